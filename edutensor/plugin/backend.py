@@ -1,0 +1,58 @@
+"""What a plugin hands to the core: for each device a description, an allocator and kernels.
+
+A package names its `Plugin` in the entry-point group `edutensor.devices`. The entry's name becomes
+the prefix of its devices, so the second backend of the entry `opencl` is `opencl:1`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from edutensor.plugin.kernels import Kernels
+from edutensor.plugin.memory import Allocator
+
+CONTRACT = 1
+"""The newest contract version. The core accepts a plugin written for this or an earlier one."""
+
+DTYPES = ("bool", "uint8", "int32", "int64", "float16", "float32", "float64")
+"""The dtypes of the contract, by their numpy names."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a device is. It must hold bool, int64 and float32; the other dtypes are optional."""
+
+    name: str
+    kind: Literal["cpu", "gpu", "simulated"]
+    dtypes: tuple[str, ...] = DTYPES
+    capacity: int | None = None
+    """Bytes of memory, or None when that is not known."""
+    dlpack_code: int = 12
+    """The DLPack device type: 1 is the host, 4 is OpenCL, and 12 is any extension."""
+
+
+class Queue:
+    """The order of work on a device. This default suits a device that finishes each call."""
+
+    def synchronize(self) -> None:
+        """Return when all the work given to the device so far is done."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    """One device. `dataclasses.replace` derives another from it, with one part exchanged."""
+
+    description: Description
+    allocator: Allocator
+    kernels: Kernels
+    queue: Queue = field(default_factory=Queue)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """The object that an entry point names."""
+
+    contract: int
+    """The version that the plugin was written for. Write the number itself, not `CONTRACT`."""
+    backends: Callable[[], Sequence[Backend]]
+    """Lists the devices. Called once, on first use; raises `UnavailableError` to explain none."""

@@ -1,0 +1,42 @@
+"""How a device tells a recording what it really did, and when. All of this is optional.
+
+A device calls `report` from inside a kernel, copy or wait, if `watched()` says that somebody is
+listening. The recording attaches the report to the event of that call.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from edutensor.trace.events import listener
+
+
+class Span(NamedTuple):
+    """Seconds on `time.perf_counter`'s clock, or on the device's own if the work is simulated."""
+
+    issued: float
+    """When the host asked for the work."""
+    start: float
+    end: float
+
+
+class Work(NamedTuple):
+    """One thing that a device did: it ran something, or kept the host compiling or waiting."""
+
+    kind: Literal["run", "compile", "wait"]
+    name: str
+    span: Callable[[], Span]
+    """Called when the recording ends, so it may wait for work that is still queued."""
+    simulated: bool = False
+    source: str | None = None
+    """The text of the kernel, to be shown in a timeline."""
+
+
+def watched() -> bool:
+    """Whether this thread is being recorded. If not, a report would go nowhere."""
+    return listener.recorder is not None
+
+
+def report(work: Work) -> None:
+    """Tell this thread's recording, if there is one, about a piece of work."""
+    if recorder := listener.recorder:
+        recorder.work(work)

@@ -1,0 +1,91 @@
+"""The five kernels in numpy. Each wraps its views as arrays, which copies nothing, and calls numpy.
+
+numpy warns about NaN and overflow where a device just carries on, so warnings are switched off.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edutensor.plugin import ELEMENTWISE_OPS, Kernels, Operand, View
+
+
+def as_numpy(view: View) -> NDArray[Any]:
+    """The elements of a view, in place. numpy counts strides and offset in bytes."""
+    buffer, dtype, shape, strides, offset = view
+    size = dtype.itemsize
+    return np.ndarray(shape, dtype, buffer, offset * size, [step * size for step in strides])
+
+
+def _copy(x: NDArray[Any], out: NDArray[Any]) -> None:
+    if x.dtype.kind == "f" and out.dtype.kind in "iu":
+        # C leaves NaN and huge values undefined here; the contract does not.
+        x = np.nan_to_num(x.astype(np.float64)).clip(-(2.0**63), None)
+        x = np.where(x < 2.0**63, x.astype(np.int64), np.iinfo(np.int64).max)
+    np.copyto(out, x, casting="unsafe")
+
+
+def _erf(x: NDArray[Any], out: NDArray[Any]) -> None:
+    out[...] = np.frompyfunc(math.erf, 1, 1)(x)  # numpy has no erf of its own
+
+
+def _where(condition: NDArray[Any], a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]) -> None:
+    out[...] = np.where(condition, a, b)
+
+
+_OWN: dict[str, Callable[..., Any]] = {"copy": _copy, "erf": _erf, "where": _where}
+_ELEMENTWISE = {op: _OWN.get(op) or getattr(np, op) for op in ELEMENTWISE_OPS}
+
+
+def _places(index: View) -> tuple[Any, ...]:
+    """The numpy index that picks `[..., index[..., j]]` in every row."""
+    positions = as_numpy(index)
+    if not any(index.strides[:-1]):  # every row has the same positions: numpy moves whole slices
+        return (..., positions[(0,) * (positions.ndim - 1)])
+    return (*np.indices(index.shape, sparse=True)[:-1], positions)
+
+
+class CpuKernels(Kernels):
+    """The contract's op names are numpy's, so most kernels are a single call."""
+
+    @np.errstate(all="ignore")
+    def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
+        arrays = [as_numpy(x) if isinstance(x, View) else x for x in inputs]
+        _ELEMENTWISE[op](*arrays, out=as_numpy(out))
+
+    @np.errstate(all="ignore")
+    def reduce(self, op: str, out: View, x: View) -> None:
+        values, axes = as_numpy(x), tuple(range(len(out.shape), len(x.shape)))
+        if op in ("argmax", "argmin"):
+            as_numpy(out)[...] = getattr(values, op)(-1)
+        elif op == "sum" and x.dtype.kind == "f":
+            # Along a strided axis numpy adds one by one, and a narrow total would lose digits.
+            as_numpy(out)[...] = values.sum(axes, np.float64)
+        else:
+            as_numpy(out)[...] = getattr(values, op)(axes)
+
+    @np.errstate(all="ignore")
+    def matmul(self, out: View, a: View, b: View) -> None:
+        working = np.float32 if out.dtype == np.float16 else out.dtype
+        np.matmul(as_numpy(a), as_numpy(b), out=as_numpy(out), dtype=working)
+
+    def gather(self, out: View, source: View, index: View) -> None:
+        as_numpy(out)[...] = as_numpy(source)[_places(index)]
+
+    @np.errstate(all="ignore")
+    def scatter(self, out: View, index: View, values: View, add: bool) -> None:
+        target, updates = as_numpy(out), as_numpy(values)
+        if add:
+            total = target.astype(np.float32) if out.dtype == np.float16 else target
+            np.add.at(total, _places(index), updates)
+            target[...] = total
+        else:
+            # numpy may visit repeated indices in any order, so find each place's last writer.
+            last = np.full(out.shape, -1)
+            np.maximum.at(
+                last, _places(index), np.broadcast_to(np.arange(index.shape[-1]), index.shape)
+            )
+            np.copyto(target, np.take_along_axis(updates, last, -1), where=last >= 0)
