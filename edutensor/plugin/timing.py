@@ -33,10 +33,9 @@ class Work(NamedTuple):
 
 def watched() -> bool:
     """Whether this thread is being recorded. If not, a report would go nowhere."""
-    return listener.recorder is not None
+    return listener.observer.recording
 
 
 def report(work: Work) -> None:
     """Tell this thread's recording, if there is one, about a piece of work."""
-    if recorder := listener.recorder:
-        recorder.work(work)
+    listener.observer.work(work)

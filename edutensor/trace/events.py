@@ -1,15 +1,108 @@
-"""Where the core's reports go. This module imports nothing else of edutensor."""
+"""What the core reports as it works, and to whom. This module imports nothing else of edutensor.
+
+Each thread has one observer. Normally it is the plain `Observer`, which lets the work run and
+remembers nothing; `record()` puts a recorder in its place. So the core never asks whether it is
+being watched: it makes one call for each thing that it does.
+"""
 
 from __future__ import annotations
 
+import functools
 import threading
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from edutensor.arrays.array import Array
+    from edutensor.arrays.storage import Storage
+    from edutensor.autograd.graph import Node, Slot
+    from edutensor.plugin import Work
+    from edutensor.registry import Device
+    from edutensor.tensors.core import Tensor
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Observer:
+    """Is told of everything, and does nothing. A method that gets `run` must call it, once."""
+
+    recording = False
+
+    def op(self, run: Callable[..., T], name: str, /, *args: Any, **kwargs: Any) -> T:
+        """An op runs. Its tensors are among the arguments and the result. Ops can nest."""
+        return run(*args, **kwargs)
+
+    def module(self, run: Callable[..., T], module: Any, /, *args: Any, **kwargs: Any) -> T:
+        """A module's forward runs."""
+        return run(*args, **kwargs)
+
+    def move(self, run: Callable[[], T], tensor: Tensor, path: str, role: str) -> T:
+        """`Module.to` converts one tensor, and `run` returns the array that it will get."""
+        return run()
+
+    def role(self, tensor: Tensor, role: str) -> None:
+        """A tensor is a "parameter", a "buffer" or "optimizer state"."""
+
+    def kernel(
+        self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
+    ) -> None:
+        """A kernel is launched. `inputs` are arrays and numbers; `cause` is often empty."""
+        run()
+
+    def cast(self, run: Callable[[], T], source: Array, target: Array, cause: str) -> T:
+        """Values change their dtype, by the `copy` kernel that `run` launches."""
+        return run()
+
+    def copy(self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool) -> T:
+        """Bytes move between devices. Either end is an array, or a numpy array on the host."""
+        return run()
+
+    def wait(self, run: Callable[[], None], device: Device, cause: str) -> None:
+        """The host waits for a device."""
+        run()
+
+    def allocated(self, storage: Storage) -> None:
+        """A storage has come to be: allocated, or wrapped around imported memory."""
+
+    def refused(self, device: Device, nbytes: int) -> None:
+        """A device had no block of this size."""
+
+    def freed(self, storage: Storage) -> None:
+        """The last view of a storage has gone. This can be called at any moment."""
+
+    def work(self, work: Work) -> None:
+        """A device says what it did for the kernel, copy or wait that is running."""
+
+    def walk(self, run: Callable[[], T], nodes: Sequence[Node], seeds: Mapping[Slot, Tensor]) -> T:
+        """A backward walk starts from `seeds`, and will visit `nodes` in this order."""
+        return run()
+
+    def derivative(self, run: Callable[[], T], node: Node) -> T:
+        """A node turns its outputs' gradients into its inputs', then lets go of what it saved."""
+        return run()
+
+    def contribution(self, node: Node, position: int, gradient: Tensor, total: Tensor) -> None:
+        """A gradient has reached `node.edges[position]`, where the sum so far is `total`."""
+
+    def stored(self, slot: Slot, tensor: Tensor) -> None:
+        """The walk has put a slot's gradient into `tensor.grad`."""
 
 
 class Listener(threading.local):
-    """Holds the recorder of this thread, while there is one."""
+    """Holds this thread's observer."""
 
-    recorder: Any = None
+    observer = Observer()
 
 
 listener = Listener()
+
+
+def traced(function: Callable[P, T]) -> Callable[P, T]:
+    """Report each call of a function as one op, under the function's name."""
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return listener.observer.op(function, function.__name__, *args, **kwargs)
+
+    return call

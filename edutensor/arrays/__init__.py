@@ -1,0 +1,1 @@
+"""Numbers on a device: dtypes, storage, strided arrays and kernel launches. No gradients."""

@@ -1,0 +1,126 @@
+"""Moves values between devices. Each transfer is reported with the reason that it ran.
+
+An allocator can only upload from the host and download to it, and only flat stretches of bytes. So
+a strided array is compacted first, and a move between two accelerators passes through the host.
+"""
+
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edutensor.arrays import dtypes, launch
+from edutensor.arrays.array import Array
+from edutensor.arrays.storage import Storage
+from edutensor.plugin import Bytes
+from edutensor.registry import Device, host
+from edutensor.trace.events import listener
+
+
+def _bytes_of(values: NDArray[Any]) -> Bytes:
+    return values.reshape(-1).view(np.uint8)
+
+
+def _in_place(x: Array) -> NDArray[Any]:
+    """A numpy array over a host array's own memory. It does not keep the storage alive."""
+    if 0 in x.shape:
+        return np.empty(x.shape, x.dtype.numpy)
+    size, memory = x.dtype.itemsize, x.device.backend.allocator.expose(x.storage.buffer)
+    return np.ndarray(
+        x.shape, x.dtype.numpy, memory, x.offset * size, [s * size for s in x.strides]
+    )
+
+
+def wait(device: Device, cause: str) -> None:
+    """Hold the host until a device has emptied its queue."""
+    if device is not host():
+        listener.observer.wait(device.backend.queue.synchronize, device, cause)
+
+
+def upload(values: NDArray[Any], device: Device, cause: str) -> Array:
+    """Copy a numpy array, whose dtype is one of ours, to a device."""
+    out = Array.empty(values.shape, dtypes.BY_NAME[values.dtype.name], device)
+    if device is host():
+        _in_place(out)[...] = values
+    elif values.size:
+        data = _bytes_of(np.ascontiguousarray(values, out.dtype.numpy))
+        send = partial(device.backend.allocator.upload, out.storage.buffer, 0, data)
+        listener.observer.copy(send, values, out, cause, True)
+    return out
+
+
+def download(x: Array, cause: str) -> NDArray[Any]:
+    """An array's values, to be read at once. On the host this is no copy."""
+    if x.device is host() or 0 in x.shape:
+        return _in_place(x)
+    x, values = launch.contiguous(x, cause), np.empty(x.shape, x.dtype.numpy)
+    wait(x.device, cause)
+    listener.observer.copy(partial(_fetch, x, _bytes_of(values)), x, values, cause, True)
+    return values
+
+
+def _fetch(x: Array, data: Bytes) -> None:
+    x.device.backend.allocator.download(x.storage.buffer, x.offset * x.dtype.itemsize, data)
+
+
+def move(x: Array, device: Device, cause: str, blocking: bool = True) -> Array:
+    """A contiguous copy of an array on another device."""
+    if x.device is device:
+        return x
+    out = Array.empty(x.shape, x.dtype, device)
+    if out.size:
+        x = launch.contiguous(x, cause)
+        if x.device is not host() and (blocking or device is not host()):
+            wait(x.device, cause)
+        carry = _move_down if device is host() else _move_up
+        listener.observer.copy(partial(carry, x, out, cause, blocking), x, out, cause, blocking)
+    return out
+
+
+def _move_up(x: Array, out: Array, cause: str, blocking: bool) -> None:
+    if x.device is host() and blocking:
+        data = _bytes_of(_in_place(x))
+    else:  # a staging copy, so that a later write to `x` cannot change what arrives
+        data = np.empty(out.storage.nbytes(), np.uint8)
+        _fetch(x, data)
+    allocator = out.device.backend.allocator
+    (allocator.upload if blocking else allocator.start_upload)(out.storage.buffer, 0, data)
+
+
+def _move_down(x: Array, out: Array, cause: str, blocking: bool) -> None:
+    data = _bytes_of(_in_place(out))
+    if blocking:
+        return _fetch(x, data)
+    start = x.device.backend.allocator.start_download
+    finish = start(x.storage.buffer, x.offset * x.dtype.itemsize, data)
+    out.storage._arriving = partial(_finish, finish, x.device, cause)  # on its first use
+    return None
+
+
+def _finish(finish: Callable[[], None], device: Device, cause: str) -> None:
+    listener.observer.wait(finish, device, cause)
+
+
+class _Export:
+    """Stands between a numpy array and a storage, so that the storage lives as long as the array."""
+
+    def __init__(self, storage: Storage, values: NDArray[Any]) -> None:
+        self.values = values
+        self.__array_interface__ = values.__array_interface__
+        storage._exports += 1
+        weakref.finalize(self, _Export._end, storage).atexit = False
+
+    @staticmethod
+    def _end(storage: Storage) -> None:
+        storage._exports -= 1
+
+
+def share(x: Array) -> NDArray[Any]:
+    """A numpy array that shares a host array's memory."""
+    values = np.asarray(_Export(x.storage, _in_place(x)))
+    if x.storage._readonly:
+        values.flags.writeable = False
+    return values
