@@ -15,8 +15,6 @@ from edutensor.plugin import Backend
 from edutensor.registry import discovery, errors
 from edutensor.registry.discovery import Entry, Outcome
 
-DeviceLike: TypeAlias = "Device | str"
-
 _known: dict[str, Device] = {}  # by every spelling that has been looked up
 
 
@@ -71,6 +69,9 @@ class Device:
 
     def __exit__(self, *exception: object) -> None:
         _defaults.names.pop()
+
+
+DeviceLike: TypeAlias = Device | str
 
 
 def _devices_of(entry: Entry) -> list[Device]:

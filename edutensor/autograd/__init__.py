@@ -1,0 +1,19 @@
+"""Reverse-mode differentiation. Ops leave a graph behind, and a walk carries gradients back along it.
+
+Read `graph`, then `op`, then `walk`.
+"""
+
+from edutensor.autograd.checks import GradcheckError, gradcheck
+from edutensor.autograd.function import Function, FunctionCtx
+from edutensor.autograd.modes import detect_anomaly
+from edutensor.autograd.requests import backward, grad
+
+__all__ = [
+    "Function",
+    "FunctionCtx",
+    "GradcheckError",
+    "backward",
+    "detect_anomaly",
+    "grad",
+    "gradcheck",
+]

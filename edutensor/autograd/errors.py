@@ -1,0 +1,164 @@
+"""The wording of autograd's errors: what happened, why, and one fix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edutensor.arrays.array import Array
+    from edutensor.arrays.dtypes import DType
+    from edutensor.arrays.strides import Shape
+    from edutensor.autograd.graph import Node, Slot
+    from edutensor.tensors.core import Tensor
+    from edutensor.trace.position import Position
+
+
+def describe(x: Any) -> str:
+    """A tensor, an array or a slot in a few words, or else the type of something."""
+    if not all(hasattr(x, field) for field in ("shape", "device")) or not hasattr(x.dtype, "numpy"):
+        return f"a {type(x).__name__}"
+    return f"{x.dtype.name} of shape {tuple(x.shape)} on {x.device}"
+
+
+def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
+    places = [f"operand {n} is {describe(x)}" for n, x in enumerate(tensors, 1)]
+    names = [str(x.device) for x in tensors]
+    target = next((place for place in names if place != "cpu"), "cpu")
+    again = " (which was registered again in between)" if len(set(names)) == 1 else ""
+    return RuntimeError(
+        f"{name} needs its tensors on the same device, but {' and '.join(places)}{again}. Nothing "
+        f"moves by itself. Tensor.to returns a new tensor, so keep its result: x = x.to({target!r})."
+    )
+
+
+def cut_reason(name: str, grad_enabled: bool, dtype: DType) -> str:
+    if not grad_enabled:
+        return "no_grad"
+    return f"the cast to {dtype.name}" if name == "to" else name
+
+
+def no_gradient(tensor: Tensor, purpose: str) -> RuntimeError:
+    start = (
+        f"{purpose} needs a tensor that requires grad, and this one ({describe(tensor)}) does not"
+    )
+    if cut := tensor._cut:
+        return RuntimeError(
+            f"{start}: the graph was cut by {cut.reason} at {cut.source}. No gradient passes "
+            "that point, so compute the loss from the values before it."
+        )
+    return RuntimeError(
+        f"{start}: no input asked for a gradient. Make the inputs with requires_grad=True."
+    )
+
+
+def integer_gradient(dtype: DType) -> RuntimeError:
+    return RuntimeError(
+        f"A tensor of {dtype.name} cannot require a gradient, since its values cannot change by a "
+        "little. Use floats: write 1.0 for 1, or pass dtype=float32."
+    )
+
+
+def not_a_leaf(node: Node) -> RuntimeError:
+    return RuntimeError(
+        f"requires_grad can be switched off only on a leaf, and this tensor was made by {node.op} "
+        f"at {node.source}. Use .detach() for the same values without a history."
+    )
+
+
+def cannot_replace(old: Array, new: Array) -> RuntimeError:
+    return RuntimeError(
+        f"A tensor that requires grad cannot turn from {describe(old)} into {describe(new)}: its "
+        "gradient would no longer fit. Use .detach() first."
+    )
+
+
+def not_a_scalar(shape: Shape) -> RuntimeError:
+    return RuntimeError(
+        f"backward() starts from one number, but this tensor has shape {shape}. Reduce it first, "
+        "with .sum() or .mean(), or pass a gradient of that shape."
+    )
+
+
+def unused_input(position: int) -> RuntimeError:
+    return RuntimeError(
+        f"Input {position} was not used to compute the outputs, so it has no gradient. "
+        "Pass allow_unused=True to get None for it."
+    )
+
+
+def backward_twice(node: Node, first: Position) -> RuntimeError:
+    return RuntimeError(
+        f"This is a second backward through {node.op}, from {node.source}. The first, at {first}, "
+        "released the values that it had saved. Recompute the forward pass before each backward. "
+        "If you do need this same graph twice, pass retain_graph=True to the first."
+    )
+
+
+def changed_in_place(node: Node, array: Array) -> RuntimeError:
+    return RuntimeError(
+        f"{node.op}, at {node.source}, saved a tensor ({describe(array)}) for backward, but it was "
+        f"modified by an in-place operation at {array.storage._changed_at}. The gradient would be "
+        "wrong. Make that change after backward, or out of place: x = x + y, not x += y."
+    )
+
+
+def function_changed_input(name: str) -> RuntimeError:
+    return RuntimeError(
+        f"{name}.forward changed an input in place, and that input requires grad. "
+        "Change a copy, from .clone()."
+    )
+
+
+def gradient_count(node: Node, count: int) -> RuntimeError:
+    return RuntimeError(
+        f"{node.op}.backward returned {count} gradient(s), but forward took {len(node.edges)} "
+        "argument(s). Return one for each, with None for those that need none."
+    )
+
+
+def bad_gradient(node: Node, position: int, slot: Slot, grad: object) -> RuntimeError:
+    return RuntimeError(
+        f"The backward of {node.op}, from {node.source}, returned {describe(grad)} for argument "
+        f"{position}, which is {describe(slot)}. A gradient is a tensor with the shape and device "
+        "of its input. Check the order of the results, and look for a missing transpose."
+    )
+
+
+def _fits(wanted: Slot | Array, given: object, dtype_too: bool = True) -> bool:
+    fields = ("shape", "device", "dtype") if dtype_too else ("shape", "device")
+    return all(getattr(given, field, None) == getattr(wanted, field) for field in fields)
+
+
+def check_seed(slot: Slot, seed: object) -> None:
+    if not _fits(slot, seed, dtype_too=False):
+        raise RuntimeError(
+            f"The output is {describe(slot)}, but the gradient given for it is {describe(seed)}. "
+            "Give a tensor of the same shape, on the same device."
+        )
+
+
+def check_hook_result(slot: Slot, result: object) -> None:
+    if not _fits(slot, result):
+        raise RuntimeError(
+            f"A hook turned a gradient that is {describe(slot)} into {describe(result)}. "
+            "Return a tensor like the one that came in, or None."
+        )
+
+
+def check_assigned_gradient(array: Array, gradient: object) -> None:
+    if not _fits(array, gradient):
+        raise RuntimeError(
+            f"The .grad of a tensor that is {describe(array)} cannot be {describe(gradient)}. "
+            "Assign a tensor that matches it, or None."
+        )
+
+
+def check_still_fits(slot: Slot, owner: Tensor) -> None:
+    for now in (owner, owner._grad):
+        if now is not None and not _fits(slot, now._array):
+            raise RuntimeError(
+                f"A tensor was {describe(slot)} in the forward pass, but it or its .grad is now "
+                f"{describe(now._array)}. Convert the model first, then set .grad to None and run "
+                "the forward pass again."
+            )

@@ -1,0 +1,130 @@
+"""The two ways to ask for gradients: `backward` adds them to `.grad`, and `grad` returns them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from edutensor.arrays import launch, storage
+from edutensor.autograd import errors
+from edutensor.autograd.graph import Edge, Slot
+from edutensor.autograd.variable import is_tensor
+from edutensor.autograd.walk import Walk
+from edutensor.trace.events import listener
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+T = TypeVar("T")
+Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
+Gradients: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
+    targets = None
+    if inputs is not None:
+        if not (inputs := _listed(inputs)):
+            raise RuntimeError("inputs is empty. Leave it out to reach every leaf.")
+        for tensor in inputs:
+            tensor.retain_grad()
+        targets = [tensor._slot("backward(inputs=...)") for tensor in inputs]
+    walk = _seeded_walk(tensors, grad_tensors, targets)
+    keep = create_graph if retain_graph is None else retain_graph
+    first_new = next(storage.serials)
+
+    def run() -> None:
+        found = walk.run(keep, create_graph)
+        _store(found, None if walk.runs_user_code else first_new, create_graph)
+
+    _observed(walk, run)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    allow_unused: bool = False,
+) -> tuple[Tensor | None, ...]:
+    """Return the gradient of `outputs` for each of `inputs`, and leave every `.grad` alone.
+
+    With `create_graph` the results have a graph of their own, and can be differentiated again.
+    """
+    slots = [tensor._slot("autograd.grad(inputs=...)") for tensor in _listed(inputs)]
+    walk = _seeded_walk(outputs, grad_outputs, slots)
+    keep = create_graph if retain_graph is None else retain_graph
+    found = _observed(walk, lambda: walk.run(keep, create_graph))
+    for position, slot in enumerate(slots):
+        if slot not in found and not allow_unused:
+            raise errors.unused_input(position)
+    return tuple(found.get(slot) for slot in slots)
+
+
+def _listed(tensors: Tensors) -> list[Tensor]:
+    return [tensors] if is_tensor(tensors) else list(tensors)
+
+
+def _observed(walk: Walk, run: Callable[[], T]) -> T:
+    return listener.observer.walk(
+        run, [node for node, wanted in walk.order if wanted], walk.pending
+    )
+
+
+def _seeded_walk(outputs: Tensors, grads: Gradients, targets: list[Slot] | None) -> Walk:
+    """A walk that starts with the given gradients. That of a scalar, by itself, is 1."""
+    outputs = _listed(outputs)
+    seeds = [None] * len(outputs) if grads is None else [grads] if is_tensor(grads) else list(grads)
+    if len(seeds) != len(outputs):
+        raise RuntimeError(f"There are {len(outputs)} outputs but {len(seeds)} gradients for them.")
+    slots = [output._slot("backward()") for output in outputs]
+    walk = Walk([Edge(o.grad_fn, slot) for o, slot in zip(outputs, slots, strict=True)], targets)
+    for output, slot, seed in zip(outputs, slots, seeds, strict=True):
+        if seed is None:
+            if output.numel() != 1:
+                raise errors.not_a_scalar(slot.shape)
+            seed = output._wrap(launch.full(slot.shape, 1, slot.dtype, slot.device))
+        errors.check_seed(slot, seed)
+        walk.add(slot, seed._convert(slot.device, slot.dtype, "gradient"))
+    return walk
+
+
+def _store(found: dict[Slot, Tensor], first_new: int | None, create_graph: bool) -> None:
+    """Add the gradients to `.grad`. All that can fail comes first, so a failure changes nothing.
+
+    A `.grad` owns its memory. It can keep a block that the walk made (those are numbered from
+    `first_new`) and that nobody else has seen. Any other gradient is copied.
+    """
+    ready, taken = [], set()
+    for slot, gradient in found.items():
+        if (owner := slot.owner() if slot.owner else None) is None:
+            continue
+        errors.check_still_fits(slot, owner)
+        old, array = owner._grad, gradient._array
+        if create_graph:
+            gradient = gradient.clone() if old is None else old + gradient
+        elif old is None:
+            is_new = first_new is not None and array.storage._serial > first_new
+            is_whole = (
+                array.is_contiguous and array.storage.nbytes() == array.size * array.dtype.itemsize
+            )
+            if not is_new or not is_whole or array.storage in taken:
+                array = launch.copy(array, "own .grad")
+            taken.add(array.storage)
+            gradient = gradient._wrap(array)
+        ready.append((slot, owner, gradient))
+    for slot, owner, gradient in ready:
+        if create_graph or owner._grad is None:
+            owner._grad = gradient
+        else:
+            owner._grad._accumulate(gradient)
+        listener.observer.stored(slot, owner)
