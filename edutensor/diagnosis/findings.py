@@ -1,0 +1,104 @@
+"""What `diagnose` found. `dataclasses.asdict` turns any of it into JSON's types."""
+
+from dataclasses import dataclass
+from textwrap import indent
+
+from edutensor.plugin import DTYPES
+from edutensor.testing.table import table
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a plugin or a device is unavailable."""
+
+    step: str
+    """What failed: "entry point", "import", "contract version", "driver" or "self-test"."""
+    reason: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class DeviceFinding:
+    """One device that a plugin lists. It passed the self-test unless it has a problem."""
+
+    device: str
+    name: str
+    kind: str
+    dtypes: tuple[str, ...]
+    capacity: int | None
+    problem: Problem | None = None
+
+    def cells(self) -> tuple[str, str, str, str, str]:
+        """Device, kind, memory, dtypes and name, in words."""
+        lacking = [dtype for dtype in DTYPES if dtype not in self.dtypes]
+        dtypes = f"all but {', '.join(lacking)}" if lacking else f"all {len(DTYPES)}"
+        if len(lacking) > 2:
+            dtypes = ", ".join(self.dtypes)
+        return self.device, self.kind, _memory(self.capacity), dtypes, self.name
+
+
+def _memory(nbytes: int | None) -> str:
+    if nbytes is None:
+        return "unknown"
+    power = min(max(nbytes.bit_length() - 1, 0) // 10, 4)
+    return f"{round(nbytes / 1024**power, 1):g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+
+
+@dataclass(frozen=True)
+class PluginFinding:
+    """One plugin. Its distribution and version are empty if `register_device` added it."""
+
+    name: str
+    distribution: str
+    version: str
+    devices: tuple[DeviceFinding, ...] = ()
+    problem: Problem | None = None
+
+    @property
+    def origin(self) -> str:
+        """Where the plugin comes from, in words."""
+        return f"{self.distribution} {self.version}" if self.distribution else "register_device"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Every plugin that is installed or registered, and the software around them."""
+
+    edutensor: str
+    python: str
+    numpy: str
+    platform: str
+    executable: str
+    plugins: tuple[PluginFinding, ...]
+
+    @property
+    def problems(self) -> list[tuple[str, Problem]]:
+        """All that is unavailable: what it is called, and why."""
+        found = []
+        for plugin in self.plugins:
+            if plugin.problem:
+                found.append((f"{plugin.name} ({plugin.origin})", plugin.problem))
+            found += [(each.device, each.problem) for each in plugin.devices if each.problem]
+        return found
+
+    @property
+    def healthy(self) -> bool:
+        """Whether every plugin loaded, and every device passed its self-test."""
+        return not self.problems
+
+    def __str__(self) -> str:
+        rows = [("plugin", "from", "status", "device", "kind", "memory", "dtypes", "name")]
+        for plugin in self.plugins:
+            if plugin.problem:
+                rows.append((plugin.name, plugin.origin, "FAILED", "", "", "", "", ""))
+            for device in plugin.devices:
+                status = "FAILED" if device.problem else "ok"
+                rows.append((plugin.name, plugin.origin, status, *device.cells()))
+        problems = [
+            f"{name} failed at this step: {problem.step}\n"
+            + indent(f"{problem.reason}\nFix: {problem.fix}", "  ")
+            for name, problem in self.problems
+        ]
+        software = f"edutensor {self.edutensor}, numpy {self.numpy}, Python {self.python}"
+        heading = f"{software} ({self.executable})\n{self.platform}"
+        return "\n\n".join([heading, table(rows), *(problems or ["Every device works."])])
