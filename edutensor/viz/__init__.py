@@ -1,0 +1,37 @@
+"""Views of a recording: pictures in steps, live in a notebook and saved in five formats.
+
+Each view is imported when it is first asked for, so that importing this package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from edutensor.viz.engine import View
+
+__all__ = ["View"]
+
+_HOMES = {
+    "View": "engine",
+    "broadcast": "broadcast_view",
+    "compare": "compare_view",
+    "conversions": "conversions_view",
+    "devices": "device_table",
+    "graph": "graph_view",
+    "memory": "memory_view",
+    "placement": "placement_view",
+    "strides": "strides_view",
+    "tabs": "tabs_view",
+    "timeline": "timeline_view",
+    "training": "training_view",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"there is no view {name!r}; there are {', '.join(_HOMES)}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return list(_HOMES)

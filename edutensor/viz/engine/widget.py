@@ -1,0 +1,83 @@
+"""The live form of a view, from stock ipywidgets: controls, a sentence and the picture.
+
+The picture goes to the browser once. After that a step sends only its cue.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets as widgets
+
+from edutensor.viz.engine.stage import Stage
+
+if TYPE_CHECKING:
+    from edutensor.viz.engine.view import View
+
+
+class Player:
+    """One slider over one view, or over several as tabs. A tab is drawn when it is first opened."""
+
+    def __init__(self, pages: Mapping[str, Callable[[], View]], step: int, interval: int) -> None:
+        self.pages = list(pages.values())
+        self.stages: dict[int, Stage] = {}
+        self.pictures = [widgets.HTML(layout={"margin": "0"}) for _ in pages]
+        self.stage = self._stage(0)
+        self.moment = self.stage.view._moments[step]
+        """The event of the recording that the reader last stepped to. Every tab opens there."""
+        self.switching = False
+
+        last = self.stage.view.steps - 1
+        self.cue = widgets.HTML(self.stage.cue(step))
+        self.slider = widgets.IntSlider(step, 0, last, readout=False, layout={"flex": "1 1 auto"})
+        self.slider.observe(self._stepped, "value")
+        self.play = widgets.Play(value=step, max=last, interval=interval, show_repeat=False)
+        self.play.layout.flex = "none"
+        widgets.jslink((self.slider, "value"), (self.play, "value"))
+        controls = [
+            self._button("First", "fast-backward", lambda: 0),
+            self._button("Back", "step-backward", lambda: self.slider.value - 1),
+            self.play,
+            self._button("Next", "step-forward", lambda: self.slider.value + 1),
+            self._button("Last", "fast-forward", lambda: self.slider.max),
+            self.slider,
+        ]
+        rows = [self.cue, *self.pictures]
+        if last > 0 or len(pages) > 1:
+            rows.insert(0, widgets.HBox(controls))
+        if len(pages) > 1:
+            self.tabs = widgets.ToggleButtons(options=list(pages), style={"button_width": "auto"})
+            self.tabs.observe(self._switched, "index")
+            rows.insert(0, self.tabs)
+        self.box = widgets.VBox(rows, layout={"width": "100%"}).add_class("edutensor-player")
+
+    def _button(self, name: str, icon: str, target: Callable[[], int]) -> Any:
+        layout = {"width": "auto", "flex": "none"}
+        button = widgets.Button(description=name, icon=icon, tooltip=name, layout=layout)
+        button.on_click(lambda _: setattr(self.slider, "value", target()))
+        return button
+
+    def _stage(self, index: int) -> Stage:
+        if index not in self.stages:
+            self.stages[index] = Stage(self.pages[index]())
+            self.pictures[index].value = self.stages[index].picture()
+        for other, picture in enumerate(self.pictures):
+            picture.layout.display = None if other == index else "none"
+        return self.stages[index]
+
+    def _stepped(self, change: Any) -> None:
+        if not self.switching:
+            self.moment = self.stage.view._moments[change.new]
+            self.cue.value = self.stage.cue(change.new)
+
+    def _switched(self, change: Any) -> None:
+        self.stage = self._stage(change.new)
+        step = self.stage.view._step_at(self.moment)
+        self.switching = True
+        try:
+            self.play.max = self.slider.max = self.stage.view.steps - 1
+            self.play.value = self.slider.value = step
+        finally:
+            self.switching = False
+        self.cue.value = self.stage.cue(step)
