@@ -45,9 +45,9 @@ def darkened(color: str) -> str:
     if color == _HOST or color in _DEVICES:
         return color
     hue, lightness, saturation = colorsys.rgb_to_hls(*_split(color))
-    # The square root lifts the middle tones, which would sink into a dark ground.
-    swapped = 0.08 + 0.9 * (1 - lightness) ** (0.5 if lightness < 0.6 else 1)
-    return _join(*colorsys.hls_to_rgb(hue, swapped, saturation))
+    if lightness < 0.6:  # An ink. The square root lifts middle tones clear of the dark ground.
+        return _join(*colorsys.hls_to_rgb(hue, 0.08 + 0.9 * (1 - lightness) ** 0.5, saturation))
+    return _join(*colorsys.hls_to_rgb(hue, 0.08 + 0.8 * (1 - lightness), 0.6 * saturation))
 
 
 def _split(color: str) -> list[float]:
