@@ -1,0 +1,37 @@
+"""OpenCL devices for edutensor: one for every device of every installed driver.
+
+The kernels are in `cl/`. The Python around them finds devices, builds programs, and works out how
+each launch is shared among work-items.
+"""
+
+from edutensor.plugin import Backend, CachingAllocator, Plugin
+from edutensor_opencl.allocator import OpenCLAllocator
+from edutensor_opencl.choice import default_form, use_kernels
+from edutensor_opencl.commands import OpenCLQueue
+from edutensor_opencl.driver import describe, find_devices
+from edutensor_opencl.handles import device_handles, tensor_handles
+from edutensor_opencl.kernels import OpenCLKernels
+
+__all__ = [
+    "OpenCLKernels",
+    "device_handles",
+    "make_backends",
+    "plugin",
+    "tensor_handles",
+    "use_kernels",
+]
+
+
+def make_backends() -> list[Backend]:
+    """A new backend for each OpenCL device, GPUs first. Each makes its context on first use."""
+    backends = []
+    for device in find_devices():
+        description = describe(device)
+        queue = OpenCLQueue(device)
+        allocator = CachingAllocator(OpenCLAllocator(queue))
+        kernels = OpenCLKernels(queue, allocator, default_form(description.kind))
+        backends.append(Backend(description, allocator, kernels, queue))
+    return backends
+
+
+plugin = Plugin(contract=1, backends=make_backends)

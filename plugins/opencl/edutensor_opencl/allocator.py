@@ -1,0 +1,102 @@
+"""Device memory. A buffer is a `pyopencl.Buffer`, and every copy goes through the command queue."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from edutensor.plugin import Allocator, Bytes, DeviceError, OutOfMemoryError, watched
+from edutensor_opencl.commands import OpenCLQueue, host_time
+
+_LIMITING_FLAGS = (
+    "READ_ONLY",
+    "WRITE_ONLY",
+    "HOST_READ_ONLY",
+    "HOST_WRITE_ONLY",
+    "HOST_NO_ACCESS",
+)
+
+
+class OpenCLAllocator(Allocator):
+    """Asks the driver for each buffer. That is slow, so a `CachingAllocator` goes in front."""
+
+    def __init__(self, commands: OpenCLQueue) -> None:
+        self._commands = commands
+        self._taken = 0
+        self._lock = threading.RLock()
+
+    def allocate(self, nbytes: int) -> cl.Buffer:
+        queue, device = self._commands.queue, self._commands.device
+        if nbytes > device.max_mem_alloc_size:
+            raise OutOfMemoryError(
+                f"The driver allows at most {device.max_mem_alloc_size:,} bytes in one buffer, "
+                f"and {nbytes:,} were asked for."
+            )
+        with self._lock, self._commands.explain_errors():
+            # Drivers promise more memory than they have, and fail later. So we keep count too.
+            if nbytes > (left := device.global_mem_size - self._taken):
+                raise OutOfMemoryError(f"{nbytes:,} bytes were asked for, and {left:,} are left.")
+            # They also put off taking it. These two ways make a refusal come here and now.
+            if device.type == cl.device_type.CPU:
+                buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+            else:
+                buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)
+                cl.enqueue_fill_buffer(queue, buffer, np.uint8(0), 0, 1)
+            self._taken += nbytes
+            return buffer
+
+    def free(self, buffer: cl.Buffer) -> None:
+        """The driver releases the memory once its last reference and its last command are gone."""
+        with self._lock:
+            self._taken -= buffer.size
+
+    def upload(self, buffer: cl.Buffer, offset: int, data: Bytes) -> None:
+        self._wait("upload", self._start("upload", buffer, data, dst_offset=offset))
+
+    def download(self, buffer: cl.Buffer, offset: int, data: Bytes) -> None:
+        self._wait("download", self._start("download", data, buffer, src_offset=offset))
+
+    def start_upload(self, buffer: cl.Buffer, offset: int, data: Bytes) -> None:
+        self._commands.keep(self._start("upload", buffer, data, dst_offset=offset))
+
+    def start_download(self, buffer: cl.Buffer, offset: int, data: Bytes) -> Callable[[], None]:
+        event = self._start("download", data, buffer, src_offset=offset)
+        self._commands.keep(event)
+        return lambda: self._wait("download", event)
+
+    def _start(self, name: str, target: Any, origin: Any, **offset: Any) -> cl.Event:
+        queue, issued = self._commands.queue, time.perf_counter()
+        with self._commands.explain_errors():
+            event: cl.Event = cl.enqueue_copy(queue, target, origin, is_blocking=False, **offset)
+        if watched():
+            # A second handle on the event: the first would keep the host array alive.
+            self._commands.report_run(name, cl.Event.from_int_ptr(event.int_ptr), issued)
+        return event
+
+    def _wait(self, name: str, event: cl.Event) -> None:
+        self._commands.queue  # noqa: B018 - raises after a fork, where waiting would hang
+        with self._commands.explain_errors(), host_time("wait", name):
+            event.wait()
+
+    def wrap(self, foreign: Any) -> tuple[cl.MemoryObjectHolder, int]:
+        is_buffer = isinstance(foreign, cl.MemoryObjectHolder)
+        if not is_buffer or foreign.type != cl.mem_object_type.BUFFER:
+            raise DeviceError(
+                f"it wraps a pyopencl.Buffer, and this is a {type(foreign).__name__}; "
+                "of a pyopencl array, pass .base_data"
+            )
+        if foreign.context != self._commands.context:
+            raise DeviceError(
+                "the buffer belongs to another OpenCL context; make it with the context from "
+                "edutensor_opencl.device_handles(device)"
+            )
+        for flag in _LIMITING_FLAGS:
+            if foreign.flags & getattr(cl.mem_flags, flag):
+                raise DeviceError(
+                    f"the buffer is {flag}, and a tensor may be both read and written; "
+                    "make it with mem_flags.READ_WRITE"
+                )
+        return foreign, foreign.size

@@ -1,0 +1,181 @@
+// Elementwise kernels: out[i] = op(a[i], b[i]).
+//
+// The op is an argument. Every work-item takes the same branch of the switch, so the branch costs
+// next to nothing, and one kernel is compiled in place of twenty.
+
+#if IS_FLOAT
+// Python's a % b has the sign of b, and C's has the sign of a.
+lanes floor_remainder(lanes a, lanes b) {
+    lanes rest = fmod(a, b);
+    return rest == ZERO ? copysign(ZERO, b) : (rest < ZERO) != (b < ZERO) ? rest + b : rest;
+}
+
+// Not floor(a / b): 1 / 0.1 rounds up to 10, although 0.1 goes into 1 only 9 times.
+lanes floor_divide(lanes a, lanes b) {
+    lanes rest = fmod(a, b);
+    lanes quotient = (a - rest) / b;
+    quotient = rest != ZERO && (rest < ZERO) != (b < ZERO) ? quotient - ONE : quotient;
+    lanes whole = floor(quotient);
+    whole = quotient - whole > (lanes)(0.5f) ? whole + ONE : whole;
+    return b == ZERO ? a / b : quotient == ZERO ? copysign(ZERO, a / b) : whole;
+}
+
+// If one angle in a vector is huge, PoCL gets the small ones wrong. So the two kinds go separately.
+#define IS_SMALL(a) (fabs(a) < (lanes)(0x1p23f))
+#if GPU
+#define BY_SIZE(f, a) f(a)
+#else
+#define BY_SIZE(f, a) (all(IS_SMALL(a)) ? f(a) : IS_SMALL(a) ? f(IS_SMALL(a) ? (a) : ZERO) : f(a))
+#endif
+#else
+lanes floor_divide(lanes a, lanes b) {
+#if IS_SIGNED
+    // Dividing by 0, or the most negative integer by -1, would stop a CPU.
+    lanes divisor = b == ZERO || b == -ONE ? ONE : b;
+    lanes quotient = a / divisor;
+    quotient -= quotient * divisor != a && (a < ZERO) != (b < ZERO) ? ONE : ZERO;
+    return b == ZERO ? ZERO : b == -ONE ? WRAPPING(ZERO, -, a) : quotient;
+#else
+    return b == ZERO ? ZERO : a / max(b, ONE);
+#endif
+}
+
+lanes floor_remainder(lanes a, lanes b) {
+    lanes multiple = WRAPPING(floor_divide(a, b), *, b);
+    return b == ZERO ? ZERO : WRAPPING(a, -, multiple);
+}
+
+// By repeated squaring: one round for each bit of the exponent.
+lanes integer_power(lanes base, lanes exponent) {
+    lanes result = ONE;
+    while (any(-WIDE(convert_int)(exponent > ZERO ? ONE : ZERO))) {  // any() tests sign bits
+        result = (exponent & ONE) == ONE ? WRAPPING(result, *, base) : result;
+        base = WRAPPING(base, *, base);
+        exponent >>= 1;
+    }
+    return result;
+}
+#endif
+
+// The ops that take an instruction or two, and so run at the speed of memory.
+lanes apply_arithmetic(long op, lanes a, lanes b, number alpha) {
+    switch (op) {
+#if IS_BOOL
+    case OP_ADD: return a | b;
+#else
+    case OP_ADD: return WRAPPING(a, +, b);
+#endif
+    case OP_SUBTRACT: return WRAPPING(a, -, b);
+    case OP_MULTIPLY: return WRAPPING(a, *, b);
+    case OP_MAXIMUM: return MAXIMUM(a, b);
+    case OP_MINIMUM: return MINIMUM(a, b);
+#if IS_FLOAT
+    case OP_NEGATIVE: return -a;
+    case OP_ABS: return fabs(a);
+    case OP_FLOOR: return floor(a);
+    case OP_SQRT: return sqrt(a);
+    case OP_DIVIDE: return a / b;
+    case OP_RELU_GRAD: return b <= ZERO ? ZERO : a;
+    case OP_ADD_SCALED: return a + alpha * b;
+#else
+    case OP_NEGATIVE: return WRAPPING(ZERO, -, a);
+    case OP_ABS: return a < ZERO ? WRAPPING(ZERO, -, a) : a;
+    case OP_BITWISE_AND: return a & b;
+    case OP_BITWISE_OR: return a | b;
+    case OP_BITWISE_XOR: return a ^ b;
+#endif
+    default: return a;  // OP_COPY
+    }
+}
+
+// The ops that take a routine each. They have a kernel of their own, which is slow to compile.
+lanes apply_function(long op, lanes a, lanes b) {
+    switch (op) {
+#if IS_FLOAT
+    case OP_EXP: return exp(a);
+    case OP_LOG: return log(a);
+    case OP_LOG1P: return log1p(a);
+    case OP_SIN: return BY_SIZE(sin, a);
+    case OP_COS: return BY_SIZE(cos, a);
+    case OP_TANH: return tanh(a);
+    case OP_ERF: return erf(a);
+    case OP_POW: return pow(a, b);
+#else
+    case OP_POW: return integer_power(a, b);
+#endif
+    case OP_FLOOR_DIVIDE: return floor_divide(a, b);
+    default: return floor_remainder(a, b);  // OP_REMAINDER
+    }
+}
+
+// An input is a view or, if its buffer is null, one number that stands for every element.
+#define INPUT(x) __global const STORED *x, long x##_offset, number x##_number
+#define READ(x, view) \
+    (x ? load_lanes(x, run.at.view, run.step.view, run.length, 1) : (lanes)(x##_number))
+#define WRITE(values) store_lanes(out, run.at.s0, run.step.s0, run.length, values)
+
+__kernel void arithmetic(Walk walk, __global STORED *out, long out_offset, INPUT(a), INPUT(b),
+                         long op, number alpha) {
+    FOR_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), WIDTH)
+        WRITE(apply_arithmetic(op, READ(a, s1), READ(b, s2), alpha));
+}
+
+__kernel void function(Walk walk, __global STORED *out, long out_offset, INPUT(a), INPUT(b),
+                       long op) {
+    FOR_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), WIDTH)
+        WRITE(apply_function(op, READ(a, s1), READ(b, s2)));
+}
+
+// The next two mix bools, which are bytes, with numbers. They take one element at a time.
+#define READ_ONE(x, view) (x ? LOAD(x, run.at.view) : x##_number)
+
+__kernel void compare(Walk walk, __global uchar *out, long out_offset, INPUT(a), INPUT(b),
+                      long op) {
+    FOR_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), 1) {
+        number x = READ_ONE(a, s1), y = READ_ONE(b, s2);
+        out[run.at.s0] = op == OP_EQUAL ? x == y : op == OP_NOT_EQUAL ? x != y
+                       : op == OP_LESS  ? x < y  : x <= y;
+    }
+}
+
+__kernel void where(Walk walk, __global STORED *out, long out_offset,
+                    __global const uchar *condition, long condition_offset, INPUT(a), INPUT(b)) {
+    FOR_EACH_PLACE(run, walk, (long4)(out_offset, condition_offset, a_offset, b_offset), 1) {
+        number x = READ_ONE(a, s2), y = READ_ONE(b, s3);
+        STORE(out, run.at.s0, condition[run.at.s1] ? x : y);
+    }
+}
+
+// A cast goes from any dtype to this program's. A float becomes an integer by way of int64.
+#if IS_BOOL
+#define FROM_INTEGER(x) ((x) != 0)
+#define FROM_FLOAT(x) ((x) != 0)
+#elif IS_FLOAT
+#define FROM_INTEGER(x) ((number)(x))
+#define FROM_FLOAT(x) (x)
+#else
+#define FROM_INTEGER(x) ((number)(x))
+#define FROM_FLOAT(x) ((number)((x) != (x) ? 0 : (x) >= 0x1p63f ? LONG_MAX \
+                                : (x) <= -0x1p63f ? LONG_MIN : (long)(x)))
+#endif
+
+__kernel void cast(Walk walk, __global STORED *out, long out_offset,
+                   __global const uchar *bytes, long offset, long dtype) {
+    FOR_EACH_PLACE(run, walk, (long4)(out_offset, offset, 0, 0), 1) {
+        long to = run.at.s0, from = run.at.s1;
+        switch (dtype) {
+        case DTYPE_INT32: STORE(out, to, FROM_INTEGER(((__global const int *)bytes)[from])); break;
+        case DTYPE_INT64: STORE(out, to, FROM_INTEGER(((__global const long *)bytes)[from])); break;
+        case DTYPE_FLOAT16:
+            STORE(out, to, FROM_FLOAT(vload_half(from, (__global const half *)bytes)));
+            break;
+        case DTYPE_FLOAT32: STORE(out, to, FROM_FLOAT(((__global const float *)bytes)[from])); break;
+#if HAS_FLOAT64
+        case DTYPE_FLOAT64:
+            STORE(out, to, FROM_FLOAT(((__global const double *)bytes)[from]));
+            break;
+#endif
+        default: STORE(out, to, FROM_INTEGER(bytes[from]));  // bool and uint8
+        }
+    }
+}

@@ -1,0 +1,86 @@
+// How elements get from a buffer into registers and back. Every program starts with this file.
+//
+// A program is built for one dtype and one form, which the host states as macros:
+//   STORED, NUMBER  an element's type in memory, and in arithmetic. They differ only for half.
+//   GPU             1 for the GPU form, 0 for the CPU form.
+//   GROUP           the number of work-items in a work-group: 1, 4, 16, 64 or 256.
+
+#if HAS_FLOAT64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+
+// A GPU runs many work-items in lockstep, so each computes on one element. A CPU core runs one
+// work-item at a time, which must fill the core's vector registers by itself. Note that OpenCL's
+// float16 is a vector of 16 floats; the dtype of that name is called half here.
+#if GPU
+#define WIDTH 1
+#define WIDE(name) name
+#else
+#define WIDTH 16
+#define WIDE(name) JOIN(name, 16)
+#endif
+
+typedef NUMBER number;
+typedef WIDE(NUMBER) lanes;  // WIDTH numbers, side by side
+
+#define ZERO ((lanes)(0))
+#define ONE ((lanes)(1))
+
+// Few devices can compute in half, but all can convert it on the way in and out.
+#if IS_HALF
+#define LOAD(buffer, at) vload_half(0, (buffer) + (at))
+#define STORE(buffer, at, value) vstore_half_rte(value, 0, (buffer) + (at))
+#define LOAD16(buffer, at) vload_half16(0, (buffer) + (at))
+#define STORE16(buffer, at, value) vstore_half16_rte(value, 0, (buffer) + (at))
+#else
+#define LOAD(buffer, at) (buffer)[at]
+#define STORE(buffer, at, value) (buffer)[at] = (value)
+#define LOAD16(buffer, at) vload16(0, (buffer) + (at))
+#define STORE16(buffer, at, value) vstore16(value, 0, (buffer) + (at))
+#endif
+
+// Signed overflow is undefined in C. Unsigned arithmetic wraps, and gives the bits that we want.
+#if IS_SIGNED
+#define AS(type, x) JOIN(as_, WIDE(type))(x)
+#define WRAPPING(a, operator, b) AS(NUMBER, AS(JOIN(u, NUMBER), a) operator AS(JOIN(u, NUMBER), b))
+#else
+#define WRAPPING(a, operator, b) ((a) operator (b))
+#endif
+
+// Unlike fmax and fmin, these let a NaN through. On vectors, ?: chooses lane by lane.
+#define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
+#define MINIMUM(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
+
+// Read WIDTH elements that lie `step` apart. If only `count` are left, pad with `padding`.
+lanes load_lanes(__global const STORED *buffer, long at, long step, long count, number padding) {
+#if GPU
+    return LOAD(buffer, at);
+#else
+    if (count >= WIDTH && step == 1) return LOAD16(buffer, at);
+    if (count >= WIDTH && step == 0) return (lanes)(LOAD(buffer, at));
+    number each[WIDTH];
+    vstore16((lanes)(padding), 0, each);
+#pragma nounroll
+    for (int i = 0; i < WIDTH && i < count; i++) each[i] = LOAD(buffer, at + i * step);
+    return vload16(0, each);
+#endif
+}
+
+// Write WIDTH elements `step` apart, or the first `count` of them.
+void store_lanes(__global STORED *buffer, long at, long step, long count, lanes values) {
+#if GPU
+    STORE(buffer, at, values);
+#else
+    if (count >= WIDTH && step == 1) {
+        STORE16(buffer, at, values);
+        return;
+    }
+    number each[WIDTH];
+    vstore16(values, 0, each);
+#pragma nounroll
+    for (int i = 0; i < WIDTH && i < count; i++) STORE(buffer, at + i * step, each[i]);
+#endif
+}

@@ -1,0 +1,132 @@
+"""A device's context and its one command queue.
+
+The host only puts commands in the queue, and the device works through them later, in order. That
+order is all the synchronisation there is: a kernel sees whatever was queued before it.
+"""
+
+import atexit
+import contextlib
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal
+
+import pyopencl as cl
+
+from edutensor.plugin import DeviceError, OutOfMemoryError, Queue, Span, Work, report, watched
+from edutensor_opencl.driver import check_not_forked, forked
+
+
+class OpenCLQueue(Queue):
+    """Holds the pyopencl context and queue, and makes both on first use."""
+
+    def __init__(self, device: cl.Device) -> None:
+        self.device = device
+        self.lock = threading.RLock()  # a kernel holds its arguments, so threads must take turns
+        self._queue: cl.CommandQueue | None = None
+        self._copies: deque[cl.Event] = deque()
+        self._clock: weakref.ref[_Clock] | None = None
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        check_not_forked()
+        if self._queue is None:
+            with self.lock, self.explain_errors():
+                if self._queue is None:
+                    timed = cl.command_queue_properties.PROFILING_ENABLE
+                    self._queue = cl.CommandQueue(cl.Context([self.device]), properties=timed)
+                    _started.add(self)
+                    # Registered last, so that it runs before the cache folder is removed.
+                    atexit.unregister(_finish_all)
+                    atexit.register(_finish_all)
+        return self._queue
+
+    @property
+    def context(self) -> cl.Context:
+        return self.queue.context
+
+    def synchronize(self) -> None:
+        if self._queue is not None:
+            with self.explain_errors(), host_time("wait", "synchronize"):
+                self.queue.finish()
+            self._drop_finished_copies()
+
+    def keep(self, copy: cl.Event) -> None:
+        """Hold a copy's event, and so its host array, until it is done. Dropping it would wait."""
+        self.queue.flush()
+        self._drop_finished_copies()
+        self._copies.append(copy)
+
+    def _drop_finished_copies(self) -> None:
+        with self.lock:
+            done = cl.command_execution_status.COMPLETE  # the statuses of errors are lower still
+            while self._copies and self._copies[0].command_execution_status <= done:
+                self._copies.popleft()
+
+    def report_run(
+        self, name: str, event: cl.Event, issued: float, source: str | None = None
+    ) -> None:
+        """Tell the recording about a command that the host queued at the time `issued`."""
+        with self.lock:
+            clock = self._clock and self._clock()
+            if clock is None or clock.is_set:
+                clock = _Clock()
+                self._clock = weakref.ref(clock)
+            clock.samples.append((issued, event))
+        report(Work("run", name, lambda: clock.span(issued, event), source=source))
+
+    @contextlib.contextmanager
+    def explain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except cl.Error as error:
+            raise self.explain(error) from None
+
+    def explain(self, error: cl.Error) -> DeviceError:
+        """The contract's error for one of pyopencl's, which derive from none of Python's."""
+        if isinstance(error, cl.MemoryError) or "OUT_OF_HOST_MEMORY" in str(error):
+            return OutOfMemoryError(f"The driver of {self.device.name} ran out of memory: {error}.")
+        return DeviceError(f"The driver of {self.device.name} reported an error: {error}")
+
+
+class _Clock:
+    """Converts the times of a series of events from the device's clock to the host's."""
+
+    def __init__(self) -> None:
+        self.samples: list[tuple[float, cl.Event]] = []
+        self.is_set = False
+
+    @cached_property
+    def shift(self) -> float:
+        # The device stamps a command just after the host issues it: the closest pair is the best.
+        self.is_set = True
+        cl.wait_for_events([event for _, event in self.samples])
+        return max(issued - event.profile.queued * 1e-9 for issued, event in self.samples)
+
+    def span(self, issued: float, event: cl.Event) -> Span:
+        shift = self.shift
+        return Span(issued, shift + event.profile.start * 1e-9, shift + event.profile.end * 1e-9)
+
+
+@contextlib.contextmanager
+def host_time(kind: Literal["compile", "wait"], name: str) -> Iterator[None]:
+    """Tell the recording, if there is one, how long the host was kept in this block."""
+    start = time.perf_counter()
+    yield
+    if watched():
+        span = Span(start, start, time.perf_counter())
+        report(Work(kind, name, lambda: span))
+
+
+_started: weakref.WeakSet[OpenCLQueue] = weakref.WeakSet()
+
+
+def _finish_all() -> None:
+    """A driver that is still at work while the process exits may crash it."""
+    if not forked():
+        for queue in list(_started):
+            with contextlib.suppress(DeviceError):
+                queue.synchronize()

@@ -1,0 +1,141 @@
+"""Finding OpenCL devices, and what a driver needs from the machine before it can be trusted.
+
+Drivers tend to abort or hang where a library would raise, so the known causes are checked first.
+"""
+
+import atexit
+import contextlib
+import functools
+import importlib
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+import pyopencl as cl
+
+from edutensor.plugin import DTYPES, Description, DeviceError, UnavailableError
+
+_DLPACK_OPENCL = 4
+_POCL = "Portable Computing Language"
+
+_first_process: int | None = None  # the process in which the drivers were started
+
+
+def find_devices() -> list[cl.Device]:
+    """Every usable device: GPUs, then other real devices, then simulators."""
+    global _first_process
+    check_not_forked()
+    _first_process = os.getpid()
+    devices: list[cl.Device] = []
+    with _writable_cache():
+        importlib.import_module("pyopencl.invoker")  # which opens its cache as it is imported
+        with contextlib.suppress(cl.Error):  # having no driver is an error to OpenCL
+            for driver in cl.get_platforms():
+                with contextlib.suppress(cl.Error):  # and so is a driver without its hardware
+                    devices += [d for d in driver.get_devices() if d.compiler_available]
+    if not devices:
+        raise UnavailableError("No OpenCL driver with a device was found.", _how_to_get_a_driver())
+    usable = [device for device in devices if not _lacks_linker(device)]
+    if not usable:
+        raise UnavailableError(
+            "The OpenCL driver PoCL links each kernel with the program ld, and none is on the PATH.",
+            "Install binutils (on Debian or Ubuntu: sudo apt install binutils).",
+        )
+    return sorted(usable, key=lambda device: ["gpu", "cpu", "simulated"].index(_kind(device)))
+
+
+def describe(device: cl.Device) -> Description:
+    dtypes = tuple(name for name in DTYPES if name != "float64" or has_float64(device))
+    name = f"{device.name.strip()} ({device.platform.name.strip()})"
+    return Description(name, _kind(device), dtypes, device.global_mem_size, _DLPACK_OPENCL)
+
+
+def has_float64(device: cl.Device) -> bool:
+    return "cl_khr_fp64" in device.extensions.split()
+
+
+def check_not_forked() -> None:
+    """A fork copies a driver's memory but not its threads, so the child would wait for ever."""
+    if forked():
+        raise DeviceError(
+            "OpenCL cannot be used in this process, because it was forked from one that had "
+            "already started the driver. Start processes with "
+            'multiprocessing.get_context("spawn"), or use the cpu device in them.'
+        )
+
+
+def forked() -> bool:
+    return _first_process is not None and _first_process != os.getpid()
+
+
+def _kind(device: cl.Device) -> Literal["cpu", "gpu", "simulated"]:
+    if device.platform.name == "Oclgrind":  # which claims to be every type of device
+        return "simulated"
+    return "cpu" if device.type & cl.device_type.CPU else "gpu"
+
+
+def _lacks_linker(device: cl.Device) -> bool:
+    """Whether this is the PoCL that pip installs, without the linker that it would abort for.
+
+    Other builds of PoCL come from package managers, which install the linker that they need.
+    """
+    from_pip = device.platform.name == _POCL and " PoCL 3.0" in device.platform.version
+    return from_pip and _kind(device) == "cpu" and shutil.which("ld") is None
+
+
+def _how_to_get_a_driver() -> str:
+    if sys.platform == "darwin":
+        return "macOS normally has one. If yours has none: conda install -c conda-forge pocl"
+    if sys.platform == "win32":
+        return "Install the driver of your GPU's maker, or Intel's CPU runtime for OpenCL."
+    on_cpu = 'pip install "pyopencl[pocl]"'
+    if platform.machine() != "x86_64":
+        on_cpu = "sudo apt install pocl-opencl-icd"
+    return (
+        f"For one that runs on the processor: {on_cpu}. For a GPU, install its maker's driver. "
+        "In an NVIDIA container, write the line libnvidia-opencl.so.1 into a file nvidia.icd, "
+        "and set OCL_ICD_VENDORS to its folder."
+    )
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """The user's cache folder or, if that cannot be written, one that lasts for this process."""
+    folder = platformdirs.user_cache_path()
+    if _can_write(folder):
+        return folder
+    spare = tempfile.mkdtemp(prefix="edutensor-opencl-")
+    atexit.register(lambda: None if forked() else shutil.rmtree(spare, ignore_errors=True))
+    return Path(spare)
+
+
+def _can_write(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _writable_cache() -> Iterator[None]:
+    """PoCL and pyopencl each read where to cache as they start, and fail if they cannot write."""
+    before = {name: os.environ.get(name) for name in ("XDG_CACHE_HOME", "POCL_CACHE_DIR")}
+    os.environ["XDG_CACHE_HOME"] = str(cache_folder())
+    if (chosen := before["POCL_CACHE_DIR"]) and not _can_write(Path(chosen)):
+        del os.environ["POCL_CACHE_DIR"]
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

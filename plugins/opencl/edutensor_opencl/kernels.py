@@ -1,0 +1,62 @@
+"""The contract's kernels. Each is handed to the module that launches it, in the chosen form."""
+
+import numpy as np
+
+from edutensor.plugin import Allocator, Kernels, Operand, View, Window
+from edutensor_opencl import indexing, windows
+from edutensor_opencl.choice import Form, chosen
+from edutensor_opencl.commands import OpenCLQueue
+from edutensor_opencl.elementwise import elementwise
+from edutensor_opencl.matmul import matmul
+from edutensor_opencl.programs import Launcher
+from edutensor_opencl.reduce import reduce
+
+
+class OpenCLKernels(Kernels):
+    """The five kernels and all the fast ones. Derive from this class to replace one of them.
+
+    `queue` and `allocator` are those of a backend from `make_backends`; the allocator supplies
+    scratch memory. `form` is the form that runs unless `use_kernels` asks for the other.
+    """
+
+    def __init__(self, queue: OpenCLQueue, allocator: Allocator, form: Form = "cpu") -> None:
+        self.form = form
+        self._launchers = {f: Launcher(queue, allocator, gpu=f == "gpu") for f in ("cpu", "gpu")}
+
+    def _launcher(self) -> Launcher:
+        return self._launchers[chosen.get().form or self.form]
+
+    def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
+        elementwise(self._launcher(), op, out, *inputs)
+
+    def reduce(self, op: str, out: View, x: View) -> None:
+        reduce(self._launcher(), op, out, x)
+
+    def matmul(self, out: View, a: View, b: View) -> None:
+        method = chosen.get().matmul
+        launcher = self._launcher() if method == "tuned" else self._launchers["gpu"]
+        matmul(launcher, out, a, b, method)
+
+    def gather(self, out: View, source: View, index: View) -> None:
+        indexing.gather(self._launcher(), out, source, index)
+
+    def scatter(self, out: View, index: View, values: View, add: bool) -> None:
+        indexing.scatter(self._launcher(), out, index, values, add)
+
+    def conv2d(self, out: View, images: View, weight: View, window: Window) -> None:
+        windows.conv2d(self._launcher(), out, images, weight, window)
+
+    def conv2d_input_grad(self, out: View, grad: View, weight: View, window: Window) -> None:
+        windows.conv2d_input_grad(self._launcher(), out, grad, weight, window)
+
+    def conv2d_weight_grad(self, out: View, grad: View, images: View, window: Window) -> None:
+        windows.conv2d_weight_grad(self._launcher(), out, grad, images, window)
+
+    def max_pool2d_argmax(self, out: View, images: View, window: Window) -> None:
+        windows.max_pool2d_argmax(self._launcher(), out, images, window)
+
+    def relu_grad(self, out: View, grad: View, x: View) -> None:
+        elementwise(self._launcher(), "relu_grad", out, grad, x)
+
+    def add_scaled(self, out: View, a: View, b: View, alpha: float) -> None:
+        elementwise(self._launcher(), "add_scaled", out, a, b, alpha=np.float32(alpha))

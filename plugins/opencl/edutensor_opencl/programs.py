@@ -1,0 +1,203 @@
+"""From the files in `cl/` to running kernels.
+
+Compiling takes a thousand times as long as launching. So a program is built once for each dtype,
+when it is first needed, and everything that varies from call to call is an argument.
+"""
+
+import contextlib
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from edutensor.plugin import (
+    DTYPES,
+    ELEMENTWISE_OPS,
+    REDUCE_OPS,
+    Allocator,
+    DeviceError,
+    View,
+    watched,
+)
+from edutensor_opencl.commands import OpenCLQueue, host_time
+from edutensor_opencl.driver import cache_folder, has_float64
+from edutensor_opencl.walks import MAX_GROUP, MAX_RANK, contiguous_strides
+
+OP_CODES = {
+    op: code for code, op in enumerate([*ELEMENTWISE_OPS, *REDUCE_OPS, "relu_grad", "add_scaled"])
+}
+DTYPE_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
+
+_C_TYPES = {
+    "bool": "uchar", "uint8": "uchar", "int32": "int", "int64": "long",
+    "uint32": "uint", "uint64": "ulong",
+    "float16": "half", "float32": "float", "float64": "double",
+}
+
+_UNSIGNED = {np.dtype("int32"): np.dtype("uint32"), np.dtype("int64"): np.dtype("uint64")}
+
+
+def unsigned(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype to build for where a kernel only adds and multiplies: unsigned integers wrap."""
+    return _UNSIGNED.get(dtype, dtype)
+
+
+class Source(NamedTuple):
+    """The files of one program, after the two that all share, and any constants that they need."""
+
+    files: tuple[str, ...]
+    constants: tuple[tuple[str, int], ...] = ()
+
+
+class Program(NamedTuple):
+    built: cl.Program
+    group: int
+    """Work-items in a work-group: one size for all launches, since PoCL compiles each anew."""
+    text: str
+
+
+class Launcher:
+    """Runs the kernels of one form on one device, and lends them scratch memory."""
+
+    def __init__(self, commands: OpenCLQueue, allocator: Allocator, gpu: bool) -> None:
+        self.gpu = gpu
+        self.cores = commands.device.max_compute_units
+        self.has_atomics64 = "cl_khr_int64_base_atomics" in commands.device.extensions.split()
+        self._commands = commands
+        self._allocator = allocator
+        self._programs: dict[tuple[Source, np.dtype[Any]], Program] = {}
+        self._kernels: dict[tuple[str, np.dtype[Any]], tuple[cl.Kernel, Program]] = {}
+
+    def launch(
+        self,
+        source: Source,
+        name: str,
+        dtype: np.dtype[Any],
+        work_items: int,
+        *arguments: Any,
+        op: str | None = None,
+    ) -> None:
+        """Queue a kernel, on about as many work-items as are asked for.
+
+        An argument is a buffer or None, an int (a `long`), a numpy scalar, or a struct as bytes.
+        """
+        commands = self._commands
+        queue = commands.queue
+        try:
+            with commands.lock:
+                found = self._kernels.get((name, dtype))
+                kernel, program = found or self._compile(source, name, dtype, arguments)
+                # Kernels loop over their tasks, so there is no need for more groups than keep the
+                # device full. The cap also spares PoCL from compiling again for a large grid.
+                groups = min(-(-work_items // program.group), 32 * self.cores)
+                issued = time.perf_counter()
+                event = kernel(queue, (groups * program.group,), (program.group,), *arguments)
+        except cl.Error as error:
+            raise commands.explain(error) from None
+        if watched():
+            commands.report_run(f"{name}: {op}" if op else name, event, issued, program.text)
+
+    @contextlib.contextmanager
+    def scratch(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Iterator[View]:
+        """A contiguous view to work in. It may be freed once the last kernel is merely queued."""
+        size, *strides = contiguous_strides((1, *shape))
+        buffer = self._allocator.allocate(size * dtype.itemsize)
+        try:
+            yield View(buffer, dtype, shape, tuple(strides), 0)
+        finally:
+            self._allocator.free(buffer)
+
+    def program(self, source: Source, dtype: np.dtype[Any]) -> Program:
+        if (program := self._programs.get((source, dtype))) is None:
+            name = f"{source.files[-1]} for {dtype}"
+            check = self._commands.explain_errors()
+            with self._commands.lock, check, host_time("compile", name):
+                program = self._programs[source, dtype] = self._build(source, dtype)
+        return program
+
+    def _build(self, source: Source, dtype: np.dtype[Any]) -> Program:
+        device = self._commands.device
+        if dtype == np.float64 and not has_float64(device):
+            raise DeviceError(f"{device.name} cannot compute in float64. Convert with .float().")
+        limit = min(device.max_work_group_size, device.max_work_item_sizes[0]) if self.gpu else 1
+        group = MAX_GROUP
+        while True:
+            while group > limit:
+                group //= 4  # it stays a square, for matmul
+            text = self._text(source, dtype, group)
+            built = build(self._commands, text, f"{source.files[-1]} for {dtype}")
+            # A kernel may allow fewer work-items than its device, which shows only once it is built.
+            info = cl.kernel_work_group_info.WORK_GROUP_SIZE
+            limit = min(kernel.get_work_group_info(info, device) for kernel in built.all_kernels())
+            if group <= limit:
+                return Program(built, group, text)
+
+    def _text(self, source: Source, dtype: np.dtype[Any], group: int) -> str:
+        """The whole program: this build's macros, the shared files, and its own."""
+        macros = {
+            "STORED": _C_TYPES[dtype.name],
+            "NUMBER": "float" if dtype == np.float16 else _C_TYPES[dtype.name],
+            "ITEMSIZE": dtype.itemsize,
+            "IS_BOOL": int(dtype.kind == "b"),
+            "IS_SIGNED": int(dtype.kind == "i"),
+            "IS_FLOAT": int(dtype.kind == "f"),
+            "IS_HALF": int(dtype == np.float16),
+            "HAS_FLOAT64": int(has_float64(self._commands.device)),
+            "HAS_ATOMICS64": int(self.has_atomics64),
+            "GPU": int(self.gpu),
+            "GROUP": group,
+            "MAX_RANK": MAX_RANK,
+            **dict(source.constants),
+        }
+        header = "".join(f"#define {name} {value}\n" for name, value in macros.items())
+        for prefix, names in (("OP", OP_CODES), ("DTYPE", DTYPES)):
+            header += f"enum {{{', '.join(f'{prefix}_{name.upper()}' for name in names)}}};\n"
+        folder = resources.files("edutensor_opencl") / "cl"
+        return header + "".join(
+            f'\n#line 1 "{name}"\n{(folder / name).read_text("utf-8")}'
+            for name in ("numbers.cl", "walk.cl", *source.files)
+        )
+
+    def _compile(
+        self, source: Source, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]
+    ) -> tuple[cl.Kernel, Program]:
+        program = self.program(source, dtype)
+        with host_time("compile", f"{name} for {dtype}"):
+            kernel = cl.Kernel(program.built, name)
+            types, zeros = zip(*map(_type_and_zero, arguments), strict=True)
+            kernel.set_scalar_arg_dtypes(types)
+            # Some drivers finish compiling at the first launch. With all arguments zero a kernel
+            # has no tasks, so we get that over with here, where it is not taken for running time.
+            aside = cl.CommandQueue(self._commands.context)
+            kernel(aside, (program.group,), (program.group,), *zeros).wait()
+        self._kernels[name, dtype] = kernel, program
+        return kernel, program
+
+
+def _type_and_zero(argument: Any) -> tuple[Any, Any]:
+    """How pyopencl is to pass an argument, which makes launches faster, and a zero of its kind."""
+    if isinstance(argument, bytes):
+        return np.dtype("V"), bytes(len(argument))
+    if isinstance(argument, np.generic):
+        return np.dtype("V"), bytes(argument.itemsize)
+    return (np.dtype(np.int64), 0) if isinstance(argument, int) else (None, None)
+
+
+def build(commands: OpenCLQueue, text: str, name: str) -> cl.Program:
+    """Compile OpenCL C. The compiler's remarks stay unseen, unless it fails."""
+    options = ["-w"]
+    if commands.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+    try:
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            program = cl.Program(commands.context, text)
+            return program.build(options, cache_dir=str(cache_folder() / "edutensor-opencl"))
+    except cl.Error as error:
+        raise DeviceError(
+            f"The driver of {commands.device.name} could not build {name}. Try another device or "
+            f"a newer driver. Its log:\n{error}"
+        ) from None

@@ -1,0 +1,116 @@
+"""Launching `cl/reduce.cl`: choose which way the lanes lie, and cut long reductions into parts."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edutensor.plugin import View
+from edutensor_opencl.elementwise import ZEROS, copied, elementwise
+from edutensor_opencl.programs import OP_CODES, Launcher, Source
+from edutensor_opencl.walks import (
+    MAX_GROUP,
+    MAX_RANK,
+    PLANS_KEPT,
+    Strides,
+    Walk,
+    contiguous_strides,
+    make_walk,
+    merge_axes,
+    work_items_for,
+)
+
+_SOURCE = Source(("reduce.cl",))
+
+
+class _Plan(NamedTuple):
+    kernel: str
+    kept: Walk
+    reduced: Walk
+    parts: int
+    work_items: int
+
+
+def reduce(launcher: Launcher, op: str, out: View, x: View) -> None:
+    rank, finding = len(out.shape), op in ("argmax", "argmin")
+    plan = _plan(launcher.gpu, finding, rank, x.shape, x.strides)
+    if plan is None:
+        with copied(launcher, x, x.dtype) as contiguous:
+            reduce(launcher, op, out, contiguous)
+        return
+
+    def launch(target: View, *how: Any) -> None:
+        views = target.buffer, target.offset, x.buffer, x.offset
+        last = (OP_CODES[op],) if finding else (OP_CODES[op], _identity(op, x.dtype))
+        arguments = plan.kept.struct, *how, *views, *last
+        launcher.launch(_SOURCE, plan.kernel, x.dtype, plan.work_items, *arguments, op=op)
+
+    if finding:
+        launch(out, x.shape[-1], x.strides[-1])
+    elif plan.parts == 1:
+        launch(out, plan.reduced.struct, 1, 0)
+    elif op == "sum" and x.dtype == np.float16:  # the parts' sums must not be rounded to half
+        with (
+            copied(launcher, x, np.float32) as wide,
+            launcher.scratch(wide.dtype, out.shape) as sums,
+        ):
+            reduce(launcher, op, sums, wide)
+            elementwise(launcher, "copy", out, sums)
+    else:
+        with launcher.scratch(x.dtype, (plan.parts, *out.shape)) as partial:
+            part_stride, *strides = partial.strides
+            launch(partial, plan.reduced.struct, plan.parts, part_stride)
+            turned = partial._replace(
+                shape=(*out.shape, plan.parts), strides=(*strides, part_stride)
+            )
+            reduce(launcher, op, out, turned)
+
+
+@lru_cache(PLANS_KEPT)
+def _plan(
+    gpu: bool, finding: bool, rank: int, shape: tuple[int, ...], strides: Strides
+) -> _Plan | None:
+    """How to reduce all but the first `rank` axes, or None if there are too many to walk."""
+    kept = merge_axes(shape[:rank], [strides[:rank], contiguous_strides(shape[:rank])])
+    reduced = merge_axes(shape[rank:], [strides[rank:]])
+    if max(len(kept), len(reduced)) > MAX_RANK:
+        return None
+
+    # Lanes should lie along whichever axis is closer together in memory, if it can fill them.
+    lanes = 32 if gpu else 16
+    closer = abs(reduced[0].strides[0]) <= abs(kept[0].strides[0])
+    along = reduced[0].size > kept[0].size
+    if min(reduced[0].size, kept[0].size) >= lanes:
+        along = closer
+    length = math.prod(shape[rank:])
+    along = finding or (along and length >= lanes)
+
+    if along:
+        results, terms = make_walk(kept, 1), make_walk(reduced, 1 if gpu else 1024)
+        runs_in_part = 32 * MAX_GROUP if gpu else 64
+    else:
+        results, terms = make_walk(kept, 1 if gpu else 16), make_walk(reduced, 32)
+        runs_in_part = 16 if gpu else 64
+    parts = 1 if finding else -(-terms.runs // runs_in_part)
+
+    tasks = results.runs * parts
+    if gpu:
+        work_items = tasks * MAX_GROUP if along else tasks
+    else:
+        work_items = min(tasks, work_items_for(gpu, math.prod(shape)))
+    kernel = "find_extreme" if finding else "reduce_along" if along else "reduce_across"
+    return _Plan(kernel, results, terms, parts, work_items)
+
+
+@lru_cache
+def _identity(op: str, dtype: np.dtype[Any]) -> np.generic:
+    """The number that changes nothing when `op` takes it in."""
+    lowest: float
+    highest: float
+    if dtype.kind in "iu":
+        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    else:
+        lowest, highest = (-math.inf, math.inf) if dtype.kind == "f" else (0, 1)
+    identity: np.generic = ZEROS[dtype].dtype.type({"sum": 0, "max": lowest, "min": highest}[op])
+    return identity

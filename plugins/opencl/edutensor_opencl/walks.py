@@ -1,0 +1,101 @@
+"""The host's side of `cl/walk.cl`: from shapes and strides to the struct that a kernel walks by.
+
+Axes that follow on in memory are merged first. Most views come out with one or two, so that a
+kernel seldom has to divide to find its place.
+"""
+
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from edutensor.plugin import View
+
+MAX_RANK = 6
+MAX_GROUP = 256
+PLANS_KEPT = 4096
+
+_LONGEST_RUN = 4096
+_WORTH_A_CORE = 16384  # elements: for fewer, waking another core takes longer than the work
+
+Strides = tuple[int, ...]
+
+
+class Axis(NamedTuple):
+    size: int
+    strides: Strides
+    """One for each of a walk's four views."""
+
+
+class Walk(NamedTuple):
+    struct: bytes
+    runs: int
+    work_items: int
+
+
+def contiguous_strides(shape: Sequence[int]) -> Strides:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def merge_axes(shape: Sequence[int], strides: Sequence[Strides | None]) -> list[Axis]:
+    """The fewest axes that reach the same elements: innermost first, going by the first view.
+
+    A view whose strides are None stays in one place.
+    """
+    views = [*strides, *[None] * (4 - len(strides))]
+    axes = [
+        Axis(size, tuple(view[axis] if view else 0 for view in views))
+        for axis, size in reversed(list(enumerate(shape)))
+        if size > 1
+    ]
+    merged: list[Axis] = []
+    for axis in sorted(axes, key=lambda axis: abs(axis.strides[0]) or math.inf):
+        if merged and axis.strides == tuple(merged[-1].size * s for s in merged[-1].strides):
+            merged[-1] = Axis(merged[-1].size * axis.size, merged[-1].strides)
+        else:
+            merged.append(axis)
+    return merged or [Axis(1, (0, 0, 0, 0))]
+
+
+def make_walk(axes: Sequence[Axis], run_length: int, work_items: int = 1) -> Walk:
+    """A walk along `axes[0]`, in runs of up to `run_length`, for at most `work_items`."""
+    row, *outer = axes
+    in_row = Axis(-(-row.size // run_length), tuple(run_length * s for s in row.strides))
+    padded = [in_row, *outer, *[Axis(1, (0, 0, 0, 0))] * (MAX_RANK - len(axes))]
+    runs = math.prod(axis.size for axis in padded)
+    fields = [runs, run_length, row.size, *row.strides, *(axis.size for axis in padded)]
+    fields += [stride for axis in padded for stride in axis.strides]
+    return Walk(longs(*fields), runs, min(runs, work_items))
+
+
+def longs(*fields: int) -> bytes:
+    """A C struct of these `long`s."""
+    return struct.pack(f"{len(fields)}q", *fields)
+
+
+def work_items_for(gpu: bool, elements: int) -> int:
+    return elements if gpu else -(-elements // _WORTH_A_CORE)
+
+
+@lru_cache(PLANS_KEPT)
+def walk_over(gpu: bool, shape: tuple[int, ...], *strides: Strides | None) -> Walk | None:
+    """A walk over every element of some views, or None if they have too many axes."""
+    axes = merge_axes(shape, strides)
+    if len(axes) > MAX_RANK:
+        return None
+    if not gpu and len(axes) > 1 and axes[0].size < 8 <= axes[1].size:
+        axes[:2] = axes[1], axes[0]  # a run of so few is not worth finding
+    return make_walk(axes, 1 if gpu else _LONGEST_RUN, work_items_for(gpu, math.prod(shape)))
+
+
+def slices(leading: int, first: View, *others: Any) -> Iterator[list[Any]]:
+    """Cut views that have too many axes along the shortest of their `leading` ones."""
+    size, axis = min((size, axis) for axis, size in enumerate(first.shape[:leading]) if size > 1)
+
+    def cut(view: View, index: int) -> View:
+        shape = (*view.shape[:axis], 1, *view.shape[axis + 1 :])
+        return view._replace(shape=shape, offset=view.offset + index * view.strides[axis])
+
+    for index in range(size):
+        yield [cut(x, index) if isinstance(x, View) else x for x in (first, *others)]
