@@ -44,7 +44,7 @@ class OpenCLAllocator(Allocator):
                 buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
             else:
                 buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)
-                cl.enqueue_fill_buffer(queue, buffer, np.uint8(0), 0, 1)
+                cl.enqueue_fill_buffer(queue, buffer, np.zeros(1, np.uint8), 0, 1)
             self._taken += nbytes
             return buffer
 

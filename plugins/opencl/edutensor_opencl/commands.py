@@ -71,7 +71,7 @@ class OpenCLQueue(Queue):
     ) -> None:
         """Tell the recording about a command that the host queued at the time `issued`."""
         with self.lock:
-            clock = self._clock and self._clock()
+            clock = self._clock() if self._clock else None
             if clock is None or clock.is_set:
                 clock = _Clock()
                 self._clock = weakref.ref(clock)

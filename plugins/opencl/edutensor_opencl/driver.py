@@ -44,7 +44,7 @@ def find_devices() -> list[cl.Device]:
     usable = [device for device in devices if not _lacks_linker(device)]
     if not usable:
         raise UnavailableError(
-            "The OpenCL driver PoCL links each kernel with the program ld, and none is on the PATH.",
+            "The driver PoCL links each kernel with the program ld, which is not on the PATH.",
             "Install binutils (on Debian or Ubuntu: sudo apt install binutils).",
         )
     return sorted(usable, key=lambda device: ["gpu", "cpu", "simulated"].index(_kind(device)))

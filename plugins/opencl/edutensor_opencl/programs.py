@@ -38,7 +38,9 @@ _C_TYPES = {
     "float16": "half", "float32": "float", "float64": "double",
 }
 
-_UNSIGNED = {np.dtype("int32"): np.dtype("uint32"), np.dtype("int64"): np.dtype("uint64")}
+_UNSIGNED: dict[np.dtype[Any], np.dtype[Any]] = {
+    np.dtype(name): np.dtype(f"u{name}") for name in ("int32", "int64")
+}
 
 
 def unsigned(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -130,8 +132,8 @@ class Launcher:
                 group //= 4  # it stays a square, for matmul
             text = self._text(source, dtype, group)
             built = build(self._commands, text, f"{source.files[-1]} for {dtype}")
-            # A kernel may allow fewer work-items than its device, which shows only once it is built.
-            info = cl.kernel_work_group_info.WORK_GROUP_SIZE
+            # A kernel may allow fewer work-items than its device, which shows only after a build.
+            info: Any = cl.kernel_work_group_info.WORK_GROUP_SIZE
             limit = min(kernel.get_work_group_info(info, device) for kernel in built.all_kernels())
             if group <= limit:
                 return Program(built, group, text)
@@ -195,7 +197,8 @@ def build(commands: OpenCLQueue, text: str, name: str) -> cl.Program:
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             program = cl.Program(commands.context, text)
-            return program.build(options, cache_dir=str(cache_folder() / "edutensor-opencl"))
+            program.build(options, cache_dir=str(cache_folder() / "edutensor-opencl"))
+            return program
     except cl.Error as error:
         raise DeviceError(
             f"The driver of {commands.device.name} could not build {name}. Try another device or "
