@@ -44,6 +44,8 @@ WRITABLE: tuple[Trait, ...] = ("offset", "transposed", "stepped", "padded", "rev
 JUNK = 0x5A
 """The byte that fills what a kernel has yet to write, and what it must leave alone."""
 
+_BETWEEN = 0x7B  # around an input's elements: a large number in every dtype, so a stray read shows
+
 
 def _strides(shape: tuple[int, ...], layout: frozenset[Trait]) -> tuple[int, ...]:
     strides = [0] * len(shape)
@@ -85,7 +87,8 @@ class Argument:
         offset = 3 * ("offset" in self.layout) - sum(reach for reach in reaches if reach < 0)
         count = offset + sum(reach for reach in reaches if reach > 0) + 1 + margin
         # A kernel that misreads an index should give a wrong number, not crash the process.
-        memory = np.full(count * dtype.itemsize, 0 if self.name == "index" else JUNK, np.uint8)
+        filler = {"out": JUNK, "index": 0}.get(self.name, _BETWEEN)
+        memory = np.full(count * dtype.itemsize, filler, np.uint8)
         view = View(None, dtype, shape, strides, offset)
         elements(view, memory)[...] = self.values
         return view, memory
@@ -140,7 +143,8 @@ class Case:
             yield replace(self, in_place=None)
         for i, argument in enumerate(self.arguments):
             for trait in sorted(argument.layout):
-                other = replace(argument, layout=argument.layout - {trait})
+                seen = elements(*argument.lay_out())  # where elements share an address, one wins
+                other = replace(argument, values=seen, layout=argument.layout - {trait})
                 yield self._with([*self.arguments[:i], other, *self.arguments[i + 1 :]])
 
     def _cut(self, letter: str, part: slice | int) -> Self:

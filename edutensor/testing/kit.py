@@ -46,6 +46,13 @@ def select(only: str | None) -> list[str]:
     return chosen
 
 
+def _plainest_first(case: Case) -> tuple[int, int]:
+    """A fault is easiest to read in float32, where nothing wraps, and in a small case."""
+    order = ("float32", "int64", "float64", "int32", "float16", "uint8", "bool")
+    dtypes = (a.values.dtype.name for a in case.inputs if a.name not in ("index", "condition"))
+    return max(map(order.index, dtypes)), case.size
+
+
 def _run(name: str, attempts: Iterable[Attempt]) -> Check:
     tried = left_out = 0
     for attempt in attempts:
@@ -76,7 +83,7 @@ def run_checks(backend: Backend, names: Iterable[str], quick: bool) -> Iterator[
         elif name.startswith("fast ") and not getattr(backend.kernels, name.split()[1], None):
             yield Check(name, 0, note="optional, and not offered")
         else:
-            cases = sorted(_KERNELS[name](Cases(dtypes, quick)), key=lambda case: case.size)
+            cases = sorted(_KERNELS[name](Cases(dtypes, quick)), key=_plainest_first)
             yield _run(name, (partial(judge, backend, case) for case in cases))
 
 

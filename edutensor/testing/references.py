@@ -7,6 +7,7 @@ returns the exact result and, for floats, a bound on the error that honest round
 import math
 import operator
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -137,6 +138,11 @@ def _total(row: list[Any]) -> Any:
     return math.fsum(row) if isinstance(rough, float) and math.isfinite(rough) else rough
 
 
+def _at_stake(row: list[Any]) -> Any:
+    """What the rounding of a sum grows with: its terms, and its running total."""
+    return 8 * sum(map(abs, row)) + sum(map(abs, accumulate(row))) / 2
+
+
 def _first_best(row: list[Any], choose: Callable[..., Any]) -> int:
     nans = [i for i, x in enumerate(row) if x != x]
     return nans[0] if nans else row.index(choose(row))
@@ -146,7 +152,7 @@ def reduce(op: str, out: Values, x: Values) -> Expected:
     rows = x.reshape(out.size, -1).tolist()
     if op == "sum":
         exact = _store([_total(row) for row in rows], out)
-        return exact, _slack(8, [sum(map(abs, row)) for row in rows], exact)
+        return exact, _slack(1, [_at_stake(row) for row in rows], exact)
     places = [_first_best(row, max if op.endswith("max") else min) for row in rows]
     if op.startswith("arg"):
         return _store(places, out), 0.0
@@ -157,13 +163,13 @@ def matmul(out: Values, a: Values, b: Values) -> Expected:
     """A sum of outer products: Python would be too slow here, and this calls no BLAS."""
     wide: Any = np.float64 if out.dtype.kind == "f" else np.int64
     a, b = a.astype(wide), b.astype(wide)
-    total, magnitudes = np.zeros(out.shape, wide), np.zeros(out.shape, wide)
+    total, at_stake = np.zeros(out.shape, wide), np.zeros(out.shape)
     for k in range(a.shape[-1]):
         products = a[..., :, k, None] * b[..., None, k, :]
         total += products
-        magnitudes += abs(products)
+        at_stake += 8.0 * abs(products) + abs(total) / 2
     exact = total.astype(out.dtype)
-    return exact, _slack(8, magnitudes, exact)
+    return exact, _slack(1, at_stake, exact)
 
 
 def _rows(x: Values) -> list[list[Any]]:
@@ -186,4 +192,4 @@ def scatter(out: Values, index: Values, values: Values, add: bool) -> Expected:
     if not add:
         return _store([each[-1] for each in terms], out), 0.0
     exact = _store([_total(each) for each in terms], out)
-    return exact, _slack(8, [sum(map(abs, each)) for each in terms], exact)
+    return exact, _slack(1, [_at_stake(each) for each in terms], exact)

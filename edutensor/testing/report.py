@@ -76,7 +76,7 @@ class Report:
         if not ran:
             return f"{self.device} was not checked: none of the chosen checks could run."
         cases = sum(check.cases for check in self.checks)
-        return f"{self.device} passed {ran} of {ran} checks, on {cases:,} cases."
+        return f"{self.device} passed {ran} of {ran} checks. Cases tried: {cases:,}."
 
     def _details(self) -> list[str]:
         return [f"FAILED {name}: {failure}" for name, failure in self.failures.items()]

@@ -137,7 +137,9 @@ def _try(backend: Backend, case: Case) -> Failure | None:
 
 
 def _show(values: Values) -> str:
-    text = np.array2string(values, separator=", ", threshold=24, formatter={"all": str})
+    text = np.array2string(
+        values, separator=", ", threshold=24, edgeitems=2, formatter={"all": str}
+    )
     return " ".join(text.split())
 
 
