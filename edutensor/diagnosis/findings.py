@@ -86,7 +86,8 @@ class Diagnosis:
         """Whether every plugin loaded, and every device passed its self-test."""
         return not self.problems
 
-    def __str__(self) -> str:
+    def listing(self) -> str:
+        """A table of the devices, then each problem with its fix."""
         rows = [("plugin", "from", "status", "device", "kind", "memory", "dtypes", "name")]
         for plugin in self.plugins:
             if plugin.problem:
@@ -99,6 +100,8 @@ class Diagnosis:
             + indent(f"{problem.reason}\nFix: {problem.fix}", "  ")
             for name, problem in self.problems
         ]
+        return "\n\n".join([table(rows), *(problems or ["Every device works."])])
+
+    def __str__(self) -> str:
         software = f"edutensor {self.edutensor}, numpy {self.numpy}, Python {self.python}"
-        heading = f"{software} ({self.executable})\n{self.platform}"
-        return "\n\n".join([heading, table(rows), *(problems or ["Every device works."])])
+        return f"{software} ({self.executable})\n{self.platform}\n\n{self.listing()}"
