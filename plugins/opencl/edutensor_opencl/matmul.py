@@ -17,7 +17,7 @@ from edutensor_opencl.walks import (
 )
 
 _BLOCK = 8
-_MAX_TILE_ROWS = 132  # a multiple of the kernel's ROWS
+_MAX_TILE_ROWS = 258  # a multiple of the kernel's ROWS
 _MAX_TILE_BYTES = 1024  # in one row
 _WORTH_A_CORE = 500_000  # multiplications
 
@@ -78,5 +78,6 @@ def _plan(
     if len(axes) > MAX_RANK:
         return None
     batch, (n, m) = make_walk(axes, 1), shape[-2:]
-    product = longs(n, k, m, *a[-2:], *b[-2:], rows, columns)
-    return _Plan(batch.struct, product, batch.runs * -(-n // rows) * -(-m // columns))
+    down, across = -(-n // rows), -(-m // columns)
+    product = longs(n, k, m, *a[-2:], *b[-2:], rows, columns, down, across)
+    return _Plan(batch.struct, product, batch.runs * down * across)

@@ -5,13 +5,13 @@
 
 #if IS_FLOAT
 // Python's a % b has the sign of b, and C's has the sign of a.
-lanes floor_remainder(lanes a, lanes b) {
+static lanes floor_remainder(lanes a, lanes b) {
     lanes rest = fmod(a, b);
     return rest == ZERO ? copysign(ZERO, b) : (rest < ZERO) != (b < ZERO) ? rest + b : rest;
 }
 
 // Not floor(a / b): 1 / 0.1 rounds up to 10, although 0.1 goes into 1 only 9 times.
-lanes floor_divide(lanes a, lanes b) {
+static lanes floor_divide(lanes a, lanes b) {
     lanes rest = fmod(a, b);
     lanes quotient = (a - rest) / b;
     quotient = rest != ZERO && (rest < ZERO) != (b < ZERO) ? quotient - ONE : quotient;
@@ -28,7 +28,7 @@ lanes floor_divide(lanes a, lanes b) {
 #define BY_SIZE(f, a) (all(IS_SMALL(a)) ? f(a) : IS_SMALL(a) ? f(IS_SMALL(a) ? (a) : ZERO) : f(a))
 #endif
 #else
-lanes floor_divide(lanes a, lanes b) {
+static lanes floor_divide(lanes a, lanes b) {
 #if IS_SIGNED
     // Dividing by 0, or the most negative integer by -1, would stop a CPU.
     lanes divisor = b == ZERO || b == -ONE ? ONE : b;
@@ -40,13 +40,13 @@ lanes floor_divide(lanes a, lanes b) {
 #endif
 }
 
-lanes floor_remainder(lanes a, lanes b) {
+static lanes floor_remainder(lanes a, lanes b) {
     lanes multiple = WRAPPING(floor_divide(a, b), *, b);
     return b == ZERO ? ZERO : WRAPPING(a, -, multiple);
 }
 
 // By repeated squaring: one round for each bit of the exponent.
-lanes integer_power(lanes base, lanes exponent) {
+static lanes integer_power(lanes base, lanes exponent) {
     lanes result = ONE;
     while (any(-WIDE(convert_int)(exponent > ZERO ? ONE : ZERO))) {  // any() tests sign bits
         result = (exponent & ONE) == ONE ? WRAPPING(result, *, base) : result;
@@ -58,7 +58,7 @@ lanes integer_power(lanes base, lanes exponent) {
 #endif
 
 // The ops that take an instruction or two, and so run at the speed of memory.
-lanes apply_arithmetic(long op, lanes a, lanes b, number alpha) {
+INLINE lanes apply_arithmetic(long op, lanes a, lanes b, number alpha) {
     switch (op) {
 #if IS_BOOL
     case OP_ADD: return a | b;
@@ -89,7 +89,7 @@ lanes apply_arithmetic(long op, lanes a, lanes b, number alpha) {
 }
 
 // The ops that take a routine each. They have a kernel of their own, which is slow to compile.
-lanes apply_function(long op, lanes a, lanes b) {
+CALLED lanes apply_function(long op, lanes a, lanes b) {
     switch (op) {
 #if IS_FLOAT
     case OP_EXP: return exp(a);

@@ -25,9 +25,19 @@
 
 typedef NUMBER number;
 typedef WIDE(NUMBER) lanes;  // WIDTH numbers, side by side
+typedef union { lanes all; number each[WIDTH]; } separate_lanes;
 
 #define ZERO ((lanes)(0))
 #define ONE ((lanes)(1))
+
+// A function that is CALLED is compiled once, not once for each use. On a CPU that saves much
+// compiling time; on a GPU a call is too dear.
+#define INLINE static inline __attribute__((always_inline))
+#if GPU
+#define CALLED INLINE
+#else
+#define CALLED static __attribute__((noinline))
+#endif
 
 // Few devices can compute in half, but all can convert it on the way in and out.
 #if IS_HALF
@@ -38,8 +48,15 @@ typedef WIDE(NUMBER) lanes;  // WIDTH numbers, side by side
 #else
 #define LOAD(buffer, at) (buffer)[at]
 #define STORE(buffer, at, value) (buffer)[at] = (value)
+#ifdef __clang__
+// The same as vload16 and vstore16, which PoCL would call as functions, at thrice the cost.
+typedef lanes unaligned_lanes __attribute__((aligned(ITEMSIZE)));
+#define LOAD16(buffer, at) (*(__global const unaligned_lanes *)((buffer) + (at)))
+#define STORE16(buffer, at, value) *(__global unaligned_lanes *)((buffer) + (at)) = (value)
+#else
 #define LOAD16(buffer, at) vload16(0, (buffer) + (at))
 #define STORE16(buffer, at, value) vstore16(value, 0, (buffer) + (at))
+#endif
 #endif
 
 // Signed overflow is undefined in C. Unsigned arithmetic wraps, and gives the bits that we want.
@@ -54,33 +71,48 @@ typedef WIDE(NUMBER) lanes;  // WIDTH numbers, side by side
 #define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define MINIMUM(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 
+#if !GPU
+// The slower ways to fill and empty a vector, for the two functions below.
+CALLED lanes load_scattered(__global const STORED *buffer, long at, long step, long count,
+                            number padding) {
+    if (count >= WIDTH && step == 0) return (lanes)(LOAD(buffer, at));
+    if (count >= WIDTH) {
+#define FOUR(i) LOAD(buffer, at + (i) * step), LOAD(buffer, at + (i + 1) * step), \
+                LOAD(buffer, at + (i + 2) * step), LOAD(buffer, at + (i + 3) * step)
+        return (lanes)(FOUR(0), FOUR(4), FOUR(8), FOUR(12));
+    }
+    separate_lanes values = {(lanes)(padding)};
+#pragma nounroll
+    for (int i = 0; i < count; i++) values.each[i] = LOAD(buffer, at + i * step);
+    return values.all;
+}
+
+CALLED void store_scattered(__global STORED *buffer, long at, long step, long count, lanes values) {
+    separate_lanes separate = {values};
+#pragma nounroll
+    for (int i = 0; i < WIDTH && i < count; i++) STORE(buffer, at + i * step, separate.each[i]);
+}
+#endif
+
 // Read WIDTH elements that lie `step` apart. If only `count` are left, pad with `padding`.
-lanes load_lanes(__global const STORED *buffer, long at, long step, long count, number padding) {
+INLINE lanes load_lanes(__global const STORED *buffer, long at, long step, long count,
+                        number padding) {
 #if GPU
     return LOAD(buffer, at);
 #else
     if (count >= WIDTH && step == 1) return LOAD16(buffer, at);
-    if (count >= WIDTH && step == 0) return (lanes)(LOAD(buffer, at));
-    number each[WIDTH];
-    vstore16((lanes)(padding), 0, each);
-#pragma nounroll
-    for (int i = 0; i < WIDTH && i < count; i++) each[i] = LOAD(buffer, at + i * step);
-    return vload16(0, each);
+    return load_scattered(buffer, at, step, count, padding);
 #endif
 }
 
 // Write WIDTH elements `step` apart, or the first `count` of them.
-void store_lanes(__global STORED *buffer, long at, long step, long count, lanes values) {
+INLINE void store_lanes(__global STORED *buffer, long at, long step, long count, lanes values) {
 #if GPU
     STORE(buffer, at, values);
 #else
-    if (count >= WIDTH && step == 1) {
+    if (count >= WIDTH && step == 1)
         STORE16(buffer, at, values);
-        return;
-    }
-    number each[WIDTH];
-    vstore16(values, 0, each);
-#pragma nounroll
-    for (int i = 0; i < WIDTH && i < count; i++) STORE(buffer, at + i * step, each[i]);
+    else
+        store_scattered(buffer, at, step, count, values);
 #endif
 }

@@ -4,7 +4,7 @@
 // A long reduction is cut into parts, each with a result of its own, and the host then reduces
 // those. That keeps every core busy, and float sums accurate: no total grows far beyond its terms.
 
-lanes combine(long op, lanes a, lanes b) {
+INLINE lanes combine(long op, lanes a, lanes b) {
     return op == OP_SUM ? WRAPPING(a, +, b) : op == OP_MAX ? MAXIMUM(a, b) : MINIMUM(a, b);
 }
 
@@ -81,7 +81,7 @@ __kernel void reduce_along(Walk kept, Walk reduced, long parts, long part_stride
 }
 
 // Whether a, at place i, wins over b, at place j. A NaN beats any number; a tie goes to the first.
-bool wins(long op, number a, long i, number b, long j) {
+INLINE bool wins(long op, number a, long i, number b, long j) {
     if (a != a || b != b) return a != a && (b == b || i < j);
     if (a == b) return i < j;
     return op == OP_ARGMAX ? a > b : a < b;

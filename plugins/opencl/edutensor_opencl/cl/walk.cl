@@ -19,10 +19,10 @@ typedef struct {
     long length;
 } Run;
 
-long4 four(const long *values) { return (long4)(values[0], values[1], values[2], values[3]); }
+INLINE long4 four(const long *values) { return (long4)(values[0], values[1], values[2], values[3]); }
 
 // Turn the number of a run into a coordinate along each axis, and those into addresses.
-Run find_run(const Walk *walk, long index, long4 offsets) {
+CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
     Run run = {offsets, four(walk->steps), 0};
 #if GPU
 #pragma unroll
@@ -34,8 +34,8 @@ Run find_run(const Walk *walk, long index, long4 offsets) {
         long rest = index < size ? 0 : index / size;  // division is slow, and often not needed
         long coordinate = index - rest * size;
         run.at += coordinate * four(walk->strides[axis]);
-        if (axis == 0)
-            run.length = min(walk->run_length, walk->row_length - coordinate * walk->run_length);
+        if (axis == 0) run.length = MINIMUM(walk->run_length,
+                                            walk->row_length - coordinate * walk->run_length);
         if (rest == 0) break;
         index = rest;
     }
