@@ -1,0 +1,297 @@
+"""edutensor: a glass-box tensor library for teaching.
+
+Write PyTorch-style code, record it, and step through what it did to graph, devices and memory.
+Importing this loads no device plugin and no drawing library: each comes when it is first used.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+from edutensor import absent as _absent
+from edutensor import autograd
+from edutensor.arrays.dtypes import DType as dtype
+from edutensor.arrays.dtypes import bool_ as bool
+from edutensor.arrays.dtypes import float16, float32, float64, int32, int64, uint8
+from edutensor.arrays.memory import (
+    empty_cache,
+    memory_stats,
+    reset_peak_memory_stats,
+    set_capacity,
+    synchronize,
+)
+from edutensor.autograd.modes import enable_grad, is_grad_enabled, no_grad
+from edutensor.autograd.variable import is_tensor
+from edutensor.interop.blobs import from_blob
+from edutensor.interop.host_memory import from_dlpack, from_numpy
+from edutensor.ops.arithmetic import add, div, floor_divide, mul, neg, pow, remainder, sub
+from edutensor.ops.comparison import (
+    allclose,
+    bitwise_and,
+    bitwise_not,
+    bitwise_or,
+    bitwise_xor,
+    eq,
+    equal,
+    ge,
+    gt,
+    isfinite,
+    isnan,
+    le,
+    logical_and,
+    logical_not,
+    logical_or,
+    lt,
+    ne,
+)
+from edutensor.ops.conversion import detach
+from edutensor.ops.exponentials import log_softmax, logsumexp, softmax
+from edutensor.ops.gathering import gather
+from edutensor.ops.joining import cat, chunk, clone, flip, split, stack
+from edutensor.ops.linalg import bmm, dot, matmul, mm, outer
+from edutensor.ops.movement import flatten, permute, reshape, squeeze, t, transpose, unsqueeze
+from edutensor.ops.reduction import all, amax, amin, any, argmax, argmin, max, mean, min, sum
+from edutensor.ops.sampling import Generator, manual_seed, multinomial
+from edutensor.ops.selection import clamp, masked_fill, maximum, minimum, relu, tril, triu, where
+from edutensor.ops.sorting import topk
+from edutensor.ops.statistics import norm, std, var
+from edutensor.ops.unary import (
+    abs,
+    cos,
+    erf,
+    exp,
+    floor,
+    log,
+    log1p,
+    rsqrt,
+    sigmoid,
+    sign,
+    sin,
+    sqrt,
+    tanh,
+)
+from edutensor.plugin import OutOfMemoryError
+from edutensor.registry import (
+    Device,
+    best_device,
+    devices,
+    get_default_device,
+    register_device,
+    set_default_device,
+)
+from edutensor.tensors.attributes import Size
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import (
+    arange,
+    as_tensor,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    rand,
+    rand_like,
+    randint,
+    randn,
+    randn_like,
+    randperm,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from edutensor.tensors.options import Layout as layout
+from edutensor.tensors.options import TensorOptions
+
+__version__ = "0.1.0"
+
+device = Device
+int, long, half, float, double = int32, int64, float16, float32, float64
+strided, sparse_coo, sparse_csr = layout.strided, layout.sparse_coo, layout.sparse_csr
+
+__all__ = [
+    "Device",
+    "Generator",
+    "OutOfMemoryError",
+    "Recording",
+    "Size",
+    "Tensor",
+    "TensorOptions",
+    "abs",
+    "add",
+    "all",
+    "allclose",
+    "amax",
+    "amin",
+    "any",
+    "arange",
+    "argmax",
+    "argmin",
+    "as_tensor",
+    "autograd",
+    "best_device",
+    "bitwise_and",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_xor",
+    "bmm",
+    "bool",
+    "cat",
+    "chunk",
+    "clamp",
+    "clone",
+    "cos",
+    "course",
+    "datasets",
+    "detach",
+    "device",
+    "devices",
+    "div",
+    "dot",
+    "double",
+    "dtype",
+    "empty",
+    "empty_cache",
+    "empty_like",
+    "enable_grad",
+    "eq",
+    "equal",
+    "erf",
+    "exp",
+    "eye",
+    "flatten",
+    "flip",
+    "float",
+    "float16",
+    "float32",
+    "float64",
+    "floor",
+    "floor_divide",
+    "from_blob",
+    "from_dlpack",
+    "from_numpy",
+    "full",
+    "full_like",
+    "gather",
+    "ge",
+    "get_default_device",
+    "gt",
+    "half",
+    "int",
+    "int32",
+    "int64",
+    "is_grad_enabled",
+    "is_tensor",
+    "isfinite",
+    "isnan",
+    "layout",
+    "le",
+    "linspace",
+    "load",
+    "load_recording",
+    "log",
+    "log1p",
+    "log_softmax",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logsumexp",
+    "long",
+    "lt",
+    "manual_seed",
+    "masked_fill",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "memory_stats",
+    "min",
+    "minimum",
+    "mm",
+    "mul",
+    "multinomial",
+    "ne",
+    "neg",
+    "nn",
+    "no_grad",
+    "norm",
+    "ones",
+    "ones_like",
+    "optim",
+    "outer",
+    "permute",
+    "pow",
+    "rand",
+    "rand_like",
+    "randint",
+    "randn",
+    "randn_like",
+    "randperm",
+    "record",
+    "register_device",
+    "relu",
+    "remainder",
+    "reset_peak_memory_stats",
+    "reshape",
+    "rsqrt",
+    "save",
+    "set_capacity",
+    "set_default_device",
+    "sigmoid",
+    "sign",
+    "sin",
+    "softmax",
+    "sparse_coo",
+    "sparse_coo_tensor",
+    "sparse_csr",
+    "sparse_csr_tensor",
+    "split",
+    "sqrt",
+    "squeeze",
+    "stack",
+    "std",
+    "strided",
+    "sub",
+    "sum",
+    "synchronize",
+    "t",
+    "tanh",
+    "tensor",
+    "testing",
+    "topk",
+    "transpose",
+    "tril",
+    "triu",
+    "uint8",
+    "unsqueeze",
+    "utils",
+    "var",
+    "viz",
+    "where",
+    "zeros",
+    "zeros_like",
+]
+
+_PACKAGES = ("course", "datasets", "nn", "optim", "testing", "utils", "viz")
+_FUNCTIONS = {
+    "record": "trace.recording",
+    "load_recording": "trace.recording",
+    "Recording": "trace.recording",
+    "save": "interop.checkpoints",
+    "load": "interop.checkpoints",
+    "sparse_coo_tensor": "sparse.construction",
+    "sparse_csr_tensor": "sparse.construction",
+}
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name in _PACKAGES:
+            return _importlib.import_module(f"edutensor.{name}")
+        if name in _FUNCTIONS:
+            return getattr(_importlib.import_module(f"edutensor.{_FUNCTIONS[name]}"), name)
+        raise _absent.missing("edutensor", name, __dir__())
+
+    def __dir__():
+        return [*globals(), *_PACKAGES, *_FUNCTIONS]

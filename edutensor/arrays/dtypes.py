@@ -4,6 +4,7 @@ Dtypes fall into three categories: bool, integer and float. The highest category
 it a tensor with axes counts for more than one without, which counts for more than a Python number.
 """
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -57,6 +58,14 @@ def as_dtype(spelling: DTypeLike) -> DType:
     except (TypeError, KeyError):
         pass
     raise TypeError(f"{spelling!r} is not a dtype of edutensor. Use one of {', '.join(BY_NAME)}.")
+
+
+def is_dtype_name(spelling: object) -> bool:
+    """Whether something is meant as a dtype, where it could also be meant as a device."""
+    if isinstance(spelling, str):
+        is_code = re.fullmatch(r"[<>=|]?[biuf]\d|b?float\d+|u?int\d+|complex\d*", spelling)
+        return bool(is_code) or spelling.lower() in BY_NAME | _ALIASES
+    return isinstance(spelling, DType | type | np.dtype)
 
 
 def of_number(number: Number) -> DType:

@@ -62,8 +62,11 @@ class Storage:
     def __del__(self) -> None:
         if not self._imported:
             self.device._allocated -= self._nbytes
+        buffer, self._buffer = self.buffer, None
+        if self._imported:
+            buffer = None  # our hold on it ends first: an mmap cannot be closed while in use
         if self._deleter:
-            self._deleter(self.buffer)
+            self._deleter(buffer)
         listener.observer.freed(self)
 
 

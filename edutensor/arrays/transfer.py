@@ -43,11 +43,16 @@ def wait(device: Device, cause: str) -> None:
 def upload(values: NDArray[Any], device: Device, cause: str) -> Array:
     """Copy a numpy array, whose dtype is one of ours, to a device."""
     out = Array.empty(values.shape, dtypes.BY_NAME[values.dtype.name], device)
-    if device is host():
+    return upload_into(out, values, cause)
+
+
+def upload_into(out: Array, values: NDArray[Any], cause: str) -> Array:
+    """Fill a new array from a numpy array of its shape."""
+    if out.device is host():
         _in_place(out)[...] = values
     elif values.size:
         data = _bytes_of(np.ascontiguousarray(values, out.dtype.numpy))
-        send = partial(device.backend.allocator.upload, out.storage.buffer, 0, data)
+        send = partial(out.device.backend.allocator.upload, out.storage.buffer, 0, data)
         listener.observer.copy(send, values, out, cause, True)
     return out
 
@@ -108,7 +113,6 @@ class _Export:
     """Stands between a numpy array and a storage, so that the storage lives as long as the array."""
 
     def __init__(self, storage: Storage, values: NDArray[Any]) -> None:
-        self.values = values
         self.__array_interface__ = values.__array_interface__
         storage._exports += 1
         weakref.finalize(self, _Export._end, storage).atexit = False

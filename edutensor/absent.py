@@ -1,0 +1,21 @@
+"""What is said when a name is not here. It is most likely a name of PyTorch's that we lack."""
+
+from collections.abc import Iterable
+
+_INSTEAD = {
+    "cuda": "Devices go by name: use best_device() or device('gpu'), and .to(device).",
+}
+
+
+def missing(owner: str, name: str, present: Iterable[str]) -> AttributeError:
+    """The error for `owner.name`, where `owner` has the names in `present`."""
+    if name.startswith("_"):  # a library that probes for a protocol, not a person
+        return AttributeError(f"{owner} has no attribute {name!r}")
+    from difflib import get_close_matches
+
+    near = get_close_matches(name, [known for known in present if known[0] != "_"], 1, 0.8)
+    hint = _INSTEAD.get(name) or (f"Did you mean {near[0]!r}?" if near else "")
+    return AttributeError(
+        f"{owner} has no {name!r}. If PyTorch has it, it is among the names that edutensor lacks; "
+        f"docs/coming-from-pytorch.md lists what there is. {hint}".strip()
+    )

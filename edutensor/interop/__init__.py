@@ -1,0 +1,1 @@
+"""Memory that comes from elsewhere: numpy, DLPack, any buffer, and checkpoint files."""

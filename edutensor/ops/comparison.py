@@ -1,0 +1,124 @@
+"""Comparisons and logic. Their results are not floats, so they have no rules and cut the graph."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from edutensor.arrays import dtypes
+from edutensor.arrays.launch import elementwise
+from edutensor.autograd.op import Op
+from edutensor.ops.operands import Operand, promote
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+EQ = Op("eq", lambda a, b: elementwise("equal", a, b))
+NE = Op("ne", lambda a, b: elementwise("not_equal", a, b))
+LT = Op("lt", lambda a, b: elementwise("less", a, b))
+LE = Op("le", lambda a, b: elementwise("less_equal", a, b))
+GT = Op("gt", lambda a, b: elementwise("less", b, a))
+GE = Op("ge", lambda a, b: elementwise("less_equal", b, a))
+AND = Op("bitwise_and", lambda a, b: elementwise("bitwise_and", a, b))
+OR = Op("bitwise_or", lambda a, b: elementwise("bitwise_or", a, b))
+XOR = Op("bitwise_xor", lambda a, b: elementwise("bitwise_xor", a, b))
+NOT = Op("bitwise_not", lambda x: elementwise("bitwise_xor", x, -1))
+
+
+def eq(input: Tensor, other: Operand) -> Tensor:
+    """`input == other`."""
+    return EQ(*promote(input, other))
+
+
+def ne(input: Tensor, other: Operand) -> Tensor:
+    """`input != other`."""
+    return NE(*promote(input, other))
+
+
+def lt(input: Tensor, other: Operand) -> Tensor:
+    """`input < other`."""
+    return LT(*promote(input, other))
+
+
+def le(input: Tensor, other: Operand) -> Tensor:
+    """`input <= other`."""
+    return LE(*promote(input, other))
+
+
+def gt(input: Tensor, other: Operand) -> Tensor:
+    """`input > other`."""
+    return GT(*promote(input, other))
+
+
+def ge(input: Tensor, other: Operand) -> Tensor:
+    """`input >= other`."""
+    return GE(*promote(input, other))
+
+
+def bitwise_and(input: Tensor, other: Operand) -> Tensor:
+    """`input & other`."""
+    return AND(*promote(input, other))
+
+
+def bitwise_or(input: Tensor, other: Operand) -> Tensor:
+    """`input | other`."""
+    return OR(*promote(input, other))
+
+
+def bitwise_xor(input: Tensor, other: Operand) -> Tensor:
+    """`input ^ other`."""
+    return XOR(*promote(input, other))
+
+
+def bitwise_not(input: Tensor) -> Tensor:
+    """`~input`."""
+    return NOT(input)
+
+
+def logical_and(input: Tensor, other: Tensor) -> Tensor:
+    """Where both are not zero."""
+    return AND(input.bool(), other.bool())
+
+
+def logical_or(input: Tensor, other: Tensor) -> Tensor:
+    """Where either is not zero."""
+    return OR(input.bool(), other.bool())
+
+
+def logical_not(input: Tensor) -> Tensor:
+    """Where the input is zero."""
+    return NOT(input.bool())
+
+
+def isnan(input: Tensor) -> Tensor:
+    """Where the input is NaN: the one value that differs from itself."""
+    return NE(input, input)
+
+
+def isfinite(input: Tensor) -> Tensor:
+    """Where the input is neither infinite nor NaN."""
+    return input.abs() < math.inf if input.dtype.is_floating_point else EQ(input, input)
+
+
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `|input - other| <= atol + rtol * |other|` everywhere."""
+    if input.dtype is not other.dtype:
+        raise RuntimeError(
+            f"allclose compares one dtype, not {input.dtype.name} with {other.dtype.name}. "
+            "Convert one side with .to(dtype)."
+        )
+    a, b = input.detach(), other.detach()
+    close = a == b
+    if equal_nan:
+        close = close | (isnan(a) & isnan(b))
+    if not a.dtype.is_floating_point:
+        a, b = a.to(dtypes.float32), b.to(dtypes.float32)
+    error = (a - b).abs()
+    return bool((close | (isfinite(error) & (error <= atol + rtol * b.abs()))).all())
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape and the same values."""
+    return input.shape == other.shape and bool(eq(input, other).all())

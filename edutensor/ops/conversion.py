@@ -1,0 +1,97 @@
+"""`to`: another device, another dtype, or both. Each is an ordinary op, whose gradient is the way back."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from edutensor.arrays import launch, transfer
+from edutensor.arrays.dtypes import DType, DTypeLike, as_dtype, is_dtype_name
+from edutensor.autograd.op import Op
+from edutensor.autograd.variable import is_tensor
+from edutensor.registry import Device, DeviceLike
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+MOVE: Op = Op(
+    "to",
+    lambda x, device, cause, blocking: transfer.move(x, device, cause, blocking),
+    x=lambda grad, source: MOVE(grad, source.device, "gradient", True),
+)
+CAST: Op = Op(
+    "to",
+    lambda x, dtype, cause: launch.cast(x, dtype, cause),
+    x=lambda grad, source: CAST(grad, source.dtype, "gradient"),
+)
+DETACH = Op("detach", lambda x: x)
+
+
+def convert(x: Tensor, device: Device, dtype: DType, cause: str, blocking: bool = True) -> Tensor:
+    """Cast on whichever side makes the transfer smaller, as far as both devices have the dtypes."""
+    old = x._array
+    if old.device is not device:
+        can_cast_first = dtype.name in old.device.backend.description.dtypes
+        must_cast_first = old.dtype.name not in device.backend.description.dtypes
+        if (
+            can_cast_first
+            and dtype is not old.dtype
+            and (must_cast_first or dtype.itemsize < old.dtype.itemsize)
+        ):
+            x = CAST(x, dtype, cause)
+        x = MOVE(x, device, cause, blocking)
+    return x if x._array.dtype is dtype else CAST(x, dtype, cause)
+
+
+class Conversion(NamedTuple):
+    """What a call of `to` asks for. None leaves that part as it is."""
+
+    device: Device | None
+    dtype: DType | None
+    blocking: bool
+
+
+def is_blocking(blocking: bool | None, non_blocking: bool | None) -> bool:
+    for name, flag in (("blocking", blocking), ("non_blocking", non_blocking)):
+        if flag is not None and not isinstance(flag, bool):
+            raise TypeError(f"{name} must be True or False, not {flag!r}.")
+    if blocking is not None and non_blocking is not None:
+        raise TypeError("Give blocking or non_blocking, not both.")
+    return not non_blocking if blocking is None else blocking
+
+
+def parse(
+    device: Any, dtype: DTypeLike | None, blocking: bool | None, non_blocking: bool | None
+) -> Conversion:
+    """Check the arguments of `to`. The first may also be a dtype, or a tensor to be like."""
+    if dtype is None and is_tensor(device):
+        device, dtype = device.device, device.dtype
+    elif dtype is None and is_dtype_name(device):
+        device, dtype = None, device
+    return Conversion(
+        None if device is None else Device(device),
+        None if dtype is None else as_dtype(dtype),
+        is_blocking(blocking, non_blocking),
+    )
+
+
+def to(
+    x: Tensor,
+    device: DeviceLike | DTypeLike | Tensor | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    blocking: bool | None = None,
+    non_blocking: bool | None = None,
+    copy: bool = False,
+) -> Tensor:
+    """The tensor on another device, in another dtype, or both. If it is so already, it is returned.
+
+    `blocking=False` lets the host go on while the copy is under way. It never changes a value.
+    """
+    wanted = parse(device, dtype, blocking, non_blocking)
+    out = x._convert(wanted.device or x.device, wanted.dtype or x.dtype, "to", wanted.blocking)
+    return out.clone() if copy and out is x else out
+
+
+def detach(input: Tensor) -> Tensor:
+    """The same storage, without the history. No gradient passes back through the result."""
+    return DETACH(input)

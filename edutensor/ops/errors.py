@@ -1,0 +1,198 @@
+"""The wording of the ops' errors: what happened, why, and one fix."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edutensor.arrays import dtypes
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DType
+from edutensor.arrays.strides import Shape
+from edutensor.autograd.errors import describe
+from edutensor.autograd.variable import is_tensor
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+
+class BadIndexError(IndexError, RuntimeError):
+    """PyTorch raises one class or the other for a bad index, depending on the op."""
+
+
+class EmptyListError(ValueError, RuntimeError):
+    """PyTorch raises one class or the other for an empty list, depending on the op."""
+
+
+def not_a_tensor(x: object) -> TypeError:
+    return TypeError(f"This op needs a tensor, not {describe(x)}. Make one with tensor(...).")
+
+
+def not_an_operand(x: object) -> TypeError:
+    return TypeError(
+        f"An operand is a tensor, a number or a numpy array, not {describe(x)}. "
+        "Make a tensor of it with tensor(...)."
+    )
+
+
+def not_sizes(arguments: Sequence[Any]) -> TypeError:
+    return TypeError(f"Sizes are whole numbers, such as (2, 3), not {tuple(arguments)!r:.80}.")
+
+
+def check_floating(name: str, x: Tensor) -> None:
+    if not x.dtype.is_floating_point:
+        raise RuntimeError(f"{name} needs floats, not {x.dtype.name}. Use .float() first.")
+
+
+def check_mask(mask: object) -> None:
+    if not is_tensor(mask):
+        raise not_a_tensor(mask)
+    if mask.dtype is not dtypes.bool_:
+        raise RuntimeError(f"A mask is bool, not {mask.dtype.name}. Compare first: mask != 0.")
+
+
+def check_fits(value: Any, dtype: DType) -> None:
+    """A value to fill a tensor with is a single number, within the range of its dtype."""
+    if is_tensor(value):
+        if value.ndim:
+            raise RuntimeError(f"One value is needed here, not shape {tuple(value.shape)}.")
+    elif dtype is not dtypes.bool_ and (math.isfinite(value) or not dtype.is_floating_point):
+        limits: Any = np.finfo(dtype.numpy) if dtype.is_floating_point else np.iinfo(dtype.numpy)
+        high = float(limits.max) if dtype.is_floating_point else limits.max
+        if not -high - (dtype.numpy.kind == "i") <= value <= high:
+            raise RuntimeError(
+                f"{value} does not fit {dtype.name}, whose range is {limits.min} to {limits.max}. "
+                "Use a smaller value, or a wider dtype."
+            )
+
+
+def bad_reshape(old: Shape, new: Shape) -> RuntimeError:
+    return RuntimeError(
+        f"The shape {new} is invalid for the {math.prod(old)} elements of {old}. The sizes must "
+        "multiply to that number. One of them may be -1, if the others determine it."
+    )
+
+
+def no_view(array: Array, shape: Shape) -> RuntimeError:
+    return RuntimeError(
+        f"No strides can show shape {array.shape} with strides {array.strides} as {shape}: the "
+        "elements are not evenly spaced in that order. Use .reshape(), which copies if it must."
+    )
+
+
+def check_tensor_list(name: str, tensors: object) -> None:
+    if not isinstance(tensors, Sequence) or not all(map(is_tensor, tensors)):
+        raise TypeError(f"{name} takes a list of tensors, as in {name}([a, b]).")
+    if not tensors:
+        raise EmptyListError(f"{name} needs at least one tensor, but the list is empty.")
+
+
+def cannot_join(name: str, tensors: Sequence[Tensor], rule: str) -> RuntimeError:
+    shapes = ", ".join(dict.fromkeys(str(tuple(x.shape)) for x in tensors))
+    other = " To join along a new axis, use stack." if name == "cat" else " Pad them, or use cat."
+    return RuntimeError(f"{name} cannot join the shapes {shapes}: they must {rule}.{other}")
+
+
+def length_along(name: str, x: Tensor, axis: int) -> int:
+    if not x.ndim:
+        raise RuntimeError(f"{name} needs an axis, and a 0-d tensor has none.")
+    return x.shape[axis]
+
+
+def inner_sizes(a: Tensor, b: Tensor) -> RuntimeError:
+    return RuntimeError(
+        f"The shapes {tuple(a.shape)} and {tuple(b.shape)} cannot be multiplied: the left has "
+        f"{a.shape[-1]} columns and the right has {b.shape[-2 if b.ndim > 1 else 0]} rows, and "
+        "these must agree. Check the order of the operands, or transpose one."
+    )
+
+
+def matmul_dtypes(a: Tensor, b: Tensor) -> RuntimeError:
+    note = "numpy defaults to float64, and edutensor to float32. "
+    return RuntimeError(
+        f"matmul needs two operands of one numeric dtype, but the left is {a.dtype.name} and the "
+        f"right is {b.dtype.name}. {note * (dtypes.float64 in (a.dtype, b.dtype))}"
+        "Convert with .float()."
+    )
+
+
+def not_indices(dtype: DType) -> BadIndexError:
+    return BadIndexError(f"Indices are int32 or int64, not {dtype.name}. Convert with .long().")
+
+
+def out_of_range(value: int, least: int, size: int, axis: int) -> BadIndexError:
+    valid = f"Valid indices go from {least} to {size - 1}." if size else "No index is valid."
+    return BadIndexError(f"Index {value} is out of range for axis {axis}, of size {size}. {valid}")
+
+
+def too_many_indices(x: Tensor, used: int) -> IndexError:
+    if used <= x.ndim:
+        return IndexError("An index can have only one `...`.")
+    fix = "Drop some." if x.ndim else "Use .item() for its value."
+    return IndexError(f"{used} indices are too many for a tensor of shape {tuple(x.shape)}. {fix}")
+
+
+def wrong_mask(shape: Shape, x: Tensor, axis: int) -> IndexError:
+    return IndexError(
+        f"A mask of shape {shape} does not match shape {tuple(x.shape)} from axis {axis} on. "
+        "A mask has one entry for each position that it selects from."
+    )
+
+
+def index_elsewhere(index: Tensor, x: Tensor) -> RuntimeError:
+    return RuntimeError(
+        f"The index is on {index.device}, but the tensor is on {x.device}. An index must be on the "
+        f"same device, or on the host. Tensor.to returns a new tensor: index = index.to('{x.device}')."
+    )
+
+
+def value_elsewhere(values: Tensor, x: Tensor) -> RuntimeError:
+    return RuntimeError(
+        f"A write needs its tensors on the same device, but the target is on {x.device} and the "
+        f"values are on {values.device}. Tensor.to returns a new tensor, so keep its result: "
+        f"values = values.to('{x.device}')."
+    )
+
+
+def cannot_grow(values: Tensor, x: Tensor) -> RuntimeError:
+    return RuntimeError(
+        f"Values of shape {tuple(values.shape)} cannot be written into shape {tuple(x.shape)}: in "
+        "place, the target keeps its shape, so they must broadcast to it. Use x = x + y, not x += y."
+    )
+
+
+def cannot_hold(result: DType, target: DType) -> RuntimeError:
+    return RuntimeError(
+        f"The result is {result.name}, which cannot be written into {target.name} in place. "
+        "Make a new tensor: x = x / y, not x /= y."
+    )
+
+
+def overlapping_write(array: Array) -> RuntimeError:
+    return RuntimeError(
+        f"With shape {array.shape} and strides {array.strides}, several elements share one place "
+        "in memory, so a write has no single result. Write to a copy, from .clone()."
+    )
+
+
+def leaf_changed(is_view: bool) -> RuntimeError:
+    return RuntimeError(
+        f"{'A view of a' if is_view else 'A'} leaf tensor that requires grad cannot be changed in "
+        "place while the graph is being built: its gradient would belong to values that are gone. "
+        "To update a parameter, do it inside `with no_grad():`."
+    )
+
+
+def untraceable_view(followed: bool) -> RuntimeError:
+    reason = (
+        "it overlaps itself, or its base is not contiguous or has been moved"
+        if followed
+        else "it was made under no_grad or inside a Function"
+    )
+    return RuntimeError(
+        f"A view shares memory with an in-place change that needs a gradient, and autograd cannot "
+        f"follow this view: {reason}. Use .clone() on the view, or make the change out of place."
+    )

@@ -1,0 +1,106 @@
+"""The ways out of edutensor: Python numbers and lists, numpy arrays, and DLPack capsules.
+
+Numbers and lists are copies, from any device. An array or a capsule shares the host's memory.
+numpy makes the capsules, and its array keeps our storage alive for as long as a consumer needs it.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edutensor.arrays import transfer
+from edutensor.registry import host
+from edutensor.trace.events import listener, traced
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+
+class ExportError(TypeError, RuntimeError):
+    """PyTorch raises the first for a tensor on a device, and the second for one in a graph."""
+
+
+def item(x: Tensor) -> Any:
+    """The value of a tensor of one element, as a Python number. This waits for the device."""
+    if x.numel() != 1:
+        raise RuntimeError(
+            f"Only a tensor of one element is a number, and this one has shape {tuple(x.shape)}. "
+            "Reduce it first, with .mean(), .any() or .all(), or use .tolist()."
+        )
+    return transfer.download(x._array, "item").item()
+
+
+def tolist(x: Tensor) -> Any:
+    """The values, as nested Python lists."""
+    return transfer.download(x._array, "tolist").tolist()
+
+
+def _obstacles(x: Tensor) -> tuple[str, str]:
+    """What keeps a tensor's memory from being shared, and the calls that clear all of it."""
+    found = {".detach()": "requires grad"} if x.requires_grad else {}
+    if x._array.device is not host():
+        found[".cpu()"] = f"is on {x.device}"
+    return " and ".join(found.values()), "".join(found)
+
+
+@traced
+def numpy(x: Tensor, *, force: bool = False) -> NDArray[Any]:
+    """A numpy array that shares this host tensor's memory. `force` detaches and moves it first."""
+    x = x.detach().cpu() if force else x
+    reasons, fix = _obstacles(x)
+    if reasons:
+        raise ExportError(
+            f"numpy cannot use this tensor, because it {reasons}. numpy knows only the host's "
+            f"memory, and nothing of gradients. Use tensor{fix}.numpy()."
+        )
+    return transfer.share(x._array)
+
+
+def array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    """What `np.asarray(x)`, and so matplotlib, calls."""
+    return np.array(numpy(x), dtype, copy=copy)
+
+
+def dlpack_device(x: Tensor) -> tuple[int, int]:
+    """The DLPack code of the tensor's device, and its index."""
+    return x.device.backend.description.dlpack_code, x.device.index
+
+
+def dlpack(
+    x: Tensor,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """A DLPack capsule, as the array API standard describes it."""
+    if x.layout.name != "strided":
+        raise BufferError("DLPack has no sparse layouts. Use tensor.to_dense() first.")
+    to_host = dl_device is not None and tuple(dl_device) == (1, 0)
+    if dl_device is not None and not to_host and x.device is host():
+        raise BufferError(f"Tensors are exported to the host, (1, 0), not to {dl_device}.")
+    reasons, fix = _obstacles(x)
+    if x.requires_grad or (reasons and (not to_host or copy is False)):
+        raise BufferError(
+            f"This tensor cannot be shared through DLPack, because it {reasons}. A capsule carries "
+            f"neither a graph nor a device's context. Export tensor{fix} instead."
+        )
+    if stream not in (None, -1):
+        raise BufferError(f"The host has no streams, so stream must be None, not {stream!r}.")
+    is_reversed = any(step < 0 for step in x.stride())  # PyTorch would abort the process on this
+    if is_reversed and copy is False:
+        raise BufferError("A view with negative strides cannot be shared. Use .contiguous() first.")
+    source = x._convert(host(), x.dtype, "dlpack")
+    if source is x and is_reversed:
+        source = x.clone()
+    if source is not x:
+        copy = True  # so that the capsule says that it is one
+    return listener.observer.op(_capsule, "to_dlpack", source, max_version=max_version, copy=copy)
+
+
+def _capsule(x: Tensor, **request: Any) -> Any:
+    return transfer.share(x._array).__dlpack__(**request)

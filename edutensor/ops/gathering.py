@@ -1,0 +1,97 @@
+"""Reading and writing by index. Gathering and scatter-adding are each other's derivative.
+
+An element that is read twice gets two gradients, which is why the way back adds.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edutensor.arrays import dtypes, launch, transfer
+from edutensor.arrays.array import Array
+from edutensor.arrays.strides import Shape, axis_of
+from edutensor.autograd.op import Op
+from edutensor.ops import errors
+from edutensor.ops.operands import uploaded
+from edutensor.ops.selection import where
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+
+def index_range(index: Tensor, cause: str = "index check") -> tuple[int, int]:
+    """The smallest and the largest index. The device finds them, so that only two numbers come down."""
+    array = index._array
+    if not array.size:
+        return 0, -1
+    ends = Array.empty((2,), array.dtype, array.device)
+    for shift, op in enumerate(("min", "max")):
+        launch.reduce(op, array, tuple(range(len(array.shape))), out=ends.restride((), (), shift))
+    low, high = transfer.download(ends, cause).tolist()
+    return low, high
+
+
+def checked(index: Tensor, size: int, axis: int, wraps: bool) -> Tensor:
+    """Indices as a kernel needs them: int64, and from 0 up to `size`. With `wraps`, -1 is the last."""
+    if index.dtype not in (dtypes.int32, dtypes.int64):
+        raise errors.not_indices(index.dtype)
+    (low, high), least = index_range(index), -size if wraps else 0
+    if low < least or high >= size:
+        raise errors.out_of_range(low if low < least else high, least, size, axis)
+    index = index._convert(index.device, dtypes.int64, "promotion")
+    return index % size if low < 0 else index
+
+
+def _scatter_add(values: Array, index: Array, axis: int, shape: Shape) -> Array:
+    return launch.scatter(
+        launch.full(shape, 0, values.dtype, values.device), index, values, axis, add=True
+    )
+
+
+GATHER: Op = Op(
+    "gather",
+    lambda x, index, axis: launch.gather(x, index, axis),
+    x=lambda grad, index, axis, source: SCATTER_ADD(grad, index, axis, source.shape),
+)
+SCATTER_ADD: Op = Op(
+    "scatter_add", _scatter_add, values=lambda grad, index, axis: GATHER(grad, index, axis)
+)
+
+
+def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """Pick along an axis. For `dim=1`, `out[i, j] = input[i, index[i, j]]`."""
+    axis = axis_of(dim, input.ndim)
+    x, places = (t if t.ndim else t.reshape(1) for t in (input, index))
+    if x.ndim != places.ndim or any(
+        places.shape[a] > n for a, n in enumerate(x.shape) if a != axis
+    ):
+        raise RuntimeError(
+            f"gather cannot use an index of shape {tuple(index.shape)} on {tuple(input.shape)}. It "
+            f"needs as many axes, and apart from dim {dim} none may be longer."
+        )
+    rows = tuple(slice(None if a == axis else n) for a, n in enumerate(places.shape))
+    if any(places.shape[a] < n for a, n in enumerate(x.shape) if a != axis):
+        x = x[rows]
+    out = GATHER(x, checked(places, x.shape[axis], axis, wraps=False), axis)
+    return out if index.ndim else out.reshape(())
+
+
+def _by_written_values(grad: Tensor, index: Tensor, axis: int) -> Tensor:
+    """Of several values written to one place, only the last is in the result."""
+    turns: Any = np.arange(index.shape[axis]).reshape(-1, *[1] * (index.ndim - axis - 1))
+    turns = uploaded(turns, grad, "repeated indices")
+    places = grad._wrap(launch.full(grad.shape, 0, dtypes.int64, grad.device))
+    is_last = GATHER(SCATTER(places, index, turns, axis), index, axis) == turns
+    return where(is_last, GATHER(grad, index, axis), 0)
+
+
+SCATTER: Op = Op(
+    "scatter",
+    lambda x, index, values, axis: launch.scatter(
+        launch.copy(x, "scatter"), index, values, axis, add=False
+    ),
+    x=lambda grad, index, axis: SCATTER(grad, index, grad._zeros(()), axis),
+    values=_by_written_values,
+)

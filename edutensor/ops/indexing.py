@@ -1,0 +1,194 @@
+"""`x[key]`. Numbers, slices and None give a view. Index arrays and masks then gather from that view.
+
+Several index arrays become one, into their axes merged, so that a single gather kernel serves.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from edutensor.arrays import dtypes, strides, transfer
+from edutensor.arrays.array import Array
+from edutensor.arrays.strides import Shape
+from edutensor.autograd.variable import is_tensor
+from edutensor.ops import errors
+from edutensor.ops.gathering import GATHER, SCATTER, checked
+from edutensor.ops.host_data import as_numpy
+from edutensor.ops.inplace import assign
+from edutensor.ops.movement import SLICE
+from edutensor.ops.operands import Operand, as_operand, uploaded
+from edutensor.registry import host
+from edutensor.trace.events import traced
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+
+class Slices(NamedTuple):
+    """The basic part of a key: for each axis a number or a slice, with None for a new axis."""
+
+    items: tuple[int | slice | None, ...]
+
+    def __call__(self, x: Array) -> Array:
+        shape, steps, shift = [], [], 0
+        axes = zip(x.shape, x.strides, strict=True)
+        for item in self.items:
+            size, stride = (1, 1) if item is None else next(axes)
+            if isinstance(item, int):
+                shift += item % size * stride
+            else:
+                chosen = range(size)[item or slice(None)]
+                shift += chosen.start * stride if chosen else 0
+                shape.append(len(chosen))
+                steps.append(chosen.step * stride)
+        return x.restride(tuple(shape), tuple(steps), shift)
+
+
+def _item(item: Any, x: Tensor) -> Any:
+    """One item of a key as a number, a slice, None, `...`, a numpy array or a tensor beside `x`."""
+    if item is None or item is ... or isinstance(item, slice) or type(item) is int:
+        return item
+    if is_tensor(item) and item.device not in (x.device, host()):
+        raise errors.index_elsewhere(item, x)
+    if is_tensor(item) and item.device is x.device and item.ndim and item.dtype is not dtypes.bool_:
+        return item
+    values = (
+        transfer.download(item._array, "mask" if item.ndim else "index")
+        if is_tensor(item)
+        else as_numpy(item)
+    )
+    if values.dtype.kind == "f" and not values.size:
+        return values.astype(np.int64)
+    if values.dtype.kind == "f" or (values.dtype == np.uint8 and values.ndim):
+        raise errors.not_indices(dtypes.BY_NAME[values.dtype.name])
+    return values if values.ndim or values.dtype == bool else operator.index(values[()])
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, np.ndarray) and item.dtype == bool
+
+
+def _parse(x: Tensor, key: Any) -> tuple[Slices, dict[int, Tensor]]:
+    """Split a key into its basic part, and the index arrays for axes of the view that this gives."""
+    items = [_item(item, x) for item in (key if isinstance(key, tuple) else (key,))]
+    used = sum(i.ndim if _is_mask(i) else i is not None and i is not ... for i in items)
+    dots = [n for n, item in enumerate(items) if item is ...] or [len(items)]
+    if used > x.ndim or len(dots) > 1:
+        raise errors.too_many_indices(x, used)
+    items[dots[0] : dots[0] + 1] = [slice(None)] * (x.ndim - used)
+    basic: list[int | slice | None] = []
+    arrays: dict[int, Tensor] = {}
+    axis = 0
+    for item in items:
+        place = sum(not isinstance(earlier, int) for earlier in basic)  # its axis in the view
+        if _is_mask(item):
+            if item.shape != x.shape[axis : axis + item.ndim]:
+                raise errors.wrong_mask(item.shape, x, axis)
+            for n, places in enumerate(np.nonzero(np.atleast_1d(item))):
+                arrays[place + n] = uploaded(places, x, "mask")
+                basic.append(slice(None) if item.ndim else None)
+            axis += item.ndim
+            continue
+        if isinstance(item, int | np.ndarray):
+            item = _within(item, x.shape[axis], axis)
+        if isinstance(item, np.ndarray):
+            arrays[place], item = uploaded(item, x, "host index"), slice(None)
+        elif is_tensor(item):
+            arrays[place], item = checked(item, x.shape[axis], axis, wraps=True), slice(None)
+        elif isinstance(item, slice):
+            item = slice(
+                *(n if n is None else operator.index(n) for n in (item.start, item.stop, item.step))
+            )
+        basic.append(item)
+        axis += item is not None
+    return Slices(tuple(basic)), arrays
+
+
+def _within(index: Any, size: int, axis: int) -> Any:
+    """Check indices that are on the host, and count the negative ones from the front."""
+    is_array = isinstance(index, np.ndarray)
+    for end in ((index.min(), index.max()) if index.size else ()) if is_array else (index,):
+        if not -size <= end < size:
+            raise errors.out_of_range(end, -size, size, axis)
+    return (index.astype(np.int64) if is_array else index) % (size or 1)
+
+
+class _Merged(NamedTuple):
+    """A view with its indexed axes merged into one, and the index into that."""
+
+    source: Tensor
+    index: Tensor
+    axis: int
+    order: list[int]  # how the view was permuted first
+    shape: Shape  # of `x[key]`
+
+
+def _merge(view: Tensor, arrays: dict[int, Tensor]) -> _Merged:
+    axes, sizes = list(arrays), view._array.shape
+    rest = [axis for axis in range(view.ndim) if axis not in arrays]
+    # The index's axes take the place of those that it indexes, or go first if these lie apart.
+    at = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+    try:
+        inner = strides.broadcast_shapes(*[index._array.shape for index in arrays.values()])
+    except RuntimeError as error:
+        raise IndexError(f"The index arrays do not fit together. {error}") from None
+    index = arrays[axes[0]]
+    for axis in axes[1:]:
+        index = index * sizes[axis] + arrays[axis]
+    order = [*rest[:at], *axes, *rest[at:]]
+    before, after = [sizes[a] for a in rest[:at]], [sizes[a] for a in rest[at:]]
+    if len(axes) > 1:
+        view = view.permute(order).reshape(*before, math.prod(sizes[a] for a in axes), *after)
+    if rest or index.ndim > 1:
+        index = index.reshape(index.numel(), *[1] * len(after)).expand(*before, -1, *after)
+    return _Merged(view, index, at, order, (*before, *inner, *after))
+
+
+def getitem(x: Tensor, key: Any) -> Tensor:
+    """`x[key]`: a view, unless the key has index arrays or masks."""
+    slices, arrays = _parse(x, key)
+    if not arrays:
+        return SLICE(x, slices)
+    merged = _merge(x if all(i == slice(None) for i in slices.items) else SLICE(x, slices), arrays)
+    out = GATHER(merged.source, merged.index, merged.axis)
+    return out if out.shape == merged.shape else out.reshape(merged.shape)
+
+
+@traced
+def setitem(x: Tensor, key: Any, value: Operand) -> Tensor:
+    """`x[key] = value`. Where an index repeats, the last value wins."""
+    values = as_operand(value, x)
+    if not is_tensor(values):
+        errors.check_fits(values, x.dtype)
+    elif values.device is not x.device:
+        raise errors.value_elsewhere(values, x)
+    is_whole_mask = is_tensor(key) and (key.dtype, key.shape, key.device) == (
+        dtypes.bool_,
+        x.shape,
+        x.device,
+    )
+    if is_whole_mask and not (is_tensor(values) and values.ndim):  # needs no trip to the host
+        assign(x, x.masked_fill(key, values))
+        return x
+    slices, arrays = _parse(x, key)
+    view = SLICE(x, slices)
+    if arrays:
+        merged = _merge(view, arrays)
+        values = values.to(x.dtype) if is_tensor(values) else x._zeros(()).fill_(values)
+        values = (
+            _trimmed(values, len(merged.shape)).expand(merged.shape).reshape(merged.index.shape)
+        )
+        view = view.permute(merged.order)
+        values = SCATTER(merged.source, merged.index, values, merged.axis).reshape(view.shape)
+    assign(view, _trimmed(values, view.ndim) if is_tensor(values) else values)
+    return x
+
+
+def _trimmed(values: Tensor, ndim: int) -> Tensor:
+    """The values without leading axes of size 1 that the target lacks."""
+    extra = values.ndim - ndim
+    return values.squeeze(range(extra)) if extra > 0 else values

@@ -1,0 +1,122 @@
+"""Random numbers. They are drawn on the host and uploaded, so one seed gives one run on every device."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edutensor.arrays import transfer
+from edutensor.arrays.dtypes import DType
+from edutensor.arrays.strides import Shape
+from edutensor.ops.errors import check_floating
+from edutensor.ops.inplace import assign
+from edutensor.ops.operands import uploaded
+from edutensor.trace.events import traced
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+CAUSE = "random numbers"
+
+
+class Generator:
+    """A stream of random numbers of its own, for the `generator=` of any function that draws some."""
+
+    def __init__(self) -> None:
+        self.manual_seed(0)
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Restart the stream from a seed."""
+        self._seed = operator.index(seed) % 2**64
+        self._stream = np.random.Generator(np.random.PCG64(self._seed))
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from a seed that the operating system picks, and return that."""
+        return self.manual_seed(int(np.random.default_rng().integers(2**63)))._seed
+
+    def initial_seed(self) -> int:
+        """The seed that the stream started from."""
+        return self._seed
+
+
+@functools.cache
+def _default_generator() -> Generator:
+    generator = Generator()
+    generator.seed()
+    return generator
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the stream that is used when no generator is given."""
+    return _default_generator().manual_seed(seed)
+
+
+def stream(generator: Generator | None) -> np.random.Generator:
+    if not isinstance(generator, Generator | None):
+        raise TypeError(f"generator must be an edutensor.Generator, not {generator!r}.")
+    return (generator or _default_generator())._stream
+
+
+def uniform(shape: Shape, dtype: DType, generator: Generator | None) -> NDArray[Any]:
+    """Values from [0, 1). They are rounded down, because rounding to nearest could give 1."""
+    grid = 2.0 ** (np.finfo(dtype.numpy).nmant + 1)
+    return np.asarray(np.floor(stream(generator).random(shape) * grid) / grid, dtype.numpy)
+
+
+@traced
+def uniform_(
+    x: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with values that are spread evenly from `a` to `b`."""
+    check_floating("uniform_", x)
+    if not a <= b:
+        raise RuntimeError(f"uniform_ needs a range from low to high, not from {a} to {b}.")
+    values = a + (b - a) * uniform(x.shape, x.dtype, generator).astype(np.float64)
+    return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
+
+
+@traced
+def normal_(
+    x: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with values from a normal distribution."""
+    check_floating("normal_", x)
+    if not std >= 0:
+        raise RuntimeError(f"std must not be negative, but it is {std}.")
+    values = stream(generator).normal(mean, std, x.shape)
+    return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
+
+
+@traced
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw indices from each row of weights, which need not add up to 1."""
+    check_floating("multinomial", input)
+    if input.ndim not in (1, 2) or num_samples < 1:
+        raise RuntimeError(
+            f"multinomial draws at least one sample from a vector or a matrix, not {num_samples} "
+            f"from shape {tuple(input.shape)}."
+        )
+    rows = np.atleast_2d(transfer.download(input._array, CAUSE)).astype(np.float64)
+    if not (np.isfinite(rows) & (rows >= 0)).all() or not rows.any(1).all():
+        raise RuntimeError(
+            "multinomial needs weights that are finite, not negative and not all 0. "
+            "If these are scores, apply softmax first."
+        )
+    if not replacement and (rows.astype(bool).sum(1) < num_samples).any():
+        raise RuntimeError(
+            f"A row has fewer than {num_samples} weights above 0. Pass replacement=True."
+        )
+    draw = stream(generator).choice
+    drawn = [draw(len(row), num_samples, replacement, row / row.sum()) for row in rows]
+    return uploaded(np.array(drawn, np.int64).reshape(*input.shape[:-1], num_samples), input, CAUSE)

@@ -1,0 +1,143 @@
+"""Ops that choose between values. The gradient goes to whichever value was chosen."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edutensor.arrays import dtypes, launch, strides
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DType, Number
+from edutensor.arrays.launch import elementwise
+from edutensor.autograd.op import Op
+from edutensor.autograd.variable import is_tensor
+from edutensor.ops import errors
+from edutensor.ops.operands import Operand, as_dtype_of, as_operand, promote, result_type, uploaded
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+
+def _where(condition: Array, a: Array | Number, b: Array | Number, dtype: DType) -> Array:
+    shape = strides.broadcast_shapes(*[x.shape for x in (condition, a, b) if isinstance(x, Array)])
+    return elementwise("where", condition, a, b, out=Array.empty(shape, dtype, condition.device))
+
+
+WHERE = Op(
+    "where",
+    _where,
+    a=lambda grad, condition: WHERE(condition, grad, 0, grad.dtype),
+    b=lambda grad, condition: WHERE(condition, 0, grad, grad.dtype),
+)
+
+
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
+    """`input` where the condition holds, and `other` elsewhere."""
+    errors.check_mask(condition)
+    a, b = as_operand(input, condition), as_operand(other, condition)
+    dtype = result_type(a, b)
+    return WHERE(condition, as_dtype_of(a, dtype), as_dtype_of(b, dtype), dtype)
+
+
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """A copy with `value` wherever the mask is true."""
+    errors.check_mask(mask)
+    filling = as_operand(value, input)
+    errors.check_fits(filling, input.dtype)
+    return WHERE(mask, as_dtype_of(filling, input.dtype), input, input.dtype)
+
+
+def _share(grad: Tensor, lost: Tensor, tied: Tensor) -> Tensor:
+    """The winner takes the gradient, and a tie splits it."""
+    return where(lost, 0, where(tied, grad / 2, grad))
+
+
+MAXIMUM = Op(
+    "maximum",
+    lambda a, b: elementwise("maximum", a, b),
+    a=lambda grad, a, b: _share(grad, a < b, a == b),
+    b=lambda grad, a, b: _share(grad, b < a, a == b),
+)
+
+
+def maximum(input: Tensor, other: Operand) -> Tensor:
+    """The larger of each pair."""
+    return MAXIMUM(*promote(input, other))
+
+
+MINIMUM = Op(
+    "minimum",
+    lambda a, b: elementwise("minimum", a, b),
+    a=lambda grad, a, b: _share(grad, a > b, a == b),
+    b=lambda grad, a, b: _share(grad, b > a, a == b),
+)
+
+
+def minimum(input: Tensor, other: Operand) -> Tensor:
+    """The smaller of each pair."""
+    return MINIMUM(*promote(input, other))
+
+
+def _clamp(x: Array, low: Any, high: Any) -> Array:
+    x = x if low is None else elementwise("maximum", x, low)
+    return x if high is None else elementwise("minimum", x, high)
+
+
+def _inside(x: Tensor, low: Any, high: Any) -> Tensor:
+    return x <= high if low is None else x >= low if high is None else (x >= low) & (x <= high)
+
+
+CLAMP = Op(
+    "clamp",
+    _clamp,
+    x=lambda grad, x, low, high: where(_inside(x, low, high), grad, 0),
+    low=lambda grad, x, low, high: where((x < low) & (high is None or low < high), grad, 0),
+    high=lambda grad, x, low, high: where((x > high) | (low is not None and high < low), grad, 0),
+)
+
+
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """The input, held between two bounds. On a bound, the gradient still passes."""
+    if min is None and max is None:
+        raise RuntimeError("clamp needs a bound: give min, max or both.")
+    bounds = [None if x is None else as_operand(x, input) for x in (min, max)]
+    dtype = result_type(input, *[x for x in bounds if x is not None])
+    return CLAMP(*[None if x is None else as_dtype_of(x, dtype) for x in (input, *bounds)])
+
+
+def _relu_grad(grad: Array, x: Array) -> Array:
+    if launch.has_fast("relu_grad", grad, x):
+        return launch.fast("relu_grad", Array.empty(x.shape, x.dtype, x.device), [grad, x])
+    return elementwise("where", elementwise("less_equal", x, 0), 0, grad)
+
+
+RELU = Op("relu", lambda x: elementwise("maximum", x, 0), x=lambda grad, out: RELU_GRAD(grad, out))
+RELU_GRAD = Op(
+    "relu_grad", _relu_grad, grad=lambda grad, x: RELU_GRAD(grad, x), x=lambda grad: grad._zeros()
+)
+
+
+def relu(input: Tensor) -> Tensor:
+    """`maximum(input, 0)`. Its slope at 0 is taken to be 0."""
+    if is_tensor(input) and input._array.dtype is dtypes.bool_:
+        raise RuntimeError("relu is not defined for bool. Use .float() first.")
+    return RELU(input)
+
+
+def _diagonals(x: Tensor) -> Tensor:
+    """For each place in a matrix, which diagonal it is on: 0 is the main one, 1 is above it."""
+    if x.ndim < 2:
+        raise RuntimeError(f"A triangle needs a matrix, but the shape is {tuple(x.shape)}.")
+    rows, columns = (uploaded(np.arange(n), x, "triangle mask") for n in x.shape[-2:])
+    return columns - rows.unsqueeze(1)
+
+
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The lower triangle of the last two axes, with zeros above the given diagonal."""
+    return masked_fill(input, _diagonals(input) > diagonal, 0)
+
+
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The upper triangle of the last two axes, with zeros below the given diagonal."""
+    return masked_fill(input, _diagonals(input) < diagonal, 0)

@@ -1,0 +1,138 @@
+"""Functions of one tensor, element by element. Where the result gives the slope, it is what is saved."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from edutensor.arrays import dtypes
+from edutensor.arrays.array import Array
+from edutensor.arrays.launch import cast, elementwise
+from edutensor.autograd.op import Op
+from edutensor.ops.operands import floating
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+ABS = Op("abs", lambda x: elementwise("abs", x), x=lambda grad, x: grad * x.sign())
+
+
+def abs(input: Tensor) -> Tensor:
+    """The absolute value. Its slope at 0 is taken to be 0."""
+    return ABS(input)
+
+
+def _sign(x: Array) -> Array:
+    positive = cast(elementwise("less", 0, x), x.dtype, "sign")
+    return elementwise("where", elementwise("less", x, 0), -1, positive)
+
+
+SIGN = Op("sign", _sign, x=lambda grad: grad._zeros())
+
+
+def sign(input: Tensor) -> Tensor:
+    """-1, 0 or 1. NaN gives 0."""
+    return SIGN(input)
+
+
+FLOOR = Op("floor", lambda x: elementwise("floor", x), x=lambda grad: grad._zeros())
+
+
+def floor(input: Tensor) -> Tensor:
+    """The largest whole number that is not greater."""
+    return FLOOR(input) if input.dtype.is_floating_point else input.clone()
+
+
+EXP = Op("exp", lambda x: elementwise("exp", x), x=lambda grad, out: grad * out)
+
+
+def exp(input: Tensor) -> Tensor:
+    """e to the power of each element."""
+    return EXP(floating(input))
+
+
+LOG = Op("log", lambda x: elementwise("log", x), x=lambda grad, x: grad / x)
+
+
+def log(input: Tensor) -> Tensor:
+    """The natural logarithm."""
+    return LOG(floating(input))
+
+
+LOG1P = Op("log1p", lambda x: elementwise("log1p", x), x=lambda grad, x: grad / (1 + x))
+
+
+def log1p(input: Tensor) -> Tensor:
+    """`log(1 + input)`, without losing the digits of a small input."""
+    return LOG1P(floating(input))
+
+
+SQRT = Op("sqrt", lambda x: elementwise("sqrt", x), x=lambda grad, out: grad / (2 * out))
+
+
+def sqrt(input: Tensor) -> Tensor:
+    """The square root."""
+    return SQRT(floating(input))
+
+
+RSQRT = Op(
+    "rsqrt",
+    lambda x: elementwise("divide", 1, elementwise("sqrt", x)),
+    x=lambda grad, out: -0.5 * grad * out**3,
+)
+
+
+def rsqrt(input: Tensor) -> Tensor:
+    """`1 / sqrt(input)`."""
+    return RSQRT(floating(input))
+
+
+SIN = Op("sin", lambda x: elementwise("sin", x), x=lambda grad, x: grad * x.cos())
+
+
+def sin(input: Tensor) -> Tensor:
+    """The sine, of radians."""
+    return SIN(floating(input))
+
+
+COS = Op("cos", lambda x: elementwise("cos", x), x=lambda grad, x: grad * -x.sin())
+
+
+def cos(input: Tensor) -> Tensor:
+    """The cosine, of radians."""
+    return COS(floating(input))
+
+
+TANH = Op("tanh", lambda x: elementwise("tanh", x), x=lambda grad, out: grad * (1 - out * out))
+
+
+def tanh(input: Tensor) -> Tensor:
+    """The hyperbolic tangent."""
+    return TANH(floating(input))
+
+
+def _sigmoid(x: Array) -> Array:
+    decay = elementwise(
+        "exp", elementwise("negative", cast(x, dtypes.working(x.dtype), "precision"))
+    )
+    return cast(elementwise("divide", 1, elementwise("add", 1, decay)), x.dtype, "precision")
+
+
+SIGMOID = Op("sigmoid", _sigmoid, x=lambda grad, out: grad * (1 - out) * out)
+
+
+def sigmoid(input: Tensor) -> Tensor:
+    """`1 / (1 + exp(-input))`."""
+    return SIGMOID(floating(input))
+
+
+ERF = Op(
+    "erf",
+    lambda x: elementwise("erf", x),
+    x=lambda grad, x: grad * (2 / math.sqrt(math.pi)) * (-x * x).exp(),
+)
+
+
+def erf(input: Tensor) -> Tensor:
+    """The error function."""
+    return ERF(floating(input))

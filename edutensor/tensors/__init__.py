@@ -1,0 +1,1 @@
+"""`Tensor`, its options, and the functions that make one."""

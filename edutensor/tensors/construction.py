@@ -1,0 +1,33 @@
+"""The one way in which data becomes a tensor. It always copies."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from edutensor.arrays import transfer
+from edutensor.autograd.graph import Cut
+from edutensor.autograd.variable import is_tensor
+from edutensor.ops.host_data import as_numpy
+from edutensor.registry import get_default_device
+from edutensor.tensors.options import Layout, TensorOptions
+from edutensor.trace.position import caller
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+
+def fill(tensor: Tensor, data: Any, options: TensorOptions) -> Tensor:
+    """Give a new tensor object its values. A copy of a tensor stays on that tensor's device."""
+    if options.layout not in (None, Layout.strided):
+        raise ValueError(f"Tensor(data) is strided. For {options.layout}, use tensor(data, ...).")
+    if is_tensor(data):
+        source = tensor._wrap(data._array)
+        copy = source._convert(
+            options.device or data.device, options.dtype or data.dtype, "construction"
+        )
+        tensor._array = (copy.clone() if copy is source else copy)._array
+        tensor._cut = Cut("tensor(), which copies", caller()) if data.requires_grad else data._cut
+    else:
+        device = options.device or get_default_device()
+        tensor._array = transfer.upload(as_numpy(data, options.dtype), device, "construction")
+    return tensor.requires_grad_(bool(options.requires_grad))

@@ -1,0 +1,359 @@
+"""`Tensor`: an array, a history, and a table of the ops that can be called on it.
+
+Each op is written once, in `edutensor.ops`, as a function whose first argument is a tensor. Naming
+it in the class body makes it a method, so `exp(x)` and `x.exp()` are the same function.
+"""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+from edutensor import absent
+from edutensor.arrays import dtypes, launch
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.arrays.strides import Shape
+from edutensor.autograd import requests
+from edutensor.ops import (
+    arithmetic,
+    comparison,
+    conversion,
+    exponentials,
+    exports,
+    gathering,
+    indexing,
+    inplace,
+    joining,
+    linalg,
+    movement,
+    reduction,
+    sampling,
+    selection,
+    sorting,
+    statistics,
+    unary,
+)
+from edutensor.ops.operands import OPERAND_TYPES
+from edutensor.registry import DeviceLike, host
+from edutensor.tensors import construction, copying, display, placement
+from edutensor.tensors.attributes import Attributes
+from edutensor.tensors.options import Layout, TensorOptions, chosen
+from edutensor.trace.events import listener
+
+
+def _reflected(op: Any) -> Any:
+    """`2 - x` calls `x.__rsub__(2)`, with the operands the other way round."""
+    return lambda self, other: op(other, self)
+
+
+class Tensor(Attributes):
+    """Numbers on a device, which can remember how they were computed.
+
+    `Tensor(data)` copies anything that numpy can read. Python floats give float32 and ints int64;
+    an array keeps its dtype.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+        requires_grad: builtins.bool | None = None,
+        *,
+        options: TensorOptions | None = None,
+    ) -> None:
+        wanted = chosen(
+            {"dtype": dtype, "device": device, "requires_grad": requires_grad, "options": options}
+        )
+        listener.observer.op(lambda data: construction.fill(self, data, wanted), "tensor", data)
+
+    @staticmethod
+    def _wrap(array: Array) -> Tensor:
+        tensor = object.__new__(Tensor)
+        tensor._array = array
+        return tensor
+
+    def _zeros(self, shape: Shape | None = None) -> Tensor:
+        """Zeros of this tensor's dtype, on its device."""
+        like = self._array
+        return self._wrap(
+            launch.full(like.shape if shape is None else shape, 0, like.dtype, like.device)
+        )
+
+    # Gradients
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: requests.Tensors | None = None,
+    ) -> None:
+        """Add this tensor's gradient to the `.grad` of every leaf that it was computed from."""
+        requests.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
+        """Set `requires_grad`, and return the tensor."""
+        self.requires_grad = requires_grad
+        return self
+
+    detach = conversion.detach
+    data = property(conversion.detach, placement.set_data, doc="The values, without the history.")
+    _follow_base = inplace.follow_base
+    _accumulate = inplace.accumulate
+
+    # Arithmetic
+
+    __add__ = add = arithmetic.add
+    __sub__ = sub = arithmetic.sub
+    __mul__ = mul = arithmetic.mul
+    __truediv__ = div = arithmetic.div
+    __floordiv__ = floor_divide = arithmetic.floor_divide
+    __mod__ = remainder = arithmetic.remainder
+    __pow__ = pow = arithmetic.pow
+    __neg__ = neg = arithmetic.neg
+    __matmul__ = matmul = linalg.matmul
+    __radd__ = _reflected(arithmetic.add)
+    __rsub__ = _reflected(arithmetic.sub)
+    __rmul__ = _reflected(arithmetic.mul)
+    __rtruediv__ = _reflected(arithmetic.div)
+    __rfloordiv__ = _reflected(arithmetic.floor_divide)
+    __rmod__ = _reflected(arithmetic.remainder)
+    __rpow__ = _reflected(arithmetic.pow)
+    __rmatmul__ = _reflected(linalg.matmul)
+    __array_priority__ = 1000  # in `array * tensor`, numpy leaves the work to us
+    mm = linalg.mm
+    bmm = linalg.bmm
+    dot = linalg.dot
+    outer = linalg.outer
+
+    def __pos__(self) -> Self:
+        return self
+
+    # Functions of each element
+
+    __abs__ = abs = unary.abs
+    sign = unary.sign
+    floor = unary.floor
+    exp = unary.exp
+    log = unary.log
+    log1p = unary.log1p
+    sqrt = unary.sqrt
+    rsqrt = unary.rsqrt
+    sin = unary.sin
+    cos = unary.cos
+    tanh = unary.tanh
+    sigmoid = unary.sigmoid
+    erf = unary.erf
+    relu = selection.relu
+    maximum = selection.maximum
+    minimum = selection.minimum
+    clamp = selection.clamp
+    masked_fill = selection.masked_fill
+    tril = selection.tril
+    triu = selection.triu
+
+    def where(self, condition: Tensor, other: Any) -> Tensor:
+        """This tensor where the condition holds, and `other` elsewhere."""
+        return selection.where(condition, self, other)
+
+    # Comparisons and logic
+
+    eq = comparison.eq
+    ne = comparison.ne
+    __lt__ = lt = comparison.lt
+    __le__ = le = comparison.le
+    __gt__ = gt = comparison.gt
+    __ge__ = ge = comparison.ge
+    __and__ = __rand__ = bitwise_and = comparison.bitwise_and
+    __or__ = __ror__ = bitwise_or = comparison.bitwise_or
+    __xor__ = __rxor__ = bitwise_xor = comparison.bitwise_xor
+    __invert__ = bitwise_not = comparison.bitwise_not
+    logical_and = comparison.logical_and
+    logical_or = comparison.logical_or
+    logical_not = comparison.logical_not
+    isnan = comparison.isnan
+    isfinite = comparison.isfinite
+    allclose = comparison.allclose
+    equal = comparison.equal
+
+    def __eq__(self, other: Any) -> Any:
+        return self.eq(other) if isinstance(other, OPERAND_TYPES) else NotImplemented  # type: ignore[arg-type]
+
+    def __ne__(self, other: Any) -> Any:
+        return self.ne(other) if isinstance(other, OPERAND_TYPES) else NotImplemented  # type: ignore[arg-type]
+
+    __hash__ = object.__hash__
+
+    # Reductions
+
+    sum = reduction.sum
+    sum_to_size = reduction.sum_to_size
+    mean = reduction.mean
+    max = reduction.max
+    min = reduction.min
+    amax = reduction.amax
+    amin = reduction.amin
+    argmax = reduction.argmax
+    argmin = reduction.argmin
+    any = reduction.any
+    all = reduction.all
+    var = statistics.var
+    std = statistics.std
+    norm = statistics.norm
+    logsumexp = exponentials.logsumexp
+    softmax = exponentials.softmax
+    log_softmax = exponentials.log_softmax
+    topk = sorting.topk
+    multinomial = sampling.multinomial
+
+    # Views, copies and indexing
+
+    view = movement.view
+    reshape = movement.reshape
+    flatten = movement.flatten
+    squeeze = movement.squeeze
+    unsqueeze = movement.unsqueeze
+    transpose = movement.transpose
+    permute = movement.permute
+    t = movement.t
+    expand = movement.expand
+    unfold = movement.unfold
+    clone = joining.clone
+    contiguous = joining.contiguous
+    flip = joining.flip
+    repeat = joining.repeat
+    split = joining.split
+    chunk = joining.chunk
+    gather = gathering.gather
+    __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
+
+    @property
+    def T(self) -> Tensor:
+        """The view with the axes in reverse order."""
+        return self.permute(range(self.ndim - 1, -1, -1))
+
+    @property
+    def mT(self) -> Tensor:
+        """The view with the last two axes exchanged."""
+        return self.transpose(-2, -1)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> builtins.bool:
+        return builtins.bool(self.eq(value).any())
+
+    # In place
+
+    __iadd__ = add_ = inplace.add_
+    __isub__ = sub_ = inplace.sub_
+    __imul__ = mul_ = inplace.mul_
+    __itruediv__ = div_ = inplace.div_
+    __ifloordiv__ = inplace.augmented(arithmetic.floor_divide)
+    __imod__ = inplace.augmented(arithmetic.remainder)
+    __ipow__ = inplace.augmented(arithmetic.pow)
+    __iand__ = inplace.augmented(comparison.bitwise_and)
+    __ior__ = inplace.augmented(comparison.bitwise_or)
+    __ixor__ = inplace.augmented(comparison.bitwise_xor)
+    zero_ = inplace.zero_
+    fill_ = inplace.fill_
+    copy_ = inplace.copy_
+    clamp_ = inplace.clamp_
+    relu_ = inplace.relu_
+    masked_fill_ = inplace.masked_fill_
+    normal_ = sampling.normal_
+    uniform_ = sampling.uniform_
+    set_ = placement.set_
+    mutable_data = placement.mutable_data
+
+    # Another device, dtype or layout
+
+    to = conversion.to
+    _convert = conversion.convert
+    _matmul = linalg.dense_matmul
+
+    def cpu(self) -> Tensor:
+        """`to("cpu")`."""
+        return self.to(host())
+
+    def bool(self) -> Tensor:
+        """`to(bool)`."""
+        return self.to(dtypes.bool_)
+
+    def int(self) -> Tensor:
+        """`to(int32)`."""
+        return self.to(dtypes.int32)
+
+    def long(self) -> Tensor:
+        """`to(int64)`."""
+        return self.to(dtypes.int64)
+
+    def half(self) -> Tensor:
+        """`to(float16)`."""
+        return self.to(dtypes.float16)
+
+    def float(self) -> Tensor:
+        """`to(float32)`."""
+        return self.to(dtypes.float32)
+
+    def double(self) -> Tensor:
+        """`to(float64)`."""
+        return self.to(dtypes.float64)
+
+    def to_dense(self) -> Tensor:
+        """The tensor in the strided layout, with every value stored."""
+        return self._to_layout(Layout.strided)
+
+    def to_sparse(self) -> Tensor:
+        """The tensor in the COO layout: the values that are not zero, each with its coordinates."""
+        return self._to_layout(Layout.sparse_coo)
+
+    def to_sparse_csr(self) -> Tensor:
+        """The matrix in the CSR layout: the values that are not zero, row after row."""
+        return self._to_layout(Layout.sparse_csr)
+
+    def _to_layout(self, layout: Layout) -> Tensor:
+        if layout is self.layout:
+            return self
+        from edutensor.sparse.layouts import change_layout  # sparse tensors are built on this class
+
+        return change_layout(self, layout)
+
+    # Out of edutensor
+
+    item = exports.item
+    tolist = exports.tolist
+    numpy = exports.numpy
+    __array__ = exports.array
+    __dlpack__ = exports.dlpack
+    __dlpack_device__ = exports.dlpack_device
+    __repr__ = display.as_text
+    _repr_html_ = display.as_card
+    __reduce_ex__ = copying.reduce
+    __deepcopy__ = copying.deepcopy
+
+    def __bool__(self) -> builtins.bool:
+        return builtins.bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.dtype.is_floating_point or self.numel() != 1:
+            raise TypeError("Only a tensor of one integer can stand for an index or a size.")
+        return builtins.int(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if not self.ndim else object.__format__(self, spec)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise absent.missing("Tensor", name, dir(type(self)))

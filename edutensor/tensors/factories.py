@@ -1,0 +1,276 @@
+"""Functions that make tensors. All take `dtype=`, `device=`, `layout=`, `requires_grad=` and `options=`.
+
+A constant is filled in by a kernel. Ranges and random numbers are made on the host and uploaded.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from edutensor.arrays import dtypes, launch, transfer
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DType, DTypeLike, Number
+from edutensor.arrays.strides import Shape
+from edutensor.ops import errors, sampling
+from edutensor.ops.movement import shape_of
+from edutensor.ops.sampling import Generator
+from edutensor.registry import DeviceLike, get_default_device, host
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
+from edutensor.trace.events import traced
+
+
+def _finished(tensor: Tensor, options: TensorOptions) -> Tensor:
+    tensor = tensor._to_layout(options.layout or Layout.strided)
+    return tensor.requires_grad_(bool(options.requires_grad))
+
+
+def _filled(
+    shape: Shape, value: Number | None, options: TensorOptions, default: DType = dtypes.float32
+) -> Tensor:
+    dtype, device = options.dtype or default, options.device or get_default_device()
+    if not value and options.layout not in (None, Layout.strided):  # never make the dense form
+        from edutensor.sparse.layouts import without_entries
+
+        return _finished(without_entries(shape, dtype, device), options)
+    if value is None:
+        return _finished(Tensor._wrap(Array.empty(shape, dtype, device)), options)
+    errors.check_fits(value, dtype)
+    return _finished(Tensor._wrap(launch.full(shape, value, dtype, device)), options)
+
+
+def _computed(
+    shape: Shape,
+    compute: Callable[[DType], Any],
+    cause: str,
+    options: TensorOptions,
+    default: DType,
+) -> Tensor:
+    """The block comes first, so that a size which the device refuses costs the host nothing."""
+    dtype, device = options.dtype or default, options.device or get_default_device()
+    out = Array.empty(shape, dtype, device)
+    with np.errstate(all="ignore"):
+        transfer.upload_into(out, np.asarray(compute(dtype)).astype(dtype.numpy, copy=False), cause)
+    return _finished(Tensor._wrap(out), options)
+
+
+def _shape(sizes: Sequence[Any], size: Sequence[int] | None) -> Shape:
+    if bool(sizes) == (size is not None):
+        raise TypeError("Give the size once: as in zeros(2, 3), or zeros(size=(2, 3)).")
+    return shape_of(sizes or [size])
+
+
+def _number(value: Any) -> Number:
+    number = value.item() if isinstance(value, Tensor | np.generic) else value
+    if not isinstance(number, int | float):
+        raise TypeError(f"A number is needed here, not {value!r}.")
+    return number
+
+
+def tensor(data: Any, **settings: Unpack[Settings]) -> Tensor:
+    """A copy of any data that numpy can read. This is `Tensor(data)`, in any layout."""
+    options = chosen(settings)
+    if options.layout in (None, Layout.strided):
+        return Tensor(data, options=options)
+    return _finished(Tensor(data, options.dtype, options.device), options)
+
+
+def as_tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    *,
+    options: TensorOptions | None = None,
+) -> Tensor:
+    """A tensor of the data, with no copy if none is needed. A tensor keeps its history."""
+    wanted = chosen({"dtype": dtype, "device": device, "options": options})
+    if isinstance(data, np.ndarray) and (wanted.device or get_default_device()) is host():
+        from edutensor.interop.host_memory import can_share, from_numpy
+
+        if can_share(data) and wanted.dtype in (None, dtypes.BY_NAME[data.dtype.name]):
+            data = from_numpy(data)
+    if not isinstance(data, Tensor):
+        return tensor(data, options=wanted)
+    result = data.to(wanted.device, wanted.dtype)._to_layout(wanted.layout or data.layout)
+    return result if wanted.requires_grad is None else result.requires_grad_(wanted.requires_grad)
+
+
+@traced
+def empty(*sizes: Any, size: Sequence[int] | None = None, **settings: Unpack[Settings]) -> Tensor:
+    """A tensor with whatever values its memory happened to hold."""
+    return _filled(_shape(sizes, size), None, chosen(settings))
+
+
+@traced
+def zeros(*sizes: Any, size: Sequence[int] | None = None, **settings: Unpack[Settings]) -> Tensor:
+    """A tensor of zeros."""
+    return _filled(_shape(sizes, size), 0, chosen(settings))
+
+
+@traced
+def ones(*sizes: Any, size: Sequence[int] | None = None, **settings: Unpack[Settings]) -> Tensor:
+    """A tensor of ones."""
+    return _filled(_shape(sizes, size), 1, chosen(settings))
+
+
+@traced
+def full(size: Sequence[int], fill_value: Number, **settings: Unpack[Settings]) -> Tensor:
+    """A tensor of one value, which also decides the dtype unless that is given."""
+    value = _number(fill_value)
+    return _filled(shape_of([size]), value, chosen(settings), dtypes.of_number(value))
+
+
+def _like(input: Tensor, settings: Settings) -> TensorOptions:
+    if not isinstance(input, Tensor):
+        raise errors.not_a_tensor(input)
+    return chosen(settings, input.options())
+
+
+def empty_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
+    """`empty`, with the shape and the options of a tensor."""
+    return empty(options=_like(input, settings), size=input.shape)
+
+
+def zeros_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
+    """`zeros`, with the shape and the options of a tensor."""
+    return zeros(options=_like(input, settings), size=input.shape)
+
+
+def ones_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
+    """`ones`, with the shape and the options of a tensor."""
+    return ones(options=_like(input, settings), size=input.shape)
+
+
+def full_like(input: Tensor, fill_value: Number, **settings: Unpack[Settings]) -> Tensor:
+    """`full`, with the shape and the options of a tensor."""
+    return full(options=_like(input, settings), size=input.shape, fill_value=fill_value)
+
+
+@traced
+def arange(
+    start: Number = 0, end: Number | None = None, step: Number = 1, **settings: Unpack[Settings]
+) -> Tensor:
+    """`start`, `start + step` and so on, up to but without `end`. `arange(n)` starts at 0."""
+    first, last, by = map(_number, (0, start, step) if end is None else (start, end, step))
+    if not by or not math.isfinite(last - first) or (last - first) * by < 0:
+        raise RuntimeError(f"Steps of {by} do not lead from {first} to {last}.")
+    is_whole = all(isinstance(n, int) for n in (first, last, by))
+    count = int(-((first - last) // by)) if is_whole else math.ceil((last - first) / by)
+    default = dtypes.int64 if is_whole else dtypes.float32
+    return _computed(
+        (count,), lambda _: first + by * np.arange(count), "arange", chosen(settings), default
+    )
+
+
+@traced
+def linspace(start: Number, end: Number, steps: int, **settings: Unpack[Settings]) -> Tensor:
+    """`steps` evenly spaced values, from `start` to `end` inclusive."""
+    ends = _number(start), _number(end)
+    return _computed(
+        shape_of([steps]),
+        lambda _: np.linspace(*ends, steps),
+        "linspace",
+        chosen(settings),
+        dtypes.float32,
+    )
+
+
+@traced
+def eye(n: int, m: int | None = None, **settings: Unpack[Settings]) -> Tensor:
+    """A matrix with ones on its diagonal."""
+    shape = shape_of([n, n if m is None else m])
+    return _computed(
+        shape,
+        lambda dtype: np.eye(shape[0], shape[1], dtype=dtype.numpy),
+        "eye",
+        chosen(settings),
+        dtypes.float32,
+    )
+
+
+def _random_floats(shape: Shape, draw: Callable[[DType], Any], settings: Settings) -> Tensor:
+    options = chosen(settings)
+    if options.dtype and not options.dtype.is_floating_point:
+        raise RuntimeError(
+            f"These random numbers are floats, not {options.dtype.name}. Use randint."
+        )
+    return _computed(shape, draw, sampling.CAUSE, options, dtypes.float32)
+
+
+@traced
+def rand(
+    *sizes: Any,
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **settings: Unpack[Settings],
+) -> Tensor:
+    """Random values, spread evenly from 0 up to but without 1."""
+    shape = _shape(sizes, size)
+    return _random_floats(shape, lambda dtype: sampling.uniform(shape, dtype, generator), settings)
+
+
+@traced
+def randn(
+    *sizes: Any,
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **settings: Unpack[Settings],
+) -> Tensor:
+    """Random values from the standard normal distribution."""
+    shape = _shape(sizes, size)
+    return _random_floats(
+        shape, lambda _: sampling.stream(generator).standard_normal(shape), settings
+    )
+
+
+def rand_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
+    """`rand`, with the shape and the options of a tensor."""
+    return rand(options=_like(input, settings), size=input.shape)
+
+
+def randn_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
+    """`randn`, with the shape and the options of a tensor."""
+    return randn(options=_like(input, settings), size=input.shape)
+
+
+def _random_integers(
+    shape: Shape, draw: Callable[[], Any], ends: tuple[int, int], settings: Settings
+) -> Tensor:
+    options = chosen(settings)
+    for end in ends:
+        errors.check_fits(end, options.dtype or dtypes.int64)
+    return _computed(shape, lambda _: draw(), sampling.CAUSE, options, dtypes.int64)
+
+
+@traced
+def randint(
+    low: Any = None,
+    high: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **settings: Unpack[Settings],
+) -> Tensor:
+    """Random integers from `low`, or 0, up to but without `high`: `randint(10, (2, 3))`."""
+    given = [x for x in (low, high, size) if x is not None]
+    if len(given) < 2 or not isinstance(given[-1], Sequence):
+        raise TypeError("randint takes (high, size) or (low, high, size), with size a tuple.")
+    first, end = map(operator.index, [0, *given[:-1]][-2:])
+    if first >= end:
+        raise RuntimeError(f"There are no integers from {first} up to {end}.")
+    shape, stream = shape_of(given[-1:]), sampling.stream(generator)
+    return _random_integers(
+        shape, lambda: stream.integers(first, end, shape), (first, end - 1), settings
+    )
+
+
+@traced
+def randperm(n: int, *, generator: Generator | None = None, **settings: Unpack[Settings]) -> Tensor:
+    """The integers from 0 to `n - 1`, in a random order."""
+    shape, stream = shape_of([n]), sampling.stream(generator)
+    return _random_integers(
+        shape, lambda: stream.permutation(shape[0]), (0, shape[0] - 1), settings
+    )

@@ -1,0 +1,53 @@
+"""Fixtures that run a test on every device, and the seeded settings of the property tests.
+
+Without a working OpenCL device its tests are skipped, except in CI, where they fail.
+"""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import edutensor as et
+from edutensor.plugin import DeviceError
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def usable(name):
+    try:
+        return et.device(name)
+    except DeviceError as error:
+        if os.environ.get("CI") or not name.startswith("opencl"):
+            raise
+        pytest.skip(str(error))
+
+
+# `sim:1` rather than `sim:0`, so that code which loses a device's index is caught.
+@pytest.fixture(scope="session", params=["cpu", "sim:1", "opencl:0"])
+def device(request):
+    """Each of the three plugins in turn."""
+    return usable(request.param)
+
+
+@pytest.fixture(scope="session", params=["sim:1", "opencl:0"])
+def accelerator(request):
+    """Each plugin whose memory is not the host's."""
+    return usable(request.param)
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    return usable("opencl:0")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    et.manual_seed(0)
