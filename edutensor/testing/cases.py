@@ -142,9 +142,13 @@ class Case:
         if self.in_place is not None:
             yield replace(self, in_place=None)
         for i, argument in enumerate(self.arguments):
-            for trait in sorted(argument.layout):
-                seen = elements(*argument.lay_out())  # where elements share an address, one wins
-                other = replace(argument, values=seen, layout=argument.layout - {trait})
+            seen = elements(*argument.lay_out())  # where elements share an address, one wins
+            traits = sorted(argument.layout)
+            others = [replace(argument, values=seen, layout=argument.layout - {t}) for t in traits]
+            whole = np.asarray(np.rint(seen)) if i and seen.dtype.kind == "f" else seen
+            if not np.array_equal(whole, seen, equal_nan=True):
+                others.append(replace(argument, values=whole))  # easier to check by hand
+            for other in others:
                 yield self._with([*self.arguments[:i], other, *self.arguments[i + 1 :]])
 
     def _cut(self, letter: str, part: slice | int) -> Self:

@@ -87,15 +87,14 @@ class Report:
         return "\n\n".join([overview, *self._details(), self._verdict()])
 
     def _repr_html_(self) -> str:
-        cell = '<td style="text-align:left;vertical-align:top">'
-        rows = []
+        rows = [_row("th", "part", "cases", "checks")]
         for part, group in groupby(self.checks, lambda check: check.name.split()[0]):
             checks = list(group)
             cases = sum(check.cases for check in checks)
-            badges = " ".join(_badge(check) for check in checks)
-            rows.append(
-                f"<tr>{cell}<b>{escape(part)}</b></td><td>{cases:,}</td>{cell}{badges}</td></tr>"
-            )
+            badges = " ".join(map(_badge, checks))
+            if not cases and len(notes := {check.note for check in checks}) == 1:
+                badges = f"not run: {escape(notes.pop())}"
+            rows.append(_row("td", f"<b>{escape(part)}</b>", f"{cases:,}", badges))
         details = [
             f"<details{' open' * (i == 0)}><summary><b>✗ {escape(name)}</b></summary>"
             '<pre style="white-space:pre-wrap;margin:4px 18px">'
@@ -104,11 +103,17 @@ class Report:
         ]
         return (
             f'<div style="max-width:60em"><p><b>{escape(self._verdict())}</b></p>'
-            '<table style="margin:0 0 1em;table-layout:auto">'
-            '<tr><th style="text-align:left">part</th>'
-            f'<th>cases</th><th style="text-align:left">checks</th></tr>{"".join(rows)}</table>'
+            f'<table style="margin:0 0 1em;table-layout:auto">{"".join(rows)}</table>'
             f"{''.join(details)}</div>"
         )
+
+
+def _row(tag: str, *cells: str) -> str:
+    style = "vertical-align:baseline;padding:2px 8px;text-align:"
+    aligned = zip(cells, ("left", "right", "left"), strict=True)
+    return (
+        "<tr>" + "".join(f'<{tag} style="{style}{to}">{x}</{tag}>' for x, to in aligned) + "</tr>"
+    )
 
 
 def _badge(check: Check) -> str:
