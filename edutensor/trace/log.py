@@ -4,8 +4,9 @@ All of it is plain, frozen data. An entry refers to another by its index in that
 is counted in events: what happened "at" 7 came after event 6 had begun, and before event 7.
 """
 
+import math
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 EventId = Annotated[int, "events"]
 TensorId = Annotated[int, "tensors"]
@@ -21,6 +22,7 @@ Number = bool | int | float
 Kind = Literal["op", "grad", "kernel", "alloc", "free", "copy", "cast", "sync"]
 Role = Literal["", "parameter", "buffer", "gradient", "optimizer state"]
 DTypeName = Literal["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
+_ITEMSIZES = dict(zip(get_args(DTypeName), (1, 1, 4, 8, 2, 4, 8), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,11 @@ class ArrayInfo:
     offset: Signed = 0
     storage: StorageId | None = None
     version: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the elements, laid side by side."""
+        return math.prod(self.shape) * _ITEMSIZES[self.dtype]
 
 
 @dataclass(frozen=True, slots=True)

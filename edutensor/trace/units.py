@@ -23,5 +23,12 @@ def count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def table_text(rows: list[list[str]]) -> str:
+    """Rows in columns: the first to the left, and the figures to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([label.ljust(first), *map(str.rjust, cells, widths)] for label, *cells in rows)
+    return "\n".join(map("  ".join, lines))
+
+
 def _digits(number: float) -> str:
     return f"{number:.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -1,0 +1,185 @@
+"""Keeps track of the tensors and storages that a recording meets, without keeping any alive.
+
+Each gets an entry: a dictionary with the fields of `TensorInfo` or `StorageInfo`. A weak reference
+tells when a tensor has gone, and the program's own variables give it its name.
+"""
+
+import math
+import sys
+import weakref
+from collections.abc import Iterable, Mapping, Sized
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from edutensor.arrays.array import Array
+from edutensor.arrays.storage import Storage
+from edutensor.autograd.graph import Slot
+from edutensor.autograd.variable import Variable
+from edutensor.trace.snapshots import SMALL, Reader
+
+Entry = dict[str, Any]
+_OPTIMIZED = 0x01  # the flag of a function's code, whose variables are not in a dictionary
+
+
+def is_tensor(obj: object) -> bool:
+    """Whether something is a tensor, dense or sparse. It runs no code of the object's."""
+    kind = type(obj)
+    return issubclass(kind, Variable) or (
+        "_parts" in vars(kind) and kind.__module__.startswith("edutensor.")
+    )
+
+
+class Census:
+    """The entries so far. A storage is known by its serial, and a tensor by its entry's index."""
+
+    def __init__(self, events: Sized, reader: Reader | None) -> None:
+        self.tensors: list[Entry] = []
+        self.storages: dict[int, Entry] = {}
+        self._events, self._reader = events, reader
+        self._living: dict[int, tuple[int, weakref.ref[Any]]] = {}  # by the tensor's id
+        self._slots: dict[weakref.ref[Slot], int] = {}
+        self._modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def storage(self, storage: Storage) -> Entry:
+        """A storage's entry."""
+        entry = self.storages.get(storage._serial)
+        if entry is None:
+            entry = {"device": storage.device, "nbytes": storage._nbytes}
+            if storage._imported:
+                entry["imported"] = True
+            elif storage._nbytes:
+                entry["address"] = storage.device.backend.allocator.address(storage._buffer)
+            self.storages[storage._serial] = entry
+        return entry
+
+    def array(self, array: Array) -> tuple[Any, ...]:
+        """The fields of an `ArrayInfo`."""
+        storage = array.storage
+        if storage._serial not in self.storages:
+            self.storage(storage)
+        return (
+            array.device,
+            array.dtype.name,
+            array.shape,
+            array.strides,
+            array.offset,
+            storage._serial,
+            storage.version,
+        )
+
+    def tensor(self, tensor: Any, maker: int | None = None, read: bool = True) -> int:
+        """The entry of a tensor as it is now. A result, which has a `maker`, is always new."""
+        array = getattr(tensor, "_array", None)
+        if array is None:
+            parts = tuple((name, self.tensor(x, read=read)) for name, x in tensor._parts().items())
+            state = (tensor.device, tensor.dtype.name, tuple(tensor.shape), (), 0, None, 0)
+        else:
+            parts, state = (), self.array(array)
+        number, reference = self._living.get(id(tensor), (None, None))
+        if number is None or maker is not None or self.tensors[number]["state"] != state:
+            entry: Entry = {"state": state, "maker": maker, "born": len(self._events)}
+            if parts:
+                entry.update(parts=parts, layout=str(tensor.layout).rpartition(".")[2])
+            if number is not None:
+                before = self.tensors[number]
+                before["died"], entry["previous"] = entry["born"], number
+                self._label(entry, before.get("name", ""), before.get("role", ""))
+            number = len(self.tensors)
+            self.tensors.append(entry)
+            reference = reference or weakref.ref(tensor, partial(self._bury, id(tensor)))
+            self._living[id(tensor)] = number, reference
+        entry = self.tensors[number]
+        if array is None:
+            entry["requires_grad"] = tensor.requires_grad
+            return number
+        if edge := tensor._edge:
+            entry["requires_grad"] = True
+            self._slots[weakref.ref(edge.slot)] = number
+        if read and self._reader and "values" not in entry:
+            entry["values"] = self._reader.read(array) if math.prod(array.shape) <= SMALL else None
+        return number
+
+    def _bury(self, key: int, reference: object) -> None:
+        if known := self._living.pop(key, None):
+            self.tensors[known[0]]["died"] = len(self._events)
+
+    def owner(self, slot: Slot, maker: int | None = None) -> int:
+        """The tensor whose gradient goes to a slot. One that we never saw gets a bare entry."""
+        number = self._slots.get(weakref.ref(slot))
+        if number is None:
+            if (tensor := slot.owner and slot.owner()) is not None:
+                return self.tensor(tensor)
+            state, now = (
+                (slot.device, slot.dtype.name, slot.shape, (), 0, None, 0),
+                len(self._events),
+            )
+            number = self._slots[weakref.ref(slot)] = len(self.tensors)
+            self.tensors.append(
+                {"state": state, "maker": maker, "requires_grad": True, "born": now, "died": now}
+            )
+        return number
+
+    def label(self, tensor: Any, name: str = "", role: str = "", read: bool = False) -> int:
+        """Give a tensor, its storage and its `.grad` a name and a role, unless they have one."""
+        number = self.tensor(tensor, read=read)
+        entry = self.tensors[number]
+        self._label(entry, name, role)
+        if (gradient := getattr(tensor, "_grad", None)) is not None:
+            name = entry.get("name", "")
+            self._label(
+                self.tensors[self.tensor(gradient, read=read)], name and f"{name}.grad", "gradient"
+            )
+        return number
+
+    def _label(self, entry: Entry, name: str, role: str) -> None:
+        for labelled in (entry, self.storages.get(entry["state"][5], entry)):
+            if name:
+                labelled.setdefault("name", name)
+            if role:
+                labelled.setdefault("role", role)
+        for part, number in entry.get("parts", ()):
+            self._label(self.tensors[number], name and f"{name}.{part}", role)
+
+    def label_module(self, module: Any, again: bool = True) -> None:
+        """Name the tensors of a module by their paths."""
+        if id(module) in self._modules and not again:
+            return
+        self._modules[id(module)] = module
+        for path, parameter in module.named_parameters():
+            self.label(parameter, path, "parameter")
+        for path, buffer in module.named_buffers():
+            self.label(buffer, path, "buffer")
+
+    def read_names(self, frame: FrameType, everything: bool = False) -> None:
+        """Name tensors after a frame's variables: those that its code mentions, or `everything`."""
+        code, variables = frame.f_code, frame.f_locals
+        if variables is not frame.f_globals:
+            self.label_variables(variables, list(variables))
+        # Before Python 3.13, `f_locals` of a function is a copy that stays with the frame, and
+        # would keep its tensors alive. Empty it, unless the program holds it too, by `locals()`.
+        is_copy = code.co_flags & _OPTIMIZED and isinstance(variables, dict)
+        if is_copy and sys.getrefcount(variables) <= 3:
+            variables.clear()
+        names = list(frame.f_globals) if everything else code.co_names
+        self.label_variables(frame.f_globals, names)
+
+    def label_variables(self, variables: Mapping[str, Any], names: Iterable[str]) -> None:
+        """Name the tensors, and those of the modules, that some variables hold."""
+        module = getattr(sys.modules.get("edutensor.nn"), "Module", ())
+        for name in names:
+            value = variables.get(name)
+            if value is None or not isinstance(name, str) or name.startswith(("_", "@", ".")):
+                continue  # IPython's `_3` and the like are not the program's own names
+            if is_tensor(value):
+                known = self._living.get(id(value))
+                if known is None or "name" not in self.tensors[known[0]]:
+                    self.label(value, name)
+            elif name != "self" and issubclass(type(value), module):  # `self` may be half made
+                self.label_module(value, again=False)
+
+    def close(self) -> None:
+        """Stop following the tensors."""
+        self._living.clear()
+        self._slots.clear()
+        self._modules.clear()

@@ -1,0 +1,57 @@
+"""Each thread's running recorders. When recordings nest, all of them are told of everything."""
+
+import threading
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from edutensor.trace.events import Observer, listener
+
+_WRAPPING = ("move", "kernel", "cast", "copy", "wait", "walk", "derivative")
+_TELLING = ("role", "allocated", "refused", "freed", "work", "contribution", "stored")
+
+
+class _Running(threading.local):
+    def __init__(self) -> None:
+        self.recorders: list[Observer] = []
+
+
+_running = _Running()
+
+
+def start(recorder: Observer) -> None:
+    """Let a recorder listen to this thread."""
+    _running.recorders.append(recorder)
+    listener.observer = reduce(_both, _running.recorders)
+
+
+def stop(recorder: Observer) -> None:
+    """Take a recorder away. It need not be the latest, and it may have been stopped before."""
+    rest = _running.recorders = [each for each in _running.recorders if each is not recorder]
+    listener.observer = reduce(_both, rest) if rest else Observer()
+
+
+def _both(outer: Observer, inner: Observer) -> Observer:
+    """An observer whose every hook calls the outer one's, and within that the inner one's."""
+    both = Observer()
+    both.recording = True
+    for names, join in ((_WRAPPING, _wrap), (_TELLING, _tell), (("op", "module"), _pass_on)):
+        for name in names:
+            setattr(both, name, partial(join, getattr(outer, name), getattr(inner, name)))
+    return both
+
+
+Hook = Callable[..., Any]
+
+
+def _wrap(outer: Hook, inner: Hook, run: Hook, *facts: Any, **more: Any) -> Any:
+    return outer(partial(inner, run, *facts, **more), *facts, **more)
+
+
+def _tell(outer: Hook, inner: Hook, *facts: Any, **more: Any) -> None:
+    outer(*facts, **more)
+    inner(*facts, **more)
+
+
+def _pass_on(outer: Hook, inner: Hook, run: Hook, what: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return outer(partial(inner, run, what), what, *args, **kwargs)

@@ -1,0 +1,439 @@
+"""The observer that takes notes. Each hook adds a dictionary with the fields of an `Event`.
+
+The program is waiting, so a note holds things just as they come: devices, code objects, bytes.
+`assembly` turns the notes into a `Log` when somebody first reads the recording.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from time import perf_counter
+from types import FrameType, MethodType, TracebackType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DType
+from edutensor.autograd import graph
+from edutensor.autograd.modes import mode
+from edutensor.registry import Device, host
+from edutensor.registry.handle import opened_devices
+from edutensor.trace import snapshots
+from edutensor.trace.census import Census, Entry, is_tensor
+from edutensor.trace.events import Observer
+from edutensor.trace.position import is_library
+from edutensor.trace.sites import Locator, Site
+
+if TYPE_CHECKING:
+    from edutensor.arrays.storage import Storage
+    from edutensor.autograd.graph import Node, Slot
+    from edutensor.plugin import Work
+    from edutensor.tensors.core import Tensor
+
+T = TypeVar("T")
+
+
+class Recorder(Observer):
+    """Notes all that the core reports, and calls `stop` when it is past `limit` events."""
+
+    recording = True
+
+    def __init__(self, values: bool, limit: int, stop: Callable[[Observer], None]) -> None:
+        self.events: list[Entry] = []
+        self.calls: list[Entry] = []
+        self.saved: list[Entry] = []
+        self.passes: list[Entry] = []
+        self.moves: list[Entry] = []
+        self.refusals: list[Entry] = []
+        self.reader = snapshots.Reader() if values else None
+        self.census, self.locator = Census(self.events, self.reader), Locator()
+        self.devices = {device: _memory_of(device) for device in opened_devices()}
+        self.texts: dict[str, list[str]] | None = None
+        self.began, self.error, self.truncated = perf_counter(), "", False
+        self.limit, self.stop = limit, stop
+        self._first_node = next(graph._serials)
+        self._makers: dict[int, int | None] = {}  # the op event of each node, by the node's serial
+        self._watches: list[weakref.ref[graph.Saved]] = []
+        self._globals: dict[str, Any] = {}
+        self._latest: Site | None = None
+        self._collecting = False
+        self._failure: tuple[int, str] | None = None
+        self._failed_call: tuple[tuple[int, str], int] | None = None
+        # What is running now:
+        self._open: int | None = None
+        self._op: int | None = None
+        self._call: int | None = None
+        self._site: Site | None = None  # set where no user's code can run, to save looking again
+        self._paths: dict[int, str] = {}
+        self._awaited: Counter[int] | None = None  # by a slot's id
+        self._pass: Entry = {}
+
+    # Adding events
+
+    def _locate(self, innermost: FrameType | None = None) -> Site:
+        """Where the program is. If it has moved on, its variables may have new things to name."""
+        site, frame = self.locator.locate(innermost)
+        if site != self._latest:
+            self._latest, self._globals = site, frame.f_globals
+            self.census.read_names(frame)
+        return site
+
+    def _add(self, event: Entry, site: Site | None = None) -> int:
+        event["site"] = site or self._site or self._locate()
+        event["parent"], event["call"], event["start"] = self._open, self._call, perf_counter()
+        self.events.append(event)
+        index = len(self.events) - 1
+        while self.events[index] is not event:  # the collector has slipped a `free` in
+            index -= 1
+        if index >= self.limit and not self.truncated:
+            self.truncated = True
+            self.stop(self)
+        return index
+
+    def _run(self, event: Entry, index: int, run: Callable[[], T], sealed: bool = True) -> T:
+        """Run the work of an event. No code of the user's runs inside one that is `sealed`."""
+        before = self._open, self._site
+        try:
+            self._open, self._site = index, event["site"] if sealed else None
+            return run()
+        except BaseException as error:
+            event["error"], self._failure = _worded(error), _identity(error)
+            raise
+        finally:
+            self._open, self._site = before
+            event["end"] = perf_counter()
+
+    # Ops and modules
+
+    def op(self, run: Callable[..., T], name: str, /, *args: Any, **kwargs: Any) -> T:
+        if self._op is not None or (self._awaited is not None and not mode.grad):
+            result = run(*args, **kwargs)
+            if self._op is not None and mode.grad:
+                self._note_nodes(list(_tensors_in([result])), self._op, [], [])
+            return result
+        site = self._locate()
+        event, inputs = self._describe_op(name, [*args, *kwargs.values()])
+        wanted = any(getattr(x, "_edge", None) for x in inputs)
+        index = self._add(event, site)
+        try:
+            self._op = index
+            is_built_in = isinstance(run, MethodType)
+            result = self._run(event, index, partial(run, *args, **kwargs), is_built_in)
+        finally:
+            self._op = None
+        outputs = list(_tensors_in([result]))
+        if result is None:  # as in `x[0] = 1`, whose result is its first argument
+            outputs = inputs[:1]
+        event["outputs"] = tuple([self.census.tensor(x, index) for x in outputs])
+        self._note_nodes(outputs, index, [*inputs, *outputs], [*event["inputs"], *event["outputs"]])
+        if wanted and outputs and "tracked" not in event:
+            cut = getattr(outputs[0], "_cut", None)
+            if not mode.grad or not outputs[0].requires_grad:
+                event["cut"] = cut.reason if cut else name if mode.grad else "no_grad"
+        return result
+
+    def _describe_op(self, name: str, args: Sequence[Any]) -> tuple[Entry, list[Any]]:
+        inputs, numbers = [], []
+        arguments: list[int | str] = []
+        for arg in args:
+            tensors = [arg] if is_tensor(arg) else list(_tensors_in([arg]))
+            found = [self.census.tensor(x) for x in tensors]
+            arguments += found or [_text_of(arg)]
+            inputs += tensors
+            numbers += found
+        event = {
+            "kind": "op",
+            "name": name,
+            "inputs": tuple(numbers),
+            "arguments": tuple(arguments),
+        }
+        return event, inputs
+
+    def _note_nodes(
+        self, outputs: list[Any], op: int, tensors: list[Any], numbers: list[int]
+    ) -> None:
+        """Note the nodes that an op has made. `tensors` are those that it may have saved."""
+        for output in outputs:
+            node = edge.node if (edge := getattr(output, "_edge", None)) else None
+            if node and node.serial > self._first_node and node.serial not in self._makers:
+                self.events[op]["tracked"] = True
+                arrays = [id(getattr(x, "_array", None)) for x in tensors]
+                self._note_saved(node, op, dict(zip(arrays, numbers, strict=True)))
+
+    def _note_saved(self, node: Node, op: int | None, tensors: Mapping[int, int]) -> None:
+        self._makers[node.serial] = op
+        for value in node.saved.values():
+            if isinstance(value, graph.Saved) and value.array is not None:
+                state, tensor = self.census.array(value.array), tensors.get(id(value.array))
+                self.saved.append(entry := {"op": op, "state": state, "tensor": tensor})
+                self._watches.append(weakref.ref(value, partial(_release, entry, self.events)))
+
+    def module(self, run: Callable[..., T], module: Any, /, *args: Any, **kwargs: Any) -> T:
+        before, paths = self._call, self._paths
+        self._locate()
+        if id(module) not in paths:
+            self.census.label_module(module)
+            self._paths = {id(inner): path for path, inner in module.named_modules()} | paths
+        name, path, call = type(module).__name__, self._paths[id(module)], len(self.calls)
+        self.calls.append({"kind": "module", "name": name, "path": path, "parent": before})
+        try:
+            self._call = call
+            return run(*args, **kwargs)
+        except Exception as error:
+            if not self._failed_call or self._failed_call[0] != _identity(error):
+                self._failed_call = _identity(error), call
+            raise
+        finally:
+            self._call, self._paths = before, paths
+
+    def move(self, run: Callable[[], T], tensor: Tensor, path: str, role: str) -> T:
+        site, start = self._locate(), len(self.events)
+        self.census.label(tensor, path, role)
+        before, result = self.census.array(tensor._array), run()
+        if isinstance(result, Array) and result.storage is not tensor._array.storage:
+            self.census.storage(result.storage).update(name=path, role=role)
+            move = {"start": start, "stop": len(self.events), "site": site, "path": path}
+            self.moves.append(
+                move | {"role": role, "before": before, "after": self.census.array(result)}
+            )
+        return result
+
+    def role(self, tensor: Tensor, role: str) -> None:
+        self.census.label(tensor, role=role)
+
+    # The backward walk
+
+    def walk(self, run: Callable[[], T], nodes: Sequence[Node], seeds: Mapping[Slot, Tensor]) -> T:
+        before, site = (self._awaited, self._pass), self._locate()
+        for node in nodes:
+            if node.serial not in self._makers:
+                self._note_saved(node, None, {})
+        awaited = Counter(id(edge.slot) for node in nodes for edge in node.edges if edge)
+        entry: Entry = {"start": len(self.events), "site": site, "seeds": [], "stored": []}
+        for slot in seeds:
+            target, number = self.census.owner(slot), self._gradient(seeds[slot])
+            entry["seeds"].append((target, number, number, awaited[id(slot)]))
+        self.passes.append(entry)
+        try:
+            self._awaited, self._pass = awaited, entry
+            return run()
+        finally:
+            self._awaited, self._pass = before
+            entry["stop"] = len(self.events)
+
+    def derivative(self, run: Callable[[], T], node: Node) -> T:
+        forward = self._makers.get(node.serial)
+        event = {"kind": "grad", "name": node.op, "device": node.slots[0].device}
+        event |= {"forward": forward, "contributions": []}
+        event["inputs"] = tuple([self.census.owner(slot, forward) for slot in node.slots])
+        index = self._add(event, self._pass.get("site"))
+        return self._run(event, index, run, sealed=not node.runs_user_code)
+
+    def contribution(self, node: Node, position: int, gradient: Tensor, total: Tensor) -> None:
+        edge, awaited = node.edges[position], self._awaited
+        if edge is None or awaited is None or self._open is None:
+            return  # the recording began in the middle of this walk
+        awaited[id(edge.slot)] -= 1
+        target = self.census.owner(
+            edge.slot, self._makers.get(edge.node.serial if edge.node else -1)
+        )
+        self.events[self._open]["contributions"].append(
+            (target, self._gradient(gradient), self._gradient(total), awaited[id(edge.slot)])
+        )
+
+    def _gradient(self, gradient: Tensor) -> int:
+        storage = self.census.storage(gradient._array.storage)
+        if "name" not in storage:  # a seed may be the user's own tensor
+            storage.setdefault("role", "gradient")
+        return self.census.tensor(gradient)
+
+    def stored(self, slot: Slot, tensor: Tensor) -> None:
+        self.census.label(tensor)
+        self._pass["stored"].append((self.census.owner(slot), self.census.tensor(tensor._grad)))
+
+    # The devices
+
+    def kernel(
+        self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
+    ) -> None:
+        event = self._describe_work("kernel", name, inputs, out, cause)
+        self._run(event, self._add(event), run)
+
+    def _describe_work(
+        self, kind: str, name: str, inputs: Sequence[Any], out: Any, cause: str
+    ) -> Entry:
+        reads = [self._state(x) for x in inputs if isinstance(x, Array | np.ndarray)]
+        writes = self._state(out)
+        return {"kind": kind, "name": name, "cause": cause, "reads": reads, "writes": writes}
+
+    def _state(self, x: Any) -> tuple[Any, ...]:
+        if isinstance(x, Array):
+            return self.census.array(x)
+        return host(), x.dtype.name, x.shape, (), 0, None, 0
+
+    def cast(self, run: Callable[[], T], source: Array, target: Array, cause: str) -> T:
+        name = f"{source.dtype.name} to {target.dtype.name}"
+        event = self._describe_work("cast", name, [source], target, cause)
+        index, reader = self._add(event), self.reader
+        if reader is None:
+            return self._run(event, index, run)
+        before = reader.read_start(source.expand(target.shape), snapshots.SAMPLE)
+        result = self._run(event, index, run)
+        event["sample"] = before, reader.read_start(target, snapshots.SAMPLE)
+        return result
+
+    def copy(self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool) -> T:
+        event = self._describe_work("copy", "transfer", [source], target, cause)
+        origin, (device, dtype, shape, *_) = event["reads"][0][0], event["writes"]
+        if host() in (origin, device):
+            event["name"] = "upload" if origin is host() else "download"
+        event["origin"], event["blocking"] = origin, blocking
+        result = self._run(event, self._add(event), run)
+        if self.reader:
+            nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+            event["checksum"] = snapshots.checksum(source if origin is host() else target, nbytes)
+        return result
+
+    def wait(self, run: Callable[[], None], device: Device, cause: str) -> None:
+        event = {"kind": "sync", "name": "wait", "device": device, "cause": cause}
+        self._run(event, self._add(event), run)
+
+    def work(self, work: Work) -> None:
+        if self._open is not None:
+            self.events[self._open].setdefault("work", []).append(work)
+
+    def allocated(self, storage: Storage) -> None:
+        entry = self.census.storage(storage)
+        entry["born"] = self._note_memory("alloc", storage, self._site or self._locate())
+
+    def freed(self, storage: Storage) -> None:
+        entry = self.census.storage(storage)
+        # The collector can strike anywhere, even inside an allocator: look at nothing then.
+        site = self._site or (self._collecting and self._latest) or self.locator.locate()[0]
+        entry["died"] = self._note_memory("free", storage, site)
+
+    def _note_memory(self, kind: str, storage: Storage, site: Site) -> int:
+        if storage._imported or not storage._nbytes:
+            return len(self.events)
+        device = storage.device
+        event = {"kind": kind, "storage": storage._serial, "allocated": device._allocated}
+        if not self._collecting:
+            event["reserved"] = _reserved(device)
+        return self._add(event, site)
+
+    def refused(self, device: Device, nbytes: int) -> None:
+        site, regions = self._site or self._locate(), device.backend.allocator.address_map()
+        refusal = {"at": len(self.events), "site": site, "device": device, "nbytes": nbytes}
+        self.refusals.append(refusal | {"capacity": device._capacity, "regions": regions})
+
+    def collector_runs(self, phase: str, info: object) -> None:
+        """For `gc.callbacks`."""
+        self._collecting = phase == "start"
+
+    # The end
+
+    def note_error(self, error: BaseException, traceback: TracebackType | None) -> None:
+        """An exception ended the block. If the library raised it outside any op, add that op."""
+        self.error = _worded(error)
+        if not isinstance(error, Exception) or self._failure == _identity(error):
+            return
+        steps = []
+        while traceback:
+            steps.append(traceback)
+            traceback = traceback.tb_next
+        inside = list(
+            itertools.takewhile(
+                lambda step: is_library(step.tb_frame.f_code.co_filename), steps[::-1]
+            )
+        )
+        if not inside or len(inside) == len(steps):
+            return
+        user, frames = steps[-len(inside) - 1], [step.tb_frame for step in reversed(inside)]
+        call = None
+        if self._failed_call and self._failed_call[0] == _identity(error):
+            call = self._failed_call[1]
+        named = [(self.locator.label(frame.f_code), frame) for frame in frames]
+        named = [(name, frame) for name, frame in named if name.isidentifier()]
+        name, entry = named[0] if named else ("call", frames[0])
+        if call is not None and name == "forward":  # of one of our own layers
+            name, entry = self.calls[call]["name"], [f for n, f in named if n == "forward"][-1]
+        self.census.read_names(user.tb_frame)
+        code, variables = entry.f_code, entry.f_locals
+        values = [variables.get(x) for x in code.co_varnames[: code.co_argcount + 1]]
+        event, _ = self._describe_op(name, list(_tensors_in(values)))
+        self._add(event, Site(user.tb_frame.f_code, user.tb_lasti, name))
+        self.locator.label(user.tb_frame.f_code)
+        event.update(error=self.error, call=call)
+
+    def close(self, frame: FrameType) -> None:
+        """Collect what cannot wait for a reader: names, text, and what the devices still owe."""
+        self.census.read_names(frame)
+        self.census.label_variables(self._globals, list(self._globals))
+        self.census.close()
+        self._watches.clear()
+        self._globals, self.texts = {}, self.locator.texts()
+        for device in opened_devices():
+            self.devices.setdefault(device, {})["reserved_at_end"] = _reserved(device)
+        if self.reader:
+            self.reader.finish()
+        for event in self.events:
+            for work in event.pop("work", ()):
+                with suppress(Exception):  # a device that has failed has no times to give
+                    done = work._replace(span=None), work.span()
+                    event.setdefault("activities", []).append(done)
+
+
+def _memory_of(device: Device) -> Entry:
+    regions = device.backend.allocator.address_map()
+    return {"allocated": device._allocated, "reserved": _reserved(device), "regions": regions}
+
+
+def _reserved(device: Device) -> int:
+    reserved = device.backend.allocator.reserved()
+    return device._allocated if reserved is None else reserved
+
+
+def _release(entry: Entry, events: list[Entry], reference: object) -> None:
+    entry["released"] = len(events)
+
+
+def _tensors_in(values: Sequence[Any]) -> Iterator[Any]:
+    for value in values:
+        if is_tensor(value):
+            yield value
+        elif isinstance(value, list | tuple) and len(value) <= 10_000:
+            yield from filter(is_tensor, value)
+
+
+def _text_of(value: object, depth: int = 0) -> str:
+    """An argument in a few characters. No `repr` of the user's is run, as it might do anything."""
+    if isinstance(value, float | np.floating):
+        return f"{value:g}"
+    if isinstance(value, int | np.integer) and abs(int(value)) < 1 << 64:
+        return str(value)
+    if value is None or value is ... or isinstance(value, Device | str):
+        return "..." if value is ... else str(value)[:40]
+    if isinstance(value, DType):
+        return value.name
+    if isinstance(value, slice):
+        bounds = ["" if x is None else _text_of(x) for x in (value.start, value.stop, value.step)]
+        return ":".join(bounds).removesuffix(":")
+    if isinstance(value, list | tuple) and len(value) <= 8 and depth < 2:
+        return f"({', '.join(_text_of(x, depth + 1) for x in value)})"
+    return type(value).__name__
+
+
+def _worded(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
+
+
+def _identity(error: BaseException) -> tuple[int, str]:
+    """Enough to know an exception again. Holding it would keep its frames' tensors alive."""
+    return id(error), _worded(error)

@@ -1,0 +1,106 @@
+"""Reads the call stack: which place in the user's program is running, and what did it call?
+
+Finding the place must be quick, as it is done for most events. Turning it into lines, columns and
+text is left until somebody reads the recording.
+"""
+
+import itertools
+import linecache
+import os
+import sys
+from collections.abc import Iterable
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+from edutensor.trace.position import is_library
+
+_USER = "<user>"
+_MODULE = "<module>"
+_CONTEXT = 10  # lines that a listing keeps on either side of a recorded one
+_HERE = os.path.dirname(__file__)
+
+_serials = itertools.count()
+_calls: dict[int, int] = {}  # a serial for each frame that the user entered, by the frame's id
+
+
+class Site(NamedTuple):
+    """An instruction of the user's, and the library function that it called."""
+
+    code: CodeType
+    instruction: int
+    function: str = ""
+    call: int = -1
+    """Tells one call of that function from the next."""
+
+
+class Locator:
+    """Finds sites. It remembers what each piece of code on the stack is."""
+
+    def __init__(self) -> None:
+        self._labels: dict[int, str] = {}  # by id, as hashing a code object is slow
+        self._codes: list[CodeType] = []  # keeps those ids from being reused
+
+    def locate(self, innermost: FrameType | None = None) -> tuple[Site, FrameType]:
+        """The site that is running, and the user's frame. Don't keep that: it holds tensors."""
+        frame, labels = innermost or sys._getframe(2), self._labels
+        entry, function, in_module = None, "", False
+        while True:
+            label = labels.get(id(frame.f_code))
+            if label is None:
+                label = self.label(frame.f_code)
+            if label is _USER or (caller := frame.f_back) is None:
+                break
+            if label is _MODULE:
+                in_module = True
+            elif label:
+                entry, function = frame, label
+            frame = caller
+        if entry is None or in_module:
+            return Site(frame.f_code, frame.f_lasti), frame
+        # A frame's id comes round again, and holding the frame would keep its tensors alive. So we
+        # mark a frame that we have met, with a flag that is otherwise only for debuggers.
+        if not entry.f_trace_opcodes or id(entry) not in _calls:
+            entry.f_trace_opcodes = True
+            _calls[id(entry)] = next(_serials)
+        return Site(frame.f_code, frame.f_lasti, function, _calls[id(entry)]), frame
+
+    def label(self, code: CodeType) -> str:
+        """A public function's name. Empty for the library's inner workings."""
+        name = code.co_name
+        if not is_library(code.co_filename):
+            label = _USER
+        elif code.co_qualname == "Recorder.module":
+            label = _MODULE
+        elif name.endswith("__"):
+            label = "" if name in ("__del__", "__call__") else name.strip("_")
+        else:
+            is_inner = name[0] in "_<" or "<locals>" in code.co_qualname
+            label = "" if is_inner or code.co_filename.startswith(_HERE) else name
+        self._labels[id(code)] = label
+        self._codes.append(code)
+        return label
+
+    def texts(self) -> dict[str, list[str]]:
+        """The lines of the user's files and cells, as they are now."""
+        files = {code.co_filename for code in self._codes if self._labels[id(code)] is _USER}
+        return {file: linecache.getlines(file) for file in files}
+
+
+def spans(code: CodeType) -> list[tuple[int, int, int, int]]:
+    """For each instruction: its first and last line, and its columns, counted in bytes."""
+    return [
+        (line or code.co_firstlineno, end or line or code.co_firstlineno, start or 0, stop or 0)
+        for line, end, start, stop in code.co_positions()
+    ]
+
+
+def characters(line: str, column: int) -> int:
+    """Python counts a column in bytes of UTF-8, and a view needs characters."""
+    return len(line.encode(errors="replace")[:column].decode(errors="ignore")) if line else column
+
+
+def excerpt(lines: list[str], recorded: Iterable[tuple[int, int]]) -> tuple[str, ...]:
+    """The lines near the recorded stretches. The rest of a script may be nobody's business."""
+    near = {n for first, last in recorded for n in range(first - _CONTEXT, last + _CONTEXT + 1)}
+    kept = lines[: max(near)]
+    return tuple(line.rstrip() if n in near else "" for n, line in enumerate(kept, start=1))

@@ -1,0 +1,127 @@
+"""Reads a few values for a recording, without the program or the device noticing.
+
+A read goes straight to the allocator, so nothing is allocated or launched. On a real device it
+only joins the queue, and its bytes are collected when the recording ends.
+"""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edutensor.arrays.array import Array
+from edutensor.arrays.storage import Storage
+from edutensor.trace.events import Observer, listener
+
+SMALL = 16
+"""A tensor of up to so many elements has its values recorded."""
+SAMPLE = 1024
+"""So many elements of a cast are examined."""
+
+_LONGEST_READ = 1 << 16  # a few elements can lie far apart
+_LONGEST_CHECKSUM = 1 << 22
+_BUDGET = 1 << 26
+
+
+class _Unwatched(Observer):
+    """Stands in during a read, as a device times and reports only what is being recorded."""
+
+    def __enter__(self) -> None:
+        self._observer = listener.observer
+        listener.observer = self
+
+    def __exit__(self, *exception: object) -> None:
+        listener.observer = self._observer
+
+    def freed(self, storage: Storage) -> None:
+        self._observer.freed(storage)
+
+
+class Snapshot:
+    """The stretch of bytes that an array's elements lie in, and how to pick them out."""
+
+    __slots__ = ("data", "dtype", "offset", "shape", "strides")
+
+    def __init__(self, array: Array, first: int, length: int) -> None:
+        self.dtype, self.shape, self.strides = array.dtype.numpy, array.shape, array.strides
+        self.offset = array.offset - first
+        self.data: Any = np.empty(length * array.dtype.itemsize, np.uint8)
+
+    def elements(self) -> NDArray[Any] | None:
+        """The values, row by row. None if the device could not deliver them."""
+        if self.data is None:
+            return None
+        size = self.dtype.itemsize
+        steps = [stride * size for stride in self.strides]
+        return np.ndarray(self.shape, self.dtype, self.data, self.offset * size, steps).flatten()
+
+
+class Reader:
+    """Takes snapshots, until they fill its budget of host memory."""
+
+    def __init__(self) -> None:
+        self._arriving: list[tuple[Snapshot, Callable[[], None]]] = []
+        self._room = _BUDGET
+
+    def read(self, array: Array) -> Snapshot | None:
+        """The array's values as they are now, or None if they cannot be had harmlessly."""
+        first = last = array.offset
+        for length, stride in zip(array.shape, array.strides, strict=True):
+            if stride < 0:
+                first += (length - 1) * stride
+            else:
+                last += (length - 1) * stride
+        nbytes = (last - first + 1) * array.dtype.itemsize
+        if 0 in array.shape or array.storage._arriving or nbytes > min(_LONGEST_READ, self._room):
+            return None
+        self._room -= nbytes
+        snapshot, device = Snapshot(array, first, last - first + 1), array.device
+        allocator = device.backend.allocator
+        request = array.storage._buffer, first * array.dtype.itemsize, snapshot.data
+        try:
+            with _Unwatched():
+                if device.type == "cpu" or device.kind == "simulated":
+                    allocator.download(*request)
+                else:
+                    self._arriving.append((snapshot, allocator.start_download(*request)))
+        except Exception:  # a device that a student is still writing must not fail because of us
+            return None
+        return snapshot
+
+    def read_start(self, array: Array, limit: int) -> Snapshot | None:
+        """The first elements of an array: at most `limit`."""
+        shape = []
+        for length in reversed(array.shape):
+            shape.append(min(length, max(limit, 1)))
+            limit //= max(length, 1)
+        return self.read(array.restride(tuple(reversed(shape)), array.strides))
+
+    def finish(self) -> None:
+        """Wait for the reads that are under way."""
+        with _Unwatched():
+            for snapshot, wait in self._arriving:
+                data, snapshot.data = snapshot.data, None
+                with suppress(Exception):
+                    wait()
+                    snapshot.data = data
+        self._arriving.clear()
+
+    def incomplete(self) -> set[Snapshot]:
+        """The snapshots whose bytes may not have arrived yet."""
+        return {snapshot for snapshot, _ in self._arriving}
+
+
+def checksum(end: Array | NDArray[Any], nbytes: int) -> int | None:
+    """A checksum of one end of a copy, if that is on the host. It tells repeated uploads."""
+    if nbytes > _LONGEST_CHECKSUM:
+        return None
+    if not isinstance(end, Array):
+        return zlib.crc32(np.ascontiguousarray(end).data)
+    if end.device.type != "cpu" or end.storage._arriving:
+        return None
+    start = end.offset * end.dtype.itemsize
+    memory = end.device.backend.allocator.expose(end.storage._buffer)
+    return zlib.crc32(memory[start : start + nbytes].data)
