@@ -92,9 +92,7 @@ class Arena(Allocator):
             try:
                 memory = np.empty(min(max(end, 2 * self._memory.size), self._capacity), np.uint8)
             except MemoryError:
-                raise OutOfMemoryError(
-                    f"The host has no room to simulate {end:,} bytes. Use smaller tensors."
-                ) from None
+                raise OutOfMemoryError(f"The host has no room to simulate {end:,} bytes.") from None
             memory[: self._memory.size] = self._memory
             self._memory = memory
 
@@ -103,12 +101,12 @@ class Arena(Allocator):
         if sum(holes) < size:
             return (
                 f"Memory is exhausted: the block needs {size:,} bytes, and only {sum(holes):,} of"
-                f" {self._capacity:,} are free. Delete tensors, or raise the capacity."
+                f" {self._capacity:,} are free."
             )
         return (
             f"Memory is fragmented: {sum(holes):,} of {self._capacity:,} bytes are free, but in"
             f" {len(holes)} holes, and the largest has {max(holes):,} where the block needs"
-            f" {size:,}. Delete a tensor that lies between two holes."
+            f" {size:,}."
         )
 
     def reserved(self) -> int:
