@@ -7,9 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from edutensor.viz.broadcast_view import broadcast
+    from edutensor.viz.device_table import devices
     from edutensor.viz.engine import View
+    from edutensor.viz.graph_view import graph
+    from edutensor.viz.placement_view import placement
+    from edutensor.viz.strides_view import strides
+    from edutensor.viz.tabs_view import tabs
+    from edutensor.viz.training_view import training
 
-__all__ = ["View"]
+__all__ = ["View", "broadcast", "devices", "graph", "placement", "strides", "tabs", "training"]
 
 _HOMES = {
     "View": "engine",

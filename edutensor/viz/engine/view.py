@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import operator
 import os
 from abc import ABC, abstractmethod
@@ -125,16 +126,11 @@ class View(ABC):
         if not hasattr(get_ipython(), "kernel"):
             return bundle
 
-        from edutensor.viz.engine.widget import Player
+        from edutensor.viz.engine.widget import Player, widget_form
 
         player = Player(self._pages(), self._step, _PLAY_MILLISECONDS)
         bundle["image/png"] = self._encode(".png", self._step)
-        bundle["application/vnd.jupyter.widget-view+json"] = {
-            "version_major": 2,
-            "version_minor": 0,
-            "model_id": player.box.model_id,
-        }
-        return bundle, {"image/png": {"width": round(self._scene.width)}}
+        return bundle | widget_form(player.box), {"image/png": {"width": round(self._scene.width)}}
 
     def _pages(self) -> dict[str, Callable[[], View]]:
         """The tabs under the slider, this view first."""
@@ -172,6 +168,10 @@ class View(ABC):
             )
         return step % self.steps
 
-    def _step_at(self, moment: int) -> int:
+    def _moment_at(self, step: int) -> float:
+        """The event that a step stands for. The last step stands for the end, in every tab."""
+        return self._moments[step] if step < self.steps - 1 else math.inf
+
+    def _step_at(self, moment: float) -> int:
         """The latest step that has happened by an event of the recording."""
         return max(0, bisect_right(self._moments, moment) - 1)

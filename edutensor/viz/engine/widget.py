@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from edutensor.viz.engine.view import View
 
 
+def widget_form(widget: Any) -> dict[str, Any]:
+    """The entry of a cell's output that shows a widget. ipywidgets 7 has no public way to it."""
+    reference = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {"application/vnd.jupyter.widget-view+json": reference}
+
+
 class Player:
     """One slider over one view, or over several as tabs. A tab is drawn when it is first opened."""
 
@@ -24,7 +30,7 @@ class Player:
         self.stages: dict[int, Stage] = {}
         self.pictures = [widgets.HTML(layout={"margin": "0"}) for _ in pages]
         self.stage = self._stage(0)
-        self.moment = self.stage.view._moments[step]
+        self.moment = self.stage.view._moment_at(step)
         """The event of the recording that the reader last stepped to. Every tab opens there."""
         self.switching = False
 
@@ -68,7 +74,7 @@ class Player:
 
     def _stepped(self, change: Any) -> None:
         if not self.switching:
-            self.moment = self.stage.view._moments[change.new]
+            self.moment = self.stage.view._moment_at(change.new)
             self.cue.value = self.stage.cue(change.new)
 
     def _switched(self, change: Any) -> None:

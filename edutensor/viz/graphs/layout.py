@@ -54,7 +54,7 @@ def lay_out(
 ) -> Layout:
     """Lay out nodes of one height. Each edge leads from an earlier node to a later one.
 
-    The lanes fill `width`, and go beyond it only when they must.
+    The lanes go beyond `width` only when they must.
     """
     layers = _layers(nodes, edges, width)
     boxes = [_Spot(*node, layer) for node, layer in zip(nodes, layers, strict=True)]
@@ -181,7 +181,7 @@ def _lanes(rows: list[list[_Spot]], width: float) -> list[tuple[float, float]]:
         SPACE + max(sum(spot.width + SPACE for spot in row if spot.lane == lane) for row in rows)
         for lane in range(1 + max(spot.lane for row in rows for spot in row))
     ]
-    stretch = max(1, width / sum(needs))
+    stretch = max(1, min(width, sum(needs) + 120) / sum(needs))  # a little air, if there is room
     return list(pairwise(stretch * sum(needs[:lane]) for lane in range(len(needs) + 1)))
 
 
@@ -207,7 +207,17 @@ def _slide(rows: list[list[_Spot]], lanes: list[tuple[float, float]]) -> None:
             for spot, x in zip(group, _spread(wishes, widths, left, right), strict=True):
                 spot.x = x
 
-    # What is left of a trunk's bends goes, wherever one x is free in all of its layers.
+    for lane, (left, right) in enumerate(lanes):
+        spots = [spot for row in rows for spot in row if spot.lane == lane]
+        sides = [spot.x + side * spot.width for spot in spots for side in (-0.5, 0.5)]
+        shift = (left + right - min(sides) - max(sides)) / 2  # to the middle of the lane
+        for spot in spots:
+            spot.x += shift
+    _straighten(groups)
+
+
+def _straighten(groups: list[tuple[list[_Spot], float, float]]) -> None:
+    """Take the bends out of each trunk for which one x is free in all of its layers."""
     free: dict[_Spot, tuple[list[_Spot], float, float]] = {
         spot: entry for entry in groups for spot in entry[0]
     }

@@ -1,0 +1,209 @@
+"""Turns a recording's ops into boxes, and the tensors that pass between them into links.
+
+A box is a tensor together with what made it: one op, or all the ops of a folded call. A folded
+module keeps its parameters inside, which is what lets a real model fit on a screen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from edutensor.trace.log import Call, Event, Log, Source, TensorInfo
+
+MOST_BOXES = 250
+"""Nobody can follow more. A longer recording is drawn up to here, and says so."""
+
+_COMFORTABLE = 16
+"""Left to choose, the view opens modules for as long as there are no more boxes than this."""
+
+
+@dataclass(eq=False)
+class Box:
+    device: str
+    result: int | None
+    """The tensor that the box shows. An op that failed has none."""
+    op: str = ""
+    """The op, function or class. A tensor that no op made has none."""
+    events: list[int] = field(default_factory=list)
+    """Its op events. An op that ran before the recording has none."""
+    call: Call | None = None
+    held: list[int] = field(default_factory=list)
+    """The parameters and other tensors of its own that a folded call keeps inside."""
+    source: Source | None = None
+    allocation: int | None = None
+    """For a tensor that no op made: its `alloc` event, if that was recorded."""
+    cut: str = ""
+    error: str = ""
+
+
+class Link(NamedTuple):
+    source: Box
+    target: Box
+    tensor: int
+    cut: bool
+    """The tensor wants a gradient, and none will come this way."""
+
+
+class Update(NamedTuple):
+    """An optimizer's step. It adds nothing to the graph, so it has no box."""
+
+    call: Call
+    events: list[int]
+    parameters: list[int]
+
+
+class Folding:
+    """Decides which calls are drawn as one box."""
+
+    def __init__(self, log: Log, depth: int | None, primitives: bool) -> None:
+        self.log, self.primitives = log, primitives
+        self.containers = {call.parent for call in log.calls if call.kind == "module"}
+        self.ops = [index for index, event in enumerate(log.events) if event.kind == "op"]
+        self.automatic = depth is None
+        self.depth = self._choose_depth() if depth is None else depth
+
+    def _choose_depth(self) -> int:
+        best, fewest = 1, 0
+        for self.depth in range(1, 8):
+            boxes = len(list(islice(self.groups(), _COMFORTABLE + 1)))
+            if boxes > _COMFORTABLE:
+                break
+            if boxes > fewest:
+                best, fewest = self.depth, boxes
+        return best
+
+    def call_of(self, event: int) -> int | None:
+        """The folded call that hides an event, if any does."""
+        level = 0
+        for index in self.log.calls_around(self.log.events[event]):
+            if index not in self.containers and self.log.calls[index].kind == "function":
+                if not self.primitives:
+                    return index
+                continue
+            # A layer such as Linear is opened only on request, or if it is the whole model.
+            is_layer = level > 0 and index not in self.containers
+            if level >= self.depth or (is_layer and self.automatic and not self.primitives):
+                return index
+            level += 1
+        return None
+
+    def groups(self) -> Iterator[tuple[int | None, list[int]]]:
+        """The op events of each box, with the call that folds them."""
+        for call, events in groupby(self.ops, key=self.call_of):
+            if call is None:
+                yield from ((None, [event]) for event in events)
+            else:
+                yield call, list(events)
+
+
+class Diagram:
+    """The boxes of a recording, each after those that it reads, and the links between them."""
+
+    def __init__(self, log: Log, folding: Folding) -> None:
+        self.log, self.folding = log, folding
+        self.boxes: list[Box] = []
+        self.links: list[Link] = []
+        self.updates: list[Update] = []
+        self.homes: dict[int, Box] = {}
+        """The box that makes or shows each tensor."""
+        self.holders: dict[int, list[Box]] = {}
+        """The folded boxes that keep each parameter inside."""
+        self.box_of: dict[int, Box] = {}
+        """The box of each op event."""
+        self.stop = len(log.events)
+        """Events from here on were left out, for want of room."""
+        self.allocations = {e.storage: i for i, e in enumerate(log.events) if e.kind == "alloc"}
+
+        self._add_older_ops()
+        for call, events in folding.groups():
+            needed = len({tensor for at in events[:1] for tensor in log.events[at].inputs})
+            if events[0] >= self.stop or len(self.boxes) + needed >= MOST_BOXES:
+                self.stop = min(self.stop, events[0])
+                break
+            self._add_ops(call, events)
+        for backward in log.passes[:MOST_BOXES]:
+            for seed in backward.seeds if backward.start < self.stop else ():
+                self._home(seed.target)
+        if not self.boxes:  # No op ran, so show the tensors that the block made.
+            made = (
+                at for at, t in enumerate(log.tensors) if t.name and t.storage in self.allocations
+            )
+            for tensor in islice(made, _COMFORTABLE):
+                self._home(tensor)
+
+    def tensor(self, box: Box) -> TensorInfo | None:
+        return None if box.result is None else self.log.tensors[box.result]
+
+    def _home(self, tensor: int) -> Box:
+        if tensor not in self.homes:
+            info = self.log.tensors[tensor]
+            fresh = info.maker is None and info.previous is None and info.role != "gradient"
+            at = self.allocations.get(info.storage) if fresh else None
+            source = None if at is None else self.log.events[at].source
+            self.homes[tensor] = Box(info.device, tensor, source=source, allocation=at)
+            self.boxes.append(self.homes[tensor])
+        return self.homes[tensor]
+
+    def _add_older_ops(self) -> None:
+        """Backward reveals the ops that ran before the recording, from the last to the first."""
+        older: list[Event] = []
+        for index, event in enumerate(self.log.events):
+            if event.kind == "grad" and event.forward is None and event.inputs:
+                if len(older) >= MOST_BOXES // 2:
+                    self.stop = index
+                    break
+                older.append(event)
+        for event in reversed(older):
+            if event.inputs[0] not in self.homes:
+                box = Box(event.device, event.inputs[0], event.name)
+                for target in (each.target for each in event.contributions):
+                    self.links.append(Link(self._home(target), box, target, cut=False))
+                self.homes.update(dict.fromkeys(event.inputs, box))
+                self.boxes.append(box)
+
+    def _add_ops(self, folded: int | None, indices: list[int]) -> None:
+        tensors, events = self.log.tensors, [self.log.events[index] for index in indices]
+        call = None if folded is None else self.log.calls[folded]
+        made = {tensor for event in events for tensor in event.outputs}
+        tracked = any(event.tracked for event in events)
+        last = events[-1]
+        if call and call.kind == "function" and not tracked and not last.error:
+            changed = [tensors[t].previous for t in sorted(made) if tensors[t].role == "parameter"]
+            if parameters := [t for t in changed if t is not None and t not in made]:
+                self.updates.append(Update(call, indices, parameters))
+                return
+
+        result = last.outputs[0] if last.outputs else None
+        device = last.device if result is None else tensors[result].device
+        box = Box(device, result, (call or last).name, indices, call, source=last.source)
+        box.error = last.error
+        if not tracked:
+            box.cut = next((event.cut for event in events if event.cut), "")
+        if not (call or last.inputs or last.error):
+            box.op = ""  # `tensor(3.0)` makes a tensor from none, as `zeros` and `randn` do.
+
+        uses = [(t, bool(event.cut)) for event in events for t in event.inputs if t not in made]
+        if call:  # One link for each tensor, which is cut only if all its uses are.
+            passing = {tensor for tensor, cut in uses if not cut}
+            uses = [(tensor, tensor not in passing) for tensor in dict(uses)]
+        for tensor, cut in uses:
+            if call and self._belongs(tensor, call, folded):
+                box.held.append(tensor)
+                self.holders.setdefault(tensor, []).append(box)
+            elif len(self.boxes) < 2 * MOST_BOXES:
+                cut = cut and tensors[tensor].requires_grad
+                self.links.append(Link(self._home(tensor), box, tensor, cut))
+        self.homes.update(dict.fromkeys(made, box))
+        self.box_of.update(dict.fromkeys(indices, box))
+        self.boxes.append(box)
+
+    def _belongs(self, tensor: int, call: Call, folded: int | None) -> bool:
+        """Whether a tensor is a folded call's own affair: its parameter, or made inside it."""
+        info = self.log.tensors[tensor]
+        if info.role in ("parameter", "buffer") and call.kind == "module":
+            return True
+        allocation = self.allocations.get(info.storage) if info.maker is None else None
+        return allocation is not None and self.folding.call_of(allocation) == folded

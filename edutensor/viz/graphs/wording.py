@@ -1,0 +1,138 @@
+"""What boxes and tensors are called, on the picture and in its sentences."""
+
+from collections import Counter
+from math import prod
+from typing import NamedTuple
+
+from edutensor.trace.log import Log, Source, TensorInfo
+from edutensor.trace.units import count
+from edutensor.viz.graphs.boxes import Box, Diagram
+from edutensor.viz.numerals import aligned, listed, nested
+
+_LONGEST_VALUE = 26
+_LONGEST_CODE = 28
+
+
+class Face(NamedTuple):
+    """The words on a box: `name = op` and `kind` above, and `content` below."""
+
+    name: str
+    op: str
+    kind: str
+    content: str
+
+
+def face(diagram: Diagram, box: Box) -> Face:
+    log, tensor = diagram.log, diagram.tensor(box)
+    op = box.op
+    if box.call and box.call.path:
+        op = (
+            f"{box.op} {box.call.path}"
+            if box.call.path.isdecimal()
+            else f"{box.call.path}: {box.op}"
+        )
+    elif box.op and box.events and not box.call:
+        # `pow(·, 2)` says more than `pow`, but a list of dims and flags says less.
+        arguments = log.events[box.events[0]].arguments
+        if len(arguments) == 2 and any(isinstance(a, str) and len(a) <= 9 for a in arguments):
+            words = [a if isinstance(a, str) else "·" for a in arguments]
+            op = f"{op}({', '.join(words)})"
+    if tensor is None:
+        return Face("", op, "", "failed" if box.error else "")
+    sizes = [prod(log.tensors[held].shape) for held in parameters(log, box)]
+    content = short_value(tensor) or (count(sum(sizes), "parameter") if sizes else "")
+    name = tensor.name or ("" if op else "leaf" if tensor.requires_grad else "constant")
+    return Face(name, op, kind(tensor), content)
+
+
+def parameters(log: Log, box: Box) -> list[int]:
+    return [tensor for tensor in box.held if log.tensors[tensor].role == "parameter"]
+
+
+def kind(tensor: TensorInfo) -> str:
+    layout = "" if tensor.layout == "strided" else f" {tensor.layout}"
+    return f"{tensor.shape} {tensor.dtype}{layout}"
+
+
+def short_value(tensor: TensorInfo) -> str:
+    """The elements, or as many as fit in a box. Empty if they were not recorded."""
+    if tensor.values is None:
+        return ""
+    text = nested(tensor.values, tensor.shape)
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    return text[:_LONGEST_VALUE].rpartition(" ")[0] + " …"
+
+
+def whole_value(tensor: TensorInfo) -> str:
+    """The elements, if all of them fit in a sentence."""
+    text = short_value(tensor)
+    return "" if text.endswith("…") else text
+
+
+def amount(tensor: TensorInfo) -> str:
+    """A gradient on the picture: its numbers if they are known, and else its shape."""
+    return short_value(tensor) or (f"of {tensor.shape}" if tensor.shape else "")
+
+
+def written_out(title: str, tensor: TensorInfo) -> list[str]:
+    """All recorded elements of a tensor, under a title."""
+    if tensor.values is None:
+        return [f"{title}: {kind(tensor)}"]
+    rows = aligned(tensor.values, tensor.shape)
+    return [f"{title} = {rows[0]}"] if len(rows) == 1 else [f"{title} =", *(f" {r}" for r in rows)]
+
+
+def code(source: Source, log: Log) -> str:
+    """The sub-expression itself, if it is short."""
+    for listing in log.listings:
+        if listing.file == source.file and 0 < source.line == source.end_line <= len(listing.lines):
+            text = listing.lines[source.line - 1][source.column : source.end_column]
+            return text if len(text) <= _LONGEST_CODE else ""
+    return ""
+
+
+def tensor_name(diagram: Diagram, tensor: int) -> str:
+    """A tensor in a sentence: its variable, or else the code or the op that made it."""
+    info, home = diagram.log.tensors[tensor], diagram.homes.get(tensor)
+    if info.name:
+        return info.name
+    if home is None or not home.op:
+        return "a leaf" if info.requires_grad else "a constant"
+    alone = sum(box.source == home.source for box in diagram.boxes) == 1
+    text = code(home.source, diagram.log) if home.source and alone else ""
+    return f"“{text}”" if text else f"the result of {op_name(home)}"
+
+
+def op_name(box: Box) -> str:
+    return f"{box.op} ({box.call.path})" if box.call and box.call.path else box.op
+
+
+def names(diagram: Diagram, tensors: list[int]) -> str:
+    return listed([tensor_name(diagram, tensor) for tensor in dict.fromkeys(tensors)])
+
+
+def inside(log: Log, box: Box) -> list[str]:
+    """What a folded box hides."""
+    if not box.call:
+        return []
+    ops = Counter(log.events[event].name for event in box.events)
+    lines = ["ops: " + ", ".join(op + (f" ×{n}" if n > 1 else "") for op, n in ops.items())]
+    held = [log.tensors[tensor] for tensor in box.held]
+    return lines + [f"{t.name or t.role}: {kind(t)}" for t in held if t.role]
+
+
+def hover(diagram: Diagram, box: Box) -> str:
+    log, tensor = diagram.log, diagram.tensor(box)
+    lines = []
+    if tensor:
+        lines = [f"{tensor.name or 'unnamed'}: {kind(tensor)} on {tensor.device}"]
+        lines += aligned(tensor.values, tensor.shape) if tensor.values is not None else []
+        lines += [f"requires_grad={tensor.requires_grad}" + (f", cut by {box.cut}" * bool(box.cut))]
+    if box.op and box.events and not box.call:
+        arguments = log.events[box.events[0]].arguments
+        words = [a if isinstance(a, str) else log.tensors[a].name or "·" for a in arguments]
+        lines.append(f"{box.op}({', '.join(words)})")
+    if box.source:
+        lines.append(f"{box.source}: {box.source.text}")
+    return "\n".join([*lines, *inside(log, box), box.error]).strip()

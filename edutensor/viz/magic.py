@@ -1,0 +1,54 @@
+"""The `%%edutensor` cell magic: record a cell, and show every view of it under one slider.
+
+`import edutensor` registers it, so this module imports nothing heavy until a cell uses it.
+"""
+
+import ast
+import keyword
+import sys
+from functools import partial, update_wrapper
+from typing import Any
+
+
+def register_magic() -> None:
+    """Add the magic to the running IPython shell, if there is one."""
+    ipython = sys.modules.get("IPython")
+    if shell := ipython and ipython.get_ipython():
+        magic = update_wrapper(partial(_run_cell, shell), _run_cell)
+        shell.register_magic_function(magic, "cell", "edutensor")
+
+
+def _run_cell(shell: Any, line: str, cell: str) -> None:
+    """Record this cell and show its views. `%%edutensor rec` also keeps the recording as `rec`."""
+    from IPython.core.error import UsageError
+    from IPython.display import display
+
+    name = line.partition("#")[0].strip()
+    if name and (not name.isidentifier() or keyword.iskeyword(name)):
+        raise UsageError(f"%%edutensor takes at most a name for the recording, not {name!r}.")
+
+    # IPython has taken off the magic's own line, and takes off blank ones. They are put back, so
+    # that lines have the numbers that the student sees.
+    blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
+    source = "\n" * (1 + blank) + shell.transform_cell(cell)
+    file = shell.compile.cache(source)
+    body = ast.parse(source, file).body
+    if body and isinstance(last := body[-1], ast.Expr):
+        body[-1] = ast.copy_location(
+            ast.Assign([ast.Name("_result_", ast.Store())], last.value), last
+        )
+    # The `with` must be part of the cell, as a recording takes names from the code around it.
+    program: Any = ast.parse("with __import__('edutensor').record() as _recording_: pass")
+    program.body[0].body += body
+    code = compile(ast.fix_missing_locations(program), file, "exec")
+
+    variables = shell.user_ns
+    try:
+        exec(code, shell.user_global_ns, variables)
+    finally:  # After an error, the views show how far the cell got.
+        result, recording = variables.pop("_result_", None), variables.pop("_recording_", None)
+        if name:
+            variables[name] = recording
+        if result is not None and not cell.rstrip().endswith(";"):
+            display(result)  # type: ignore[no-untyped-call]
+        display(recording)  # type: ignore[no-untyped-call]

@@ -1,0 +1,48 @@
+"""All the views of a recording as tabs under one slider. Each tab opens at the same moment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from edutensor import viz
+from edutensor.viz.engine import WIDTH, Scene, View
+from edutensor.viz.graph_view import GraphView, diagram_of
+
+if TYPE_CHECKING:
+    from edutensor.trace.recording import Recording
+
+_OTHERS = ("placement", "conversions", "memory", "timeline")
+
+
+def tabs(recording: Recording) -> View:
+    """Graph, placement, conversions, memory and timeline under one slider.
+
+    A recording shows this as a cell's last expression. An HTML file holds all the tabs; stills
+    and text are those of the graph.
+    """
+    return _Tabs(recording)
+
+
+class _Tabs(GraphView):
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(diagram_of(recording))
+        self._recording = recording
+
+    def _pages(self) -> dict[str, Callable[[], View]]:
+        return super()._pages() | {name: partial(self._open, name) for name in _OTHERS}
+
+    def _open(self, name: str) -> View:
+        try:
+            view: View = getattr(viz, name)(self._recording)
+        except ValueError as refusal:
+            return _Refusal(name, [str(refusal)])
+        return view
+
+
+class _Refusal(View):
+    """Stands in for a view that declines a recording. Its one sentence says why."""
+
+    def _draw(self) -> Scene:
+        return Scene(WIDTH, 20)

@@ -1,0 +1,125 @@
+"""A real JupyterLab on 127.0.0.1 and a real Chromium, for tests, benchmarks and screenshots."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).parents[2]
+PROJECTOR = {"width": 1280, "height": 720}
+PATIENCE = 90
+"""Seconds to wait for a server or a kernel, which start slowly on a busy machine."""
+
+
+@contextmanager
+def chromium():
+    """The Chromium on the PATH, or else the one that `playwright install chromium` fetched."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def jupyter_lab(browser, folder, python=sys.executable):
+    """Serve a folder, with settings of its own, and with nothing that would call the internet."""
+    folder, token = Path(folder), secrets.token_hex(16)
+    private = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
+    environment = os.environ | {name: str(folder / f".{name}") for name in private}
+    environment["PYTHONPATH"] = str(ROOT)
+    command = [
+        *(python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--expose-app-in-browser"),
+        *("--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"),
+        *("--LabApp.news_url=None", "--LabApp.extension_manager=readonly"),
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    settings = folder / ".JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True, exist_ok=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    (settings / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
+    log = folder / ".log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=output
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE
+        while "is running at" not in log.read_text():
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        info = next((folder / ".JUPYTER_RUNTIME_DIR").glob("jpserver-*.json"))
+        yield Lab(browser, folder, json.loads(info.read_text())["url"], token)
+    finally:
+        server.kill()  # A polite stop can hang. Kernels notice that their server is gone, and end.
+        server.wait()
+
+
+class Lab:
+    def __init__(self, browser, folder, url, token):
+        self.browser, self.folder, self.url, self.token = browser, folder, url, token
+        self.numbers = count()
+
+    @contextmanager
+    def notebook(self, *cells, theme="light"):
+        """Open a new notebook of these cells at a projector's size. None of them has run yet."""
+        name = f"notebook{next(self.numbers)}"
+        kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        content = nbformat.v4.new_notebook(
+            cells=list(map(nbformat.v4.new_code_cell, cells)), metadata={"kernelspec": kernel}
+        )
+        nbformat.write(content, self.folder / f"{name}.ipynb")
+        page = self.browser.new_page(viewport=PROJECTOR, color_scheme=theme)
+        page.set_default_timeout(1000 * PATIENCE)
+        page.goto(f"{self.url}lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+            "?.connectionStatus === 'connected'"
+        )
+        expect(page.locator("#jupyterlab-splash")).to_have_count(0, timeout=1000 * PATIENCE)
+        try:
+            yield Notebook(page)
+        finally:
+            page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            page.close()
+
+
+class Notebook:
+    def __init__(self, page):
+        self.page = page
+
+    def run(self, index):
+        """Run a cell to its end, and return its output area."""
+        self.page.evaluate(
+            """async index => {
+                jupyterapp.shell.currentWidget.content.activeCellIndex = index;
+                await jupyterapp.commands.execute("notebook:run-cell");
+            }""",
+            index,
+        )
+        return self.page.locator(f'[data-windowed-list-index="{index}"] .jp-OutputArea')
+
+    def show(self, index):
+        """Run a cell that ends in a view, and scroll that to the top of the window."""
+        output = self.run(index)
+        output.locator(".edutensor-picture, [data-mime-type$=stderr]").first.wait_for()
+        output.evaluate("output => output.scrollIntoView()")
+        return output
+
+
+def on_screen(area):
+    """The labels of the pictures in an area that are not hidden."""
+    return area.locator("svg text:visible").all_text_contents()
+
+
+def sentence(area):
+    return area.locator(".edutensor-sentence")
