@@ -47,6 +47,12 @@ def test_every_op_agrees_on_every_pair_of_extreme_values(dtype):
         assert_same_as_numpy("elementwise", op, out, *inputs, roundings=16 * (op in ROUNDED))
 
 
+@pytest.mark.parametrize("op", ["sin", "cos"])
+def test_a_huge_angle_does_not_disturb_its_neighbours(op):
+    angles = Twins(np.array([1e30, 1e-6, 0.01, np.inf] * 8, "float32"))
+    assert_same_as_numpy("elementwise", op, zeros("float32", 32), angles, roundings=4)
+
+
 def test_a_number_may_stand_on_either_side(dtype):
     x, mask = Twins(samples(dtype, 37)), Twins(samples("bool", 37))
     number = np.float32(0.25) if dtype == "float16" else np.dtype(dtype).type(3)
@@ -92,7 +98,8 @@ def test_every_reduction_agrees_in_every_dtype(dtype):
             assert_reduces(op, samples(dtype, (33, 35)), 1, layout)
         pairs = np.stack(np.meshgrid(extremes(dtype), extremes(dtype)), -1)[::3, ::2]
         assert_reduces(op, pairs, 2)
-        assert_reduces(op, np.repeat(extremes(dtype), 9), 0) if op != "sum" else None
+        if op != "sum":
+            assert_reduces(op, np.repeat(extremes(dtype), 9), 0)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Device memory. A buffer is a `pyopencl.Buffer`, and every copy goes through the command queue."""
 
-import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from edutensor.plugin import Allocator, Bytes, DeviceError, OutOfMemoryError, watched
-from edutensor_opencl.commands import OpenCLQueue, host_time
+from edutensor_opencl.commands import OpenCLQueue
 
 _LIMITING_FLAGS = (
     "READ_ONLY",
@@ -21,12 +20,11 @@ _LIMITING_FLAGS = (
 
 
 class OpenCLAllocator(Allocator):
-    """Asks the driver for each buffer. That is slow, so a `CachingAllocator` goes in front."""
+    """Asks the driver for each buffer. It is used behind a `CachingAllocator`, and its lock."""
 
     def __init__(self, commands: OpenCLQueue) -> None:
         self._commands = commands
         self._taken = 0
-        self._lock = threading.RLock()
 
     def allocate(self, nbytes: int) -> cl.Buffer:
         queue, device = self._commands.queue, self._commands.device
@@ -35,7 +33,7 @@ class OpenCLAllocator(Allocator):
                 f"The driver allows at most {device.max_mem_alloc_size:,} bytes in one buffer, "
                 f"and {nbytes:,} were asked for."
             )
-        with self._lock, self._commands.explain_errors():
+        with self._commands.explain_errors():
             # Drivers promise more memory than they have, and fail later. So we keep count too.
             if nbytes > (left := device.global_mem_size - self._taken):
                 raise OutOfMemoryError(f"{nbytes:,} bytes were asked for, and {left:,} are left.")
@@ -50,14 +48,13 @@ class OpenCLAllocator(Allocator):
 
     def free(self, buffer: cl.Buffer) -> None:
         """The driver releases the memory once its last reference and its last command are gone."""
-        with self._lock:
-            self._taken -= buffer.size
+        self._taken -= buffer.size
 
     def upload(self, buffer: cl.Buffer, offset: int, data: Bytes) -> None:
-        self._wait("upload", self._start("upload", buffer, data, dst_offset=offset))
+        self._commands.wait("upload", self._start("upload", buffer, data, dst_offset=offset))
 
     def download(self, buffer: cl.Buffer, offset: int, data: Bytes) -> None:
-        self._wait("download", self._start("download", data, buffer, src_offset=offset))
+        self._commands.wait("download", self._start("download", data, buffer, src_offset=offset))
 
     def start_upload(self, buffer: cl.Buffer, offset: int, data: Bytes) -> None:
         self._commands.keep(self._start("upload", buffer, data, dst_offset=offset))
@@ -65,7 +62,7 @@ class OpenCLAllocator(Allocator):
     def start_download(self, buffer: cl.Buffer, offset: int, data: Bytes) -> Callable[[], None]:
         event = self._start("download", data, buffer, src_offset=offset)
         self._commands.keep(event)
-        return lambda: self._wait("download", event)
+        return lambda: self._commands.wait("download", event)
 
     def _start(self, name: str, target: Any, origin: Any, **offset: Any) -> cl.Event:
         queue, issued = self._commands.queue, time.perf_counter()
@@ -75,11 +72,6 @@ class OpenCLAllocator(Allocator):
             # A second handle on the event: the first would keep the host array alive.
             self._commands.report_run(name, cl.Event.from_int_ptr(event.int_ptr), issued)
         return event
-
-    def _wait(self, name: str, event: cl.Event) -> None:
-        self._commands.queue  # noqa: B018 - raises after a fork, where waiting would hang
-        with self._commands.explain_errors(), host_time("wait", name):
-            event.wait()
 
     def wrap(self, foreign: Any) -> tuple[cl.MemoryObjectHolder, int]:
         is_buffer = isinstance(foreign, cl.MemoryObjectHolder)

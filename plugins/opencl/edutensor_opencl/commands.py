@@ -6,6 +6,7 @@ order is all the synchronisation there is: a kernel sees whatever was queued bef
 
 import atexit
 import contextlib
+import os
 import threading
 import time
 import weakref
@@ -28,6 +29,7 @@ class OpenCLQueue(Queue):
         self.lock = threading.RLock()  # a kernel holds its arguments, so threads must take turns
         self._queue: cl.CommandQueue | None = None
         self._copies: deque[cl.Event] = deque()
+        self._dropping = threading.Lock()
         self._clock: weakref.ref[_Clock] | None = None
 
     @property
@@ -50,9 +52,16 @@ class OpenCLQueue(Queue):
 
     def synchronize(self) -> None:
         if self._queue is not None:
-            with self.explain_errors(), host_time("wait", "synchronize"):
-                self.queue.finish()
-            self._drop_finished_copies()
+            with self.explain_errors():
+                self.wait("synchronize", cl.enqueue_marker(self.queue))
+
+    def wait(self, name: str, event: cl.Event) -> None:
+        """Return when a command is done, and with it all that were queued before."""
+        if forked():  # then the command is from before the fork, which waited for it
+            return
+        with self.explain_errors(), host_time("wait", name):
+            event.wait()
+        self._drop_finished_copies()
 
     def keep(self, copy: cl.Event) -> None:
         """Hold a copy's event, and so its host array, until it is done. Dropping it would wait."""
@@ -61,10 +70,13 @@ class OpenCLQueue(Queue):
         self._copies.append(copy)
 
     def _drop_finished_copies(self) -> None:
-        with self.lock:
-            done = cl.command_execution_status.COMPLETE  # the statuses of errors are lower still
-            while self._copies and self._copies[0].command_execution_status <= done:
-                self._copies.popleft()
+        if self._dropping.acquire(blocking=False):  # the collector may bring us here at any time
+            try:
+                done = cl.command_execution_status.COMPLETE  # the statuses of errors are lower
+                while self._copies and self._copies[0].command_execution_status <= done:
+                    self._copies.popleft()
+            finally:
+                self._dropping.release()
 
     def report_run(
         self, name: str, event: cl.Event, issued: float, source: str | None = None
@@ -125,8 +137,12 @@ _started: weakref.WeakSet[OpenCLQueue] = weakref.WeakSet()
 
 
 def _finish_all() -> None:
-    """A driver that is still at work while the process exits may crash it."""
+    """A busy driver may crash a process that exits, and leaves a forked one with half a copy."""
     if not forked():
         for queue in list(_started):
             with contextlib.suppress(DeviceError):
                 queue.synchronize()
+
+
+if hasattr(os, "register_at_fork"):  # not on Windows
+    os.register_at_fork(before=_finish_all)

@@ -108,7 +108,9 @@ def _how_to_get_a_driver() -> str:
 def cache_folder() -> Path:
     """The user's cache folder or, if that cannot be written, one that lasts for this process."""
     folder = platformdirs.user_cache_path()
-    if _can_write(folder):
+    # One run with sudo is enough to leave a subfolder that belongs to somebody else.
+    inner = [folder / name for name in ("pocl", "pocl/kcache", "pytools", "edutensor-opencl")]
+    if all(_can_write(each) for each in (folder, *filter(os.path.exists, inner))):
         return folder
     spare = tempfile.mkdtemp(prefix="edutensor-opencl-")
     atexit.register(lambda: None if forked() else shutil.rmtree(spare, ignore_errors=True))

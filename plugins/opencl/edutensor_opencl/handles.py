@@ -42,6 +42,8 @@ def tensor_handles(tensor: Any) -> TensorHandles:
     Nothing is copied, so mind `tensor.stride()`, and keep the tensor until your kernel is queued:
     after that the buffer may go to another. Autograd does not see what a kernel writes.
     """
+    if not hasattr(tensor, "storage"):
+        raise TypeError(f"Expected a tensor on an OpenCL device, not a {type(tensor).__name__}.")
     context, queue = device_handles(tensor.device)
     buffer = tensor.storage().buffer
     if buffer is None:

@@ -17,6 +17,7 @@ from edutensor_opencl.walks import (
 )
 
 _BLOCK = 8
+_ENOUGH_TO_BLOCK = 2**18  # results: large tiles pay only if there are enough to fill a GPU
 _MAX_TILE_ROWS = 258  # a multiple of the kernel's ROWS
 _MAX_TILE_BYTES = 1024  # in one row
 _WORTH_A_CORE = 500_000  # multiplications
@@ -38,8 +39,12 @@ def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned
     """`method` may also be "naive" or "tiled", for a launcher of the GPU form."""
     dtype, (n, m), k = unsigned(out.dtype), out.shape[-2:], a.shape[-1]
     if launcher.gpu:
-        if method == "tuned":  # large tiles pay only where there are enough to fill the device
-            method = "blocked" if min(n, m) >= 64 and math.prod(out.shape) >= 2**18 else "tiled"
+        if method == "tuned":
+            method = (
+                "blocked"
+                if min(n, m) >= 64 and math.prod(out.shape) >= _ENOUGH_TO_BLOCK
+                else "tiled"
+            )
         source, group = _GPU_SOURCE, launcher.program(_GPU_SOURCE, dtype).group
         rows = columns = math.isqrt(group) * (_BLOCK if method == "blocked" else 1)
     else:

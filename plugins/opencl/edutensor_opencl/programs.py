@@ -33,9 +33,15 @@ OP_CODES = {
 DTYPE_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
 
 _C_TYPES = {
-    "bool": "uchar", "uint8": "uchar", "int32": "int", "int64": "long",
-    "uint32": "uint", "uint64": "ulong",
-    "float16": "half", "float32": "float", "float64": "double",
+    "bool": "uchar",
+    "uint8": "uchar",
+    "int32": "int",
+    "int64": "long",
+    "uint32": "uint",
+    "uint64": "ulong",
+    "float16": "half",
+    "float32": "float",
+    "float64": "double",
 }
 
 _UNSIGNED: dict[np.dtype[Any], np.dtype[Any]] = {

@@ -79,7 +79,7 @@ INLINE lanes apply_arithmetic(long op, lanes a, lanes b, number alpha) {
     case OP_ADD_SCALED: return a + alpha * b;
 #else
     case OP_NEGATIVE: return WRAPPING(ZERO, -, a);
-    case OP_ABS: return a < ZERO ? WRAPPING(ZERO, -, a) : a;
+    case OP_ABS: return AS(NUMBER, abs(a));  // abs gives an unsigned type
     case OP_BITWISE_AND: return a & b;
     case OP_BITWISE_OR: return a | b;
     case OP_BITWISE_XOR: return a ^ b;

@@ -27,7 +27,6 @@ CALLED void pack(lanes *block, long next_row, long next_vector, __global const S
         for (long i = 0; i < rows; i++) VECTOR(i, columns) = ZERO;
     for (long j = 0; j < columns; j += 4) {
 #define COLUMN(c) LOAD(x, at + i * down + MINIMUM(j + c, columns - 1) * right)
-#pragma unroll 2
         for (long i = 0; i < rows; i++)
             ((quarter *)&VECTOR(i, j))[j / 4 % 4] =
                 (quarter)(COLUMN(0), COLUMN(1), COLUMN(2), COLUMN(3));

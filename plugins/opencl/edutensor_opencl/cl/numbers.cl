@@ -60,8 +60,8 @@ typedef lanes unaligned_lanes __attribute__((aligned(ITEMSIZE)));
 #endif
 
 // Signed overflow is undefined in C. Unsigned arithmetic wraps, and gives the bits that we want.
-#if IS_SIGNED
 #define AS(type, x) JOIN(as_, WIDE(type))(x)
+#if IS_SIGNED
 #define WRAPPING(a, operator, b) AS(NUMBER, AS(JOIN(u, NUMBER), a) operator AS(JOIN(u, NUMBER), b))
 #else
 #define WRAPPING(a, operator, b) ((a) operator (b))

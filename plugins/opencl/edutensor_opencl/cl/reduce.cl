@@ -82,7 +82,9 @@ __kernel void reduce_along(Walk kept, Walk reduced, long parts, long part_stride
 
 // Whether a, at place i, wins over b, at place j. A NaN beats any number; a tie goes to the first.
 INLINE bool wins(long op, number a, long i, number b, long j) {
+#if IS_FLOAT
     if (a != a || b != b) return a != a && (b == b || i < j);
+#endif
     if (a == b) return i < j;
     return op == OP_ARGMAX ? a > b : a < b;
 }

@@ -1,0 +1,147 @@
+"""Device memory: the pool, running out, copies that don't wait, and buffers made elsewhere."""
+
+import contextlib
+import gc
+import sys
+import threading
+import weakref
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from edutensor_opencl import device_handles, make_backends
+
+import edutensor as et
+from edutensor.plugin import DeviceError, OutOfMemoryError
+from tests.opencl.processes import need_pocl, output_of
+from tests.opencl.views import backend
+
+
+@contextlib.contextmanager
+def held(queue):
+    """Nothing in the queue runs until the block ends, so a call that waits in it is caught."""
+    gate, waited = cl.UserEvent(queue.context), []
+    cl.enqueue_barrier(queue, wait_for=[gate])
+
+    def rescue():
+        waited.append(True)
+        gate.set_status(cl.command_execution_status.COMPLETE)
+
+    watchdog = threading.Timer(30, rescue)
+    watchdog.start()
+    try:
+        yield
+    finally:
+        watchdog.cancel()
+        assert not waited, "something waited for the queue"
+        gate.set_status(cl.command_execution_status.COMPLETE)
+
+
+def test_a_freed_buffer_is_used_again():
+    allocator = make_backends()[0].allocator
+    buffer = allocator.allocate(1000)
+    assert isinstance(buffer, cl.Buffer)
+    allocator.free(buffer)
+    assert allocator.allocate(1001) is buffer
+
+
+def test_started_copies_return_before_they_run_and_keep_their_arrays_until_then():
+    allocator, commands = backend().allocator, backend().queue
+    buffer = allocator.allocate(16)
+    sent, received, forgotten = (np.full(8, value, np.uint8) for value in (7, 0, 0))
+    arrays = [weakref.ref(sent), weakref.ref(forgotten)]
+    with held(commands.queue):
+        allocator.start_upload(buffer, 3, sent)
+        allocator.start_download(buffer, 3, forgotten)
+        wait = allocator.start_download(buffer, 3, received)
+        del sent, forgotten
+        gc.collect()
+        assert all(array() is not None for array in arrays)
+        assert received.tolist() == [0] * 8
+    wait()
+    assert received.tolist() == [7] * 8
+    assert all(array() is None for array in arrays)
+
+
+def test_a_tensor_goes_up_and_is_computed_on_and_comes_down_without_a_wait():
+    source = et.tensor([1.0, 2.0])
+    with held(device_handles(et.device("opencl")).queue):
+        moved = source.to("opencl", blocking=False)
+        source.zero_()
+        result = (moved + moved).to("cpu", blocking=False)
+    assert result.tolist() == [2.0, 4.0]
+
+
+def test_a_buffer_beyond_the_largest_allowed_is_refused_with_both_sizes():
+    limit = backend().queue.device.max_mem_alloc_size
+    with pytest.raises(OutOfMemoryError, match=f"{limit:,} bytes .* {limit + 1:,}"):
+        backend().allocator.allocate(limit + 1)
+
+
+def test_a_full_device_refuses_although_its_driver_would_promise_more():
+    need_pocl()
+    script = """
+    import edutensor as et
+    blocks = []
+    try:
+        while len(blocks) < 20:
+            blocks.append(et.empty(2**27, dtype=et.uint8, device="opencl"))
+    except RuntimeError as error:
+        both_sizes = f"{2**27:,} bytes were asked for, and 0" in str(error)
+        print(len(blocks), type(error).__name__, both_sizes)
+    blocks.clear()
+    print(et.empty(2**28, dtype=et.uint8, device="opencl").numel() == 2**28)
+    """
+    assert output_of(script, POCL_MEMORY_LIMIT="1") == "8 OutOfMemoryError True\nTrue"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="this uses Linux's limit on address space")
+def test_a_lazy_driver_is_made_to_refuse_at_once():
+    need_pocl()
+    script = """
+    import pathlib, resource
+    import edutensor as et
+    x = et.ones(2, device="opencl")
+    print((x + x).tolist())
+    used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + 2**27, resource.RLIM_INFINITY))
+    try:
+        et.ones(2**26, device="opencl")
+    except RuntimeError as error:
+        print(type(error).__name__)
+    print((x + x).tolist())
+    """
+    assert output_of(script) == "[2.0, 2.0]\nOutOfMemoryError\n[2.0, 2.0]"
+
+
+def test_memory_that_runs_out_only_at_a_launch_is_still_out_of_memory(monkeypatch):
+    def refuse(*_):
+        raise cl.MemoryError("clEnqueueNDRangeKernel failed: MEM_OBJECT_ALLOCATION_FAILURE")
+
+    x = et.ones(2, device="opencl")
+    with monkeypatch.context() as patch:
+        patch.setattr(cl._cl, "enqueue_nd_range_kernel", refuse)
+        with pytest.raises(OutOfMemoryError, match="MEM_OBJECT_ALLOCATION_FAILURE"):
+            x + x
+    assert (x + x).tolist() == [2.0, 2.0]
+
+
+def test_a_pyopencl_buffer_is_wrapped_without_a_copy():
+    context, queue = device_handles(et.device("opencl"))
+    values = np.arange(6, dtype=np.float32)
+    buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+    tensor = et.from_blob(buffer, (2,), (2,), 1, dtype=et.float32, device="opencl")
+    tensor *= 10
+    cl.enqueue_copy(queue, values, buffer)
+    assert values.tolist() == [0, 10, 2, 30, 4, 5]
+
+
+def test_what_cannot_be_wrapped_is_refused_with_the_fix():
+    commands = backend().queue
+    for foreign, fix in [
+        (bytearray(8), "pyopencl.Buffer"),
+        (cl.Buffer(cl.Context([commands.device]), cl.mem_flags.READ_WRITE, 8), "device_handles"),
+        (cl.Buffer(commands.context, cl.mem_flags.READ_ONLY, 8), "READ_WRITE"),
+    ]:
+        with pytest.raises(DeviceError, match=fix):
+            backend().allocator.wrap(foreign)

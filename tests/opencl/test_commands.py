@@ -1,0 +1,73 @@
+"""The queue: what it reports to a recording, and its use from several threads."""
+
+import itertools
+import sys
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from edutensor_opencl import make_backends
+
+import edutensor as et
+from edutensor.plugin import View
+from tests.opencl.reports import reports
+from tests.opencl.views import backend
+
+
+def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_clock():
+    fresh, data = make_backends()[0], np.ones(4000, np.float32)
+    x = View(fresh.allocator.allocate(data.nbytes), data.dtype, (4000,), (1,), 0)
+    began = time.perf_counter()
+    with reports() as works:
+        fresh.allocator.start_upload(x.buffer, 0, data.view(np.uint8))
+        fresh.kernels.elementwise("add", x, x, x)
+        fresh.kernels.elementwise("multiply", x, x, x)
+        fresh.allocator.download(x.buffer, 0, data.view(np.uint8))
+        fresh.queue.synchronize()
+    ended = time.perf_counter()
+
+    assert [(work.kind, work.name) for work in works] == [
+        ("run", "upload"),
+        ("compile", "elementwise.cl for float32"),
+        ("compile", "arithmetic for float32"),
+        ("run", "arithmetic: add"),
+        ("run", "arithmetic: multiply"),
+        ("run", "download"),
+        ("wait", "download"),
+        ("wait", "synchronize"),
+    ]
+    assert "__kernel void arithmetic(" in works[3].source
+    for work in works:
+        assert began <= work.span().issued <= work.span().start <= work.span().end <= ended
+        assert not work.simulated
+    runs = [work.span() for work in works if work.kind == "run"]
+    assert all(one.end <= following.start for one, following in itertools.pairwise(runs))
+
+
+def test_a_report_keeps_no_host_array_alive():
+    allocator, data = backend().allocator, np.ones(8, np.uint8)
+    array = weakref.ref(data)
+    with reports() as works:
+        allocator.start_upload(allocator.allocate(8), 0, data)
+    del data
+    backend().queue.synchronize()
+    assert len(works) == 1
+    assert array() is None
+
+
+def test_threads_share_a_device_and_its_kernels():
+    def count(step):
+        x = et.zeros(300, device="opencl")
+        for _ in range(150):
+            x = x + step
+        return x.tolist()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)  # to switch threads between setting an argument and launching
+    try:
+        with ThreadPoolExecutor(6) as pool:
+            results = list(pool.map(count, range(6)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert results == [[150.0 * step] * 300 for step in range(6)]

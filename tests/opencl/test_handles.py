@@ -1,0 +1,31 @@
+import numpy as np
+import pyopencl as cl
+import pytest
+from edutensor_opencl import device_handles, tensor_handles
+
+import edutensor as et
+
+SQUARE = """
+__kernel void square(__global float *x, long offset) {
+    x[offset + get_global_id(0)] *= x[offset + get_global_id(0)];
+}
+"""
+
+
+def test_a_students_kernel_works_on_a_view_in_order_with_ours():
+    x = et.tensor([1.0, 2.0, 3.0, 4.0], device="opencl") + 1
+    context, queue, buffer, offset = tensor_handles(x[1:3])
+    cl.Program(context, SQUARE).build().square(queue, (2,), None, buffer, np.int64(offset))
+    assert (x - 1).tolist() == [1.0, 8.0, 15.0, 4.0]
+    assert (context, queue) == device_handles(x.device)
+
+
+def test_what_has_no_handles_says_why():
+    with pytest.raises(RuntimeError, match="cpu is not an OpenCL device"):
+        tensor_handles(et.ones(2, device="cpu"))
+    with pytest.raises(RuntimeError, match="empty tensor"):
+        tensor_handles(et.ones(0, device="opencl"))
+    with pytest.raises(TypeError, match=r'edutensor\.device\("opencl"\)'):
+        device_handles("opencl")
+    with pytest.raises(TypeError, match="tensor"):
+        tensor_handles(np.ones(2))
