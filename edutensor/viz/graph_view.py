@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from edutensor.trace.log import Log
 from edutensor.trace.recording import Recording
+from edutensor.viz.beats import log_of
 from edutensor.viz.engine import Scene, View, device_color, tint
 from edutensor.viz.engine.fonts import printable
 from edutensor.viz.graphs import wording
@@ -11,33 +13,24 @@ from edutensor.viz.graphs.drawing import Drawing
 from edutensor.viz.graphs.story import Story
 
 
-def graph(recording: Recording, depth: int | None = None, *, primitives: bool = False) -> GraphView:
+def graph(rec: Recording, depth: int | None = None, *, primitives: bool = False) -> GraphView:
     """Step through the graph as it grows op by op, in a lane for each device, and back again.
 
     `depth` is how many levels of modules to open: at 0 the model is one box, at 1 each of its
     children is. Left out, it is chosen to fit a screen. A function that is made of several ops,
     such as `cross_entropy`, is one box, unless `primitives` is true.
     """
-    return GraphView(diagram_of(recording, depth, primitives))
-
-
-def diagram_of(recording: Recording, depth: int | None = None, primitives: bool = False) -> Diagram:
-    if not isinstance(recording, Recording):
-        raise TypeError(
-            f"This view draws a recording, not a {type(recording).__name__}. Run the code under "
-            "`with edutensor.record() as rec:`, and pass `rec`."
-        )
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise ValueError(f"depth counts levels of modules: give 0, 1, 2 and so on, not {depth!r}.")
-    log = recording.log
-    return Diagram(log, Folding(log, depth, primitives))
+    return GraphView(log_of(rec), depth, primitives)
 
 
 class GraphView(View):
     """What `viz.graph` returns: a view that can also be written for Graphviz."""
 
-    def __init__(self, diagram: Diagram) -> None:
-        self._diagram, self._story = diagram, Story(diagram)
+    def __init__(self, log: Log, depth: int | None = None, primitives: bool = False) -> None:
+        self._diagram = Diagram(log, Folding(log, depth, primitives))
+        self._story = Story(self._diagram)
         steps = self._story.steps
         super().__init__(
             "graph", [step.sentence for step in steps], [step.moment for step in steps]

@@ -7,8 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from edutensor import viz
+from edutensor.viz.beats import log_of
 from edutensor.viz.engine import WIDTH, Scene, View
-from edutensor.viz.graph_view import GraphView, diagram_of
+from edutensor.viz.graph_view import GraphView
 
 if TYPE_CHECKING:
     from edutensor.trace.recording import Recording
@@ -16,18 +17,18 @@ if TYPE_CHECKING:
 _OTHERS = ("placement", "conversions", "memory", "timeline")
 
 
-def tabs(recording: Recording) -> View:
+def tabs(rec: Recording) -> View:
     """Graph, placement, conversions, memory and timeline under one slider.
 
     A recording shows this as a cell's last expression. An HTML file holds all the tabs; stills
     and text are those of the graph.
     """
-    return _Tabs(recording)
+    return _Tabs(rec)
 
 
 class _Tabs(GraphView):
     def __init__(self, recording: Recording) -> None:
-        super().__init__(diagram_of(recording))
+        super().__init__(log_of(recording))
         self._recording = recording
 
     def _pages(self) -> dict[str, Callable[[], View]]:

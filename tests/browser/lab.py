@@ -114,12 +114,3 @@ class Notebook:
         output.locator(".edutensor-picture, [data-mime-type$=stderr]").first.wait_for()
         output.evaluate("output => output.scrollIntoView()")
         return output
-
-
-def on_screen(area):
-    """The labels of the pictures in an area that are not hidden."""
-    return area.locator("svg text:visible").all_text_contents()
-
-
-def sentence(area):
-    return area.locator(".edutensor-sentence")

@@ -30,8 +30,8 @@ class Step:
     lit: list[Box] = field(default_factory=list)
     new: list[Box] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
-    released: bool = False
-    """Whether saved values that go at the end of this step's events are gone already."""
+    clock: int | None = None
+    """Saved values that were released by this moment are gone. It is `moment`, if not given."""
     backward: bool = False
     link: int | None = None
     """The link down which a gradient comes, and `arriving` is that gradient."""
@@ -272,8 +272,8 @@ class Story:
             else:
                 steps[-1].sentence += f" It also finds the gradients of {whose}."
             steps[-1].details += wording.inside(log, box)[1:]
-        if steps:
-            steps[-1].released = True
+        for step in steps:  # A node lets go of what it saved only with its last gradient.
+            step.clock = moment + 1 if step is steps[-1] else grads[0]
         if error := log.events[grads[-1]].error:
             sentence = f"The derivative of {op_name(box)} fails with {_brief(error)}"
             step = Step(sentence, moment, box.source, [box], details=error.splitlines(), failed=box)
@@ -317,7 +317,7 @@ class Story:
 
     def _finished(self, backward: BackwardPass) -> Step:
         homes, tensors = self.diagram.homes, self.log.tensors
-        step = Step("", backward.stop - 1, backward.source, released=True, backward=True)
+        step = Step("", backward.stop - 1, backward.source, clock=backward.stop, backward=True)
         step.lit = self._owners([tensor for tensor, _ in backward.stored])
         words, added = [], False
         for tensor, grad in backward.stored[:MOST_STEPS]:
@@ -349,7 +349,8 @@ class Story:
                 spans.add((box, self.appears.get(keeper, 0) if keeper else 0, saved.released))
         for box, first, released in spans:
             for index, step in enumerate(self.steps[first:], first):
-                if not box or (released is not None and released <= step.moment + step.released):
+                clock = step.moment if step.clock is None else step.clock
+                if not box or (released is not None and released <= clock):
                     break
                 steps[box].add(index)
         return steps

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import edutensor as et
+from edutensor import viz
+from tests.viz import programs
+from tests.viz.legibility import assert_legible, labels
+
+PAIRS = [
+    ((3, 1), (4,)),
+    ((), (2, 2)),
+    ((), ()),
+    ((1,), (1, 1)),
+    ((2, 3), (2, 3)),
+    ((8, 1, 5), (7, 1)),
+    ((2, 1, 3), (4, 1)),
+    ((0, 1), (3,)),
+    ((1, 0), (2, 1)),
+    ((12,), (3, 1)),
+    ((64, 32, 8, 8), (32, 1, 1)),
+]
+
+
+@pytest.mark.parametrize("shapes", PAIRS, ids=str)
+def test_the_sum_that_is_shown_undoes_the_stretch(shapes):
+    a, b = (et.randn(shape, requires_grad=True) for shape in shapes)
+    view = viz.broadcast(a, b)
+    assert_legible(view)
+    grad = et.randn(np.broadcast_shapes(*shapes))
+    (a + b).backward(grad)
+    for tensor, line in zip((a, b), view.text().splitlines()[2:], strict=True):
+        shown = eval(line[line.index("grad") :], {"grad": grad})
+        assert shown.shape == tensor.shape
+        assert et.allclose(shown, tensor.grad, atol=1e-3)
+
+
+def test_axes_stretch_one_at_a_time_from_the_right():
+    view = programs.outer_sum()
+    assert [labels(view, step).count("20") for step in range(3)] == [1, 4, 4]
+    assert "shape (4,), stride (1,)" in labels(view, 0)
+    assert "shape (3, 4), stride (0, 1)" in labels(view, 2)
+    assert "34" not in labels(view, 2)
+    assert "34" in labels(view, 3)
+
+
+def test_shapes_that_do_not_fit_show_the_axis_at_fault():
+    view = viz.broadcast(et.ones(2, 3, 4), et.ones(5, 1))
+    assert "Axis 1 has sizes 3 and 5. They differ" in view.text()
+    assert "✗" in labels(view)
+    assert_legible(view)

@@ -1,0 +1,235 @@
+import gc
+import re
+from contextlib import suppress
+
+import pytest
+
+import edutensor as et
+from edutensor import viz
+from tests.viz import programs
+from tests.viz.legibility import assert_legible, hovers, labels
+
+TOYS = [
+    programs.diamond,
+    programs.two_devices,
+    programs.cuts,
+    programs.failure,
+    programs.neuron_layer,
+]
+
+
+def sentences(view):
+    return [view.text(step).splitlines()[0].partition(": ")[2] for step in range(view.steps)]
+
+
+def step_that_says(view, words):
+    return next(step for step, sentence in enumerate(sentences(view)) if words in sentence)
+
+
+def row(view, step, name):
+    return next(line for line in view.text(step).splitlines()[2:] if line.startswith(name + " "))
+
+
+def marked_code(view, step):
+    """The characters of the listing that lie on this step's highlight."""
+    scene = view._scene
+    aside = [m for m in scene.marks if m.shown.at(step) and m.bounds()[0] < scene.sidebar]
+    pens = [
+        m.bounds() for m in aside if hasattr(m, "fill") and m.shown.runs == (range(step, step + 1),)
+    ]
+    text = ""
+    for label in (m for m in aside if getattr(m, "mono", False)):
+        left, _, right, _ = label.bounds()
+        for at, character in enumerate(label.text):
+            x = left + (at + 0.5) * (right - left) / len(label.text)
+            text += character * any(p[0] < x < p[2] and p[1] < label.y < p[3] for p in pens)
+    return text
+
+
+@pytest.mark.parametrize("program", TOYS)
+def test_toys_are_legible_at_every_step(program):
+    assert_legible(viz.graph(program()))
+
+
+def test_the_graph_grows_one_op_a_step_with_the_running_code_marked():
+    view = viz.graph(programs.diamond())
+    assert [len(view.text(step).splitlines()) - 2 for step in range(4)] == [1, 2, 3, 4]
+    assert [marked_code(view, step) for step in (1, 2, 3, 4)] == [
+        "x * x",
+        "h * h",
+        "h * h + h",
+        "y.backward()",
+    ]
+
+
+def test_code_is_marked_rightly_on_a_wrapped_line_with_accents():
+    größe = et.ones(2)
+    with et.record() as rec:
+        (größe + größe + größe + größe + größe + größe.exp()).sum()
+    view = viz.graph(rec)
+    assert marked_code(view, step_that_says(view, "exp takes")) == "größe.exp()"
+
+
+def test_a_box_has_name_shape_dtype_and_values():
+    view = viz.graph(programs.two_devices())
+    assert {"w", "(3,) float32", "[0.5, -1, 2]", ".grad [1, 0, 36]"} <= set(labels(view))
+    assert any("w: (3,) float32 on cpu" in hover for hover in hovers(view))
+
+
+def test_a_shared_node_shows_its_running_sum_and_what_it_awaits():
+    view = viz.graph(programs.diamond())
+    start = step_that_says(view, "back to h.")
+    for step, (arrives, says) in enumerate(
+        [("1", "grad 1, awaits 2"), ("9", "grad 10, awaits 1"), ("9", "grad 19")], start
+    ):
+        assert labels(view, step)[-1] == arrives
+        assert says in labels(view, step)
+    assert "19 × 3 = 57" in sentences(view)[start + 3]
+    assert sentences(view)[-1] == "Backward is done, and leaves x.grad = 114."
+
+
+def test_a_saved_tensor_is_marked_until_the_op_that_needs_it_has_run():
+    view = viz.graph(programs.diamond())
+    saved = [step for step in range(view.steps) if "saved" in row(view, step + (step == 0), "h")]
+    assert saved == list(range(2, step_that_says(view, "completes the sum there: 19")))
+
+
+def test_a_retained_graph_keeps_its_marks_and_gradients_add_up():
+    x = et.tensor(2.0, requires_grad=True)
+    with et.record() as rec:
+        y = x * x
+        y.backward(retain_graph=True)
+        y.backward(retain_graph=True)
+    view = viz.graph(rec)
+    assert row(view, -1, "x").endswith(".grad 8, saved")
+    assert "adds up" in sentences(view)[-1]
+
+
+def test_each_device_has_a_lane_and_the_gradient_crosses_back():
+    view = viz.graph(programs.two_devices())
+    assert {"cpu", "sim:0"} <= set(labels(view, 0))
+    assert "from sim:0 to cpu" in sentences(view)[step_that_says(view, "to passes")]
+
+
+def test_detach_and_no_grad_show_as_cut_edges():
+    view = viz.graph(programs.cuts())
+    assert {"✂ detach", "✂ no_grad"} <= set(labels(view))
+    assert re.findall(r'style=dashed, label="(\w+)"', view.to_dot()) == ["detach", "no_grad"]
+
+
+def test_after_an_exception_the_failing_op_is_marked_on_the_partial_graph():
+    view = viz.graph(programs.failure())
+    assert "matmul fails with RuntimeError" in sentences(view)[-1]
+    assert {"h", "matmul", "failed"} <= set(labels(view))
+    assert marked_code(view, view.steps - 1) == "h @ w"
+
+
+def test_an_error_in_backward_is_shown_at_its_op():
+    x = et.tensor(2.0, requires_grad=True)
+    with suppress(RuntimeError), et.record() as rec:
+        y = x.exp()
+        y.backward()
+        y.backward()
+    assert "The derivative of exp fails" in sentences(viz.graph(rec))[-1]
+
+
+def test_an_error_outside_any_op_ends_the_story():
+    with suppress(KeyError), et.record() as rec:
+        et.ones(2).exp()
+        raise KeyError("oops")
+    assert sentences(viz.graph(rec))[-1].startswith("The block stops with KeyError")
+
+
+def test_recording_backward_alone_still_draws_the_graph():
+    x = et.tensor(3.0, requires_grad=True)
+    y = (x * x).sin()
+    with et.record() as rec:
+        y.backward()
+    view = viz.graph(rec)
+    assert "already has 2 ops" in sentences(view)[0]
+    assert view.to_dot().count("->") == 3
+    assert_legible(view)
+
+
+def test_a_backward_that_builds_a_graph_adds_boxes():
+    x = et.tensor(3.0, requires_grad=True)
+    with et.record() as rec:
+        (slope,) = et.autograd.grad(x**3, x, create_graph=True)
+        slope.backward()
+    view = viz.graph(rec)
+    assert "slope" in labels(view)
+    assert "x.grad = 18" in sentences(view)[-1]
+    assert_legible(view)
+
+
+def test_a_students_function_shows_up_unaided():
+    class Cube(et.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x**3
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * 3 * ctx.saved_tensors[0] ** 2
+
+    x = et.tensor(2.0, requires_grad=True)
+    with et.record() as rec:
+        Cube.apply(x).backward()
+    assert "Cube passes 1 × 12 = 12 back to x." in sentences(viz.graph(rec))
+
+
+def test_an_empty_recording_says_so():
+    with et.record() as rec:
+        pass
+    view = viz.graph(rec)
+    assert view.text() == "Nothing to draw: no op ran in this recording."
+    assert_legible(view)
+
+
+def test_a_recording_without_values_shows_shapes():
+    x = et.ones(2, requires_grad=True)
+    with et.record(values=False) as rec:
+        (x * x).sum().backward()
+    assert "mul passes a gradient of shape (2,) back to x" in " ".join(sentences(viz.graph(rec)))
+
+
+def test_a_long_recording_is_drawn_in_part_and_says_so():
+    x = et.tensor(1.0, requires_grad=True)
+    with et.record(values=False) as rec:
+        for _ in range(400):
+            x = x + 1
+        x.backward()
+    view = viz.graph(rec)
+    assert view.steps < 300
+    assert "The picture stops here" in sentences(view)[-1]
+
+
+def test_a_saved_recording_gives_the_same_view(tmp_path):
+    rec = programs.two_devices()
+    rec.save(tmp_path / "rec.json")
+    assert viz.graph(et.load_recording(tmp_path / "rec.json")).text() == viz.graph(rec).text()
+
+
+def test_a_view_keeps_no_memory_alive():
+    gc.collect()
+    before = et.memory_stats("sim:0").allocated
+    view = viz.graph(programs.two_devices())
+    view.figure()
+    assert et.memory_stats("sim:0").allocated == before
+
+
+def test_dot_has_a_cluster_for_each_device_and_escapes_names():
+    dot = viz.graph(programs.two_devices()).to_dot()
+    assert re.findall(r'cluster_\d \{\n\s+label="(.+)"', dot) == ["cpu", "sim:0"]
+    name = 'a"b\\n<script>'
+    with et.record() as rec:
+        type(name, (et.autograd.Function,), {"forward": lambda ctx, x: x + 1}).apply(et.ones(1))
+    assert 'a\\"b\\\\n<script>' in viz.graph(rec).to_dot()
+
+
+def test_bad_arguments_name_the_fix():
+    with pytest.raises(TypeError, match=r"a Tensor.*record\(\)"):
+        viz.graph(et.ones(1))
+    with pytest.raises(ValueError, match="0, 1, 2"):
+        viz.graph(programs.diamond(), depth=-1)
