@@ -5,6 +5,7 @@ from textwrap import indent
 
 from edutensor.plugin import DTYPES
 from edutensor.testing.table import table
+from edutensor.trace.units import size_text
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,8 @@ class DeviceFinding:
         dtypes = f"all but {', '.join(lacking)}" if lacking else f"all {len(DTYPES)}"
         if len(lacking) > 2:
             dtypes = ", ".join(self.dtypes)
-        return self.device, self.kind, _memory(self.capacity), dtypes, self.name
-
-
-def _memory(nbytes: int | None) -> str:
-    if nbytes is None:
-        return "unknown"
-    power = min(max(nbytes.bit_length() - 1, 0) // 10, 4)
-    return f"{round(nbytes / 1024**power, 1):g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+        memory = "unknown" if self.capacity is None else size_text(self.capacity)
+        return self.device, self.kind, memory, dtypes, self.name
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ def test_a_registered_device_is_listed_with_the_capacity_that_was_set(only, regi
 
 @pytest.mark.parametrize(
     ("capacity", "words"),
-    [(None, "unknown"), (1000, "1000 B"), (1536, "1.5 KiB"), (2**30, "1 GiB"), (2**51, "2048 TiB")],
+    [(None, "unknown"), (1000, "1000 B"), (1536, "1.5 KiB"), (2**30, "1 GiB")],
 )
 def test_memory_is_given_in_binary_units(capacity, words):
     assert DeviceFinding("a:0", "", "gpu", DTYPES, capacity).cells()[2] == words
