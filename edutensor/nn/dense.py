@@ -1,0 +1,101 @@
+"""The linear layer, in which every output is a weighted sum of all the inputs.
+
+It is one op rather than a transpose, a product and a sum. That keeps the graph small, and lets the
+weight's gradient come out in the weight's own layout, ready for the optimizer.
+"""
+
+from __future__ import annotations
+
+import math
+
+from edutensor.arrays import launch
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.autograd.op import Op
+from edutensor.nn import errors, init
+from edutensor.nn.module import Module
+from edutensor.nn.parameter import Parameter
+from edutensor.ops.linalg import MATMUL, dense_matmul
+from edutensor.registry import DeviceLike
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import empty
+
+
+def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
+    batch = x.shape[:-1]
+    out = launch.matmul(launch.reshape(x, (math.prod(batch), x.shape[-1])), weight.permute((1, 0)))
+    if bias is not None:
+        launch.elementwise("add", out, bias, out=out)
+    return launch.reshape(out, (*batch, weight.shape[0]))
+
+
+def _rows(x: Tensor) -> Tensor:
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+LINEAR = Op(
+    "linear",
+    _linear,
+    x=lambda grad, weight: dense_matmul(grad, weight),
+    weight=lambda grad, x: MATMUL(_rows(grad).mT, _rows(x)),
+    bias=lambda grad: grad,
+)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input @ weight.T + bias`, for a weight of shape `(out_features, in_features)`."""
+    errors.check_alike("linear", input, weight=weight, bias=bias)
+    if weight.ndim != 2 or input.shape[-1:] != weight.shape[1:]:
+        raise errors.wrong_features(input, weight)
+    errors.check_shape("linear", weight.shape[:1], bias=bias)
+    return LINEAR(input, weight, bias)
+
+
+class WeightedSum(Module):
+    """What `Linear` and `Conv2d` share: a weight with one row for each output, and a bias."""
+
+    weight: Parameter
+    bias: Parameter | None
+
+    def __init__(
+        self, shape: tuple[int, ...], bias: bool, device: DeviceLike | None, dtype: DTypeLike | None
+    ) -> None:
+        super().__init__()
+        if not isinstance(bias, bool):
+            raise TypeError(f"bias is True or False, not {bias!r}.")
+        self.weight = Parameter(empty(shape, device=device, dtype=dtype))
+        self.register_parameter(
+            "bias", Parameter(empty(shape[0], device=device, dtype=dtype)) if bias else None
+        )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw new weights, evenly from ±1/√n, where n inputs reach each output."""
+        inputs = math.prod(self.weight.shape[1:])
+        bound = 1 / math.sqrt(inputs) if inputs else 0
+        for parameter in (self.weight, self.bias):
+            if parameter is not None:
+                init.uniform_(parameter, -bound, bound)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, bias={self.bias is not None}"
+
+
+class Linear(WeightedSum):
+    """Maps `(..., in_features)` to `(..., out_features)` by a matrix and a bias."""
+
+    _shown = ("in_features", "out_features")
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__((out_features, in_features), bias, device, dtype)
+        self.in_features, self.out_features = in_features, out_features
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)

@@ -1,0 +1,136 @@
+"""Starting values for weights. Each function fills a tensor in place, outside the graph.
+
+Xavier's and Kaiming's rules scale random weights by the number of inputs and outputs of a unit, so
+that signals neither fade nor explode on their way through many layers.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+from edutensor import absent
+from edutensor.autograd.modes import no_grad
+from edutensor.ops.sampling import Generator
+from edutensor.tensors.core import Tensor
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
+
+
+@no_grad()
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Fill with values that are spread evenly from `a` to `b`."""
+    return tensor.uniform_(a, b, generator=generator)
+
+
+@no_grad()
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Fill with values from a normal distribution."""
+    return tensor.normal_(mean, std, generator=generator)
+
+
+@no_grad()
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Fill with one value."""
+    return tensor.fill_(val)
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    """Fill with 0."""
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    """Fill with 1."""
+    return constant_(tensor, 1)
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor that makes up for how much an activation shrinks its input's spread."""
+    gains = dict.fromkeys(("linear", "conv1d", "conv2d", "conv3d", "sigmoid"), 1.0) | {
+        "tanh": 5 / 3,
+        "relu": math.sqrt(2),
+        "leaky_relu": math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2)),
+        "selu": 0.75,
+    }
+    if nonlinearity not in gains:
+        raise ValueError(f"No gain is known for {nonlinearity!r}. Use one of {', '.join(gains)}.")
+    return gains[nonlinearity]
+
+
+def _fans(weight: Tensor) -> dict[str, int]:
+    """How many inputs reach one output, and how many outputs one input reaches."""
+    if weight.ndim < 2:
+        raise ValueError(
+            f"This rule counts inputs and outputs, so it needs a weight of two axes or more, not "
+            f"shape {tuple(weight.shape)}. For a bias, use zeros_."
+        )
+    outputs, inputs, *window = (max(n, 1) for n in weight.shape)
+    return {"fan_in": inputs * math.prod(window), "fan_out": outputs * math.prod(window)}
+
+
+def _xavier_std(weight: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / sum(_fans(weight).values()))
+
+
+def _kaiming_std(weight: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
+    if mode not in (fans := _fans(weight)):
+        raise ValueError(f"mode is 'fan_in' or 'fan_out', not {mode!r}.")
+    return calculate_gain(nonlinearity, slope) / math.sqrt(fans[mode])
+
+
+def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Even values of variance `gain² · 2 / (fan_in + fan_out)`."""
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Normal values of variance `gain² · 2 / (fan_in + fan_out)`."""
+    return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Even values of variance `gain² / fan`. `a` is the slope of a leaky ReLU."""
+    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal values of variance `gain² / fan`. `a` is the slope of a leaky ReLU."""
+    return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise absent.missing("nn.init", name, __all__)

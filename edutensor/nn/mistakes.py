@@ -1,0 +1,113 @@
+"""The slips that people make in building a model, and what a module says about each.
+
+The worst of them raise nothing in PyTorch: the model runs, and part of it never learns.
+"""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from edutensor.autograd.errors import describe
+from edutensor.nn.parameter import Parameter
+from edutensor.tensors.core import Tensor
+from edutensor.trace.position import is_library
+
+if TYPE_CHECKING:
+    from edutensor.nn.module import Module
+
+_PLAIN = (list, tuple, set, dict)
+
+
+def name_the_layer(error: Exception, caller: Module) -> None:
+    """Say in which layer one of our errors arose. Each module on the way out knows a longer path."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    if not is_library(frame.f_code.co_filename) or list(map(type, error.args)) != [str]:
+        return
+    message, layer, name = vars(error).setdefault(
+        "_arose", (error.args[0], id(caller), type(caller).__name__)
+    )
+    for path, module in caller._tree():
+        if id(module) == layer:
+            place = f"layer {path!r} ({name}) of {type(caller).__name__}" if path else name
+            error.args = (f"In {place}: {message}",)
+            return
+
+
+def not_initialised(module: Module) -> AttributeError:
+    return AttributeError(
+        f"{type(module).__name__} has nowhere to keep its parts, because Module.__init__ has not "
+        "run. Make super().__init__() the first line of its __init__."
+    )
+
+
+def check_member(module: Module, name: str, value: object, kind: type) -> None:
+    if "_modules" not in vars(module):
+        raise not_initialised(module)
+    if not isinstance(name, str):
+        raise TypeError(f"A member's name is a string, not {name!r}.")
+    if not name or "." in name:
+        raise KeyError(f"{name!r} cannot be a name: dots join names into paths. Use underscores.")
+    if value is None or isinstance(value, kind):
+        return
+    fix = ""
+    if isinstance(value, type) and issubclass(value, kind):
+        fix = f" Call the class to make one: {value.__name__}()."
+    elif kind is Parameter and isinstance(value, Tensor):
+        fix = " Wrap it in Parameter(...), or write into the old one with copy_ under no_grad."
+    elif isinstance(value, _PLAIN):
+        fix = " Unpack it, as in Sequential(*layers)."
+    raise TypeError(
+        f"{name!r} of {type(module).__name__} must be a {kind.__name__} or None, not "
+        f"{describe(value)}.{fix}"
+    )
+
+
+def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:
+    """`Parameter(x).to(device)` and `Parameter(x) * 0.1` are results of ops, and not parameters."""
+    edge, ops = value._history() if value.layout.name == "strided" else None, list[str]()
+    while edge and edge.node and len(ops) < 4:
+        ops.append(edge.node.op)
+        inputs = list(filter(None, edge.node.edges))
+        edge = inputs[0] if len(inputs) == 1 else None
+    if not ops or not edge or edge.node or not edge.slot.owner:
+        return
+    leaf = edge.slot.owner()
+    is_stray = isinstance(leaf, Parameter) and all(leaf is not p for p in module.parameters())
+    if leaf is None or (is_stray and set(ops) == {"to"}):
+        warnings.warn(
+            f"{type(module).__name__}.{name} is the result of `{ops[0]}`, so it is not a Parameter: "
+            "it will not be trained, moved or saved. Wrap last, as in Parameter(x.to(device)), or "
+            "move the whole module with module.to(device).",
+            stacklevel=3,
+        )
+
+
+def _held(container: Any, kinds: tuple[type, ...], depth: int = 2) -> Iterator[Any]:
+    items = container.values() if isinstance(container, dict) else container
+    if depth and any(issubclass(kind, kinds + _PLAIN) for kind in set(map(type, items))):
+        for item in items:
+            if isinstance(item, kinds):
+                yield item
+            elif isinstance(item, _PLAIN):
+                yield from _held(item, kinds, depth - 1)
+
+
+def check_nothing_hidden(tree: list[Module], kind: type) -> None:
+    """Refuse a layer or parameter that only a plain list holds, and that no walk would reach."""
+    known = {id(x) for module in tree for x in (module, *module._parameters.values())}
+    for module in tree:
+        for name, value in vars(module).items():
+            if not isinstance(value, _PLAIN) or name in ("_modules", "_parameters", "_buffers"):
+                continue
+            for item in _held(value, (kind, Parameter)):
+                if id(item) not in known:
+                    family = "Parameter" if isinstance(item, Parameter) else "Module"
+                    holder = family + ("Dict" if isinstance(value, dict) else "List")
+                    raise TypeError(
+                        f"{type(module).__name__}.{name} is a plain {type(value).__name__} that "
+                        f"hides a {type(item).__name__}: it would never be trained, moved or "
+                        f"saved. Use nn.{holder}(...) in its place."
+                    )

@@ -1,0 +1,106 @@
+"""`Module.to`: every tensor of a model goes to another device or dtype, or none does.
+
+The new arrays are all made first, while the model is still whole. Only then is each put under its
+tensor, which allocates nothing. The price is that both copies exist for a moment.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from edutensor.arrays.array import Array
+from edutensor.ops.conversion import Conversion
+from edutensor.tensors.core import Tensor
+from edutensor.trace.events import listener
+
+if TYPE_CHECKING:
+    from edutensor.nn.module import Module
+    from edutensor.optim import Optimizer
+
+CAUSE = "Module.to"
+
+# A model does not know its optimizers, and must not keep them alive. So they sign in here, weakly.
+_optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
+_lock = threading.Lock()
+
+
+def follow(optimizer: Optimizer) -> None:
+    """From now on, this optimizer's state moves with its parameters."""
+    with _lock:
+        _optimizers.add(optimizer)
+
+
+def move(model: Module, wanted: Conversion) -> None:
+    if wanted.dtype and not wanted.dtype.is_floating_point:
+        raise TypeError(
+            f"Module.to takes only a floating-point dtype, not {wanted.dtype.name}: weights need "
+            "gradients, and integers have none. To convert one tensor, use Tensor.to."
+        )
+    made: dict[tuple[Any, ...], Array] = {}  # by view, so that tied weights are converted once
+
+    def converted(path: str, role: str, tensor: Tensor) -> Array:
+        old = tensor._array
+        view = (old.storage, old.dtype, old.shape, old.strides, old.offset)
+        if view not in made:
+            made[view] = listener.observer.move(partial(_convert, old, wanted), tensor, path, role)
+        return made[view]
+
+    changes = [(t, converted(path, role, t)) for path, role, t in _trained(model)]
+    # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
+    twins: dict[Tensor, Tensor] = {}
+    for path, buffer in model.named_buffers():
+        if buffer.layout.name != "strided":
+            twins[buffer] = _converted_tensor(buffer.detach(), wanted)
+        elif (array := converted(path, "buffer", buffer)) is not buffer._array:
+            twins[buffer] = Tensor._wrap(array).requires_grad_(
+                buffer.requires_grad and buffer.is_leaf
+            )
+    _commit([(t, array) for t, array in changes if array is not t._array], twins, model)
+
+
+def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:
+    """The path and role of each parameter, its gradient, and what optimizers remember of it."""
+    with _lock:
+        optimizers = list(_optimizers)
+    for path, parameter in model.named_parameters():
+        yield path, "parameter", parameter
+        if parameter.grad is not None:
+            yield f"{path}.grad", "gradient", parameter.grad
+        for optimizer in optimizers:
+            for name, value in optimizer.state.get(parameter, {}).items():
+                if isinstance(value, Tensor) and value.device is parameter.device:
+                    yield f"{path}.{name}", "optimizer state", value
+
+
+def _converted_tensor(x: Tensor, wanted: Conversion) -> Tensor:
+    dtype = wanted.dtype if wanted.dtype and x.dtype.is_floating_point else x.dtype
+    return x._convert(wanted.device or x.device, dtype, CAUSE, wanted.blocking)
+
+
+def _convert(array: Array, wanted: Conversion) -> Array:
+    return _converted_tensor(Tensor._wrap(array), wanted)._array
+
+
+def _commit(
+    changes: list[tuple[Tensor, Array]], twins: dict[Tensor, Tensor], model: Module
+) -> None:
+    """Swap everything in. Only an interrupt can stop this, and then all of it is put back."""
+    registers = [module._buffers for module in model.modules()]
+    tables: list[dict[str, Any]] = [*registers, *(vars(tensor) for tensor, _ in changes)]
+    before = [table.copy() for table in tables]
+    try:
+        for tensor, array in changes:
+            if not tensor.is_leaf:  # a gradient from create_graph: its history stays behind
+                tensor._edge = None
+            tensor._replace(array)
+        for register in registers:
+            register.update({name: twins[old] for name, old in register.items() if old in twins})
+    except BaseException:
+        for table, entries in zip(tables, before, strict=True):
+            table.clear()
+            table.update(entries)
+        raise

@@ -1,0 +1,16 @@
+"""Optimizers, and schedules for their learning rates."""
+
+import typing as _typing
+
+from edutensor import absent as _absent
+from edutensor.optim import lr_scheduler
+from edutensor.optim.adam import Adam, AdamW
+from edutensor.optim.optimizer import Optimizer
+from edutensor.optim.sgd import SGD
+
+__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "lr_scheduler"]
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _absent.missing("optim", name, __all__)

@@ -1,0 +1,179 @@
+"""An optimizer turns gradients into changes of the parameters.
+
+This is the bookkeeping that all share: groups of parameters with their settings, and for each
+parameter what is remembered between steps. The rules themselves are in `sgd` and `adam`.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from edutensor.autograd.errors import describe
+from edutensor.autograd.modes import enable_grad, no_grad
+from edutensor.nn import moving
+from edutensor.nn.module import Module, forget_gradient
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import tensor
+from edutensor.trace.events import listener
+
+Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]]
+
+
+class Optimizer:
+    """The base of all optimizers. One of your own calls `__init__`, and defines `step`."""
+
+    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+        if isinstance(params, Tensor | Module):
+            fix = "[tensor]" if isinstance(params, Tensor) else "model.parameters()"
+            raise TypeError(f"An optimizer takes several tensors, not {describe(params)}: {fix}.")
+        if not (given := list[Any](params)):
+            raise ValueError(
+                "The optimizer got an empty parameter list. Either the model has no Parameter, or "
+                "this iterator was used up before. Pass a fresh model.parameters()."
+            )
+        self.defaults = defaults
+        self.state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
+        self.param_groups: list[dict[str, Any]] = []
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            self.add_param_group(group)
+        moving.follow(self)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        moving.follow(self)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Add `{"params": ...}`, with any settings in which these parameters differ."""
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise TypeError("A parameter group is a dict such as {'params': [...], 'lr': 0.1}.")
+        params = param_group["params"]
+        if isinstance(params, set):
+            raise TypeError("A set's order changes from run to run. Give the parameters as a list.")
+        params = [params] if isinstance(params, Tensor) else list(params)
+        seen = {p for group in self.param_groups for p in group["params"]}
+        for number, parameter in enumerate(params):
+            _check_parameter(number, parameter, seen)
+            seen.add(parameter)
+        group = self.defaults | param_group | {"params": params}
+        self._check(group)
+        self.param_groups.append(group)
+
+    def _check(self, group: dict[str, Any]) -> None:
+        """Refuse settings that make no sense."""
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the gradients, to which the next backward would add."""
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                forget_gradient(parameter, set_to_none)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient. A `closure` is called first, for the loss."""
+        with enable_grad():
+            loss = closure() if closure else None
+        with no_grad():
+            for group in self.param_groups:
+                for parameter in group["params"]:
+                    if (grad := parameter.grad) is not None:
+                        state = self.state[parameter]
+                        self._update(parameter, -grad if group["maximize"] else grad, state, group)
+                        if not state:
+                            del self.state[parameter]
+                        for value in state.values():
+                            if isinstance(value, Tensor):
+                                listener.observer.role(value, "optimizer state")
+        return loss
+
+    def _update(
+        self, parameter: Tensor, grad: Tensor, state: dict[str, Any], group: dict[str, Any]
+    ) -> None:
+        raise NotImplementedError(f"{type(self).__name__} has no step(). Define one.")
+
+    def state_dict(self) -> dict[str, Any]:
+        """The settings and the state, with numbers in place of the parameters."""
+        params = [p for group in self.param_groups for p in group["params"]]
+        numbers = {parameter: number for number, parameter in enumerate(params)}
+        state = {numbers[p]: dict(self.state[p]) for p in params if self.state.get(p)}
+        for entries in state.values():
+            if isinstance(entries.get("step"), int):  # PyTorch keeps the count in a host tensor
+                entries["step"] = tensor(float(entries["step"]), device="cpu")
+        groups = [g | {"params": [numbers[p] for p in g["params"]]} for g in self.param_groups]
+        return {"state": state, "param_groups": groups}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take over a copy of a saved state, on the devices of the parameters: all, or none."""
+        if not isinstance(state_dict, Mapping) or not {"state", "param_groups"} <= set(state_dict):
+            raise ValueError("An optimizer's state has the keys 'state' and 'param_groups'.")
+        saved = state_dict["param_groups"]
+        sizes = [[len(g["params"]) for g in groups] for groups in (saved, self.param_groups)]
+        if sizes[0] != sizes[1]:
+            raise ValueError(
+                f"The state has groups of {sizes[0]} parameters, and this optimizer of {sizes[1]}. "
+                "Build the optimizer as it was when it was saved."
+            )
+        state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
+        groups = []
+        for theirs, ours in zip(saved, self.param_groups, strict=True):
+            if lacking := self.defaults.keys() - theirs.keys():
+                raise ValueError(
+                    f"The state lacks {sorted(lacking)}, so it is not one of {type(self).__name__}. "
+                    "Build the kind of optimizer that was saved."
+                )
+            groups.append(copy.deepcopy(theirs) | {"params": ours["params"]})
+            for number, parameter in zip(theirs["params"], ours["params"], strict=True):
+                for name, value in state_dict["state"].get(number, {}).items():
+                    state[parameter][name] = _restored(name, value, number, parameter)
+        self.state, self.param_groups = state, groups
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} ("]
+        for number, group in enumerate(self.param_groups):
+            lines.append(f"Parameter Group {number}")
+            lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
+        return "\n".join([*lines, ")"])
+
+
+def _check_parameter(number: int, parameter: object, seen: set[Tensor]) -> None:
+    if not isinstance(parameter, Tensor):
+        raise TypeError(
+            f"An optimizer updates tensors, but parameter {number} is {describe(parameter)}. "
+            "Pass model.parameters()."
+        )
+    if node := parameter.grad_fn:
+        raise ValueError(
+            f"Parameter {number} is a non-leaf tensor: `{node.op}` made it, at {node.source}. "
+            "Gradients pass through it to the leaf behind it, so it cannot be optimized. Ask for "
+            "the gradient last: x = x.detach().requires_grad_()."
+        )
+    if parameter in seen:
+        raise ValueError(
+            f"Parameter {number}, of shape {tuple(parameter.shape)}, is given twice, and would get "
+            "two updates in a step. Put each parameter into one group, once."
+        )
+
+
+def _restored(name: str, value: Any, number: int, parameter: Tensor) -> Any:
+    if name == "step":
+        return int(value)
+    if not isinstance(value, Tensor):
+        return copy.deepcopy(value)
+    if value.ndim and value.shape != parameter.shape:
+        raise ValueError(
+            f"The saved {name} of parameter {number} has shape {tuple(value.shape)}, but the "
+            f"parameter has {tuple(parameter.shape)}. Build the model as it was when it was saved."
+        )
+    dtype = parameter.dtype if value.dtype.is_floating_point else value.dtype
+    return value.detach().to(parameter.device, dtype, copy=True)
+
+
+def check_settings(group: Mapping[str, Any], *names: str) -> None:
+    """These settings are not negative, and none is asked for that we lack."""
+    for name in names:
+        if not group[name] >= 0:
+            raise ValueError(f"{name} must be 0 or more, not {group[name]}.")
+    for name in ("foreach", "fused", "capturable", "differentiable"):
+        if group.get(name):
+            raise TypeError(f"{name}=True is not supported. Leave it out.")
