@@ -43,7 +43,10 @@ class _Assembly:
         self.numbers = {serial: number for number, serial in enumerate(entries)}
         self.storages = [self.storage(entry) for entry in entries.values()]
         self.tensors = [self.tensor(entry) for entry in recorder.census.tensors[:]]
-        self.calls = [log.Call(**entry) for entry in recorder.calls]
+        self.calls = [
+            log.Call("module", x["name"], x["path"], x["parent"], self.source(x["site"]))
+            for x in recorder.calls
+        ]
         ops = Counter(note["site"].call for note in self.notes if note["kind"] == "op")
         self.composites = {call for call, count in ops.items() if count > 1 and call >= 0}
         self.functions: dict[int, int] = {}
@@ -149,14 +152,14 @@ class _Assembly:
     def event(self, note: Entry) -> log.Event:
         site, began = note["site"], self.recorder.began
         fields: Entry = {key: note[key] for key in _PLAIN if key in note}
-        fields["start"], fields["end"] = (
-            note["start"] - began,
-            note.get("end", note["start"]) - began,
-        )
+        fields["start"] = note["start"] - began
+        fields["end"] = note["end"] - began if "end" in note else fields["start"]
         if site.call in self.composites:
             if site.call not in self.functions:
                 self.functions[site.call] = len(self.calls)
-                self.calls.append(log.Call("function", site.function, "", note["call"]))
+                self.calls.append(
+                    log.Call("function", site.function, "", note["call"], self.source(site))
+                )
             fields["call"] = self.functions[site.call]
         device, nbytes = self.device(note["device"]) if "device" in note else "", 0
         if "storage" in note:

@@ -23,11 +23,13 @@ _OPTIMIZED = 0x01  # the flag of a function's code, whose variables are not in a
 
 
 def is_tensor(obj: object) -> bool:
-    """Whether something is a tensor, dense or sparse. It runs no code of the object's."""
-    kind = type(obj)
-    return issubclass(kind, Variable) or (
-        "_parts" in vars(kind) and kind.__module__.startswith("edutensor.")
-    )
+    """Unlike `isinstance`, this runs no code of the object's, which may be any variable at all."""
+    return issubclass(type(obj), Variable)
+
+
+def array_of(tensor: Variable) -> Array | None:
+    """A dense tensor's array. A sparse one has none, and raises if it is asked."""
+    return vars(tensor).get("_array")
 
 
 class Census:
@@ -70,9 +72,12 @@ class Census:
 
     def tensor(self, tensor: Any, maker: int | None = None, read: bool = True) -> int:
         """The entry of a tensor as it is now. A result, which has a `maker`, is always new."""
-        array = getattr(tensor, "_array", None)
+        array = array_of(tensor)
         if array is None:
-            parts = tuple((name, self.tensor(x, read=read)) for name, x in tensor._parts().items())
+            parts = tuple(
+                (name, self.tensor(x, None if id(x) in self._living else maker, read))
+                for name, x in tensor._parts().items()
+            )
             state = (tensor.device, tensor.dtype.name, tuple(tensor.shape), (), 0, None, 0)
         else:
             parts, state = (), self.array(array)
@@ -80,7 +85,7 @@ class Census:
         if number is None or maker is not None or self.tensors[number]["state"] != state:
             entry: Entry = {"state": state, "maker": maker, "born": len(self._events)}
             if parts:
-                entry.update(parts=parts, layout=str(tensor.layout).rpartition(".")[2])
+                entry.update(parts=parts, layout=tensor.layout.name)
             if number is not None:
                 before = self.tensors[number]
                 before["died"], entry["previous"] = entry["born"], number
@@ -169,13 +174,13 @@ class Census:
         module = getattr(sys.modules.get("edutensor.nn"), "Module", ())
         for name in names:
             value = variables.get(name)
-            if value is None or not isinstance(name, str) or name.startswith(("_", "@", ".")):
-                continue  # IPython's `_3` and the like are not the program's own names
+            if value is None or name == "self" or str(name).startswith(("_", "@", ".")):
+                continue  # `self` may be half made, and IPython's `_3` is not the program's name
             if is_tensor(value):
                 known = self._living.get(id(value))
                 if known is None or "name" not in self.tensors[known[0]]:
-                    self.label(value, name)
-            elif name != "self" and issubclass(type(value), module):  # `self` may be half made
+                    self.label(value, str(name))
+            elif issubclass(type(value), module):
                 self.label_module(value, again=False)
 
     def close(self) -> None:

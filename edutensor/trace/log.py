@@ -210,6 +210,8 @@ class Call:
     path: str = ""
     """A module's place in the outermost one, such as `layers.0`."""
     parent: CallId | None = None
+    source: Source | None = None
+    """The user's sub-expression that made the call."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,7 +26,7 @@ from edutensor.autograd.modes import mode
 from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 from edutensor.trace import snapshots
-from edutensor.trace.census import Census, Entry, is_tensor
+from edutensor.trace.census import Census, Entry, array_of, is_tensor
 from edutensor.trace.events import Observer
 from edutensor.trace.position import is_library
 from edutensor.trace.sites import Locator, Site
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 T = TypeVar("T")
+_VARARGS = 0x04  # the flag of code that takes `*args`
 
 
 class Recorder(Observer):
@@ -60,9 +61,11 @@ class Recorder(Observer):
         self.limit, self.stop = limit, stop
         self._first_node = next(graph._serials)
         self._makers: dict[int, int | None] = {}  # the op event of each node, by the node's serial
-        self._watches: list[weakref.ref[graph.Saved]] = []
+        self._watches: set[weakref.ref[Any]] = set()
+        self._dropped: weakref.WeakSet[graph.Saved] = weakref.WeakSet()
         self._globals: dict[str, Any] = {}
         self._latest: Site | None = None
+        self._latest_op = -1
         self._collecting = False
         self._failure: tuple[int, str] | None = None
         self._failed_call: tuple[tuple[int, str], int] | None = None
@@ -123,7 +126,7 @@ class Recorder(Observer):
         wanted = any(getattr(x, "_edge", None) for x in inputs)
         index = self._add(event, site)
         try:
-            self._op = index
+            self._op = self._latest_op = index
             is_built_in = isinstance(run, MethodType)
             result = self._run(event, index, partial(run, *args, **kwargs), is_built_in)
         finally:
@@ -164,25 +167,39 @@ class Recorder(Observer):
             node = edge.node if (edge := getattr(output, "_edge", None)) else None
             if node and node.serial > self._first_node and node.serial not in self._makers:
                 self.events[op]["tracked"] = True
-                arrays = [id(getattr(x, "_array", None)) for x in tensors]
+                arrays = [id(array_of(x)) for x in tensors]
                 self._note_saved(node, op, dict(zip(arrays, numbers, strict=True)))
 
     def _note_saved(self, node: Node, op: int | None, tensors: Mapping[int, int]) -> None:
         self._makers[node.serial] = op
         for value in node.saved.values():
-            if isinstance(value, graph.Saved) and value.array is not None:
-                state, tensor = self.census.array(value.array), tensors.get(id(value.array))
-                self.saved.append(entry := {"op": op, "state": state, "tensor": tensor})
-                self._watches.append(weakref.ref(value, partial(_release, entry, self.events)))
+            if not isinstance(value, graph.Saved):
+                continue
+            if value.array is not None:
+                self._watch(value, [value.array], op, tensors)
+            elif stretch := getattr(value.restore, "__self__", None):  # a checkpoint has taken it
+                self._dropped.add(value)
+                self._watch(stretch, [array for array, _ in stretch.inputs], op, tensors)
+
+    def _watch(
+        self, holder: object, arrays: list[Array], op: int | None, tensors: Mapping[int, int]
+    ) -> None:
+        """Note that some arrays are saved, for as long as their holder lives."""
+        if weakref.ref(holder) not in self._watches:
+            entries = [
+                {"op": op, "state": self.census.array(array), "tensor": tensors.get(id(array))}
+                for array in arrays
+            ]
+            self.saved += entries
+            self._watches.add(weakref.ref(holder, partial(_release, entries, self.events)))
 
     def module(self, run: Callable[..., T], module: Any, /, *args: Any, **kwargs: Any) -> T:
-        before, paths = self._call, self._paths
-        self._locate()
+        before, paths, site = self._call, self._paths, self._locate()
         if id(module) not in paths:
             self.census.label_module(module)
             self._paths = {id(inner): path for path, inner in module.named_modules()} | paths
         name, path, call = type(module).__name__, self._paths[id(module)], len(self.calls)
-        self.calls.append({"kind": "module", "name": name, "path": path, "parent": before})
+        self.calls.append({"name": name, "path": path, "parent": before, "site": site})
         try:
             self._call = call
             return run(*args, **kwargs)
@@ -234,7 +251,13 @@ class Recorder(Observer):
         event |= {"forward": forward, "contributions": []}
         event["inputs"] = tuple([self.census.owner(slot, forward) for slot in node.slots])
         index = self._add(event, self._pass.get("site"))
-        return self._run(event, index, run, sealed=not node.runs_user_code)
+        result = self._run(event, index, run, sealed=not node.runs_user_code)
+        if self._dropped and self._latest_op > index:  # a checkpoint has recomputed its values
+            for value in sorted(self._dropped, key=_age):
+                if value.array is not None:
+                    self._dropped.discard(value)
+                    self._watch(value, [value.array], self._latest_op, {})
+        return result
 
     def contribution(self, node: Node, position: int, gradient: Tensor, total: Tensor) -> None:
         edge, awaited = node.edges[position], self._awaited
@@ -366,8 +389,9 @@ class Recorder(Observer):
             name, entry = self.calls[call]["name"], [f for n, f in named if n == "forward"][-1]
         self.census.read_names(user.tb_frame)
         code, variables = entry.f_code, entry.f_locals
-        values = [variables.get(x) for x in code.co_varnames[: code.co_argcount + 1]]
-        event, _ = self._describe_op(name, list(_tensors_in(values)))
+        parameters = code.co_varnames[: code.co_argcount + bool(code.co_flags & _VARARGS)]
+        values = [variables.get(parameter) for parameter in parameters]
+        event, _ = self._describe_op(name, [x for x in _tensors_in(values) if vars(x)])
         self._add(event, Site(user.tb_frame.f_code, user.tb_lasti, name))
         self.locator.label(user.tb_frame.f_code)
         event.update(error=self.error, call=call)
@@ -400,8 +424,13 @@ def _reserved(device: Device) -> int:
     return device._allocated if reserved is None else reserved
 
 
-def _release(entry: Entry, events: list[Entry], reference: object) -> None:
-    entry["released"] = len(events)
+def _age(value: graph.Saved) -> int:
+    return value.array.storage._serial if value.array else -1
+
+
+def _release(entries: list[Entry], events: list[Entry], reference: object) -> None:
+    for entry in entries:
+        entry["released"] = len(events)
 
 
 def _tensors_in(values: Sequence[Any]) -> Iterator[Any]:
