@@ -138,9 +138,10 @@ def test_a_pyopencl_buffer_is_wrapped_without_a_copy():
 
 def test_what_cannot_be_wrapped_is_refused_with_the_fix():
     commands = backend().queue
+    other = cl.Context([commands.device])
     for foreign, fix in [
         (bytearray(8), "pyopencl.Buffer"),
-        (cl.Buffer(cl.Context([commands.device]), cl.mem_flags.READ_WRITE, 8), "device_handles"),
+        (cl.Buffer(other, cl.mem_flags.READ_WRITE, 8), "device_handles"),
         (cl.Buffer(commands.context, cl.mem_flags.READ_ONLY, 8), "READ_WRITE"),
     ]:
         with pytest.raises(DeviceError, match=fix):

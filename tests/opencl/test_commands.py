@@ -56,6 +56,13 @@ def test_a_report_keeps_no_host_array_alive():
     assert array() is None
 
 
+def test_the_context_is_held_and_not_left_to_the_queue():
+    commands = make_backends()[0].queue
+    with_ours = commands.context.reference_count
+    del commands._context
+    assert commands.context.reference_count == with_ours - 1
+
+
 def test_threads_share_a_device_and_its_kernels():
     def count(step):
         x = et.zeros(300, device="opencl")

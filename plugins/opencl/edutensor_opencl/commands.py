@@ -39,7 +39,9 @@ class OpenCLQueue(Queue):
             with self.lock, self.explain_errors():
                 if self._queue is None:
                     timed = cl.command_queue_properties.PROFILING_ENABLE
-                    self._queue = cl.CommandQueue(cl.Context([self.device]), properties=timed)
+                    # We hold the context: Intel's driver drops one that only a queue refers to.
+                    self._context = cl.Context([self.device])
+                    self._queue = cl.CommandQueue(self._context, properties=timed)
                     _started.add(self)
                     # Registered last, so that it runs before the cache folder is removed.
                     atexit.unregister(_finish_all)

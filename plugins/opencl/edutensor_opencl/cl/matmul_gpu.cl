@@ -3,13 +3,15 @@
 
 #define SIDE (GROUP >= 256 ? 16 : GROUP >= 64 ? 8 : GROUP >= 16 ? 4 : GROUP >= 4 ? 2 : 1)
 
+// Kernels put the local id into an int before dividing it: Intel's CPU driver otherwise goes wrong.
+
 // An element of a or b. Beyond the edge of the matrix it is zero, which adds nothing to a sum.
 #define A(i, j) ((i) < p.n && (j) < p.k ? LOAD(a, tile.a + (i) * p.a_down + (j) * p.a_right) : 0)
 #define B(i, j) ((i) < p.k && (j) < p.m ? LOAD(b, tile.b + (i) * p.b_down + (j) * p.b_right) : 0)
 
 // Naive: a work-item reads a whole row and a whole column. Two reads for each multiplication.
 __kernel void matmul_naive(MATRICES) {
-    int y = get_local_id(0) / SIDE, x = get_local_id(0) % SIDE;
+    int me = get_local_id(0), y = me / SIDE, x = me % SIDE;
     FOR_EACH_GROUP(task, TASKS) {
         Tile tile = FIND_TILE(task);
         long row = tile.row + y, column = tile.column + x;
@@ -25,7 +27,7 @@ __kernel void matmul_naive(MATRICES) {
 // work-item, and then everybody uses all of it. Two reads for every SIDE multiplications.
 __kernel void matmul_tiled(MATRICES) {
     __local number a_square[SIDE][SIDE], b_square[SIDE][SIDE];
-    int y = get_local_id(0) / SIDE, x = get_local_id(0) % SIDE;
+    int me = get_local_id(0), y = me / SIDE, x = me % SIDE;
     FOR_EACH_GROUP(task, TASKS) {
         Tile tile = FIND_TILE(task);
         long row = tile.row + y, column = tile.column + x;
