@@ -103,8 +103,11 @@ from edutensor.tensors.factories import (
 )
 from edutensor.tensors.options import Layout as layout
 from edutensor.tensors.options import TensorOptions
+from edutensor.viz.magic import register_magic as _register_magic
 
 __version__ = "0.1.0"
+
+_register_magic()
 
 device = Device
 int, long, half, float, double = int32, int64, float16, float32, float64
@@ -284,7 +287,12 @@ _FUNCTIONS = {
     "sparse_csr_tensor": "sparse.construction",
 }
 
-if not _typing.TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from edutensor import course, datasets, nn, optim, testing, utils, viz
+    from edutensor.interop.checkpoints import load, save
+    from edutensor.sparse.construction import sparse_coo_tensor, sparse_csr_tensor
+    from edutensor.trace.recording import Recording, load_recording, record
+else:
 
     def __getattr__(name):
         if name in _PACKAGES:

@@ -49,6 +49,11 @@ class Storage:
             self._arriving = None
         return self._buffer
 
+    @property
+    def _is_shared(self) -> bool:
+        """Whether code outside edutensor can write to the block, which no version would count."""
+        return self._imported or self._exports > 0
+
     def _note_write(self) -> None:
         """Count a write, so that a value that was saved for backward can tell that it is stale."""
         if self._readonly:

@@ -110,7 +110,7 @@ def _finish(finish: Callable[[], None], device: Device, cause: str) -> None:
 
 
 class _Export:
-    """Stands between a numpy array and a storage, so that the storage lives as long as the array."""
+    """The owner of a numpy array's memory. It keeps a storage alive for as long as that array."""
 
     def __init__(self, storage: Storage, values: NDArray[Any]) -> None:
         self.__array_interface__ = values.__array_interface__

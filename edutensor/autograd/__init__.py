@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation. Ops leave a graph behind, and a walk carries gradients back along it.
+"""Reverse-mode differentiation. Ops leave a graph behind, and a walk carries gradients back.
 
 Read `graph`, then `op`, then `walk`.
 """

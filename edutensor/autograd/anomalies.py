@@ -1,4 +1,4 @@
-"""What `detect_anomaly` does: it looks at every result, and stops at the first op that makes a NaN."""
+"""`detect_anomaly` looks at every result, and stops at the first op that makes a NaN."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def check_forward(name: str, args: Sequence[object], out: Tensor) -> None:
 def check_backward(node: Node, position: int, grad: Tensor) -> None:
     if _has_nan(grad):
         raise RuntimeError(
-            f"The derivative of {node.op}, from {node.source}, gave a NaN for its input {position}. "
+            f"The derivative of {node.op}, from {node.source}, gave a NaN for input {position}. "
             "Look for a point where it has no finite derivative, such as sqrt or log at 0, and "
             "keep the input away from it with clamp or a small epsilon."
         )

@@ -1,4 +1,4 @@
-"""`gradcheck` tests a derivative against its definition: nudge each input, and watch the outputs."""
+"""`gradcheck` tests a derivative by its definition: nudge each input, and watch the outputs."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
     again = " (which was registered again in between)" if len(set(names)) == 1 else ""
     return RuntimeError(
         f"{name} needs its tensors on the same device, but {' and '.join(places)}{again}. Nothing "
-        f"moves by itself. Tensor.to returns a new tensor, so keep its result: x = x.to({target!r})."
+        f"moves by itself. Tensor.to returns a new tensor, so keep that: x = x.to({target!r})."
     )
 
 

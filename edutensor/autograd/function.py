@@ -1,4 +1,4 @@
-"""`Function`: an op of your own, with a forward and a backward that are both written in tensor ops."""
+"""`Function`: an op of your own, whose forward and backward are both written in tensor ops."""
 
 from __future__ import annotations
 

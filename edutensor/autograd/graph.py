@@ -84,8 +84,8 @@ class Saved:
     restore: Callable[[], None] | None = None  # recomputes `array`, if `checkpoint` dropped it
 
     def __init__(self, array: Array, edge: Edge | None) -> None:
-        if array.storage._imported or array.storage._exports:
-            array = launch.copy(array, "saved from shared memory")  # numpy counts no versions
+        if array.storage._is_shared:
+            array = launch.copy(array, "saved from shared memory")
         self.array, self.version = array, array.storage.version
         self.edge = edge  # a node's own output is saved without the node, to avoid a cycle
         if mode.on_save:

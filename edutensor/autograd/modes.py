@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import Callable, Generator
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 if TYPE_CHECKING:
     from edutensor.autograd.graph import Saved
@@ -39,31 +41,48 @@ class Switch:
         vars(mode).update(self._before.pop())
 
     def __call__(self, function: F) -> F:
-        import inspect
-
-        if inspect.isgeneratorfunction(function):
-            raise TypeError("A generator runs after its call returns. Use `with` inside it.")
-
         @functools.wraps(function)
         def switched(*args: Any, **kwargs: Any) -> Any:
             with Switch(**self._settings):
-                return function(*args, **kwargs)
+                result = function(*args, **kwargs)
+            return self._steps(result) if isinstance(result, GeneratorType) else result
 
         return cast(F, switched)
 
+    def _steps(self, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """A generator's body runs after its call, in steps. The switches are set for each."""
+        sent = None
+        with contextlib.closing(generator):
+            while True:
+                try:
+                    value = self(generator.send)(sent)
+                except StopIteration as end:
+                    return end.value
+                sent = yield value
 
-class no_grad(Switch):
+
+class GradSwitch(Switch):
+    """As a decorator, it works with parentheses and without."""
+
+    enabled: bool
+
+    def __new__(cls, function: Callable[..., Any] | None = None) -> Self:
+        return super().__new__(cls) if function is None else cast(Self, cls()(function))
+
+    def __init__(self, function: Callable[..., Any] | None = None) -> None:
+        super().__init__(grad=self.enabled)
+
+
+class no_grad(GradSwitch):
     """Build no graph: results need no gradient, and parameters can be changed in place."""
 
-    def __init__(self) -> None:
-        super().__init__(grad=False)
+    enabled = False
 
 
-class enable_grad(Switch):
+class enable_grad(GradSwitch):
     """Build the graph again, inside `no_grad`."""
 
-    def __init__(self) -> None:
-        super().__init__(grad=True)
+    enabled = True
 
 
 class detect_anomaly(Switch):

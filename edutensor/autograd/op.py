@@ -56,7 +56,8 @@ class Op:
             anomalies.check_forward(self.name, args, out)
         edges = [x._history() if isinstance(x, Variable) else None for x in args]
         if not any(edges):
-            out._cut = first._cut or tensors[-1]._cut
+            for tensor in tensors:
+                out._cut = out._cut or tensor._cut
         elif mode.grad and array.dtype.is_floating_point and any(self.rules):
             out._edge = OpNode(self, args, edges, array).output
         else:

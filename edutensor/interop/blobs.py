@@ -52,7 +52,8 @@ def from_blob(
         raise ValueError(
             f"Shape {sizes} with strides {steps} and offset {offset} reaches elements "
             f"{offset + before} to {offset + after}, but the buffer's {nbytes} bytes hold "
-            f"{nbytes // kind.itemsize} of {kind.name}. Strides and offset count elements, not bytes."
+            f"{nbytes // kind.itemsize} of {kind.name}. "
+            "Strides and offset count elements, not bytes."
         )
 
     def release(_: object) -> None:

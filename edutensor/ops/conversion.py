@@ -1,4 +1,4 @@
-"""`to`: another device, another dtype, or both. Each is an ordinary op, whose gradient is the way back."""
+"""`to`: another device or another dtype. Each is an ordinary op, whose gradient is the way back."""
 
 from __future__ import annotations
 

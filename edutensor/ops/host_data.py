@@ -6,6 +6,7 @@ numpy decides what converts. We add only the choice of dtype, and errors that na
 from __future__ import annotations
 
 import numbers
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
         values = np.asarray(data)
         if values.dtype == object:  # a table with columns of several types, for instance
             values = np.asarray(data := _plain(values.tolist(), carried))
+            carried |= {"float64"} if values.dtype == np.float64 and "float" in carried else set()
     except ValueError as error:
         raise DataError(_ragged(data, "") or f"numpy cannot read this data: {error}") from None
     if values.dtype.kind not in "biuf" and not (dtype and _all_real(values)):
@@ -39,15 +41,17 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
     if dtype is None:
         return values.astype(_inferred(values, carried).numpy, copy=False)
     try:
-        with np.errstate(over="ignore", invalid="ignore"):
-            # Python's numbers must fit. An array is cast, as a tensor would be.
-            return (
-                values.astype(dtype.numpy, copy=False)
-                if carried - {"int", "float", "bool"}
-                else np.asarray(data, dtype.numpy)
-            )
-    except (OverflowError, ValueError) as error:
-        raise DataError(f"{dtype.name} cannot hold this data: {error}. Choose another.") from None
+        with np.errstate(over="ignore", invalid="raise"):
+            if carried <= {"int", "float", "bool"}:  # Python's numbers must fit
+                return np.asarray(data, dtype.numpy)
+            if values.dtype.kind == "f" and dtype.numpy.kind in "iu":  # wraps, as `to` does
+                values = values.astype(np.int64)
+            return values.astype(dtype.numpy, copy=False)
+    except (ArithmeticError, ValueError) as error:
+        raise DataError(
+            f"{dtype.name} cannot hold this data ({error}). Look for NaN, infinity and values "
+            "out of range, or choose another dtype."
+        ) from None
 
 
 def _plain(data: Any, carried: set[str]) -> Any:
@@ -59,7 +63,7 @@ def _plain(data: Any, carried: set[str]) -> Any:
                 "graph. Use stack(tensors), or .item() on each if you want only the numbers."
             )
         data = transfer.download(data._array, "construction")
-    if isinstance(data, list | tuple | range):
+    if isinstance(data, list | tuple | range | deque):
         if (types := set(map(type, data))) <= {int, float, bool}:
             carried.update(kind.__name__ for kind in types)
             return data

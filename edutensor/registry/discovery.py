@@ -7,11 +7,12 @@ of its devices is asked for.
 from __future__ import annotations
 
 import functools
+import importlib
 import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from edutensor.plugin import (
     CONTRACT,
@@ -23,6 +24,9 @@ from edutensor.plugin import (
     Plugin,
     UnavailableError,
 )
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 GROUP = "edutensor.devices"
 _loading = threading.RLock()
@@ -108,7 +112,9 @@ def installed() -> tuple[Entry, ...]:
     from importlib.metadata import entry_points  # slow to import, so not before it is needed
 
     found = [
-        Entry(point.name.lower(), point.dist.name, point.dist.version, point.load)
+        Entry(
+            point.name.lower(), point.dist.name, point.dist.version, functools.partial(_load, point)
+        )
         for point in entry_points(group=GROUP)
         if point.dist
     ]
@@ -122,6 +128,16 @@ def installed() -> tuple[Entry, ...]:
             fix = f"Rename the entry point of {entry.distribution}, or remove it."
             entry.outcome = Outcome(failure=UnavailableError(problem, fix, "entry point"))
     return tuple(found)
+
+
+def _load(point: EntryPoint) -> object:
+    importlib.import_module(point.module)
+    try:
+        return point.load()
+    except AttributeError:
+        reason = f"It names {point.value}, but that module has no such object."
+        fix = "Correct the entry point in its pyproject.toml, and install it again."
+        raise UnavailableError(reason, fix, "entry point") from None
 
 
 def _precedence(entry: Entry) -> tuple[bool, str, bool, str]:

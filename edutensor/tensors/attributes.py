@@ -1,9 +1,9 @@
-"""What a tensor can say about itself without running a kernel: its shape, its place and its storage."""
+"""What a tensor can say about itself without a kernel: its shape, its place and its storage."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.errors import bad_dim
@@ -12,6 +12,9 @@ from edutensor.arrays.strides import Shape
 from edutensor.autograd.variable import Variable
 from edutensor.registry import Device
 from edutensor.tensors.options import Layout, TensorOptions
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
 
 
 class Size(tuple[int, ...]):
@@ -115,3 +118,41 @@ class Attributes(Variable):
     def shares_storage(self, other: Attributes) -> bool:
         """Whether two tensors are views of one storage."""
         return self._array.storage is other._array.storage
+
+    # Only sparse tensors have an answer to the rest.
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the layout is COO."""
+        return self.layout is Layout.sparse_coo
+
+    def _lacks(self, name: str) -> RuntimeError:
+        fix = "to_sparse_csr" if name in ("crow_indices", "col_indices") else "to_sparse"
+        return RuntimeError(f"A {self.layout.name} tensor has no {name}(). Use .{fix}() first.")
+
+    def _index(self, name: str) -> Tensor:
+        raise self._lacks(name)
+
+    def indices(self) -> Tensor:
+        """COO's coordinates, read-only: a row for each axis, and a column for each entry."""
+        return self._index("indices")
+
+    def crow_indices(self) -> Tensor:
+        """Where each row's entries start in CSR, and at the end their number. Read-only."""
+        return self._index("crow_indices")
+
+    def col_indices(self) -> Tensor:
+        """The column of each entry in CSR. Read-only."""
+        return self._index("col_indices")
+
+    def values(self) -> Tensor:
+        """A view of a sparse tensor's entries."""
+        raise self._lacks("values")
+
+    def coalesce(self) -> Tensor:
+        """A sparse tensor with its entries in order, and those for one place added up."""
+        raise self._lacks("coalesce")
+
+    def is_coalesced(self) -> bool:
+        """Whether a sparse tensor is known to have one entry at most for each place, in order."""
+        raise self._lacks("is_coalesced")

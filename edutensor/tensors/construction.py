@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 def fill(tensor: Tensor, data: Any, options: TensorOptions) -> Tensor:
     """Give a new tensor object its values. A copy of a tensor stays on that tensor's device."""
-    if options.layout not in (None, Layout.strided):
-        raise ValueError(f"Tensor(data) is strided. For {options.layout}, use tensor(data, ...).")
     if is_tensor(data):
         source = tensor._wrap(data._array)
         copy = source._convert(
@@ -30,4 +28,7 @@ def fill(tensor: Tensor, data: Any, options: TensorOptions) -> Tensor:
     else:
         device = options.device or get_default_device()
         tensor._array = transfer.upload(as_numpy(data, options.dtype), device, "construction")
+    if options.layout and options.layout is not Layout.strided:  # which has a class of its own
+        sparse = tensor._to_layout(options.layout)
+        tensor.__class__, tensor.__dict__ = type(sparse), vars(sparse)
     return tensor.requires_grad_(bool(options.requires_grad))

@@ -1,4 +1,4 @@
-"""What `copy.deepcopy` and pickle do with a tensor. Values, device and gradient are kept; a graph is not."""
+"""`copy.deepcopy` and pickle keep a tensor's values, device and gradient, but not its graph."""
 
 from __future__ import annotations
 

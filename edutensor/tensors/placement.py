@@ -1,4 +1,4 @@
-"""Puts another storage under a tensor. The object stays; those who share the old storage keep that."""
+"""Puts another storage under a tensor. Those who share the old storage keep that."""
 
 from __future__ import annotations
 

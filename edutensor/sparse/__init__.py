@@ -1,0 +1,1 @@
+"""The COO and CSR layouts. A sparse tensor is a few dense ones, so every device can hold it."""

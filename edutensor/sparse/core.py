@@ -1,0 +1,178 @@
+"""A sparse tensor keeps only its entries: a dense vector of values, and dense tensors of indices.
+
+COO gives each entry its coordinates. CSR sorts the entries by row, and keeps only where each row
+starts. The values are an ordinary tensor, so gradients and moves need nothing new.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, NoReturn, SupportsIndex
+
+from edutensor.arrays.dtypes import DType
+from edutensor.arrays.strides import Shape
+from edutensor.autograd.graph import Edge
+from edutensor.registry import Device
+from edutensor.sparse import entries
+from edutensor.tensors.attributes import Size
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.options import Layout
+from edutensor.trace.events import traced
+
+
+class LayoutError(NotImplementedError, TypeError):
+    """An op was given a layout that it has no kernel for."""
+
+
+class SparseTensor(Tensor):
+    """A tensor in the COO or the CSR layout. `sparse_coo_tensor` and `to_sparse` make one."""
+
+    def __init__(self, shape: Shape, parts: dict[str, Tensor], coalesced: bool) -> None:
+        self._shape, self._coalesced = tuple(shape), coalesced
+        # Index objects of our own, since `Module.to` converts a buffer's parts in place.
+        self._components = {
+            name: part if name == "values" else part._wrap(part._array)
+            for name, part in parts.items()
+        }
+
+    def _parts(self) -> dict[str, Tensor]:
+        return self._components
+
+    def _with(self, change: Callable[[Tensor], Tensor]) -> SparseTensor:
+        """The same pattern of entries, with other values."""
+        parts = self._components | {"values": change(self._values())}
+        return SparseTensor(self._shape, parts, self._coalesced)
+
+    def _refuse(self, purpose: str = "") -> NoReturn:
+        raise LayoutError(
+            f"This op has no kernel for {self.layout.name}. A sparse tensor can be converted, "
+            "coalesced, and multiplied as in sparse @ dense. For the rest, use .to_dense() first."
+        )
+
+    # Every other op starts by reading the array, or the gradient's slot.
+    _array = property(_refuse)
+    _slot = _refuse
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.sparse_coo if "indices" in self._components else Layout.sparse_csr
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
+    def dtype(self) -> DType:
+        return self._values().dtype
+
+    @property
+    def device(self) -> Device:
+        return self._values().device
+
+    def _history(self) -> Edge | None:
+        return self._values()._history()
+
+    @property
+    def requires_grad(self) -> bool:
+        return self._values().requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        self._values().requires_grad = wanted
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient of the entries, in their own pattern."""
+        gradient = self._values().grad
+        return None if gradient is None else self._with(lambda values: gradient)
+
+    @grad.setter
+    def grad(self, gradient: Tensor | None) -> None:
+        if gradient is not None:
+            self._refuse()
+        self._values().grad = None
+
+    def retain_grad(self) -> None:
+        self._values().retain_grad()
+
+    def _values(self) -> Tensor:
+        return self._components["values"]
+
+    def _indices(self) -> Tensor:
+        return self._index("indices")
+
+    def _nnz(self) -> int:
+        return len(self._values())
+
+    def _index(self, name: str) -> Tensor:
+        if name not in self._components:
+            return super()._index(name)
+        array = self._components[name]._array
+        array.storage._readonly = True  # they were checked once, and kernels rely on that
+        return self._wrap(array)
+
+    def _require_coalesced(self) -> None:
+        if not self._coalesced:
+            raise RuntimeError(
+                "This sparse tensor may hold several entries for one place, so its indices and "
+                "values are not final. Use .coalesce() first."
+            )
+
+    def is_coalesced(self) -> bool:
+        return self._coalesced
+
+    def indices(self) -> Tensor:
+        self._require_coalesced()
+        return self._indices()
+
+    def values(self) -> Tensor:
+        self._require_coalesced()
+        return self._values().view(self._nnz())
+
+    @traced
+    def coalesce(self) -> SparseTensor:
+        if self._coalesced:
+            return self
+        indices, values = entries.merged(self._components["indices"], self._values())
+        return SparseTensor(self._shape, {"indices": indices, "values": values}, True)
+
+    def _coordinates(self) -> list[Tensor]:
+        """For each axis, every entry's index along it."""
+        parts = self._components
+        if "indices" in parts:
+            return list(parts["indices"])
+        return [entries.rows_from_starts(parts["crow_indices"], self._nnz()), parts["col_indices"]]
+
+    def _matmul(self, dense: Tensor) -> Tensor:
+        if self.ndim != 2 or dense.ndim > 2:
+            self._refuse()
+        matrix = dense if dense.ndim == 2 else dense.unsqueeze(1)
+        rows, columns = self._coordinates()
+        product = entries.product(rows, columns, self._values(), matrix, self._shape[0])
+        return product if dense.ndim == 2 else product.squeeze(1)
+
+    def _convert(self, device: Device, dtype: DType, cause: str, blocking: bool = True) -> Tensor:
+        if device is self.device and dtype is self.dtype:
+            return self
+        parts = {
+            name: part._convert(device, dtype if name == "values" else part.dtype, cause, blocking)
+            for name, part in self._components.items()
+        }
+        return SparseTensor(self._shape, parts, self._coalesced)
+
+    def detach(self) -> Tensor:
+        return self._with(Tensor.detach)
+
+    def clone(self) -> Tensor:
+        return self._with(Tensor.clone)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return SparseTensor, (self._shape, self._components, self._coalesced)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return SparseTensor(self._shape, copy.deepcopy(self._components, memo), self._coalesced)

@@ -1,0 +1,79 @@
+"""Conversion among the strided, COO and CSR layouts. COO is the stop between the other two."""
+
+import math
+
+import numpy as np
+
+from edutensor.arrays import dtypes, transfer
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DType
+from edutensor.arrays.strides import Shape
+from edutensor.ops.gathering import GATHER
+from edutensor.ops.joining import stack
+from edutensor.ops.operands import uploaded
+from edutensor.registry import Device
+from edutensor.sparse import entries
+from edutensor.sparse.core import SparseTensor
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.options import Layout
+from edutensor.trace.events import traced
+
+
+def without_entries(shape: Shape, dtype: DType, device: Device) -> SparseTensor:
+    """Zeros, in COO."""
+    _check_axes(shape)
+    indices = Tensor._wrap(Array.empty((len(shape), 0), dtypes.int64, device))
+    values = Tensor._wrap(Array.empty((0,), dtype, device))
+    return SparseTensor(shape, {"indices": indices, "values": values}, True)
+
+
+def _check_axes(shape: Shape) -> None:
+    if not shape:
+        raise RuntimeError("A sparse tensor needs at least one axis. Use .reshape(1) first.")
+
+
+def _flat(coordinates: list[Tensor], shape: Shape) -> Tensor:
+    places = coordinates[0]
+    for along, size in zip(coordinates[1:], shape[1:], strict=True):
+        places = places * size + along
+    return places
+
+
+@traced
+def to_dense(x: SparseTensor) -> Tensor:
+    places = _flat(x._coordinates(), x.shape)
+    return entries.summed_at(x._values(), places, math.prod(x.shape)).reshape(x.shape)
+
+
+@traced
+def to_sparse(x: Tensor) -> SparseTensor:
+    if isinstance(x, SparseTensor):
+        # CSR is in the order of rows, but a row's columns may come in any order.
+        parts = {"indices": stack(x._coordinates()), "values": x._values().clone()}
+        return SparseTensor(x.shape, parts, False).coalesce()
+    _check_axes(x.shape)
+    indices = uploaded(np.argwhere(transfer.download((x != 0)._array, "mask")).T, x, "mask")
+    values = GATHER(x.reshape(x.numel()), _flat(list(indices), x.shape), 0)
+    return SparseTensor(x.shape, {"indices": indices, "values": values}, True)
+
+
+@traced
+def to_sparse_csr(x: Tensor) -> SparseTensor:
+    if x.ndim != 2:
+        raise RuntimeError(f"CSR is for matrices, not shape {tuple(x.shape)}. Use .to_sparse().")
+    coo = x.coalesce() if isinstance(x, SparseTensor) else to_sparse(x)
+    rows, columns = coo._coordinates()
+    parts = {
+        "crow_indices": entries.starts_from_rows(rows, x.shape[0]),
+        "col_indices": columns.clone(),  # a view would keep the rows' half of the storage alive
+        "values": coo._values().clone() if coo is x else coo._values(),
+    }
+    return SparseTensor(x.shape, parts, True)
+
+
+def change_layout(x: Tensor, layout: Layout) -> Tensor:
+    """A tensor in a layout other than its own."""
+    if layout is Layout.strided:
+        assert isinstance(x, SparseTensor)
+        return to_dense(x)
+    return to_sparse(x) if layout is Layout.sparse_coo else to_sparse_csr(x)

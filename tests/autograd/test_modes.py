@@ -1,0 +1,83 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import edutensor as et
+
+
+def test_no_grad_builds_no_graph_and_enable_grad_resumes():
+    x = et.ones(1, requires_grad=True)
+    with et.no_grad():
+        assert not (x * 2).requires_grad
+        with et.enable_grad():
+            assert (x * 2).requires_grad
+        assert not et.is_grad_enabled()
+    assert (x * 2).requires_grad
+
+
+def test_no_grad_decorates_a_recursive_function():
+    @et.no_grad()
+    def double(x, times):
+        return double(x * 2, times - 1) if times else x
+
+    assert not double(et.ones(1, requires_grad=True), 3).requires_grad
+    assert et.is_grad_enabled()
+
+
+def test_no_grad_decorates_without_parentheses():
+    @et.no_grad
+    def double(x):
+        return x * 2
+
+    assert not double(et.ones(1, requires_grad=True)).requires_grad
+
+
+def test_no_grad_covers_a_generator_but_not_its_caller():
+    @et.no_grad()
+    def modes():
+        received = yield et.is_grad_enabled()
+        yield received, et.is_grad_enabled()
+
+    steps = modes()
+    assert next(steps) is False
+    assert et.is_grad_enabled()
+    assert steps.send("sent") == ("sent", False)
+    assert list(steps) == []
+
+
+def test_the_mode_is_put_back_after_an_error():
+    with pytest.raises(KeyboardInterrupt), et.no_grad():
+        raise KeyboardInterrupt
+    assert et.is_grad_enabled()
+
+
+def test_grad_mode_and_default_device_belong_to_their_thread():
+    def look():
+        return et.is_grad_enabled(), str(et.get_default_device())
+
+    with et.no_grad(), et.device("sim:1"), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(look).result() == (True, "cpu")
+        assert look() == (False, "sim:1")
+
+
+def test_detect_anomaly_names_the_first_op_that_makes_a_nan(device):
+    x = et.tensor([-1.0, 4.0], requires_grad=True, device=device)
+    pattern = r"sqrt made a NaN at line \d+ .*root = \(x \* 2\)\.sqrt\(\)"
+    with et.autograd.detect_anomaly(), pytest.raises(RuntimeError, match=pattern):
+        root = (x * 2).sqrt()
+        root.exp()
+
+
+def test_detect_anomaly_names_the_line_whose_derivative_makes_a_nan(device):
+    x = et.tensor([0.0], requires_grad=True, device=device)
+    with et.autograd.detect_anomaly():
+        root = x.sqrt()
+        loss = (root * 0).sum()
+        with pytest.raises(RuntimeError, match=r"derivative of sqrt, .*root = x\.sqrt\(\).* NaN"):
+            loss.backward()
+
+
+def test_detect_anomaly_passes_a_nan_that_was_given(device):
+    x = et.tensor([float("nan"), 1.0], device=device)
+    with et.autograd.detect_anomaly():
+        assert (x + 1).isnan().tolist() == [True, False]

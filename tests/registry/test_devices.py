@@ -1,0 +1,146 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+import edutensor as et
+from edutensor.plugin import DeviceError
+
+
+def run(program, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_importing_loads_no_plugin_and_no_drawing_library():
+    program = """
+import sys, edutensor as et
+heavy = ("edutensor_", "matplotlib", "ipywidgets", "IPython", "pyopencl", "safetensors", "tqdm")
+loaded = lambda: sorted({m.split(".")[0] for m in sys.modules if m.startswith(heavy)})
+print(loaded())
+et.ones(1) + 1
+print(loaded())
+"""
+    assert run(program) == "[]\n['edutensor_cpu']"
+
+
+def test_every_spelling_gives_the_one_device():
+    sim = et.device("sim:1")
+    assert (
+        et.device("SIM:1")
+        is et.device("sim", 1)
+        is et.device(sim)
+        is pickle.loads(pickle.dumps(sim))
+        is sim
+    )
+    assert (sim.type, sim.index, sim.kind, str(sim)) == ("sim", 1, "simulated", "sim:1")
+    assert et.device("sim") is et.device("sim:0") is not sim
+    assert et.device("cpu:0") is et.devices()[0]
+    assert isinstance(sim, et.device)
+
+
+def test_two_devices_of_one_plugin_do_not_mix():
+    with pytest.raises(RuntimeError, match=r"sim:0 .* sim:1"):
+        et.ones(1, device="sim:0") + et.ones(1, device="sim:1")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("simm:1", ["no device called", "cpu, sim:0, sim:1", "Did you mean 'sim:1'"]),
+        ("cuda", ["no device called", "cpu, sim:0, sim:1", "'gpu'", "best_device()"]),
+        ("sim:x", ["no device called"]),
+        ("sim:2", ["out of range", "sim:0 to sim:1"]),
+        ("sim:-1", ["out of range"]),
+    ],
+)
+def test_a_wrong_name_says_what_there_is(name, words):
+    with pytest.raises(DeviceError) as caught:
+        et.device(name)
+    assert [word for word in words if word not in str(caught.value)] == []
+
+
+WITHOUT_OPENCL = """
+import dataclasses, sys
+sys.modules["pyopencl"] = None
+import edutensor as et, edutensor_cpu
+def add(name, kind):
+    backend = edutensor_cpu.make_backend()
+    described = dataclasses.replace(backend.description, kind=kind)
+    et.register_device(name, [dataclasses.replace(backend, description=described)] * 2)
+"""
+
+
+def test_an_absent_device_a_bad_index_and_an_unknown_name_are_three_errors():
+    program = """
+for name in ("gpu", "sim:9", "tpu"):
+    try:
+        et.device(name)
+    except RuntimeError as error:
+        print(type(error).__name__, "cpu, sim:0, sim:1" in str(error))
+"""
+    assert run(WITHOUT_OPENCL + program).split("\n") == [
+        "UnavailableError True",
+        "DeviceIndexError False",
+        "UnknownDeviceError True",
+    ]
+
+
+def test_the_best_device_is_a_gpu_then_a_real_driver_then_the_simulation():
+    program = """
+for name, kind in [("abacus", "simulated"), ("driver", "cpu"), ("card", "gpu"), ("more", "gpu")]:
+    add(name, kind)
+    print(et.best_device())
+print(et.device("gpu"), et.device("GPU:1"), et.ones(1).to("gpu:2").device)
+"""
+    assert (
+        run(WITHOUT_OPENCL + program).split()
+        == ["sim:0", "driver:0", "card:0", "card:0", "card:0", "card:1", "more:0"]
+    )
+
+
+def test_the_default_device_nests_and_is_put_back(device):
+    try:
+        et.set_default_device(device)
+        with pytest.raises(ZeroDivisionError), et.device("sim:0"):
+            assert [str(x.device) for x in (et.ones(1), et.tensor(1), et.rand(1))] == ["sim:0"] * 3
+            assert str(et.ones(1, device="cpu").device) == "cpu"
+            raise ZeroDivisionError
+        assert et.get_default_device() is et.arange(2).device is device
+    finally:
+        et.set_default_device(None)
+    assert str(et.get_default_device()) == "cpu"
+
+
+def test_a_training_script_runs_unchanged_with_the_default_from_the_environment(accelerator):
+    program = """
+import edutensor as et
+from edutensor import nn
+from edutensor.utils.data import DataLoader, TensorDataset
+et.manual_seed(0)
+x = et.randn(64, 2)
+loader = DataLoader(TensorDataset(x, (x[:, 0] > x[:, 1]).long()), batch_size=16, shuffle=True)
+model = nn.Sequential(nn.Linear(2, 8), nn.ReLU(), nn.Dropout(0.1), nn.Linear(8, 2))
+optimizer = et.optim.Adam(model.parameters(), lr=0.05)
+for epoch in range(3):
+    for points, labels in loader:
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(points), labels)
+        loss.backward()
+        optimizer.step()
+print(loss.device, loss.item())
+"""
+    (_, expected), (place, loss) = (
+        run(program, EDUTENSOR_DEVICE=str(d)).split() for d in ("cpu", accelerator)
+    )
+    assert place == str(accelerator)
+    assert float(loss) == pytest.approx(float(expected), rel=1e-3)
+    assert float(loss) < 0.3

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import edutensor as et
+from edutensor.utils.checkpoint import checkpoint
+
+
+def gradients(device, wrap):
+    et.manual_seed(1)
+    w = et.randn(4, 4, requires_grad=True, device=device)
+    x = et.randn(3, 4, requires_grad=True, device=device)
+
+    def block(h, scale):
+        keep = et.rand(h.shape, device=device) < 0.7
+        return wrap(lambda h: (h @ w).tanh(), h * keep).exp() * scale
+
+    wrap(block, wrap(block, x, scale=2), scale=3).sum().backward()
+    return w.grad.tolist(), x.grad.tolist(), et.rand(1).item()
+
+
+def test_gradients_and_the_random_stream_are_as_without_it_even_when_nested(device):
+    assert gradients(device, checkpoint) == gradients(device, lambda f, *a, **k: f(*a, **k))
+
+
+def chain(h):
+    for _ in range(10):
+        h = h.tanh()
+    return h.sum()
+
+
+def test_it_keeps_no_intermediate(device):
+    x = et.ones(1000, requires_grad=True, device=device)
+    held = []
+    for run in (chain, lambda x: checkpoint(chain, x, use_reentrant=False)):
+        start = et.memory_stats(device).allocated
+        loss = run(x)
+        held.append(et.memory_stats(device).allocated - start)
+        del loss
+    assert held == [10 * 4000 + 4, 4]
+
+
+def test_it_has_higher_orders():
+    x = et.tensor([0.3, -0.2], dtype=et.float64, requires_grad=True)
+    assert et.autograd.gradcheck(
+        lambda x: et.autograd.grad(checkpoint(chain, x), x, create_graph=True), x
+    )
+
+
+@pytest.mark.parametrize("changed", ["argument", "parameter"])
+def test_a_change_before_backward_is_refused(changed):
+    w, x = et.ones(2, requires_grad=True), et.ones(2, requires_grad=True)
+    loss = checkpoint(lambda h: ((h + 1) * w).sum(), x)
+    with et.no_grad():
+        (x if changed == "argument" else w).add_(1)
+    with pytest.raises(RuntimeError, match=r"modified.*add_\(1\)"):
+        loss.backward()
+
+
+def test_a_foreign_write_to_an_argument_changes_nothing():
+    w, data = et.ones(1, requires_grad=True), np.array([4.0], np.float32)
+    loss = checkpoint(lambda x: (w * x).sum(), et.from_numpy(data))
+    data[0] = 9
+    loss.backward()
+    assert w.grad.item() == 4
+
+
+def test_a_function_that_runs_differently_is_refused():
+    sizes = iter([2, 1])
+    loss = checkpoint(lambda x: x[: next(sizes)].exp().sum(), et.ones(2, requires_grad=True))
+    with pytest.raises(RuntimeError, match="other tensors the second time"):
+        loss.backward()
