@@ -70,10 +70,11 @@ def test_every_dtype_casts_to_this_one(dtype):
         assert_same_as_numpy("elementwise", "copy", zeros(dtype, values.shape), Twins(values))
 
 
-def test_float64_is_rounded_to_float16_once():
+@pytest.mark.parametrize("dtype", ["float16"])
+def test_float64_is_rounded_to_float16_once(dtype):
     just_above_a_tie = np.array([1 + 2.0**-11 + 2.0**-40, 2.0**-25 + 2.0**-60, 65520 - 2.0**-30])
     values = Twins(np.concatenate([just_above_a_tie, -just_above_a_tie]))
-    assert_same_as_numpy("elementwise", "copy", zeros("float16", 6), values)
+    assert_same_as_numpy("elementwise", "copy", zeros(dtype, 6), values)
 
 
 @pytest.mark.parametrize("shape", [(), (1009,), (3, 4099), (40, 3), (5, 1, 17), UNMERGEABLE])
@@ -138,9 +139,17 @@ def test_matmul_agrees_in_every_dtype(dtype):
         assert_multiplies(dtype, (), 7, 300, 19, ("transposed", "transposed"))
 
 
-def test_integer_matmul_wraps():
-    a = Twins(np.full((2, 3), 2**30 + 1, "int32"))
-    assert_same_as_numpy("matmul", zeros("int32", (2, 2)), a, Twins(np.full((3, 2), 7, "int32")))
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_integer_matmul_wraps(dtype):
+    a = Twins(np.full((2, 3), np.iinfo(dtype).max // 2, dtype))
+    assert_same_as_numpy("matmul", zeros(dtype, (2, 2)), a, Twins(np.full((3, 2), 7, dtype)))
+
+
+def test_a_long_dot_product_keeps_its_digits():
+    a = Twins(np.full((2, 1, 2**18), 0.1, "float32"), "gapped")
+    b, out = Twins(np.full((2, 2**18, 1), 2, "float32"), "reversed"), zeros("float32", (2, 1, 1))
+    backend().kernels.matmul(out.device, a.device, b.device)
+    np.testing.assert_allclose(out.device_values(), 0.1 * 2**19, 1e-6)
 
 
 @pytest.mark.parametrize("matmul", ["naive", "tiled", "tuned"])
@@ -172,6 +181,11 @@ def assert_indexes(dtype, rows, places, length, layout="contiguous", same_index=
 
 def test_gather_and_scatter_agree_in_every_dtype(dtype):
     assert_indexes(dtype, (3,), 7, 40)
+
+
+def test_scatter_add_loses_nothing_when_all_values_aim_at_a_few_places():
+    out, values = zeros("float32", 3), Twins(np.ones(300_000, "float32"))
+    assert_same_as_numpy("scatter", out, Twins(np.arange(300_000) % 3), values, True)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -5,7 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from edutensor.plugin import View
+from edutensor_opencl.elementwise import elementwise
 from edutensor_opencl.programs import Launcher, Source, unsigned
+from edutensor_opencl.reduce import reduce
 from edutensor_opencl.walks import (
     MAX_RANK,
     PLANS_KEPT,
@@ -20,6 +22,7 @@ _BLOCK = 8
 _ENOUGH_TO_BLOCK = 2**18  # results: large tiles pay only if there are enough to fill a GPU
 _MAX_TILE_ROWS = 258  # a multiple of the kernel's ROWS
 _MAX_TILE_BYTES = 1024  # in one row
+_LONG_DOT = 4096
 _WORTH_A_CORE = 500_000  # multiplications
 
 _GPU_SOURCE = Source(("product.cl", "matmul_gpu.cl"), (("BLOCK", _BLOCK),))
@@ -38,6 +41,9 @@ class _Plan(NamedTuple):
 def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned") -> None:
     """`method` may also be "naive" or "tiled", for a launcher of the GPU form."""
     dtype, (n, m), k = unsigned(out.dtype), out.shape[-2:], a.shape[-1]
+    if n == m == 1 and k > _LONG_DOT and method == "tuned" and dtype.name in ("float32", "float64"):
+        _dot(launcher, out, a, b)
+        return
     if launcher.gpu:
         if method == "tuned":
             method = (
@@ -59,6 +65,15 @@ def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned
     views = out.buffer, out.offset, a.buffer, a.offset, b.buffer, b.offset
     arguments = plan.batch, plan.product, *views
     launcher.launch(source, f"matmul_{method}", dtype, plan.tasks * group, *arguments)
+
+
+def _dot(launcher: Launcher, out: View, a: View, b: View) -> None:
+    """One result is one tile, for one core or one work-group. A sum is shared among them all."""
+    b_as_row = b._replace(shape=a.shape, strides=(*b.strides[:-2], 0, b.strides[-2]))
+    with launcher.scratch(a.dtype, a.shape) as products:
+        elementwise(launcher, "multiply", products, a, b_as_row)
+        sums = out._replace(shape=out.shape[:-1], strides=out.strides[:-1])
+        reduce(launcher, "sum", sums, products)
 
 
 @lru_cache(PLANS_KEPT)

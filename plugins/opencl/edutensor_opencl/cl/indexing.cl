@@ -36,26 +36,25 @@ __kernel void scatter_rows(Walk rows, VIEWS, long length, long values_step, long
 // In the GPU form each value has a work-item of its own, and atomic operations settle collisions.
 #if ITEMSIZE == 4
 #define BITS uint
-#define COMPARE_AND_SWAP atomic_cmpxchg
+#define SWAP atomic_xchg
 #elif ITEMSIZE == 8 && HAS_ATOMICS64
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #define BITS ulong
-#define COMPARE_AND_SWAP atom_cmpxchg
+#define SWAP atom_xchg
 #endif
 
 #ifdef BITS
-// OpenCL has no atomic addition of floats. So guess what the place holds, and swap in the sum if
-// the guess is still right. If not, the swap tells what is there now: try again with that.
+// OpenCL has no atomic addition of floats, but it can swap. So take what the place holds, leaving
+// zero, and put the sum back. If that displaces another work-item's sum, add that one next.
+// (Compare-and-swap would do, but when thousands aim at one place nearly all its attempts fail.)
 __kernel void scatter_add(Walk walk, VIEWS) {
     FOR_EACH_PLACE(run, walk, OFFSETS, 1) {
         volatile __global BITS *place = (volatile __global BITS *)(indexed + PLACE(run.at));
-        number value = values[run.at.s0];
-        BITS guess, found = 0;
+        BITS carried = AS(BITS, values[run.at.s0]);
         do {
-            guess = found;
-            number sum = JOIN(as_, NUMBER)(guess) + value;
-            found = COMPARE_AND_SWAP(place, guess, JOIN(as_, BITS)(sum));
-        } while (found != guess);
+            number sum = AS(NUMBER, SWAP(place, (BITS)0)) + AS(NUMBER, carried);
+            carried = SWAP(place, AS(BITS, sum));
+        } while (carried != 0);
     }
 }
 #endif
