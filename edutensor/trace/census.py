@@ -42,6 +42,7 @@ class Census:
         self._living: dict[int, tuple[int, weakref.ref[Any]]] = {}  # by the tensor's id
         self._slots: dict[weakref.ref[Slot], int] = {}
         self._modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
     def storage(self, storage: Storage) -> Entry:
         """A storage's entry."""
@@ -172,6 +173,7 @@ class Census:
     def label_variables(self, variables: Mapping[str, Any], names: Iterable[str]) -> None:
         """Name the tensors, and those of the modules, that some variables hold."""
         module = getattr(sys.modules.get("edutensor.nn"), "Module", ())
+        optimizer = getattr(sys.modules.get("edutensor.optim"), "Optimizer", ())
         for name in names:
             value = variables.get(name)
             if value is None or name == "self" or str(name).startswith(("_", "@", ".")):
@@ -182,9 +184,18 @@ class Census:
                     self.label(value, str(name))
             elif issubclass(type(value), module):
                 self.label_module(value, again=False)
+            elif issubclass(type(value), optimizer):
+                self._optimizers[id(value)] = value
 
     def close(self) -> None:
-        """Stop following the tensors."""
+        """Name each optimizer's state after its parameter, and stop following the tensors."""
+        for optimizer in self._optimizers.values():
+            for parameter, state in optimizer.state.items():
+                if known := self._living.get(id(parameter)):
+                    path = self.tensors[known[0]].get("name")
+                    for key in (key for key in state if is_tensor(state[key])):
+                        self.label(state[key], f"{path}.{key}" if path else key, "optimizer state")
+        self._optimizers.clear()
         self._living.clear()
         self._slots.clear()
         self._modules.clear()

@@ -1,0 +1,132 @@
+"""Cuts a recording into beats: stretches of events that one sentence can tell.
+
+A beat is an op or a derivative with all that it caused, one tensor of a `Module.to`, or a run of
+loose events from one place in the program. Views step from beat to beat.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TypeVar
+
+from edutensor.trace.log import Event, Log, Move, Source
+from edutensor.trace.recording import Recording
+from edutensor.viz.engine import Scene, colors, measure
+
+T = TypeVar("T")
+H = TypeVar("H", bound=Hashable)
+
+
+def log_of(rec: Recording) -> Log:
+    """A recording's log, or an error that says what a view needs."""
+    if not isinstance(rec, Recording):
+        raise TypeError(
+            f"This view shows a recording, and was given a {type(rec).__name__}. Run the code "
+            "under `with edutensor.record() as rec:`, and pass `rec`."
+        )
+    return rec.log
+
+
+@dataclass
+class Beat:
+    """The events from `start` up to `stop`. The first of them is the `head`."""
+
+    start: int
+    stop: int
+    head: Event
+    move: Move | None = None
+
+    @property
+    def actor(self) -> str:
+        """Who acts, as the subject of a sentence."""
+        if self.move:
+            return "Module.to"
+        if self.head.kind == "grad":
+            return f"the derivative of {self.head.name}"
+        name = self.head.name if self.head.kind == "op" else self.head.function
+        return "Tensor.to" if name == "to" else name or "the program"
+
+
+def beats(log: Log) -> list[Beat]:
+    """All the beats of a log, in order."""
+    moves = {move.start: move for move in log.moves if move.start < move.stop}
+    found: list[Beat] = []
+    for index, event in enumerate(log.events):
+        if found and _continues(found[-1], index, event, index in moves):
+            found[-1].stop = index + 1
+        else:
+            found.append(Beat(index, index + 1, event, moves.get(index)))
+    return found
+
+
+def _continues(beat: Beat, index: int, event: Event, starts_move: bool) -> bool:
+    if beat.move or starts_move:
+        return beat.move is not None and index < beat.move.stop
+    if event.parent is not None:
+        return True
+    if {event.kind, beat.head.kind} & {"op", "grad"}:
+        return False
+    both_free = (event.kind == "free") == (beat.head.kind == "free")
+    return both_free and event.source == beat.head.source
+
+
+def thinned(items: Sequence[T], limit: int, matters: Callable[[T], bool]) -> list[T]:
+    """At most `limit` items, in order: those that matter first, and then others evenly spread."""
+
+    def spread(indices: list[int], room: int) -> list[int]:
+        if len(indices) <= room:
+            return indices
+        return [indices[i * len(indices) // room] for i in range(room)]
+
+    flags = [matters(item) for item in items]
+    chosen = spread([i for i, flag in enumerate(flags) if flag], limit)
+    chosen += spread([i for i, flag in enumerate(flags) if not flag], limit - len(chosen))
+    return [items[i] for i in sorted(chosen)]
+
+
+def runs(values: Iterable[H | None]) -> Iterator[tuple[H, range]]:
+    """From a value for each step: each value but None, with the steps for which it lasts."""
+    start = 0
+    for value, group in groupby(values):
+        steps = range(start, start := start + len(list(group)))
+        if value is not None:
+            yield value, steps
+
+
+def told(source: Source, sentence: str) -> str:
+    """A sentence that starts with the place in the program."""
+    return f"At line {source.line}, {sentence}"
+
+
+def ending(log: Log) -> str:
+    """What a last sentence must add if the recording is not of the whole block."""
+    if log.truncated:
+        return " The recording stopped at its limit."
+    return f" The block ended with {log.error.partition(':')[0][:40]}." if log.error else ""
+
+
+def draw_code(scene: Scene, places: Sequence[Source | str]) -> None:
+    """A strip along the top with each step's line of the program, or else its heading."""
+    scene.box(16, 6, scene.width - 32, 30, fill=colors.PANEL, radius=6)
+    for place, steps in runs(x if isinstance(x, str) else (str(x), x.text) for x in places):
+        if isinstance(place, str):
+            scene.text(28, 21, place, size=15, bold=True, width=scene.width - 56, steps=steps)
+            continue
+        x = 42 + scene.text(28, 21, place[0], color=colors.MUTED, width=260, steps=steps)
+        scene.text(x, 21, place[1], size=15, mono=True, width=scene.width - 28 - x, steps=steps)
+
+
+def draw_legend(scene: Scene, x: float, y: float, entries: Iterable[tuple[str, str]]) -> float:
+    """A row of colours with their meanings. Returns the x at which it ends."""
+    for text, color in entries:
+        scene.box(x, y - 7, 14, 14, fill=color, radius=3)
+        scene.text(x + 20, y, text, size=13)
+        x += 38 + measure(text, 13)
+    return x
+
+
+def empty_scene(text: str) -> Scene:
+    """The picture of a view that has nothing to show."""
+    scene = Scene(height=60)
+    scene.text(scene.width / 2, 30, text, size=16, color=colors.MUTED, align="center")
+    return scene

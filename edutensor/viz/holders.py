@@ -1,0 +1,73 @@
+"""Who holds each block of memory, in words and colours that the views share.
+
+Most storages have no variable. They are named after how they came to be: `mul result`,
+`gradient of h`, `copy of x`.
+"""
+
+from collections import defaultdict
+
+from edutensor.trace.log import ArrayInfo, Log, TensorInfo
+from edutensor.viz.engine import colors
+
+ROLE_COLORS = {
+    "parameter": colors.SERIES[3],
+    "buffer": colors.SERIES[1],
+    "optimizer state": colors.SERIES[2],
+    "gradient": colors.GRADIENT,
+    "saved": colors.SERIES[1],
+    "": colors.SERIES[4],
+}
+
+
+class Holders:
+    """For each storage of a log: a name, the tensors on it, and the array that fills it."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.tensors: defaultdict[int, list[TensorInfo]] = defaultdict(list)
+        self.arrays: dict[int, ArrayInfo] = {}
+        self._names = {n: storage.name for n, storage in enumerate(log.storages) if storage.name}
+        for tensor in log.tensors:
+            if tensor.storage is not None:
+                self.tensors[tensor.storage].append(tensor)
+                self.arrays.setdefault(tensor.storage, tensor)
+        for sent in (
+            *(seed for walk in log.passes for seed in walk.seeds),
+            *(sent for event in log.events for sent in event.contributions),
+        ):
+            name = f"gradient of {self._tensor_name(log.tensors[sent.target])}"
+            self._offer(log.tensors[sent.gradient], name)
+            self._offer(log.tensors[sent.total], name)
+        for event in log.events:
+            if event.writes and event.writes.storage is not None:
+                self.arrays.setdefault(event.writes.storage, event.writes)
+                if event.kind in ("copy", "cast") and event.reads[0].storage is not None:
+                    origin = self.name(event.reads[0].storage).removeprefix("copy of ")
+                    self._offer(event.writes, f"copy of {origin}")
+        for event in log.events:
+            for number in event.outputs:
+                self._offer(log.tensors[number], f"{event.name} result", unless_older=True)
+
+    def _offer(self, array: ArrayInfo, name: str, unless_older: bool = False) -> None:
+        if array.storage is None or (
+            unless_older and self.log.storages[array.storage].born is None
+        ):
+            return
+        self._names.setdefault(array.storage, name)
+
+    def _tensor_name(self, tensor: TensorInfo) -> str:
+        if tensor.name or tensor.maker is None:
+            return tensor.name or "a tensor"
+        return f"{self.log.events[tensor.maker].name} result"
+
+    def name(self, storage: int | None) -> str:
+        """What to call a storage. An array with no storage is numpy's."""
+        if storage is None:
+            return "numpy data"
+        nameless = "a tensor" if storage in self.tensors else "scratch"
+        return self._names.get(storage) or self.log.storages[storage].role or nameless
+
+
+def form(array: ArrayInfo) -> str:
+    """An array's dtype and shape, as in `float32 (2, 3)`."""
+    return f"{array.dtype} {array.shape}"
