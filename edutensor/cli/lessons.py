@@ -1,0 +1,84 @@
+"""`edutensor lessons` writes the course as notebooks, and `edutensor lab` also opens them.
+
+A notebook that exists may hold a student's work, so it is never written again.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from edutensor.course.sources import lessons
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="made if it does not exist")
+    parser.add_argument(
+        "--solutions",
+        action="store_true",
+        help="write the staff's copies, with the exercises solved, as *-solutions.ipynb",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    _write(args.folder.expanduser(), solutions=args.solutions)
+    return 0
+
+
+def add_lab_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        default=Path("lessons"),
+        metavar="DIR",
+        help="where your copies are kept (default: ./lessons)",
+    )
+    parser.add_argument("--port", type=int, help="the port for JupyterLab to try first")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+
+
+def run_lab(args: argparse.Namespace) -> int:
+    folder = args.folder.expanduser()
+    first, *_ = _write(folder, solutions=False)
+    if find_spec("jupyterlab") is None:
+        raise FileNotFoundError(
+            f"the lessons are in {folder}, but JupyterLab is not installed to open them. Run\n"
+            f"  {sys.executable} -m pip install jupyterlab"
+        )
+    # Containers often run as root, where Jupyter refuses to start without leave.
+    command = [sys.executable, "-m", "jupyterlab", "--allow-root"]
+    command += [f"--ServerApp.root_dir={folder.resolve()}", str(first.resolve())]
+    if args.port is not None:
+        command.append(f"--port={args.port}")
+    if args.no_browser:
+        command.append("--no-browser")
+    with subprocess.Popen(command) as server:
+        while True:
+            try:
+                return server.wait()
+            except KeyboardInterrupt:
+                continue  # Jupyter heard Ctrl-C too, and asks before it stops the kernels.
+
+
+def _write(folder: Path, *, solutions: bool) -> list[Path]:
+    """Write each notebook that the folder lacks, and return the paths of all."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file, so it cannot hold lessons. Name a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for lesson in lessons():
+        path = folder / lesson.filename
+        if solutions:
+            path = path.with_stem(f"{path.stem}-solutions")
+        text = json.dumps(lesson.notebook(solutions=solutions), indent=1, ensure_ascii=False)
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(f"{text}\n")
+            print(f"wrote {path}", flush=True)
+        except FileExistsError:
+            print(f"kept  {path} (rename it to get a fresh copy)", flush=True)
+        paths.append(path)
+    return paths

@@ -1,0 +1,94 @@
+"""How an answer is judged.
+
+A check raises `AssertionError` with the likely misconception, which is what a grader wants. In a
+notebook it is called through `check`, which prints the verdict instead, so "Run All" runs all.
+"""
+
+import functools
+import sys
+import textwrap
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import ParamSpec
+
+__all__ = ["Unanswered", "check", "exercise", "require", "solved"]
+
+_Answer = ParamSpec("_Answer")
+_LIBRARY = Path(__file__).parent.parent
+
+
+class Unanswered(AssertionError):
+    """The exercise's blank has not been filled in."""
+
+
+def require(condition: object, misconception: str) -> None:
+    """Reject the answer unless the condition holds. Unlike `assert`, `python -O` keeps it."""
+    if not condition:
+        raise AssertionError(misconception)
+
+
+def exercise(judge: Callable[_Answer, str]) -> Callable[_Answer, str]:
+    """Make a check reject blanks, and answers that crash, as it rejects wrong ones.
+
+    The check returns the sentence that the student reads on success.
+    """
+
+    @functools.wraps(judge)
+    def checked(*args: _Answer.args, **kwargs: _Answer.kwargs) -> str:
+        if any(map(_has_blank, [*args, *kwargs.values()])):
+            raise Unanswered("Put your answer in place of each `...`, and run the cell again.")
+        try:
+            return judge(*args, **kwargs)
+        except AssertionError:
+            raise
+        except Exception as error:
+            if type(error) is NotImplementedError and not error.args:
+                raise Unanswered(
+                    "Put your code in place of each `raise NotImplementedError`, and run the "
+                    "cell again."
+                ) from None
+            raise AssertionError(_describe(error)) from error
+
+    return checked
+
+
+def check(judge: Callable[_Answer, str], /, *args: _Answer.args, **kwargs: _Answer.kwargs) -> None:
+    """Call a check on an answer and print its verdict, without raising."""
+    try:
+        print(_wrapped(f"✓ Right. {judge(*args, **kwargs)}"))
+    except Unanswered as blank:
+        print(_wrapped(f"○ Not answered yet. {blank}"))
+    except AssertionError as mistake:
+        print(_wrapped(f"✗ Not yet. {mistake}"), file=sys.stderr)
+
+
+def solved(judge: Callable[_Answer, str], /, *args: _Answer.args, **kwargs: _Answer.kwargs) -> bool:
+    """Whether an answer passes a check, for a cell that builds on an exercise."""
+    try:
+        judge(*args, **kwargs)
+    except AssertionError:
+        return False
+    return True
+
+
+def _has_blank(answer: object) -> bool:
+    if isinstance(answer, dict):
+        answer = list(answer.values())
+    parts = answer if isinstance(answer, list | tuple | set) else [answer]
+    return any(part is ... for part in parts)
+
+
+def _describe(error: Exception) -> str:
+    """The error, under the last line of the student's own that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [each.line for each in frames if not Path(each.filename).is_relative_to(_LIBRARY)]
+    where = f"The line `{lines[-1]}`" if lines and lines[-1] else "Trying your answer"
+    return f"{where} raised {type(error).__name__}:\n{error}"
+
+
+def _wrapped(text: str) -> str:
+    return "\n  ".join(
+        textwrap.fill(line, 92, subsequent_indent="  ", break_on_hyphens=False)
+        for line in text.splitlines()
+    )

@@ -1,0 +1,138 @@
+"""Reading a lesson's one source, and making its notebooks.
+
+A source is Markdown in which each `python` fence is a code cell. An exercise's cell has holes, and
+a hole holds its solution, the blank that students get, and wrong answers to test the check with.
+"""
+
+import inspect
+import pkgutil
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+__all__ = ["Cell", "Hole", "Lesson", "lessons"]
+
+_CODE = re.compile(r"^```python(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
+_HOLE = re.compile(r"^( *# -- solution\n(?:.*\n)*?) *# -- end\n", re.MULTILINE)
+_PART = re.compile(r"^ *# -- (.*)\n", re.MULTILINE)
+_LISTING = re.compile(r"^\{\{source (\S+)\}\}$", re.MULTILINE)
+_TAGS = {"setup": [], "exercise": ["exercise"], "varies": ["nbval-ignore-output"]}
+"""Each word that may follow a fence, and the tags that it gives the notebook's cell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hole:
+    """The lines of an exercise that the student writes."""
+
+    solution: str
+    blank: str
+    wrong: list[tuple[str, str]]
+    """Plausible wrong answers: words that the check must say of each, and its code."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A notebook's cell, `markdown` or `code`, as fixed text and holes in turn."""
+
+    kind: str
+    parts: list[str | Hole]
+    words: tuple[str, ...] = ()
+
+    @property
+    def holes(self) -> list[Hole]:
+        """The holes, in order."""
+        return [part for part in self.parts if isinstance(part, Hole)]
+
+    def text(self, *, solutions: bool) -> str:
+        """The cell with every hole's solution, or with every hole's blank."""
+        return "".join(
+            part if isinstance(part, str) else part.solution if solutions else part.blank
+            for part in self.parts
+        ).strip("\n")
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One lesson, named by its source: `lessons/01-one-line.md` gives `01-one-line.ipynb`."""
+
+    path: Path
+
+    @property
+    def number(self) -> int:
+        """Its place in the course, from 1."""
+        return int(self.path.name[:2])
+
+    @property
+    def filename(self) -> str:
+        """The name of its notebooks."""
+        return f"{self.path.stem}.ipynb"
+
+    def cells(self) -> list[Cell]:
+        """Read the source."""
+        prose, *rest = _CODE.split(self.path.read_text("utf-8"))
+        cells = list(_prose_cells(prose))
+        for words, code, prose in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+            try:
+                cells += [_code_cell(code, tuple(words.split())), *_prose_cells(prose)]
+            except ValueError as error:
+                raise ValueError(f"{self.path.name}: {error}, in the cell\n{code}") from None
+        return cells
+
+    def notebook(self, *, solutions: bool) -> dict[str, Any]:
+        """The students' copy or the staff's, without outputs, ready to be written as JSON."""
+        cells = []
+        for index, cell in enumerate(self.cells()):
+            tags = [tag for word in cell.words for tag in _TAGS[word]]
+            unrun = {"execution_count": None, "outputs": []} if cell.kind == "code" else {}
+            cells.append(
+                {
+                    "cell_type": cell.kind,
+                    "id": f"cell-{index}",
+                    "metadata": {"tags": tags} if tags else {},
+                    "source": cell.text(solutions=solutions).splitlines(keepends=True),
+                    **unrun,
+                }
+            )
+        kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+        metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
+        return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+
+
+def lessons() -> list[Lesson]:
+    """The course, in order."""
+    return [Lesson(path) for path in sorted(Path(__file__).with_name("lessons").glob("*.md"))]
+
+
+def _prose_cells(prose: str) -> Iterator[Cell]:
+    for section in re.split(r"^(?=## )", prose, flags=re.MULTILINE):
+        if section.strip():
+            yield Cell("markdown", [_LISTING.sub(_listing, section)])
+
+
+def _listing(mention: re.Match[str]) -> str:
+    """The library's own source, so that a lesson cannot show code that has since changed."""
+    code = textwrap.dedent(inspect.getsource(pkgutil.resolve_name(mention[1])))
+    return f"```python\n{code}```"
+
+
+def _code_cell(code: str, words: tuple[str, ...]) -> Cell:
+    if unknown := set(words) - set(_TAGS):
+        raise ValueError(f"{', '.join(sorted(unknown))} is not one of {', '.join(_TAGS)}")
+    pieces = _HOLE.split(code)
+    if any(map(_PART.search, pieces[::2])):
+        raise ValueError("a hole must start with `# -- solution` and finish with `# -- end`")
+    if ("exercise" in words) != (len(pieces) > 1):
+        raise ValueError("an exercise needs a hole, and a hole needs ```python exercise")
+    return Cell("code", [_hole(each) if i % 2 else each for i, each in enumerate(pieces)], words)
+
+
+def _hole(text: str) -> Hole:
+    _, *rest = _PART.split(text)
+    names, (solution, *others) = rest[::2], rest[1::2]
+    if names[1:2] != ["blank"] or not all(name.startswith("wrong: ") for name in names[2:]):
+        raise ValueError("a hole's parts are `solution`, `blank`, then any `wrong: WORDS`")
+    words = [name.removeprefix("wrong: ") for name in names[2:]]
+    return Hole(solution, others[0], list(zip(words, others[1:], strict=True)))

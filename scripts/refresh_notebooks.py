@@ -1,0 +1,71 @@
+"""Run the lessons' solutions, and write them with their outputs to `notebooks/`.
+
+Widgets are taken out, since GitHub cannot show them, which leaves each view's still picture.
+"""
+
+import argparse
+import base64
+import io
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from PIL import Image
+
+from edutensor.course.sources import Lesson, lessons
+
+NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
+
+
+def shrunk(picture: str) -> str:
+    """A PNG with a palette: about a third of the size, and diagrams have few colours."""
+    image = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
+    file = io.BytesIO()
+    image.quantize(128, Image.Quantize.MAXCOVERAGE).save(file, "PNG", optimize=True)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def refresh(lesson: Lesson) -> Path:
+    notebook = nbformat.reads(json.dumps(lesson.notebook(solutions=True)), as_version=4)
+    metadata = notebook.metadata.copy()
+    with tempfile.TemporaryDirectory() as folder:
+        client = NotebookClient(notebook, record_timing=False, coalesce_streams=True)
+        client.execute(cwd=folder)
+    notebook.metadata = metadata  # Without the widgets' state or this Python's version.
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            if any(line.startswith(("✗", "○")) for line in output.get("text", "").splitlines()):
+                raise AssertionError(f"a solution fails its check:\n{cell.source}\n{output.text}")
+            forms = output.get("data", {})
+            forms.pop("application/vnd.jupyter.widget-view+json", None)
+            if "image/png" in forms:
+                forms["image/png"] = shrunk(forms["image/png"])
+    path = NOTEBOOKS / lesson.filename
+    nbformat.write(notebook, path)
+    return path
+
+
+def main() -> int:
+    course = {lesson.number: lesson for lesson in lessons()}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("numbers", type=int, nargs="*", help="the lessons to run (default: all)")
+    numbers = parser.parse_args().numbers or list(course)
+    if unknown := set(numbers) - set(course):
+        parser.error(f"there is no lesson {min(unknown)}; there are {list(course)}")
+    status = 0
+    for number in numbers:
+        try:
+            path = refresh(course[number])
+            print(f"wrote notebooks/{path.name} ({path.stat().st_size // 1000} KB)")
+        except (CellExecutionError, AssertionError) as error:
+            print(f"lesson {number} was left as it is: {error}", file=sys.stderr)
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
