@@ -8,15 +8,32 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from edutensor.viz.broadcast_view import broadcast
+    from edutensor.viz.compare_view import compare
+    from edutensor.viz.conversions_view import conversions
     from edutensor.viz.device_table import devices
     from edutensor.viz.engine import View
     from edutensor.viz.graph_view import graph
+    from edutensor.viz.memory_view import memory
     from edutensor.viz.placement_view import placement
     from edutensor.viz.strides_view import strides
     from edutensor.viz.tabs_view import tabs
+    from edutensor.viz.timeline_view import timeline
     from edutensor.viz.training_view import training
 
-__all__ = ["View", "broadcast", "devices", "graph", "placement", "strides", "tabs", "training"]
+__all__ = [
+    "View",
+    "broadcast",
+    "compare",
+    "conversions",
+    "devices",
+    "graph",
+    "memory",
+    "placement",
+    "strides",
+    "tabs",
+    "timeline",
+    "training",
+]
 
 _HOMES = {
     "View": "engine",

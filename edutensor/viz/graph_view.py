@@ -47,10 +47,13 @@ class GraphView(View):
         rows = []
         for box in self._diagram.boxes:
             if story.appears.get(box, step + 1) <= step:
-                name, op, kind, content = wording.face(self._diagram, box)
+                name, op, _, content = wording.face(self._diagram, box)
+                tensor = self._diagram.tensor(box)
+                kind = wording.kind(tensor) if tensor else ""
+                value = "" if content == kind else content
                 notes = [grads.get(box), box.cut and f"cut by {box.cut}"]
                 notes.append("saved" if step in story.saved.get(box, ()) else None)
-                rows.append([name, op, box.device, kind, content, ", ".join(filter(None, notes))])
+                rows.append([name, op, box.device, kind, value, ", ".join(filter(None, notes))])
         return (
             [["tensor", "made by", "device", "shape", "value", "backward"], *rows] if rows else []
         )
@@ -65,9 +68,9 @@ class GraphView(View):
             color = device_color(device)
             lines += [f"  subgraph cluster_{lane} {{", f"    label={_quoted(device)};"]
             for box in (box for box in boxes if box.device == device):
-                name, op, kind, content = wording.face(self._diagram, box)
+                name, op, aside, content = wording.face(self._diagram, box)
                 label = _quoted(
-                    " = ".join(filter(None, [name, op])), kind, content, grads.get(box, "")
+                    " = ".join(filter(None, [name, op])), aside, content, grads.get(box, "")
                 )
                 lines.append(
                     f'    {ids[box]} [label={label}, color="{color}", fillcolor="{tint(color)}"];'

@@ -125,7 +125,7 @@ def test_the_magic_gives_tabs_under_one_slider(show, expect):
     expect(sentence(output)).to_contain_text("Line 2 makes w")
     for name in ("placement", "conversions", "memory", "timeline", "graph"):
         press(output, name)
-        expect(picture(output).get_by_role("img")).to_have_attribute("aria-label", name)
+        expect(picture(output).locator(".sheet")).to_have_attribute("aria-label", name)
     expect(sentence(output)).to_contain_text("Line 2 makes w")
 
 

@@ -73,7 +73,7 @@ def test_tabs_open_at_the_same_moment(visit, expect):
     rec = programs.two_devices()
     page = visit(viz.tabs(rec).at(2))
     page.get_by_role("tab", name="placement").click()
-    expect(picture(page).get_by_role("img")).to_have_attribute("aria-label", "placement")
+    expect(picture(page).locator(".sheet")).to_have_attribute("aria-label", "placement")
     placement = viz.placement(rec)
     step = placement._step_at(viz.graph(rec)._moments[2])
     assert 0 < step < placement.steps - 1

@@ -1,4 +1,5 @@
 import gc
+import random
 import re
 from contextlib import suppress
 
@@ -6,7 +7,7 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
-from tests.viz import programs
+from tests.viz import models, programs
 from tests.viz.legibility import assert_legible, hovers, labels
 
 TOYS = [
@@ -233,3 +234,72 @@ def test_bad_arguments_name_the_fix():
         viz.graph(et.ones(1))
     with pytest.raises(ValueError, match="0, 1, 2"):
         viz.graph(programs.diamond(), depth=-1)
+
+
+def random_program(seed):
+    chance = random.Random(seed)
+    shape = chance.choice([(), (3,), (2, 2), (40, 40)])
+    pool = [et.randn(shape, requires_grad=True) for _ in range(3)]
+    moves = [
+        lambda a, b: a * b.to(a.device),
+        lambda a, b: a + b.to(a.device),
+        lambda a, b: a.to(chance.choice(["cpu", "sim:0", "sim:1"])),
+        lambda a, b: a.detach().tanh(),
+        lambda a, b: et.stack([a, a, a]).max(0).values,
+        lambda a, b: a.clone().mul_(1e30),
+    ]
+    with et.record() as rec:
+        for _ in range(chance.randint(2, 14)):
+            a_variable_with_a_very_long_name_indeed_that_fills_a_box = chance.choice(pool[-4:])
+            move = chance.choice(moves)
+            pool.append(
+                move(a_variable_with_a_very_long_name_indeed_that_fills_a_box, chance.choice(pool))
+            )
+        (pool[-1].cpu() + pool[0]).sum().backward()
+    return rec
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_programs_are_legible(seed):
+    assert_legible(viz.graph(random_program(seed)))
+
+
+@pytest.mark.parametrize("step", [models.mlp_step, models.cnn_step, models.transformer_step])
+def test_real_models_are_legible_at_every_depth(step):
+    rec = step()
+    for depth in (None, 0, 2):
+        assert_legible(viz.graph(rec, depth))
+    assert_legible(viz.graph(rec, primitives=True))
+
+
+def test_a_layer_is_one_box_that_holds_its_parameters():
+    view = viz.graph(models.mlp_step())
+    assert {"Linear (0)", "2,080 parameters", " = cross_entropy"} <= set(labels(view))
+    assert "0.weight" not in labels(view)
+    assert "Linear (0) finds the gradients of 0.weight and 0.bias." in sentences(view)
+    assert "step changes 0.weight, 0.bias, 2.weight and 2.bias in place" in sentences(view)[-1]
+    assert view._scene.height <= 590
+
+
+def test_depth_says_how_many_levels_of_modules_open():
+    rec = models.transformer_step()
+    made_by = [" ".join(labels(viz.graph(rec, depth))) for depth in range(4)]
+    levels = [
+        "= Transformer",
+        "Block (blocks.1)",
+        "Attention (blocks.1.attention)",
+        "Linear (blocks.1.attention.qkv)",
+    ]
+    for depth, text in enumerate(made_by):
+        assert [name in text for name in levels] == [level == depth for level in range(4)]
+
+
+def test_primitives_opens_a_function_but_never_the_optimizer():
+    shown = labels(viz.graph(models.mlp_step(), primitives=True))
+    assert "log_softmax" in shown
+    assert "sqrt" not in shown
+
+
+def test_a_folded_module_marks_its_call():
+    view = viz.graph(models.transformer_step(), 1)
+    assert marked_code(view, step_that_says(view, "Block (blocks.0) takes")) == "block(x)"

@@ -29,7 +29,7 @@ from edutensor.viz.engine.marks import DASH, Label, Shape
 from edutensor.viz.engine.scene import Scene
 
 _CODES = {"M": Path.MOVETO, "L": Path.LINETO, "C": Path.CURVE4, "Z": Path.CLOSEPOLY}
-_MOST_PIXELS = 12e6
+_SMALL_AREA = 1e6
 
 
 class _QuickText(Text):
@@ -76,7 +76,8 @@ def _own_style() -> Iterator[None]:
 
 def to_figure(scene: Scene) -> Figure:
     """A figure with an artist for every mark. One pixel of the scene is one point of it."""
-    dpi = 72 * min(1.5, (_MOST_PIXELS / (scene.width * scene.height)) ** 0.5)
+    # A small picture gets pixels to spare. A large one would be slow, and would bloat a notebook.
+    dpi = 108 if scene.width * scene.height <= _SMALL_AREA else 72
     with _own_style():
         figure = Figure((scene.width / 72, scene.height / 72), dpi=dpi, facecolor=PAPER)
         FigureCanvasAgg(figure)

@@ -82,8 +82,10 @@ class Player:
         step = self.stage.view._step_at(self.moment)
         self.switching = True
         try:
+            # The value changes just once. The browser would send any other one back as a move.
+            self.play.max = self.slider.max = max(step, self.slider.max)
+            self.slider.value = self.play.value = step
             self.play.max = self.slider.max = self.stage.view.steps - 1
-            self.play.value = self.slider.value = step
         finally:
             self.switching = False
         self.cue.value = self.stage.cue(step)

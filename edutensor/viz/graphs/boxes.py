@@ -62,6 +62,14 @@ class Folding:
         self.log, self.primitives = log, primitives
         self.containers = {call.parent for call in log.calls if call.kind == "module"}
         self.ops = [index for index, event in enumerate(log.events) if event.kind == "op"]
+        self.optimizers = {
+            event.call
+            for event in (log.events[index] for index in self.ops)
+            if event.call is not None
+            and log.calls[event.call].kind == "function"
+            and any(log.tensors[tensor].role == "parameter" for tensor in event.outputs)
+        }
+        """The calls that change parameters. They are no part of the graph, and never open."""
         self.automatic = depth is None
         self.depth = self._choose_depth() if depth is None else depth
 
@@ -80,7 +88,7 @@ class Folding:
         level = 0
         for index in self.log.calls_around(self.log.events[event]):
             if index not in self.containers and self.log.calls[index].kind == "function":
-                if not self.primitives:
+                if not self.primitives or index in self.optimizers:
                     return index
                 continue
             # A layer such as Linear is opened only on request, or if it is the whole model.
@@ -168,9 +176,10 @@ class Diagram:
         tensors, events = self.log.tensors, [self.log.events[index] for index in indices]
         call = None if folded is None else self.log.calls[folded]
         made = {tensor for event in events for tensor in event.outputs}
+        made |= {p for t in made for _, p in tensors[t].parts if p not in self.homes}
         tracked = any(event.tracked for event in events)
         last = events[-1]
-        if call and call.kind == "function" and not tracked and not last.error:
+        if call and folded in self.folding.optimizers and not tracked and not last.error:
             changed = [tensors[t].previous for t in sorted(made) if tensors[t].role == "parameter"]
             if parameters := [t for t in changed if t is not None and t not in made]:
                 self.updates.append(Update(call, indices, parameters))
@@ -178,7 +187,8 @@ class Diagram:
 
         result = last.outputs[0] if last.outputs else None
         device = last.device if result is None else tensors[result].device
-        box = Box(device, result, (call or last).name, indices, call, source=last.source)
+        source = (call and call.source) or last.source
+        box = Box(device, result, (call or last).name, indices, call, source=source)
         box.error = last.error
         if not tracked:
             box.cut = next((event.cut for event in events if event.cut), "")

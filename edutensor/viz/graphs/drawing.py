@@ -5,6 +5,7 @@ What is still to come shows as a faint outline, so the eye knows where the graph
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 
 from edutensor.viz.engine import WIDTH, Point, Scene, colors, device_color, measure, since, tint
@@ -17,7 +18,7 @@ from edutensor.viz.graphs.story import Story
 _HEIGHT = 42
 _PAD = 9
 _TOP = 44
-_WIDEST = 330
+_WIDEST = 380
 
 
 class Drawing:
@@ -37,12 +38,22 @@ class Drawing:
         self.devices = sorted({box.device for box in self.boxes}, key=lambda d: (d != "cpu", d))
 
     def _width(self, box: Box) -> float:
-        name, op, kind, content = self.faces[box]
+        name, op, aside, content = self.faces[box]
         above = measure(name, 15, bold=True) + measure(" = " * bool(name and op) + op, 15)
-        above += 12 + measure(kind, 12)
+        above += 12 * bool(aside) + measure(aside, 12)
         below = measure(content) + 12 + max(measure(n, bold=True) for n in ["", *self.notes[box]])
 
         return min(max(above, below, 70) + 2 * _PAD, _WIDEST)
+
+    def _sizes(self) -> list[Size]:
+        """What comes after a backward pass, such as the next round of a loop, starts lower down."""
+        stops = sorted(backward.stop for backward in self.diagram.log.passes)
+        sizes: list[Size] = []
+        band = len(stops)
+        for box in reversed(self.boxes):  # A tensor that no op made goes with its first use.
+            band = bisect_right(stops, box.events[0]) if box.events else band
+            sizes.append(Size(self.widths[box], self.devices.index(box.device), band))
+        return sizes[::-1]
 
     def scene(self) -> Scene:
         scene = Scene(WIDTH, 90)
@@ -56,7 +67,7 @@ class Drawing:
             for i, k in enumerate(self.diagram.links)
             if k.source in place and k.target in place
         }
-        nodes = [Size(self.widths[box], self.devices.index(box.device)) for box in self.boxes]
+        nodes = self._sizes()
         edges = [(place[link.source], place[link.target]) for link in links.values()]
         # A small graph takes the proportions at which it comes out largest on a screen.
         widths = (960, 860, 1040, 1120) if len(nodes) <= 30 else (960,)
@@ -178,15 +189,15 @@ class Drawing:
                 steps=failed,
             )
 
-        name, op, kind, content = self.faces[box]
+        name, op, aside, content = self.faces[box]
         left, right, upper, lower = x + _PAD, x + width - _PAD + 0.01, y + 12, y + 31
         end = (
             right
-            - 10
+            - 10 * bool(aside)
             - scene.text(
                 right,
                 upper,
-                kind,
+                aside,
                 size=12,
                 color=colors.MUTED,
                 align="right",
@@ -215,9 +226,7 @@ class Drawing:
             for note, when in self.notes[box].items()
         ]
         room = right - left - max(taken, default=0) - 10
-        ink = (
-            colors.ERROR if box.error else colors.INK if tensor and tensor.values else colors.MUTED
-        )
+        ink = colors.ERROR if box.error else colors.INK
         scene.text(left, lower, content, color=ink, width=room, steps=steps)
 
     def _draw_gradients(self, scene: Scene) -> None:

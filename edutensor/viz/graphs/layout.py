@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from itertools import combinations, groupby, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ GAP = 24
 class Size(NamedTuple):
     width: float
     lane: int
+    band: int = 0
+    """The nodes of a band all lie below those of the band before it."""
 
 
 class Layout(NamedTuple):
@@ -56,8 +58,14 @@ def lay_out(
 
     The lanes go beyond `width` only when they must.
     """
-    layers = _layers(nodes, edges, width)
-    boxes = [_Spot(*node, layer) for node, layer in zip(nodes, layers, strict=True)]
+    layers: list[int] = []
+    for _, band in groupby(nodes, key=lambda node: node.band):
+        members, first, top = list(band), len(layers), max(layers, default=-1) + 1
+        inner = [
+            (a - first, b - first) for a, b in edges if a >= first and b < first + len(members)
+        ]
+        layers += [top + layer for layer in _layers(members, inner, width)]
+    boxes = [_Spot(node.width, node.lane, layer) for node, layer in zip(nodes, layers, strict=True)]
     rows: list[list[_Spot]] = [[] for _ in range(max(layers) + 1)]
     for box in boxes:
         rows[box.layer].append(box)
@@ -129,7 +137,7 @@ def _layers(nodes: Sequence[Size], edges: Sequence[tuple[int, int]], width: floa
     used: dict[tuple[int, int], float] = defaultdict(float)
 
     def settle(index: int, layer: int, direction: int) -> None:
-        size, lane = nodes[index]
+        size, lane, _ = nodes[index]
         while used[lane, layer] + size + SPACE > room[lane] + 1e-6:
             layer += direction
         used[lane, layer] += size + SPACE
@@ -137,7 +145,7 @@ def _layers(nodes: Sequence[Size], edges: Sequence[tuple[int, int]], width: floa
 
     for index in reversed(range(len(nodes))):
         settle(index, min((layers[use] - 1 for use in uses[index]), default=layers[index]), -1)
-    for index, (size, lane) in enumerate(nodes):
+    for index, (size, lane, _) in enumerate(nodes):
         if inputs[index] and not uses[index]:  # A result that nothing uses stays near its inputs.
             used[lane, layers[index]] -= size + SPACE
             settle(index, max(layers[source] for source in inputs[index]) + 1, +1)

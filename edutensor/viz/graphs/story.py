@@ -79,8 +79,12 @@ class Story:
     def _opening(self, steps: list[Step]) -> list[Step]:
         """What was there before: older ops, and the tensors that the recording starts from."""
         given = [box for box in self.diagram.boxes if not box.events and box.allocation is None]
-        # Later states of a tensor, such as a parameter after an update, come with their first use.
-        given = [b for b in given if (t := self.diagram.tensor(b)) and t.previous is None]
+        # A gradient, or a parameter after an update, comes with its first use.
+        given = [
+            b
+            for b in given
+            if (t := self.diagram.tensor(b)) and t.previous is None and t.role != "gradient"
+        ]
         if not given:
             empty = "Nothing to draw: no op ran in this recording."
             return [] if steps or self.diagram.stop < len(self.ends) else [Step(empty, -1)]
@@ -146,7 +150,9 @@ class Story:
         if not box.call and origins and result.device not in origins:
             action = f"copies {takes} from {min(origins)} to {result.device}"
         elif not box.call and result.previous is not None:
-            action = f"changes {self._name(result.previous)} in place, giving {gives}"
+            action = f"changes {self._name(result.previous)} in place" + f", to {value}" * bool(
+                value
+            )
         else:
             action = f"takes {takes}, and gives {gives}" if takes else f"gives {gives}"
         step.sentence = f"{where}: {op_name(box)} {action}.{self._aftermath(box, result)}"
@@ -198,9 +204,10 @@ class Story:
         if len(seeds) == 1 and (value := wording.whole_value(tensors[seeds[0].gradient])):
             sentence += f", with a gradient of {value}"
         step = Step(sentence + ".", backward.start - 1, backward.source, backward=True)
-        step.grads = (
-            {box: "" for box in self.diagram.boxes if box.op} if self._repeats(backward) else {}
-        )
+        span = range(backward.start, min(backward.stop, self.diagram.stop))
+        # What an earlier pass left on the boxes that this one will reach is wiped.
+        reached = (homes.get(sent.target) for at in span for sent in events[at].contributions)
+        step.grads = {box: "" for box in reached if box and box.op}
         for seed in seeds:
             self._arrive(step, seed)
         yield step
@@ -211,7 +218,6 @@ class Story:
                 return self.diagram.box_of.get(event.forward)
             return homes.get(event.inputs[0]) if event.inputs else None
 
-        span = range(backward.start, min(backward.stop, self.diagram.stop))
         failed = False
         for box, group in groupby((i for i in span if events[i].kind == "grad"), key=box_of):
             if box:
@@ -221,9 +227,6 @@ class Story:
         if backward.stop <= self.diagram.stop and not failed:
             yield self._finished(backward)
 
-    def _repeats(self, backward: BackwardPass) -> bool:
-        return backward is not self.log.passes[0]
-
     def _arrive(self, step: Step, contribution: Contribution) -> None:
         """Point at the box that a gradient reaches, and show the sum there."""
         home = self.diagram.homes[contribution.target]
@@ -232,7 +235,7 @@ class Story:
         if home.result == contribution.target:
             awaits = f", awaits {contribution.awaited}" if contribution.awaited else ""
             total = amount(self.log.tensors[contribution.total])
-            step.grads[home] = f"grad {total}".strip() + awaits
+            step.grads[home] = f"grad {total}{awaits}".replace(" ✓,", ",")
 
     def _derivative(self, box: Box, grads: list[int]) -> Iterator[Step]:
         """A step for each gradient that leaves a box. What stays inside is only mentioned."""
@@ -320,16 +323,16 @@ class Story:
         step = Step("", backward.stop - 1, backward.source, clock=backward.stop, backward=True)
         step.lit = self._owners([tensor for tensor, _ in backward.stored])
         words, added = [], False
-        for tensor, grad in backward.stored[:MOST_STEPS]:
+        for tensor, grad in sorted(backward.stored)[:MOST_STEPS]:
             name, value = tensors[tensor].name, wording.whole_value(tensors[grad])
             name = f"{name}.grad" if name else "a leaf's .grad"
-            words.append(f"{name} = {value}" if value else name)
+            words.append(f"{name} = {value}" if value and len(backward.stored) <= 4 else name)
             step.details += written_out(name, tensors[grad])
             if tensor in homes and homes[tensor].result == tensor:
-                step.grads[homes[tensor]] = f".grad {amount(tensors[grad])}".strip()
+                step.grads[homes[tensor]] = f".grad {amount(tensors[grad])}"
             found = tensors[self.totals.get(tensor, grad)]
             added = added or str(found.values) != str(tensors[grad].values)
-        step.sentence = f"Backward is done, and leaves {listed(words, 3)}."
+        step.sentence = f"Backward is done, and leaves {listed(words)}."
         if not words:
             step.sentence = "Backward is done, and has changed no .grad."
         if added:

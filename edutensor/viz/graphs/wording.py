@@ -14,35 +14,37 @@ _LONGEST_CODE = 28
 
 
 class Face(NamedTuple):
-    """The words on a box: `name = op` and `kind` above, and `content` below."""
+    """The words on a box: `name = op` and a small `aside` above, and `content` below. That is the
+    values if they are known, and else the shape and dtype."""
 
     name: str
     op: str
-    kind: str
+    aside: str
     content: str
 
 
 def face(diagram: Diagram, box: Box) -> Face:
     log, tensor = diagram.log, diagram.tensor(box)
-    op = box.op
-    if box.call and box.call.path:
-        op = (
-            f"{box.op} {box.call.path}"
-            if box.call.path.isdecimal()
-            else f"{box.call.path}: {box.op}"
-        )
-    elif box.op and box.events and not box.call:
+    op = op_name(box)
+    if box.op and box.events and not box.call:
         # `pow(·, 2)` says more than `pow`, but a list of dims and flags says less.
         arguments = log.events[box.events[0]].arguments
-        if len(arguments) == 2 and any(isinstance(a, str) and len(a) <= 9 for a in arguments):
+        if len(arguments) == 2 and any(
+            isinstance(a, str) and a[:1] != "(" and len(a) < 10 for a in arguments
+        ):
             words = [a if isinstance(a, str) else "·" for a in arguments]
             op = f"{op}({', '.join(words)})"
     if tensor is None:
         return Face("", op, "", "failed" if box.error else "")
-    sizes = [prod(log.tensors[held].shape) for held in parameters(log, box)]
-    content = short_value(tensor) or (count(sum(sizes), "parameter") if sizes else "")
-    name = tensor.name or ("" if op else "leaf" if tensor.requires_grad else "constant")
-    return Face(name, op, kind(tensor), content)
+    name = tensor.name or ("" if op else nameless(tensor))
+    if value := short_value(tensor):
+        return Face(name, op, kind(tensor), value)
+    size = sum(prod(log.tensors[held].shape) for held in parameters(log, box))
+    return Face(name, op, count(size, "parameter") if size else "", kind(tensor))
+
+
+def nameless(tensor: TensorInfo) -> str:
+    return tensor.role or ("leaf" if tensor.requires_grad else "constant")
 
 
 def parameters(log: Log, box: Box) -> list[int]:
@@ -55,13 +57,13 @@ def kind(tensor: TensorInfo) -> str:
 
 
 def short_value(tensor: TensorInfo) -> str:
-    """The elements, or as many as fit in a box. Empty if they were not recorded."""
+    """The elements, or as many as fit in a box. Empty if there are many, or none is known."""
     if tensor.values is None:
         return ""
     text = nested(tensor.values, tensor.shape)
     if len(text) <= _LONGEST_VALUE:
         return text
-    return text[:_LONGEST_VALUE].rpartition(" ")[0] + " …"
+    return text[:_LONGEST_VALUE].rpartition(" ")[0] + " …" if len(tensor.values) <= 6 else ""
 
 
 def whole_value(tensor: TensorInfo) -> str:
@@ -71,8 +73,8 @@ def whole_value(tensor: TensorInfo) -> str:
 
 
 def amount(tensor: TensorInfo) -> str:
-    """A gradient on the picture: its numbers if they are known, and else its shape."""
-    return short_value(tensor) or (f"of {tensor.shape}" if tensor.shape else "")
+    """A gradient on its box: its numbers if they are known, and else a sign that it is there."""
+    return short_value(tensor) or "✓"
 
 
 def written_out(title: str, tensor: TensorInfo) -> list[str]:
@@ -98,14 +100,15 @@ def tensor_name(diagram: Diagram, tensor: int) -> str:
     if info.name:
         return info.name
     if home is None or not home.op:
-        return "a leaf" if info.requires_grad else "a constant"
+        return f"{'an' if info.role == 'optimizer state' else 'a'} {nameless(info)}"
     alone = sum(box.source == home.source for box in diagram.boxes) == 1
     text = code(home.source, diagram.log) if home.source and alone else ""
     return f"“{text}”" if text else f"the result of {op_name(home)}"
 
 
 def op_name(box: Box) -> str:
-    return f"{box.op} ({box.call.path})" if box.call and box.call.path else box.op
+    path = box.call.path if box.call else ""
+    return box.op if path.lower() in ("", box.op.lower()) else f"{box.op} ({path})"
 
 
 def names(diagram: Diagram, tensors: list[int]) -> str:

@@ -1,0 +1,127 @@
+"""How long the views keep a student waiting, measured in a real JupyterLab in Chromium.
+
+Run it from the repository's root, on a quiet machine: `python -m benchmarks.views`. The peer is
+the usual way to step through a picture, which is to redraw a matplotlib figure at every step.
+"""
+
+import statistics
+import tempfile
+
+from tests.browser.lab import chromium, jupyter_lab
+
+REPEATS = 5
+STEPS = 30
+
+SETUP = """
+import edutensor as et
+from edutensor import viz
+from tests.viz import models, programs
+
+sixty = programs.neuron_layer()
+"""
+LARGER = """
+transformer = models.transformer_step()
+x = et.tensor(1.0, requires_grad=True)
+with et.record() as huge:
+    for _ in range(17_000):
+        x = x * 1.0
+    x.backward()
+assert len(huge.events) >= 100_000
+"""
+PEER = """
+import base64, io, ipywidgets
+view = viz.graph(sixty)
+slider, image = ipywidgets.IntSlider(0, 0, view.steps - 1), ipywidgets.HTML()
+
+def redraw(change):
+    file = io.BytesIO()
+    view.figure(slider.value).savefig(file, format="png", dpi=72)
+    data = base64.b64encode(file.getvalue()).decode()
+    image.value = (
+        f'<div class="edutensor-sentence">{slider.value}</div>'
+        f'<img class="edutensor-picture" src="data:image/png;base64,{data}">'
+    )
+
+slider.observe(redraw, "value")
+redraw(None)
+ipywidgets.VBox([slider, image])
+"""
+CELLS = [SETUP, "viz.graph(sixty).at(0)", PEER, LARGER, "viz.graph(transformer)", "huge"]
+
+# Each script ends when the browser has painted a frame with the new content.
+PAINTED = """
+    const cell = jupyterapp.shell.currentWidget.content.widgets[index].node;
+    const painted = async (isNew) => {
+        while (!isNew()) await new Promise(requestAnimationFrame);
+        await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+        return performance.now();
+    };
+"""
+DISPLAY = f"""async (index) => {{ {PAINTED}
+    const old = cell.querySelector(".edutensor-picture"), start = performance.now();
+    jupyterapp.shell.currentWidget.content.activeCellIndex = index;
+    jupyterapp.commands.execute("notebook:run-cell");
+    const now = () => cell.querySelector(".edutensor-picture");
+    return await painted(() => now() && now() !== old) - start;
+}}"""
+AWAIT_KEY = f"""(index) => {{ {PAINTED}
+    const now = () => cell.querySelector(".edutensor-sentence")?.textContent, old = now();
+    window.latency = new Promise((done) => document.addEventListener(
+        "keydown",
+        async (key) => done(await painted(() => now() !== old) - key.timeStamp),
+        {{once: true, capture: true}},
+    ));
+}}"""
+
+
+def step_times(notebook, index):
+    page = notebook.page
+    notebook.show(index).get_by_role("slider").focus()
+    times = []
+    for _ in range(STEPS):
+        page.wait_for_timeout(400)
+        page.evaluate(AWAIT_KEY, index)
+        page.keyboard.press("ArrowRight")
+        times.append(page.evaluate("window.latency"))
+    return times
+
+
+def display_times(notebook, index):
+    notebook.page.evaluate("i => jupyterapp.shell.currentWidget.content.scrollToItem(i)", index)
+    times = []
+    for _ in range(REPEATS):
+        notebook.page.wait_for_timeout(500)
+        times.append(notebook.page.evaluate(DISPLAY, index))
+    return times
+
+
+def main():
+    with (
+        chromium() as browser,
+        tempfile.TemporaryDirectory() as folder,
+        jupyter_lab(browser, folder) as lab,
+        lab.notebook(*CELLS) as notebook,
+    ):
+        notebook.run(0)
+        cold, *warm = display_times(notebook, 1)
+        ours, peer = step_times(notebook, 1), step_times(notebook, 2)
+        notebook.run(3)
+        transformer, huge = display_times(notebook, 4), display_times(notebook, 5)
+
+    rows = [
+        ("60 boxes: a kernel's first view, with its imports", [cold], "1,500"),
+        ("60 boxes: a later view", warm, "1,500"),
+        ("60 boxes: one step, from key to screen", ours, "100"),
+        ("the same step, by redrawing a figure", peer, ""),
+        ("a transformer's training step, folded", transformer, "5,000"),
+        ("100,000 events, as tabs", huge, ""),
+    ]
+    print("| What | Median, ms | Slowest, ms | Goal, ms |\n|---|--:|--:|--:|")
+    for name, times, goal in rows:
+        print(f"| {name} | {statistics.median(times):,.0f} | {max(times):,.0f} | {goal} |")
+    ratio = statistics.median(peer) / statistics.median(ours)
+    print(f"\nA step is {ratio:.1f} times as fast as redrawing.")
+
+
+if __name__ == "__main__":
+    main()
