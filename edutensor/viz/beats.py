@@ -16,6 +16,26 @@ from edutensor.viz.engine import Scene, colors, measure
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
 
+_WHY = {
+    "to": "as the program asked",
+    "synchronize": "as the program asked",
+    "contiguous": "as the program asked",
+    "item": "to read a number",
+    "tolist": "to read the values",
+    "print": "to print the values",
+    "construction": "to build a tensor",
+    "gradient": "to carry a gradient back",
+    "promotion": "so that the operands have one dtype",
+    "precision": "to compute in more digits",
+    "index check": "to check that the indices are in range",
+    "mask": "to find the true places of a mask",
+    "sorting": "to sort on the host",
+    "reshape": "as no strides give the new shape",
+    "own .grad": "so that .grad owns its memory",
+    "overlapping write": "as the write overlaps what it reads",
+    "saved from shared memory": "as another library could change it before backward",
+}
+
 
 def log_of(rec: Recording) -> Log:
     """A recording's log, or an error that says what a view needs."""
@@ -96,6 +116,11 @@ def runs(values: Iterable[H | None]) -> Iterator[tuple[H, range]]:
 def told(source: Source, sentence: str) -> str:
     """A sentence that starts with the place in the program."""
     return f"At line {source.line}, {sentence}"
+
+
+def reason(cause: str) -> str:
+    """An event's cause, as the end of a sentence."""
+    return _WHY.get(cause, f"because of {cause}")
 
 
 def ending(log: Log) -> str:

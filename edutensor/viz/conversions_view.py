@@ -5,13 +5,14 @@ form. The picture shows what that cost, why it ran, and what it did to the numbe
 """
 
 import math
+from collections import Counter
 from itertools import islice, product
 
 from edutensor.trace.log import ArrayInfo, CastSample, Number, TensorInfo
 from edutensor.trace.recording import Recording
 from edutensor.trace.units import count, size_text
-from edutensor.viz.beats import draw_code, empty_scene, ending, log_of, thinned, told
-from edutensor.viz.engine import Scene, View, colors, device_color, tint
+from edutensor.viz.beats import draw_code, empty_scene, ending, log_of, reason, thinned, told
+from edutensor.viz.engine import Scene, View, colors, device_color, measure, tint
 from edutensor.viz.holders import Holders, form
 from edutensor.viz.ledger import (
     KINDS,
@@ -31,20 +32,6 @@ _TOP, _BOTTOM = 46, 268  # of the before and after
 _CARD = 372
 _LEFTS = 16, 572
 _PLURALS = {"copy": "copies"}
-
-_WHY = {
-    "construction": "to build a tensor",
-    "gradient": "to carry a gradient back",
-    "promotion": "so that the operands have one dtype",
-    "precision": "to compute in more digits",
-    "index check": "to check that the indices are in range",
-    "mask": "to find the true places of a mask",
-    "sorting": "to sort on the host",
-    "reshape": "as no strides give the new shape",
-    "own .grad": "so that .grad owns its memory",
-    "overlapping write": "as the write overlaps what it reads",
-    "saved from shared memory": "as another library could change it before backward",
-}
 
 
 def conversions(rec: Recording) -> View:
@@ -72,11 +59,15 @@ class ConversionsView(View):
     def _name(self, array: ArrayInfo | None) -> str:
         if isinstance(array, TensorInfo) and (array.name or array.parts):
             return array.name or "a sparse tensor"
-        return self._holders.name(array.storage) if array else "the other library's array"
+        if array is None:
+            return "the other library's array"
+        whole = array if array.storage is None else self._holders.arrays.get(array.storage, array)
+        is_view = (whole.shape, whole.strides) != (array.shape, array.strides)
+        return "a view of " * is_view + self._holders.name(array.storage)
 
     def _sentence(self, each: Conversion) -> str:
         event, before, after, size = each.event, each.before, each.after, size_text(each.nbytes)
-        why = _WHY.get(each.cause, f"for {each.cause}")
+        why = reason(each.cause)
         if each.kind == "share" or not before or not after:
             tensor = after or before
             shared = size_text(tensor.nbytes if tensor else 0)
@@ -114,8 +105,9 @@ class ConversionsView(View):
         counts = {kind: sum(line.counts[kind] for line in self._lines) for kind in (*KINDS, "wait")}
         parts = [count(n, kind, _PLURALS.get(kind, "")) for kind, n in counts.items() if n]
         sentence = f"In all: {listed(parts, 7)}. "
-        lines = list(dict.fromkeys(str(waste.source) for waste in self._waste))
-        sentence += f"There is waste at {listed(lines, 3)}." if lines else "No waste was found."
+        lines = [str(n) for n in sorted({waste.source.line for waste in self._waste})]
+        where = f"{'line' if len(lines) == 1 else 'lines'} {listed(lines)}"
+        sentence += f"There is waste at {where}." if lines else "No waste was found."
         if len(self._shown) < len(self._all):
             sentence += f" The steps show {len(self._shown)} of {len(self._all):,}."
         return sentence + ending(self._log)
@@ -281,14 +273,7 @@ class ConversionsView(View):
     def _draw_waste(self, scene: Scene) -> None:
         step, shown = self.steps - 1, self._waste[:_MOST_FINDINGS]
         if not shown:
-            scene.box(16, _TOP, 928, _BOTTOM - _TOP, fill=colors.PANEL, radius=10, steps=step)
-            scene.text(
-                480, _TOP + 92, "No waste found", size=22, bold=True, align="center", steps=step
-            )
-            text = "No data was uploaded again, none made a round trip, and no wait was in a loop."
-            scene.text(
-                480, _TOP + 130, text, size=16, color=colors.MUTED, align="center", steps=step
-            )
+            self._draw_totals(scene, step)
         pitch = min(76, (_BOTTOM - _TOP + 6) / max(len(shown), 1))
         for row, waste in enumerate(shown):
             y, middle = _TOP + row * pitch, _TOP + (row + 0.5) * pitch - 3
@@ -319,6 +304,21 @@ class ConversionsView(View):
             )
             scene.text(196, middle + 11, fix, size=15, color=colors.MUTED, width=736, steps=step)
 
+    def _draw_totals(self, scene: Scene, step: int) -> None:
+        """With no waste to show, the room goes to where the bytes went."""
+        used = scene.text(24, _TOP + 20, "No waste found:", size=16, bold=True, steps=step)
+        text = "no repeated upload, no round trip and no wait in a loop."
+        scene.text(32 + used, _TOP + 20, text, size=16, steps=step)
+        sizes = Counter[str]()
+        for each in self._all:
+            route = f" from {each.event.origin} to {each.event.device}" if each.event.origin else ""
+            sizes[_heading(each.kind) + route] += each.nbytes
+        for row, (title, nbytes) in enumerate(sizes.most_common(6)):
+            y, width = _TOP + 58 + 29 * row, max(2, 500 * nbytes / max(1, *sizes.values()))
+            scene.text(24, y, title, size=16, width=290, steps=step)
+            scene.box(324, y - 10, width, 20, fill=colors.SERIES[0], steps=step)
+            scene.text(332 + width, y, size_text(nbytes), size=16, width=110, steps=step)
+
     def _draw_ledger(self, scene: Scene, top: float) -> float:
         columns, lines = self._columns(), self._largest_lines(_MOST_LINES)
         if others := [line for line in self._lines if all(line is not kept for kept in lines)]:
@@ -327,7 +327,14 @@ class ConversionsView(View):
                 rest.counts.update(line.counts)
                 rest.nbytes.update(line.nbytes)
             lines.append(rest)
-        widths = [66 if kind in ("share", "wait") else 128 for kind in columns]
+        widths = [
+            18
+            + min(
+                120,
+                max(measure(_heading(kind), bold=True), *(measure(_cell(x, kind)) for x in lines)),
+            )
+            for kind in columns
+        ]
         rights = [936 - sum(widths[i + 1 :]) for i in range(len(columns))]
         wasteful, room = {line_of(waste.source) for waste in self._waste}, 936 - sum(widths) - 84
         scene.box(16, top, 928, 26, fill=colors.PANEL, radius=4)
@@ -357,7 +364,7 @@ def _heading(kind: str) -> str:
 def _cell(line: Line, kind: str) -> str:
     if kind in ("share", "wait") or not line.counts[kind]:
         return f"{line.counts[kind]:,}" if line.counts[kind] else "–"
-    return f"{line.counts[kind]:,}: {size_text(line.nbytes[kind])}"
+    return f"{line.counts[kind]:,} ({size_text(line.nbytes[kind])})"
 
 
 def _layout(array: ArrayInfo) -> str:

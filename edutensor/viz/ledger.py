@@ -58,8 +58,9 @@ def conversions_of(log: Log) -> Iterator[Conversion]:
             kind = "transfer" if event.kind == "copy" else "cast"
             yield Conversion(index, event, kind, event.reads[0], event.writes)
         elif event.kind == "kernel" and event.name == "copy" and event.reads:
-            is_cast = event.parent is not None and log.events[event.parent].kind == "cast"
-            if event.cause not in ("", "write") and not is_cast:
+            parent = event if event.parent is None else log.events[event.parent]
+            is_told = parent.kind == "cast" or parent.name in _LAYOUTS
+            if event.cause not in ("", "write") and not is_told:
                 kind = "copy" if is_compact(event.reads[0]) else "compaction"
                 yield Conversion(index, event, kind, event.reads[0], event.writes)
         elif event.kind == "op":

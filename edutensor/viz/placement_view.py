@@ -19,6 +19,7 @@ from edutensor.viz.beats import (
     empty_scene,
     ending,
     log_of,
+    reason,
     runs,
     thinned,
     told,
@@ -136,8 +137,7 @@ class PlacementView(View):
             sentence = f"the {self._holders.name(ends[-1])} crosses back {route}."
         else:
             what = self._holders.name(ends[0] if ends[0] is not None else ends[-1])
-            cause = "" if event.cause in ("", beat.actor) else f" Cause: {event.cause}."
-            sentence = f"{beat.actor} copies {what} {route}.{cause}"
+            sentence = f"{beat.actor} copies {what} {route}, {reason(event.cause)}."
         active = frozenset(number for number in ends if number is not None)
         return _Step(index + 1, told(event.source, sentence), event.source, active, event)
 
