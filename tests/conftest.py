@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import edutensor as et
 from edutensor.plugin import DeviceError
+from edutensor.registry import discovery, handle
 
 settings.register_profile(
     "seeded",
@@ -51,3 +52,15 @@ def opencl():
 @pytest.fixture(autouse=True)
 def _seeded():
     et.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _no_device_left_behind():
+    """Undo `register_device`, so that no test finds another's devices."""
+    before = set(discovery.registered)
+    yield
+    for name in set(discovery.registered) - before:
+        del discovery.registered[name]
+        for spelling, device in list(handle._known.items()):
+            if device.type == name:
+                del handle._known[spelling]

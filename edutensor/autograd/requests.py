@@ -122,9 +122,10 @@ def _store(found: dict[Slot, Tensor], first_new: int | None, create_graph: bool)
             taken.add(array.storage)
             gradient = gradient._wrap(array)
         ready.append((slot, owner, gradient))
-    for slot, owner, gradient in ready:
+    for _, owner, gradient in ready:
         if create_graph or owner._grad is None:
             owner._grad = gradient
         else:
             owner._grad._accumulate(gradient)
+    for slot, owner, _ in ready:
         listener.observer.stored(slot, owner)

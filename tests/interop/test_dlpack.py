@@ -146,7 +146,7 @@ except BufferError:
     pass
 """,
     "dropped unused": "assert not released\ndel capsule",
-    "alive at exit": "kept = et.from_dlpack(et.ones(2).__dlpack__())\nassert not released\nsys.exit()",
+    "alive at exit": "kept = et.from_dlpack(et.ones(2))\nassert not released\nsys.exit()",
 }
 
 

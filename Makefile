@@ -1,0 +1,43 @@
+# Each target first creates the environment that it needs, in $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
+# The test processes share the cores, so each keeps to one thread.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+.PHONY: lab demo test test-slow lint bench notebooks gallery
+
+lab: $(VENV)/.has-lab
+	$(BIN)/edutensor lab
+
+demo: $(VENV)/.installed
+	$(BIN)/edutensor demo
+
+test: $(VENV)/.has-test
+	$(PYTEST) --dist loadfile --nbval tests notebooks
+
+# Needs Chromium and Oclgrind on the PATH.
+test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev
+	$(BIN)/python -m pytest -q -m slow tests
+
+lint: $(VENV)/.has-test $(VENV)/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(PROJECTS) | $(BIN)/python
+	$(INSTALL) --editable . --editable plugins/opencl
+	touch $@
+
+$(VENV)/.has-%: $(VENV)/.installed
+	$(INSTALL) --editable '.[$*]'
+	touch $@

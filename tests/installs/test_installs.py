@@ -1,0 +1,77 @@
+"""The packages work outside the checkout, in fresh environments, however they are installed."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command, cwd):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "EDUTENSOR"))}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    """`build` makes an sdist first, and the wheel from that."""
+    folder = tmp_path_factory.mktemp("dist")
+    for project in (ROOT, ROOT / "plugins" / "opencl"):
+        run(sys.executable, "-m", "build", "--outdir", folder, project, cwd=folder)
+    return [next(folder.glob(f"{name}-*.whl")) for name in ("edutensor", "edutensor_opencl")]
+
+
+def test_the_wheels_are_typed_and_require_no_sibling(wheels):
+    marked, required = set(), set()
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            marked |= {n.split("/")[0] for n in archive.namelist() if n.endswith("/py.typed")}
+            metadata = archive.read(next(n for n in archive.namelist() if n.endswith("METADATA")))
+            required |= set(re.findall(r"^Requires-Dist: ([\w-]+)", metadata.decode(), re.M))
+    assert marked == {"edutensor", "edutensor_cpu", "edutensor_sim", "edutensor_opencl"}
+    assert {name for name in required if name.startswith("edutensor")} == set()
+    assert "numpy" in required
+
+
+@pytest.mark.parametrize("source", ["wheels", "git"])
+def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(
+    source, request, tmp_path
+):
+    address = f"git+{ROOT.as_uri()}"
+    core, plugin = (
+        request.getfixturevalue("wheels")
+        if source == "wheels"
+        else (address, f"{address}#subdirectory=plugins/opencl")
+    )
+    venv.create(tmp_path / "env", with_pip=True)
+    scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
+
+    def call(program, *arguments):
+        return run(scripts / program, *arguments, cwd=tmp_path)
+
+    devices = ["cpu", "sim:0", "sim:1"]
+    for packages in ([core, "nbclient", "ipykernel"], [plugin]):
+        call("pip", "install", "--quiet", *packages)
+        accuracies = dict(re.findall(r"^(\S+) +([\d.]+)%", call("edutensor", "demo"), re.M))
+        assert set(devices) <= set(accuracies)
+        assert ("opencl:0" in accuracies) == ("opencl:0" in devices)
+        assert min(map(float, accuracies.values())) >= 95
+        (tmp_path / "edutensor-demo.html").unlink()
+        report = json.dumps(json.loads(call("edutensor", "doctor", "--json")))
+        assert [device for device in devices if f'"{device}"' not in report] == []
+        call("edutensor", "lessons", "lessons")
+        lessons = sorted((tmp_path / "lessons").glob("*.ipynb"))
+        assert len(lessons) == 12
+        call("jupyter-execute", lessons[0], lessons[9])  # the two that use OpenCL if it is there
+        devices.append("opencl:0")
