@@ -90,6 +90,7 @@ with et.record() as wasteful:
 viz.conversions(wasteful)
 """,
     ),
+    Example("cast", "What a cast did to the numbers", "viz.conversions(wasteful)", at="float16"),
     Example("memory", "Who holds the memory", "viz.memory(step)"),
     Example("timeline", "The host and the device's queue", "viz.timeline(step)"),
     Example(
@@ -149,6 +150,7 @@ model = nn.Sequential(nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 10))
 fit(model, *train, *test, epochs=60)
 """,
     ),
+    Example("devices", "The devices of one machine", "viz.devices()"),
 ]
 
 
@@ -167,8 +169,10 @@ def main() -> None:
     page = [INTRODUCTION, f"```python{SETUP}```\n"]
     for name, title, code, words in EXAMPLES:
         *lines, last = code.strip().splitlines()
-        run("\n".join([*lines, f"view = {last}\n"]), name, variables)
-        view = variables["view"]
+        # The first example's tensors are not kept, or they would show up in `placement`.
+        scope = variables.copy() if name == "graph" else variables
+        run("\n".join([*lines, f"view = {last}\n"]), name, scope)
+        view = scope["view"]
         sentences = [view.text(step).splitlines()[0] for step in range(view.steps)]
         step = next(n for n, sentence in enumerate(sentences) if words in sentence) if words else -1
         view.save(folder / f"{name}.png", step)

@@ -48,7 +48,7 @@ def failure():
 
 def neuron_layer(inputs=19):
     """A scalar graph in micrograd's manner. With 19 inputs it has 60 boxes."""
-    weights = [et.tensor(0.1 * i, requires_grad=True) for i in range(inputs)]
+    weights = [et.tensor(i / 1000, requires_grad=True) for i in range(inputs)]
     with et.record() as rec:
         total = et.tensor(0.5, requires_grad=True)
         for i, weight in enumerate(weights):

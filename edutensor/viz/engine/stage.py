@@ -52,9 +52,11 @@ class Stage:
 
         tall = scene.height > _TALL
         scrolls = tall and self.follows
-        to_fit = "100%" if tall else f"min(100%, var(--room) * {scene.width / scene.height:.3f})"
-        largest = scene.width * (1.1 if tall else 1.6)
-        width = f"clamp({0.82 * scene.width:.0f}px, {to_fit}, {largest:.0f}px)"
+        # The picture grows or shrinks to fit the window, but never so far that it can't be read.
+        filling = f"var(--room) * {scene.width / scene.height:.3f}"
+        wished = f"clamp({0.88 * scene.width:.0f}px, {filling}, {1.6 * scene.width:.0f}px)"
+        wished = f"{1.1 * scene.width:.0f}px" if tall else wished
+        width = f"clamp({0.78 * scene.width:.0f}px, 100%, {wished})"
         unroll = '<label class="unroll"><input type="checkbox"> Show all of it at once</label>'
         return (
             f"<style>{resource('stage.css')}{self._dark_theme()}</style>"

@@ -111,7 +111,7 @@ class View(ABC):
         from edutensor.viz.engine.figures import to_gif, to_pdf, to_png
 
         if ending == ".gif":
-            return to_gif(map(self._still, range(self.steps)), _PLAY_MILLISECONDS)
+            return to_gif(list(map(self._still, range(self.steps))), _PLAY_MILLISECONDS)
         return (to_png if ending == ".png" else to_pdf)(self._still(step))
 
     def __repr__(self) -> str:

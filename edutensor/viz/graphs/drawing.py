@@ -40,7 +40,7 @@ class Drawing:
     def _width(self, box: Box) -> float:
         name, op, aside, content = self.faces[box]
         above = measure(name, 15, bold=True) + measure(" = " * bool(name and op) + op, 15)
-        above += 12 * bool(aside) + measure(aside, 12)
+        above += 12 * bool(aside) + measure(aside, 13)
         below = measure(content) + 12 + max(measure(n, bold=True) for n in ["", *self.notes[box]])
 
         return min(max(above, below, 70) + 2 * _PAD, _WIDEST)
@@ -108,6 +108,7 @@ class Drawing:
                     self.widths[box] + 12,
                     _HEIGHT + 12,
                     fill=colors.MARKER,
+                    edge=colors.INK,
                     radius=13,
                     steps=index,
                 )
@@ -198,7 +199,7 @@ class Drawing:
                 right,
                 upper,
                 aside,
-                size=12,
+                size=13,
                 color=colors.MUTED,
                 align="right",
                 width=0.55 * _WIDEST,
@@ -256,10 +257,10 @@ class Drawing:
 
         def entry(text: str) -> Point:
             nonlocal x, y
-            width = 22 + measure(text, 12)
+            width = 22 + measure(text, 13)
             if x + width > scene.sidebar - 8 and x > 18:
                 x, y = 18, y + 20
-            scene.text(x + 22, y, text, size=12, color=colors.MUTED, width=scene.sidebar - 48)
+            scene.text(x + 22, y, text, size=13, color=colors.MUTED, width=scene.sidebar - 48)
             x += width + 14
             return x - width - 14, y
 

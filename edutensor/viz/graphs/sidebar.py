@@ -74,7 +74,7 @@ class Sidebar:
                     n for n, rows in enumerate(self.pages) if any(_span(r, source) for r in rows)
                 )
                 page = next(marked, page)
-                color = tint(colors.GRADIENT, 0.25) if step.backward else colors.MARKER
+                color = tint(colors.GRADIENT, 0.33) if step.backward else colors.MARKER
                 color = tint(colors.ERROR, 0.3) if step.failed else color
                 for at, row in enumerate(self.pages[page]):
                     if span := _span(row, source):

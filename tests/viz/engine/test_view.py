@@ -9,7 +9,9 @@ import PIL.Image
 import pytest
 from matplotlib.text import Text
 
+from edutensor import viz
 from edutensor.viz.engine import colors, device_color, tint
+from tests.viz import programs
 from tests.viz.toy_view import Counting
 
 AWKWARD = ("<script>", "$x_1$", "</script>&", "a\x00b", "重み")
@@ -140,3 +142,11 @@ def test_text_has_enough_contrast_on_every_ground(theme):
     for pair in pairs:
         darker, lighter = sorted(map(luminance, pair))
         assert lighter / darker >= 4.5, pair
+
+
+@pytest.mark.parametrize("ending", ["png", "gif"])
+def test_pale_tints_survive_the_palette(tmp_path, ending):
+    viz.graph(programs.two_devices()).save(tmp_path / f"view.{ending}")
+    with PIL.Image.open(tmp_path / f"view.{ending}") as picture:
+        found = {"#" + bytes(color).hex() for _, color in picture.convert("RGB").getcolors()}
+    assert {colors.PAPER, colors.PANEL, tint(device_color("cpu"), 0.07)} <= found
