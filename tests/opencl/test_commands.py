@@ -37,7 +37,10 @@ def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_cl
         ("wait", "download"),
         ("wait", "synchronize"),
     ]
-    assert "__kernel void arithmetic(" in works[3].source
+    source = works[3].source
+    assert source.startswith("// From elementwise.cl, built for float32")
+    assert source.index("__kernel void arithmetic(") < source.index("case OP_ADD:")
+    assert source.count("__kernel") == 1
     for work in works:
         assert began <= work.span().issued <= work.span().start <= work.span().end <= ended
         assert not work.simulated

@@ -17,7 +17,7 @@ ON_OCLGRIND = """
     from edutensor_opencl import OpenCLKernels, make_backends
     pooled = next(b for b in make_backends() if b.description.kind == "simulated")
     exact = pooled.allocator.inner
-    kernels = OpenCLKernels(pooled.queue, exact, pooled.kernels.form)
+    kernels = OpenCLKernels(pooled.queue, exact)
     device = dataclasses.replace(pooled, allocator=exact, kernels=kernels)
 """
 

@@ -37,13 +37,13 @@ def test_a_new_shape_compiles_nothing(tmp_path):
     import edutensor as et
     def work(n, m):
         x = et.ones(n, m, device="opencl")
-        y = (x.T @ (x + 1)).tolist()
+        y = (x.T @ (x + 1)).sum().tolist()
         return sorted(pathlib.Path(os.environ["POCL_CACHE_DIR"]).rglob("*.so"))
     first = work(2, 3)
     print(len(first), work(70_001, 17) == first, work(1, 300) == first)
     """
     options = {"POCL_CACHE_DIR": str(tmp_path), "EDUTENSOR_OPENCL_FORM": "cpu"}
-    assert output_of(script, **options) == "2 True True"
+    assert output_of(script, **options) == "4 True True"
 
 
 def test_a_work_group_limit_of_one_gives_the_hosts_results():
@@ -68,7 +68,7 @@ def test_a_kernels_own_limit_is_respected_where_it_is_below_the_devices(monkeypa
     with use_kernels(form="gpu"), reports() as works:
         fresh.kernels.elementwise("copy", x, np.float32(3))
     fresh.allocator.download(x.buffer, 0, data.view(np.uint8))
-    assert "#define GROUP 16\n" in works[-1].source
+    assert "work-groups of 16." in works[-1].source
     assert data.tolist() == [3] * 1009
 
 

@@ -6,7 +6,7 @@ each launch is shared among work-items.
 
 from edutensor.plugin import Backend, CachingAllocator, Plugin
 from edutensor_opencl.allocator import OpenCLAllocator
-from edutensor_opencl.choice import default_form, use_kernels
+from edutensor_opencl.choice import use_kernels
 from edutensor_opencl.commands import OpenCLQueue
 from edutensor_opencl.driver import describe, find_devices
 from edutensor_opencl.handles import device_handles, tensor_handles
@@ -26,11 +26,10 @@ def make_backends() -> list[Backend]:
     """A new backend for each OpenCL device, GPUs first. Each makes its context on first use."""
     backends = []
     for device in find_devices():
-        description = describe(device)
         queue = OpenCLQueue(device)
         allocator = CachingAllocator(OpenCLAllocator(queue))
-        kernels = OpenCLKernels(queue, allocator, default_form(description.kind))
-        backends.append(Backend(description, allocator, kernels, queue))
+        kernels = OpenCLKernels(queue, allocator)
+        backends.append(Backend(describe(device), allocator, kernels, queue))
     return backends
 
 

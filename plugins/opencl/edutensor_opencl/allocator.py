@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from edutensor.plugin import Allocator, Bytes, DeviceError, OutOfMemoryError, watched
 from edutensor_opencl.commands import OpenCLQueue
+from edutensor_opencl.driver import describe
 
 _LIMITING_FLAGS = (
     "READ_ONLY",
@@ -25,6 +26,7 @@ class OpenCLAllocator(Allocator):
     def __init__(self, commands: OpenCLQueue) -> None:
         self._commands = commands
         self._taken = 0
+        self._on_host = describe(commands.device).kind == "cpu"
 
     def allocate(self, nbytes: int) -> cl.Buffer:
         queue, device = self._commands.queue, self._commands.device
@@ -38,7 +40,7 @@ class OpenCLAllocator(Allocator):
             if nbytes > (left := device.global_mem_size - self._taken):
                 raise OutOfMemoryError(f"{nbytes:,} bytes were asked for, and {left:,} are left.")
             # They also put off taking it. These two ways make a refusal come here and now.
-            if device.type == cl.device_type.CPU:
+            if self._on_host:
                 buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
             else:
                 buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)

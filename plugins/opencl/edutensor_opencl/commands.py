@@ -86,7 +86,8 @@ class OpenCLQueue(Queue):
         """Tell the recording about a command that the host queued at the time `issued`."""
         with self.lock:
             clock = self._clock() if self._clock else None
-            if clock is None or clock.is_set:
+            # The two clocks drift apart, so one comparison serves for a second at most.
+            if clock is None or clock.is_set or issued > clock.samples[0][0] + 1:
                 clock = _Clock()
                 self._clock = weakref.ref(clock)
             clock.samples.append((issued, event))
@@ -121,6 +122,7 @@ class _Clock:
         return max(issued - event.profile.queued * 1e-9 for issued, event in self.samples)
 
     def span(self, issued: float, event: cl.Event) -> Span:
+        event.wait()
         shift = self.shift
         return Span(issued, shift + event.profile.start * 1e-9, shift + event.profile.end * 1e-9)
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from edutensor.plugin import Operand, View
-from edutensor_opencl.programs import DTYPE_CODES, OP_CODES, Launcher, Source
+from edutensor_opencl.programs import Launcher
+from edutensor_opencl.sources import DTYPE_CODES, OP_CODES, Source
 from edutensor_opencl.walks import slices, walk_over
 
 _SOURCE = Source(("elementwise.cl",))

@@ -8,7 +8,8 @@ import numpy as np
 
 from edutensor.plugin import View
 from edutensor_opencl.elementwise import copied, elementwise
-from edutensor_opencl.programs import Launcher, Source, unsigned
+from edutensor_opencl.programs import Launcher
+from edutensor_opencl.sources import Source, unsigned
 from edutensor_opencl.walks import (
     MAX_RANK,
     PLANS_KEPT,

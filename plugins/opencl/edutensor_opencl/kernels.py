@@ -4,8 +4,9 @@ import numpy as np
 
 from edutensor.plugin import Allocator, Kernels, Operand, View, Window
 from edutensor_opencl import indexing, windows
-from edutensor_opencl.choice import Form, chosen
+from edutensor_opencl.choice import chosen, default_form
 from edutensor_opencl.commands import OpenCLQueue
+from edutensor_opencl.driver import describe
 from edutensor_opencl.elementwise import elementwise
 from edutensor_opencl.matmul import matmul
 from edutensor_opencl.programs import Launcher
@@ -16,11 +17,11 @@ class OpenCLKernels(Kernels):
     """The five kernels and all the fast ones. Derive from this class to replace one of them.
 
     `queue` and `allocator` are those of a backend from `make_backends`; the allocator supplies
-    scratch memory. `form` is the form that runs unless `use_kernels` asks for the other.
+    scratch memory.
     """
 
-    def __init__(self, queue: OpenCLQueue, allocator: Allocator, form: Form = "cpu") -> None:
-        self.form = form
+    def __init__(self, queue: OpenCLQueue, allocator: Allocator) -> None:
+        self.form = default_form(describe(queue.device).kind)
         self._launchers = {f: Launcher(queue, allocator, gpu=f == "gpu") for f in ("cpu", "gpu")}
 
     def _launcher(self) -> Launcher:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from edutensor.plugin import View
 from edutensor_opencl.elementwise import elementwise
-from edutensor_opencl.programs import Launcher, Source, unsigned
+from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
+from edutensor_opencl.sources import Source, unsigned
 from edutensor_opencl.walks import (
     MAX_RANK,
     PLANS_KEPT,

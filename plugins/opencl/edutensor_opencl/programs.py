@@ -8,64 +8,28 @@ import contextlib
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
-from edutensor.plugin import (
-    DTYPES,
-    ELEMENTWISE_OPS,
-    REDUCE_OPS,
-    Allocator,
-    DeviceError,
-    View,
-    watched,
-)
+from edutensor.plugin import Allocator, DeviceError, View, watched
 from edutensor_opencl.commands import OpenCLQueue, host_time
 from edutensor_opencl.driver import cache_folder, has_float64
-from edutensor_opencl.walks import MAX_GROUP, MAX_RANK, contiguous_strides
-
-OP_CODES = {
-    op: code for code, op in enumerate([*ELEMENTWISE_OPS, *REDUCE_OPS, "relu_grad", "add_scaled"])
-}
-DTYPE_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
-
-_C_TYPES = {
-    "bool": "uchar",
-    "uint8": "uchar",
-    "int32": "int",
-    "int64": "long",
-    "uint32": "uint",
-    "uint64": "ulong",
-    "float16": "half",
-    "float32": "float",
-    "float64": "double",
-}
-
-_UNSIGNED: dict[np.dtype[Any], np.dtype[Any]] = {
-    np.dtype(name): np.dtype(f"u{name}") for name in ("int32", "int64")
-}
-
-
-def unsigned(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The dtype to build for where a kernel only adds and multiplies: unsigned integers wrap."""
-    return _UNSIGNED.get(dtype, dtype)
-
-
-class Source(NamedTuple):
-    """The files of one program, after the two that all share, and any constants that they need."""
-
-    files: tuple[str, ...]
-    constants: tuple[tuple[str, int], ...] = ()
+from edutensor_opencl.sources import Source
+from edutensor_opencl.walks import MAX_GROUP, contiguous_strides
 
 
 class Program(NamedTuple):
     built: cl.Program
     group: int
     """Work-items in a work-group: one size for all launches, since PoCL compiles each anew."""
-    text: str
+
+
+class _Kernel(NamedTuple):
+    call: cl.Kernel
+    group: int
+    excerpt: str
 
 
 class Launcher:
@@ -78,7 +42,7 @@ class Launcher:
         self._commands = commands
         self._allocator = allocator
         self._programs: dict[tuple[Source, np.dtype[Any]], Program] = {}
-        self._kernels: dict[tuple[str, np.dtype[Any]], tuple[cl.Kernel, Program]] = {}
+        self._kernels: dict[tuple[str, np.dtype[Any]], _Kernel] = {}
 
     def launch(
         self,
@@ -97,17 +61,19 @@ class Launcher:
         queue = commands.queue
         try:
             with commands.lock:
-                found = self._kernels.get((name, dtype))
-                kernel, program = found or self._compile(source, name, dtype, arguments)
+                if (name, dtype) not in self._kernels:
+                    for each in source.alternatives if name in source.alternatives else [name]:
+                        self._kernels[each, dtype] = self._compile(source, each, dtype, arguments)
+                call, group, excerpt = self._kernels[name, dtype]
                 # Kernels loop over their tasks, so there is no need for more groups than keep the
                 # device full. The cap also spares PoCL from compiling again for a large grid.
-                groups = min(-(-work_items // program.group), 32 * self.cores)
+                groups = min(-(-work_items // group), 32 * self.cores)
                 issued = time.perf_counter()
-                event = kernel(queue, (groups * program.group,), (program.group,), *arguments)
+                event = call(queue, (groups * group,), (group,), *arguments)
         except cl.Error as error:
             raise commands.explain(error) from None
         if watched():
-            commands.report_run(f"{name}: {op}" if op else name, event, issued, program.text)
+            commands.report_run(f"{name}: {op}" if op else name, event, issued, excerpt)
 
     @contextlib.contextmanager
     def scratch(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Iterator[View]:
@@ -136,43 +102,23 @@ class Launcher:
         while True:
             while group > limit:
                 group //= 4  # it stays a square, for matmul
-            text = self._text(source, dtype, group)
+            macros = {
+                "HAS_FLOAT64": int(has_float64(device)),
+                "HAS_ATOMICS64": int(self.has_atomics64),
+                "GPU": int(self.gpu),
+                "GROUP": group,
+            }
+            text = source.text(dtype, macros)
             built = build(self._commands, text, f"{source.files[-1]} for {dtype}")
             # A kernel may allow fewer work-items than its device, which shows only after a build.
             info: Any = cl.kernel_work_group_info.WORK_GROUP_SIZE
             limit = min(kernel.get_work_group_info(info, device) for kernel in built.all_kernels())
             if group <= limit:
-                return Program(built, group, text)
-
-    def _text(self, source: Source, dtype: np.dtype[Any], group: int) -> str:
-        """The whole program: this build's macros, the shared files, and its own."""
-        macros = {
-            "STORED": _C_TYPES[dtype.name],
-            "NUMBER": "float" if dtype == np.float16 else _C_TYPES[dtype.name],
-            "ITEMSIZE": dtype.itemsize,
-            "IS_BOOL": int(dtype.kind == "b"),
-            "IS_SIGNED": int(dtype.kind == "i"),
-            "IS_FLOAT": int(dtype.kind == "f"),
-            "IS_HALF": int(dtype == np.float16),
-            "HAS_FLOAT64": int(has_float64(self._commands.device)),
-            "HAS_ATOMICS64": int(self.has_atomics64),
-            "GPU": int(self.gpu),
-            "GROUP": group,
-            "MAX_RANK": MAX_RANK,
-            **dict(source.constants),
-        }
-        header = "".join(f"#define {name} {value}\n" for name, value in macros.items())
-        for prefix, names in (("OP", OP_CODES), ("DTYPE", DTYPES)):
-            header += f"enum {{{', '.join(f'{prefix}_{name.upper()}' for name in names)}}};\n"
-        folder = resources.files("edutensor_opencl") / "cl"
-        return header + "".join(
-            f'\n#line 1 "{name}"\n{(folder / name).read_text("utf-8")}'
-            for name in ("numbers.cl", "walk.cl", *source.files)
-        )
+                return Program(built, group)
 
     def _compile(
         self, source: Source, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]
-    ) -> tuple[cl.Kernel, Program]:
+    ) -> _Kernel:
         program = self.program(source, dtype)
         with host_time("compile", f"{name} for {dtype}"):
             kernel = cl.Kernel(program.built, name)
@@ -182,8 +128,9 @@ class Launcher:
             # has no tasks, so we get that over with here, where it is not taken for running time.
             aside = cl.CommandQueue(self._commands.context)
             kernel(aside, (program.group,), (program.group,), *zeros).wait()
-        self._kernels[name, dtype] = kernel, program
-        return kernel, program
+        form = f"GPU form, work-groups of {program.group}" if self.gpu else "CPU form"
+        excerpt = f"// From {source.files[-1]}, built for {dtype}: {form}.\n{source.excerpt(name)}"
+        return _Kernel(kernel, program.group, excerpt)
 
 
 def _type_and_zero(argument: Any) -> tuple[Any, Any]:

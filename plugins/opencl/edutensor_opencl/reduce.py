@@ -8,7 +8,8 @@ import numpy as np
 
 from edutensor.plugin import View
 from edutensor_opencl.elementwise import ZEROS, copied, elementwise
-from edutensor_opencl.programs import OP_CODES, Launcher, Source
+from edutensor_opencl.programs import Launcher
+from edutensor_opencl.sources import OP_CODES, Source
 from edutensor_opencl.walks import (
     MAX_GROUP,
     MAX_RANK,
@@ -21,7 +22,7 @@ from edutensor_opencl.walks import (
     work_items_for,
 )
 
-_SOURCE = Source(("reduce.cl",))
+_SOURCE = Source(("reduce.cl",), alternatives=("reduce_across", "reduce_along"))
 
 
 class _Plan(NamedTuple):

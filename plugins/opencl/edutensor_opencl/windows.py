@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from edutensor.plugin import View, Window
 from edutensor_opencl.elementwise import elementwise
 from edutensor_opencl.matmul import matmul
-from edutensor_opencl.programs import Launcher, Source
+from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
+from edutensor_opencl.sources import Source
 from edutensor_opencl.walks import contiguous_strides, longs, work_items_for
 
 _SOURCE = Source(("windows.cl",))

@@ -146,7 +146,7 @@ __kernel void where(Walk walk, __global STORED *out, long out_offset,
     }
 }
 
-// A cast goes from any dtype to this program's. A float becomes an integer by way of int64.
+// A float becomes an integer by way of int64.
 #if IS_BOOL
 #define FROM_INTEGER(x) ((x) != 0)
 #define FROM_FLOAT(x) ((x) != 0)
@@ -158,24 +158,24 @@ __kernel void where(Walk walk, __global STORED *out, long out_offset,
 #define FROM_FLOAT(x) ((number)((x) != (x) ? 0 : (x) >= 0x1p63f ? LONG_MAX \
                                 : (x) <= -0x1p63f ? LONG_MIN : (long)(x)))
 #endif
+#define READ_AS(type) ((__global const type *)bytes)[from]
 
+// A cast goes from any dtype to this program's.
 __kernel void cast(Walk walk, __global STORED *out, long out_offset,
                    __global const uchar *bytes, long offset, long dtype) {
     FOR_EACH_PLACE(run, walk, (long4)(out_offset, offset, 0, 0), 1) {
         long to = run.at.s0, from = run.at.s1;
         switch (dtype) {
-        case DTYPE_INT32: STORE(out, to, FROM_INTEGER(((__global const int *)bytes)[from])); break;
-        case DTYPE_INT64: STORE(out, to, FROM_INTEGER(((__global const long *)bytes)[from])); break;
+        case DTYPE_INT32: STORE(out, to, FROM_INTEGER(READ_AS(int))); break;
+        case DTYPE_INT64: STORE(out, to, FROM_INTEGER(READ_AS(long))); break;
         case DTYPE_FLOAT16:
             STORE(out, to, FROM_FLOAT(vload_half(from, (__global const half *)bytes)));
             break;
-        case DTYPE_FLOAT32: STORE(out, to, FROM_FLOAT(((__global const float *)bytes)[from])); break;
+        case DTYPE_FLOAT32: STORE(out, to, FROM_FLOAT(READ_AS(float))); break;
 #if HAS_FLOAT64
-        case DTYPE_FLOAT64:
-            STORE(out, to, FROM_FLOAT(((__global const double *)bytes)[from]));
-            break;
+        case DTYPE_FLOAT64: STORE(out, to, FROM_FLOAT(READ_AS(double))); break;
 #endif
-        default: STORE(out, to, FROM_INTEGER(bytes[from]));  // bool and uint8
+        default: STORE(out, to, FROM_INTEGER(READ_AS(uchar)));  // bool and uint8
         }
     }
 }

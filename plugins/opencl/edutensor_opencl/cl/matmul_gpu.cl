@@ -45,11 +45,11 @@ __kernel void matmul_tiled(MATRICES) {
     }
 }
 
-// Blocked: local memory is now the bottleneck, so each work-item keeps BLOCK x BLOCK sums in
-// registers. Two reads, even of local memory, for every BLOCK multiplications.
-#define SPAN (SIDE * BLOCK)  // the side of a tile
+#define SPAN (SIDE * BLOCK)  // the side of a blocked tile
 #define DEPTH 8              // how much of the shared axis is in local memory at a time
 
+// Blocked: local memory is now the bottleneck, so each work-item keeps BLOCK x BLOCK sums in
+// registers. Two reads, even of local memory, for every BLOCK multiplications.
 __kernel void matmul_blocked(MATRICES) {
     // The padding spreads a column over the banks of local memory.
     __local number a_slab[DEPTH][SPAN + 4], b_slab[DEPTH][SPAN + 4];
@@ -86,7 +86,8 @@ __kernel void matmul_blocked(MATRICES) {
 #pragma unroll
             for (int c = 0; c < BLOCK; c++) {
                 long row = tile.row + y + r * SIDE, column = tile.column + x + c * SIDE;
-                if (row < p.n && column < p.m) STORE(out, tile.out + row * p.m + column, sums[r][c]);
+                if (row < p.n && column < p.m)
+                    STORE(out, tile.out + row * p.m + column, sums[r][c]);
             }
     }
 }

@@ -49,7 +49,7 @@ typedef union { lanes all; number each[WIDTH]; } separate_lanes;
 #define LOAD(buffer, at) (buffer)[at]
 #define STORE(buffer, at, value) (buffer)[at] = (value)
 #ifdef __clang__
-// The same as vload16 and vstore16, which PoCL would call as functions, at thrice the cost.
+// The same as vload16 and vstore16, which PoCL would call as functions instead of inlining.
 typedef lanes unaligned_lanes __attribute__((aligned(ITEMSIZE)));
 #define LOAD16(buffer, at) (*(__global const unaligned_lanes *)((buffer) + (at)))
 #define STORE16(buffer, at, value) *(__global unaligned_lanes *)((buffer) + (at)) = (value)

@@ -19,7 +19,7 @@ typedef struct {
     long length;
 } Run;
 
-INLINE long4 four(const long *values) { return (long4)(values[0], values[1], values[2], values[3]); }
+INLINE long4 four(const long *x) { return (long4)(x[0], x[1], x[2], x[3]); }
 
 // Turn the number of a run into a coordinate along each axis, and those into addresses.
 CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
@@ -34,8 +34,10 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
         long rest = index < size ? 0 : index / size;  // division is slow, and often not needed
         long coordinate = index - rest * size;
         run.at += coordinate * four(walk->strides[axis]);
-        if (axis == 0) run.length = MINIMUM(walk->run_length,
-                                            walk->row_length - coordinate * walk->run_length);
+        if (axis == 0) {
+            long rest_of_row = walk->row_length - coordinate * walk->run_length;
+            run.length = MINIMUM(walk->run_length, rest_of_row);
+        }
         if (rest == 0) break;
         index = rest;
     }
