@@ -303,3 +303,31 @@ def test_primitives_opens_a_function_but_never_the_optimizer():
 def test_a_folded_module_marks_its_call():
     view = viz.graph(models.transformer_step(), 1)
     assert marked_code(view, step_that_says(view, "Block (blocks.0) takes")) == "block(x)"
+
+
+def test_a_function_with_two_results_shows_the_one_that_carries_the_gradient():
+    x = et.tensor([4.0, 9.0], requires_grad=True)
+    with et.record() as rec:
+        best, where = x.max(0)
+        (best * where).backward()
+    view = viz.graph(rec)
+    assert "max takes x, and gives best = 9, and 1 more tensor" in sentences(view)[1]
+    assert "best, where" in labels(view)
+
+
+def test_a_view_follows_a_change_to_its_base():
+    with et.record() as rec:
+        h = et.ones(3)
+        v = h[1:]
+        h += 1
+        v.sum()
+    assert " = same storage" in labels(viz.graph(rec))
+
+
+def test_moving_a_module_is_one_step_and_no_box():
+    model = models.mlp()
+    with et.record() as rec:
+        model.to("sim:0")
+    view = viz.graph(rec)
+    assert "Module.to converts 0.weight, 0.bias, 2.weight and 2.bias" in view.text()
+    assert_legible(view)

@@ -32,6 +32,8 @@ class Box:
     call: Call | None = None
     held: list[int] = field(default_factory=list)
     """The parameters and other tensors of its own that a folded call keeps inside."""
+    others: list[int] = field(default_factory=list)
+    """Its further results, such as the indices that `max` gives beside the values."""
     source: Source | None = None
     allocation: int | None = None
     """For a tensor that no op made: its `alloc` event, if that was recorded."""
@@ -61,7 +63,11 @@ class Folding:
     def __init__(self, log: Log, depth: int | None, primitives: bool) -> None:
         self.log, self.primitives = log, primitives
         self.containers = {call.parent for call in log.calls if call.kind == "module"}
-        self.ops = [index for index, event in enumerate(log.events) if event.kind == "op"]
+        moving = {index for move in log.moves for index in range(move.start, move.stop)}
+        self.ops = [
+            i for i, event in enumerate(log.events) if event.kind == "op" and i not in moving
+        ]
+        """The op events, less those of `Module.to`, which are no part of any graph."""
         self.optimizers = {
             event.call
             for event in (log.events[index] for index in self.ops)
@@ -125,6 +131,8 @@ class Diagram:
         """Events from here on were left out, for want of room."""
         self.allocations = {e.storage: i for i, e in enumerate(log.events) if e.kind == "alloc"}
 
+        self.last_uses = {tensor: at for at in folding.ops for tensor in log.events[at].inputs}
+
         self._add_older_ops()
         for call, events in folding.groups():
             needed = len({tensor for at in events[:1] for tensor in log.events[at].inputs})
@@ -135,7 +143,7 @@ class Diagram:
         for backward in log.passes[:MOST_BOXES]:
             for seed in backward.seeds if backward.start < self.stop else ():
                 self._home(seed.target)
-        if not self.boxes:  # No op ran, so show the tensors that the block made.
+        if not self.boxes and not log.moves:  # No op ran, so show the tensors that the block made.
             made = (
                 at for at, t in enumerate(log.tensors) if t.name and t.storage in self.allocations
             )
@@ -145,6 +153,12 @@ class Diagram:
     def tensor(self, box: Box) -> TensorInfo | None:
         return None if box.result is None else self.log.tensors[box.result]
 
+    def owners(self, tensors: list[int]) -> list[Box]:
+        """The boxes that show these tensors, or keep them inside."""
+        homes = [self.homes[t] for t in tensors if t in self.homes]
+        holders = [box for t in tensors for box in self.holders.get(t, ())]
+        return list(dict.fromkeys(homes + holders))
+
     def _home(self, tensor: int) -> Box:
         if tensor not in self.homes:
             info = self.log.tensors[tensor]
@@ -152,8 +166,24 @@ class Diagram:
             at = self.allocations.get(info.storage) if fresh else None
             source = None if at is None else self.log.events[at].source
             self.homes[tensor] = Box(info.device, tensor, source=source, allocation=at)
+            if info.previous is not None and not info.role:
+                self._link_to_writer(self.homes[tensor], info)
             self.boxes.append(self.homes[tensor])
         return self.homes[tensor]
+
+    def _link_to_writer(self, box: Box, info: TensorInfo) -> None:
+        """A tensor that was changed through another view of its storage follows that change."""
+        for writer in reversed(self.boxes):
+            written = self.tensor(writer)
+            if (
+                written
+                and writer.result is not None
+                and written.previous is not None
+                and written.storage == info.storage
+            ):
+                box.op = "same storage"
+                self.links.append(Link(writer, box, writer.result, cut=False))
+                return
 
     def _add_older_ops(self) -> None:
         """Backward reveals the ops that ran before the recording, from the last to the first."""
@@ -185,11 +215,12 @@ class Diagram:
                 self.updates.append(Update(call, indices, parameters))
                 return
 
-        result = last.outputs[0] if last.outputs else None
+        results = self._results(indices)
+        result = results[0] if results else None
         device = last.device if result is None else tensors[result].device
         source = (call and call.source) or last.source
         box = Box(device, result, (call or last).name, indices, call, source=source)
-        box.error = last.error
+        box.error, box.others = last.error, results[1:]
         if not tracked:
             box.cut = next((event.cut for event in events if event.cut), "")
         if not (call or last.inputs or last.error):
@@ -209,6 +240,16 @@ class Diagram:
         self.homes.update(dict.fromkeys(made, box))
         self.box_of.update(dict.fromkeys(indices, box))
         self.boxes.append(box)
+
+    def _results(self, indices: list[int]) -> list[int]:
+        """What a run of ops hands on to the rest of the program, with gradients' carriers first."""
+        tensors, last = self.log.tensors, self.log.events[indices[-1]]
+        if last.error or len(indices) == 1:
+            return list(last.outputs)
+        made = [t for at in indices for t in self.log.events[at].outputs if not tensors[t].role]
+        used = [tensor for tensor in made if self.last_uses.get(tensor, 0) > indices[-1]]
+        results = used or [t for t in made if t not in self.last_uses] or list(last.outputs)
+        return sorted(results, key=lambda tensor: not tensors[tensor].requires_grad)
 
     def _belongs(self, tensor: int, call: Call, folded: int | None) -> bool:
         """Whether a tensor is a folded call's own affair: its parameter, or made inside it."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from edutensor.trace.log import Log, Source
 from edutensor.viz.engine import Scene, colors, measure, tint, wrap
-from edutensor.viz.graphs.story import Step
+from edutensor.viz.graphs.steps import Step
 
 _ROW = 19
 _PAGE = 12

@@ -26,21 +26,24 @@ class Face(NamedTuple):
 def face(diagram: Diagram, box: Box) -> Face:
     log, tensor = diagram.log, diagram.tensor(box)
     op = op_name(box)
-    if box.op and box.events and not box.call:
-        # `pow(·, 2)` says more than `pow`, but a list of dims and flags says less.
-        arguments = log.events[box.events[0]].arguments
-        if len(arguments) == 2 and any(
-            isinstance(a, str) and a[:1] != "(" and len(a) < 10 for a in arguments
-        ):
-            words = [a if isinstance(a, str) else "·" for a in arguments]
-            op = f"{op}({', '.join(words)})"
+    if arguments := scalar_call(log, box):
+        op += f"({', '.join(a if isinstance(a, str) else '·' for a in arguments)})"
     if tensor is None:
         return Face("", op, "", "failed" if box.error else "")
     name = tensor.name or ("" if op else nameless(tensor))
+    if name and box.others:
+        name = ", ".join([name, *(log.tensors[other].name or "_" for other in box.others[:2])])
     if value := short_value(tensor):
         return Face(name, op, kind(tensor), value)
     size = sum(prod(log.tensors[held].shape) for held in parameters(log, box))
     return Face(name, op, count(size, "parameter") if size else "", kind(tensor))
+
+
+def scalar_call(log: Log, box: Box) -> tuple[int | str, ...]:
+    """The arguments of an op like `pow(x, 2)`. A list of dims and flags would say too little."""
+    arguments = log.events[box.events[0]].arguments if box.op and box.events else ()
+    scalars = [a for a in arguments if isinstance(a, str) and a[:1] != "(" and len(a) < 10]
+    return arguments if len(arguments) == 2 and scalars and not box.call else ()
 
 
 def nameless(tensor: TensorInfo) -> str:
