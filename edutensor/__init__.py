@@ -6,6 +6,7 @@ Importing this loads no device plugin and no drawing library: each comes when it
 
 import importlib as _importlib
 import typing as _typing
+from math import inf, nan, pi
 
 from edutensor import absent as _absent
 from edutensor import autograd
@@ -23,7 +24,7 @@ from edutensor.autograd.modes import enable_grad, is_grad_enabled, no_grad
 from edutensor.autograd.variable import is_tensor
 from edutensor.interop.blobs import from_blob
 from edutensor.interop.host_memory import from_dlpack, from_numpy
-from edutensor.ops.arithmetic import add, div, floor_divide, mul, neg, pow, remainder, sub
+from edutensor.ops.arithmetic import add, div, floor_divide, mul, neg, pow, remainder, square, sub
 from edutensor.ops.comparison import (
     allclose,
     bitwise_and,
@@ -34,7 +35,9 @@ from edutensor.ops.comparison import (
     equal,
     ge,
     gt,
+    isclose,
     isfinite,
+    isinf,
     isnan,
     le,
     logical_and,
@@ -45,23 +48,37 @@ from edutensor.ops.comparison import (
 )
 from edutensor.ops.conversion import detach
 from edutensor.ops.exponentials import log_softmax, logsumexp, softmax
-from edutensor.ops.gathering import gather
-from edutensor.ops.joining import cat, chunk, clone, flip, split, stack
+from edutensor.ops.gathering import gather, nonzero
+from edutensor.ops.joining import cat, chunk, clone, flip, split, stack, unbind
 from edutensor.ops.linalg import bmm, dot, matmul, mm, outer
 from edutensor.ops.movement import flatten, permute, reshape, squeeze, t, transpose, unsqueeze
-from edutensor.ops.reduction import all, amax, amin, any, argmax, argmin, max, mean, min, sum
+from edutensor.ops.reduction import (
+    all,
+    amax,
+    amin,
+    any,
+    argmax,
+    argmin,
+    cumsum,
+    max,
+    mean,
+    min,
+    sum,
+)
 from edutensor.ops.sampling import Generator, manual_seed, multinomial
 from edutensor.ops.selection import clamp, masked_fill, maximum, minimum, relu, tril, triu, where
-from edutensor.ops.sorting import topk
+from edutensor.ops.sorting import argsort, sort, topk
 from edutensor.ops.statistics import norm, std, var
 from edutensor.ops.unary import (
     abs,
+    ceil,
     cos,
     erf,
     exp,
     floor,
     log,
     log1p,
+    round,
     rsqrt,
     sigmoid,
     sign,
@@ -89,6 +106,7 @@ from edutensor.tensors.factories import (
     full,
     full_like,
     linspace,
+    normal,
     ones,
     ones_like,
     rand,
@@ -131,6 +149,7 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
     "as_tensor",
     "autograd",
     "best_device",
@@ -141,11 +160,13 @@ __all__ = [
     "bmm",
     "bool",
     "cat",
+    "ceil",
     "chunk",
     "clamp",
     "clone",
     "cos",
     "course",
+    "cumsum",
     "datasets",
     "detach",
     "device",
@@ -181,12 +202,15 @@ __all__ = [
     "get_default_device",
     "gt",
     "half",
+    "inf",
     "int",
     "int32",
     "int64",
     "is_grad_enabled",
     "is_tensor",
+    "isclose",
     "isfinite",
+    "isinf",
     "isnan",
     "layout",
     "le",
@@ -214,16 +238,20 @@ __all__ = [
     "mm",
     "mul",
     "multinomial",
+    "nan",
     "ne",
     "neg",
     "nn",
     "no_grad",
+    "nonzero",
     "norm",
+    "normal",
     "ones",
     "ones_like",
     "optim",
     "outer",
     "permute",
+    "pi",
     "pow",
     "rand",
     "rand_like",
@@ -237,6 +265,7 @@ __all__ = [
     "remainder",
     "reset_peak_memory_stats",
     "reshape",
+    "round",
     "rsqrt",
     "save",
     "set_capacity",
@@ -245,12 +274,14 @@ __all__ = [
     "sign",
     "sin",
     "softmax",
+    "sort",
     "sparse_coo",
     "sparse_coo_tensor",
     "sparse_csr",
     "sparse_csr_tensor",
     "split",
     "sqrt",
+    "square",
     "squeeze",
     "stack",
     "std",
@@ -267,6 +298,7 @@ __all__ = [
     "tril",
     "triu",
     "uint8",
+    "unbind",
     "unsqueeze",
     "utils",
     "var",

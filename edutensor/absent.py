@@ -4,6 +4,19 @@ from collections.abc import Iterable
 
 _INSTEAD = {
     "cuda": "Devices go by name: use best_device() or device('gpu'), and .to(device).",
+    "backends": "Devices go by name: use best_device(), and .to(device).",
+    "FloatTensor": "Use tensor(data, dtype=float32).",
+    "DoubleTensor": "Use tensor(data, dtype=float64).",
+    "LongTensor": "Use tensor(data, dtype=int64).",
+    "bfloat16": "The narrowest float is float16.",
+    "clip": "Use clamp.",
+    "concat": "Use cat.",
+    "concatenate": "Use cat.",
+    "einsum": "Write the product with @, transpose and sum.",
+    "index_select": "Index with the tensor: x[index], or x[:, index].",
+    "is_cuda": "Look at .device.",
+    "nelement": "Use .numel().",
+    "scatter_": "Write through an index: x[rows, columns] = values.",
 }
 
 

@@ -78,7 +78,7 @@ def _apart_from(out: Array, x: Array | Number) -> Array | Number:
     if x.storage is out.storage:
         overlaps = (x.shape, x.strides, x.offset) != (out.shape, out.strides, out.offset)
     else:  # imported memory can be the same memory under two storages
-        overlaps = all(s._imported or s._exports for s in (x.storage, out.storage))
+        overlaps = x.storage._is_shared and out.storage._is_shared
     return copy(x, "overlapping write") if overlaps else x
 
 
@@ -114,12 +114,11 @@ def reduce(op: str, x: Array, axes: Shape, keep: bool = False, out: Array | None
         out = full(shape, 0, x.dtype, x.device)
     else:
         out = out or Array.empty(shape, dtypes.int64 if "arg" in op else x.dtype, x.device)
-        _launch(
-            partial(x.device.backend.kernels.reduce, op, out.view(), moved.view()), op, out, [x]
-        )
-    return (
-        reshape(out, tuple(1 if a in axes else n for a, n in enumerate(x.shape))) if keep else out
-    )
+        call = partial(x.device.backend.kernels.reduce, op, out.view(), moved.view())
+        _launch(call, op, out, [x])
+    if keep:
+        return reshape(out, tuple(1 if axis in axes else n for axis, n in enumerate(x.shape)))
+    return out
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -130,25 +129,23 @@ def matmul(a: Array, b: Array) -> Array:
         return full(shape, 0, a.dtype, a.device)
     out = Array.empty(shape, a.dtype, a.device)
     views = [x.expand(batch + x.shape[-2:]).view() for x in (a, b)]
-    return _launch(
-        partial(a.device.backend.kernels.matmul, out.view(), *views), "matmul", out, [a, b]
-    )
+    call = partial(a.device.backend.kernels.matmul, out.view(), *views)
+    return _launch(call, "matmul", out, [a, b])
 
 
 def gather(source: Array, index: Array, axis: int) -> Array:
     """Pick elements along an axis. The caller has checked the indices."""
     out = Array.empty(index.shape, source.dtype, source.device)
     views = [x.with_last((axis,)).view() for x in (out, source, index)]
-    return _launch(
-        partial(out.device.backend.kernels.gather, *views), "gather", out, [source, index]
-    )
+    call = partial(out.device.backend.kernels.gather, *views)
+    return _launch(call, "gather", out, [source, index])
 
 
 def scatter(out: Array, index: Array, values: Array, axis: int, add: bool) -> Array:
-    """Set, or add to, elements of a fresh array along an axis. The caller has checked the indices."""
+    """Set, or add to, elements of a fresh array along an axis. The indices have been checked."""
     if index.size:
         views = [x.with_last((axis,)).view() for x in (out, index, values.expand(index.shape))]
-        call = partial(out.device.backend.kernels.scatter, *views, add)
+        call = partial(out.device.backend.kernels.scatter, views[0], views[1], views[2], add)
         _launch(call, "scatter", out, [index, values])
     return out
 
@@ -163,6 +160,5 @@ def fast(name: str, out: Array, inputs: Sequence[Array], *settings: object) -> A
     """Launch an optional kernel into a contiguous array."""
     inputs = [contiguous(x, name) for x in inputs]
     kernel = getattr(out.device.backend.kernels, name)
-    return _launch(
-        partial(kernel, out.view(), *[x.view() for x in inputs], *settings), name, out, inputs
-    )
+    call = partial(kernel, out.view(), *[x.view() for x in inputs], *settings)
+    return _launch(call, name, out, inputs)

@@ -1,4 +1,4 @@
-"""The arithmetic of shapes and strides. A stride is how far one step along an axis moves in storage.
+"""The arithmetic of shapes and strides. A stride is how far a step along an axis moves in storage.
 
 Nothing here touches memory: transposing, broadcasting and most reshaping only change these numbers.
 """

@@ -10,6 +10,8 @@ from edutensor.arrays.dtypes import Number, bool_
 from edutensor.arrays.launch import elementwise
 from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
+from edutensor.ops import errors
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import Operand, promote
 from edutensor.ops.selection import where
 
@@ -27,7 +29,7 @@ ADD = Op(
 def add(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`input + alpha * other`."""
     a, b = promote(input, other)
-    return ADD(a, b if alpha == 1 else _scaled(a, b, alpha))
+    return ADD(a, _scaled(a, b, alpha))
 
 
 SUB = Op(
@@ -40,14 +42,18 @@ SUB = Op(
 
 def sub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`input - alpha * other`."""
+    for x in (input, other):
+        if x.dtype is bool_ if is_tensor(x) else isinstance(x, bool):
+            raise errors.bool_subtraction()
     a, b = promote(input, other)
-    return SUB(a, b if alpha == 1 else _scaled(a, b, alpha))
+    return SUB(a, _scaled(a, b, alpha))
 
 
 def _scaled(a: Any, b: Any, alpha: Number) -> Any:
+    if type(alpha) is int and alpha == 1:
+        return b
     dtype = (a if is_tensor(a) else b).dtype
-    if isinstance(alpha, float) and not dtype.is_floating_point:
-        raise RuntimeError(f"alpha={alpha} is a float, but the tensors are {dtype.name}.")
+    errors.check_alpha(alpha, dtype)
     return b * (bool(alpha) if dtype is bool_ else alpha)
 
 
@@ -80,11 +86,23 @@ def div(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> T
         return floor_divide(input, other)
     if rounding_mode != "trunc":
         raise RuntimeError(f"rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}.")
-    a, b = promote(input, other, scales=True)
-    if (down := floor_divide(a, b)).dtype.is_floating_point:
-        exact = div(a, b)
-        return where(exact < 0, -(-exact).floor(), exact.floor())
-    return down + ((down < 0) & (remainder(a, b) != 0))
+    return TRUNC_DIVIDE(*promote(input, other, scales=True))
+
+
+def _trunc_divide(a: Any, b: Any) -> Array:
+    if (a if isinstance(a, Array) else b).dtype.is_floating_point:
+        exact = elementwise("divide", a, b)
+        size = elementwise("floor", elementwise("abs", exact))
+        return elementwise(
+            "where", elementwise("less", exact, 0), elementwise("negative", size), size
+        )
+    down = elementwise("floor_divide", a, b)
+    is_inexact = elementwise("not_equal", elementwise("remainder", a, b), 0)
+    went_too_far = elementwise("bitwise_and", is_inexact, elementwise("less", down, 0))
+    return elementwise("where", went_too_far, elementwise("add", down, 1), down)
+
+
+TRUNC_DIVIDE = Op("div", _trunc_divide, a=lambda grad: grad._zeros(), b=lambda grad: grad._zeros())
 
 
 FLOOR_DIVIDE = Op(
@@ -116,9 +134,8 @@ def remainder(input: Tensor, other: Operand) -> Tensor:
 def _power(a: Any, b: Any) -> Array:
     if isinstance(b, Array) and b.dtype.numpy.kind == "i":
         # 1 / a**n is cut off to 0, unless a is 1 or -1. Kernels need not know that.
-        is_unit = (
-            elementwise("equal", elementwise("abs", a), 1) if isinstance(a, Array) else abs(a) == 1
-        )
+        is_number = not isinstance(a, Array)
+        is_unit = abs(a) == 1 if is_number else elementwise("equal", elementwise("abs", a), 1)
         kept = elementwise("bitwise_or", elementwise("less_equal", 0, b), is_unit)
         return elementwise("where", kept, elementwise("pow", a, elementwise("abs", b)), 0)
     if not isinstance(b, Array) and b == 2:
@@ -145,14 +162,22 @@ POW = Op("pow", _power, a=_by_base, b=_by_exponent)
 def pow(input: Tensor, exponent: Operand) -> Tensor:
     """`input ** exponent`."""
     a, b = promote(input, exponent)
-    if not is_tensor(b) and b < 0 and not a.dtype.is_floating_point:
-        raise RuntimeError("An integer to a negative power is no integer. Use .float() first.")
+    if not is_tensor(b) and not a.dtype.is_floating_point:
+        if b < 0:
+            raise RuntimeError("An integer to a negative power is no integer. Use .float() first.")
+        errors.check_fits(b, a.dtype)
     return POW(a, b)
+
+
+def square(input: Tensor) -> Tensor:
+    """`input ** 2`."""
+    return pow(input, 2)
 
 
 NEG = Op("neg", lambda x: elementwise("negative", x), x=lambda grad: -grad)
 
 
+@checks_arguments
 def neg(input: Tensor) -> Tensor:
     """`-input`."""
     return NEG(input)

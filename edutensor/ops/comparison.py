@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from edutensor.arrays import dtypes
 from edutensor.arrays.launch import elementwise
 from edutensor.autograd.op import Op
+from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.errors import BitwiseError
 from edutensor.ops.operands import Operand, promote
 
 if TYPE_CHECKING:
@@ -70,55 +72,79 @@ def bitwise_xor(input: Tensor, other: Operand) -> Tensor:
     return XOR(*promote(input, other))
 
 
+@checks_arguments
 def bitwise_not(input: Tensor) -> Tensor:
     """`~input`."""
+    if input.dtype.is_floating_point:
+        raise BitwiseError(f"~ is for bools and integers, not {input.dtype.name}. Use x == 0.")
     return NOT(input)
 
 
+@checks_arguments
 def logical_and(input: Tensor, other: Tensor) -> Tensor:
     """Where both are not zero."""
     return AND(input.bool(), other.bool())
 
 
+@checks_arguments
 def logical_or(input: Tensor, other: Tensor) -> Tensor:
     """Where either is not zero."""
     return OR(input.bool(), other.bool())
 
 
+@checks_arguments
 def logical_not(input: Tensor) -> Tensor:
     """Where the input is zero."""
     return NOT(input.bool())
 
 
+@checks_arguments
 def isnan(input: Tensor) -> Tensor:
     """Where the input is NaN: the one value that differs from itself."""
     return NE(input, input)
 
 
+@checks_arguments
+def isinf(input: Tensor) -> Tensor:
+    """Where the input is infinite."""
+    return input.abs() == math.inf if input.dtype.is_floating_point else NE(input, input)
+
+
+@checks_arguments
 def isfinite(input: Tensor) -> Tensor:
     """Where the input is neither infinite nor NaN."""
     return input.abs() < math.inf if input.dtype.is_floating_point else EQ(input, input)
 
 
-def allclose(
+@checks_arguments
+def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> bool:
-    """Whether `|input - other| <= atol + rtol * |other|` everywhere."""
+) -> Tensor:
+    """Where `|input - other| <= atol + rtol * |other|`."""
     if input.dtype is not other.dtype:
         raise RuntimeError(
-            f"allclose compares one dtype, not {input.dtype.name} with {other.dtype.name}. "
+            f"Closeness needs one dtype, not {input.dtype.name} and {other.dtype.name}. "
             "Convert one side with .to(dtype)."
         )
     a, b = input.detach(), other.detach()
-    close = a == b
+    close = eq(a, b)
     if equal_nan:
         close = close | (isnan(a) & isnan(b))
     if not a.dtype.is_floating_point:
         a, b = a.to(dtypes.float32), b.to(dtypes.float32)
     error = (a - b).abs()
-    return bool((close | (isfinite(error) & (error <= atol + rtol * b.abs()))).all())
+    return close | (isfinite(error) & le(error, atol + rtol * b.abs()))
 
 
+@checks_arguments
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@checks_arguments
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and the same values."""
     return input.shape == other.shape and bool(eq(input, other).all())

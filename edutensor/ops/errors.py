@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from edutensor.arrays import dtypes
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
-from edutensor.arrays.strides import Shape
+from edutensor.arrays.strides import Shape, axis_of
 from edutensor.autograd.errors import describe
 from edutensor.autograd.variable import is_tensor
 
@@ -25,6 +26,22 @@ class BadIndexError(IndexError, RuntimeError):
 
 class EmptyListError(ValueError, RuntimeError):
     """PyTorch raises one class or the other for an empty list, depending on the op."""
+
+
+class BitwiseError(TypeError, RuntimeError):
+    """For a float, PyTorch raises the first from `~`, and the second from `bitwise_not`."""
+
+
+def wrong_argument(function: str, name: str, is_due_tensor: bool, given: object) -> TypeError:
+    if is_due_tensor:
+        return TypeError(
+            f"{function} needs a tensor for `{name}`, not {describe(given)}. "
+            "Make one with tensor(...)."
+        )
+    return TypeError(
+        f"{function} needs True or False for `{name}`, not {given!r:.40}. "
+        "Check the order of the arguments: several dims go together, as in (0, 1)."
+    )
 
 
 def not_a_tensor(x: object) -> TypeError:
@@ -47,6 +64,28 @@ def check_floating(name: str, x: Tensor) -> None:
         raise RuntimeError(f"{name} needs floats, not {x.dtype.name}. Use .float() first.")
 
 
+def check_not_bool(name: str, x: Tensor) -> None:
+    if x.dtype is dtypes.bool_:
+        raise RuntimeError(f"{name} is not defined for bool. Use .long() or .float() first.")
+
+
+def bool_subtraction() -> RuntimeError:
+    return RuntimeError(
+        "A bool can neither be subtracted nor subtracted from. To invert a mask, use ~mask; "
+        "to count with it, use mask.float()."
+    )
+
+
+def check_alpha(alpha: object, dtype: DType) -> None:
+    if not isinstance(alpha, numbers.Real) and not (is_tensor(alpha) and not alpha.ndim):
+        raise TypeError(f"alpha is a number, not {describe(alpha)}. Multiply first: x + a * y.")
+    is_float = alpha.dtype.is_floating_point if is_tensor(alpha) else isinstance(alpha, float)
+    if (is_float and not dtype.is_floating_point) or (
+        isinstance(alpha, bool) and dtype is not dtypes.bool_
+    ):
+        raise RuntimeError(f"alpha={alpha} cannot scale {dtype.name}. Give a number of that kind.")
+
+
 def check_mask(mask: object) -> None:
     if not is_tensor(mask):
         raise not_a_tensor(mask)
@@ -62,7 +101,8 @@ def check_fits(value: Any, dtype: DType) -> None:
     elif dtype is not dtypes.bool_ and (math.isfinite(value) or not dtype.is_floating_point):
         limits: Any = np.finfo(dtype.numpy) if dtype.is_floating_point else np.iinfo(dtype.numpy)
         high = float(limits.max) if dtype.is_floating_point else limits.max
-        if not -high - (dtype.numpy.kind == "i") <= value <= high:
+        wraps = dtype is dtypes.uint8 and isinstance(value, int)  # as in PyTorch, -1 means 255
+        if not (-high if wraps or dtype.is_floating_point else limits.min) <= value <= high:
             raise RuntimeError(
                 f"{value} does not fit {dtype.name}, whose range is {limits.min} to {limits.max}. "
                 "Use a smaller value, or a wider dtype."
@@ -96,10 +136,10 @@ def cannot_join(name: str, tensors: Sequence[Tensor], rule: str) -> RuntimeError
     return RuntimeError(f"{name} cannot join the shapes {shapes}: they must {rule}.{other}")
 
 
-def length_along(name: str, x: Tensor, axis: int) -> int:
+def length_along(name: str, x: Tensor, dim: int) -> int:
     if not x.ndim:
-        raise RuntimeError(f"{name} needs an axis, and a 0-d tensor has none.")
-    return x.shape[axis]
+        raise RuntimeError(f"{name} needs an axis, and a 0-d tensor has none. Use unsqueeze(0).")
+    return x.shape[axis_of(dim, x.ndim)]
 
 
 def inner_sizes(a: Tensor, b: Tensor) -> RuntimeError:
@@ -135,6 +175,13 @@ def too_many_indices(x: Tensor, used: int) -> IndexError:
     return IndexError(f"{used} indices are too many for a tensor of shape {tuple(x.shape)}. {fix}")
 
 
+def ambiguous_list() -> IndexError:
+    return IndexError(
+        "A list of lists or tensors is ambiguous as an index: PyTorch reads an item for each axis, "
+        "and numpy one array for the first. Write x[rows, columns], or x[tensor(list)]."
+    )
+
+
 def wrong_mask(shape: Shape, x: Tensor, axis: int) -> IndexError:
     return IndexError(
         f"A mask of shape {shape} does not match shape {tuple(x.shape)} from axis {axis} on. "
@@ -144,8 +191,9 @@ def wrong_mask(shape: Shape, x: Tensor, axis: int) -> IndexError:
 
 def index_elsewhere(index: Tensor, x: Tensor) -> RuntimeError:
     return RuntimeError(
-        f"The index is on {index.device}, but the tensor is on {x.device}. An index must be on the "
-        f"same device, or on the host. Tensor.to returns a new tensor: index = index.to('{x.device}')."
+        f"The index is on {index.device}, but the tensor is on {x.device}. An index must be on "
+        "the same device, or on the host. Tensor.to returns a new tensor, so keep its result: "
+        f"index = index.to('{x.device}')."
     )
 
 
@@ -160,7 +208,8 @@ def value_elsewhere(values: Tensor, x: Tensor) -> RuntimeError:
 def cannot_grow(values: Tensor, x: Tensor) -> RuntimeError:
     return RuntimeError(
         f"Values of shape {tuple(values.shape)} cannot be written into shape {tuple(x.shape)}: in "
-        "place, the target keeps its shape, so they must broadcast to it. Use x = x + y, not x += y."
+        "place, the target keeps its shape, so they must broadcast to it. "
+        "For a larger result, use x = x + y, not x += y."
     )
 
 
@@ -193,6 +242,6 @@ def untraceable_view(followed: bool) -> RuntimeError:
         else "it was made under no_grad or inside a Function"
     )
     return RuntimeError(
-        f"A view shares memory with an in-place change that needs a gradient, and autograd cannot "
+        "A view shares memory with an in-place change that needs a gradient, and autograd cannot "
         f"follow this view: {reason}. Use .clone() on the view, or make the change out of place."
     )

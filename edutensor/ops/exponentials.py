@@ -1,4 +1,4 @@
-"""Softmax and its relatives. Each subtracts the largest value first, so that `exp` cannot overflow."""
+"""Softmax and its relatives. Each subtracts the largest value first, so `exp` cannot overflow."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.arrays.launch import cast, elementwise, reduce
 from edutensor.arrays.strides import Shape, axes_of
 from edutensor.autograd.op import Op
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.operands import floating
 from edutensor.ops.reduction import SUM, Dims, spread
@@ -35,11 +36,12 @@ SOFTMAX = Op(
 )
 
 
+@checks_arguments
 def softmax(input: Tensor, dim: int, dtype: DTypeLike | None = None) -> Tensor:
     """Turn scores into probabilities that add up to 1 along an axis."""
-    x = input if dtype is None else input.to(dtype=dtype)
+    x, axes = input if dtype is None else input.to(dtype=dtype), axes_of((dim,), input.ndim)
     check_floating("softmax", x)
-    return SOFTMAX(x, axes_of((dim,), x.ndim))
+    return SOFTMAX(x, axes)
 
 
 def _log_softmax(x: Array, axes: Shape) -> Array:
@@ -53,11 +55,12 @@ LOG_SOFTMAX = Op(
 )
 
 
+@checks_arguments
 def log_softmax(input: Tensor, dim: int, dtype: DTypeLike | None = None) -> Tensor:
     """The logarithm of `softmax`, which stays finite where the probability rounds to 0."""
-    x = input if dtype is None else input.to(dtype=dtype)
+    x, axes = input if dtype is None else input.to(dtype=dtype), axes_of((dim,), input.ndim)
     check_floating("log_softmax", x)
-    return LOG_SOFTMAX(x, axes_of((dim,), x.ndim))
+    return LOG_SOFTMAX(x, axes)
 
 
 def _logsumexp(x: Array, axes: Shape, keep: bool) -> Array:
@@ -78,6 +81,7 @@ def _by_logsumexp(grad: Tensor, x: Tensor, out: Tensor, axes: Shape) -> Tensor:
 LOGSUMEXP = Op("logsumexp", _logsumexp, x=_by_logsumexp)
 
 
+@checks_arguments
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """`input.exp().sum(dim).log()`, without the overflow."""
     return LOGSUMEXP(floating(input), axes_of(dim, input.ndim), keepdim)

@@ -14,6 +14,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape, axis_of
 from edutensor.autograd.op import Op
 from edutensor.ops import errors
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import uploaded
 from edutensor.ops.selection import where
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def index_range(index: Tensor, cause: str = "index check") -> tuple[int, int]:
-    """The smallest and the largest index. The device finds them, so that only two numbers come down."""
+    """The smallest and the largest index. The device finds them, so only two numbers come down."""
     array = index._array
     if not array.size:
         return 0, -1
@@ -34,7 +35,7 @@ def index_range(index: Tensor, cause: str = "index check") -> tuple[int, int]:
 
 
 def checked(index: Tensor, size: int, axis: int, wraps: bool) -> Tensor:
-    """Indices as a kernel needs them: int64, and from 0 up to `size`. With `wraps`, -1 is the last."""
+    """Indices as a kernel needs them: int64, from 0 up to `size`. With `wraps`, -1 is the last."""
     if index.dtype not in (dtypes.int32, dtypes.int64):
         raise errors.not_indices(index.dtype)
     (low, high), least = index_range(index), -size if wraps else 0
@@ -60,22 +61,37 @@ SCATTER_ADD: Op = Op(
 )
 
 
+@checks_arguments
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Pick along an axis. For `dim=1`, `out[i, j] = input[i, index[i, j]]`."""
     axis = axis_of(dim, input.ndim)
     x, places = (t if t.ndim else t.reshape(1) for t in (input, index))
-    if x.ndim != places.ndim or any(
-        places.shape[a] > n for a, n in enumerate(x.shape) if a != axis
-    ):
+    others = [a for a in range(x.ndim) if a != axis]
+    if x.ndim != places.ndim or any(places.shape[a] > x.shape[a] for a in others):
         raise RuntimeError(
             f"gather cannot use an index of shape {tuple(index.shape)} on {tuple(input.shape)}. It "
             f"needs as many axes, and apart from dim {dim} none may be longer."
         )
-    rows = tuple(slice(None if a == axis else n) for a, n in enumerate(places.shape))
-    if any(places.shape[a] < n for a, n in enumerate(x.shape) if a != axis):
-        x = x[rows]
+    if any(places.shape[a] < x.shape[a] for a in others):
+        x = x[tuple(slice(None if a == axis else n) for a, n in enumerate(places.shape))]
     out = GATHER(x, checked(places, x.shape[axis], axis, wraps=False), axis)
     return out if index.ndim else out.reshape(())
+
+
+def _nonzero(x: Array) -> Array:
+    """The size of the result depends on the values, so the host has to see them."""
+    places = np.argwhere(transfer.download(x, "mask")).astype(np.int64)
+    return transfer.upload(places, x.device, "mask")
+
+
+NONZERO = Op("nonzero", _nonzero)
+
+
+@checks_arguments
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The index of each element that is not zero: a row for each, or a tensor for each axis."""
+    places = NONZERO(input.reshape(1) if as_tuple and not input.ndim else input)
+    return places.unbind(1) if as_tuple else places
 
 
 def _by_written_values(grad: Tensor, index: Tensor, axis: int) -> Tensor:

@@ -1,6 +1,7 @@
-"""`x[key]`. Numbers, slices and None give a view. Index arrays and masks then gather from that view.
+"""`x[key]`. Numbers, slices and None give a view. Index arrays and masks then gather from it.
 
-Several index arrays become one, into their axes merged, so that a single gather kernel serves.
+Where several axes have an index array, the axes are merged and so are their indices. That way a
+single gather kernel serves.
 """
 
 from __future__ import annotations
@@ -56,11 +57,10 @@ def _item(item: Any, x: Tensor) -> Any:
         raise errors.index_elsewhere(item, x)
     if is_tensor(item) and item.device is x.device and item.ndim and item.dtype is not dtypes.bool_:
         return item
-    values = (
-        transfer.download(item._array, "mask" if item.ndim else "index")
-        if is_tensor(item)
-        else as_numpy(item)
-    )
+    if is_tensor(item):
+        values = transfer.download(item._array, "mask" if item.ndim else "index")
+    else:
+        values = as_numpy(item)
     if values.dtype.kind == "f" and not values.size:
         return values.astype(np.int64)
     if values.dtype.kind == "f" or (values.dtype == np.uint8 and values.ndim):
@@ -73,7 +73,9 @@ def _is_mask(item: Any) -> bool:
 
 
 def _parse(x: Tensor, key: Any) -> tuple[Slices, dict[int, Tensor]]:
-    """Split a key into its basic part, and the index arrays for axes of the view that this gives."""
+    """Split a key into its basic part, and index arrays for axes of the view that this gives."""
+    if isinstance(key, list) and len(key) <= x.ndim and not all(map(np.isscalar, key)):
+        raise errors.ambiguous_list()
     items = [_item(item, x) for item in (key if isinstance(key, tuple) else (key,))]
     used = sum(i.ndim if _is_mask(i) else i is not None and i is not ... for i in items)
     dots = [n for n, item in enumerate(items) if item is ...] or [len(items)]
@@ -100,9 +102,8 @@ def _parse(x: Tensor, key: Any) -> tuple[Slices, dict[int, Tensor]]:
         elif is_tensor(item):
             arrays[place], item = checked(item, x.shape[axis], axis, wraps=True), slice(None)
         elif isinstance(item, slice):
-            item = slice(
-                *(n if n is None else operator.index(n) for n in (item.start, item.stop, item.step))
-            )
+            bounds = (item.start, item.stop, item.step)
+            item = slice(*(n if n is None else operator.index(n) for n in bounds))
         basic.append(item)
         axis += item is not None
     return Slices(tuple(basic)), arrays
@@ -121,7 +122,7 @@ class _Merged(NamedTuple):
     """A view with its indexed axes merged into one, and the index into that."""
 
     source: Tensor
-    index: Tensor
+    places: Tensor
     axis: int
     order: list[int]  # how the view was permuted first
     shape: Shape  # of `x[key]`
@@ -154,7 +155,7 @@ def getitem(x: Tensor, key: Any) -> Tensor:
     if not arrays:
         return SLICE(x, slices)
     merged = _merge(x if all(i == slice(None) for i in slices.items) else SLICE(x, slices), arrays)
-    out = GATHER(merged.source, merged.index, merged.axis)
+    out = GATHER(merged.source, merged.places, merged.axis)
     return out if out.shape == merged.shape else out.reshape(merged.shape)
 
 
@@ -166,11 +167,8 @@ def setitem(x: Tensor, key: Any, value: Operand) -> Tensor:
         errors.check_fits(values, x.dtype)
     elif values.device is not x.device:
         raise errors.value_elsewhere(values, x)
-    is_whole_mask = is_tensor(key) and (key.dtype, key.shape, key.device) == (
-        dtypes.bool_,
-        x.shape,
-        x.device,
-    )
+    is_beside = is_tensor(key) and key.shape == x.shape and key.device is x.device
+    is_whole_mask = is_beside and key.dtype is dtypes.bool_
     if is_whole_mask and not (is_tensor(values) and values.ndim):  # needs no trip to the host
         assign(x, x.masked_fill(key, values))
         return x
@@ -179,11 +177,10 @@ def setitem(x: Tensor, key: Any, value: Operand) -> Tensor:
     if arrays:
         merged = _merge(view, arrays)
         values = values.to(x.dtype) if is_tensor(values) else x._zeros(()).fill_(values)
-        values = (
-            _trimmed(values, len(merged.shape)).expand(merged.shape).reshape(merged.index.shape)
-        )
+        values = _trimmed(values, len(merged.shape)).expand(merged.shape)
+        values = values.reshape(merged.places.shape)
         view = view.permute(merged.order)
-        values = SCATTER(merged.source, merged.index, values, merged.axis).reshape(view.shape)
+        values = SCATTER(merged.source, merged.places, values, merged.axis).reshape(view.shape)
     assign(view, _trimmed(values, view.ndim) if is_tensor(values) else values)
     return x
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Region(NamedTuple):
-    """Where a view lies in its contiguous base. It lies in the same place in the base's gradient."""
+    """Where a view lies in its contiguous base, and so also in the base's gradient."""
 
     shape: Shape
     strides: Shape
@@ -39,10 +39,9 @@ class Region(NamedTuple):
 
 
 def _region(x: Tensor) -> Region:
-    view, alias = x._array, x._alias
-    if alias is None:
-        return Region(view.shape, strides.contiguous_strides(view.shape), 0)
-    base = alias.base._array
+    if (alias := x._alias) is None:
+        return Region(x._array.shape, strides.contiguous_strides(x._array.shape), 0)
+    view, base = _once_each(x._array), alias.base._array
     is_plain = base is alias.array and base.is_contiguous
     if not alias.followed or not is_plain or strides.may_overlap(view.shape, view.strides):
         raise errors.untraceable_view(alias.followed)
@@ -72,9 +71,12 @@ WRITE = Op(
 def follow_base(view: Tensor) -> None:
     """Give a view the history that its base has now."""
     assert view._alias
+    if not mode.grad and not view._alias.followed:
+        return  # it has no history to mend, and nobody needs one now
     base, old = view._alias.base, view._edge
     with enable_grad():
-        view._edge = SLICE(base, _region(view))._edge
+        part = SLICE(base, _region(view))
+        view._edge = (part if part.shape == view.shape else part.expand(view.shape))._edge
     view._alias = view._alias._replace(rewrites=base._rewrites)
     if old and view._edge:
         view._edge.slot.owner, old.slot.owner = old.slot.owner, None
@@ -90,33 +92,34 @@ def _is_tracked(x: Tensor, *others: object) -> bool:
     return any(is_tensor(t) and t.requires_grad for t in (base, x, *others))
 
 
-def _begin_write(x: Tensor, values: Tensor | Number) -> None:
-    array = x._array
+def _begin_write(x: Tensor, values: Tensor | Number) -> Array:
+    """Check a write and count it. Return the elements that it must reach."""
+    array = x._array if is_tensor(values) else _once_each(x._array)
     if is_tensor(values):
         if values._array.device is not array.device:
             raise errors.value_elsewhere(values, x)
         if not strides.stretches_to(values._array.shape, array.shape):
             raise errors.cannot_grow(values, x)
-        if strides.may_overlap(array.shape, array.strides):
-            raise errors.overlapping_write(array)
+    if strides.may_overlap(array.shape, array.strides):
+        raise errors.overlapping_write(array)
     array.storage._note_write()
+    return array
 
 
 def assign(x: Tensor, values: Tensor | Number, is_update: bool = False) -> Tensor:
-    """Write values into `x`. An update was computed from `x`, so its history includes the old one."""
+    """Write values into `x`. An update was computed from `x`, so it brings the old history."""
     if not _is_tracked(x, values):
-        _begin_write(x, values)
-        target = x._array if is_tensor(values) else _once_each(x._array)
+        target = _begin_write(x, values)
         launch.write(target, values._array if is_tensor(values) else values, "write")
         return x
     base, region = x._alias.base if x._alias else x, _region(x)
     values = as_dtype_of(values, x.dtype)
-    _begin_write(x, values)
+    target = _begin_write(x, values)
     if is_update and base is x and is_tensor(values):
-        launch.write(x._array, values._array, "write")
+        launch.write(target, values._array, "write")
         edge = values._edge
     else:
-        edge = WRITE(base, values, x._array, region)._edge
+        edge = WRITE(base, values, target, region)._edge
     if base._edge and edge:  # retain_grad follows the tensor to its new value
         edge.slot.owner, base._edge.slot.owner = base._edge.slot.owner, None
     base._edge, base._cut = edge, None
@@ -126,20 +129,17 @@ def assign(x: Tensor, values: Tensor | Number, is_update: bool = False) -> Tenso
 
 
 def _once_each(x: Array) -> Array:
-    """A view without its broadcast repeats: filling needs to reach each element only once."""
-    x = x.restride(
-        tuple(n if step else min(n, 1) for n, step in zip(x.shape, x.strides, strict=True)),
-        x.strides,
-    )
-    if strides.may_overlap(x.shape, x.strides):
-        raise errors.overlapping_write(x)
-    return x
+    """A view without the repeats that broadcasting gave it."""
+    if 0 not in x.strides:
+        return x
+    axes = zip(x.shape, x.strides, strict=True)
+    return x.restride(tuple(n if step else min(n, 1) for n, step in axes), x.strides)
 
 
 def _update(
     x: Tensor, function: Callable[..., Tensor], *args: Any, saves_x: bool = True, **kwargs: Any
 ) -> Tensor:
-    """`x = function(x, ...)`, in place. A derivative that needs the old values gets a copy of them."""
+    """`x = function(x, ...)`, in place. A derivative that needs the old values gets a copy."""
     result = function(x.clone() if _is_tracked(x, *args) and saves_x else x, *args, **kwargs)
     if not dtypes.can_hold(x.dtype, result.dtype):
         raise errors.cannot_hold(result.dtype, x.dtype)
@@ -147,20 +147,25 @@ def _update(
 
 
 def _direct(op: str, x: Tensor, other: Any, alpha: Number = 1) -> bool:
-    """Run an update as a kernel that writes straight into `x`, if no graph and no cast is needed."""
+    """Run an update as a kernel that writes straight into `x`, if it needs no graph or cast."""
     array, is_array = x._array, is_tensor(other)
     matches = other._array.dtype is array.dtype if is_array else type(other) in (int, float)
     if not matches or array.dtype not in (dtypes.float32, dtypes.float64) or _is_tracked(x, other):
         return False
-    if mode.anomaly or strides.may_overlap(array.shape, array.strides):
+    if (
+        mode.anomaly
+        or type(alpha) not in (int, float)
+        or strides.may_overlap(array.shape, array.strides)
+    ):
         return False
     _begin_write(x, other)
     operand = other._array if is_array else other * alpha
     if is_array and alpha != 1:
-        is_apart = operand.storage is not array.storage and not operand.storage._imported
+        is_apart = operand.storage is not array.storage and not operand.storage._is_shared
         is_alike = array.is_contiguous and operand.shape == array.shape
         if is_apart and is_alike and launch.has_fast("add_scaled", array, operand):
-            launch.fast("add_scaled", array, [array, operand], float(alpha))
+            sign = 1.0 if op == "add" else -1.0
+            launch.fast("add_scaled", array, [array, operand], sign * alpha)
             return True
         operand = launch.elementwise("multiply", operand, alpha)
     launch.elementwise(op, array, operand, out=array)
@@ -183,7 +188,7 @@ def add_(x: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
 @traced
 def sub_(x: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`x -= alpha * other`."""
-    done = _direct("subtract", x, other) if alpha == 1 else _direct("add", x, other, -alpha)
+    done = _direct("subtract", x, other, alpha)
     return x if done else _update(x, arithmetic.sub, other, alpha=alpha, saves_x=False)
 
 

@@ -11,6 +11,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape, axes_of, axis_of
 from edutensor.autograd.op import Op
 from edutensor.ops import errors
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.movement import SLICE, sizes_of
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 CLONE = Op("clone", lambda x: launch.copy(x, "clone"), x=lambda grad: grad)
 
 
+@checks_arguments
 def clone(input: Tensor) -> Tensor:
     """A copy, which stays in the graph."""
     return CLONE(input)
@@ -28,7 +30,7 @@ CONTIGUOUS = Op("contiguous", lambda x: launch.copy(x, "contiguous"), x=lambda g
 
 
 def contiguous(input: Tensor) -> Tensor:
-    """The tensor itself if its elements lie row after row, and otherwise a copy in which they do."""
+    """The tensor itself if its elements lie row after row, or else a copy in which they do."""
     return input if input._array.is_contiguous else CONTIGUOUS(input)
 
 
@@ -41,11 +43,13 @@ def _flip(x: Array, axes: Shape) -> Array:
 FLIP: Op = Op("flip", _flip, x=lambda grad, axes: FLIP(grad, axes))
 
 
+@checks_arguments
 def flip(input: Tensor, *dims: Any) -> Tensor:
     """A copy that is reversed along some axes. `x[::-1]` is the same as a view."""
     return FLIP(input, axes_of(sizes_of(dims), input.ndim) if sizes_of(dims) else ())
 
 
+@checks_arguments
 def repeat(input: Tensor, *repeats: Any) -> Tensor:
     """Tile the tensor, so many times along each axis. Unlike `expand`, this copies."""
     counts = sizes_of(repeats)
@@ -78,20 +82,26 @@ def _by_part(grad: Tensor, axis: int, starts: Shape, position: int, source: Any)
 CAT = Op("cat", _cat, parts=_by_part)
 
 
+@checks_arguments
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an axis that they have."""
     errors.check_tensor_list("cat", tensors)
     dtype = dtypes.promoted([x.dtype for x in tensors])
+    rule = f"have an axis {dim} and agree in all the others"
+    if not all(x.ndim for x in tensors):
+        raise errors.cannot_join("cat", tensors, rule)
     # As in PyTorch, tensor([]) joins with anything.
-    parts = [x for x in tensors if x.shape != (0,)] or tensors
-    axis = axis_of(dim, parts[0].ndim)
-    rests = {(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}
-    if len(rests) > 1 or not parts[0].ndim:
-        raise errors.cannot_join("cat", parts, f"have an axis {dim} and agree in all the others")
+    shape = next((x.shape for x in tensors if x.shape != (0,)), (0,))
+    axis = 0 if shape == (0,) else axis_of(dim, len(shape))
+    empty = (*shape[:axis], 0, *shape[axis + 1 :])
+    parts = [x.reshape(empty) if x.shape == (0,) != empty else x for x in tensors]
+    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
+        raise errors.cannot_join("cat", tensors, rule)
     starts = tuple(accumulate((x.shape[axis] for x in parts), initial=0))
     return CAT(axis, starts, *[x._convert(x.device, dtype, "promotion") for x in parts])
 
 
+@checks_arguments
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     errors.check_tensor_list("stack", tensors)
@@ -100,12 +110,13 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return cat([x.unsqueeze(dim) for x in tensors], dim)
 
 
+@checks_arguments
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
-    """Cut an axis into pieces of one length, of which the last may be shorter, or of given lengths."""
+    """Cut an axis into pieces of given lengths, or of one length. The last may then be shorter."""
+    total = errors.length_along("split", tensor, dim)
     axis, lengths = axis_of(dim, tensor.ndim), split_size_or_sections
-    total = errors.length_along("split", tensor, axis)
     if not isinstance(lengths, Sequence):
         size = lengths
         lengths = [min(size, total - n) for n in range(0, total or 1, size)] if size > 0 else [size]
@@ -115,9 +126,17 @@ def split(
     return tuple(_piece(tensor, axis, at, n) for at, n in zip(starts, lengths, strict=False))
 
 
+@checks_arguments
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Cut an axis into at most `chunks` pieces of one length, of which the last may be shorter."""
     if chunks < 1:
         raise RuntimeError(f"chunks must be positive, not {chunks}.")
-    total = errors.length_along("chunk", input, axis_of(dim, input.ndim))
+    total = errors.length_along("chunk", input, dim)
     return split(input, -(-total // chunks) if total else [0] * chunks, dim)
+
+
+@checks_arguments
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """The slices along an axis, each without that axis. This undoes `stack`."""
+    before = (slice(None),) * axis_of(dim, input.ndim)
+    return tuple(input[(*before, n)] for n in range(input.size(dim)))

@@ -1,4 +1,4 @@
-"""Matrix products. There is one kernel, for batches of matrices; vectors borrow an axis to use it."""
+"""Matrix products. There is one kernel, for batches of matrices. A vector borrows an axis."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from edutensor.arrays import dtypes, launch
 from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
 from edutensor.ops import errors
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import Operand, as_operand
 
 if TYPE_CHECKING:
@@ -56,24 +57,28 @@ def _with_axes(name: str, ndim: int, a: Tensor, b: Tensor) -> None:
         )
 
 
+@checks_arguments
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
     _with_axes("mm", 2, input, mat2)
     return matmul(input, mat2)
 
 
+@checks_arguments
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
     _with_axes("bmm", 3, input, mat2)
     return matmul(input, mat2)
 
 
+@checks_arguments
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The inner product of two vectors."""
     _with_axes("dot", 1, input, tensor)
     return matmul(input, tensor)
 
 
+@checks_arguments
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of every product of an element of one vector with an element of another."""
     _with_axes("outer", 1, input, vec2)

@@ -16,6 +16,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape, axes_of, axis_of
 from edutensor.autograd.op import Op
 from edutensor.ops import errors
+from edutensor.ops.arguments import checks_arguments
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -49,53 +50,62 @@ def _completed(x: Tensor, shape: Shape) -> Shape:
     return result
 
 
-RESHAPE = Op("reshape", launch.reshape, x=lambda grad, source: RESHAPE(grad, source.shape))
+RESHAPE: Op = Op("reshape", launch.reshape, x=lambda grad, source: RESHAPE(grad, source.shape))
 
 
+@checks_arguments
 def reshape(input: Tensor, *shape: Any) -> Tensor:
     """The same elements in another shape: a view if that is possible, and otherwise a copy."""
     return RESHAPE(input, _completed(input, sizes_of(shape)))
 
 
-def view(input: Tensor, *shape: Any) -> Tensor:
+@checks_arguments
+def view(input: Tensor, *size: Any) -> Tensor:
     """The same elements in another shape. This never copies: it raises if it would have to."""
-    array, target = input._array, _completed(input, sizes_of(shape))
+    array, target = input._array, _completed(input, sizes_of(size))
     if strides.reshaped_strides(array.shape, array.strides, target) is None:
         raise errors.no_view(array, target)
     return RESHAPE(input, target)
 
 
+@checks_arguments
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """`view`, with the shape of another tensor."""
+    return view(input, other.shape)
+
+
+@checks_arguments
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge a run of axes into one."""
-    shape, start, end = (
-        input._array.shape,
-        axis_of(start_dim, input.ndim),
-        axis_of(end_dim, input.ndim),
-    )
+    shape = input._array.shape
+    start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape))
     if start > end:
         raise RuntimeError(f"start_dim={start_dim} comes after end_dim={end_dim}. Swap them.")
     return RESHAPE(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
 
 
+@checks_arguments
 def squeeze(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
     """Drop the axes of size 1, or those of them that `dim` names."""
     axes = () if dim in ((), []) else axes_of(dim, input.ndim)
     return RESHAPE(input, tuple(n for a, n in enumerate(input.shape) if n != 1 or a not in axes))
 
 
+@checks_arguments
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Add an axis of size 1."""
     shape, axis = input._array.shape, axis_of(dim, input.ndim + 1)
     return RESHAPE(input, (*shape[:axis], 1, *shape[axis:]))
 
 
-PERMUTE = Op(
+PERMUTE: Op = Op(
     "permute",
     lambda x, order: x.permute(order),
     x=lambda grad, order: PERMUTE(grad, tuple(map(order.index, range(len(order))))),
 )
 
 
+@checks_arguments
 def permute(input: Tensor, *dims: Any) -> Tensor:
     """Put the axes in another order."""
     order = tuple(axis_of(dim, input.ndim) for dim in sizes_of(dims))
@@ -104,6 +114,7 @@ def permute(input: Tensor, *dims: Any) -> Tensor:
     return PERMUTE(input, order)
 
 
+@checks_arguments
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Exchange two axes."""
     first, second = axis_of(dim0, input.ndim), axis_of(dim1, input.ndim)
@@ -111,6 +122,7 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     return PERMUTE(input, tuple(swap.get(axis, axis) for axis in range(input.ndim)))
 
 
+@checks_arguments
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix."""
     if input.ndim > 2:
@@ -118,18 +130,32 @@ def t(input: Tensor) -> Tensor:
     return transpose(input, 0, -1)
 
 
+def transpose_matrices(input: Tensor) -> Tensor:
+    """The view with the last two axes exchanged."""
+    if input.ndim == 1:
+        raise RuntimeError("mT is for matrices, and this is a vector. Use unsqueeze(1).")
+    return transpose(input, -2 if input.ndim else 0, -1)
+
+
 EXPAND = Op("expand", lambda x, shape: x.expand(shape), x=lambda grad: grad)
 
 
-def expand(input: Tensor, *sizes: Any) -> Tensor:
+@checks_arguments
+def expand(input: Tensor, *size: Any) -> Tensor:
     """Broadcast to a larger shape, with strides of 0. A size of -1 leaves an axis as it is."""
-    wanted, own = sizes_of(sizes), input._array.shape
+    wanted, own = sizes_of(size), input._array.shape
     shape = tuple(
         own[a] if n == -1 and -a <= len(own) else n for a, n in enumerate(wanted, -len(wanted))
     )
     if min(shape, default=0) < 0:
         raise RuntimeError(f"Cannot expand {own} to {wanted}: a new axis needs its size.")
     return EXPAND(input, shape)
+
+
+@checks_arguments
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand`, to the shape of another tensor."""
+    return expand(input, other.shape)
 
 
 def _embed(values: Array, shape: Shape, part: Part) -> Array:

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 Operand: TypeAlias = "Tensor | Number | np.generic | np.ndarray[Any, Any]"
-OPERAND_TYPES = (Variable, int, float, np.number, np.bool_, np.ndarray)
+
+
+def is_operand(x: object) -> bool:
+    return isinstance(x, Variable | int | float | np.number | np.bool_ | np.ndarray)
 
 
 def uploaded(values: Any, like: Tensor, cause: str) -> Tensor:
@@ -80,6 +83,6 @@ def floating(x: Tensor) -> Tensor:
     """A tensor as it is if it holds floats, and otherwise as float32."""
     if not is_tensor(x):
         raise errors.not_a_tensor(x)
-    return (
-        x if x._array.dtype.is_floating_point else x._convert(x.device, dtypes.float32, "promotion")
-    )
+    if x._array.dtype.is_floating_point:
+        return x
+    return x._convert(x.device, dtypes.float32, "promotion")

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
 from edutensor.arrays import dtypes, errors, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DTypeLike, as_dtype
-from edutensor.arrays.strides import Shape, axes_of, stretches_to
+from edutensor.arrays.strides import Shape, axes_of, axis_of, stretches_to
 from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
-from edutensor.ops.errors import check_floating
+from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.errors import check_floating, check_not_bool
 from edutensor.ops.gathering import GATHER
+from edutensor.ops.joining import cat
 from edutensor.ops.movement import sizes_of
-from edutensor.ops.selection import maximum, minimum
+from edutensor.ops.selection import maximum, minimum, where
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -46,6 +48,7 @@ SUM = Op(
 )
 
 
+@checks_arguments
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
@@ -57,6 +60,7 @@ def sum(
     return total if dtype is None else total.to(dtype=dtype)
 
 
+@checks_arguments
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Undo broadcasting: sum over the axes that `size` lacks, or has as 1."""
     shape, added = sizes_of(size), input.ndim - len(sizes_of(size))
@@ -67,11 +71,24 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     return total if total._array.shape == shape else total.reshape(shape)
 
 
+@checks_arguments
+def cumsum(input: Tensor, dim: int, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The running total along an axis. Each round doubles how far back the totals reach."""
+    if dtype is None:
+        dtype = input.dtype if input.dtype.is_floating_point else dtypes.int64
+    x, axis = input.to(dtype=dtype, copy=True), axis_of(dim, input.ndim)
+    length, reach = x.shape[axis] if x.ndim else 1, 1
+    while reach < length:
+        done, rest = x.split([reach, length - reach], axis)
+        x = cat([done, rest + x.split(length - reach, axis)[0]], axis)
+        reach *= 2
+    return x
+
+
 def _mean(x: Array, axes: Shape, keep: bool) -> Array:
     total = launch.reduce("sum", launch.cast(x, dtypes.working(x.dtype), "precision"), axes, keep)
-    return launch.cast(
-        launch.elementwise("divide", total, count(x.shape, axes)), x.dtype, "precision"
-    )
+    average = launch.elementwise("divide", total, count(x.shape, axes))
+    return launch.cast(average, x.dtype, "precision")
 
 
 MEAN = Op(
@@ -81,6 +98,7 @@ MEAN = Op(
 )
 
 
+@checks_arguments
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
@@ -91,22 +109,24 @@ def mean(
 
 
 def _among_ties(grad: Tensor, x: Tensor, out: Tensor, axes: Shape) -> Tensor:
-    """Elements that tie for the extreme share its gradient equally. A NaN is the extreme."""
+    """Elements that tie for the extreme share its gradient equally."""
     shape = x._array.shape
-    winners = (x == spread(out, axes, shape)) | x.isnan()
+    winners = x.eq(spread(out, axes, shape))
     shares = grad.reshape(-1) / SUM(winners.to(dtypes.int64), axes, False).reshape(-1)
-    return spread(shares, axes, shape).masked_fill(~winners, 0)
+    return spread(shares, axes, shape) * winners
 
 
 AMAX = Op("amax", lambda x, axes, keep: launch.reduce("max", x, axes, keep), x=_among_ties)
 AMIN = Op("amin", lambda x, axes, keep: launch.reduce("min", x, axes, keep), x=_among_ties)
 
 
+@checks_arguments
 def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """The largest value over some axes, or all. Ties share the gradient."""
     return AMAX(input, axes_of(dim, input.ndim), keepdim)
 
 
+@checks_arguments
 def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """The smallest value over some axes, or all. Ties share the gradient."""
     return AMIN(input, axes_of(dim, input.ndim), keepdim)
@@ -125,17 +145,41 @@ ARGMAX = Op("argmax", lambda x, dim, keep: _position("argmax", x, dim, keep))
 ARGMIN = Op("argmin", lambda x, dim, keep: _position("argmin", x, dim, keep))
 
 
+@checks_arguments
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first largest value along an axis, or in the flattened tensor."""
+    check_not_bool("argmax", input)
     return ARGMAX(input, dim, keepdim)
 
 
+@checks_arguments
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first smallest value along an axis, or in the flattened tensor."""
+    check_not_bool("argmin", input)
     return ARGMIN(input, dim, keepdim)
 
 
-def _picked(x: Tensor, indices: Tensor, dim: int, keep: bool) -> ValuesAndIndices:
+def _to_winners(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    """As `_among_ties`, except that a NaN wins."""
+    winners = (x == out) | x.isnan()
+    return where(winners, grad / winners.sum(), 0)
+
+
+MAX = Op("max", lambda x: launch.reduce("max", x, axes_of(None, len(x.shape))), x=_to_winners)
+MIN = Op("min", lambda x: launch.reduce("min", x, axes_of(None, len(x.shape))), x=_to_winners)
+_EXTREMES = {"max": (MAX, ARGMAX, maximum), "min": (MIN, ARGMIN, minimum)}
+
+
+def _extreme(name: str, x: Tensor, dim: Any, keep: bool, other: Any) -> Tensor | ValuesAndIndices:
+    """PyTorch's `max` and `min` are each three ops under one name."""
+    of_all, position, of_pairs = _EXTREMES[name]
+    if is_tensor(dim) and other is None:
+        dim, other = None, dim
+    if (dim is None and keep) or (dim is not None and other is not None):
+        raise TypeError(f"Use {name}(x), {name}(x, dim, keepdim) or {name}(x, other), not a mix.")
+    if dim is None:
+        return of_all(x) if other is None else of_pairs(x, other)
+    indices = position(x, dim, True)
     if not x.ndim:
         return ValuesAndIndices(x.clone(), indices)
     values = GATHER(x, indices, dim % x.ndim)
@@ -143,25 +187,23 @@ def _picked(x: Tensor, indices: Tensor, dim: int, keep: bool) -> ValuesAndIndice
 
 
 @overload
-def max(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+def max(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
 @overload
 def max(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
-def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | ValuesAndIndices:
+@checks_arguments
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     """The largest value; with a `dim`, the values and their indices; with a tensor, `maximum`."""
-    if dim is None or is_tensor(dim):
-        return amax(input, (), keepdim) if dim is None else maximum(input, dim)
-    return _picked(input, argmax(input, dim, True), dim, keepdim)
+    return _extreme("max", input, dim, keepdim, other)
 
 
 @overload
-def min(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+def min(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
 @overload
 def min(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
-def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | ValuesAndIndices:
+@checks_arguments
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     """The smallest value; with a `dim`, the values and their indices; with a tensor, `minimum`."""
-    if dim is None or is_tensor(dim):
-        return amin(input, (), keepdim) if dim is None else minimum(input, dim)
-    return _picked(input, argmin(input, dim, True), dim, keepdim)
+    return _extreme("min", input, dim, keepdim, other)
 
 
 def _logical(op: str, x: Array, dim: Dims, keep: bool) -> Array:
@@ -178,11 +220,13 @@ ANY = Op("any", lambda x, dim, keep: _logical("max", x, dim, keep))
 ALL = Op("all", lambda x, dim, keep: _logical("min", x, dim, keep))
 
 
+@checks_arguments
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether any element is not zero."""
     return ANY(input, dim, keepdim)
 
 
+@checks_arguments
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether no element is zero."""
     return ALL(input, dim, keepdim)

@@ -1,4 +1,4 @@
-"""Random numbers. They are drawn on the host and uploaded, so one seed gives one run on every device."""
+"""Random numbers. They are drawn on the host and uploaded, so a seed holds on every device."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edutensor.arrays import transfer
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.inplace import assign
 from edutensor.ops.operands import uploaded
@@ -24,7 +25,7 @@ CAUSE = "random numbers"
 
 
 class Generator:
-    """A stream of random numbers of its own, for the `generator=` of any function that draws some."""
+    """A stream of random numbers of its own, for the `generator=` of a function that draws some."""
 
     def __init__(self) -> None:
         self.manual_seed(0)
@@ -70,13 +71,13 @@ def uniform(shape: Shape, dtype: DType, generator: Generator | None) -> NDArray[
 
 @traced
 def uniform_(
-    x: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+    x: Tensor, low: float = 0.0, /, to: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with values that are spread evenly from `a` to `b`."""
+    """Fill with values that are spread evenly from `low` up to but without `to`."""
     check_floating("uniform_", x)
-    if not a <= b:
-        raise RuntimeError(f"uniform_ needs a range from low to high, not from {a} to {b}.")
-    values = a + (b - a) * uniform(x.shape, x.dtype, generator).astype(np.float64)
+    if not low <= to:
+        raise RuntimeError(f"uniform_ needs a range from low to high, not from {low} to {to}.")
+    values = low + (to - low) * uniform(x.shape, x.dtype, generator).astype(np.float64)
     return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
 
 
@@ -93,6 +94,7 @@ def normal_(
 
 
 @traced
+@checks_arguments
 def multinomial(
     input: Tensor,
     num_samples: int,

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from edutensor.arrays import dtypes, launch, strides
+from edutensor.arrays import launch, strides
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, Number
 from edutensor.arrays.launch import elementwise
 from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
 from edutensor.ops import errors
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import Operand, as_dtype_of, as_operand, promote, result_type, uploaded
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def _where(condition: Array, a: Array | Number, b: Array | Number, dtype: DType)
     return elementwise("where", condition, a, b, out=Array.empty(shape, dtype, condition.device))
 
 
-WHERE = Op(
+WHERE: Op = Op(
     "where",
     _where,
     a=lambda grad, condition: WHERE(condition, grad, 0, grad.dtype),
@@ -32,14 +33,21 @@ WHERE = Op(
 )
 
 
-def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """`input` where the condition holds, and `other` elsewhere."""
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
+def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+    """`input` where the condition holds, and `other` elsewhere. Without them, the true places."""
+    if input is None and other is None and is_tensor(condition):
+        return condition.nonzero(as_tuple=True)
     errors.check_mask(condition)
     a, b = as_operand(input, condition), as_operand(other, condition)
     dtype = result_type(a, b)
     return WHERE(condition, as_dtype_of(a, dtype), as_dtype_of(b, dtype), dtype)
 
 
+@checks_arguments
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A copy with `value` wherever the mask is true."""
     errors.check_mask(mask)
@@ -85,7 +93,9 @@ def _clamp(x: Array, low: Any, high: Any) -> Array:
 
 
 def _inside(x: Tensor, low: Any, high: Any) -> Tensor:
-    return x <= high if low is None else x >= low if high is None else (x >= low) & (x <= high)
+    if low is None or high is None:
+        return x.le(high) if low is None else x.ge(low)
+    return x.ge(low) & x.le(high)
 
 
 CLAMP = Op(
@@ -97,12 +107,16 @@ CLAMP = Op(
 )
 
 
+@checks_arguments
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """The input, held between two bounds. On a bound, the gradient still passes."""
     if min is None and max is None:
         raise RuntimeError("clamp needs a bound: give min, max or both.")
     bounds = [None if x is None else as_operand(x, input) for x in (min, max)]
     dtype = result_type(input, *[x for x in bounds if x is not None])
+    for bound in bounds:
+        if isinstance(bound, int | float):
+            errors.check_fits(bound, dtype)
     return CLAMP(*[None if x is None else as_dtype_of(x, dtype) for x in (input, *bounds)])
 
 
@@ -113,15 +127,15 @@ def _relu_grad(grad: Array, x: Array) -> Array:
 
 
 RELU = Op("relu", lambda x: elementwise("maximum", x, 0), x=lambda grad, out: RELU_GRAD(grad, out))
-RELU_GRAD = Op(
+RELU_GRAD: Op = Op(
     "relu_grad", _relu_grad, grad=lambda grad, x: RELU_GRAD(grad, x), x=lambda grad: grad._zeros()
 )
 
 
+@checks_arguments
 def relu(input: Tensor) -> Tensor:
     """`maximum(input, 0)`. Its slope at 0 is taken to be 0."""
-    if is_tensor(input) and input._array.dtype is dtypes.bool_:
-        raise RuntimeError("relu is not defined for bool. Use .float() first.")
+    errors.check_not_bool("relu", input)
     return RELU(input)
 
 
@@ -133,11 +147,13 @@ def _diagonals(x: Tensor) -> Tensor:
     return columns - rows.unsqueeze(1)
 
 
+@checks_arguments
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The lower triangle of the last two axes, with zeros above the given diagonal."""
     return masked_fill(input, _diagonals(input) > diagonal, 0)
 
 
+@checks_arguments
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle of the last two axes, with zeros below the given diagonal."""
     return masked_fill(input, _diagonals(input) < diagonal, 0)

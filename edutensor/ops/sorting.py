@@ -1,7 +1,8 @@
-"""Ops that need an order. Devices have no sort kernel, so the host finds it, by recorded copies."""
+"""Ops that need an order. Devices cannot sort, so the host does, by recorded copies."""
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,8 @@ from edutensor.arrays import transfer
 from edutensor.arrays.array import Array
 from edutensor.arrays.strides import axis_of
 from edutensor.autograd.op import Op
+from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.errors import check_not_bool
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.reduction import ValuesAndIndices
 
@@ -28,15 +31,40 @@ def _first_places(x: Array, k: int, axis: int, largest: bool) -> Array:
 
 
 TOPK = Op("topk", _first_places)
+SORT = Op("sort", _first_places)
 
 
+def _in_order(op: Op, x: Tensor, k: int | None, axis: int, largest: bool) -> ValuesAndIndices:
+    if not x.ndim:
+        found = _in_order(op, x.reshape(1), 1, 0, largest)
+        return ValuesAndIndices(found.values.reshape(()), found.indices.reshape(()))
+    indices = op(x, x.shape[axis] if k is None else k, axis, largest)
+    return ValuesAndIndices(GATHER(x, indices, axis), indices)
+
+
+@checks_arguments
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> ValuesAndIndices:
-    """The k largest values along an axis, always in order. Of equal values, the first comes first."""
-    x, axis = input if input.ndim else input.reshape(1), axis_of(dim, input.ndim)
-    if not 0 <= k <= x.shape[axis]:
-        raise RuntimeError(f"k={k} is out of range: dim {dim} has {x.shape[axis]} elements.")
-    indices = TOPK(x, k if input.ndim else 1, axis, largest)
-    found = (GATHER(x, indices, axis), indices)
-    return ValuesAndIndices(*(t if input.ndim else t.reshape(()) for t in found))
+    """The k largest values along an axis, always in order. Equal values keep their order."""
+    check_not_bool("topk", input)
+    axis = axis_of(dim, input.ndim)
+    if not 0 <= k <= (length := input.shape[axis] if input.ndim else 1):
+        raise RuntimeError(f"k={k} is out of range: dim {dim} has {length} elements.")
+    return _in_order(TOPK, input, operator.index(k), axis, largest)
+
+
+@checks_arguments
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> ValuesAndIndices:
+    """The values in order along an axis, with NaN as the largest. The sort is always stable."""
+    return _in_order(SORT, input, None, axis_of(dim, input.ndim), descending)
+
+
+@checks_arguments
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> Tensor:
+    """The indices of `sort`."""
+    return sort(input, dim, descending, stable=stable).indices

@@ -1,4 +1,4 @@
-"""Measures of spread and size. These are composites: autograd finds their derivatives by itself."""
+"""Measures of spread and size. These are composites: autograd works out their derivatives."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
+from edutensor.arrays.errors import empty_reduction
 from edutensor.arrays.strides import axes_of
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.reduction import Dims, count
 from edutensor.ops.selection import where
@@ -29,6 +31,7 @@ def _root(x: Tensor, power: float) -> Tensor:
     return where(is_zero, 0, where(is_zero, 1, x) ** power)
 
 
+@checks_arguments
 def var(
     input: Tensor,
     dim: Dims = None,
@@ -37,7 +40,7 @@ def var(
     *,
     correction: float | None = None,
 ) -> Tensor:
-    """The variance: the squared deviations, divided by their number less `correction`, which is 1."""
+    """The variance: the sum of squared deviations over `n - correction`, by default `n - 1`."""
     if isinstance(dim, bool):  # as in var(False)
         dim, unbiased = None, dim
     if unbiased is not None and correction is not None:
@@ -50,6 +53,7 @@ def var(
     return ((deviations**2).sum(dim, keepdim) / freedom).to(input.dtype)
 
 
+@checks_arguments
 def std(
     input: Tensor,
     dim: Dims = None,
@@ -63,6 +67,7 @@ def std(
     return _root(variance, 0.5).to(input.dtype)
 
 
+@checks_arguments
 def norm(
     input: Tensor,
     p: float | str | None = "fro",
@@ -79,6 +84,8 @@ def norm(
     x = _wide("norm", input)
     if order == 0:
         size = (x.sign().abs() + x.isnan()).sum(dim, keepdim)
+    elif order < 0 and not count(x.shape, axes_of(dim, x.ndim)):
+        raise empty_reduction(f"{order}-norm", x._array.shape)
     elif math.isinf(order):
         size = x.abs().amax(dim, keepdim) if order > 0 else x.abs().amin(dim, keepdim)
     elif order == 1:

@@ -1,4 +1,7 @@
-"""Functions of one tensor, element by element. Where the result gives the slope, it is what is saved."""
+"""Functions of one tensor, element by element.
+
+Where the result gives the slope, as for `exp` and `tanh`, the result is saved and the input is not.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,8 @@ from edutensor.arrays import dtypes
 from edutensor.arrays.array import Array
 from edutensor.arrays.launch import cast, elementwise
 from edutensor.autograd.op import Op
+from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.errors import check_not_bool
 from edutensor.ops.operands import floating
 
 if TYPE_CHECKING:
@@ -17,6 +22,7 @@ if TYPE_CHECKING:
 ABS = Op("abs", lambda x: elementwise("abs", x), x=lambda grad, x: grad * x.sign())
 
 
+@checks_arguments
 def abs(input: Tensor) -> Tensor:
     """The absolute value. Its slope at 0 is taken to be 0."""
     return ABS(input)
@@ -30,6 +36,7 @@ def _sign(x: Array) -> Array:
 SIGN = Op("sign", _sign, x=lambda grad: grad._zeros())
 
 
+@checks_arguments
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1. NaN gives 0."""
     return SIGN(input)
@@ -38,9 +45,27 @@ def sign(input: Tensor) -> Tensor:
 FLOOR = Op("floor", lambda x: elementwise("floor", x), x=lambda grad: grad._zeros())
 
 
+@checks_arguments
 def floor(input: Tensor) -> Tensor:
     """The largest whole number that is not greater."""
+    check_not_bool("Rounding", input)
     return FLOOR(input) if input.dtype.is_floating_point else input.clone()
+
+
+@checks_arguments
+def ceil(input: Tensor) -> Tensor:
+    """The smallest whole number that is not less."""
+    return -floor(-input)
+
+
+@checks_arguments
+def round(input: Tensor) -> Tensor:
+    """The nearest whole number. A half goes to the even one."""
+    below = floor(input)
+    if not input.dtype.is_floating_point:
+        return below
+    rest = input.detach() - below
+    return ceil(input).where((rest > 0.5) | ((rest == 0.5) & (below % 2 == 1)), below)
 
 
 EXP = Op("exp", lambda x: elementwise("exp", x), x=lambda grad, out: grad * out)
@@ -112,9 +137,8 @@ def tanh(input: Tensor) -> Tensor:
 
 
 def _sigmoid(x: Array) -> Array:
-    decay = elementwise(
-        "exp", elementwise("negative", cast(x, dtypes.working(x.dtype), "precision"))
-    )
+    wide = cast(x, dtypes.working(x.dtype), "precision")
+    decay = elementwise("exp", elementwise("negative", wide))
     return cast(elementwise("divide", 1, elementwise("add", 1, decay)), x.dtype, "precision")
 
 

@@ -7,8 +7,8 @@ it in the class body makes it a method, so `exp(x)` and `x.exp()` are the same f
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from edutensor import absent
 from edutensor.arrays import dtypes, launch
@@ -35,11 +35,13 @@ from edutensor.ops import (
     statistics,
     unary,
 )
-from edutensor.ops.operands import OPERAND_TYPES
+from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.errors import check_not_bool
+from edutensor.ops.operands import is_operand
 from edutensor.registry import DeviceLike, host
 from edutensor.tensors import construction, copying, display, placement
 from edutensor.tensors.attributes import Attributes
-from edutensor.tensors.options import Layout, TensorOptions, chosen
+from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
 from edutensor.trace.events import listener
 
 
@@ -78,9 +80,26 @@ class Tensor(Attributes):
     def _zeros(self, shape: Shape | None = None) -> Tensor:
         """Zeros of this tensor's dtype, on its device."""
         like = self._array
-        return self._wrap(
-            launch.full(like.shape if shape is None else shape, 0, like.dtype, like.device)
-        )
+        shape = like.shape if shape is None else shape
+        return self._wrap(launch.full(shape, 0, like.dtype, like.device))
+
+    def new_full(
+        self, size: Sequence[builtins.int], fill_value: Any, **settings: Unpack[Settings]
+    ) -> Tensor:
+        """`full`, with this tensor's dtype and device unless others are given."""
+        from edutensor.tensors.factories import full  # the factories are built on this class
+
+        return full(size, fill_value, options=chosen(settings, self.options()))
+
+    @checks_arguments
+    def new_zeros(self, *size: Any, **settings: Unpack[Settings]) -> Tensor:
+        """`zeros`, with this tensor's dtype and device unless others are given."""
+        return self.new_full(movement.sizes_of(size), 0, **settings)
+
+    @checks_arguments
+    def new_ones(self, *size: Any, **settings: Unpack[Settings]) -> Tensor:
+        """`ones`, with this tensor's dtype and device unless others are given."""
+        return self.new_full(movement.sizes_of(size), 1, **settings)
 
     # Gradients
 
@@ -124,12 +143,14 @@ class Tensor(Attributes):
     __rpow__ = _reflected(arithmetic.pow)
     __rmatmul__ = _reflected(linalg.matmul)
     __array_priority__ = 1000  # in `array * tensor`, numpy leaves the work to us
+    square = arithmetic.square
     mm = linalg.mm
     bmm = linalg.bmm
     dot = linalg.dot
     outer = linalg.outer
 
     def __pos__(self) -> Self:
+        check_not_bool("Unary +", self)
         return self
 
     # Functions of each element
@@ -137,6 +158,8 @@ class Tensor(Attributes):
     __abs__ = abs = unary.abs
     sign = unary.sign
     floor = unary.floor
+    ceil = unary.ceil
+    round = unary.round
     exp = unary.exp
     log = unary.log
     log1p = unary.log1p
@@ -175,15 +198,17 @@ class Tensor(Attributes):
     logical_or = comparison.logical_or
     logical_not = comparison.logical_not
     isnan = comparison.isnan
+    isinf = comparison.isinf
+    isclose = comparison.isclose
     isfinite = comparison.isfinite
     allclose = comparison.allclose
     equal = comparison.equal
 
     def __eq__(self, other: Any) -> Any:
-        return self.eq(other) if isinstance(other, OPERAND_TYPES) else NotImplemented  # type: ignore[arg-type]
+        return self.eq(other) if is_operand(other) else NotImplemented
 
     def __ne__(self, other: Any) -> Any:
-        return self.ne(other) if isinstance(other, OPERAND_TYPES) else NotImplemented  # type: ignore[arg-type]
+        return self.ne(other) if is_operand(other) else NotImplemented
 
     __hash__ = object.__hash__
 
@@ -191,6 +216,7 @@ class Tensor(Attributes):
 
     sum = reduction.sum
     sum_to_size = reduction.sum_to_size
+    cumsum = reduction.cumsum
     mean = reduction.mean
     max = reduction.max
     min = reduction.min
@@ -206,12 +232,15 @@ class Tensor(Attributes):
     logsumexp = exponentials.logsumexp
     softmax = exponentials.softmax
     log_softmax = exponentials.log_softmax
+    sort = sorting.sort
+    argsort = sorting.argsort
     topk = sorting.topk
     multinomial = sampling.multinomial
 
     # Views, copies and indexing
 
     view = movement.view
+    view_as = movement.view_as
     reshape = movement.reshape
     flatten = movement.flatten
     squeeze = movement.squeeze
@@ -220,13 +249,15 @@ class Tensor(Attributes):
     permute = movement.permute
     t = movement.t
     expand = movement.expand
+    expand_as = movement.expand_as
     unfold = movement.unfold
     clone = joining.clone
     contiguous = joining.contiguous
     flip = joining.flip
     repeat = joining.repeat
-    split = joining.split
     chunk = joining.chunk
+    unbind = joining.unbind
+    nonzero = gathering.nonzero
     gather = gathering.gather
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
@@ -236,10 +267,12 @@ class Tensor(Attributes):
         """The view with the axes in reverse order."""
         return self.permute(range(self.ndim - 1, -1, -1))
 
-    @property
-    def mT(self) -> Tensor:
-        """The view with the last two axes exchanged."""
-        return self.transpose(-2, -1)
+    mT = property(movement.transpose_matrices)
+
+    @checks_arguments
+    def split(self, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """Cut an axis into pieces of one length, or of given lengths. They are views."""
+        return joining.split(self, split_size, dim)
 
     def __iter__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
@@ -279,6 +312,15 @@ class Tensor(Attributes):
     def cpu(self) -> Tensor:
         """`to("cpu")`."""
         return self.to(host())
+
+    def type(self, dtype: DTypeLike) -> Tensor:
+        """`to(dtype)`."""
+        return self.to(dtype=dtypes.as_dtype(dtype))
+
+    @checks_arguments
+    def type_as(self, other: Tensor) -> Tensor:
+        """`to(other.device, other.dtype)`."""
+        return self.to(other)
 
     def bool(self) -> Tensor:
         """`to(bool)`."""

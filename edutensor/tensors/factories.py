@@ -1,4 +1,4 @@
-"""Functions that make tensors. All take `dtype=`, `device=`, `layout=`, `requires_grad=` and `options=`.
+"""Functions that make tensors. All take `dtype`, `device`, `layout`, `requires_grad` and `options`.
 
 A constant is filled in by a kernel. Ranges and random numbers are made on the host and uploaded.
 """
@@ -47,7 +47,7 @@ def _computed(
     compute: Callable[[DType], Any],
     cause: str,
     options: TensorOptions,
-    default: DType,
+    default: DType = dtypes.float32,
 ) -> Tensor:
     """The block comes first, so that a size which the device refuses costs the host nothing."""
     dtype, device = options.dtype or default, options.device or get_default_device()
@@ -71,11 +71,8 @@ def _number(value: Any) -> Number:
 
 
 def tensor(data: Any, **settings: Unpack[Settings]) -> Tensor:
-    """A copy of any data that numpy can read. This is `Tensor(data)`, in any layout."""
-    options = chosen(settings)
-    if options.layout in (None, Layout.strided):
-        return Tensor(data, options=options)
-    return _finished(Tensor(data, options.dtype, options.device), options)
+    """A copy of any data that numpy can read. This is `Tensor(data)`."""
+    return Tensor(data, options=chosen(settings))
 
 
 def as_tensor(
@@ -159,36 +156,38 @@ def arange(
         raise RuntimeError(f"Steps of {by} do not lead from {first} to {last}.")
     is_whole = all(isinstance(n, int) for n in (first, last, by))
     count = int(-((first - last) // by)) if is_whole else math.ceil((last - first) / by)
-    default = dtypes.int64 if is_whole else dtypes.float32
-    return _computed(
-        (count,), lambda _: first + by * np.arange(count), "arange", chosen(settings), default
-    )
+    options, default = chosen(settings), dtypes.int64 if is_whole else dtypes.float32
+    if (
+        options.dtype
+        and not options.dtype.is_floating_point
+        and any(n % 1 for n in (first, last, by))
+    ):
+        raise RuntimeError(
+            f"A range of {options.dtype.name} needs whole numbers, not {first} to {last} by {by}. "
+            "Round them, or leave the dtype out."
+        )
+    return _computed((count,), lambda _: first + by * np.arange(count), "arange", options, default)
 
 
 @traced
 def linspace(start: Number, end: Number, steps: int, **settings: Unpack[Settings]) -> Tensor:
     """`steps` evenly spaced values, from `start` to `end` inclusive."""
     ends = _number(start), _number(end)
-    return _computed(
-        shape_of([steps]),
-        lambda _: np.linspace(*ends, steps),
-        "linspace",
-        chosen(settings),
-        dtypes.float32,
-    )
+
+    def values(dtype: DType) -> Any:
+        for bound in ends:
+            errors.check_fits(bound, dtype)
+        first, last = ends if dtype.is_floating_point else map(int, ends)
+        return np.linspace(first, last, steps)
+
+    return _computed(shape_of([steps]), values, "linspace", chosen(settings))
 
 
 @traced
 def eye(n: int, m: int | None = None, **settings: Unpack[Settings]) -> Tensor:
     """A matrix with ones on its diagonal."""
     shape = shape_of([n, n if m is None else m])
-    return _computed(
-        shape,
-        lambda dtype: np.eye(shape[0], shape[1], dtype=dtype.numpy),
-        "eye",
-        chosen(settings),
-        dtypes.float32,
-    )
+    return _computed(shape, lambda dtype: np.eye(n, m, dtype=dtype.numpy), "eye", chosen(settings))
 
 
 def _random_floats(shape: Shape, draw: Callable[[DType], Any], settings: Settings) -> Tensor:
@@ -197,7 +196,7 @@ def _random_floats(shape: Shape, draw: Callable[[DType], Any], settings: Setting
         raise RuntimeError(
             f"These random numbers are floats, not {options.dtype.name}. Use randint."
         )
-    return _computed(shape, draw, sampling.CAUSE, options, dtypes.float32)
+    return _computed(shape, draw, sampling.CAUSE, options)
 
 
 @traced
@@ -226,6 +225,23 @@ def randn(
     )
 
 
+@traced
+def normal(
+    mean: float,
+    std: float,
+    size: Sequence[int],
+    *,
+    generator: Generator | None = None,
+    **settings: Unpack[Settings],
+) -> Tensor:
+    """Random values from a normal distribution, as in `normal(0, 0.1, (2, 3))`."""
+    shape, centre, width = shape_of([size]), _number(mean), _number(std)
+    if not width >= 0:
+        raise RuntimeError(f"std must not be negative, but it is {std}.")
+    stream = sampling.stream(generator)
+    return _random_floats(shape, lambda _: stream.normal(centre, width, shape), settings)
+
+
 def rand_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
     """`rand`, with the shape and the options of a tensor."""
     return rand(options=_like(input, settings), size=input.shape)
@@ -240,8 +256,11 @@ def _random_integers(
     shape: Shape, draw: Callable[[], Any], ends: tuple[int, int], settings: Settings
 ) -> Tensor:
     options = chosen(settings)
-    for end in ends:
-        errors.check_fits(end, options.dtype or dtypes.int64)
+    dtype, (low, high) = options.dtype or dtypes.int64, ends
+    if not dtype.is_floating_point and low <= high:
+        limits = np.iinfo(np.uint8 if dtype is dtypes.bool_ else dtype.numpy)
+        if low < limits.min or high > (1 if dtype is dtypes.bool_ else limits.max):
+            raise RuntimeError(f"{dtype.name} cannot hold {low} to {high}. Use a wider dtype.")
     return _computed(shape, lambda _: draw(), sampling.CAUSE, options, dtypes.int64)
 
 
@@ -255,7 +274,7 @@ def randint(
     **settings: Unpack[Settings],
 ) -> Tensor:
     """Random integers from `low`, or 0, up to but without `high`: `randint(10, (2, 3))`."""
-    given = [x for x in (low, high, size) if x is not None]
+    given: list[Any] = [x for x in (low, high, size) if x is not None]
     if len(given) < 2 or not isinstance(given[-1], Sequence):
         raise TypeError("randint takes (high, size) or (low, high, size), with size a tuple.")
     first, end = map(operator.index, [0, *given[:-1]][-2:])

@@ -84,8 +84,6 @@ class CpuKernels(Kernels):
             target[...] = total
         else:
             # numpy may visit repeated indices in any order, so find each place's last writer.
-            last = np.full(out.shape, -1)
-            np.maximum.at(
-                last, _places(index), np.broadcast_to(np.arange(index.shape[-1]), index.shape)
-            )
+            last, turns = np.full(out.shape, -1), np.arange(index.shape[-1])
+            np.maximum.at(last, _places(index), np.broadcast_to(turns, index.shape))
             np.copyto(target, np.take_along_axis(updates, last, -1), where=last >= 0)

@@ -1,0 +1,3 @@
+from tests.testing.registering import register
+
+__all__ = ["register"]

@@ -1,0 +1,112 @@
+"""Checks every op's derivative against finite differences, and that it stays on its device."""
+
+import dataclasses
+import importlib
+import pkgutil
+
+import edutensor_cpu
+import numpy as np
+import pytest
+
+import edutensor as et
+from edutensor.autograd.op import Op, OpNode
+from tests.ops import table
+
+
+def three_orders(source, device, dtype):
+    """A line's values, its gradients and its second gradients."""
+    tensors, call = table.inputs(source, device, dtype).values(), table.function(source, device)
+    first = table.gradient_of(call)
+    results = [*call(*tensors), *first(*tensors)]
+    if any(grad.requires_grad for grad in first(*tensors)):
+        results += table.gradient_of(first)(*tensors)
+    return results
+
+
+def assert_float32_gradients_are_the_hosts(source, device, tolerance=1e-3):
+    ours, hosts = (three_orders(source, place, et.float32) for place in (device, "cpu"))
+    for actual, expected in zip(ours, hosts, strict=True):
+        assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(actual.tolist(), expected.tolist(), tolerance, tolerance)
+
+
+@pytest.mark.parametrize("source", table.DIFFERENTIABLE)
+def test_first_and_second_derivatives_match_finite_differences(source, device):
+    if "float64" not in device.backend.description.dtypes:
+        assert_float32_gradients_are_the_hosts(source, device)
+        return
+    tensors = list(table.inputs(source, device, et.float64).values())
+    call = table.function(source, device)
+    assert all(y.requires_grad for y in call(*tensors))
+    assert et.autograd.gradcheck(call, tensors, atol=1e-7, rtol=1e-5)
+    assert et.autograd.gradcheck(table.gradient_of(call), tensors, atol=1e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize("source", table.CASTS)
+def test_gradients_through_a_cast_are_the_hosts(source, accelerator):
+    assert_float32_gradients_are_the_hosts(source, accelerator, 1e-2)
+
+
+@pytest.fixture
+def without_float64(register):
+    backend = edutensor_cpu.make_backend()
+    dtypes = tuple(name for name in backend.description.dtypes if name != "float64")
+    description = dataclasses.replace(backend.description, dtypes=dtypes)
+    return register("narrow", dataclasses.replace(backend, description=description))
+
+
+def test_a_device_without_float64_gives_the_hosts_float32_gradients(without_float64):
+    with pytest.raises(RuntimeError, match="has no float64"):
+        et.zeros(1, dtype=et.float64, device=without_float64)
+    for source in table.DIFFERENTIABLE:
+        test_first_and_second_derivatives_match_finite_differences(source, without_float64)
+
+
+def run_line(source, device):
+    if source in table.WITHOUT_GRADIENT:
+        return table.function(source, device)(*table.inputs(source, device, et.float32).values())
+    return three_orders(source, device, et.float32)
+
+
+EVERY_LINE = table.DIFFERENTIABLE + table.CASTS + table.WITHOUT_GRADIENT
+
+
+@pytest.mark.parametrize("source", table.WITHOUT_GRADIENT)
+def test_an_op_without_a_derivative_cuts_the_graph(source):
+    assert not any(y.requires_grad for y in run_line(source, "cpu"))
+
+
+def test_the_table_runs_every_op_and_every_rule(monkeypatch):
+    ops = {
+        op: f"{module.name}.{name}"
+        for module in pkgutil.iter_modules(et.ops.__path__)
+        for name, op in vars(importlib.import_module(f"edutensor.ops.{module.name}")).items()
+        if isinstance(op, Op)
+    }
+    unseen = {(op, "forward") for op in ops}
+    unseen |= {(op, n) for op in ops for n, rule in enumerate(op.rules) if rule}
+    assert len(unseen) > 100
+    apply, derive = Op._apply, OpNode.derive
+
+    def noting_apply(op, *args):
+        unseen.discard((op, "forward"))
+        return apply(op, *args)
+
+    def noting_derive(node, grads, wanted):
+        last = len(node.definition.rules) - 1
+        unseen.difference_update((node.definition, min(n, last)) for n in wanted)
+        return derive(node, grads, wanted)
+
+    monkeypatch.setattr(Op, "_apply", noting_apply)
+    monkeypatch.setattr(OpNode, "derive", noting_derive)
+    for source in EVERY_LINE:
+        run_line(source, "sim:1")
+    assert not [(ops[op], part) for op, part in unseen]
+
+
+@pytest.mark.parametrize("source", [line for line in EVERY_LINE if "cpu" not in line])
+def test_an_op_and_its_gradients_allocate_only_on_their_device(source):
+    with et.record(values=False) as rec:
+        results = run_line(source, "sim:1")
+    assert {str(y.device) for y in results} == {"sim:1"}
+    assert {e.device for e in rec.events if e.kind in ("alloc", "kernel")} == {"sim:1"}
