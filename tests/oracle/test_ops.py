@@ -1,0 +1,56 @@
+"""Every op, operator, index and factory gives what PyTorch gives, on every device.
+
+To search further after a change, set EDUTENSOR_EXAMPLES to a larger number, such as 500.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from hypothesis import given, note, settings
+from hypothesis import strategies as st
+
+import edutensor as et
+from tests.oracle import comparing
+from tests.oracle.drawing import Drawing
+from tests.oracle.lines import LINES
+
+EXAMPLES = int(os.environ.get("EDUTENSOR_EXAMPLES", 15))
+
+
+@pytest.mark.parametrize("name", LINES)
+@settings(max_examples=EXAMPLES)
+@given(seed=st.integers(0, 2**32))
+def test_values_shapes_dtypes_gradients_and_errors_are_pytorchs(name, device, seed):
+    source, arguments = LINES[name](Drawing(f"{name} {device.type} {seed}"))
+    note(f"{source} with {arguments}")
+    comparing.assert_agree(source, arguments, device)
+
+
+def test_every_tensor_function_is_compared():
+    homes = ("edutensor.ops.", "edutensor.tensors.factories")
+    functions = {name: vars(et).get(name) for name in et.__all__} | dict(vars(et.Tensor))
+    ours = {
+        name
+        for name, function in functions.items()
+        if name[0] != "_" and getattr(function, "__module__", "").startswith(homes)
+    }
+    assert len(ours) > 100
+    # Seeds mean something else here, and the three ways out are how results are compared.
+    assert ours - LINES.keys() == {"Generator", "manual_seed", "item", "tolist", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        ("torch.ones(2) * (1.001 if is_ours else 1)", "values of the result"),
+        ("torch.ones(2, dtype=torch.float64 if is_ours else None)", "dtype or shape"),
+        ("x = x[:1] * 1; x + x - x.detach() if is_ours else x", "values of a gradient"),
+        ("x[1 if is_ours else 2]", "PyTorch raises IndexError"),
+    ],
+)
+def test_the_comparison_notices_a_difference(source, complaint):
+    x = comparing.Data(np.ones(2), tracked=True)
+    source = source.replace("is_ours", "torch.__name__ == 'edutensor'")
+    with pytest.raises(AssertionError, match=complaint):
+        comparing.assert_agree(source, {"x": x}, et.device("cpu"))
