@@ -3,5 +3,6 @@
 from edutensor.datasets.curves import moons, spirals
 from edutensor.datasets.examples import Examples
 from edutensor.datasets.handwriting import digits
+from edutensor.datasets.idx import mnist
 
-__all__ = ["Examples", "digits", "moons", "spirals"]
+__all__ = ["Examples", "digits", "mnist", "moons", "spirals"]

@@ -1,4 +1,4 @@
-"""What every data set here returns: all of its inputs in one tensor, and their labels in another."""
+"""What every data set here returns: all its inputs in one tensor, and their labels in another."""
 
 from typing import Any, NamedTuple
 

@@ -13,7 +13,7 @@ from edutensor.tensors.core import Tensor
 
 
 class ShapeError(ValueError, RuntimeError):
-    """PyTorch raises one class or the other for a shape that does not fit, depending on the layer."""
+    """For a size that does not fit, PyTorch raises one class or the other, layer by layer."""
 
 
 def check_tensors(name: str, **tensors: object) -> None:
@@ -95,6 +95,36 @@ def wrong_features(x: Tensor, weight: Tensor) -> RuntimeError:
         f"multiplied: the input has {given} features and the layer takes {wanted}, and these must "
         f"agree. {fix}"
     )
+
+
+def check_filters(images: Tensor, weight: Tensor, groups: int) -> None:
+    if weight.ndim != 4 or 0 in weight.shape or groups < 1 or len(weight) % groups:
+        raise RuntimeError(
+            f"The weight of conv2d is (out_channels, in_channels / groups, rows, columns), with "
+            f"out_channels a multiple of groups={groups}, not {tuple(weight.shape)}."
+        )
+    given, wanted = images.shape[-3], weight.shape[1] * groups
+    if given != wanted:
+        fix = f"Give the layer in_channels={given}, or check the layer before it."
+        if images.shape[-1] == wanted:
+            fix = "If the channels come last, move them: input.permute(0, 3, 1, 2)."
+        elif images.ndim == 3 and wanted == 1:
+            fix = "If this is a batch of grey images, add their channel: input.unsqueeze(1)."
+        raise RuntimeError(
+            f"An input of shape {tuple(images.shape)} has {given} channels, but a weight of shape "
+            f"{tuple(weight.shape)} takes {wanted}, and these must agree. {fix}"
+        )
+
+
+def check_channels(input: Tensor, per_channel: Tensor | None) -> None:
+    check_tensors("batch_norm", input=input)
+    if input.ndim < 2:
+        raise ShapeError(f"batch_norm takes (n, channels, ...), not shape {tuple(input.shape)}.")
+    if isinstance(per_channel, Tensor) and per_channel.numel() != input.shape[1]:
+        raise ShapeError(
+            f"An input of shape {tuple(input.shape)} has {input.shape[1]} channels, along axis 1, "
+            f"but batch_norm has {per_channel.numel()}. Give it num_features={input.shape[1]}."
+        )
 
 
 def bad_label(label: int, classes: int) -> BadIndexError:

@@ -22,7 +22,7 @@ _PLAIN = (list, tuple, set, dict)
 
 
 def name_the_layer(error: Exception, caller: Module) -> None:
-    """Say in which layer one of our errors arose. Each module on the way out knows a longer path."""
+    """Add the layer's path to an error of ours. Each module on the way out knows more of it."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     if not is_library(frame.f_code.co_filename) or list(map(type, error.args)) != [str]:
         return
@@ -78,7 +78,7 @@ def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:
     is_stray = isinstance(leaf, Parameter) and all(leaf is not p for p in module.parameters())
     if leaf is None or (is_stray and set(ops) == {"to"}):
         warnings.warn(
-            f"{type(module).__name__}.{name} is the result of `{ops[0]}`, so it is not a Parameter: "
+            f"{type(module).__name__}.{name} is the result of `{ops[0]}`, and not a Parameter: "
             "it will not be trained, moved or saved. Wrap last, as in Parameter(x.to(device)), or "
             "move the whole module with module.to(device).",
             stacklevel=3,

@@ -13,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DType
 from edutensor.ops.conversion import Conversion
 from edutensor.tensors.core import Tensor
 from edutensor.trace.events import listener
@@ -53,12 +54,10 @@ def move(model: Module, wanted: Conversion) -> None:
     # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
     twins: dict[Tensor, Tensor] = {}
     for path, buffer in model.named_buffers():
-        if buffer.layout.name != "strided":
-            twins[buffer] = _converted_tensor(buffer.detach(), wanted)
-        elif (array := converted(path, "buffer", buffer)) is not buffer._array:
-            twins[buffer] = Tensor._wrap(array).requires_grad_(
-                buffer.requires_grad and buffer.is_leaf
-            )
+        if wanted.device not in (None, buffer.device) or _dtype(buffer, wanted) is not buffer.dtype:
+            twin = twins[buffer] = buffer.detach()
+            parts = [twin] if twin.layout.name == "strided" else twin._parts().values()
+            changes += [(part, converted(path, "buffer", part)) for part in parts]
     _commit([(t, array) for t, array in changes if array is not t._array], twins, model)
 
 
@@ -76,13 +75,13 @@ def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:
                     yield f"{path}.{name}", "optimizer state", value
 
 
-def _converted_tensor(x: Tensor, wanted: Conversion) -> Tensor:
-    dtype = wanted.dtype if wanted.dtype and x.dtype.is_floating_point else x.dtype
-    return x._convert(wanted.device or x.device, dtype, CAUSE, wanted.blocking)
+def _dtype(x: Tensor | Array, wanted: Conversion) -> DType:
+    return wanted.dtype if wanted.dtype and x.dtype.is_floating_point else x.dtype
 
 
-def _convert(array: Array, wanted: Conversion) -> Array:
-    return _converted_tensor(Tensor._wrap(array), wanted)._array
+def _convert(x: Array, wanted: Conversion) -> Array:
+    device = wanted.device or x.device
+    return Tensor._wrap(x)._convert(device, _dtype(x, wanted), CAUSE, wanted.blocking)._array
 
 
 def _commit(

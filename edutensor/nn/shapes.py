@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from edutensor.arrays import launch
+from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import Number
 from edutensor.arrays.strides import Shape
@@ -15,6 +15,7 @@ from edutensor.nn.module import Module
 from edutensor.ops.errors import check_fits
 from edutensor.ops.joining import cat
 from edutensor.ops.movement import SLICE, Part, sizes_of
+from edutensor.registry import Device
 from edutensor.tensors.core import Tensor
 
 
@@ -39,6 +40,18 @@ class Flatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return input.flatten(self.start_dim, self.end_dim)
+
+
+def counting(n: int, device: Device) -> Array:
+    """0, 1, ..., n - 1, by doubling on the device. `arange` would be uploaded at every step."""
+    out, done = launch.full((n,), 0, dtypes.int64, device), 1
+    while done < n:
+        more = min(done, n - done)
+        launch.write(
+            out.narrow(0, done, more), launch.elementwise("add", out.narrow(0, 0, more), done)
+        )
+        done += more
+    return out
 
 
 def _framed(x: Array, shape: Shape, middle: Part, value: Number) -> Array:

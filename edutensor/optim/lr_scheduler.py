@@ -55,7 +55,7 @@ class LRScheduler:
         """Go on from a saved state. The present rate is part of the optimizer's state."""
         if lacking := self.state_dict().keys() - state_dict.keys():
             raise ValueError(
-                f"The state lacks {sorted(lacking)}, so it is not one of {type(self).__name__}. "
+                f"The state lacks {sorted(lacking)}, so it is no {type(self).__name__}'s. "
                 "Build the kind of scheduler that was saved."
             )
         vars(self).update(state_dict)

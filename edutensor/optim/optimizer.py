@@ -119,7 +119,7 @@ class Optimizer:
         for theirs, ours in zip(saved, self.param_groups, strict=True):
             if lacking := self.defaults.keys() - theirs.keys():
                 raise ValueError(
-                    f"The state lacks {sorted(lacking)}, so it is not one of {type(self).__name__}. "
+                    f"The state lacks {sorted(lacking)}, so it is no {type(self).__name__}'s. "
                     "Build the kind of optimizer that was saved."
                 )
             groups.append(copy.deepcopy(theirs) | {"params": ours["params"]})

@@ -3,9 +3,9 @@
 import typing as _typing
 
 from edutensor import absent as _absent
-from edutensor.utils import checkpoint
+from edutensor.utils import checkpoint, data
 
-__all__ = ["checkpoint"]
+__all__ = ["checkpoint", "data"]
 
 if not _typing.TYPE_CHECKING:
 

@@ -1,0 +1,199 @@
+"""A convolution is one small linear layer, applied to every window of an image.
+
+Copy each window into a column, and it is a matrix product. It is linear in the images and in the
+weight, and so are its two gradients: the three ops here are each other's derivatives. A device
+that has kernels for them saves the copying.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from edutensor.arrays import dtypes, launch
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.arrays.strides import Shape
+from edutensor.autograd.op import Op
+from edutensor.nn import errors, windows
+from edutensor.nn.dense import WeightedSum
+from edutensor.nn.shapes import pad
+from edutensor.nn.windows import Pair, pair
+from edutensor.ops.errors import check_floating
+from edutensor.ops.joining import cat
+from edutensor.plugin import Window
+from edutensor.registry import DeviceLike
+from edutensor.tensors.core import Tensor
+
+_KERNELS = ("conv2d", "conv2d_input_grad", "conv2d_weight_grad")
+
+
+def _by_kernel(name: str, shape: Shape, a: Array, b: Array, window: Window) -> Array | None:
+    if not all(launch.has_fast(kernel, a, b) for kernel in _KERNELS):
+        return None
+    return launch.fast(name, Array.empty(shape, a.dtype, a.device), [a, b], window)
+
+
+def _merged(x: Array, *ends: int) -> Array:
+    """Runs of axes, which end before the given ones, as one axis each."""
+    bounds = zip((0, *ends), (*ends, len(x.shape)), strict=True)
+    return launch.reshape(x, tuple(math.prod(x.shape[start:end]) for start, end in bounds))
+
+
+def _convolve(images: Array, weight: Array, bias: Array | None, window: Window) -> Array:
+    counts = windows.places(images.shape, window)
+    shape = (images.shape[0], weight.shape[0], *counts)
+    if not (out := _by_kernel("conv2d", shape, images, weight, window)):
+        patches = windows.patches(images, window, counts, 0).permute((0, 1, 4, 5, 2, 3))
+        out = launch.reshape(launch.matmul(_merged(weight, 1), _merged(patches, 1, 4)), shape)
+    if bias is not None:
+        launch.elementwise("add", out, launch.reshape(bias, (*bias.shape, 1, 1)), out=out)
+    return out
+
+
+def _input_grad(grad: Array, weight: Array, window: Window, shape: Shape) -> Array:
+    """Every window gets its share of the gradient. Where windows overlap, the shares add up."""
+    if out := _by_kernel("conv2d_input_grad", shape, grad, weight, window):
+        return out
+    counts = grad.shape[2:]
+    columns = launch.matmul(_merged(weight, 1).permute((1, 0)), _merged(grad, 1, 2))
+    shares = launch.reshape(columns, (*shape[:2], *window.size, *counts))
+    total = windows.canvas(grad, shape, window, counts, 0)
+    targets = windows.slide(total, window, counts).permute((0, 1, 4, 5, 2, 3))
+    for row in range(window.size[0]):
+        for column in range(window.size[1]):
+            target, share = (x.narrow(2, row, 1).narrow(3, column, 1) for x in (targets, shares))
+            launch.elementwise("add", target, share, out=target)
+    return launch.contiguous(windows.interior(total, shape, window), "padding")
+
+
+def _weight_grad(grad: Array, images: Array, window: Window) -> Array:
+    shape = (grad.shape[1], images.shape[1], *window.size)
+    if out := _by_kernel("conv2d_weight_grad", shape, grad, images, window):
+        return out
+    patches = windows.patches(images, window, grad.shape[2:], 0).permute((1, 4, 5, 0, 2, 3))
+    rows = _merged(grad.permute((1, 0, 2, 3)), 1)
+    return launch.reshape(launch.matmul(rows, _merged(patches, 3).permute((1, 0))), shape)
+
+
+CONV: Op = Op(
+    "conv2d",
+    _convolve,
+    images=lambda up, weight, window, source: INPUT_GRAD(up, weight, window, source.shape),
+    weight=lambda up, images, window: WEIGHT_GRAD(up, images, window),
+    bias=lambda up: up.sum((0, 2, 3)),
+)
+INPUT_GRAD: Op = Op(
+    "conv2d_input_grad",
+    _input_grad,
+    grad=lambda up, weight, window: CONV(up, weight, None, window),
+    weight=lambda up, grad, window: WEIGHT_GRAD(grad, up, window),
+)
+WEIGHT_GRAD: Op = Op(
+    "conv2d_weight_grad",
+    _weight_grad,
+    grad=lambda up, images, window: CONV(images, up, None, window),
+    images=lambda up, grad, window, source: INPUT_GRAD(grad, up, window, source.shape),
+)
+
+
+def _borders(size: Pair, stride: Pair, padding: Pair | str, dilation: Pair) -> Shape:
+    """The padding as `pad` takes it: left, right, top and bottom."""
+    if not isinstance(padding, str):
+        rows, columns = pair("padding", padding, least=0)
+        return columns, columns, rows, rows
+    if padding not in ("valid", "same"):
+        raise errors.ShapeError(f"padding is a number, a pair, 'same' or 'valid', not {padding!r}.")
+    window = windows.window_of(size, stride, 0, dilation)
+    if padding == "same" and window.stride != (1, 1):
+        raise errors.ShapeError("padding='same' needs a stride of 1. Give the padding as a number.")
+    lost = [windows.span(window, axis) - 1 if padding == "same" else 0 for axis in (1, 0)]
+    return tuple(part for n in lost for part in (n // 2, n - n // 2))
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters `(out_channels, in_channels / groups, rows, columns)` over images."""
+    errors.check_alike("conv2d", input, weight=weight, bias=bias)
+    check_floating("conv2d", input)
+    images = windows.as_batch("conv2d", input)
+    errors.check_filters(input, weight, groups)
+    errors.check_shape("conv2d", weight.shape[:1], bias=bias)
+    left, right, top, bottom = _borders(weight.shape[2:], stride, padding, dilation)
+    if (left, top) != (right, bottom):
+        images = pad(images, (0, right - left, 0, bottom - top))
+    window = windows.window_of(weight.shape[2:], stride, (top, left), dilation)
+    wide = dtypes.working(input.dtype)
+    operands = [
+        x if x is None else x._convert(x.device, wide, "precision") for x in (images, weight, bias)
+    ]
+    if groups == 1:
+        out = CONV(*operands, window)
+    else:  # each group of filters sees only its own part of the channels
+        parts: list[Sequence[Tensor | None]] = [
+            [None] * groups if x is None else x.chunk(groups, axis)
+            for x, axis in zip(operands, (1, 0, 0), strict=True)
+        ]
+        out = cat([CONV(*group, window) for group in zip(*parts, strict=True)], 1)
+    out = out._convert(out.device, input.dtype, "precision")
+    return out if input.ndim == 4 else out.squeeze(0)
+
+
+class Conv2d(WeightedSum):
+    """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Pair,
+        stride: Pair = 1,
+        padding: Pair | str = 0,
+        dilation: Pair = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        errors.check_choice(
+            "padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular")
+        )
+        if groups < 1 or in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"groups must divide both {in_channels} and {out_channels} channels, and {groups} "
+                "does not."
+            )
+        _borders(kernel_size, stride, padding, dilation)
+        self.kernel_size, self.stride, _, self.dilation = windows.window_of(
+            kernel_size, stride, 0, dilation
+        )
+        self.padding = padding if isinstance(padding, str) else pair("padding", padding, least=0)
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.groups, self.padding_mode = groups, padding_mode
+        shape = (out_channels, in_channels // groups, *self.kernel_size)
+        super().__init__(shape, bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        padding: Pair | str = self.padding
+        if self.padding_mode != "zeros":
+            borders = _borders(self.kernel_size, self.stride, padding, self.dilation)
+            input, padding = pad(input, borders, self.padding_mode), 0
+        return conv2d(
+            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
+        )
+
+    def extra_repr(self) -> str:
+        usual = {"padding": (0, 0), "dilation": (1, 1), "groups": 1, "padding_mode": "zeros"}
+        names = ["kernel_size", "stride", *(n for n in usual if getattr(self, n) != usual[n])]
+        settings = "".join(f", {name}={getattr(self, name)}" for name in names)
+        return f"{self.in_channels}, {self.out_channels}{settings}" + ", bias=False" * (
+            self.bias is None
+        )

@@ -1,0 +1,224 @@
+"""Normalization brings values to mean 0 and variance 1, then applies a learned weight and bias.
+
+Layer norm measures each example by itself. Batch norm measures each channel across the batch, and
+keeps running averages to use after training, when there may be no batch.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from edutensor.arrays import dtypes
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.arrays.strides import Shape
+from edutensor.autograd.modes import no_grad
+from edutensor.nn import errors, init
+from edutensor.nn.module import Module
+from edutensor.nn.parameter import Parameter
+from edutensor.ops.errors import check_floating
+from edutensor.ops.movement import shape_of
+from edutensor.registry import DeviceLike
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import ones, zeros
+
+
+def _checked(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
+    """The input in the dtype to compute in, which the other tensors may have too."""
+    errors.check_tensors(name, input=input, **others)
+    check_floating(name, input)
+    errors.check_shape(name, shape, **others)
+    wide = dtypes.working(input.dtype)
+    errors.check_alike(
+        name, input, **{k: x for k, x in others.items() if x is not None and x.dtype is not wide}
+    )
+    return input._convert(input.device, wide, "precision")
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalize over the last axes, which have `normalized_shape`."""
+    shape = shape_of([normalized_shape])
+    x = _checked("layer_norm", input, shape, weight=weight, bias=bias)
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise errors.ShapeError(
+            f"layer_norm normalizes last axes of shape {shape}, but the input has shape "
+            f"{tuple(x.shape)}. Give it the size of the input's last axis."
+        )
+    axes = tuple(range(-len(shape), 0))
+    deviations = x - x.mean(axes, keepdim=True)
+    out = deviations * ((deviations * deviations).mean(axes, keepdim=True) + eps).rsqrt()
+    out = out if weight is None else out * weight
+    return (out if bias is None else out + bias)._convert(x.device, input.dtype, "precision")
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalize each channel of `(n, channels, ...)`. In training, update the running averages."""
+    errors.check_channels(input, next((x for x in (weight, running_mean) if x is not None), None))
+    others = {
+        "weight": weight,
+        "bias": bias,
+        "running_mean": running_mean,
+        "running_var": running_var,
+    }
+    x = _checked("batch_norm", input, input.shape[1:2], **others)
+    axes, column = (0, *range(2, x.ndim)), (x.shape[1], *[1] * (x.ndim - 2))
+    if training:
+        count = math.prod(x.shape[axis] for axis in axes)
+        if count == 1:
+            raise errors.ShapeError(
+                f"In training, batch norm needs more than 1 value per channel to measure a spread, "
+                f"but the input has shape {tuple(x.shape)}. To predict, call model.eval() first; "
+                "to skip a last batch of one, give the DataLoader drop_last=True."
+            )
+        mean = x.mean(axes)
+        deviations = x - mean.reshape(column)
+        variance = (deviations * deviations).mean(axes)
+        with no_grad():
+            if count and running_mean is not None:
+                running_mean.mul_(1 - momentum).add_(mean, alpha=momentum)
+            if count and running_var is not None:  # an estimate for all data, so by n - 1
+                running_var.mul_(1 - momentum).add_(variance, alpha=momentum * count / (count - 1))
+    elif running_mean is None or running_var is None:
+        raise RuntimeError("Outside training, batch_norm needs running_mean and running_var.")
+    else:
+        deviations, variance = x - running_mean.reshape(column), running_var.to(x.dtype)
+    scale = (variance + eps).rsqrt()
+    out = deviations * (scale if weight is None else scale * weight).reshape(column)
+    out = out if bias is None else out + bias.reshape(column)
+    return out._convert(x.device, input.dtype, "precision")
+
+
+class _Norm(Module):
+    weight: Parameter | None
+    bias: Parameter | None
+
+    def __init__(
+        self,
+        shape: Shape,
+        weight: bool,
+        bias: bool,
+        device: DeviceLike | None,
+        dtype: DTypeLike | None,
+    ) -> None:
+        super().__init__()
+        for name, is_wanted, make in (("weight", weight, ones), ("bias", weight and bias, zeros)):
+            self.register_parameter(
+                name, Parameter(make(shape, device=device, dtype=dtype)) if is_wanted else None
+            )
+
+    def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
+        for parameter, value in ((self.weight, 1), (self.bias, 0)):
+            if parameter is not None:
+                init.constant_(parameter, value)
+
+
+class LayerNorm(_Norm):
+    """`layer_norm`, with its weight and bias."""
+
+    _shown = ("normalized_shape", "eps", "elementwise_affine")
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.normalized_shape = shape_of([normalized_shape])
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        super().__init__(self.normalized_shape, elementwise_affine, bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class _BatchNorm(_Norm):
+    _shown = ("num_features", "eps", "momentum", "affine", "track_running_stats")
+    _shapes: tuple[str, ...]
+    _ndims: tuple[int, ...]
+    running_mean: Tensor | None
+    running_var: Tensor | None
+    num_batches_tracked: Tensor | None
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__((num_features,), affine, bias, device, dtype)
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        for name in ("running_mean", "running_var", "num_batches_tracked"):
+            self.register_buffer(name, None)
+        if track_running_stats:
+            self.running_mean = zeros(num_features, device=device, dtype=dtype)
+            self.running_var = ones(num_features, device=device, dtype=dtype)
+            self.num_batches_tracked = zeros((), device=device, dtype=dtypes.int64)
+
+    def reset_running_stats(self) -> None:
+        """Forget the running averages."""
+        for name, buffer in self.named_buffers(recurse=False):
+            buffer.fill_(int(name == "running_var"))
+
+    def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0, and forget the running averages."""
+        super().reset_parameters()
+        self.reset_running_stats()
+
+    def forward(self, input: Tensor) -> Tensor:
+        errors.check_tensors("batch_norm", input=input)
+        if input.ndim not in self._ndims:
+            raise errors.ShapeError(
+                f"This layer takes {' or '.join(self._shapes)}, not shape {tuple(input.shape)}. "
+                "BatchNorm2d is for a batch of images, and BatchNorm1d for vectors or sequences."
+            )
+        is_frozen = self.training and not self.track_running_stats
+        mean, variance = (None, None) if is_frozen else (self.running_mean, self.running_var)
+        batches = self.num_batches_tracked if self.training and not is_frozen else None
+        momentum = self.momentum or 0.0
+        if self.momentum is None and batches is not None:  # every batch counts the same
+            momentum = 1 / (batches.item() + 1)
+        measures = self.training or mean is None
+        out = batch_norm(
+            input, mean, variance, self.weight, self.bias, measures, momentum, self.eps
+        )
+        if batches is not None:
+            batches.add_(1)
+        return out
+
+
+class BatchNorm1d(_BatchNorm):
+    """`batch_norm` of `(n, channels)` or `(n, channels, length)`, with weights and averages."""
+
+    _ndims, _shapes = (2, 3), ("(n, channels)", "(n, channels, length)")
+
+
+class BatchNorm2d(_BatchNorm):
+    """`batch_norm` of `(n, channels, height, width)`, with weights and averages."""
+
+    _ndims, _shapes = (4,), ("(n, channels, height, width)",)

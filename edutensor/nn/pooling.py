@@ -1,0 +1,185 @@
+"""Pooling shrinks an image, by keeping one number of each window: the largest, or the average.
+
+Max pooling first finds where each largest value is, and then gathers it. So the gradient needs no
+rule of its own: it goes back the way that gathering came.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from edutensor.arrays import dtypes, launch
+from edutensor.arrays.array import Array
+from edutensor.arrays.strides import Shape
+from edutensor.autograd.op import Op
+from edutensor.nn import errors, windows
+from edutensor.nn.module import Module
+from edutensor.nn.shapes import counting, pad
+from edutensor.nn.windows import Pair
+from edutensor.ops.errors import check_floating
+from edutensor.ops.gathering import GATHER
+from edutensor.plugin import Window
+from edutensor.tensors.core import Tensor
+
+
+def _window(size: Pair, stride: Pair | None, padding: Pair, dilation: Pair) -> Window:
+    window = windows.window_of(
+        size, size if stride in (None, (), []) else stride, padding, dilation
+    )  # type: ignore[arg-type]
+    if any(2 * padding > size for padding, size in zip(window.padding, window.size, strict=True)):
+        raise errors.ShapeError(
+            f"The padding {window.padding} can be half of the window {window.size} at most, or "
+            "some windows would see nothing else."
+        )
+    return window
+
+
+def _check_none_empty(shape: Shape, window: Window, counts: Shape) -> None:
+    """With dilation, a window can step right over a tiny image."""
+    for size, count, length, stride, padding, gap in zip(shape[2:], counts, *window, strict=True):
+        for start in range(-padding, min(0, count * stride - padding), stride):
+            if not any(0 <= start + gap * i < size for i in range(length)):
+                raise errors.ShapeError(
+                    f"With dilation {window.dilation}, a window misses the whole of an image of "
+                    f"{shape[2]}×{shape[3]}, and has no largest value. Use less padding."
+                )
+
+
+def _argmax(images: Array, window: Window, counts: Shape) -> Array:
+    """For each window, `row * width + column` of its first largest value."""
+    shape, pixels = (*images.shape[:2], *counts), math.prod(images.shape[2:])
+    overhangs = any(
+        before != after for before, after in windows.margins(images.shape, window, counts)
+    )
+    if not overhangs and launch.has_fast("max_pool2d_argmax", images):
+        out = Array.empty(shape, dtypes.int64, images.device)
+        return launch.fast("max_pool2d_argmax", out, [images], window)
+    dtype, size = images.dtype, math.prod(window.size)
+    lowest = -math.inf if dtype.is_floating_point else np.iinfo(dtype.numpy).min
+    values = launch.reshape(windows.patches(images, window, counts, lowest), (*shape, size))
+    winners = launch.reduce("argmax", values, (4,), keep=True)
+    # An image of its own positions, seen through the same windows, says where each winner lies.
+    positions = launch.reshape(counting(pixels, images.device), images.shape[2:])
+    table = launch.reshape(windows.patches(positions, window, counts, pixels), (*counts, size))
+    found = launch.reshape(launch.gather(table.expand(values.shape), winners, 4), shape)
+    # The border can win only a tie at the very lowest value. Then the first real pixel takes it.
+    is_real = launch.elementwise("less", found, pixels)
+    return launch.elementwise("where", is_real, found, launch.reduce("min", table, (2,)))
+
+
+POOL_ARGMAX = Op("max_pool2d_argmax", _argmax)
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """The largest value of each window. Of equal ones, the first gets the gradient."""
+    errors.check_tensors("max_pool2d", input=input)
+    if input.dtype is dtypes.bool_:
+        check_floating("max_pool2d", input)
+    images, window = (
+        windows.as_batch("max_pool2d", input),
+        _window(kernel_size, stride, padding, dilation),
+    )
+    counts = windows.places(images.shape, window, ceil_mode)
+    _check_none_empty(images.shape, window, counts)
+    indices, shape = POOL_ARGMAX(images, window, counts), (*input.shape[:-2], *counts)
+    out = GATHER(images.flatten(2), indices.flatten(2), 2).reshape(shape)
+    return (out, indices.reshape(shape)) if return_indices else out
+
+
+def _window_sums(x: Tensor, window: Window, margins: list[tuple[int, int]]) -> Tensor:
+    x = pad(x, (*margins[1], *margins[0])) if any(map(any, margins)) else x
+    for size, stride in zip(window.size, window.stride, strict=True):
+        x = x.unfold(-2, size, stride)  # each adds an axis, so -2 is the rows and then the columns
+    return x.sum((-2, -1))
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The average of each window. The zeros of the padding count, unless told not to."""
+    errors.check_tensors("avg_pool2d", input=input)
+    check_floating("avg_pool2d", input)
+    if divisor_override == 0:
+        raise RuntimeError("divisor_override cannot be 0. Leave it out for the window's size.")
+    shape, window = (
+        windows.as_batch("avg_pool2d", input).shape,
+        _window(kernel_size, stride, padding, 1),
+    )
+    margins = windows.margins(shape, window, windows.places(shape, window, ceil_mode))
+    x = input._convert(input.device, dtypes.working(input.dtype), "precision")
+    free = window.padding if count_include_pad else (0, 0)  # the margin that counts as image
+    uncounted = [(a - n, b - n) for (a, b), n in zip(margins, free, strict=True)]
+    divisor: Tensor | int = divisor_override or math.prod(window.size)
+    if not divisor_override and any(map(any, uncounted)):
+        ones = x._zeros((shape[2] + 2 * free[0], shape[3] + 2 * free[1])) + 1
+        divisor = _window_sums(ones, window, uncounted)
+    return (_window_sums(x, window, margins) / divisor)._convert(x.device, input.dtype, "precision")
+
+
+class _Pool(Module):
+    def __init__(
+        self, kernel_size: Pair, stride: Pair | None, padding: Pair, ceil_mode: bool
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
+        self.padding, self.ceil_mode = padding, ceil_mode
+
+
+class MaxPool2d(_Pool):
+    """`max_pool2d`, as a layer. Unless a stride is given, the windows lie side by side."""
+
+    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+
+    def __init__(
+        self,
+        kernel_size: Pair,
+        stride: Pair | None = None,
+        padding: Pair = 0,
+        dilation: Pair = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.dilation, self.return_indices = dilation, return_indices
+
+    def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        geometry = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
+        return max_pool2d(input, *geometry, self.return_indices)
+
+
+class AvgPool2d(_Pool):
+    """`avg_pool2d`, as a layer. Unless a stride is given, the windows lie side by side."""
+
+    _shown = ("kernel_size", "stride", "padding")
+
+    def __init__(
+        self,
+        kernel_size: Pair,
+        stride: Pair | None = None,
+        padding: Pair = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
+
+    def forward(self, input: Tensor) -> Tensor:
+        geometry = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return avg_pool2d(input, *geometry, self.count_include_pad, self.divisor_override)

@@ -1,0 +1,43 @@
+"""Dropout silences units at random, so that a network cannot lean on any one of them.
+
+The survivors are scaled up to keep the average. So after training the layer can simply do nothing.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edutensor.nn import errors
+from edutensor.nn.module import Module
+from edutensor.ops import sampling
+from edutensor.ops.errors import check_floating
+from edutensor.ops.operands import uploaded
+from edutensor.ops.selection import WHERE
+from edutensor.tensors.core import Tensor
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Set each element to 0 with probability `p`. Pass `training=self.training` in a module."""
+    errors.check_probability("p", p)
+    errors.check_tensors("dropout", input=input)
+    if not training or p == 0:
+        return input
+    check_floating("dropout", input)
+    draws = sampling.stream(None).random(input.shape, np.float32)
+    kept = uploaded(np.asarray(draws >= p), input, sampling.CAUSE)  # a byte each, not four
+    factors = WHERE(kept, 1 / (1 - p) if p < 1 else 0, 0, input.dtype)
+    return input.mul_(factors) if inplace else input * factors
+
+
+class Dropout(Module):
+    """`dropout` in training mode, and nothing after `eval()`."""
+
+    _shown = ("p", "inplace")
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        super().__init__()
+        errors.check_probability("p", p)
+        self.p, self.inplace = p, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p, self.training, self.inplace)

@@ -1,0 +1,45 @@
+"""Gradient clipping. One steep batch can throw the weights far off, so its length is capped."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from edutensor import absent
+from edutensor.autograd.modes import no_grad
+from edutensor.ops.joining import stack
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import zeros
+
+__all__ = ["clip_grad_norm_"]
+
+
+@no_grad()
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+) -> Tensor:
+    """Scale all the gradients alike, so that their joint norm is `max_norm` at most.
+
+    It returns the norm that they had. The factor stays on the device, so the host never waits.
+    """
+    tensors = [parameters] if isinstance(parameters, Tensor) else parameters
+    if not (grads := [p.grad for p in tensors if p.grad is not None]):
+        return zeros(())
+    order = float(norm_type)
+    total = stack([grad.norm(order).to(grads[0].device) for grad in grads]).norm(order)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(
+            f"The gradients' norm is {total.item()}, so no factor can mend them. Find the cause "
+            "with autograd.detect_anomaly()."
+        )
+    factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
+    for grad in grads:
+        grad.mul_(factor.to(grad.device))
+    return total
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise absent.missing("nn.utils", name, __all__)
