@@ -147,9 +147,9 @@ class Census:
         for part, number in entry.get("parts", ()):
             self._label(self.tensors[number], name and f"{name}.{part}", role)
 
-    def label_module(self, module: Any, again: bool = True) -> None:
+    def label_module(self, module: Any) -> None:
         """Name the tensors of a module by their paths."""
-        if id(module) in self._modules and not again:
+        if id(module) in self._modules:
             return
         self._modules[id(module)] = module
         for path, parameter in module.named_parameters():
@@ -183,7 +183,7 @@ class Census:
                 if known is None or "name" not in self.tensors[known[0]]:
                     self.label(value, str(name))
             elif issubclass(type(value), module):
-                self.label_module(value, again=False)
+                self.label_module(value)
             elif issubclass(type(value), optimizer):
                 self._optimizers[id(value)] = value
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from types import FrameType, MethodType, TracebackType
+from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -67,8 +67,8 @@ class Recorder(Observer):
         self._latest: Site | None = None
         self._latest_op = -1
         self._collecting = False
-        self._failure: tuple[int, str] | None = None
-        self._failed_call: tuple[tuple[int, str], int] | None = None
+        self._failure: object = None
+        self._failed_call: tuple[object, int] | None = None
         # What is running now:
         self._open: int | None = None
         self._op: int | None = None
@@ -127,7 +127,7 @@ class Recorder(Observer):
         index = self._add(event, site)
         try:
             self._op = self._latest_op = index
-            is_built_in = isinstance(run, MethodType)
+            is_built_in = name != "recompute" and not isinstance(run, partial)  # as a Function's is
             result = self._run(event, index, partial(run, *args, **kwargs), is_built_in)
         finally:
             self._op = None
@@ -339,7 +339,8 @@ class Recorder(Observer):
     def freed(self, storage: Storage) -> None:
         entry = self.census.storage(storage)
         # The collector can strike anywhere, even inside an allocator: look at nothing then.
-        site = self._site or (self._collecting and self._latest) or self.locator.locate()[0]
+        site = self._site or self._pass.get("site") or (self._collecting and self._latest)
+        site = site or self.locator.locate()[0]
         entry["died"] = self._note_memory("free", storage, site)
 
     def _note_memory(self, kind: str, storage: Storage, site: Site) -> int:
@@ -463,6 +464,9 @@ def _worded(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
 
 
-def _identity(error: BaseException) -> tuple[int, str]:
+def _identity(error: BaseException) -> tuple[int, int, int]:
     """Enough to know an exception again. Holding it would keep its frames' tensors alive."""
-    return id(error), _worded(error)
+    step = error.__traceback__
+    while step and step.tb_next:
+        step = step.tb_next
+    return (id(error), id(step.tb_frame.f_code), step.tb_lasti) if step else (id(error), 0, 0)

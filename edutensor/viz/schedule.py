@@ -41,9 +41,8 @@ def bars_of(log: Log) -> list[Bar]:
         if not event.activities or not ends <= simulated | {"cpu"}:
             # With no report from a device, all that we know is how long the call took.
             own = "launch" if event.activities and kind != "wait" else kind
-            bars.append(
-                Bar(False, HOST, own, event.name, event.start, max(event.start, event.end), index)
-            )
+            start = max([event.start, *(x.end for x in event.activities if x.kind == "compile")])
+            bars.append(Bar(False, HOST, own, event.name, start, max(start, event.end), index))
         for work in event.activities:
             if work.kind == "run":
                 if work.simulated:

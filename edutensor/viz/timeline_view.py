@@ -17,14 +17,24 @@ import numpy as np
 from edutensor.trace.log import Event
 from edutensor.trace.recording import Recording
 from edutensor.trace.units import count, size_text, time_text
-from edutensor.viz.beats import draw_code, draw_legend, empty_scene, ending, log_of, thinned, told
+from edutensor.viz.beats import (
+    draw_code,
+    draw_legend,
+    empty_scene,
+    ending,
+    log_of,
+    reason,
+    thinned,
+    told,
+)
 from edutensor.viz.engine import Scene, View, colors, device_color, measure, tint
 from edutensor.viz.schedule import HOST, Bar, bars_of, busy_seconds, chrome_trace
 
 _MOST_STEPS = 120
 _MOST_LANES = 7
 _LEFT, _RIGHT, _LANE = 132.0, 936.0, 38
-_DETAIL_ROWS = 9
+_MOST_BARS, _MOST_LINES = 5, 10  # of a step's details
+_DOINGS = {"launch": "launching", "compile": "compiling", "wait": "waiting, also for copies"}
 _COLORS = {
     "launch": colors.SERIES[4],
     "kernel": colors.SERIES[3],
@@ -79,11 +89,13 @@ class TimelineView(View):
         if event.kind == "sync":
             waited = sum(bar.seconds for bar in simulated)
             length = f" That takes {time_text(waited)} of simulated time." if waited else ""
-            return f"the host waits until {event.device} has caught up, for {event.cause}.{length}"
+            return (
+                f"the host waits until {event.device} has caught up, {reason(event.cause)}.{length}"
+            )
         if event.kind == "copy":
             sentence = (
-                f"{size_text(event.nbytes)} go from {event.origin} to {event.device}, for "
-                f"{event.cause}, and the host {'waits' if event.blocking else 'goes on'}."
+                f"{size_text(event.nbytes)} go from {event.origin} to {event.device}, "
+                f"{reason(event.cause)}. The host {'waits' if event.blocking else 'goes on'}."
             )
         elif any(bar.lane != HOST for bar in bars):
             sentence = f"the host puts {event.name} in the queue of {event.device}, and goes on."
@@ -103,7 +115,7 @@ class TimelineView(View):
     def _verdict(self) -> str:
         if not self._bars:
             return "No kernel, copy or wait was recorded." + ending(self._log)
-        kinds = [self._log.events[index].kind for index in self._by_event]
+        kinds: list[str] = [self._log.events[index].kind for index in self._by_event]
         kernels, copies, waits = map(kinds.count, ("kernel", "copy", "sync"))
         sentence = (
             f"In all: {count(kernels, 'kernel')}, {count(copies, 'copy', 'copies')} and "
@@ -199,7 +211,7 @@ class TimelineView(View):
                     (x_of(work.start) + 1, tops[work.lane]),
                 )
                 scene.line(ends, color=colors.INK, thickness=2, steps=step)
-        for x in np.linspace(_LEFT, _RIGHT, 5).tolist():
+        for x in [_LEFT, _RIGHT] if is_squeezed else _ticks(time_at(_RIGHT)):
             scene.line([(x, bottom - 8), (x, bottom - 2)], thickness=1)
             text = time_text(time_at(x)) if x > _LEFT else "0"
             scene.text(
@@ -208,7 +220,7 @@ class TimelineView(View):
                 text,
                 size=13,
                 color=colors.MUTED,
-                align="right" if x == _RIGHT else "center",
+                align="right" if x > _RIGHT - 30 else "center",
             )
         return bottom + 24
 
@@ -260,17 +272,17 @@ class TimelineView(View):
     def _draw_detail(self, scene: Scene, step: int, top: float) -> float:
         """One request's bars on a scale of their own, and its kernel's text. Returns the bottom."""
         event, bars = self._log.events[self._shown[step]], self._by_event[self._shown[step]]
-        bars = [bar for bar in bars if bar.simulated == bars[-1].simulated][: _DETAIL_ROWS - 3]
+        bars = [bar for bar in bars if bar.simulated == bars[-1].simulated][-_MOST_BARS:]
         lines = _kernel_lines(self.kernel_source(step) or "", event)
-        right = 400 if lines else _RIGHT
         title = (
             f"{event.name} on {event.device}"
             if event.kind == "kernel"
-            else f"{event.name}, for {event.cause}"
+            else f"{event.name}, {reason(event.cause)}"
         )
-        scene.text(16, top + 12, title, size=15, bold=True, width=right - 16, steps=step)
-        first, last = min(bar.start for bar in bars), max(bar.end for bar in bars)
-        scale, left = (right - 270) / max(last - first, 1e-12), 268
+        scene.text(16, top + 12, title, size=15, bold=True, width=_RIGHT - 16, steps=step)
+        bars.sort(key=lambda bar: bar.start)
+        first, last = bars[0].start, max(bar.end for bar in bars)
+        scale, left = (_RIGHT - 270) / max(last - first, 1e-12), 268
         for row, bar in enumerate(bars):
             y, color = top + 40 + 26 * row, _COLORS[bar.kind]
             scene.text(16, y, f"{bar.lane}: {bar.kind}", size=15, width=160, steps=step)
@@ -288,13 +300,11 @@ class TimelineView(View):
             )
         bottom = top + 28 + 26 * len(bars)
         if lines:
-            height = 10 + 17 * len(lines)
-            scene.box(414, top, 530, height, fill=colors.PANEL, radius=6, steps=step)
+            height = 10 + 19 * len(lines)
+            scene.box(16, bottom + 2, 928, height, fill=colors.PANEL, radius=6, steps=step)
             for row, line in enumerate(lines):
-                scene.text(
-                    422, top + 13 + 17 * row, line, size=12, mono=True, width=516, steps=step
-                )
-            bottom = max(bottom, top + height)
+                scene.text(26, bottom + 16 + 19 * row, line, mono=True, width=910, steps=step)
+            bottom += 2 + height
         return bottom
 
     def _draw_totals(self, scene: Scene, bars: list[Bar], top: float) -> float:
@@ -310,7 +320,8 @@ class TimelineView(View):
         for row, key in enumerate(ranked):
             (lane, name, kind), y = key, top + 16 + 26 * row
             scene.text(16, y, lane, size=15, bold=True, width=108, steps=step)
-            scene.text(_LEFT, y, f"{len(groups[key]):,} × {name}", size=15, width=260, steps=step)
+            text = _DOINGS.get(kind) or f"{len(groups[key]):,} × {name}"
+            scene.text(_LEFT, y, text, size=15, width=260, steps=step)
             width = max(2, 440 * seconds[key] / max(seconds[ranked[0]], 1e-12))
             scene.box(400, y - 9, width, 18, fill=_COLORS[kind], steps=step)
             scene.text(
@@ -347,6 +358,14 @@ def _axis(bars: list[Bar]) -> tuple[Callable[[float], float], Callable[[float], 
     )
 
 
+def _ticks(whole: float) -> list[float]:
+    """Where round times lie on an even axis."""
+    whole = max(whole, 1e-9)
+    unit = 10.0 ** np.floor(np.log10(whole / 6))
+    gap = next(unit * factor for factor in (1, 2, 5, 10, 20) if whole / (unit * factor) <= 6)
+    return [_LEFT + (_RIGHT - _LEFT) * time / whole for time in np.arange(0, whole, gap).tolist()]
+
+
 def _kernel_lines(program: str, event: Event) -> list[str]:
     """The first lines of the kernel that an event ran, out of its whole program."""
     name = next((x.name.partition(":")[0] for x in event.activities if x.program is not None), "")
@@ -354,6 +373,6 @@ def _kernel_lines(program: str, event: Event) -> list[str]:
     start = program.rfind("\n", 0, found.start()) + 1 if found else 0
     lines = program[start : start + 4000].expandtabs(4).splitlines()
     lines = lines[: lines.index("}") + 1] if "}" in lines else lines
-    if len(lines) > _DETAIL_ROWS + 2:
-        lines[_DETAIL_ROWS + 1 :] = ["…  (the view's kernel_source(step) gives all of it)"]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 1 :] = ["…  (the view's kernel_source(step) gives all of it)"]
     return lines

@@ -1,6 +1,7 @@
 """Programs that move, convert and hold memory, for the tests of recordings and their views."""
 
 from contextlib import contextmanager, suppress
+from functools import cache
 
 import numpy as np
 from edutensor_sim import make_backend
@@ -127,3 +128,19 @@ def nothing():
     with et.record() as rec:
         pass
     return rec
+
+
+def looping():
+    return training(steps=4)
+
+
+ALL = [
+    *("moving", "crossing", "converting", "wasting", "fragmenting"),
+    *("training", "looping", "convolving", "hostile", "nothing"),
+]
+
+
+@cache
+def recorded(name):
+    """A program's recording, made once for all the tests that only read it."""
+    return globals()[name]()

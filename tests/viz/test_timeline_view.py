@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+import edutensor as et
+from edutensor import viz
+from tests.trace import programs
+from tests.viz.legibility import assert_legible, labels
+
+
+def product(device):
+    x = et.ones(512, 512, device=device)
+    with et.record(values=False) as rec:
+        (x @ x).sum().item()
+    return viz.timeline(rec)
+
+
+def spans(view):
+    entries = view.to_chrome_trace()["traceEvents"]
+    lanes = {e["tid"]: e["args"]["name"] for e in entries if e["name"] == "thread_name"}
+    return [
+        (lanes[e["tid"]], e["cat"], e["name"], e["ts"], e["dur"]) for e in entries if e["ph"] == "X"
+    ]
+
+
+def test_the_host_runs_ahead_and_then_waits():
+    view = product("sim:0")
+    assert "puts matmul in the queue of sim:0, and goes on" in view.text(0)
+    assert "it starts 265 µs later" in view.text(1)
+    assert "waits until sim:0 has caught up, to read a number" in view.text(2)
+    launch, matmul, _, total, wait, *_ = spans(view)
+    assert launch[:2] == ("host", "launch") and matmul[:3] == ("sim:0", "kernel", "matmul")
+    assert matmul[4] == pytest.approx(2 + 2 * 512**3 / 1e6, rel=1e-3)
+    assert wait[3] + wait[4] == pytest.approx(total[3] + total[4])
+
+
+def test_simulated_times_say_so_and_never_vary():
+    first, second = product("sim:0"), product("sim:0")
+    assert "Simulated time" in labels(first) and "Measured time" not in labels(first)
+    assert list(map(first.text, range(first.steps))) == list(map(second.text, range(first.steps)))
+    assert first.kernel_source(0) is None
+
+
+def test_opencl_is_measured_and_shows_its_kernel(opencl):
+    view = product(opencl)
+    assert "Measured time" in labels(view) and "Simulated time" not in labels(view)
+    assert any(text.startswith("__kernel void matmul") for text in labels(view, 0))
+    assert "__kernel" in view.kernel_source(0)
+    assert any(span[:2] == ("opencl:0", "kernel") and span[4] > 0 for span in spans(view))
+    assert view.text() == product(opencl).text()
+    assert_legible(view)
+
+
+def test_a_long_compilation_is_squeezed():
+    from dataclasses import replace
+
+    from edutensor.trace.log import Activity
+
+    log = programs.recorded("crossing").log
+    kernel = next(event for event in log.events if event.kind == "kernel")
+    work = (
+        Activity("compile", "add.cl", "cpu", 0, 0, 2),
+        Activity("run", "add", "sim:0", 2, 2.001, 2.002),
+    )
+    events = (replace(kernel, parent=None, device="cpu", activities=work),)
+    view = viz.timeline(et.Recording(replace(log, events=events)))
+    assert {"compiling is not to scale", "compile", "add", "compiling", "2 s"} <= set(labels(view))
+    assert_legible(view)
+
+
+def test_the_hosts_own_kernels_are_measured():
+    view = product("cpu")
+    assert "the host runs matmul itself" in view.text(0)
+    assert [span[:3] for span in spans(view)] == [
+        ("host", "kernel", "matmul"),
+        ("host", "kernel", "sum"),
+    ]
+
+
+def test_a_chrome_trace_keeps_the_two_clocks_apart(tmp_path):
+    viz.timeline(programs.recorded("wasting")).save(tmp_path / "trace.json")
+    entries = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    clocks = {e["pid"]: e["args"]["name"] for e in entries if e["name"] == "process_name"}
+    by_name = {e["name"]: e for e in entries}
+    assert clocks[by_name["matmul"]["pid"]] == "simulated time"
+    assert clocks[by_name["tanh"]["pid"]] == "measured time"
+    assert by_name["matmul"]["args"]["code"] == 'x = x @ weights.to("sim:0")'
+
+
+@pytest.mark.parametrize("program", programs.ALL)
+def test_every_step_is_legible(program):
+    assert_legible(viz.timeline(programs.recorded(program)))
