@@ -331,3 +331,17 @@ def test_moving_a_module_is_one_step_and_no_box():
     view = viz.graph(rec)
     assert "Module.to converts 0.weight, 0.bias, 2.weight and 2.bias" in view.text()
     assert_legible(view)
+
+
+def test_layers_open_only_when_no_other_module_is_left_to_open():
+    assert "Embedding (words)" in labels(viz.graph(models.transformer_step(), 3))
+    assert "0.weight" in labels(viz.graph(models.mlp_step(), 2))
+
+
+def test_a_hook_is_not_mistaken_for_the_ops_own_factor():
+    x = et.tensor(2.0, requires_grad=True)
+    with et.record() as rec:
+        h = x * 3
+        h.register_hook(lambda grad: 10 * grad)
+        h.backward()
+    assert "mul passes 30 back to x." in sentences(viz.graph(rec))

@@ -90,15 +90,18 @@ class Backward:
             step.link = links[seen[target] % len(links)] if links else None
             seen[target] += 1
             gradient, total = log.tensors[parts[-1].gradient], log.tensors[parts[-1].total]
-            if len(parts) == 1:
+            if len(parts) == 1 or gradient.values is None:
                 step.arriving = wording.short_value(gradient) or f"{gradient.shape}"
                 step.details = written_out("arrives", gradient)
-            if len(parts) > 1 or target in self.totals:
+            if total.values is not None and (len(parts) > 1 or target in self.totals):
                 step.details += written_out("sum so far", total)
             self._arrive(step, parts[-1])
             steps.append(step)
         if kept:
-            whose = wording.names(self.diagram, kept)
+            many = len(set(kept))
+            whose = (
+                f"its {many} parameters" if many > 2 else wording.names(self.diagram, sorted(kept))
+            )
             if not steps:
                 sentence = f"{op_name(box)} finds the gradients of {whose}."
                 steps.append(Step(sentence, moment, box.source, [box], backward=True))
@@ -117,7 +120,7 @@ class Backward:
         last, tensors = parts[-1], self.log.tensors
         gradient, name = tensors[last.gradient], wording.tensor_name(self.diagram, last.target)
         value = wording.whole_value(gradient)
-        if len(parts) > 1:
+        if len(parts) > 1 and gradient.values is not None:
             sentence = f"{op_name(box)} passes {len(parts)} gradients back to {name}"
         elif value:
             sentence = (

@@ -76,7 +76,11 @@ class Folding:
             and any(log.tensors[tensor].role == "parameter" for tensor in event.outputs)
         }
         """The calls that change parameters. They are no part of the graph, and never open."""
-        self.automatic = depth is None
+        levels: dict[int | None, int] = {None: 0}
+        for index, call in enumerate(log.calls):
+            levels[index] = levels.get(call.parent, 0) + (call.kind == "module")
+        self.opens_layers = primitives or (depth is not None and depth >= max(levels.values()))
+        """A layer, which is a module with none inside it, opens only when all others have."""
         self.depth = self._choose_depth() if depth is None else depth
 
     def _choose_depth(self) -> int:
@@ -97,9 +101,8 @@ class Folding:
                 if not self.primitives or index in self.optimizers:
                     return index
                 continue
-            # A layer such as Linear is opened only on request, or if it is the whole model.
             is_layer = level > 0 and index not in self.containers
-            if level >= self.depth or (is_layer and self.automatic and not self.primitives):
+            if level >= self.depth or (is_layer and not self.opens_layers):
                 return index
             level += 1
         return None
