@@ -20,7 +20,7 @@ from edutensor.arrays.memory import (
     set_capacity,
     synchronize,
 )
-from edutensor.autograd.modes import enable_grad, is_grad_enabled, no_grad
+from edutensor.autograd.modes import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from edutensor.autograd.variable import is_tensor
 from edutensor.interop.blobs import from_blob
 from edutensor.interop.host_memory import from_dlpack, from_numpy
@@ -270,6 +270,7 @@ __all__ = [
     "save",
     "set_capacity",
     "set_default_device",
+    "set_grad_enabled",
     "sigmoid",
     "sign",
     "sin",

@@ -20,7 +20,7 @@ from edutensor.registry import Device
 class Array:
     """Numbers on a device, with no history."""
 
-    __slots__ = ("device", "dtype", "offset", "shape", "storage", "strides")
+    __slots__ = ("_view", "device", "dtype", "offset", "shape", "storage", "strides")
 
     def __init__(
         self, storage: Storage, dtype: DType, shape: Shape, strides: Shape, offset: int
@@ -31,6 +31,7 @@ class Array:
         self.shape = shape
         self.strides = strides
         self.offset = offset
+        self._view: View | None = None
 
     @staticmethod
     def empty(shape: Shape, dtype: DType, device: Device) -> Array:
@@ -71,4 +72,7 @@ class Array:
 
     def view(self) -> View:
         """The array as a kernel gets it."""
-        return View(self.storage.buffer, self.dtype.numpy, self.shape, self.strides, self.offset)
+        if self._view is None:
+            fields = self.storage.buffer, self.dtype.numpy, self.shape, self.strides, self.offset
+            self._view = tuple.__new__(View, fields)  # View(*fields), in half the time
+        return self._view

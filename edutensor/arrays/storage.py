@@ -20,22 +20,21 @@ serials = itertools.count()
 class Storage:
     """A block, its size, its device, and a deleter that runs once, when the last view goes."""
 
-    version = 0
-    """How many times the block has been written in place."""
-    _changed_at: Position | None = None
-    _imported = False  # the memory is somebody else's, and is not in `memory_stats`
-    _exports = 0  # how many numpy arrays look at it
-    _readonly = False
-    _arriving: Callable[[], None] | None = None  # waits for a download that is still under way
-
     def __init__(
         self, device: Device, buffer: Any, nbytes: int, deleter: Callable[[Any], object] | None
     ) -> None:
         self.device = device
+        self.version = 0
+        """How many times the block has been written in place."""
         self._buffer = buffer
         self._nbytes = nbytes
         self._deleter = deleter
         self._serial = next(serials)
+        self._changed_at: Position | None = None
+        self._imported = False  # the memory is somebody else's, and is not in `memory_stats`
+        self._readonly = False
+        self._exports = 0  # how many numpy arrays look at it
+        self._arriving: Callable[[], None] | None = None  # waits for a download under way
 
     def nbytes(self) -> int:
         """The size of the block."""
@@ -65,13 +64,12 @@ class Storage:
         return f"<storage of {self._nbytes} bytes on {self.device}, version {self.version}>"
 
     def __del__(self) -> None:
-        if not self._imported:
-            self.device._allocated -= self._nbytes
-        buffer, self._buffer = self.buffer, None
         if self._imported:
-            buffer = None  # our hold on it ends first: an mmap cannot be closed while in use
+            self._buffer = None  # our hold on it ends first: an mmap cannot be closed while in use
+        else:
+            self.device._allocated -= self._nbytes
         if self._deleter:
-            self._deleter(buffer)
+            self._deleter(self.buffer)
         listener.observer.freed(self)
 
 

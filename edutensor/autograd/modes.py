@@ -55,7 +55,7 @@ class Switch:
         with contextlib.closing(generator):
             while True:
                 try:
-                    value = self(generator.send)(sent)
+                    value = Switch(**self._settings)(generator.send)(sent)
                 except StopIteration as end:
                     return end.value
                 sent = yield value
@@ -83,6 +83,21 @@ class enable_grad(GradSwitch):
     """Build the graph again, inside `no_grad`."""
 
     enabled = True
+
+
+class set_grad_enabled(Switch):
+    """`enable_grad` or `no_grad`, by a flag. Without `with`, it holds until the next call."""
+
+    def __init__(self, enabled: bool) -> None:
+        super().__init__(grad=bool(enabled))
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        """The switch is set already."""
+
+    def __call__(self, function: F) -> F:
+        self.__exit__()
+        return Switch(**self._settings)(function)
 
 
 class detect_anomaly(Switch):

@@ -76,7 +76,8 @@ class Variable:
         elif not wanted and self._edge:
             if self._edge.node:
                 raise errors.not_a_leaf(self._edge.node)
-            self._edge.slot.owner = self._edge = None
+            self._edge.slot.owner = None
+            self._edge = None
 
     @property
     def grad_fn(self) -> Node | None:

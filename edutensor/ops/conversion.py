@@ -8,6 +8,7 @@ from edutensor.arrays import launch, transfer
 from edutensor.arrays.dtypes import DType, DTypeLike, as_dtype, is_dtype_name
 from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
+from edutensor.ops.arguments import checks_arguments
 from edutensor.registry import Device, DeviceLike
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ def to(
     return out.clone() if copy and out is x else out
 
 
+@checks_arguments
 def detach(input: Tensor) -> Tensor:
     """The same storage, without the history. No gradient passes back through the result."""
     return DETACH(input)

@@ -64,12 +64,13 @@ def as_dtype_of(x: Tensor | Number, dtype: DType, scales: bool = False) -> Tenso
 
 def promote(a: Any, b: Any, floating: bool = False, scales: bool = False) -> tuple[Any, Any]:
     """Two operands in their common dtype. With `floating`, integers become float32."""
-    if isinstance(a, Variable) and (dtype := a._array.dtype).is_floating_point:  # the usual cases
-        if isinstance(b, Variable) and b._array.dtype is dtype:
+    like, other = (a, b) if isinstance(a, Variable) else (b, a)
+    if isinstance(like, Variable) and (dtype := like._array.dtype).is_floating_point:
+        # The usual cases, in which there is nothing to do.
+        if isinstance(other, Variable) and other._array.dtype is dtype:
             return a, b
-        if type(b) in (int, float) and dtype is not dtypes.float16:
+        if type(other) in (int, float) and dtype is not dtypes.float16:
             return a, b
-    like = a if is_tensor(a) else b
     if not is_tensor(like):
         raise errors.not_a_tensor(a)
     a, b = as_operand(a, like), as_operand(b, like)

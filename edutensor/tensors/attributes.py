@@ -24,6 +24,15 @@ class Size(tuple[int, ...]):
         """The number of elements in this shape."""
         return math.prod(self)
 
+    if not TYPE_CHECKING:  # a part of a shape, or two joined, is a shape
+
+        def __getitem__(self, key):
+            found = tuple.__getitem__(self, key)
+            return Size(found) if isinstance(key, slice) else found
+
+        def __add__(self, other):
+            return Size(tuple(self) + other)
+
     def __repr__(self) -> str:
         return f"edutensor.Size({list(self)})"
 
@@ -125,6 +134,10 @@ class Attributes(Variable):
     def is_sparse(self) -> bool:
         """Whether the layout is COO."""
         return self.layout is Layout.sparse_coo
+
+    def _parts(self) -> dict[str, Tensor]:
+        """The dense tensors that a sparse one is made of."""
+        return {}
 
     def _lacks(self, name: str) -> RuntimeError:
         fix = "to_sparse_csr" if name in ("crow_indices", "col_indices") else "to_sparse"

@@ -5,7 +5,6 @@ import linecache
 import os
 import sys
 from types import CodeType
-from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -16,11 +15,13 @@ def is_library(file: str) -> bool:
     return file.startswith(_PACKAGE) and not file.startswith(_PACKAGE + "cli" + os.sep)
 
 
-class Position(NamedTuple):
+class Position:
     """A place in running code. Every node has one, so the line is worked out only when asked."""
 
-    code: CodeType
-    instruction: int
+    __slots__ = ("code", "instruction")
+
+    def __init__(self, code: CodeType, instruction: int) -> None:
+        self.code, self.instruction = code, instruction
 
     @property
     def line(self) -> int:

@@ -45,6 +45,17 @@ def test_no_grad_covers_a_generator_but_not_its_caller():
     assert list(steps) == []
 
 
+def test_set_grad_enabled_works_as_a_block_a_decorator_and_a_call():
+    with et.set_grad_enabled(False):
+        assert not et.is_grad_enabled()
+    look = et.set_grad_enabled(False)(et.is_grad_enabled)
+    assert (et.is_grad_enabled(), look()) == (True, False)
+    with et.enable_grad():
+        et.set_grad_enabled(False)
+        assert not et.is_grad_enabled()
+    assert et.is_grad_enabled()
+
+
 def test_the_mode_is_put_back_after_an_error():
     with pytest.raises(KeyboardInterrupt), et.no_grad():
         raise KeyboardInterrupt

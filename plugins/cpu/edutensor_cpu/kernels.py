@@ -3,6 +3,8 @@
 numpy warns about NaN and overflow where a device just carries on, so warnings are switched off.
 """
 
+import contextvars
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +15,16 @@ from numpy.typing import NDArray
 from edutensor.plugin import ELEMENTWISE_OPS, Kernels, Operand, View
 
 
+@functools.lru_cache(maxsize=1024)
+def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def as_numpy(view: View) -> NDArray[Any]:
     """The elements of a view, in place. numpy counts strides and offset in bytes."""
     buffer, dtype, shape, strides, offset = view
+    if not offset and strides == _row_major(shape):  # the usual case, and numpy's default
+        return np.ndarray(shape, dtype, buffer)
     size = dtype.itemsize
     return np.ndarray(shape, dtype, buffer, offset * size, [step * size for step in strides])
 
@@ -39,6 +48,10 @@ def _where(condition: NDArray[Any], a: NDArray[Any], b: NDArray[Any], out: NDArr
 _OWN: dict[str, Callable[..., Any]] = {"copy": _copy, "erf": _erf, "where": _where}
 _ELEMENTWISE = {op: _OWN.get(op) or getattr(np, op) for op in ELEMENTWISE_OPS}
 
+# What `np.errstate` sets up on each call, made once: it would double the cost of a small kernel.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+
 
 def _places(index: View) -> tuple[Any, ...]:
     """The numpy index that picks `[..., index[..., j]]` in every row."""
@@ -51,10 +64,9 @@ def _places(index: View) -> tuple[Any, ...]:
 class CpuKernels(Kernels):
     """The contract's op names are numpy's, so most kernels are a single call."""
 
-    @np.errstate(all="ignore")
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         arrays = [as_numpy(x) if isinstance(x, View) else x for x in inputs]
-        _ELEMENTWISE[op](*arrays, out=as_numpy(out))
+        _QUIET.copy().run(_ELEMENTWISE[op], *arrays, out=as_numpy(out))
 
     @np.errstate(all="ignore")
     def reduce(self, op: str, out: View, x: View) -> None:
