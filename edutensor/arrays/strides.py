@@ -96,6 +96,8 @@ def may_overlap(shape: Shape, strides: Shape) -> bool:
 
 def axis_of(dim: int, ndim: int) -> int:
     """The axis that `dim` names, where -1 is the last. As in PyTorch, 0-d counts as 1-d here."""
+    if isinstance(dim, bool):
+        raise TypeError(f"A dim is a whole number, not {dim}. Did you mean keepdim={dim}?")
     count = max(ndim, 1)
     if not -count <= operator.index(dim) < count:
         raise errors.bad_dim(dim, count)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -33,6 +34,13 @@ WHERE: Op = Op(
 )
 
 
+def _choice(x: Tensor | Number, dtype: DType) -> Tensor | Number:
+    """A number that may end up in the result has to fit its dtype."""
+    if not is_tensor(x) and x:
+        errors.check_fits(x, dtype)
+    return as_dtype_of(x, dtype)
+
+
 @overload
 def where(condition: Tensor) -> tuple[Tensor, ...]: ...
 @overload
@@ -44,7 +52,7 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     errors.check_mask(condition)
     a, b = as_operand(input, condition), as_operand(other, condition)
     dtype = result_type(a, b)
-    return WHERE(condition, as_dtype_of(a, dtype), as_dtype_of(b, dtype), dtype)
+    return WHERE(condition, _choice(a, dtype), _choice(b, dtype), dtype)
 
 
 @checks_arguments
@@ -114,10 +122,7 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         raise RuntimeError("clamp needs a bound: give min, max or both.")
     bounds = [None if x is None else as_operand(x, input) for x in (min, max)]
     dtype = result_type(input, *[x for x in bounds if x is not None])
-    for bound in bounds:
-        if isinstance(bound, int | float):
-            errors.check_fits(bound, dtype)
-    return CLAMP(*[None if x is None else as_dtype_of(x, dtype) for x in (input, *bounds)])
+    return CLAMP(*[None if x is None else _choice(x, dtype) for x in (input, *bounds)])
 
 
 def _relu_grad(grad: Array, x: Array) -> Array:
@@ -150,10 +155,10 @@ def _diagonals(x: Tensor) -> Tensor:
 @checks_arguments
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The lower triangle of the last two axes, with zeros above the given diagonal."""
-    return masked_fill(input, _diagonals(input) > diagonal, 0)
+    return masked_fill(input, _diagonals(input) > operator.index(diagonal), 0)
 
 
 @checks_arguments
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle of the last two axes, with zeros below the given diagonal."""
-    return masked_fill(input, _diagonals(input) < diagonal, 0)
+    return masked_fill(input, _diagonals(input) < operator.index(diagonal), 0)

@@ -84,7 +84,7 @@ def test_the_table_runs_every_op_and_every_rule(monkeypatch):
         if isinstance(op, Op)
     }
     unseen = {(op, "forward") for op in ops}
-    unseen |= {(op, n) for op in ops for n, rule in enumerate(op.rules) if rule}
+    unseen |= {(op, parameter) for op in ops for parameter in op.rules}
     assert len(unseen) > 100
     apply, derive = Op._apply, OpNode.derive
 
@@ -93,8 +93,7 @@ def test_the_table_runs_every_op_and_every_rule(monkeypatch):
         return apply(op, *args)
 
     def noting_derive(node, grads, wanted):
-        last = len(node.definition.rules) - 1
-        unseen.difference_update((node.definition, min(n, last)) for n in wanted)
+        unseen.difference_update((node.definition, node.parameters[n]) for n in wanted)
         return derive(node, grads, wanted)
 
     monkeypatch.setattr(Op, "_apply", noting_apply)

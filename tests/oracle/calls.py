@@ -444,7 +444,7 @@ def key(draw, shape):
             items.append(draw.one(array, array, array.values.tolist(), array.values.copy()))
         elif kind == "mask":
             mask = draw.mask(shape[axis : axis + draw.integer(1, 2)])
-            items.append(draw.one(mask, mask, mask.values.copy() if mask.values.ndim else mask))
+            items.append(draw.one(mask, mask, mask.values.copy() if mask.values.ndim == 1 else mask))
             axis += max(mask.values.ndim, 1) - 1
         else:
             items.append(draw.one(None, None, True, False, ...))

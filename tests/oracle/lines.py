@@ -106,7 +106,9 @@ def _write(draw, name):
     key = calls.key(draw, x.values.shape)
     key = ... if isinstance(key, tuple) and not key else key  # PyTorch's z[()] += v trips itself
     places = _places(x.values.shape, key)
-    if places is None or len(np.unique(places)) < places.size:
+    if places is None:  # reading too shows whether the wrong key selects anything
+        return in_place(draw, f"{name}; y = z[key]", x, key=key, value=2)
+    if len(np.unique(places)) < places.size:
         return in_place(draw, name, replace(x, tracked=False), key=key, value=2)
     shape = (1,) * draw.chance(0.1) + draw.stretchable(places.shape)
     value = draw.one(draw.number(), *[draw.tensor(shape, [x.values.dtype.name])] * 3)

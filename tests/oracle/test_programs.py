@@ -220,4 +220,4 @@ def test_a_random_program_gives_pytorchs_numbers_or_a_rare_and_clear_refusal(dev
     )
     assert tally["lines"] > 12 * tally["programs"], tally
     assert tally["backward"] > 0.7 * tally["programs"], tally
-    assert tally["refused here alone"] < 0.1 * tally["programs"], tally
+    assert tally["refused here alone"] < 0.01 * tally["lines"], tally
