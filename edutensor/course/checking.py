@@ -9,13 +9,13 @@ import sys
 import textwrap
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import ParamSpec
+
+from edutensor.trace.position import is_library
 
 __all__ = ["Unanswered", "check", "exercise", "require", "solved"]
 
 _Answer = ParamSpec("_Answer")
-_LIBRARY = Path(__file__).parent.parent
 
 
 class Unanswered(AssertionError):
@@ -82,7 +82,9 @@ def _has_blank(answer: object) -> bool:
 def _describe(error: Exception) -> str:
     """The error, under the last line of the student's own that led to it."""
     frames = traceback.extract_tb(error.__traceback__)
-    lines = [each.line for each in frames if not Path(each.filename).is_relative_to(_LIBRARY)]
+    outside = [frame for frame in frames if not is_library(frame.filename)]
+    # The check calls the student's file first. Other files are numpy's, or a plugin's.
+    lines = [frame.line for frame in outside if frame.filename == outside[0].filename]
     where = f"The line `{lines[-1]}`" if lines and lines[-1] else "Trying your answer"
     return f"{where} raised {type(error).__name__}:\n{error}"
 

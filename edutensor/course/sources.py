@@ -4,8 +4,9 @@ A source is Markdown in which each `python` fence is a code cell. An exercise's 
 a hole holds its solution, the blank that students get, and wrong answers to test the check with.
 """
 
+import ast
+import importlib
 import inspect
-import pkgutil
 import re
 import textwrap
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ __all__ = ["Cell", "Hole", "Lesson", "lessons"]
 _CODE = re.compile(r"^```python(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 _HOLE = re.compile(r"^( *# -- solution\n(?:.*\n)*?) *# -- end\n", re.MULTILINE)
 _PART = re.compile(r"^ *# -- (.*)\n", re.MULTILINE)
-_LISTING = re.compile(r"^\{\{source (\S+)\}\}$", re.MULTILINE)
+_LISTING = re.compile(r"^\{\{source (\S+:\S+)\}\}$", re.MULTILINE)
 _TAGS = {"setup": [], "exercise": ["exercise"], "varies": ["nbval-ignore-output"]}
 """Each word that may follow a fence, and the tags that it gives the notebook's cell."""
 
@@ -114,8 +115,25 @@ def _prose_cells(prose: str) -> Iterator[Cell]:
 
 def _listing(mention: re.Match[str]) -> str:
     """The library's own source, so that a lesson cannot show code that has since changed."""
-    code = textwrap.dedent(inspect.getsource(pkgutil.resolve_name(mention[1])))
-    return f"```python\n{code}```"
+    module, name = mention[1].split(":")
+    code = inspect.getsource(importlib.import_module(module))
+    found: Any = ast.parse(code)
+    for part in name.split("."):
+        found = next((each for each in found.body if _defines(each, part)), None)
+        if found is None:
+            raise LookupError(f"a lesson quotes {name}, which {module} does not define")
+    first = min(each.lineno for each in [found, *getattr(found, "decorator_list", [])])
+    lines = code.splitlines(keepends=True)[first - 1 : found.end_lineno]
+    return f"```python\n# {module.replace('.', '/')}.py\n{textwrap.dedent(''.join(lines))}```"
+
+
+def _defines(statement: ast.stmt, name: str) -> bool:
+    match statement:
+        case ast.FunctionDef() | ast.ClassDef():
+            return statement.name == name
+        case ast.Assign(targets=[ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
+            return target.id == name
+    return False
 
 
 def _code_cell(code: str, words: tuple[str, ...]) -> Cell:
