@@ -7,7 +7,7 @@ PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
 # The test processes share the cores, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
-.PHONY: lab demo test test-slow lint bench notebooks gallery
+.PHONY: lab demo test test-slow lint bench notebooks gallery reference
 
 lab: $(VENV)/.has-lab
 	$(BIN)/edutensor lab
@@ -30,6 +30,15 @@ lint: $(VENV)/.has-test $(VENV)/.has-dev
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks
+
+notebooks: $(VENV)/.has-test $(VENV)/.has-lab
+	$(BIN)/python scripts/refresh_notebooks.py
+
+gallery: $(VENV)/.installed
+	$(BIN)/python scripts/gallery.py
+
+reference: $(VENV)/.installed
+	$(BIN)/python scripts/reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

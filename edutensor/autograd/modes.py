@@ -64,25 +64,25 @@ class Switch:
 class GradSwitch(Switch):
     """As a decorator, it works with parentheses and without."""
 
-    enabled: bool
+    _enabled: bool
 
     def __new__(cls, function: Callable[..., Any] | None = None) -> Self:
         return super().__new__(cls) if function is None else cast(Self, cls()(function))
 
     def __init__(self, function: Callable[..., Any] | None = None) -> None:
-        super().__init__(grad=self.enabled)
+        super().__init__(grad=self._enabled)
 
 
 class no_grad(GradSwitch):
     """Build no graph: results need no gradient, and parameters can be changed in place."""
 
-    enabled = False
+    _enabled = False
 
 
 class enable_grad(GradSwitch):
     """Build the graph again, inside `no_grad`."""
 
-    enabled = True
+    _enabled = True
 
 
 class set_grad_enabled(Switch):

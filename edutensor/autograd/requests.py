@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 from edutensor.arrays import launch, storage
 from edutensor.autograd import errors
 from edutensor.autograd.graph import Edge, Slot
+from edutensor.autograd.modes import Switch
 from edutensor.autograd.variable import is_tensor
 from edutensor.autograd.walk import Walk
 from edutensor.trace.events import listener
@@ -42,7 +43,8 @@ def backward(
 
     def run() -> None:
         found = walk.run(keep, create_graph)
-        _store(found, None if walk.runs_user_code else first_new, create_graph)
+        with Switch(grad=create_graph):
+            _store(found, None if walk.runs_user_code else first_new, create_graph)
 
     _observed(walk, run)
 

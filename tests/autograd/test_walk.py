@@ -153,6 +153,14 @@ def test_third_derivatives(G):
     assert x.grad is None
 
 
+def test_create_graph_holds_under_no_grad_too(G):
+    x = G(2.0)
+    y = x**3
+    with et.no_grad():
+        y.backward(create_graph=True)
+    assert et.autograd.grad(x.grad, x)[0].item() == 12
+
+
 def test_grad_skips_what_leads_to_no_input(G):
     x, w = G(2.0), G(3.0)
     side = w.exp()

@@ -1,0 +1,198 @@
+"""Writes docs/api.md from the docstrings, and adds new public names to tests/surface.json.
+
+The record only grows: a name that has been released must stay, and keep taking its arguments.
+"""
+
+import argparse
+import dataclasses
+import enum
+import importlib
+import inspect
+import json
+import pkgutil
+import re
+from pathlib import Path
+
+import edutensor as et
+from edutensor import cli
+from edutensor.autograd.graph import Node
+from edutensor.trace import log
+
+ROOT = Path(__file__).parents[1]
+PAGE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "surface.json"
+
+INTRODUCTION = """# API reference
+
+These are the public names, and later versions keep them working. Whatever else can be imported is
+there to be read, and may change. Most functions of `edutensor` that take a tensor first are also
+methods of `Tensor`. `**settings` stands for `dtype`, `device`, `layout`, `requires_grad` and
+`options`. `help(name)` gives the whole text, and `make reference` rewrites this page.
+"""
+
+PARTS = "autograd nn nn.functional nn.init nn.utils optim optim.lr_scheduler utils.data"
+PARTS += " utils.checkpoint datasets viz plugin testing course"
+PLUGINS = ["edutensor_cpu", "edutensor_sim", "edutensor_opencl"]
+
+# Classes that public functions return, and that nobody needs to import.
+RETURNED = {
+    "edutensor.arrays.storage": ["Storage"],
+    "edutensor.arrays.memory": ["MemoryStats"],
+    "edutensor.autograd.graph": ["Node"],
+    "edutensor.autograd.variable": ["HookHandle"],
+    "edutensor.ops.reduction": ["ValuesAndIndices"],
+    "edutensor.trace.log": [name for name, x in vars(log).items() if dataclasses.is_dataclass(x)],
+    "edutensor.viz.graph_view": ["GraphView"],
+    "edutensor.viz.conversions_view": ["ConversionsView"],
+    "edutensor.viz.timeline_view": ["TimelineView"],
+    "edutensor.viz.training_view": ["TrainingView"],
+}
+
+
+def modules():
+    lessons = [m.name for m in pkgutil.iter_modules(et.course.__path__) if m.name[:6] == "lesson"]
+    parts = [*PARTS.split(), *(f"course.{name}" for name in lessons if name[6:].isdigit())]
+    return ["edutensor", *(f"edutensor.{part}" for part in parts), *PLUGINS]
+
+
+def _is_ours(kind):
+    return kind.__module__.startswith("edutensor")
+
+
+def _members(kind, listed):
+    """What a class offers, apart from what it inherits unchanged from another listed class."""
+    if kind is Node:  # the rest of a node is the walk's own business
+        return {"name": Node.name, "next_functions": Node.next_functions}
+    found = {}
+    for base in filter(_is_ours, reversed(kind.__mro__)):
+        if base is not kind and base in listed:
+            found.clear()
+            continue
+        names = [*vars(base), *vars(base).get("__annotations__", ())]
+        found |= {name: getattr(kind, name, None) for name in names if name[0] != "_"}
+    return found
+
+
+def public_objects():
+    """Every public object, by its module and then by its name there."""
+    tops = {name: importlib.import_module(name).__all__ for name in modules()} | RETURNED
+    tops = {
+        module: {name: getattr(importlib.import_module(module), name) for name in names}
+        for module, names in tops.items()
+    }
+    listed = {x for names in tops.values() for x in names.values() if inspect.isclass(x)}
+    seen, result = set(), {}
+    for module, names in tops.items():
+        objects = result[module] = {}
+        for name, value in sorted(names.items()):
+            if inspect.ismodule(value):
+                continue
+            objects[name] = value
+            if inspect.isclass(value) and value not in seen:
+                seen.add(value)
+                members = sorted(_members(value, listed).items())
+                objects |= {f"{name}.{member}": x for member, x in members}
+    return result
+
+
+def is_function_or_class(value):
+    return inspect.isroutine(value) or (inspect.isclass(value) and _is_ours(value))
+
+
+def parameters(value):
+    """Each parameter as `name`, `name=default`, `*name` or `**name`, with `/` and `*` as marks."""
+    if not is_function_or_class(value):
+        return None
+    if inspect.isclass(value):
+        makers = [base for base in value.__mro__ if {"__init__", "__new__"} & set(vars(base))]
+        if not _is_ours(makers[0]) or issubclass(value, enum.Enum):
+            return None
+    plain = [
+        p.replace(
+            annotation=p.empty, default=p.default if p.default is p.empty else _Shown(p.default)
+        )
+        for p in inspect.signature(value).parameters.values()
+    ]
+    return [part for part in str(inspect.Signature(plain))[1:-1].split(", ") if part]
+
+
+@dataclasses.dataclass
+class _Shown:
+    default: object
+
+    def __repr__(self):
+        text = repr(self.default).replace(", ", ",")
+        return "..." if re.search(r"<|\(.+=", text) else text
+
+
+def commands():
+    """The arguments of each command, as `--flag` or as the name of a positional one."""
+    found = {}
+    for name, command in cli._COMMANDS.items():
+        parser = argparse.ArgumentParser(add_help=False)
+        module = importlib.import_module(f"edutensor.cli.{command.module}")
+        getattr(module, command.add_arguments)(parser)
+        for action in parser._actions:
+            for flag in action.option_strings or [action.dest]:
+                found[f"edutensor {name} {flag}"] = None
+    return found
+
+
+def surface():
+    """The parameters of every public name, or None for one that is not called."""
+    objects = public_objects().items()
+    names = {f"{m}:{name}": parameters(x) for m, named in objects for name, x in named.items()}
+    operators = [name for name in dir(et.Tensor) if name[:2] == "__" and not hasattr(object, name)]
+    return (
+        names
+        | commands()
+        | {
+            f"edutensor:Tensor.{name}": None
+            for name in operators
+            if inspect.isfunction(getattr(et.Tensor, name))
+        }
+    )
+
+
+def summary(value):
+    """The first paragraph of the docstring of a function, a class or a property."""
+    text = (
+        inspect.getdoc(value) if is_function_or_class(value) or isinstance(value, property) else ""
+    )
+    return " ".join((text or "").split("\n\n")[0].split())
+
+
+def page():
+    lines, told = [INTRODUCTION], {}
+    for module, objects in public_objects().items():
+        lines += [f"## {module}\n", "| Name | |", "|---|---|"]
+        fields = {}
+        for name, value in objects.items():
+            given, text = parameters(value), summary(value)
+            if not text:
+                owner, _, field = name.rpartition(".")
+                fields.setdefault(owner, []).append(f"`{field}`")
+                continue
+            if "." in name and given and not isinstance(value, type):
+                given = given[1:] if given[0] in ("self", "input", "x", "tensor") else given
+            call = name if given is None else f"{name}({', '.join(given)})"
+            first = told.setdefault(id(value), name)
+            text = (
+                f"The same as `{first}`."
+                if first != name and "." in name and "." not in first
+                else text
+            )
+            lines.append(f"| `{call}` | {text.replace('|', '&#124;')} |")
+        for owner, names in fields.items():
+            lines.append(
+                f"| {f'Fields of `{owner}`' if owner else 'Values'} | {', '.join(names)} |"
+            )
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
+    recorded = json.loads(RECORD.read_text("utf-8")) if RECORD.exists() else {}
+    entries = sorted((surface() | recorded).items())
+    rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(given)}" for name, given in entries)
+    RECORD.write_text(f"{{\n{rows}\n}}\n", "utf-8")
