@@ -16,6 +16,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.graph import Slot
 from edutensor.autograd.variable import Variable
+from edutensor.trace.sites import deleted_variable
 from edutensor.trace.snapshots import SMALL, Reader
 
 Entry = dict[str, Any]
@@ -108,7 +109,10 @@ class Census:
 
     def _bury(self, key: int, reference: object) -> None:
         if known := self._living.pop(key, None):
-            self.tensors[known[0]]["died"] = len(self._events)
+            entry = self.tensors[known[0]]
+            entry["died"] = len(self._events)
+            if "name" not in entry:  # it may have had a variable all the same, but only briefly
+                self._label(entry, deleted_variable(sys._getframe().f_back), "")
 
     def owner(self, slot: Slot, maker: int | None = None) -> int:
         """The tensor whose gradient goes to a slot. One that we never saw gets a bare entry."""

@@ -21,6 +21,7 @@ FORMAT = "edutensor recording"
 VERSION = 1
 
 _LARGEST_FILE = 256 << 20
+_MOST_VALUES = 16_000_000  # twice what a recording at the default limit of events needs
 _LARGEST_INTEGER = 1 << 63
 _LONGEST_TIME = 1e9
 _MOST_AXES = 64
@@ -34,21 +35,26 @@ def write(log: Log, path: str | os.PathLike[str]) -> None:
     body = _plain(log, sources)
     body["sources"] = [dataclasses.asdict(source) for source in sources]
     header = {"format": FORMAT, "version": VERSION}
-    text = json.dumps(header | body, allow_nan=False, separators=(",", ":"))
-    if len(text) > _LARGEST_FILE:
+    data = json.dumps(header | body, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+    if _is_too_large(data):
         raise ValueError(
-            f"This recording would take {len(text) >> 20} MiB, and files over "
-            f"{_LARGEST_FILE >> 20} MiB are not opened. Record less, such as one step."
+            f"This recording would take {len(data) >> 20} MiB, and could not be opened again. "
+            "Record less, such as one step."
         )
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_text(text + "\n", encoding="utf-8")
+        draft.write_bytes(data)
         draft.replace(target)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_too_large(data: bytes) -> bool:
+    """Two bytes of JSON can take a hundred in memory, so the values are counted as well."""
+    return len(data) > _LARGEST_FILE or sum(map(data.count, (b",", b"[", b"{"))) > _MOST_VALUES
 
 
 @cache
@@ -88,11 +94,11 @@ def read(path: str | os.PathLike[str]) -> Log:
     """Open a saved log, or raise a `ValueError` that says what is wrong with the file."""
     name = repr(os.fspath(path))
     with Path(path).expanduser().open("rb") as file:
-        data = file.read(_LARGEST_FILE + 2)
+        data = file.read(_LARGEST_FILE + 1)
     foreign = f"{name} is not an edutensor recording: %s. Open a file that Recording.save wrote."
     damaged = f"The recording {name} is damaged: %s. Record it again, or fetch a fresh copy."
-    if len(data) > _LARGEST_FILE + 1:
-        raise ValueError(foreign.replace("%s.", f"it is over {_LARGEST_FILE >> 20} MiB."))
+    if _is_too_large(data):
+        raise ValueError(foreign.replace("%s.", "it is larger than any can be."))
     try:
         content = json.loads(data)
     except (ValueError, RecursionError) as error:

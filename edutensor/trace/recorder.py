@@ -6,7 +6,6 @@ The program is waiting, so a note holds things just as they come: devices, code 
 
 from __future__ import annotations
 
-import itertools
 import math
 import weakref
 from collections import Counter
@@ -14,21 +13,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from types import FrameType, TracebackType
+from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DType
 from edutensor.autograd import graph
 from edutensor.autograd.modes import mode
 from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
-from edutensor.trace import snapshots
+from edutensor.trace import failures, snapshots
+from edutensor.trace.arguments import argument_text
 from edutensor.trace.census import Census, Entry, array_of, is_tensor
 from edutensor.trace.events import Observer
-from edutensor.trace.position import is_library
 from edutensor.trace.sites import Locator, Site
 
 if TYPE_CHECKING:
@@ -38,7 +36,6 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 T = TypeVar("T")
-_VARARGS = 0x04  # the flag of code that takes `*args`
 
 
 class Recorder(Observer):
@@ -68,7 +65,7 @@ class Recorder(Observer):
         self._latest_op = -1
         self._collecting = False
         self._failure: object = None
-        self._failed_call: tuple[object, int] | None = None
+        self._failed_call: tuple[object, int] = None, 0
         # What is running now:
         self._open: int | None = None
         self._op: int | None = None
@@ -107,7 +104,7 @@ class Recorder(Observer):
             self._open, self._site = index, event["site"] if sealed else None
             return run()
         except BaseException as error:
-            event["error"], self._failure = _worded(error), _identity(error)
+            event["error"], self._failure = failures.worded(error), failures.identity(error)
             raise
         finally:
             self._open, self._site = before
@@ -148,7 +145,7 @@ class Recorder(Observer):
         for arg in args:
             tensors = [arg] if is_tensor(arg) else list(_tensors_in([arg]))
             found = [self.census.tensor(x) for x in tensors]
-            arguments += found or [_text_of(arg)]
+            arguments += found or [argument_text(arg)]
             inputs += tensors
             numbers += found
         event = {
@@ -204,8 +201,8 @@ class Recorder(Observer):
             self._call = call
             return run(*args, **kwargs)
         except Exception as error:
-            if not self._failed_call or self._failed_call[0] != _identity(error):
-                self._failed_call = _identity(error), call
+            if self._failed_call[0] != failures.identity(error):
+                self._failed_call = failures.identity(error), call
             raise
         finally:
             self._call, self._paths = before, paths
@@ -250,6 +247,7 @@ class Recorder(Observer):
         event = {"kind": "grad", "name": node.op, "device": node.slots[0].device}
         event |= {"forward": forward, "contributions": []}
         event["inputs"] = tuple([self.census.owner(slot, forward) for slot in node.slots])
+        event["cause"] = "hook" if any(slot.hooks for slot in node.slots) else ""
         index = self._add(event, self._pass.get("site"))
         result = self._run(event, index, run, sealed=not node.runs_user_code)
         if self._dropped and self._latest_op > index:  # a checkpoint has recomputed its values
@@ -363,39 +361,19 @@ class Recorder(Observer):
 
     # The end
 
-    def note_error(self, error: BaseException, traceback: TracebackType | None) -> None:
+    def note_error(self, error: BaseException) -> None:
         """An exception ended the block. If the library raised it outside any op, add that op."""
-        self.error = _worded(error)
-        if not isinstance(error, Exception) or self._failure == _identity(error):
+        self.error = failures.worded(error)
+        if not isinstance(error, Exception) or self._failure == failures.identity(error):
             return
-        steps = []
-        while traceback:
-            steps.append(traceback)
-            traceback = traceback.tb_next
-        inside = list(
-            itertools.takewhile(
-                lambda step: is_library(step.tb_frame.f_code.co_filename), steps[::-1]
-            )
-        )
-        if not inside or len(inside) == len(steps):
-            return
-        user, frames = steps[-len(inside) - 1], [step.tb_frame for step in reversed(inside)]
-        call = None
-        if self._failed_call and self._failed_call[0] == _identity(error):
-            call = self._failed_call[1]
-        named = [(self.locator.label(frame.f_code), frame) for frame in frames]
-        named = [(name, frame) for name, frame in named if name.isidentifier()]
-        name, entry = named[0] if named else ("call", frames[0])
-        if call is not None and name == "forward":  # of one of our own layers
-            name, entry = self.calls[call]["name"], [f for n, f in named if n == "forward"][-1]
-        self.census.read_names(user.tb_frame)
-        code, variables = entry.f_code, entry.f_locals
-        parameters = code.co_varnames[: code.co_argcount + bool(code.co_flags & _VARARGS)]
-        values = [variables.get(parameter) for parameter in parameters]
-        event, _ = self._describe_op(name, [x for x in _tensors_in(values) if vars(x)])
-        self._add(event, Site(user.tb_frame.f_code, user.tb_lasti, name))
-        self.locator.label(user.tb_frame.f_code)
-        event.update(error=self.error, call=call)
+        call = self._failed_call[1] if self._failed_call[0] == failures.identity(error) else None
+        layer = "" if call is None else self.calls[call]["name"]
+        if failed := failures.refused_call(error, self.locator, layer):
+            site, frame, arguments = failed
+            self.census.read_names(frame)
+            event, _ = self._describe_op(site.function, list(filter(vars, _tensors_in(arguments))))
+            self._add(event, site)
+            event.update(error=self.error, call=call)
 
     def close(self, frame: FrameType) -> None:
         """Collect what cannot wait for a reader: names, text, and what the devices still owe."""
@@ -440,33 +418,3 @@ def _tensors_in(values: Sequence[Any]) -> Iterator[Any]:
             yield value
         elif isinstance(value, list | tuple) and len(value) <= 10_000:
             yield from filter(is_tensor, value)
-
-
-def _text_of(value: object, depth: int = 0) -> str:
-    """An argument in a few characters. No `repr` of the user's is run, as it might do anything."""
-    if isinstance(value, float | np.floating):
-        return f"{value:g}"
-    if isinstance(value, int | np.integer) and abs(int(value)) < 1 << 64:
-        return str(value)
-    if value is None or value is ... or isinstance(value, Device | str):
-        return "..." if value is ... else str(value)[:40]
-    if isinstance(value, DType):
-        return value.name
-    if isinstance(value, slice):
-        bounds = ["" if x is None else _text_of(x) for x in (value.start, value.stop, value.step)]
-        return ":".join(bounds).removesuffix(":")
-    if isinstance(value, list | tuple) and len(value) <= 8 and depth < 2:
-        return f"({', '.join(_text_of(x, depth + 1) for x in value)})"
-    return type(value).__name__
-
-
-def _worded(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
-
-
-def _identity(error: BaseException) -> tuple[int, int, int]:
-    """Enough to know an exception again. Holding it would keep its frames' tensors alive."""
-    step = error.__traceback__
-    while step and step.tb_next:
-        step = step.tb_next
-    return (id(error), id(step.tb_frame.f_code), step.tb_lasti) if step else (id(error), 0, 0)

@@ -125,7 +125,7 @@ class record:
         recorder = self._active[1]
         self._stop()
         if error:
-            recorder.note_error(error, traceback)
+            recorder.note_error(error)
         recorder.close(recorder.locator.locate(sys._getframe(1))[1])
         if recorder.truncated:
             warnings.warn(

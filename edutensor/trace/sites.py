@@ -4,6 +4,8 @@ Finding the place must be quick, as it is done for most events. Turning it into 
 text is left until somebody reads the recording.
 """
 
+import dis
+import functools
 import itertools
 import linecache
 import os
@@ -18,6 +20,7 @@ _USER = "<user>"
 _MODULE = "<module>"
 _CONTEXT = 10  # lines that a listing keeps on either side of a recorded one
 _HERE = os.path.dirname(__file__)
+_DELETIONS = {dis.opmap[f"DELETE_{scope}"] for scope in ("NAME", "FAST", "GLOBAL", "DEREF")}
 
 _serials = itertools.count()
 _calls: dict[int, int] = {}  # a serial for each frame that the user entered, by the frame's id
@@ -84,6 +87,18 @@ class Locator:
         """The lines of the user's files and cells, as they are now."""
         files = {code.co_filename for code in self._codes if self._labels[id(code)] is _USER}
         return {file: linecache.getlines(file) for file in files}
+
+
+def deleted_variable(frame: FrameType | None) -> str:
+    """The variable that a frame of the user's is deleting with `del`, if that is what it does."""
+    if frame is None or frame.f_code.co_code[frame.f_lasti] not in _DELETIONS:
+        return ""
+    return "" if is_library(frame.f_code.co_filename) else _operand(frame.f_code, frame.f_lasti)
+
+
+@functools.lru_cache(256)
+def _operand(code: CodeType, offset: int) -> str:
+    return next((str(x.argval) for x in dis.get_instructions(code) if x.offset == offset), "")
 
 
 def spans(code: CodeType) -> list[tuple[int, int, int, int]]:

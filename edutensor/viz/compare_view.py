@@ -21,7 +21,7 @@ _COUNTS = {
     "copy": "copies",
 }
 _MOST_DEVICES = 6
-_MIDDLE, _GAP, _BAR = 392.0, 92.0, 190.0
+_MIDDLE, _GAP, _BAR = 396.0, 110.0, 172.0
 _COLORS = colors.SERIES[4], colors.SERIES[3]
 
 
@@ -129,5 +129,5 @@ def _figures(log: Log) -> Counter[str]:
         figures[title] = sum(found.events[device.name, kind] for device in log.devices)
     figures["bytes copied"] = sum(found.nbytes[device.name, "copy"] for device in log.devices)
     for device in [d for d in log.devices if found.events[d.name, "alloc"]][:_MOST_DEVICES]:
-        figures[f"peak on {device.name}"] = found.peaks[device.name] - device.allocated
+        figures[f"peak rise on {device.name}"] = found.peaks[device.name] - device.allocated
     return figures

@@ -273,7 +273,10 @@ class ConversionsView(View):
     def _draw_waste(self, scene: Scene) -> None:
         step, shown = self.steps - 1, self._waste[:_MOST_FINDINGS]
         if not shown:
-            self._draw_totals(scene, step)
+            used = scene.text(24, _TOP + 20, "No waste found:", size=16, bold=True, steps=step)
+            text = "no repeated upload, round trip, wait in a loop or hidden float64."
+            scene.text(32 + used, _TOP + 20, text, size=16, steps=step)
+        self._draw_totals(scene, step, _TOP + max(40, 76 * len(shown)))
         pitch = min(76, (_BOTTOM - _TOP + 6) / max(len(shown), 1))
         for row, waste in enumerate(shown):
             y, middle = _TOP + row * pitch, _TOP + (row + 0.5) * pitch - 3
@@ -304,17 +307,14 @@ class ConversionsView(View):
             )
             scene.text(196, middle + 11, fix, size=15, color=colors.MUTED, width=736, steps=step)
 
-    def _draw_totals(self, scene: Scene, step: int) -> None:
-        """With no waste to show, the room goes to where the bytes went."""
-        used = scene.text(24, _TOP + 20, "No waste found:", size=16, bold=True, steps=step)
-        text = "no repeated upload, no round trip and no wait in a loop."
-        scene.text(32 + used, _TOP + 20, text, size=16, steps=step)
+    def _draw_totals(self, scene: Scene, step: int, top: float) -> None:
+        """What room the findings leave goes to where the bytes went."""
         sizes = Counter[str]()
         for each in self._all:
             route = f" from {each.event.origin} to {each.event.device}" if each.event.origin else ""
             sizes[_heading(each.kind) + route] += each.nbytes
-        for row, (title, nbytes) in enumerate(sizes.most_common(6)):
-            y, width = _TOP + 58 + 29 * row, max(2, 500 * nbytes / max(1, *sizes.values()))
+        for row, (title, nbytes) in enumerate(sizes.most_common(max(0, int(_BOTTOM - top) // 29))):
+            y, width = top + 18 + 29 * row, max(2, 500 * nbytes / max(1, *sizes.values()))
             scene.text(24, y, title, size=16, width=290, steps=step)
             scene.box(324, y - 10, width, 20, fill=colors.SERIES[0], steps=step)
             scene.text(332 + width, y, size_text(nbytes), size=16, width=110, steps=step)
@@ -406,7 +406,7 @@ def _pair_texts(before: Number, after: Number) -> tuple[str, str]:
     """Both values, with as many digits as it takes to tell them apart."""
     for digits in (6, 9, 17):
         old, new = (f"{x:.{digits}g}" if isinstance(x, float) else str(x) for x in (before, after))
-        if old != new or before == after:
+        if before == after or f"{before:.{digits}g}" != f"{after:.{digits}g}":
             break
     return old, new
 

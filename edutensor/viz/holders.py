@@ -45,8 +45,11 @@ class Holders:
                     origin = self.name(event.reads[0].storage).removeprefix("copy of ")
                     self._offer(event.writes, f"copy of {origin}")
         for event in log.events:
+            parent = event if event.parent is None else log.events[event.parent]
+            if event.kind == "alloc" and parent.name == "recompute":  # by a checkpoint
+                self._names.setdefault(event.storage or 0, "recomputed value")
             for number in event.outputs:
-                self._offer(log.tensors[number], f"{event.name} result", unless_older=True)
+                self._offer(log.tensors[number], _result_of(event.name), unless_older=True)
 
     def _offer(self, array: ArrayInfo, name: str, unless_older: bool = False) -> None:
         if array.storage is None or (
@@ -58,7 +61,7 @@ class Holders:
     def _tensor_name(self, tensor: TensorInfo) -> str:
         if tensor.name or tensor.maker is None:
             return tensor.name or "a tensor"
-        return f"{self.log.events[tensor.maker].name} result"
+        return _result_of(self.log.events[tensor.maker].name)
 
     def name(self, storage: int | None) -> str:
         """What to call a storage. An array with no storage is numpy's."""
@@ -66,6 +69,10 @@ class Holders:
             return "numpy data"
         nameless = "a tensor" if storage in self.tensors else "scratch"
         return self._names.get(storage) or self.log.storages[storage].role or nameless
+
+
+def _result_of(op: str) -> str:
+    return "recomputed value" if op == "recompute" else f"{op} result"
 
 
 def form(array: ArrayInfo) -> str:

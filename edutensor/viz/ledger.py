@@ -13,6 +13,7 @@ KINDS = ("transfer", "cast", "compaction", "copy", "layout change", "share")
 _IMPORTS = ("from_numpy", "from_dlpack", "from_blob")
 _EXPORTS = ("numpy", "to_dlpack")
 _LAYOUTS = ("to_sparse", "to_sparse_csr", "to_dense", "coalesce")
+_AVOIDABLE = ("item", "tolist", "print", "to", "synchronize", "mask", "index", "construction")
 _LOOP = 3  # so many waits at one place make a loop
 
 
@@ -108,11 +109,18 @@ class Waste(NamedTuple):
 
 
 def waste_in(log: Log) -> list[Waste]:
-    """Repeated uploads, round trips and waits in loops."""
-    # Gradients have to cross back, and the checks of indices are the library's own.
-    backward = {i for walk in log.passes[:1000] for i in range(walk.start, walk.stop)}
-    copies = [(i, e) for i, e in enumerate(log.events) if e.kind == "copy" and i not in backward]
-    return [*_repeats([e for _, e in copies]), *_round_trips(log, backward), *_waits(log)]
+    """Repeated uploads, round trips, waits in loops, and float64 that nobody asked for."""
+    # Gradients have to cross back.
+    backward = bytearray(len(log.events))
+    for walk in log.passes[:10_000]:
+        backward[walk.start : walk.stop] = b"\1" * (walk.stop - walk.start)
+    copies = [(i, e) for i, e in enumerate(log.events) if e.kind == "copy" and not backward[i]]
+    return [
+        *_repeats([e for _, e in copies]),
+        *_round_trips(log, backward),
+        *_waits(log),
+        *_widenings(log),
+    ]
 
 
 def _identity(array: ArrayInfo) -> Hashable:
@@ -137,13 +145,13 @@ def _repeats(copies: list[Event]) -> Iterator[Waste]:
         yield Waste(events[0].source, "Repeated upload", finding, "Move it once, before the loop.")
 
 
-def _round_trips(log: Log, backward: set[int]) -> Iterator[Waste]:
+def _round_trips(log: Log, backward: bytearray) -> Iterator[Waste]:
     """Data that returns to a device: untouched, or by way of the host."""
     untouched: dict[Hashable, str] = {}  # where a copy came from, by its identity or checksum
     derived: dict[int | None, str] = {}  # the device that a host storage's values came from
     trips = defaultdict(list)
     for index, event in enumerate(log.events):
-        if index in backward or not event.writes or not event.reads:
+        if backward[index] or not event.writes or not event.reads:
             continue
         source, target = event.reads[0], event.writes
         if event.kind != "copy":
@@ -168,19 +176,22 @@ def _round_trips(log: Log, backward: set[int]) -> Iterator[Waste]:
 
 
 def _waits(log: Log) -> Iterator[Waste]:
-    moved = {
-        i for move in log.moves[:10_000] for i in range(move.start, min(move.stop, move.start + 9))
-    }
-    waits = Counter(
-        (event.source, event.device)
-        for index, event in enumerate(log.events)
-        if event.kind == "sync" and event.cause != "index check" and index not in moved
-    )
+    syncs = (event for event in log.events if event.kind == "sync" and event.cause in _AVOIDABLE)
+    waits = Counter((event.source, event.device) for event in syncs)
     for (source, device), times in waits.items():
         if times >= _LOOP:
             finding = f"makes the host wait for {device} {times:,} times."
             fix = "Gather the values on the device, and read them once."
             yield Waste(source, "Wait in a loop", finding, fix)
+
+
+def _widenings(log: Log) -> Iterator[Waste]:
+    casts = (event for event in log.events if event.kind == "cast" and event.cause == "promotion")
+    lines = {line_of(e.source): e.source for e in casts if e.name == "float32 to float64"}
+    for source in lines.values():
+        finding = "promotes float32 to float64, which doubles the bytes of all that follows."
+        fix = "numpy's default is float64: make the other operand float32."
+        yield Waste(source, "Hidden float64", finding, fix)
 
 
 def _size(events: list[Event]) -> str:

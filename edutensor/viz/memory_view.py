@@ -58,9 +58,10 @@ class MemoryView(View):
     def __init__(self, rec: Recording) -> None:
         log = self._log = log_of(rec)
         self._holders = Holders(log)
-        used = {e.device for e in log.events if e.storage is not None} | {
+        used = {e.device for e in log.events if e.kind == "alloc"} | {
             r.device for r in log.refusals
         }
+        used = used or {event.device for event in log.events if event.kind == "free"}
         devices = [device for device in log.devices if device.name in used][:_MOST_DEVICES]
         self._prints = {device.name: Footprint(log, device) for device in devices}
         if not devices:

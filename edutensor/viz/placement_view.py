@@ -120,7 +120,7 @@ class PlacementView(View):
         elif beat.head.kind == "free" and any(self._notable[n] < _NAMELESS for n in freed):
             names = listed([name(n) for n in freed], 3)
             sentence = f"nothing holds {names} on {beat.head.device} now, so the memory goes back."
-        elif views and not made:
+        elif views and not made and outputs[0].name != name(views[0]):
             kept = views
             sentence = f"{beat.actor} gives {outputs[0].name}, on memory that is there already."
         else:

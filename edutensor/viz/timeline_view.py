@@ -137,7 +137,9 @@ class TimelineView(View):
         groups = defaultdict(list)
         for index in indices:
             event = self._log.events[index]
-            groups[event.device, event.kind, event.name].append(index)
+            # A device may have several kernels for one job, and knows best which one ran.
+            ran = [x.name for x in event.activities if x.kind == "run" and event.kind == "kernel"]
+            groups[event.device, event.kind, ran[-1] if ran else event.name].append(index)
         table = [["device", "event", "name", "count", "time"]] if groups else []
         for key, members in list(groups.items())[:60]:
             bars = [bar for index in members for bar in self._by_event[index] if bar.simulated]
@@ -316,7 +318,7 @@ class TimelineView(View):
         if (launches := (HOST, "launch", "launch")) in groups:  # less what happens inside them
             inside = [bar for bar in bars if bar.lane == HOST and bar.kind != "launch"]
             seconds[launches] = busy_seconds(groups[launches] + inside) - busy_seconds(inside)
-        ranked = sorted(seconds, key=lambda key: -seconds[key])[:6]
+        ranked = sorted(seconds, key=lambda key: -seconds[key])[:8]
         for row, key in enumerate(ranked):
             (lane, name, kind), y = key, top + 16 + 26 * row
             scene.text(16, y, lane, size=15, bold=True, width=108, steps=step)

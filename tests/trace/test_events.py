@@ -265,6 +265,16 @@ def test_an_error_in_a_layer_lies_in_that_layer():
         model(et.ones(1, 2))
     (failed,) = (event for event in rec.events if event.error)
     assert rec.log.calls[failed.call].path == "1"
+    assert failed.name == "Linear"
+
+
+def test_a_derivative_says_that_a_hook_came_first():
+    h = et.tensor(2.0, requires_grad=True) * 3
+    h.register_hook(lambda gradient: gradient * 10)
+    with et.record() as rec:
+        h.exp().backward()
+    assert [(e.name, e.cause) for e in of_kind(rec, "grad")] == [("exp", ""), ("mul", "hook")]
+    assert names(rec) == ["exp"]
 
 
 def test_an_error_of_the_programs_own_adds_no_op():

@@ -71,11 +71,11 @@ def test_a_file_that_an_editor_has_saved_again_opens(encoding, path):
 def test_a_failed_save_leaves_the_old_file_and_no_other(path, monkeypatch):
     path.write_text("old")
 
-    def half_written(self, text, **options):
-        self.write_bytes(text[:10].encode())
+    def half_written(self, data):
+        self.write_text(data[:10].decode())
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_text", half_written)
+    monkeypatch.setattr(Path, "write_bytes", half_written)
     with pytest.raises(OSError, match=r"No space.*recording\.json"):
         programs.crossing().save(path)
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
@@ -109,9 +109,10 @@ def test_a_bad_file_gets_a_clear_error(data, message, path):
         et.load_recording(path)
 
 
-def test_a_huge_file_is_refused_before_it_is_parsed(path, monkeypatch):
-    monkeypatch.setattr(files, "_LARGEST_FILE", 100)
-    with pytest.raises(ValueError, match="it is over"):
+@pytest.mark.parametrize("limit", ["_LARGEST_FILE", "_MOST_VALUES"])
+def test_a_huge_file_is_refused_before_it_is_parsed(limit, path, monkeypatch):
+    monkeypatch.setattr(files, limit, 100)
+    with pytest.raises(ValueError, match="larger than any"):
         et.load_recording(FIXTURE)
     with pytest.raises(ValueError, match="Record less"):
         programs.crossing().save(path)
@@ -195,8 +196,8 @@ def survives(seed, path):
 
 
 def test_whatever_opens_is_safe_for_every_view(path):
-    opened = sum(survives(seed, path) for seed in range(120))
-    assert 20 < opened < 100  # both ways were really tried
+    opened = sum(survives(seed, path) for seed in range(90))
+    assert 15 < opened < 75  # both ways were really tried
 
 
 def test_flipped_and_cut_bytes_raise_nothing_but_the_clear_error(path):

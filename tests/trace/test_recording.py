@@ -263,7 +263,8 @@ def test_a_recording_survives_pickle():
 
 
 def test_importing_edutensor_loads_no_recorder():
-    code = "import sys, edutensor; edutensor.record; print(*sorted(m for m in sys.modules if '.trace.' in m))"
+    code = "from edutensor import record; import sys; "
+    code += "print(*(name for name in sys.modules if '.trace.' in name))"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

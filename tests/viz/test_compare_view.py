@@ -21,7 +21,7 @@ def test_the_figures_stand_side_by_side():
     assert rows["ops"] == ["8", "2", "−6 (−75%)"]
     assert rows["kernel launches"][:2] == rows["copies"][:2] == ["4", "1"]
     assert rows["bytes copied"] == ["4 KiB", "1 KiB", "−3 KiB (−75%)"]
-    assert rows["peak on sim:0"][:2] == ["5 KiB", "2 KiB"]
+    assert rows["peak rise on sim:0"][:2] == ["5 KiB", "2 KiB"]
     assert {"<after>", "5 KiB", "the same"} <= set(labels(view))
     assert any("exp: 4 → 1" in text for text in hovers(view))
 

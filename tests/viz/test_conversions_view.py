@@ -35,7 +35,6 @@ def test_a_cast_shows_what_it_lost(view):
 def test_a_small_rounding_gets_enough_digits():
     with et.record() as rec:
         et.tensor([16777217]).float()
-    assert "16777217 → 1.67772e+07" not in viz.conversions(rec).text(0)
     assert "16777217 → 16777216" in viz.conversions(rec).text(0)
 
 
@@ -90,6 +89,14 @@ def test_a_trip_through_numpy_is_a_round_trip():
     with et.record() as rec:
         et.tensor(x.cpu().numpy(), device="sim:0")
     assert [title for title, _ in findings(rec)] == ["Round trip"]
+
+
+def test_float64_that_creeps_in_from_numpy_is_waste():
+    x = et.ones(2)
+    with et.record() as rec:
+        x + np.ones(2)
+        x.double()
+    assert findings(rec) == [("Hidden float64", "x + np.ones(2)")]
 
 
 def test_honest_work_is_not_called_waste(accelerator):

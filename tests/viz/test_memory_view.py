@@ -4,6 +4,7 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
+from edutensor.utils.checkpoint import checkpoint
 from edutensor.viz.engine import colors
 from edutensor.viz.engine.marks import Shape
 from edutensor.viz.footprint import SHARES, Footprint
@@ -53,6 +54,16 @@ def test_the_peak_and_its_holders_are_named():
     ]
     assert "big: 8,192 bytes at address 1,024" in hovers(view)
     assert "big: 8,192 bytes at address 1,024" not in hovers(view, -2)
+
+
+def test_what_a_checkpoint_recomputes_is_saved_and_named():
+    with programs.small_device(2**16) as tiny, et.record() as rec:
+        x = et.ones(256, device=tiny, requires_grad=True)
+        checkpoint(lambda t: t.exp().tanh().sigmoid(), x).sum().backward()
+    each = footprint(rec)
+    assert shares(each, rec.log.passes[0].start)["saved activations"] == 1024
+    assert shares(each, each.peak)["saved activations"] == 4 * 1024
+    assert "3 × recomputed value" in labels(viz.memory(rec))
 
 
 def test_reserved_memory_stays_after_a_free(opencl):
