@@ -19,13 +19,14 @@ from PIL import Image
 from edutensor.course.sources import Lesson, lessons
 
 NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
+TRAINING = {"text/plain": "Training…"}
 
 
 def shrunk(picture: str) -> str:
-    """A PNG with a palette: about a third of the size, and diagrams have few colours."""
+    """A PNG with a palette: diagrams have few colours, so it is smaller and looks the same."""
     image = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
     file = io.BytesIO()
-    image.quantize(128, Image.Quantize.MAXCOVERAGE).save(file, "PNG", optimize=True)
+    image.quantize(256).save(file, "PNG", optimize=True)
     return base64.b64encode(file.getvalue()).decode()
 
 
@@ -44,6 +45,9 @@ def refresh(lesson: Lesson) -> Path:
             forms.pop("application/vnd.jupyter.widget-view+json", None)
             if "image/png" in forms:
                 forms["image/png"] = shrunk(forms["image/png"])
+        if "nbval-ignore-output" in cell.metadata.get("tags", []):
+            # What is left of a picture that was live only while the cell ran.
+            cell.outputs = [each for each in cell.outputs if each.get("data") != TRAINING]
     path = NOTEBOOKS / lesson.filename
     nbformat.write(notebook, path)
     return path

@@ -5,8 +5,8 @@ A notebook that exists may hold a student's work, so it is never written again.
 
 import argparse
 import json
-import subprocess
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -42,33 +42,30 @@ def add_lab_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_lab(args: argparse.Namespace) -> int:
     folder = args.folder.expanduser()
-    first, *_ = _write(folder, solutions=False)
+    fresh = _write(folder, solutions=False)
     if find_spec("jupyterlab") is None:
         raise FileNotFoundError(
             f"the lessons are in {folder}, but JupyterLab is not installed to open them. Run\n"
             f"  {sys.executable} -m pip install jupyterlab"
         )
     # Containers often run as root, where Jupyter refuses to start without leave.
-    command = [sys.executable, "-m", "jupyterlab", "--allow-root"]
-    command += [f"--ServerApp.root_dir={folder.resolve()}", str(first.resolve())]
+    options = ["--allow-root", f"--ServerApp.root_dir={folder.resolve()}"]
+    if fresh:  # Otherwise JupyterLab reopens what the student had open.
+        options.append(f"--LabApp.default_url=/lab/tree/{fresh[0].name}")
     if args.port is not None:
-        command.append(f"--port={args.port}")
+        options.append(f"--port={args.port}")
     if args.no_browser:
-        command.append("--no-browser")
-    with subprocess.Popen(command) as server:
-        while True:
-            try:
-                return server.wait()
-            except KeyboardInterrupt:
-                continue  # Jupyter heard Ctrl-C too, and asks before it stops the kernels.
+        options.append("--no-browser")
+    import_module("jupyterlab.labapp").main(options)
+    return 0
 
 
 def _write(folder: Path, *, solutions: bool) -> list[Path]:
-    """Write each notebook that the folder lacks, and return the paths of all."""
+    """Write each notebook that the folder lacks, and return the paths of those."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file, so it cannot hold lessons. Name a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    paths = []
+    fresh, kept = [], 0
     for lesson in lessons():
         path = folder / lesson.filename
         if solutions:
@@ -77,8 +74,11 @@ def _write(folder: Path, *, solutions: bool) -> list[Path]:
         try:
             with path.open("x", encoding="utf-8") as file:
                 file.write(f"{text}\n")
-            print(f"wrote {path}", flush=True)
         except FileExistsError:
-            print(f"kept  {path} (rename it to get a fresh copy)", flush=True)
-        paths.append(path)
-    return paths
+            kept += 1
+        else:
+            print(f"wrote {path}", flush=True)
+            fresh.append(path)
+    if kept:
+        print(f"kept {kept} already in {folder}; rename one to get a fresh copy", flush=True)
+    return fresh

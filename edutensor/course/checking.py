@@ -75,8 +75,9 @@ def solved(judge: Callable[_Answer, str], /, *args: _Answer.args, **kwargs: _Ans
 def _has_blank(answer: object) -> bool:
     if isinstance(answer, dict):
         answer = list(answer.values())
-    parts = answer if isinstance(answer, list | tuple | set) else [answer]
-    return any(part is ... for part in parts)
+    if isinstance(answer, list | tuple | set):
+        return any(map(_has_blank, answer))
+    return answer is ...
 
 
 def _describe(error: Exception) -> str:

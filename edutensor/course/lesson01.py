@@ -12,12 +12,9 @@ from edutensor.course.checking import exercise, require
 __all__ = ["dtypes", "gradients", "ops_and_nodes", "slope", "unbroken_graph"]
 
 
-def _run_the_line() -> tuple[et.Recording, Tensor, Tensor]:
-    w, b = et.tensor(2.0, requires_grad=True), et.tensor(1.0, requires_grad=True)
+def _loss(w: Tensor, b: Tensor) -> Tensor:
     x, y = et.tensor(3.0), et.tensor(20.0)
-    with et.record() as recording:
-        loss = (w * x + b - y / 10) ** 2
-    return recording, *et.autograd.grad(loss, [w, b])  # type: ignore[return-value]
+    return (w * x + b - y / 10) ** 2
 
 
 @exercise
@@ -46,7 +43,9 @@ def dtypes(whole: et.dtype, mixed: et.dtype, from_array: et.dtype) -> str:
 @exercise
 def ops_and_nodes(ops: int, nodes: int) -> str:
     """How many ops the line runs, and how many of them join the graph."""
-    ran = [event for event in _run_the_line()[0].events if event.kind == "op"]
+    with et.record() as recording:
+        _loss(et.tensor(2.0, requires_grad=True), et.tensor(1.0, requires_grad=True))
+    ran = [event for event in recording.events if event.kind == "op"]
     tracked = sum(event.tracked for event in ran)
     require(
         ops == len(ran),
@@ -69,9 +68,10 @@ def ops_and_nodes(ops: int, nodes: int) -> str:
 @exercise
 def gradients(w_grad: float, b_grad: float) -> str:
     """The gradients of the line's loss, by the chain rule."""
-    _, for_w, for_b = _run_the_line()
+    w, b = et.tensor(2.0, requires_grad=True), et.tensor(1.0, requires_grad=True)
+    _loss(w, b).backward()
     require(
-        b_grad == for_b.item(),
+        b.grad is not None and b_grad == b.grad.item(),
         "`b_grad`: start with the square. Its derivative is twice its input, whose value is in the "
         "picture. Adding and subtracting then pass that on to b as it is.",
     )
@@ -80,7 +80,7 @@ def gradients(w_grad: float, b_grad: float) -> str:
         "`w_grad`: the way to w has one more op than the way to b. Go through `w * x` too.",
     )
     require(
-        w_grad == for_w.item(),
+        w.grad is not None and w_grad == w.grad.item(),
         "`w_grad`: the derivative of `w * x` with respect to w is the other factor. Multiply the "
         "gradient that arrives by that.",
     )

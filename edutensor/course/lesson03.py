@@ -79,7 +79,13 @@ def matmul(function: type[Function]) -> str:
         "b[k, m] reaches row n of the result through a[n, k], so the sum must run down the columns "
         "of `a`. A transpose turns columns into rows; a reshape does not."
     )
-    _match(function, et.matmul, _leaves((4, 2), (2, 3)), hint, may_not_run=True)
+    try:
+        _match(function, et.matmul, _leaves((4, 2), (2, 3)), hint)
+    except RuntimeError as error:
+        raise AssertionError(
+            "With `a` of shape (4, 2) and `b` of shape (2, 3), `backward` fails. Is a transpose "
+            f"missing, or on the wrong side?\n{error}"
+        ) from None
     _match(function, et.matmul, _leaves((3, 3), (3, 3)), hint)
     return "Backward through a product is two more products: twice the work of going forward."
 
@@ -97,11 +103,7 @@ def _gradients(result: Tensor, inputs: list[Tensor], grad: Tensor) -> list[Tenso
 
 
 def _match(
-    function: type[Function],
-    reference: Callable[..., Tensor],
-    inputs: list[Tensor],
-    hint: str,
-    may_not_run: bool = False,
+    function: type[Function], reference: Callable[..., Tensor], inputs: list[Tensor], hint: str
 ) -> None:
     """Compare a `Function` with the library's ops, and tell the usual faults apart."""
     result, expected = function.apply(*inputs), reference(*inputs)
@@ -110,15 +112,6 @@ def _match(
         "`forward` does not return the right values. Mend that before `backward`.",
     )
     grad = et.arange(2.0, expected.numel() + 2, dtype=et.float64).reshape(expected.shape)
-    if may_not_run:
-        shapes = " and ".join(str(tuple(each.shape)) for each in inputs)
-        try:
-            _gradients(function.apply(*inputs), inputs, grad)
-        except RuntimeError as error:
-            raise AssertionError(
-                f"With inputs of shapes {shapes}, `backward` fails. Each gradient must have its "
-                f"input's shape: is a transpose missing, or on the wrong side?\n{error}"
-            ) from None
     answers = _gradients(result, inputs, grad)
 
     def agree(truths: list[Tensor]) -> bool:

@@ -117,7 +117,7 @@ def walk(backward: Callable[[Scalar], object]) -> str:
             "node never ran, or that node ran before all its gradients had arrived.",
         )
     _on_large_graphs(backward)
-    return "Right on diamonds, skip connections and long chains, with each node run once."
+    return "It handles diamonds, skip connections and long chains, and runs each node once."
 
 
 def _small_graphs() -> Iterator[tuple[str, tuple[Scalar, Scalar], int]]:

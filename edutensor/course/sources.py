@@ -73,13 +73,13 @@ class Lesson:
 
     def cells(self) -> list[Cell]:
         """Read the source."""
-        prose, *rest = _CODE.split(self.path.read_text("utf-8"))
-        cells = list(_prose_cells(prose))
-        for words, code, prose in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-            try:
-                cells += [_code_cell(code, tuple(words.split())), *_prose_cells(prose)]
-            except ValueError as error:
-                raise ValueError(f"{self.path.name}: {error}, in the cell\n{code}") from None
+        text, *rest = _CODE.split(self.path.read_text("utf-8"))
+        try:
+            cells = list(_prose_cells(text))
+            for words, text, prose in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+                cells += [_code_cell(text, tuple(words.split())), *_prose_cells(prose)]
+        except ValueError as error:
+            raise ValueError(f"{self.path.name}: {error}, in or after\n{text}") from None
         return cells
 
     def notebook(self, *, solutions: bool) -> dict[str, Any]:
@@ -87,14 +87,14 @@ class Lesson:
         cells = []
         for index, cell in enumerate(self.cells()):
             tags = [tag for word in cell.words for tag in _TAGS[word]]
-            unrun = {"execution_count": None, "outputs": []} if cell.kind == "code" else {}
+            unrun: dict[str, Any] = {"execution_count": None, "outputs": []}
             cells.append(
                 {
                     "cell_type": cell.kind,
                     "id": f"cell-{index}",
                     "metadata": {"tags": tags} if tags else {},
                     "source": cell.text(solutions=solutions).splitlines(keepends=True),
-                    **unrun,
+                    **(unrun if cell.kind == "code" else {}),
                 }
             )
         kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -108,6 +108,8 @@ def lessons() -> list[Lesson]:
 
 
 def _prose_cells(prose: str) -> Iterator[Cell]:
+    if _PART.search(prose):
+        raise ValueError("a hole lies outside a code cell, where students would see its solution")
     for section in re.split(r"^(?=## )", prose, flags=re.MULTILINE):
         if section.strip():
             yield Cell("markdown", [_LISTING.sub(_listing, section)])

@@ -13,6 +13,12 @@ each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: le
 _cell_numbers = itertools.count()
 
 
+def ask_for_devices(lesson, request):
+    """Kernels in OpenCL C cannot be judged without a driver."""
+    if lesson.number == 10:
+        request.getfixturevalue("opencl")
+
+
 def run(code, names):
     """Run a cell, and return what each of its checks said: None, or why it refused."""
     verdicts = {}
@@ -38,7 +44,8 @@ def with_answer(cell, hole, code):
 
 
 @each_lesson
-def test_checks_accept_solutions_and_name_the_misconception_of_wrong_answers(lesson):
+def test_checks_accept_solutions_and_name_the_misconception_of_wrong_answers(lesson, request):
+    ask_for_devices(lesson, request)
     names, used = {"__name__": "__main__"}, set()
     for cell in lesson.cells():
         if "exercise" in cell.words:

@@ -1,0 +1,92 @@
+import pytest
+
+from edutensor.course.sources import Lesson, lessons
+
+EXERCISE = """\
+```python exercise
+def f():
+    # -- solution
+    return 4
+    # -- blank
+    raise NotImplementedError
+    # -- wrong: Count again
+    return 5
+    # -- end
+```
+"""
+
+
+@pytest.fixture
+def lesson_of(tmp_path):
+    def write(text):
+        path = tmp_path / "01-test.md"
+        path.write_text(text, "utf-8")
+        return Lesson(path)
+
+    return write
+
+
+def texts(lesson, solutions=False):
+    return ["".join(cell["source"]) for cell in lesson.notebook(solutions=solutions)["cells"]]
+
+
+def test_the_course_has_twelve_lessons_numbered_as_their_titles_are():
+    assert [lesson.number for lesson in lessons()] == list(range(1, 13))
+    for lesson in lessons():
+        assert texts(lesson)[0].startswith(f"# {lesson.number}. ")
+
+
+def test_python_fences_and_headings_start_cells(lesson_of):
+    lesson = lesson_of("# Title\n\n## One\n\n```py\nshown\n```\n\n```python\nrun\n```\n\nEnd\n")
+    assert texts(lesson) == ["# Title", "## One\n\n```py\nshown\n```", "run", "End"]
+
+
+def test_each_copy_gets_its_own_part_of_a_hole(lesson_of):
+    lesson = lesson_of(EXERCISE)
+    assert texts(lesson, solutions=True) == ["def f():\n    return 4"]
+    assert texts(lesson) == ["def f():\n    raise NotImplementedError"]
+    assert lesson.cells()[0].holes[0].wrong == [("Count again", "    return 5\n")]
+
+
+def test_windows_line_endings_give_the_same_notebook(lesson_of):
+    lesson = lesson_of(EXERCISE)
+    expected = texts(lesson)
+    lesson.path.write_bytes(EXERCISE.replace("\n", "\r\n").encode())
+    assert texts(lesson) == expected
+
+
+@pytest.mark.parametrize(
+    ("right", "slip", "complaint"),
+    [
+        ("    # -- end\n", "", "finish with"),
+        ("# -- solution", "# -- solutoin", "must start with"),
+        ("# -- blank", "# -- student", "parts are"),
+        ("python exercise", "python", "needs ```python exercise"),
+        ("python exercise", "python exercize", "exercize is not one of"),
+        ("python exercise", "py exercise", "outside a code cell"),
+    ],
+)
+def test_a_slip_that_could_leak_a_solution_is_refused(lesson_of, right, slip, complaint):
+    with pytest.raises(ValueError, match=f"01-test.md: .*{complaint}"):
+        lesson_of(EXERCISE.replace(right, slip)).cells()
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("edutensor.ops.arithmetic:MUL", "MUL = Op("),
+        ("edutensor.ops.linalg:MATMUL", "MATMUL: Op = Op("),
+        ("edutensor.arrays.array:Array.empty", "@staticmethod\ndef empty("),
+    ],
+)
+def test_a_lesson_quotes_the_librarys_own_source(lesson_of, name, start):
+    (text,) = texts(lesson_of(f"{{{{source {name}}}}}\n"))
+    _, file, code = text.removesuffix("```").split("\n", 2)
+    assert file == f"# {name.split(':')[0].replace('.', '/')}.py"
+    assert code.startswith(start)
+    compile(code, name, "exec")
+
+
+def test_quoting_what_has_gone_is_an_error(lesson_of):
+    with pytest.raises(LookupError, match="GONE"):
+        lesson_of("{{source edutensor.ops.arithmetic:GONE}}\n").cells()
