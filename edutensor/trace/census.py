@@ -43,6 +43,7 @@ class Census:
         self._living: dict[int, tuple[int, weakref.ref[Any]]] = {}  # by the tensor's id
         self._slots: dict[weakref.ref[Slot], int] = {}
         self._modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._sizes: dict[int, int] = {}
         self._optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
     def storage(self, storage: Storage) -> Entry:
@@ -153,9 +154,10 @@ class Census:
 
     def label_module(self, module: Any) -> None:
         """Name the tensors of a module by their paths."""
-        if id(module) in self._modules:
-            return
-        self._modules[id(module)] = module
+        size = sum(len(vars(module).get(table, ())) for table in ("_modules", "_parameters"))
+        if self._sizes.get(id(module)) == size and id(module) in self._modules:
+            return  # it has not grown since, as one does that was met half made
+        self._modules[id(module)], self._sizes[id(module)] = module, size
         for path, parameter in module.named_parameters():
             self.label(parameter, path, "parameter")
         for path, buffer in module.named_buffers():
@@ -182,13 +184,16 @@ class Census:
             value = variables.get(name)
             if value is None or name == "self" or str(name).startswith(("_", "@", ".")):
                 continue  # `self` may be half made, and IPython's `_3` is not the program's name
+            if not issubclass(type(value), (Variable, module, optimizer)) or not vars(value):
+                continue
             if is_tensor(value):
                 known = self._living.get(id(value))
                 if known is None or "name" not in self.tensors[known[0]]:
                     self.label(value, str(name))
             elif issubclass(type(value), module):
-                self.label_module(value)
-            elif issubclass(type(value), optimizer):
+                if "_modules" in vars(value):
+                    self.label_module(value)
+            elif "state" in vars(value):
                 self._optimizers[id(value)] = value
 
     def close(self) -> None:

@@ -63,6 +63,7 @@ class ConversionsView(View):
             return "the other library's array"
         whole = array if array.storage is None else self._holders.arrays.get(array.storage, array)
         is_view = (whole.shape, whole.strides) != (array.shape, array.strides)
+        is_view &= array.storage in self._holders.tensors  # and is not mere scratch
         return "a view of " * is_view + self._holders.name(array.storage)
 
     def _sentence(self, each: Conversion) -> str:

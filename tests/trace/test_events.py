@@ -226,6 +226,22 @@ def test_modules_and_composites_enclose_their_ops():
     assert {(s.name, s.role) for s in log.storages} >= {("0.0.weight", "parameter")}
 
 
+def test_a_module_that_is_built_while_recording_gets_its_names():
+    class Net(nn.Module):
+        def __init__(net):
+            net.scale = et.ones(1).item()
+            super().__init__()
+            net.first, net.second = nn.Linear(1, 1), nn.Linear(1, 1)
+
+        def forward(net, x):
+            return net.second(net.first(x))
+
+    with et.record() as rec:
+        Net()(et.ones(1))
+    roles = {storage.name: storage.role for storage in rec.log.storages}
+    assert roles["second.weight"] == "parameter"
+
+
 def test_storages_have_roles():
     roles = {storage.name: storage.role for storage in programs.training().log.storages}
     assert roles["0.weight"] == "parameter"
