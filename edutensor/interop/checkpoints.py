@@ -123,7 +123,7 @@ def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool 
     data = Path(f).expanduser().read_bytes() if isinstance(f, str | os.PathLike) else f.read()
     label = str(f) if is_path else "The file"
     try:
-        entries = dict(safetensors.deserialize(data))
+        entries = dict(safetensors.deserialize(data))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
         raise _not_safetensors(label, data, error) from None
     arrays = {name: _values(label, name, entry) for name, entry in entries.items()}

@@ -22,11 +22,11 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     errors.check_choice("approximate", approximate, ("none", "tanh"))
     check_floating("gelu", input)
     x = input._convert(input.device, dtypes.working(input.dtype), "precision")
-    if approximate == "tanh":
-        step = (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh()
+    if approximate == "tanh":  # (1 + tanh(u)) / 2 is sigmoid(2u), which reaches 0 and 1 exactly
+        chance = ((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)).sigmoid()
     else:
-        step = (x * math.sqrt(0.5)).erf()
-    return (0.5 * x * (1 + step))._convert(x.device, input.dtype, "precision")
+        chance = ((x * math.sqrt(0.5)).erf() + 1) * 0.5
+    return (x * chance)._convert(x.device, input.dtype, "precision")
 
 
 class ReLU(Module):

@@ -38,7 +38,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         raise errors.bad_label(low if low < 0 else high, classes)
     if classes < 1:
         raise RuntimeError(f"one_hot needs num_classes, above 0, for shape {tuple(tensor.shape)}.")
-    return (labels.unsqueeze(-1) == Tensor._wrap(counting(classes, labels.device))).long()
+    return labels.unsqueeze(-1).eq(Tensor._wrap(counting(classes, labels.device))).long()
 
 
 def _row(padding_idx: int | None, rows: int) -> int | None:

@@ -128,7 +128,7 @@ class Module:
     def __getattr__(self, name: str) -> Any:
         for register in _REGISTERS:
             if name in (members := vars(self).get(register, ())):
-                return members[name]  # type: ignore[index]
+                return members[name]
         if "_modules" not in vars(self):
             raise mistakes.not_initialised(self)
         if isinstance(descriptor := getattr(type(self), name, None), property):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
 from edutensor.ops.conversion import Conversion
+from edutensor.sparse.core import SparseTensor
 from edutensor.tensors.core import Tensor
 from edutensor.trace.events import listener
 
@@ -50,15 +51,23 @@ def move(model: Module, wanted: Conversion) -> None:
             made[view] = listener.observer.move(partial(_convert, old, wanted), tensor, path, role)
         return made[view]
 
-    changes = [(t, converted(path, role, t)) for path, role, t in _trained(model)]
     # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
-    twins: dict[Tensor, Tensor] = {}
-    for path, buffer in model.named_buffers():
-        if wanted.device not in (None, buffer.device) or _dtype(buffer, wanted) is not buffer.dtype:
-            twin = twins[buffer] = buffer.detach()
-            parts = [twin] if twin.layout.name == "strided" else twin._parts().values()
-            changes += [(part, converted(path, "buffer", part)) for part in parts]
-    _commit([(t, array) for t, array in changes if array is not t._array], twins, model)
+    buffers = [(path, x) for path, x in model.named_buffers() if not _is_there(x, wanted)]
+    twins = {buffer: buffer.detach() for _, buffer in buffers}
+    tensors = [entry for entry in _trained(model) if not _is_there(entry[2], wanted)]
+    tensors += [(path, "buffer", part) for path, x in buffers for part in _dense_parts(twins[x])]
+    try:
+        _commit([(x, converted(path, role, x)) for path, role, x in tensors], twins, model)
+    finally:
+        made.clear()  # a notebook keeps the last traceback, and with it this half-made copy
+
+
+def _is_there(x: Tensor, wanted: Conversion) -> bool:
+    return wanted.device in (None, x.device) and _dtype(x, wanted) is x.dtype
+
+
+def _dense_parts(x: Tensor) -> list[Tensor]:
+    return list(x._parts().values()) if isinstance(x, SparseTensor) else [x]
 
 
 def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:

@@ -131,8 +131,6 @@ class _Norm(Module):
 class LayerNorm(_Norm):
     """`layer_norm`, with its weight and bias."""
 
-    _shown = ("normalized_shape", "eps", "elementwise_affine")
-
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -149,9 +147,14 @@ class LayerNorm(_Norm):
     def forward(self, input: Tensor) -> Tensor:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
+    def extra_repr(self) -> str:
+        return (
+            f"{self.normalized_shape}, eps={self.eps}, "
+            f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
+        )
+
 
 class _BatchNorm(_Norm):
-    _shown = ("num_features", "eps", "momentum", "affine", "track_running_stats")
     _shapes: tuple[str, ...]
     _ndims: tuple[int, ...]
     running_mean: Tensor | None
@@ -210,6 +213,12 @@ class _BatchNorm(_Norm):
         if batches is not None:
             batches.add_(1)
         return out
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
 
 
 class BatchNorm1d(_BatchNorm):

@@ -27,7 +27,7 @@ from edutensor.tensors.core import Tensor
 def _window(size: Pair, stride: Pair | None, padding: Pair, dilation: Pair) -> Window:
     window = windows.window_of(
         size, size if stride in (None, (), []) else stride, padding, dilation
-    )  # type: ignore[arg-type]
+    )
     if any(2 * padding > size for padding, size in zip(window.padding, window.size, strict=True)):
         raise errors.ShapeError(
             f"The padding {window.padding} can be half of the window {window.size} at most, or "

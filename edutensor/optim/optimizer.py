@@ -26,7 +26,7 @@ class Optimizer:
     """The base of all optimizers. One of your own calls `__init__`, and defines `step`."""
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
-        if isinstance(params, Tensor | Module):
+        if isinstance(params, Tensor | Module) or not isinstance(params, Iterable):
             fix = "[tensor]" if isinstance(params, Tensor) else "model.parameters()"
             raise TypeError(f"An optimizer takes several tensors, not {describe(params)}: {fix}.")
         if not (given := list[Any](params)):
@@ -37,7 +37,8 @@ class Optimizer:
         self.defaults = defaults
         self.state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []
-        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+        one_group = {"params": params if isinstance(params, set) else given}
+        for group in given if isinstance(given[0], dict) else [one_group]:
             self.add_param_group(group)
         moving.follow(self)
 

@@ -1,0 +1,206 @@
+import errno
+import io
+import json
+import math
+import os
+import pickle
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import edutensor as et
+import edutensor.nn.functional as F
+from edutensor import nn, optim
+from tests.models.networks import cnn, examples, transformer
+
+
+def plain(x):
+    """Something that `==` can compare, in which types and order count."""
+    if isinstance(x, dict):
+        return [(key, plain(value)) for key, value in x.items()]
+    if isinstance(x, list | tuple):
+        return type(x), [plain(item) for item in x]
+    return (x.dtype, x.shape, x.requires_grad, x.tolist()) if et.is_tensor(x) else repr(x)
+
+
+def saved(obj):
+    et.save(obj, file := io.BytesIO())
+    return file.getvalue()
+
+
+def loaded(data, *args):
+    return et.load(io.BytesIO(data), *args)
+
+
+def sample():
+    """What `format_1.safetensors` holds. That file is never written again."""
+    grid = et.arange(6).view(2, 3)
+    return {
+        "model": {"w": et.tensor([[0.5, -2.0]], requires_grad=True), "steps": et.tensor(2**40)},
+        "dtypes": [grid.to(name) for name in ("bool", "uint8", "int32", "float16", "float64")],
+        "views": (grid.T, grid[:, ::-1], grid[:0], grid[0].expand(2, 3)),
+        "model.w": et.tensor(7.0),
+        3: {(1, "a"): None, "tensor": True},
+        "numbers": [0.1, 2**70, math.inf, math.nan, "naïve <b>", (), {}],
+    }
+
+
+def test_everything_comes_back_as_it_was(tmp_path):
+    et.save(sample(), tmp_path / "run.pt")
+    assert plain(et.load(str(tmp_path / "run.pt"), weights_only=True)) == plain(sample())
+    assert os.listdir(tmp_path) == ["run.pt"]
+
+
+def test_a_file_of_the_first_format_still_opens():
+    assert plain(et.load(Path(__file__).with_name("format_1.safetensors"))) == plain(sample())
+
+
+@pytest.mark.parametrize("make", [lambda: et.ones(2), dict, lambda: {"__metadata__": et.ones(1)}])
+def test_odd_things_at_the_top_come_back(make):
+    assert plain(loaded(saved(make()))) == plain(make())
+
+
+def test_tensors_return_to_their_device_unless_another_is_given(device):
+    data = saved([et.arange(4.0, device=device)[::2]])
+    assert [(x.device, x.tolist()) for x in loaded(data)] == [(device, [0, 2])]
+    assert loaded(data, "sim:0")[0].device is et.device("sim:0")
+
+
+def test_a_device_that_is_not_here_suggests_map_location():
+    data = saved(et.ones(1, device="sim:1")).replace(b"sim:1", b"tpu:0")
+    with pytest.raises(RuntimeError, match=r"saved from tpu:0.*map_location='cpu'"):
+        loaded(data)
+    assert loaded(data, "cpu").tolist() == [1]
+
+
+def test_any_safetensors_file_loads_on_the_default_device():
+    with et.device("sim:1"):
+        x = loaded(safetensors.numpy.save({"x": np.array([-3], np.int16)}))["x"]
+    assert (x.dtype, str(x.device), x.tolist()) == (et.int32, "sim:1", [-3])
+
+
+@pytest.mark.parametrize("network", [cnn, transformer])
+def test_weights_pass_to_pytorch_and_back(tmp_path, network):
+    torch = pytest.importorskip("torch")
+    from safetensors.torch import load_file, save_file
+
+    ours, theirs, again, path = network(et), network(torch), network(et), tmp_path / "weights"
+    x = examples(network)[0]
+    ours(et.tensor(x))  # so that batch norm has statistics
+    et.save(ours.state_dict(), path)
+    theirs.load_state_dict(load_file(path))
+    expected = theirs.eval()(torch.tensor(x)).detach()
+    np.testing.assert_allclose(ours.eval()(et.tensor(x)).detach(), expected, atol=1e-4)
+    save_file({key: value.clone() for key, value in theirs.state_dict().items()}, path)
+    again.load_state_dict(et.load(path))
+    assert plain(again.state_dict()) == plain(ours.state_dict())
+
+
+@pytest.mark.parametrize("kind", [lambda p: optim.SGD(p, 0.1, momentum=0.9), optim.AdamW])
+def test_a_resumed_run_equals_an_unbroken_one(device, kind):
+    data = et.utils.data.TensorDataset(*et.datasets.moons(16, device=device))
+
+    def start():
+        model = nn.Sequential(nn.Linear(2, 6), nn.BatchNorm1d(6), nn.Dropout(), nn.Linear(6, 2))
+        optimizer = kind(model.to(device).parameters())
+        return model, optimizer, optim.lr_scheduler.CosineAnnealingLR(optimizer, 4)
+
+    def train(model, optimizer, schedule, epochs):
+        for epoch in epochs:
+            et.manual_seed(epoch)
+            for x, y in et.utils.data.DataLoader(data, 8, shuffle=True):
+                optimizer.zero_grad()
+                F.cross_entropy(model(x), y).backward()
+                optimizer.step()
+            schedule.step()
+
+    unbroken, resumed = start(), start()
+    train(*unbroken, range(2))
+    states = loaded(saved([part.state_dict() for part in unbroken]), "cpu")
+    for part, state in zip(resumed, states, strict=True):
+        part.load_state_dict(state)
+    for run in (unbroken, resumed):
+        train(*run, range(2, 4))
+    assert [plain(x.state_dict()) for x in resumed] == [plain(x.state_dict()) for x in unbroken]
+
+
+@pytest.mark.parametrize(
+    ("obj", "phrase"),
+    [
+        (lambda: nn.ReLU(), "state_dict"),
+        (lambda: {"run": [len]}, "'run.0' is of type"),
+        (lambda: [et.eye(2).to_sparse()], "to_dense"),
+        (lambda: (loop := []).append(loop) or loop, "contains itself"),
+    ],
+)
+def test_what_cannot_be_saved_is_named_and_the_old_file_stays(tmp_path, obj, phrase):
+    et.save("old", path := tmp_path / "run")
+    with pytest.raises((TypeError, ValueError), match=phrase):
+        et.save(obj(), path)
+    assert et.load(path) == "old"
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
+def test_a_write_that_fails_leaves_the_old_file_and_no_other(tmp_path, monkeypatch, error):
+    def fail(descriptor):
+        raise error
+
+    et.save("old", path := tmp_path / "run")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(type(error)):
+        et.save("new", path)
+    assert et.load(path) == "old"
+    assert os.listdir(tmp_path) == ["run"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and permissions")
+def test_saving_again_follows_a_link_and_keeps_the_permissions(tmp_path):
+    et.save("old", path := tmp_path / "run")
+    path.chmod(0o640)
+    (tmp_path / "latest").symlink_to(path)
+    et.save("new", tmp_path / "latest")
+    assert (et.load(path), path.stat().st_mode & 0o777) == ("new", 0o640)
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="folder does not exist"):
+        et.save(1, tmp_path / "absent" / "run")
+
+
+def with_outline(outline):
+    return safetensors.numpy.save({"x": np.ones(1)}, {"edutensor": json.dumps(outline)})
+
+
+@pytest.mark.parametrize(
+    ("data", "phrase"),
+    [
+        (lambda: b"", "has 0 bytes"),
+        (lambda: b"version https://git-lfs", "not a safetensors checkpoint.*version"),
+        (lambda: pickle.dumps({}), "never unpickles"),
+        (lambda: b"PK\x03\x04" + bytes(30), "torch.save"),
+        (lambda: saved(sample())[:-1], "cut off"),
+        (lambda: saved(sample())[:40], "cut off"),
+        (lambda: safetensors.numpy.save({"x": np.ones(1, "u8")}), "'x'.*U64"),
+        (lambda: with_outline({"version": 2}), "format 2.*Upgrade"),
+        (lambda: with_outline({"version": 1, "root": {"tensor": "y"}}), "damaged"),
+    ],
+)
+def test_a_foreign_or_cut_off_file_is_explained(data, phrase):
+    with pytest.raises(RuntimeError, match=phrase):
+        loaded(data())
+
+
+def test_damaged_files_load_or_are_refused_by_name():
+    dice, whole, outcomes = random.Random(0), saved(sample()), set()
+    for _ in range(600):
+        data = bytearray(whole)
+        data[dice.randrange(len(data))] = dice.choice(b'019-.,:"[]{}et\xff')
+        try:
+            loaded(bytes(data))
+            outcomes.add("loaded")
+        except RuntimeError as error:
+            outcomes.add("The file" in str(error))
+    assert outcomes == {"loaded", True}

@@ -1,0 +1,98 @@
+"""Optimizers and schedules take PyTorch's steps, and keep PyTorch's state."""
+
+import pytest
+
+import edutensor as et
+from tests.nn.pytorch import assert_same, floats, torch, twin_modules
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+OPTIMIZERS = [
+    ("SGD", {}),
+    ("SGD", {"lr": 0.1, "momentum": 0.9, "dampening": 0.3, "weight_decay": 0.1}),
+    ("SGD", {"lr": 0.05, "momentum": 0.8, "nesterov": True, "maximize": True}),
+    ("Adam", {}),
+    ("Adam", {"lr": 0.3, "betas": (0.5, 0.4), "amsgrad": True, "eps": 0.01}),
+    ("Adam", {"lr": 0.1, "weight_decay": 0.2, "maximize": True}),
+    ("AdamW", {"lr": 0.1}),
+    ("AdamW", {"lr": 0.1, "weight_decay": 0.5, "amsgrad": True}),
+]
+
+
+def network(library):
+    nn = library.nn
+    return nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2))
+
+
+def in_groups(library, model, name, options):
+    groups = [{"params": model[0].parameters()}, {"params": model[2].parameters(), "lr": 0.02}]
+    return getattr(library.optim, name)(groups, **options)
+
+
+def train(library, model, optimizer, steps):
+    for step in steps:
+        optimizer.zero_grad(set_to_none=step % 2 == 0)
+        x = library.tensor(floats(5, 3, seed=step), device=model[0].weight.device)
+        (model(x) ** 2).mean().backward()
+        if step == 1:
+            model[0].bias.grad = None
+        optimizer.step()
+
+
+@pytest.mark.parametrize(("name", "options"), OPTIMIZERS)
+def test_steps_and_state_are_pytorchs(device, name, options):
+    results = []
+    for library, model in zip((et, torch), twin_modules(device, network), strict=True):
+        optimizer = in_groups(library, model, name, options)
+        train(library, model, optimizer, range(6))
+        results.append((dict(model.state_dict()), optimizer.state_dict()))
+    (weights, ours), (expected, theirs) = results
+    assert_same(weights, expected)
+    assert_same(ours["state"], dict(sorted(theirs["state"].items())))
+    for group, other in zip(ours["param_groups"], theirs["param_groups"], strict=True):
+        assert group.items() <= other.items()
+
+
+def converted(state, library):
+    if isinstance(state, dict):
+        return {key: converted(value, library) for key, value in state.items()}
+    return library.tensor(state.tolist()) if hasattr(state, "tolist") else state
+
+
+@pytest.mark.parametrize(("name", "options"), [OPTIMIZERS[1], OPTIMIZERS[-1]])
+def test_the_two_libraries_can_swap_optimizer_state_midway(name, options):
+    runs = []
+    for library, model in zip((et, torch), twin_modules("cpu", network), strict=True):
+        runs.append((library, model, in_groups(library, model, name, options)))
+        train(*runs[-1], range(3))
+    states = [optimizer.state_dict() for *_, optimizer in reversed(runs)]
+    for (library, model, _), state in zip(runs, states, strict=True):
+        optimizer = in_groups(library, model, name, {})
+        optimizer.load_state_dict(converted(state, library))
+        train(library, model, optimizer, range(3, 6))
+    assert_same(*(dict(model.state_dict()) for _, model, _ in runs))
+
+
+@pytest.mark.parametrize(
+    "schedules",
+    [
+        lambda s, o: [s.StepLR(o, 3)],
+        lambda s, o: [s.StepLR(o, 1, gamma=0.5)],
+        lambda s, o: [s.CosineAnnealingLR(o, 4)],
+        lambda s, o: [s.CosineAnnealingLR(o, 1, eta_min=0.001)],
+        lambda s, o: [s.CosineAnnealingLR(o, 9, 0.001), s.StepLR(o, 2, 0.5)],
+        lambda s, o: [s.StepLR(o, 2), s.CosineAnnealingLR(o, 7, last_epoch=2)],
+        lambda s, o: [s.CosineAnnealingLR(o, 7), s.StepLR(o, 3, last_epoch=2)],
+    ],
+)
+def test_schedules_give_pytorchs_rates_even_when_chained(schedules):
+    rates = {et: [], torch: []}
+    for library, seen in rates.items():
+        optimizer = in_groups(library, network(library), "SGD", {"lr": 0.5})
+        active = schedules(library.optim.lr_scheduler, optimizer)
+        for _ in range(14):
+            seen += [group["lr"] for group in optimizer.param_groups] + active[-1].get_last_lr()
+            optimizer.step()
+            for schedule in active:
+                schedule.step()
+    assert rates[et] == pytest.approx(rates[torch], rel=1e-9, abs=1e-15)

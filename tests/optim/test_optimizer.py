@@ -1,0 +1,124 @@
+import pytest
+
+import edutensor as et
+from edutensor import nn, optim
+from edutensor.optim.lr_scheduler import CosineAnnealingLR, StepLR
+
+
+def leaf(*shape):
+    return et.ones(shape, requires_grad=True)
+
+
+def test_momentum_adds_up_the_gradients(device):
+    x = et.zeros(1, device=device, requires_grad=True)
+    optimizer = optim.SGD([x], lr=0.5, momentum=0.5)
+    for _ in range(3):
+        optimizer.zero_grad(set_to_none=False)
+        (x * 4).sum().backward()
+        optimizer.step()
+    assert x.tolist() == [-0.5 * (4 + 6 + 7)]
+
+
+def test_adams_first_step_is_the_rate_whatever_the_gradient(device):
+    x = et.zeros(2, device=device, requires_grad=True)
+    (x * et.tensor([1e3, -1e-3], device=device)).sum().backward()
+    optim.Adam([x], lr=0.25).step()
+    assert x.tolist() == pytest.approx([-0.25, 0.25], rel=1e-4)
+
+
+def test_a_closure_runs_with_gradients_on_and_its_loss_is_returned():
+    x = leaf()
+
+    def closure():
+        (loss := x * 3).backward()
+        return loss
+
+    with et.no_grad():
+        assert optim.SGD([x], lr=1).step(closure).item() == 3
+    assert x.item() == -2
+
+
+def test_a_students_optimizer_gets_groups_and_its_state_follows_a_move():
+    class Sign(optim.Optimizer):
+        @et.no_grad()
+        def step(self):
+            for p in self.param_groups[0]["params"]:
+                self.state[p]["last"] = p.grad.sign()
+                p -= self.param_groups[0]["lr"] * self.state[p]["last"]
+
+    layer = nn.LayerNorm(1)
+    optimizer = Sign(layer.parameters(), {"lr": 2})
+    layer(et.ones(1)).sum().backward()
+    optimizer.step()
+    assert layer.to("sim:1").bias.tolist() == [-2]
+    assert optimizer.state[layer.bias]["last"].device is et.device("sim:1")
+    assert repr(optimizer) == "Sign (\nParameter Group 0\n    lr: 2\n)"
+
+
+def test_a_non_leaf_is_refused_with_the_op_and_the_line_that_made_it():
+    weight = leaf(2).to("sim")
+    with pytest.raises(ValueError, match=r"non-leaf.*`to` made it.*weight = leaf\(2\).*detach"):
+        optim.SGD([weight])
+
+
+@pytest.mark.parametrize(
+    ("make", "kind", "phrase"),
+    [
+        (lambda: optim.SGD(leaf(2)), TypeError, r"\[tensor\]"),
+        (lambda: optim.SGD(nn.Linear(1, 1)), TypeError, "model.parameters"),
+        (lambda: optim.SGD(nn.Linear(1, 1).parameters), TypeError, "model.parameters"),
+        (lambda: optim.SGD(nn.ReLU().parameters()), ValueError, "empty parameter list"),
+        (lambda: optim.SGD({leaf()}), TypeError, "order"),
+        (lambda: optim.SGD([leaf()] * 2), ValueError, "twice"),
+        (lambda: optim.SGD([leaf()], lr=-1), ValueError, "lr must be 0 or more"),
+        (lambda: optim.SGD([leaf()], nesterov=True), ValueError, "momentum"),
+        (lambda: optim.SGD([leaf()], fused=True), TypeError, "fused"),
+        (lambda: optim.Adam([{"params": leaf(), "fused": True}]), TypeError, "fused"),
+        (lambda: optim.Adam([{"params": leaf(), "betas": (0.9, 1)}]), ValueError, "betas"),
+        (lambda: StepLR(nn.ReLU(), 1), TypeError, "takes an optimizer"),
+        (lambda: CosineAnnealingLR(optim.SGD([leaf()]), 0), ValueError, "T_max"),
+        (lambda: StepLR(optim.SGD([leaf()]), 1, last_epoch=3), KeyError, "load the optimizer"),
+    ],
+)
+def test_a_mistake_is_explained(make, kind, phrase):
+    with pytest.raises(kind, match=phrase):
+        make()
+
+
+def stepped(kind, *shapes):
+    params = [leaf(*shape) for shape in shapes]
+    optimizer = kind(params, lr=len(params))
+    sum(p.sum() for p in params).backward()
+    optimizer.step()
+    return optimizer
+
+
+@pytest.mark.parametrize(
+    ("state", "phrase"),
+    [
+        (lambda: stepped(optim.Adam, (2,)).state_dict(), r"groups of \[1\].*\[2\]"),
+        (lambda: stepped(optim.Adam, (2,), (4,)).state_dict(), r"parameter 1 has shape \(4,\)"),
+        (lambda: stepped(optim.SGD, (2,), (3,)).state_dict(), "betas"),
+        (lambda: nn.Linear(1, 1).state_dict(), "param_groups"),
+    ],
+)
+def test_a_state_that_does_not_fit_changes_nothing(state, phrase):
+    optimizer = stepped(optim.Adam, (2,), (3,))
+    before = repr(optimizer.state_dict())
+    with pytest.raises(ValueError, match=phrase):
+        optimizer.load_state_dict(state())
+    assert repr(optimizer.state_dict()) == before
+
+
+def test_a_loaded_state_is_a_copy():
+    first, second = (stepped(optim.Adam, (2,)) for _ in range(2))
+    before = repr(first.state_dict())
+    second.load_state_dict(first.state_dict())
+    second.step()
+    assert repr(first.state_dict()) == before != repr(second.state_dict())
+
+
+def test_a_schedule_refuses_the_state_of_another_kind():
+    optimizer = optim.SGD([leaf()])
+    with pytest.raises(ValueError, match="T_max"):
+        CosineAnnealingLR(optimizer, 5).load_state_dict(StepLR(optimizer, 5).state_dict())
