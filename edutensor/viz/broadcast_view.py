@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 
 _CELL = 26
 _COLUMN = 290
+_LONGEST_NAME = 14
 
 
 def broadcast(a: Tensor, b: Tensor) -> View:
     """Step through `a + b`: line the shapes up at the right, stretch the axes of size 1, and then
     sum a gradient back to each shape. If the shapes don't fit, show the axis at which they fail."""
     first, second = argument_names(2) or ("a", "b")
+    if max(len(first), len(second)) > _LONGEST_NAME or first == second:
+        first, second = "a", "b"
     return _Broadcast([(first, array_of(a, "broadcast")), (second, array_of(b, "broadcast"))])
 
 
@@ -266,6 +269,7 @@ class _Broadcast(View):
                 x,
                 top + 32,
                 codes[column],
+                size=14 if len(codes[column]) < 36 else 12,
                 mono=column < 2,
                 color=colors.MUTED,
                 width=_COLUMN + 14,

@@ -5,6 +5,7 @@ Views use DejaVu, which ships with matplotlib, so the measures are the same on e
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ SIZE = 14
 """The usual size of text. Nothing under 12 can be read from the back of a hall."""
 
 _EM = 100
+_IN_A_SHAPE = re.compile(r"\d, \d")
 
 
 class Glyph(NamedTuple):
@@ -88,8 +90,10 @@ def wrap(
     lines = []
     for rest in map(printable, text.splitlines()):
         while (end := max(1, _prefix(rest, width, size, bold, mono))) < len(rest):
-            space = rest.rfind(" ", 1, end + 1)
-            end = space if space > 0 else end
+            spaces = [at for at in range(1, end + 1) if rest[at] == " "]
+            # A shape such as (8, 3) reads better in one piece.
+            good = [at for at in spaces if not _IN_A_SHAPE.fullmatch(rest, at - 2, at + 2)]
+            end = (good or spaces or [end])[-1]
             lines.append(rest[:end])
             rest = rest[end:].lstrip(" ")
         lines.append(rest)

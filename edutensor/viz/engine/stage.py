@@ -6,6 +6,7 @@ swapping cues, so the two look alike.
 
 from __future__ import annotations
 
+import re
 import uuid
 from html import escape
 from importlib.resources import files
@@ -80,10 +81,11 @@ class Stage:
                 f"#{self.id} .frame{{animation:edutensor-{step} .3s}}"
                 f"@keyframes edutensor-{step}{{from,to{{scroll-snap-type:both mandatory}}}}"
             )
+        sentence = re.sub(r"\(\d[\d, ]*\)", r"<span>\g<0></span>", escape(view._sentences[step]))
         count = f"<b>Step {step + 1} of {view.steps}</b> " if view.steps > 1 else ""
         return (
             f'<style>{rule}</style><div class="edutensor-sentence tex2jax_ignore mathjax_ignore">'
-            f"{count}<span>{escape(view._sentences[step])}</span></div>"
+            f"{count}{sentence}</div>"
         )
 
     def _dark_theme(self) -> str:
