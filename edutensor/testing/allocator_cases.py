@@ -15,7 +15,7 @@ import numpy as np
 
 from edutensor.plugin import DTYPES, Backend, Bytes, DeviceError, OutOfMemoryError, View
 from edutensor.testing.report import Failure
-from edutensor.testing.trial import allocate, differences, holding, read
+from edutensor.testing.trial import differences, holding, read
 
 Attempt = Callable[[], Failure | None]
 
@@ -118,8 +118,7 @@ class AllocatorCases:
                 for number in script:
                     if number > 0:
                         name, data = next(names), self._noise(number)
-                        together = number + sum(held.size for _, held in live.values())
-                        live[name] = allocate(self.allocator, number, together), data
+                        live[name] = self.allocator.allocate(number), data
                         steps.append(f"{name} = allocate({number}), and fill it")
                         self.allocator.upload(live[name][0], 0, data.copy())
                     elif live:
@@ -146,10 +145,9 @@ class AllocatorCases:
             yield partial(attempt, self.random.choice(numbers, 80).tolist())
 
     def reuse(self) -> Iterator[Attempt]:
-        def attempt() -> Failure | None:
-            nbytes = min((self._capacity() or 2**20) // 16 + 1, 2**16 if self.quick else 2**24)
+        def attempt(nbytes: int) -> Failure | None:
             loop = f"free(allocate({nbytes})), again and again"
-            self.allocator.free(allocate(self.allocator, nbytes, nbytes))
+            self.allocator.free(self.allocator.allocate(nbytes))
             first = self.allocator.reserved()
             for round_ in range(2, 81):
                 try:
@@ -158,12 +156,15 @@ class AllocatorCases:
                     what = f"round {round_}"
                     return _unlike("freed memory is lost", what, "a buffer", "out of memory", loop)
                 now = self.allocator.reserved()
-                if first is not None and now is not None and now > first + 32 * nbytes:
+                if first is not None and now is not None and now > first + max(32 * nbytes, 2**16):
                     what = f"reserved() in round {round_}"
                     return _unlike("freed memory is lost", what, f"about {first}", now, loop)
             return None
 
-        yield attempt
+        yield partial(attempt, 16)
+        # So large that 80 of them, if they were lost, would fill a device of up to 1 GiB.
+        share = (self._capacity() or 2**20) // 16 + 1
+        yield partial(attempt, min(share, 2**16 if self.quick else 2**24))
 
     def out_of_memory(self) -> Iterator[Attempt]:
         def attempt(nbytes: int) -> Failure | None:

@@ -6,21 +6,28 @@ The allocator comes first, because the kit can see a kernel's results only throu
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from edutensor.plugin import DTYPES, ELEMENTWISE_OPS, FAST_KERNELS, REDUCE_OPS, Backend
+from edutensor.plugin import (
+    DTYPES,
+    ELEMENTWISE_OPS,
+    FAST_KERNELS,
+    REDUCE_OPS,
+    Backend,
+    OutOfMemoryError,
+)
 from edutensor.registry import Device
 from edutensor.testing.allocator_cases import AllocatorCases, Attempt
 from edutensor.testing.cases import Case
 from edutensor.testing.kernel_cases import Cases
-from edutensor.testing.report import Check, Report
-from edutensor.testing.trial import NoRoomError, judge, raised
+from edutensor.testing.report import Check, Failure, Report
+from edutensor.testing.trial import judge, raised
 
 _ALLOCATOR: dict[str, Callable[[AllocatorCases], Iterable[Attempt]]] = {
     "description": AllocatorCases.description,
+    "allocator reuse": AllocatorCases.reuse,  # first: later, a leak would look like a small device
     "allocator round trip": AllocatorCases.round_trip,
     "allocator no overlap": AllocatorCases.no_overlap,
     "allocator offsets": AllocatorCases.offsets,
     "allocator own copy": AllocatorCases.own_copy,
-    "allocator reuse": AllocatorCases.reuse,
     "allocator out of memory": AllocatorCases.out_of_memory,
     "allocator other thread": AllocatorCases.other_thread,
     "allocator bookkeeping": AllocatorCases.bookkeeping,
@@ -58,7 +65,7 @@ def _run(name: str, attempts: Iterable[Attempt]) -> Check:
     for attempt in attempts:
         try:
             failure = attempt()
-        except NoRoomError:
+        except OutOfMemoryError:
             left_out += 1
             continue
         except Exception as error:
@@ -66,6 +73,9 @@ def _run(name: str, attempts: Iterable[Attempt]) -> Check:
         tried += 1
         if failure:
             return Check(name, tried, failure)
+    if left_out and not tried:
+        hint = "Delete the device's tensors, or raise its capacity. If it is empty, it leaks."
+        return Check(name, left_out, Failure("it ran out of memory in every case", hint=hint))
     return Check(name, tried, note=f"no room for {left_out} more" if left_out else "")
 
 

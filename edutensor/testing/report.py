@@ -76,7 +76,9 @@ class Report:
         if not ran:
             return f"{self.device} was not checked: none of the chosen checks could run."
         cases = sum(check.cases for check in self.checks)
-        return f"{self.device} passed {ran} of {ran} checks. Cases tried: {cases:,}."
+        verdict = f"{self.device} passed {ran} of {ran} checks. Cases tried: {cases:,}."
+        cramped = any(check.cases and check.note for check in self.checks)
+        return verdict + " It had no room for the others." * cramped
 
     def _details(self) -> list[str]:
         return [f"FAILED {name}: {failure}" for name, failure in self.failures.items()]

@@ -20,31 +20,15 @@ from edutensor.testing.composites import COMPOSITES
 from edutensor.testing.report import Failure
 
 _MARGIN = 32  # elements after `out`: more than the widest vector that a kernel might store
-_SMALL = 4096  # bytes that any device must be able to find
-
-
-class NoRoomError(Exception):
-    """The device is too small or too full for a case, which is no fault."""
-
-
-def allocate(allocator: Allocator, nbytes: int, together: int) -> Any:
-    """A buffer for a case whose buffers take `together` bytes."""
-    try:
-        return allocator.allocate(nbytes)
-    except OutOfMemoryError:
-        if together > _SMALL:
-            raise NoRoomError from None
-        raise
 
 
 @contextmanager
 def holding(allocator: Allocator, *contents: Bytes) -> Iterator[list[Any]]:
     """Buffers that hold `contents`, and are freed afterwards."""
-    together = sum(data.size for data in contents)
     with ExitStack() as stack:
         buffers = []
         for data in contents:
-            buffers.append(allocate(allocator, data.size, together))
+            buffers.append(allocator.allocate(data.size))
             stack.callback(allocator.free, buffers[-1])
             allocator.upload(buffers[-1], 0, data.copy())
         yield buffers
@@ -111,8 +95,8 @@ def _try(backend: Backend, case: Case) -> Failure | None:
             kernel(*([case.op] if case.op else []), *map(given.get, names), *case.extra)
             pairs = zip(buffers, memories, strict=True)
             results = [read(backend.allocator, buffer, memory.size) for buffer, memory in pairs]
-    except NoRoomError:
-        raise
+    except OutOfMemoryError:
+        raise  # the device is too small or too full for this case, which is no kernel's fault
     except Exception as error:
         return raised(error)
 
@@ -169,7 +153,7 @@ def judge(backend: Backend, case: Case) -> Failure | None:
             attempts -= 1
             try:
                 smaller = _try(backend, simpler)
-            except NoRoomError:
+            except OutOfMemoryError:
                 continue
             if smaller:
                 case, failure = simpler, smaller

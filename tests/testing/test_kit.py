@@ -107,11 +107,25 @@ def test_only_the_dtypes_that_a_device_claims_are_tried():
     assert seen == {"bool", "int64", "float32"}
 
 
+@pytest.mark.parametrize("capacity", [2**10, 2**18, 2**30])
+def test_a_leak_is_not_mistaken_for_a_small_device(capacity):
+    backend = edutensor_sim.make_backend(capacity)
+    backend.allocator.free = lambda block: None
+    assert "allocator reuse" in check_device(backend, only="allocator", quick=True).failures
+
+
+def test_a_full_device_does_not_pass_for_want_of_cases():
+    backend = edutensor_sim.make_backend(capacity=1024)
+    backend.allocator.allocate(1024)
+    assert "out of memory in every case" in repr(check_device(backend, only="matmul"))
+    assert not check_device(backend, only="matmul")
+
+
 def test_a_small_device_passes_with_the_large_cases_left_out_and_no_block_kept():
-    backend = edutensor_sim.make_backend(capacity=2**14)
+    backend = edutensor_sim.make_backend(capacity=2048)
     report = check_device(backend, quick=True)
     report.assert_passed()
-    assert "no room for" in repr(report)
+    assert repr(report).endswith("It had no room for the others.")
     assert backend.allocator.reserved() == 0
 
 
