@@ -110,9 +110,9 @@ def test_the_fix_for_a_driver_suits_the_operating_system(monkeypatch, system, wo
     assert words in fix
 
 
-def test_a_registered_device_is_listed_with_the_capacity_that_was_set(only, register):
+def test_a_registered_device_is_listed_with_the_capacity_that_was_set(only):
     only()
-    et.set_capacity(register("pocket", edutensor_sim.make_backend()), 4096)
+    et.set_capacity(et.register_device("pocket", edutensor_sim.make_backend()), 4096)
     [plugin] = diagnose().plugins
     assert plugin.origin == "register_device"
     assert plugin.devices == (

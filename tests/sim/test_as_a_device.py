@@ -47,8 +47,8 @@ def test_the_host_waits_for_a_non_blocking_download_only_when_it_reads():
     assert other[-1] < wait[-1] == download[-1]
 
 
-def test_a_fragmented_device_refuses_and_then_works_again(register):
-    device = register("pocket", make_backend(4096))
+def test_a_fragmented_device_refuses_and_then_works_again():
+    device = et.register_device("pocket", make_backend(4096))
     blocks = [et.zeros(256, device=device) for _ in range(4)]
     del blocks[::2]
     with pytest.raises(RuntimeError, match=r"pocket:0 .* fragmented"):
