@@ -13,6 +13,7 @@ from tests.opencl.views import (
     assert_same_as_numpy,
     backend,
     extremes,
+    run,
     samples,
 )
 
@@ -51,6 +52,27 @@ def test_every_op_agrees_on_every_pair_of_extreme_values(dtype):
 def test_a_huge_angle_does_not_disturb_its_neighbours(op):
     angles = Twins(np.array([1e30, 1e-6, 0.01, np.inf] * 8, "float32"))
     assert_same_as_numpy("elementwise", op, zeros("float32", 32), angles, roundings=4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_functions_are_exact_where_a_student_knows_the_answer(dtype):
+    for op, *inputs, expected in [
+        ("tanh", [0, 20, -1e6, np.inf], [0, 1, -1, 1]),
+        ("erf", [0, 20, -1e6, np.inf], [0, 1, -1, 1]),
+        ("exp", [0, -np.inf, -1e4], [1, 0, 0]),
+        ("log", [1, 0], [0, -np.inf]),
+        ("cos", [0], [1]),
+        ("sqrt", [4, 9, 10_000], [2, 3, 100]),
+        (
+            "pow",
+            [2, 3, -3, 10, 9, 7, 4],
+            [10, 2, 3, 3, 0.5, 1, -1],
+            [1024, 9, -27, 1e3, 3, 7, 0.25],
+        ),
+    ]:
+        out, views = zeros(dtype, len(expected)), [Twins(np.array(x, dtype)) for x in inputs]
+        run(backend().kernels, "device", "elementwise", [op, out, *views])
+        assert out.device_values().tolist() == expected, op
 
 
 def test_a_number_may_stand_on_either_side(dtype):
