@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 T = TypeVar("T")
+_UNFILLED = ("empty", "mutable_data")  # their bytes are leftovers, which no file should carry off
 
 
 class Recorder(Observer):
@@ -132,6 +133,8 @@ class Recorder(Observer):
         if result is None:  # as in `x[0] = 1`, whose result is its first argument
             outputs = inputs[:1]
         event["outputs"] = tuple([self.census.tensor(x, index) for x in outputs])
+        for number in event["outputs"] if name in _UNFILLED else ():
+            self.census.tensors[number]["values"] = None
         self._note_nodes(outputs, index, [*inputs, *outputs], [*event["inputs"], *event["outputs"]])
         if wanted and outputs and "tracked" not in event:
             cut = getattr(outputs[0], "_cut", None)

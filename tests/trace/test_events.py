@@ -206,6 +206,12 @@ def test_values_follow_strides(device):
     assert (view.values, view.strides) == ((9, 11, 5, 7, 1, 3), (-4, 2))
 
 
+def test_the_leftovers_in_unfilled_memory_are_not_kept():
+    with et.record() as rec:
+        et.empty_like(et.empty(3)).fill_(2)
+    assert [tensor.values for tensor in rec.log.tensors] == [None, None, (2, 2, 2)]
+
+
 def test_without_values_nothing_is_read():
     rec = programs.training(values=False)
     assert not any(tensor.values for tensor in rec.log.tensors)

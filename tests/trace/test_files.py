@@ -3,8 +3,10 @@
 import json
 import math
 import random
+from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import edutensor as et
@@ -210,3 +212,28 @@ def test_flipped_and_cut_bytes_raise_nothing_but_the_clear_error(path):
         except ValueError as error:
             refused += path.name in str(error)
     assert refused > 80
+
+
+UNUSUAL = """
+x.topk(2); x.max(1); x.split(1); et.cat([x, x]); et.stack([x, x]).flip(0); x[x > 0]; x[[0, 0], ::-1]
+y = x * 2; v = y[0]; y += 1; v.mul_(3); y[1, 1:] = x[0, :2]; (v.sum() + y.sum()).backward()
+et.zeros(0, 3, device=x.device).half().cpu().sum(); et.zeros((), device=x.device).item()
+z = et.ones(4); z.set_(et.zeros(2)); z.mutable_data(x.device, (5,)); z.copy_(et.ones(5))
+copy.deepcopy(x); pickle.loads(pickle.dumps(x)); repr(x); np.from_dlpack(x.detach(), device="cpu")
+et.from_blob(bytearray(16), (2,), dtype="float32") + 1; et.from_dlpack(np.ones(2)[::-1]) * 2
+s = x.to_sparse(); (s.to_sparse_csr() @ x.T).sum().backward(); s.coalesce().to_dense(); s.cpu()
+g, = et.autograd.grad((x ** 3).sum(), x, create_graph=True); g.sum().backward(); x.data = x.data * 2
+h = x.exp(); h.retain_grad(); h.register_hook(lambda g: g * 2); h.sum().backward(retain_graph=True)
+(x.to("sim:0", "float16", blocking=False).float() * np.ones(3, "f4")).sum().backward()
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("line", UNUSUAL, ids=range(len(UNUSUAL)))
+def test_unusual_programs_are_recorded_saved_and_drawn(line, path):
+    names = {name: import_module(name) for name in ("copy", "pickle")}
+    x = et.randn(2, 3, device="sim:1", requires_grad=True)
+    with et.record() as rec:
+        exec(line, names | {"et": et, "np": np, "x": x})
+    rec.save(path)
+    assert et.load_recording(path).log == rec.log
+    draw_all(rec)

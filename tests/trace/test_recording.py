@@ -13,7 +13,6 @@ from edutensor_sim import make_backend
 
 import edutensor as et
 from edutensor.plugin import CachingAllocator, watched
-from edutensor.registry import discovery
 from tests.trace import programs
 
 
@@ -27,12 +26,6 @@ def no_collector():
     gc.disable()
     yield
     gc.enable()
-
-
-@pytest.fixture
-def register():
-    yield lambda backend: et.register_device("own", backend)
-    discovery.registered.pop("own")
 
 
 def three_steps(device):
@@ -109,17 +102,17 @@ def test_a_pending_download_is_left_pending(accelerator):
     assert y.tolist() == [1, 1]
 
 
-def test_a_device_that_cannot_download_yet_is_still_recorded(register):
+def test_a_device_that_cannot_download_yet_is_still_recorded():
     backend = make_backend()
     backend.allocator.download = None
-    device = register(backend)
+    device = et.register_device("own", backend)
     with et.record() as rec:
         et.ones(2, device=device) + 1
     assert ops(rec) == ["ones", "add"]
     assert not any(tensor.values for tensor in rec.log.tensors)
 
 
-def test_the_allocator_is_not_asked_anything_while_the_collector_runs(register, no_collector):
+def test_the_allocator_is_not_asked_anything_while_the_collector_runs(no_collector):
     class Touchy(CachingAllocator):
         is_collecting = was_asked = False
 
@@ -129,7 +122,7 @@ def test_the_allocator_is_not_asked_anything_while_the_collector_runs(register, 
 
     backend = make_backend()
     allocator = Touchy(backend.allocator)
-    device = register(dataclasses.replace(backend, allocator=allocator))
+    device = et.register_device("own", dataclasses.replace(backend, allocator=allocator))
     with et.record() as rec:
         cycle = [et.ones(2, device=device)]
         cycle.append(cycle)
@@ -197,7 +190,7 @@ def test_a_recording_can_be_read_while_it_runs(device):
     assert ops(rec) == ["ones", "exp"]
 
 
-def test_an_interrupt_at_any_kernel_leaves_a_whole_recording(register, tmp_path):
+def test_an_interrupt_at_any_kernel_leaves_a_whole_recording(tmp_path):
     backend, callbacks, fuse = make_backend(), list(gc.callbacks), [-1]
     elementwise = backend.kernels.elementwise
 
@@ -208,7 +201,7 @@ def test_an_interrupt_at_any_kernel_leaves_a_whole_recording(register, tmp_path)
         elementwise(*arguments)
 
     backend.kernels.elementwise = interrupting
-    device = register(backend)
+    device = et.register_device("own", backend)
     model, (images, labels) = programs.mlp(device), programs.batch()
     optimizer = et.optim.SGD(model.parameters(), lr=0.1)
     for fuse[0] in range(1, 16):
