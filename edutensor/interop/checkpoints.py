@@ -97,6 +97,9 @@ def _replace_file(path: Path, data: bytes) -> None:
     """Write beside the file, and take its name only when all is on the disk."""
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path}: its folder does not exist. Make it first.")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        path.write_bytes(data)  # a pipe takes it; a folder or a protected file must refuse
+        return
     draft = path.with_name(f".edutensor-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
@@ -130,16 +133,29 @@ def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool 
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
 
     def tensor(name: str, device: str | None = None, requires_grad: bool = False) -> Tensor:
-        place = chosen or _saved_device(label, device)
-        array = transfer.upload(arrays[name], place, "load")
+        array = transfer.upload(arrays[name], chosen or _saved_device(label, device), "load")
         return Tensor._wrap(array).requires_grad_(requires_grad)
 
     if (text := (header.get("__metadata__") or {}).get("edutensor")) is None:
         return {name: tensor(name) for name in header if name in arrays}
+    return _rebuilt(_checked_outline(label, text, arrays), tensor)
+
+
+def _checked_outline(label: str, text: str, arrays: dict[str, NDArray[Any]]) -> Any:
+    """A dry run, which keeps the faults of a file apart from those of a device."""
+
+    def check(name: str, device: str, requires_grad: bool) -> None:
+        can_be_tracked = arrays[name].dtype.kind == "f"
+        if not isinstance(device, str) or not (
+            requires_grad is False or requires_grad is can_be_tracked
+        ):
+            raise ValueError(f"bad settings for {name}")
+
     try:
         outline = json.loads(text)
         if outline["version"] == _VERSION:
-            return _rebuilt(outline["root"], tensor)
+            _rebuilt(outline["root"], check)
+            return outline["root"]
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise CheckpointError(
             f"{label} is damaged: its outline does not describe its tensors ({error!r:.100}). "
@@ -151,7 +167,7 @@ def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool 
     )
 
 
-def _rebuilt(outline: Any, tensor: Callable[[str, str, bool], Tensor]) -> Any:
+def _rebuilt(outline: Any, tensor: Callable[[str, str, bool], object]) -> Any:
     if isinstance(outline, list):
         return [_rebuilt(item, tensor) for item in outline]
     if not isinstance(outline, dict):

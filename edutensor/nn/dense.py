@@ -16,17 +16,18 @@ from edutensor.nn import errors, init
 from edutensor.nn.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.linalg import MATMUL, dense_matmul
+from edutensor.ops.reduction import SUM
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import empty
 
 
 def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
-    batch = x.shape[:-1]
-    out = launch.matmul(launch.reshape(x, (math.prod(batch), x.shape[-1])), weight.permute((1, 0)))
-    if bias is not None:
-        launch.elementwise("add", out, bias, out=out)
-    return launch.reshape(out, (*batch, weight.shape[0]))
+    if len(batch := x.shape[:-1]) != 1:  # one tall product is quicker than many small ones
+        rows = launch.reshape(x, (math.prod(batch), x.shape[-1]))
+        return launch.reshape(_linear(rows, weight, bias), (*batch, weight.shape[0]))
+    out = launch.matmul(x, weight.permute((1, 0)))
+    return out if bias is None else launch.elementwise("add", out, bias, out=out)
 
 
 def _rows(x: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ LINEAR = Op(
     _linear,
     x=lambda grad, weight: dense_matmul(grad, weight),
     weight=lambda grad, x: MATMUL(_rows(grad).mT, _rows(x)),
-    bias=lambda grad: grad,
+    bias=lambda grad: SUM(_rows(grad), (0,), False),
 )
 
 

@@ -6,11 +6,13 @@ where a confident mistake gives a large loss rather than an infinite one.
 
 from __future__ import annotations
 
-from edutensor.arrays import dtypes
+from edutensor.arrays import dtypes, launch
+from edutensor.arrays.array import Array
+from edutensor.autograd.op import Op
 from edutensor.nn import errors
 from edutensor.nn.module import Module
 from edutensor.ops.errors import check_floating
-from edutensor.ops.gathering import GATHER, index_range
+from edutensor.ops.gathering import GATHER, SCATTER_ADD, index_range
 from edutensor.ops.selection import where
 from edutensor.tensors.core import Tensor
 
@@ -105,6 +107,24 @@ def _labels(
     return labels, counted
 
 
+def _mean_nll(log_p: Array, labels: Array, axis: int) -> Array:
+    picked = launch.cast(
+        launch.gather(log_p, labels, axis), dtypes.working(log_p.dtype), "precision"
+    )
+    total = launch.reduce("sum", picked, tuple(range(len(picked.shape))))
+    return launch.cast(launch.elementwise("divide", total, -picked.size), log_p.dtype, "precision")
+
+
+# The usual case as one op: only each right class gets a gradient, and all get the same.
+MEAN_NLL = Op(
+    "nll_loss",
+    _mean_nll,
+    log_p=lambda grad, labels, axis, source: SCATTER_ADD(
+        grad / -labels.numel(), labels, axis, source.shape
+    ),
+)
+
+
 def _against_labels(
     name: str,
     log_p: Tensor,
@@ -116,6 +136,8 @@ def _against_labels(
 ) -> Tensor:
     axis = min(log_p.ndim - 1, 1)
     labels, counted = _labels(name, log_p, target, axis, ignore_index)
+    if reduction == "mean" and weight is None and counted is None and not smoothing:
+        return MEAN_NLL(log_p, labels.unsqueeze(axis), axis)
     losses, weights = -GATHER(log_p, labels.unsqueeze(axis), axis).squeeze(axis), None
     if weight is not None:
         weights = GATHER(weight, labels.reshape(-1), 0).reshape(labels.shape)

@@ -24,7 +24,8 @@ _PLAIN = (list, tuple, set, dict)
 def name_the_layer(error: Exception, caller: Module) -> None:
     """Add the layer's path to an error of ours. Each module on the way out knows more of it."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    if not is_library(frame.f_code.co_filename) or list(map(type, error.args)) != [str]:
+    is_sentence = list(map(type, error.args)) == [str] and not isinstance(error, KeyError)
+    if not is_library(frame.f_code.co_filename) or not is_sentence:
         return
     message, layer, name = vars(error).setdefault(
         "_arose", (error.args[0], id(caller), type(caller).__name__)

@@ -37,11 +37,11 @@ class Module:
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Module | None]
     _unsaved: set[str]  # the buffers that `state_dict` leaves out
-    _hooks: dict[object, Callable[..., Any]]
+    _forward_hooks: dict[object, Callable[..., Any]]
     _shown: tuple[str, ...] = ()  # the attributes that `extra_repr` lists
 
     def __init__(self) -> None:
-        vars(self).update({name: {} for name in (*_REGISTERS, "_hooks")})
+        vars(self).update({name: {} for name in (*_REGISTERS, "_forward_hooks")})
         vars(self).update(training=True, _unsaved=set())
 
     # Running
@@ -60,14 +60,14 @@ class Module:
         except Exception as error:
             mistakes.name_the_layer(error, self)
             raise
-        for hook in list(self._hooks.values()):
+        for hook in list(self._forward_hooks.values()):
             if (replacement := hook(self, args, out)) is not None:
                 out = replacement
         return out
 
     def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Call `hook(module, inputs, output)` after each call. It may return another output."""
-        return HookHandle(self._hooks, hook)
+        return HookHandle(self._forward_hooks, hook)
 
     def train(self, mode: bool = True) -> Self:
         """Put this module and all below it into training mode, or with False take them out."""
@@ -108,7 +108,8 @@ class Module:
         vars(self)[register][name] = value
 
     def _add(self, register: str, name: str, value: Any) -> None:
-        if name not in vars(self).get(register, ()) and hasattr(self, name):
+        others = [vars(self), *(vars(self).get(r, ()) for r in _REGISTERS if r != register)]
+        if hasattr(type(self), name) or any(name in other for other in others):
             raise KeyError(f"{type(self).__name__} already has a {name!r}. Choose another name.")
         self._register(register, name, value)
 
@@ -148,12 +149,13 @@ class Module:
 
     # Walking the tree
 
-    def _tree(self, path: str = "") -> Iterator[tuple[str, Module]]:
+    def _tree(self, path: str = "", above: tuple[int, ...] = ()) -> Iterator[tuple[str, Module]]:
         """Every module below this one, once for each path that leads to it."""
         yield path, self
+        above += (id(self),)  # a layer may refer back to its owner
         for name, child in self._modules.items():
-            if child is not None:
-                yield from child._tree(_joined(path, name))
+            if child is not None and id(child) not in above:
+                yield from child._tree(_joined(path, name), above)
 
     def _members(self, register: str, prefix: str, recurse: bool) -> list[tuple[str, Any]]:
         modules = self.named_modules(prefix, False) if recurse else [(prefix, self)]

@@ -13,6 +13,7 @@ import numpy as np
 from edutensor import absent
 from edutensor.arrays import dtypes
 from edutensor.autograd.errors import describe
+from edutensor.datasets.examples import Examples
 from edutensor.ops.joining import stack
 from edutensor.ops.sampling import Generator, stream
 from edutensor.tensors.core import Tensor
@@ -135,7 +136,7 @@ class DataLoader(Generic[T]):
             raise ValueError("A sampler decides the order by itself. Leave shuffle out.")
         if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__"):
             raise TypeError(f"{type(dataset).__name__} needs __len__ and __getitem__ to be loaded.")
-        self.dataset: Any = dataset
+        self.dataset: Any = TensorDataset(*dataset) if isinstance(dataset, Examples) else dataset
         self.batch_size, self.drop_last = operator.index(batch_size), drop_last
         self.collate_fn, self.generator = collate_fn or default_collate, generator
         self._shuffle, self._sampler = shuffle, sampler

@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import io
 import json
@@ -7,6 +8,7 @@ import pickle
 import random
 from pathlib import Path
 
+import edutensor_sim
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -163,6 +165,26 @@ def test_saving_again_follows_a_link_and_keeps_the_permissions(tmp_path):
     (tmp_path / "latest").symlink_to(path)
     et.save("new", tmp_path / "latest")
     assert (et.load(path), path.stat().st_mode & 0o777) == ("new", 0o640)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
+def test_what_is_not_a_file_is_never_replaced(tmp_path):
+    with pytest.raises(IsADirectoryError):
+        et.save(1, tmp_path)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        et.save("through", pipe)
+        assert et.load(reader) == "through"
+    assert pipe.is_fifo()
+
+
+def test_a_device_that_lacks_the_dtype_is_named_and_the_file_is_not_blamed():
+    backend = edutensor_sim.make_backend()
+    narrow = dataclasses.replace(backend.description, dtypes=frozenset({"float32"}))
+    device = et.register_device("singles", dataclasses.replace(backend, description=narrow))
+    with pytest.raises((TypeError, RuntimeError), match="singles") as caught:
+        loaded(saved(et.ones(1).double()), device)
+    assert "damaged" not in str(caught.value)
 
 
 def test_a_missing_folder_is_named(tmp_path):

@@ -31,6 +31,12 @@ def test_members_are_listed_in_order_and_a_shared_one_once():
     assert visited == [shared, model[1][0], shared, model[1], model]
 
 
+def test_a_layer_that_refers_back_to_its_owner_is_walked_once():
+    model = nn.Sequential(nn.Linear(1, 1))
+    model[0].owner = model
+    assert list(model.to("sim").state_dict()) == ["0.weight", "0.bias"]
+
+
 def test_an_attribute_changes_its_kind_when_it_is_assigned_or_deleted():
     model = nn.Module()
     model.part = 3

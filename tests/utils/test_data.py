@@ -22,6 +22,10 @@ def test_batches_come_in_order_on_the_datas_device(device):
     assert len(loader) == 3
 
 
+def test_a_bundled_data_set_is_loaded_by_example():
+    assert [x.shape for x, _ in DataLoader(et.datasets.moons(5), 3)] == [(3, 2), (2, 2)]
+
+
 def test_a_short_last_batch_can_be_dropped():
     loader = DataLoader(numbers(), 4, drop_last=True)
     assert len(loader) == len(list(loader)) == 2
