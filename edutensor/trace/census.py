@@ -167,7 +167,9 @@ class Census:
         """Name tensors after a frame's variables: those that its code mentions, or `everything`."""
         code, variables = frame.f_code, frame.f_locals
         if variables is not frame.f_globals:
-            self.label_variables(variables, list(variables))
+            # Every layer calls its input `x`, which would tell none from another.
+            arguments = code.co_varnames[: code.co_argcount] if code.co_name == "forward" else ()
+            self.label_variables(variables, [name for name in variables if name not in arguments])
         # Before Python 3.13, `f_locals` of a function is a copy that stays with the frame, and
         # would keep its tensors alive. Empty it, unless the program holds it too, by `locals()`.
         is_copy = code.co_flags & _OPTIMIZED and isinstance(variables, dict)

@@ -9,7 +9,7 @@ from edutensor_sim import make_backend
 import edutensor as et
 from edutensor import nn
 from edutensor.plugin import OutOfMemoryError
-from edutensor.registry import discovery
+from edutensor.registry import discovery, handle
 
 
 def mlp(device="cpu"):
@@ -88,6 +88,8 @@ def small_device(capacity):
         yield et.register_device("tiny", make_backend(capacity))
     finally:
         del discovery.registered["tiny"]
+        for spelling in ("tiny", "tiny:0"):
+            handle._known.pop(spelling, None)
 
 
 def fragmenting():

@@ -248,6 +248,19 @@ def test_a_module_that_is_built_while_recording_gets_its_names():
     assert roles["second.weight"] == "parameter"
 
 
+def test_the_argument_of_a_forward_names_nothing():
+    class Twice(nn.Module):
+        def forward(self, x):
+            doubled = x * 2
+            return doubled + 1
+
+    images = et.ones(1)
+    with et.record() as rec:
+        nn.Sequential(Twice(), Twice())(images)
+    inputs = [rec.log.tensors[event.inputs[0]].name for event in of_kind(rec, "op")]
+    assert inputs == ["images", "doubled", "", "doubled"]
+
+
 def test_storages_have_roles():
     roles = {storage.name: storage.role for storage in programs.training().log.storages}
     assert roles["0.weight"] == "parameter"
