@@ -48,11 +48,11 @@ def test_gradients_through_a_cast_are_the_hosts(source, accelerator):
 
 
 @pytest.fixture
-def without_float64(register):
+def without_float64():
     backend = edutensor_cpu.make_backend()
     dtypes = tuple(name for name in backend.description.dtypes if name != "float64")
     description = dataclasses.replace(backend.description, dtypes=dtypes)
-    return register("narrow", dataclasses.replace(backend, description=description))
+    return et.register_device("narrow", dataclasses.replace(backend, description=description))
 
 
 def test_a_device_without_float64_gives_the_hosts_float32_gradients(without_float64):

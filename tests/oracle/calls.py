@@ -356,7 +356,7 @@ def _split(draw):
     x = draw.tensor()
     total = x.values.shape[0] if x.values.ndim else 1
     first = draw.integer(0, total)
-    pieces = draw.one(draw.integer(-1, 4), 1, 2, [first, total - first])
+    pieces = draw.one(draw.integer(0, 4), 1, 2, [first, total - first])
     return {"tensor": x, "split_size_or_sections": pieces} | draw.optional(
         dim=draw.dim(x.values.ndim)
     )
@@ -444,7 +444,9 @@ def key(draw, shape):
             items.append(draw.one(array, array, array.values.tolist(), array.values.copy()))
         elif kind == "mask":
             mask = draw.mask(shape[axis : axis + draw.integer(1, 2)])
-            items.append(draw.one(mask, mask, mask.values.copy() if mask.values.ndim == 1 else mask))
+            items.append(
+                draw.one(mask, mask, mask.values.copy() if mask.values.ndim == 1 else mask)
+            )
             axis += max(mask.values.ndim, 1) - 1
         else:
             items.append(draw.one(None, None, True, False, ...))

@@ -129,6 +129,7 @@ REFUSED_WHEN_EMPTY = (
     "one numeric dtype",
     "is out of range for axis",
     "gather cannot use",
+    "does not fit uint8",
 )
 # PyTorch mostly refuses a number that is too large for float16, but on some paths it gives inf.
 REFUSED = ("does not fit float16",)

@@ -104,7 +104,8 @@ def _write(draw, name):
     """PyTorch leaves open which value wins where an index repeats, so those get one number."""
     x = draw.tensor(draw.shape(1, 4))
     key = calls.key(draw, x.values.shape)
-    key = ... if isinstance(key, tuple) and not key else key  # PyTorch's z[()] += v trips itself
+    if "+=" in name:  # PyTorch trips over z[...] += v when only v requires grad
+        x = replace(x, tracked=x.values.dtype.kind == "f")
     places = _places(x.values.shape, key)
     if places is None:  # reading too shows whether the wrong key selects anything
         return in_place(draw, f"{name}; y = z[key]", x, key=key, value=2)

@@ -1,3 +1,0 @@
-from tests.testing.registering import register
-
-__all__ = ["register"]
