@@ -180,9 +180,9 @@ def test_what_is_not_a_file_is_never_replaced(tmp_path):
 
 def test_a_device_that_lacks_the_dtype_is_named_and_the_file_is_not_blamed():
     backend = edutensor_sim.make_backend()
-    narrow = dataclasses.replace(backend.description, dtypes=frozenset({"float32"}))
+    narrow = dataclasses.replace(backend.description, dtypes=("bool", "int64", "float32"))
     device = et.register_device("singles", dataclasses.replace(backend, description=narrow))
-    with pytest.raises((TypeError, RuntimeError), match="singles") as caught:
+    with pytest.raises(RuntimeError, match="singles") as caught:
         loaded(saved(et.ones(1).double()), device)
     assert "damaged" not in str(caught.value)
 

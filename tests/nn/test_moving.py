@@ -122,13 +122,10 @@ def test_bad_arguments_change_nothing(args, options, error):
     assert picture(model, optimizer) == before
 
 
-names = (f"moving{number}" for number in itertools.count())
-
-
 def test_running_out_of_memory_at_any_tensor_changes_nothing():
     model, optimizer = trained()
     before, refusals = picture(model, optimizer), 0
-    device = et.register_device(next(names), edutensor_sim.make_backend())
+    device = et.register_device("small", edutensor_sim.make_backend())
     for capacity in range(16, 4096, 16):
         et.set_capacity(device, capacity)
         try:
@@ -144,13 +141,12 @@ def test_running_out_of_memory_at_any_tensor_changes_nothing():
 
 def test_a_device_that_lacks_a_buffers_dtype_changes_nothing():
     backend = edutensor_sim.make_backend()
-    dtypes = [name for name in backend.description.dtypes if name != "float64"]
-    narrow = dataclasses.replace(backend.description, dtypes=frozenset(dtypes))
-    device = et.register_device(next(names), dataclasses.replace(backend, description=narrow))
+    narrow = dataclasses.replace(backend.description, dtypes=("bool", "int64", "float32"))
+    device = et.register_device("small", dataclasses.replace(backend, description=narrow))
     model, optimizer = trained()
     model.register_buffer("wide", et.ones(1, dtype=et.float64))
     before = picture(model, optimizer)
-    with pytest.raises((TypeError, RuntimeError), match="float64"):
+    with pytest.raises(RuntimeError, match="float64"):
         model.to(device)
     assert picture(model, optimizer) == before
     assert model.to(device, et.float32).wide.device is device

@@ -127,4 +127,5 @@ def _flat_places(rows: View, index: View) -> NDArray[Any] | None:
     if not (x := as_numpy(rows)).flags.c_contiguous:
         return None
     starts = np.arange(0, x.size, x.shape[-1]).reshape(*x.shape[:-1], 1)
-    return np.add(as_numpy(index), starts)
+    places: NDArray[Any] = as_numpy(index) + starts
+    return places
