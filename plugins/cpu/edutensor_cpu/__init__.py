@@ -4,6 +4,7 @@ import os
 
 from edutensor.plugin import Backend, Description, Plugin
 from edutensor_cpu.allocator import CpuAllocator
+from edutensor_cpu.fast import FastCpuKernels
 from edutensor_cpu.kernels import CpuKernels
 
 __all__ = ["CpuAllocator", "CpuKernels", "make_backend", "plugin"]
@@ -15,7 +16,7 @@ def make_backend() -> Backend:
     if hasattr(os, "sysconf"):  # not on Windows
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     description = Description("Host processor (numpy)", "cpu", capacity=memory, dlpack_code=1)
-    return Backend(description, CpuAllocator(), CpuKernels())
+    return Backend(description, CpuAllocator(), FastCpuKernels())
 
 
 plugin = Plugin(contract=1, backends=lambda: [make_backend()])
