@@ -12,8 +12,13 @@ from edutensor.course.checking import exercise, require
 __all__ = ["dtypes", "gradients", "ops_and_nodes", "slope", "unbroken_graph"]
 
 
-def _loss(w: Tensor, b: Tensor) -> Tensor:
-    x, y = et.tensor(3.0), et.tensor(20.0)
+def _leaves() -> list[Tensor]:
+    """The lesson's w, b, x and y."""
+    weights = [et.tensor(value, requires_grad=True) for value in (2.0, 1.0)]
+    return [*weights, et.tensor(3.0), et.tensor(20.0)]
+
+
+def _loss(w: Tensor, b: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return (w * x + b - y / 10) ** 2
 
 
@@ -43,8 +48,9 @@ def dtypes(whole: et.dtype, mixed: et.dtype, from_array: et.dtype) -> str:
 @exercise
 def ops_and_nodes(ops: int, nodes: int) -> str:
     """How many ops the line runs, and how many of them join the graph."""
+    leaves = _leaves()
     with et.record() as recording:
-        _loss(et.tensor(2.0, requires_grad=True), et.tensor(1.0, requires_grad=True))
+        _loss(*leaves)
     ran = [event for event in recording.events if event.kind == "op"]
     tracked = sum(event.tracked for event in ran)
     require(
@@ -68,8 +74,8 @@ def ops_and_nodes(ops: int, nodes: int) -> str:
 @exercise
 def gradients(w_grad: float, b_grad: float) -> str:
     """The gradients of the line's loss, by the chain rule."""
-    w, b = et.tensor(2.0, requires_grad=True), et.tensor(1.0, requires_grad=True)
-    _loss(w, b).backward()
+    w, b, x, y = _leaves()
+    _loss(w, b, x, y).backward()
     require(
         b.grad is not None and b_grad == b.grad.item(),
         "`b_grad`: start with the square. Its derivative is twice its input, whose value is in the "
@@ -125,7 +131,7 @@ def unbroken_graph(model_loss: Callable[[Tensor, Tensor, Tensor], Tensor]) -> st
     expected = 2 * (2 * hidden - 1) * 2 * (1 - hidden**2) * 3
     require(
         w.grad is not None and math.isclose(w.grad.item(), expected, rel_tol=1e-4),
-        "w gets no gradient from the loss. A Python float has no history, and wrapping it in a "
-        "tensor again only starts a new leaf. Stay among tensors: they have their own tanh.",
+        "w gets no gradient from the loss. Where on its way does the value stop being a tensor? "
+        "A Python float has no history, and wrapping it in a tensor again only starts a new leaf.",
     )
     return "Only tensor ops leave nodes. `.item()`, `math` and numpy all step outside the graph."

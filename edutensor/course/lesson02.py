@@ -88,8 +88,8 @@ def snapshots(halvings: Callable[[Tensor], list[Tensor]]) -> str:
     history = halvings(et.tensor([8.0, 16.0]))
     require(
         not any(a.shares_storage(b) for a, b in itertools.combinations(history, 2)),
-        "The snapshots share one storage with `weights`, so `/=` rewrites them all. Slices, "
-        "`contiguous` and `detach` can all give views. `clone` is the method that always copies.",
+        "The snapshots share one storage with `weights`, so `/=` rewrites them all. Which "
+        "method copies always, and not just when it has to?",
     )
     require(
         [entry.tolist() for entry in history] == [[8, 16], [4, 8], [2, 4]],

@@ -137,7 +137,7 @@ def epoch(train_epoch: _Epoch) -> str:
         "Each step should follow the gradient of its own batch alone. But `backward` adds to "
         "`.grad`, so what is still in there from the batches before?",
     )
-    return "Without that line, each step also repeats all the steps before it."
+    return "Unless `.grad` is cleared for each batch, every step repeats the steps before it."
 
 
 def _weights_after(train_epoch: _Epoch) -> Tensor:

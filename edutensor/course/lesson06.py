@@ -129,10 +129,10 @@ def transfer_budget(fit: Callable[[Tensor, Tensor, int], list[float]]) -> str:
     )
     copies = [event for event in recording.events if event.kind == "copy"]
     up = sum(event.origin == "cpu" for event in copies)
-    cost = f"That takes {len(copies)} transfers, and the budget is {_BUDGET}."
+    cost = f"That takes {len(copies)} transfers, and the budget is {_BUDGET}. Of those,"
     require(
         up < _BUDGET,
-        f"{cost} {up} go up, though the data never changes. Send it once, and keep the result.",
+        f"{cost} {up} go up, yet the data never changes. Send it once, and keep the result.",
     )
     require(
         len(copies) <= _BUDGET,

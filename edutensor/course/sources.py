@@ -112,7 +112,9 @@ def _prose_cells(prose: str) -> Iterator[Cell]:
         raise ValueError("a hole lies outside a code cell, where students would see its solution")
     for section in re.split(r"^(?=## )", prose, flags=re.MULTILINE):
         if section.strip():
-            yield Cell("markdown", [_LISTING.sub(_listing, section)])
+            # `py` marks code that is only to be read. JupyterLab colours it only as `python`.
+            text = _LISTING.sub(_listing, section).replace("```py\n", "```python\n")
+            yield Cell("markdown", [text])
 
 
 def _listing(mention: re.Match[str]) -> str:

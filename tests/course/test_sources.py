@@ -38,7 +38,7 @@ def test_the_course_has_twelve_lessons_numbered_as_their_titles_are():
 
 def test_python_fences_and_headings_start_cells(lesson_of):
     lesson = lesson_of("# Title\n\n## One\n\n```py\nshown\n```\n\n```python\nrun\n```\n\nEnd\n")
-    assert texts(lesson) == ["# Title", "## One\n\n```py\nshown\n```", "run", "End"]
+    assert texts(lesson) == ["# Title", "## One\n\n```python\nshown\n```", "run", "End"]
 
 
 def test_each_copy_gets_its_own_part_of_a_hole(lesson_of):
