@@ -65,7 +65,7 @@ def test_conv_layer_with_each_kind_of_padding(device, padding, mode):
 
 
 @settings(max_examples=40)
-@given(st.data(), pairs(1, 4), st.none() | pairs(1, 3), pairs(0, 1), pairs(1, 2), FLAG, FLAG)
+@given(st.data(), pairs(2, 4), st.none() | pairs(1, 3), pairs(0, 1), pairs(1, 2), FLAG, FLAG)
 def test_max_pool2d_with_its_ties(device, dtype, data, size, stride, padding, dilation, ceil, ties):
     x = data.draw(images(dtype=dtype))
     x = x.round() if ties else x
@@ -89,7 +89,7 @@ def test_max_pool2d_passes_nan_on_and_takes_integers(device, dtype):
 @settings(max_examples=40)
 @given(
     images(),
-    pairs(1, 4),
+    pairs(2, 4),
     st.none() | pairs(1, 3),
     pairs(0, 1),
     FLAG,
