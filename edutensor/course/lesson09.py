@@ -52,16 +52,16 @@ def memory_held(answers: Mapping[str, int]) -> str:
     return "A loss of 4 bytes holds whatever the derivatives behind it will need."
 
 
-def _blocks(depth: int) -> nn.Sequential:
-    blocks = [nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Tanh()) for _ in range(depth)]
-    for block in blocks:
-        # Weights of this size keep the gradients of the first blocks from fading to nothing.
-        nn.init.normal_(next(block.parameters()), std=0.5)
-    return nn.Sequential(*blocks).to(_DEVICE)
+def _layers(depth: int) -> nn.Sequential:
+    layers = [nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Tanh()) for _ in range(depth)]
+    for layer in layers:
+        # Weights of this size keep the gradients of the first layers from fading to nothing.
+        nn.init.normal_(next(layer.parameters()), std=0.5)
+    return nn.Sequential(*layers).to(_DEVICE)
 
 
 def _with_peak(run: Callable[[], _T]) -> tuple[_T, float]:
-    """A function's result, and the most memory that it added, in outputs of one block."""
+    """A function's result, and the most memory that it added, in outputs of one layer."""
     with et.record(values=False) as rec:
         result = run()
     start = sum(device.allocated for device in rec.log.devices if device.name == _DEVICE)
@@ -74,7 +74,7 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
     """The mean loss over batches, in memory that grows neither with them nor with the depth."""
 
     def peak(depth: int, count: int) -> float:
-        model = _blocks(depth)
+        model = _layers(depth)
         batches = [et.randn(_ROWS, _WIDTH, device=_DEVICE) for _ in range(count)]
         found, most = _with_peak(lambda: mean_loss(model, batches))
         expected = sum(model(x).pow(2).mean().item() for x in batches) / count
@@ -97,30 +97,33 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
 
 @exercise
 def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
-    """The gradients of 16 blocks, in the memory of 12 of their outputs."""
-    blocks, x = _blocks(16), et.randn(_ROWS, _WIDTH, device=_DEVICE)
-    parameters = list(blocks.parameters())
-    expected = et.autograd.grad(blocks(x).sum(), parameters)
+    """The gradients of 16 layers, in the memory of 12 of their outputs."""
+    layers, x = _layers(16), et.randn(_ROWS, _WIDTH, device=_DEVICE)
+    parameters = list(layers.parameters())
+    expected = et.autograd.grad(layers(x).sum(), parameters)
     require(
-        et.allclose(forward(blocks, x), blocks(x)),
-        "The output has changed. Run every block once, in order, each on the result before.",
+        et.allclose(forward(layers, x), layers(x)),
+        "The output has changed. Run every layer once, in order, each on the result before.",
     )
-    _, peak = _with_peak(lambda: forward(blocks, x).sum().backward())
-    for parameter, gradient in zip(parameters, expected, strict=True):
-        require(
-            parameter.grad is not None,
-            "Some blocks get no gradient. `no_grad` and `detach` save memory by cutting the "
-            "graph, where a checkpoint keeps it.",
-        )
-        require(
-            parameter.grad is not None and et.allclose(parameter.grad, gradient, 1e-4, 1e-4),
-            "The output is right and the gradients are wrong, so a segment ran other blocks the "
-            "second time. A lambda reads the loop's variable when it is called, by which time "
-            "the loop is over. Pass the slice itself.",
-        )
+    _, peak = _with_peak(lambda: forward(layers, x).sum().backward())
+    found = [parameter.grad for parameter in parameters if parameter.grad is not None]
+    require(
+        len(found) == len(expected),
+        "Some layers get no gradient. `no_grad` and `detach` save memory by cutting the graph, "
+        "where a checkpoint keeps it.",
+    )
+    require(
+        all(
+            b is not None and et.allclose(a, b, 1e-4, 1e-4)
+            for a, b in zip(found, expected, strict=True)
+        ),
+        "The output is right and the gradients are wrong, so a segment ran other layers the second "
+        "time. A lambda reads the loop's variable when it is called, by which time the loop is "
+        "over. Pass the slice itself.",
+    )
     if peak > 12:
         before = et.memory_stats(_DEVICE).allocated
-        output = forward(blocks, x)
+        output = forward(layers, x)
         kept = (et.memory_stats(_DEVICE).allocated - before) // output.storage().nbytes()
         cause = (
             f"The forward pass alone keeps {kept}: the segments are too short, or there are none."

@@ -1,0 +1,63 @@
+"""Lesson 10 stands without a driver, on a recording that is real and belongs to no one machine."""
+
+import json
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from edutensor.course import lesson10
+from edutensor.course.sources import lessons
+
+(LESSON,) = (lesson for lesson in lessons() if lesson.number == 10)
+KERNELS = Path(__file__).parents[2] / "plugins/opencl/edutensor_opencl/cl"
+HIDE_DRIVERS = "import pyopencl\npyopencl.get_platforms = lambda: []"
+HIDE_PYOPENCL = "import sys\nsys.modules['pyopencl'] = None"
+
+
+@pytest.mark.parametrize(
+    ("hide", "solutions"),
+    [(HIDE_DRIVERS, True), pytest.param(HIDE_PYOPENCL, False, marks=pytest.mark.slow)],
+    ids=["staff copy, no driver", "student copy, no pyopencl"],
+)
+def test_without_opencl_it_says_so_opens_the_recording_and_runs_on(hide, solutions, tmp_path):
+    notebook = nbformat.reads(json.dumps(LESSON.notebook(solutions=solutions)), as_version=4)
+    hiding = f"from contextlib import suppress\nwith suppress(ImportError):\n    exec({hide!r})"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(hiding))
+    NotebookClient(notebook).execute(cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    said = "".join(output.get("text", "") for output in outputs)
+    assert "There is no OpenCL here" in said
+    assert "a recording from another machine" in said
+    assert re.search(r"^matmul_naive .* ms .* ms", said, re.MULTILINE)
+    assert said.count("cannot be checked") == 2
+    assert said.count("✓") == (3 if solutions else 0)
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2 + solutions
+
+
+def test_the_recording_holds_measured_times_of_three_queued_kernels():
+    log = lesson10.shipped_recording().log
+    runs = [work for event in log.events for work in event.activities if work.kind == "run"]
+    assert [run.name for run in runs[:2]] == ["matmul_naive", "matmul_tiled"]
+    assert len(runs) == 3
+    assert all(run.device.startswith("opencl") and not run.simulated for run in runs)
+    # What the lesson reads off it: the host had queued all three before the first was done.
+    assert runs[-1].issued < runs[0].end
+
+
+def test_the_recording_names_no_folder():
+    log = lesson10.shipped_recording().log
+    files = {event.source.file for event in log.events} | {each.file for each in log.listings}
+    assert files == {"record_matmuls.py"}
+
+
+def test_the_kernel_that_the_lesson_shows_is_the_one_that_the_plugin_has():
+    current = (KERNELS / "matmul_gpu.cl").read_text("utf-8")
+    assert lesson10.kernel_text("matmul_tiled") in current, "run scripts/record_matmuls.py"
+
+
+def test_asking_for_an_unknown_kernel_lists_those_there_are():
+    with pytest.raises(ValueError, match="matmul_naive, matmul_tiled"):
+        lesson10.kernel_text("matmul")
