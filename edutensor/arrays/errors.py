@@ -48,8 +48,8 @@ def empty_reduction(op: str, shape: Shape) -> EmptyReductionError:
     )
 
 
-def wrong_dtype(op: str, dtype: DType, allowed: Sequence[str]) -> RuntimeError:
-    return RuntimeError(
+def wrong_dtype(op: str, dtype: DType, allowed: Sequence[str]) -> NotImplementedError:
+    return NotImplementedError(
         f"{op} is not defined for {dtype.name}, only for {', '.join(allowed)}. "
         f"Convert the tensor first, for instance with .to({allowed[-1]!r})."
     )

@@ -28,7 +28,7 @@ class EmptyListError(ValueError, RuntimeError):
     """PyTorch raises one class or the other for an empty list, depending on the op."""
 
 
-class BitwiseError(TypeError, RuntimeError):
+class BitwiseError(TypeError, NotImplementedError):
     """For a float, PyTorch raises the first from `~`, and the second from `bitwise_not`."""
 
 
@@ -61,12 +61,12 @@ def not_sizes(arguments: Sequence[Any]) -> TypeError:
 
 def check_floating(name: str, x: Tensor) -> None:
     if not x.dtype.is_floating_point:
-        raise RuntimeError(f"{name} needs floats, not {x.dtype.name}. Use .float() first.")
+        raise NotImplementedError(f"{name} needs floats, not {x.dtype.name}. Use .float() first.")
 
 
 def check_not_bool(name: str, x: Tensor) -> None:
     if x.dtype is dtypes.bool_:
-        raise RuntimeError(f"{name} is not defined for bool. Use .long() or .float() first.")
+        raise NotImplementedError(f"{name} is not defined for bool. Use .long() or .float() first.")
 
 
 def bool_subtraction() -> RuntimeError:
@@ -152,7 +152,7 @@ def inner_sizes(a: Tensor, b: Tensor) -> RuntimeError:
 
 def matmul_dtypes(a: Tensor, b: Tensor) -> RuntimeError:
     note = "numpy defaults to float64, and edutensor to float32. "
-    return RuntimeError(
+    return NotImplementedError(
         f"matmul needs two operands of one numeric dtype, but the left is {a.dtype.name} and the "
         f"right is {b.dtype.name}. {note * (dtypes.float64 in (a.dtype, b.dtype))}"
         "Convert with .float()."

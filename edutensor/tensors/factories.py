@@ -193,7 +193,7 @@ def eye(n: int, m: int | None = None, **settings: Unpack[Settings]) -> Tensor:
 def _random_floats(shape: Shape, draw: Callable[[DType], Any], settings: Settings) -> Tensor:
     options = chosen(settings)
     if options.dtype and not options.dtype.is_floating_point:
-        raise RuntimeError(
+        raise NotImplementedError(
             f"These random numbers are floats, not {options.dtype.name}. Use randint."
         )
     return _computed(shape, draw, sampling.CAUSE, options)

@@ -54,14 +54,19 @@ def jupyter_lab(browser, folder, python=sys.executable):
         )
     try:
         deadline = time.monotonic() + PATIENCE
-        while "is running at" not in log.read_text():
+        # The file that holds the address is whole when it ends in its brace.
+        while not (info := _server_info(folder)).endswith("}"):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        info = next((folder / ".JUPYTER_RUNTIME_DIR").glob("jpserver-*.json"))
-        yield Lab(browser, folder, json.loads(info.read_text())["url"], token)
+        yield Lab(browser, folder, json.loads(info)["url"], token)
     finally:
         server.kill()  # A polite stop can hang. Kernels notice that their server is gone, and end.
         server.wait()
+
+
+def _server_info(folder):
+    files = (folder / ".JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
+    return "".join(file.read_text() for file in files).strip()
 
 
 class Lab:

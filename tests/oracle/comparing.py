@@ -144,7 +144,7 @@ def assert_agree(source, arguments, device):
         return
     if isinstance(error := theirs.outputs, Exception):
         if not any(phrase in str(error) for phrase in ANSWERED):
-            kind = RuntimeError if isinstance(error, NotImplementedError) else type(error)
+            kind = type(error)
             assert isinstance(ours.outputs, kind), f"PyTorch raises {error!r}, not {ours.outputs!r}"
         return
     if isinstance(ours.outputs, Exception):
