@@ -59,9 +59,13 @@ class Array:
 
     def with_last(self, axes: Shape) -> Array:
         """Move axes to the end, which is where kernels reduce, gather and scatter."""
+        if axes == tuple(range(len(self.shape) - len(axes), len(self.shape))):
+            return self
         return self.permute([*(a for a in range(len(self.shape)) if a not in axes), *axes])
 
     def expand(self, shape: Shape) -> Array:
+        if shape == self.shape:
+            return self
         return self.restride(shape, strides.broadcast_strides(self.shape, self.strides, shape))
 
     def narrow(self, axis: int, start: int, length: int, step: int = 1) -> Array:

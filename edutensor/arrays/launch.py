@@ -31,7 +31,7 @@ def _launch(
 
 def _operand(x: Array | Number, shape: Shape, dtype: DType) -> Operand:
     if isinstance(x, Array):
-        return (x if x.shape == shape else x.expand(shape)).view()
+        return x.expand(shape).view()
     return _scalar(x, dtypes.working(dtype))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import edutensor as et
+from tests.interop.versions import IMPORTS_ARE_WRITABLE, needs_writable_imports
 
 DTYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
 
@@ -20,9 +21,11 @@ def test_a_peer_shares_our_strided_view(peer, dtype):
     view = base[1:, 1::2].T
     theirs = peer.from_dlpack(view)
     assert (theirs.tolist(), str(theirs.dtype).split(".")[-1]) == (view.tolist(), dtype)
-    theirs[0, 1] = 0
     base[1, 3] = 0
     assert theirs.tolist() == view.tolist()
+    if peer is np:
+        needs_writable_imports()
+    theirs[0, 1] = 0
     assert not base[2, 1]
 
 
@@ -30,9 +33,14 @@ def test_we_share_a_peers_strided_view(peer):
     base = peer.arange(12).reshape(3, 4)
     ours = et.from_dlpack(base[1:, 1::2].T)
     assert (ours.tolist(), ours.stride()) == ([[5, 9], [7, 11]], (2, 4))
-    ours[0, 1] = -1
     base[1, 3] = -2
-    assert (base[2, 1], ours[1, 0].item()) == (-1, -2)
+    assert ours[1, 0].item() == -2
+    if IMPORTS_ARE_WRITABLE:
+        ours[0, 1] = -1
+        assert base[2, 1] == -1
+    else:
+        with pytest.raises(RuntimeError, match="read-only"):
+            ours[0, 1] = -1
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3)])
@@ -49,9 +57,10 @@ def test_a_reversed_view_is_exported_as_a_copy_or_not_at_all(peer):
 
 def test_copy_true_shares_nothing_in_either_direction():
     x, values = et.ones(2), np.ones(2)
-    np.from_dlpack(x, copy=True)[0] = 5
+    exported = np.from_dlpack(x, copy=True)
+    x[0] = 5
     et.from_dlpack(values, copy=True)[0] = 5
-    assert x.tolist() == values.tolist() == [1, 1]
+    assert exported.tolist() == values.tolist() == [1, 1]
 
 
 def test_max_version_chooses_the_kind_of_capsule():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import edutensor as et
+from tests.interop.versions import needs_writable_imports
 
 VIEWS = {
     "plain": lambda a: a,
@@ -20,6 +21,8 @@ def test_sharing_keeps_strides_and_works_both_ways(share, view):
     values = VIEWS[view](np.arange(12.0).reshape(3, 4))
     x = share(values)
     assert (x.tolist(), x.stride()) == (values.tolist(), tuple(s // 8 for s in values.strides))
+    if share is et.from_dlpack:
+        needs_writable_imports()
     x += 100
     values *= 2
     assert x.tolist() == values.tolist()

@@ -101,10 +101,15 @@ for name, kind in [("abacus", "simulated"), ("driver", "cpu"), ("card", "gpu"), 
     print(et.best_device())
 print(et.device("gpu"), et.device("GPU:1"), et.ones(1).to("gpu:2").device)
 """
-    assert (
-        run(WITHOUT_OPENCL + program).split()
-        == ["sim:0", "driver:0", "card:0", "card:0", "card:0", "card:1", "more:0"]
-    )
+    assert run(WITHOUT_OPENCL + program).split() == [
+        "sim:0",
+        "driver:0",
+        "card:0",
+        "card:0",
+        "card:0",
+        "card:1",
+        "more:0",
+    ]
 
 
 def test_the_default_device_nests_and_is_put_back(device):
@@ -130,7 +135,7 @@ x = et.randn(64, 2)
 loader = DataLoader(TensorDataset(x, (x[:, 0] > x[:, 1]).long()), batch_size=16, shuffle=True)
 model = nn.Sequential(nn.Linear(2, 8), nn.ReLU(), nn.Dropout(0.1), nn.Linear(8, 2))
 optimizer = et.optim.Adam(model.parameters(), lr=0.05)
-for epoch in range(3):
+for epoch in range(8):
     for points, labels in loader:
         optimizer.zero_grad()
         loss = nn.functional.cross_entropy(model(points), labels)

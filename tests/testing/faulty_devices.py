@@ -104,7 +104,9 @@ replacing("NegatesBySubtracting", lambda x: 0 - x, "negative", "-0.0")
 replacing("LogOfOnePlus", lambda x: np.log(1 + x), "log1p", "are wrong")
 replacing("TanhOverflows", lambda x: np.sinh(x) / np.cosh(x), "tanh", "are wrong")
 replacing("SquareRootsInFloat32", lambda x: np.sqrt(x.astype("f4")), "sqrt", "float64")
-replacing("ComparesAsDoubles", lambda a, b: np.float64(a) == np.float64(b), "equal", "int64")
+replacing(
+    "ComparesAsDoubles", lambda a, b: np.asarray(a, "f8") == np.asarray(b, "f8"), "equal", "int64"
+)
 replacing("SelectsByMultiplying", lambda c, a, b: c * a + ~c * b, "where", "nan")
 replacing("CastsAsInC", lambda x: x, "copy", "float")
 

@@ -45,6 +45,11 @@ def _where(condition: NDArray[Any], a: NDArray[Any], b: NDArray[Any], out: NDArr
     out[...] = np.where(condition, a, b)
 
 
+def _reduce(combine: np.ufunc, x: NDArray[Any], axes: Any, working: Any, out: Any) -> None:
+    out[...] = combine.reduce(x, axes, working)
+
+
+_COMBINE: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 _OWN: dict[str, Callable[..., Any]] = {"copy": _copy, "erf": _erf, "where": _where}
 _ELEMENTWISE = {op: _OWN.get(op) or getattr(np, op) for op in ELEMENTWISE_OPS}
 
@@ -68,21 +73,18 @@ class CpuKernels(Kernels):
         arrays = [as_numpy(x) if isinstance(x, View) else x for x in inputs]
         _QUIET.copy().run(_ELEMENTWISE[op], *arrays, out=as_numpy(out))
 
-    @np.errstate(all="ignore")
     def reduce(self, op: str, out: View, x: View) -> None:
         values, axes = as_numpy(x), tuple(range(len(out.shape), len(x.shape)))
         if op in ("argmax", "argmin"):
             as_numpy(out)[...] = getattr(values, op)(-1)
-        elif op == "sum" and x.dtype.kind == "f":
-            # Along a strided axis numpy adds one by one, and a narrow total would lose digits.
-            as_numpy(out)[...] = values.sum(axes, np.float64)
         else:
-            as_numpy(out)[...] = getattr(values, op)(axes)
+            # Along a strided axis numpy adds one by one, and a narrow total would lose digits.
+            working = np.float64 if op == "sum" and x.dtype.kind == "f" else x.dtype
+            _QUIET.copy().run(_reduce, _COMBINE[op], values, axes, working, as_numpy(out))
 
-    @np.errstate(all="ignore")
     def matmul(self, out: View, a: View, b: View) -> None:
         working = np.float32 if out.dtype == np.float16 else out.dtype
-        np.matmul(as_numpy(a), as_numpy(b), out=as_numpy(out), dtype=working)
+        _QUIET.copy().run(np.matmul, as_numpy(a), as_numpy(b), as_numpy(out), dtype=working)
 
     def gather(self, out: View, source: View, index: View) -> None:
         as_numpy(out)[...] = as_numpy(source)[_places(index)]

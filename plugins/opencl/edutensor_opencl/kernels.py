@@ -45,19 +45,25 @@ class OpenCLKernels(Kernels):
         indexing.scatter(self._launcher(), out, index, values, add)
 
     def conv2d(self, out: View, images: View, weight: View, window: Window) -> None:
+        """Copy the windows into columns, and multiply."""
         windows.conv2d(self._launcher(), out, images, weight, window)
 
     def conv2d_input_grad(self, out: View, grad: View, weight: View, window: Window) -> None:
+        """The gradient of `conv2d` for its images."""
         windows.conv2d_input_grad(self._launcher(), out, grad, weight, window)
 
     def conv2d_weight_grad(self, out: View, grad: View, images: View, window: Window) -> None:
+        """The gradient of `conv2d` for its weight."""
         windows.conv2d_weight_grad(self._launcher(), out, grad, images, window)
 
     def max_pool2d_argmax(self, out: View, images: View, window: Window) -> None:
+        """Find the place of each window's largest value."""
         windows.max_pool2d_argmax(self._launcher(), out, images, window)
 
     def relu_grad(self, out: View, grad: View, x: View) -> None:
+        """Compare and choose in one launch."""
         elementwise(self._launcher(), "relu_grad", out, grad, x)
 
     def add_scaled(self, out: View, a: View, b: View, alpha: float) -> None:
+        """Multiply and add in one launch."""
         elementwise(self._launcher(), "add_scaled", out, a, b, alpha=np.float32(alpha))
