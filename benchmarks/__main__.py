@@ -7,6 +7,7 @@ import platform
 from functools import partial
 from importlib.metadata import version
 
+import numpy as np
 import torch
 
 import edutensor as et
@@ -65,6 +66,8 @@ def kernels(device):
     table(f"Kernels on {device}", "Work", OURS, peer, "Rate")
     for work, (function, arrays, amount, unit) in cases.items():
         theirs = Contender(partial(function, *arrays))
+        if function is operator.add:  # we reuse a pooled block, so numpy is spared a fresh one too
+            theirs = Contender(partial(np.add, *arrays, out=np.empty_like(x)))
         if on_cuda:
             theirs = programs.kernel(torch, "cuda", function, *arrays)
         times = race({peer: theirs, OURS: programs.kernel(et, device, function, *arrays)})

@@ -9,26 +9,29 @@ import edutensor as et
 from benchmarks import programs
 
 
-def _cost(contender, device):
-    """Median seconds, and the most bytes that a step adds on the device and in Python's heap."""
-    times = []
-    for _ in range(9):
-        start = time.perf_counter()
-        contender.step()
-        times.append(time.perf_counter() - start)
+def _seconds(step):
+    start = time.perf_counter()
+    step()
+    return time.perf_counter() - start
+
+
+def _bytes(step, device):
+    """The most that a step adds on the device, and in Python's heap."""
     et.reset_peak_memory_stats(device)
     before = et.memory_stats(device).allocated
     tracemalloc.start()
-    contender.step()
+    step()
     heap = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return statistics.median(times), et.memory_stats(device).peak - before, heap
+    return et.memory_stats(device).peak - before, heap
 
 
 def tenfold(program, device, size):
-    """The three costs at ten times the size, over those at `size`."""
-    small, large = (_cost(program(et, device, n), device) for n in (size, 10 * size))
-    return [after / before for before, after in zip(small, large, strict=True)]
+    """Time, device memory and heap at ten times the size, over those at `size`."""
+    small, large = (program(et, device, n).step for n in (size, 10 * size))
+    times = [10 * _seconds(large) / sum(_seconds(small) for _ in range(10)) for _ in range(7)]
+    memory = zip(_bytes(small, device), _bytes(large, device), strict=True)
+    return [statistics.median(times), *(after / before for before, after in memory)]
 
 
 def drift(device, steps=1000):

@@ -44,7 +44,9 @@ def _first_step(device):
     with et.record(values=False) as recording:
         for batch in (1, 37, 200, 1024):
             programs.mlp(et, device, batch).step()
-    compiled = sum(work.kind == "compile" for event in recording.events for work in event.activities)
+    compiled = sum(
+        work.kind == "compile" for event in recording.events for work in event.activities
+    )
     return {"seconds": seconds, "compiled": compiled}
 
 

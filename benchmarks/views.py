@@ -86,13 +86,20 @@ def step_times(notebook, index):
     return times
 
 
-def display_times(notebook, index):
+def display_times(notebook, index, repeats=REPEATS):
     notebook.page.evaluate("i => jupyterapp.shell.currentWidget.content.scrollToItem(i)", index)
     times = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         notebook.page.wait_for_timeout(500)
         times.append(notebook.page.evaluate(DISPLAY, index))
     return times
+
+
+def first_display_time(lab):
+    with lab.notebook(*CELLS[:2]) as notebook:
+        notebook.run(0)
+        notebook.page.wait_for_timeout(3000)  # until JupyterLab has finished starting
+        return display_times(notebook, 1, 1)[0]
 
 
 def main():
@@ -100,16 +107,17 @@ def main():
         chromium() as browser,
         tempfile.TemporaryDirectory() as folder,
         jupyter_lab(browser, folder) as lab,
-        lab.notebook(*CELLS) as notebook,
     ):
-        notebook.run(0)
-        cold, *warm = display_times(notebook, 1)
-        ours, peer = step_times(notebook, 1), step_times(notebook, 2)
-        notebook.run(3)
-        transformer, huge = display_times(notebook, 4), display_times(notebook, 5)
+        cold = [first_display_time(lab) for _ in range(REPEATS)]
+        with lab.notebook(*CELLS) as notebook:
+            notebook.run(0)
+            _, *warm = display_times(notebook, 1)
+            ours, peer = step_times(notebook, 1), step_times(notebook, 2)
+            notebook.run(3)
+            transformer, huge = display_times(notebook, 4), display_times(notebook, 5)
 
     rows = [
-        ("60 boxes: a kernel's first view, with its imports", [cold], "1,500"),
+        ("60 boxes: a kernel's first view, with its imports", cold, "1,500"),
         ("60 boxes: a later view", warm, "1,500"),
         ("60 boxes: one step, from key to screen", ours, "100"),
         ("the same step, by redrawing a figure", peer, ""),
