@@ -24,7 +24,7 @@ from edutensor.autograd.modes import enable_grad, is_grad_enabled, no_grad, set_
 from edutensor.autograd.variable import is_tensor
 from edutensor.interop.blobs import from_blob
 from edutensor.interop.host_memory import from_dlpack, from_numpy
-from edutensor.ops.arithmetic import add, div, floor_divide, mul, neg, pow, remainder, square, sub
+from edutensor.ops.arithmetic import add, div, mul, neg, sub
 from edutensor.ops.comparison import (
     allclose,
     bitwise_and,
@@ -52,6 +52,7 @@ from edutensor.ops.gathering import gather, nonzero
 from edutensor.ops.joining import cat, chunk, clone, flip, split, stack, unbind
 from edutensor.ops.linalg import bmm, dot, matmul, mm, outer
 from edutensor.ops.movement import flatten, permute, reshape, squeeze, t, transpose, unsqueeze
+from edutensor.ops.power import pow, square
 from edutensor.ops.reduction import (
     all,
     amax,
@@ -65,6 +66,7 @@ from edutensor.ops.reduction import (
     min,
     sum,
 )
+from edutensor.ops.rounded_division import floor_divide, remainder
 from edutensor.ops.sampling import Generator, manual_seed, multinomial
 from edutensor.ops.selection import clamp, masked_fill, maximum, minimum, relu, tril, triu, where
 from edutensor.ops.sorting import argsort, sort, topk

@@ -6,10 +6,9 @@ Run it on a quiet machine, and again whenever the kernels' text has changed.
 import json
 from pathlib import Path
 
-from edutensor_opencl import use_kernels
-
 import edutensor as et
 from edutensor.course.lesson10 import RECORDING
+from edutensor_opencl import use_kernels
 
 
 def main() -> None:

@@ -77,6 +77,6 @@ class Array:
     def view(self) -> View:
         """The array as a kernel gets it."""
         if self._view is None:
-            fields = self.storage.buffer, self.dtype.numpy, self.shape, self.strides, self.offset
-            self._view = tuple.__new__(View, fields)  # View(*fields), in half the time
+            buffer = self.storage.buffer
+            self._view = View(buffer, self.dtype.numpy, self.shape, self.strides, self.offset)
         return self._view

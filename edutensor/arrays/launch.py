@@ -15,7 +15,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, Number
 from edutensor.arrays.strides import Shape
 from edutensor.plugin import ELEMENTWISE_OPS, Operand
-from edutensor.registry import Device
+from edutensor.registry import Device, host
 from edutensor.trace.events import listener
 
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
@@ -47,9 +47,11 @@ def _scalar(number: Number, dtype: DType) -> np.generic:
 def elementwise(op: str, *inputs: Array | Number, out: Array | None = None) -> Array:
     """Apply an op to every element. The arrays among the inputs share one dtype."""
     arrays = [x for x in inputs if isinstance(x, Array)]
+    # `where` may choose between two numbers, and then only `out` knows the dtype.
     dtype = out.dtype if out and op == "where" else arrays[-1].dtype
-    if dtype.name not in ELEMENTWISE_OPS[op][1]:
-        raise errors.wrong_dtype(op, dtype, ELEMENTWISE_OPS[op][1])
+    _, allowed = ELEMENTWISE_OPS[op]
+    if dtype.name not in allowed:
+        raise errors.wrong_dtype(op, dtype, allowed)
     if out is None:
         shape = strides.broadcast_shapes(*[x.shape for x in arrays])
         out = Array.empty(shape, dtypes.bool_ if op in _COMPARISONS else dtype, arrays[0].device)
@@ -62,7 +64,10 @@ def elementwise(op: str, *inputs: Array | Number, out: Array | None = None) -> A
 
 def write(out: Array, values: Array | Number, cause: str = "") -> Array:
     """Copy values into an array on the same device, broadcasting and casting them."""
-    values = _apart_from(out, values)
+    return _fill(out, _apart_from(out, values), cause)
+
+
+def _fill(out: Array, values: Array | Number, cause: str = "") -> Array:
     operand = _operand(values, out.shape, out.dtype)
     call = partial(out.device.backend.kernels.elementwise, "copy", out.view(), operand)
     run = partial(_launch, call, "copy", out, [values], cause)
@@ -77,21 +82,23 @@ def _apart_from(out: Array, x: Array | Number) -> Array | Number:
         return x
     if x.storage is out.storage:
         overlaps = (x.shape, x.strides, x.offset) != (out.shape, out.strides, out.offset)
-    else:  # imported memory can be the same memory under two storages
+    elif x.device is host():  # imported memory can be the same memory under two storages
         overlaps = x.storage._is_shared and out.storage._is_shared
+    else:  # a plugin can hand a buffer out without our knowing
+        overlaps = x.storage._imported or out.storage._imported
     return copy(x, "overlapping write") if overlaps else x
 
 
 def full(shape: Shape, value: Number, dtype: DType, device: Device) -> Array:
-    return write(Array.empty(shape, dtype, device), value)
+    return _fill(Array.empty(shape, dtype, device), value)
 
 
 def copy(x: Array, cause: str) -> Array:
-    return write(Array.empty(x.shape, x.dtype, x.device), x, cause)
+    return _fill(Array.empty(x.shape, x.dtype, x.device), x, cause)
 
 
 def cast(x: Array, dtype: DType, cause: str) -> Array:
-    return x if x.dtype is dtype else write(Array.empty(x.shape, dtype, x.device), x, cause)
+    return x if x.dtype is dtype else _fill(Array.empty(x.shape, dtype, x.device), x, cause)
 
 
 def contiguous(x: Array, cause: str) -> Array:

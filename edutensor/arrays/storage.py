@@ -5,6 +5,7 @@ back to its device at the very moment that the last of them goes.
 """
 
 import itertools
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,8 @@ class Storage:
         self._imported = False  # the memory is somebody else's, and is not in `memory_stats`
         self._readonly = False
         self._exports = 0  # how many numpy arrays look at it
+        self._was_saved = False
+        self._checksum: int | None = None  # of a saved block, while numpy can write to it
         self._arriving: Callable[[], None] | None = None  # waits for a download under way
 
     def nbytes(self) -> int:
@@ -58,7 +61,15 @@ class Storage:
         if self._readonly:
             raise errors.read_only()
         self.version += 1
-        self._changed_at = caller()
+        self._changed_at, self._checksum = caller(), None  # what was saved is stale anyway
+
+    def _notice_foreign_writes(self, start: bool = False) -> None:
+        """numpy counts no versions, so a saved block that it gets is watched by a checksum."""
+        if self._checksum is not None or (start and self._was_saved and self._nbytes):
+            now = zlib.crc32(self.device.backend.allocator.expose(self.buffer).data)
+            if self._checksum not in (None, now):
+                self.version, self._changed_at = self.version + 1, None
+            self._checksum = now if self._exports else None
 
     def __repr__(self) -> str:
         return f"<storage of {self._nbytes} bytes on {self.device}, version {self.version}>"

@@ -24,6 +24,11 @@ def _bytes_of(values: NDArray[Any]) -> Bytes:
     return values.reshape(-1).view(np.uint8)
 
 
+def _outgoing(data: Bytes, out: Array) -> Bytes:
+    """To numpy any byte but 0 is True, and Pillow writes 255. A device gets only 0 and 1."""
+    return _bytes_of(data != 0) if out.dtype is dtypes.bool_ else data
+
+
 def _in_place(x: Array) -> NDArray[Any]:
     """A numpy array over a host array's own memory. It does not keep the storage alive."""
     if 0 in x.shape:
@@ -51,7 +56,7 @@ def upload_into(out: Array, values: NDArray[Any], cause: str) -> Array:
     if out.device is host():
         _in_place(out)[...] = values
     elif values.size:
-        data = _bytes_of(np.ascontiguousarray(values, out.dtype.numpy))
+        data = _outgoing(_bytes_of(np.ascontiguousarray(values, out.dtype.numpy)), out)
         send = partial(out.device.backend.allocator.upload, out.storage.buffer, 0, data)
         listener.observer.copy(send, values, out, cause, True)
     return out
@@ -92,7 +97,8 @@ def _move_up(x: Array, out: Array, cause: str, blocking: bool) -> None:
         data = np.empty(out.storage.nbytes(), np.uint8)
         _fetch(x, data)
     allocator = out.device.backend.allocator
-    (allocator.upload if blocking else allocator.start_upload)(out.storage.buffer, 0, data)
+    send = allocator.upload if blocking else allocator.start_upload
+    send(out.storage.buffer, 0, _outgoing(data, out))
 
 
 def _move_down(x: Array, out: Array, cause: str, blocking: bool) -> None:
@@ -115,11 +121,13 @@ class _Export:
     def __init__(self, storage: Storage, values: NDArray[Any]) -> None:
         self.__array_interface__ = values.__array_interface__
         storage._exports += 1
+        storage._notice_foreign_writes(start=True)
         weakref.finalize(self, _Export._end, storage).atexit = False
 
     @staticmethod
     def _end(storage: Storage) -> None:
         storage._exports -= 1
+        storage._notice_foreign_writes()
 
 
 def share(x: Array) -> NDArray[Any]:

@@ -3,6 +3,9 @@
 Read `graph`, then `op`, then `walk`.
 """
 
+from typing import TYPE_CHECKING
+
+from edutensor import absent
 from edutensor.autograd.checks import GradcheckError, gradcheck
 from edutensor.autograd.function import Function, FunctionCtx
 from edutensor.autograd.modes import detect_anomaly
@@ -17,3 +20,8 @@ __all__ = [
     "grad",
     "gradcheck",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise absent.missing("autograd", name, __all__)

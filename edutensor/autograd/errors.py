@@ -17,8 +17,16 @@ if TYPE_CHECKING:
 def describe(x: Any) -> str:
     """A tensor, an array or a slot in a few words, or else the type of something."""
     if not all(hasattr(x, field) for field in ("shape", "device")) or not hasattr(x.dtype, "numpy"):
-        return f"a {type(x).__name__}"
+        kind = type(x)
+        name = f"{kind.__module__}.Tensor" if kind.__name__ == "Tensor" else kind.__name__
+        return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
     return f"{x.dtype.name} of shape {tuple(x.shape)} on {x.device}"
+
+
+def check_one_device(name: str, tensors: Sequence[Tensor]) -> None:
+    for tensor in tensors:
+        if tensor._array.device is not tensors[0]._array.device:
+            raise two_devices(name, tensors)
 
 
 def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
@@ -66,6 +74,13 @@ def not_a_leaf(node: Node) -> RuntimeError:
     )
 
 
+def not_retained(node: Node) -> str:
+    return (
+        f"This tensor was made by {node.op} at {node.source}, so it is not a leaf, and its .grad "
+        "stays None. Read the .grad of the leaf that it came from, or call retain_grad() first."
+    )
+
+
 def cannot_replace(old: Array, new: Array) -> RuntimeError:
     return RuntimeError(
         f"A tensor that requires grad cannot turn from {describe(old)} into {describe(new)}: its "
@@ -96,9 +111,11 @@ def backward_twice(node: Node, first: Position) -> RuntimeError:
 
 
 def changed_in_place(node: Node, array: Array) -> RuntimeError:
+    where = array.storage._changed_at
+    change = f"an in-place operation at {where}" if where else "a write through shared memory"
     return RuntimeError(
         f"{node.op}, at {node.source}, saved a tensor ({describe(array)}) for backward, but it was "
-        f"modified by an in-place operation at {array.storage._changed_at}. The gradient would be "
+        f"modified by {change}. The gradient would be "
         "wrong. Make that change after backward, or out of place: x = x + y, not x += y."
     )
 
@@ -125,13 +142,13 @@ def bad_gradient(node: Node, position: int, slot: Slot, grad: object) -> Runtime
     )
 
 
-def _fits(wanted: Slot | Array, given: object, dtype_too: bool = True) -> bool:
+def fits(wanted: Slot | Array, given: object, dtype_too: bool = True) -> bool:
     fields = ("shape", "device", "dtype") if dtype_too else ("shape", "device")
     return all(getattr(given, field, None) == getattr(wanted, field) for field in fields)
 
 
 def check_seed(slot: Slot, seed: object) -> None:
-    if not _fits(slot, seed, dtype_too=False):
+    if not fits(slot, seed, dtype_too=False):
         raise RuntimeError(
             f"The output is {describe(slot)}, but the gradient given for it is {describe(seed)}. "
             "Give a tensor of the same shape, on the same device."
@@ -139,7 +156,7 @@ def check_seed(slot: Slot, seed: object) -> None:
 
 
 def check_hook_result(slot: Slot, result: object) -> None:
-    if not _fits(slot, result):
+    if not fits(slot, result):
         raise RuntimeError(
             f"A hook turned a gradient that is {describe(slot)} into {describe(result)}. "
             "Return a tensor like the one that came in, or None."
@@ -147,7 +164,7 @@ def check_hook_result(slot: Slot, result: object) -> None:
 
 
 def check_assigned_gradient(array: Array, gradient: object) -> None:
-    if not _fits(array, gradient):
+    if not fits(array, gradient):
         raise RuntimeError(
             f"The .grad of a tensor that is {describe(array)} cannot be {describe(gradient)}. "
             "Assign a tensor that matches it, or None."
@@ -156,7 +173,7 @@ def check_assigned_gradient(array: Array, gradient: object) -> None:
 
 def check_still_fits(slot: Slot, owner: Tensor) -> None:
     for now in (owner, owner._grad):
-        if now is not None and not _fits(slot, now._array):
+        if now is not None and not fits(slot, now._array):
             raise RuntimeError(
                 f"A tensor was {describe(slot)} in the forward pass, but it or its .grad is now "
                 f"{describe(now._array)}. Convert the model first, then set .grad to None and run "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -76,7 +77,9 @@ def _apply(function: type[Function], *args: Any) -> Any:
             result = function.forward(ctx, *args)
         else:
             result = function.forward(*args)
-            function.setup_context(ctx, args, result)
+            given = inspect.signature(function.forward).bind(*args)
+            given.apply_defaults()
+            function.setup_context(ctx, given.args, result)
     results = result if isinstance(result, tuple) else (result,)
     outputs = [x._wrap(x._array) if is_tensor(x) else x for x in results]
     for output in filter(is_tensor, outputs):
@@ -129,7 +132,9 @@ class FunctionNode(Node):
             like._wrap(launch.full(s.shape, 0, s.dtype, s.device)) if grad is None else grad
             for grad, s in zip(grads, self.slots, strict=True)
         ]
-        self.ctx._tensors = tuple(x and x.unpack(self, like) for x in self.saved.values())
+        self.ctx._tensors = tuple(
+            x and x.unpack(self, like, with_history=True) for x in self.saved.values()
+        )
         try:
             result = self.function.backward(
                 self.ctx, *[None if i is None else grads[i] for i in self.places]

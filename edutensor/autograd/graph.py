@@ -1,7 +1,7 @@
 """The graph is plain data. A node stands for one op that ran, and its edges lead to its inputs.
 
 Edges only point backward in time and the graph holds no tensor, just the arrays that derivatives
-will need. So there are no cycles, and memory returns as soon as the last result is deleted.
+will need. So it has no cycles, and memory returns as soon as the last result is deleted.
 """
 
 from __future__ import annotations
@@ -88,18 +88,20 @@ class Saved:
             array = launch.copy(array, "saved from shared memory")
         self.array, self.version = array, array.storage.version
         self.edge = edge  # a node's own output is saved without the node, to avoid a cycle
-        if mode.on_save:
-            mode.on_save(self)
+        array.storage._was_saved = True
+        if mode.checkpoint:
+            mode.checkpoint.take(self)
 
-    def unpack(self, node: Node, like: Tensor) -> Tensor:
-        """The tensor again. It has its history only if this backward is itself being tracked."""
+    def unpack(self, node: Node, like: Tensor, with_history: bool) -> Tensor:
+        """The tensor again. A backward that is itself being tracked needs its history too."""
         if self.array is None and self.restore:
             self.restore()
         assert self.array is not None
+        self.array.storage._notice_foreign_writes()
         if self.array.storage.version != self.version:
             raise errors.changed_in_place(node, self.array)
         tensor = like._wrap(self.array)
-        if mode.grad and (edge := self.edge):
+        if with_history and (edge := self.edge):
             tensor._edge = Edge(node, edge.slot) if edge.slot in node.slots else edge
         return tensor
 

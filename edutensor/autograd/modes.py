@@ -10,7 +10,7 @@ from types import GeneratorType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 if TYPE_CHECKING:
-    from edutensor.autograd.graph import Saved
+    from edutensor.utils.checkpoint import Stretch
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,7 +20,7 @@ class Mode(threading.local):
 
     grad = True
     anomaly = False
-    on_save: Callable[[Saved], None] | None = None  # lets `checkpoint` take saved values away
+    checkpoint: Stretch | None = None  # the checkpointed function that is running
 
 
 mode = Mode()
@@ -88,8 +88,8 @@ class enable_grad(GradSwitch):
 class set_grad_enabled(Switch):
     """`enable_grad` or `no_grad`, by a flag. Without `with`, it holds until the next call."""
 
-    def __init__(self, enabled: bool) -> None:
-        super().__init__(grad=bool(enabled))
+    def __init__(self, mode: bool) -> None:
+        super().__init__(grad=bool(mode))
         super().__enter__()
 
     def __enter__(self) -> None:

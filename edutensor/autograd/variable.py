@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import warnings
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
@@ -28,6 +29,7 @@ class Variable:
     _cut: Cut | None = None
     _alias: Alias | None = None
     _rewrites = 0
+    _leaf_slot: Slot | None = None  # outlasts freezing, for its hooks and for graphs that have it
 
     @staticmethod
     def _wrap(array: Array) -> Tensor:
@@ -45,15 +47,18 @@ class Variable:
         return self._edge
 
     def _become_leaf(self) -> None:
-        slot = Slot(self._array)
+        slot = self._leaf_slot
+        if slot is None or not errors.fits(slot, self._array):
+            hooks = slot.hooks if slot else None
+            slot = self._leaf_slot = Slot(self._array)
+            slot.hooks = hooks
         slot.owner = weakref.ref(cast("Tensor", self))
-        slot.hooks = self._edge.slot.hooks if self._edge else None
         self._edge, self._alias, self._cut = Edge(None, slot), None, None
 
     def _replace(self, array: Array) -> None:
         """Put another array under this same tensor object, as `Module.to` and `set_` do."""
         old = self._array
-        same = (old.shape, old.dtype, old.device) == (array.shape, array.dtype, array.device)
+        same = errors.fits(old, array)
         if self.requires_grad and not same and not (self.is_leaf and array.dtype.is_floating_point):
             raise errors.cannot_replace(old, array)
         self._array, self._alias = array, None
@@ -93,6 +98,8 @@ class Variable:
     @property
     def grad(self) -> Tensor | None:
         """The sum of the gradients that `backward` has delivered."""
+        if self._grad is None and (edge := self._edge) and edge.node and not edge.slot.owner:
+            warnings.warn(errors.not_retained(edge.node), stacklevel=2)
         return self._grad
 
     @grad.setter

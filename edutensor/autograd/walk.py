@@ -29,15 +29,7 @@ class Walk:
         nodes, slots = _reachable(roots)
         self.targets = {slot for slot in slots if slot.owner} if targets is None else set(targets)
         self.leaves = [slot for slot, node in slots.items() if node is None]
-        # Oldest first, mark what lies on a way to a target. The rest need not run.
-        self.useful = set(slots if targets is None else targets)
-        self.order: list[tuple[Node, list[int]]] = []
-        for node in sorted(nodes, key=lambda node: node.serial):
-            wanted = [i for i, edge in enumerate(node.edges) if edge and edge.slot in self.useful]
-            if wanted:
-                self.useful.update(node.slots)
-            self.order.append((node, wanted))
-        self.order.reverse()
+        self.order = _plan(nodes, slots if targets is None else targets)
         self.runs_user_code = any(n.runs_user_code for n in nodes) or any(s.hooks for s in slots)
         self.pending: dict[Slot, Tensor] = {}  # the sums so far
         self.found: dict[Slot, Tensor] = {}
@@ -45,7 +37,7 @@ class Walk:
     def run(self, retain_graph: bool, create_graph: bool) -> dict[Slot, Tensor]:
         """Carry the pending gradients back, and return the gradients of the targets."""
         check, here = mode.anomaly, None if retain_graph else caller()
-        with Switch(grad=create_graph, anomaly=False, on_save=None):
+        with Switch(grad=create_graph, anomaly=False, checkpoint=None):
             for node, wanted in self.order:
                 grads = [self._collect(slot) for slot in node.slots]
                 if wanted and any(grad is not None for grad in grads):
@@ -108,6 +100,17 @@ def _reachable(roots: Sequence[Edge]) -> tuple[set[Node], dict[Slot, Node | None
     return nodes, slots
 
 
+def _plan(nodes: set[Node], targets: Collection[Slot]) -> list[tuple[Node, list[int]]]:
+    """The nodes, youngest first, each with those of its inputs that lie on a way to a target."""
+    useful, order = set(targets), []
+    for node in sorted(nodes, key=lambda node: node.serial):
+        wanted = [i for i, edge in enumerate(node.edges) if edge and edge.slot in useful]
+        if wanted:
+            useful.update(node.slots)
+        order.append((node, wanted))
+    return order[::-1]
+
+
 def _fitted(grad: object, slot: Slot, node: Node, position: int) -> Tensor:
     """Check a gradient against its slot. Where the input was broadcast, sum over the copies."""
     if not is_tensor(grad) or grad._array.device is not slot.device:
@@ -116,8 +119,4 @@ def _fitted(grad: object, slot: Slot, node: Node, position: int) -> Tensor:
         if not stretches_to(slot.shape, grad._array.shape):
             raise errors.bad_gradient(node, position, slot, grad)
         grad = grad.sum_to_size(slot.shape)
-    return (
-        grad
-        if grad._array.dtype is slot.dtype
-        else grad._convert(slot.device, slot.dtype, "gradient")
-    )
+    return grad._convert(slot.device, slot.dtype, "gradient")

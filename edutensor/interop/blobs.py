@@ -72,7 +72,7 @@ def _host_bytes(buffer: Any, alignment: int) -> tuple[Any, bool]:
             f"A {type(buffer).__name__} is not host memory. Give bytes, a bytearray, an mmap or an "
             "array, or name the buffer's device with device=."
         ) from None
-    if not view.c_contiguous or "O" in view.format:
+    if not view.c_contiguous or np.asarray(view).dtype.hasobject:
         raise ValueError("from_blob needs one unbroken stretch of plain bytes. Use from_numpy.")
     memory = np.frombuffer(view, np.uint8)
     if memory.size and memory.ctypes.data % alignment:

@@ -92,7 +92,10 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     if isinstance(x, Tensor) and not x.requires_grad:
         imported = x.detach()
     else:
-        imported = _shared(_consumed(x, place is not None, copy))
+        values = _consumed(x, place is not None, copy)
+        if copy or (copy is None and place not in (None, host())):  # so widening is allowed
+            return Tensor(values, device=place or host())
+        imported = _shared(values)
     if place is None or place is imported.device:
         return imported.clone() if copy else imported
     if copy is False:

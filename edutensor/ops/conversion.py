@@ -96,4 +96,4 @@ def to(
 @checks_arguments
 def detach(input: Tensor) -> Tensor:
     """The same storage, without the history. No gradient passes back through the result."""
-    return DETACH(input)
+    return input._each_value(DETACH)

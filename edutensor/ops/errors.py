@@ -69,11 +69,12 @@ def check_not_bool(name: str, x: Tensor) -> None:
         raise NotImplementedError(f"{name} is not defined for bool. Use .long() or .float() first.")
 
 
-def bool_subtraction() -> RuntimeError:
-    return RuntimeError(
-        "A bool can neither be subtracted nor subtracted from. To invert a mask, use ~mask; "
-        "to count with it, use mask.float()."
-    )
+def check_subtraction(a: Any, b: Any) -> None:
+    if any(isinstance(x, bool) or (is_tensor(x) and x.dtype is dtypes.bool_) for x in (a, b)):
+        raise RuntimeError(
+            "A bool can neither be subtracted nor subtracted from. To invert a mask, use ~mask; "
+            "to count with it, use mask.float()."
+        )
 
 
 def check_alpha(alpha: object, dtype: DType) -> None:

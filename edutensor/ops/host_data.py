@@ -63,6 +63,7 @@ def _plain(data: Any, carried: set[str]) -> Any:
                 "graph. Use stack(tensors), or .item() on each if you want only the numbers."
             )
         data = transfer.download(data._array, "construction")
+        data = data.reshape(()) if data.size == 1 else data  # as in PyTorch, it counts as a number
     if isinstance(data, list | tuple | range | deque):
         if (types := set(map(type, data))) <= {int, float, bool}:
             carried.update(kind.__name__ for kind in types)

@@ -19,9 +19,9 @@ from edutensor.autograd.variable import is_tensor
 from edutensor.ops import errors
 from edutensor.ops.gathering import GATHER, SCATTER, checked
 from edutensor.ops.host_data import as_numpy
-from edutensor.ops.inplace import assign
 from edutensor.ops.movement import SLICE
 from edutensor.ops.operands import Operand, as_operand, uploaded
+from edutensor.ops.writing import assign
 from edutensor.registry import host
 from edutensor.trace.events import traced
 
@@ -72,20 +72,31 @@ def _is_mask(item: Any) -> bool:
     return isinstance(item, np.ndarray) and item.dtype == bool
 
 
-def _parse(x: Tensor, key: Any) -> tuple[Slices, dict[int, Tensor]]:
-    """Split a key into its basic part, and index arrays for axes of the view that this gives."""
+def _axes_used(item: Any) -> int:
+    if item is None or item is ...:
+        return 0
+    return int(item.ndim) if _is_mask(item) else 1
+
+
+def _spelled_out(x: Tensor, key: Any) -> list[Any]:
+    """The items of a key, with `...` and the axes that it leaves out written as `:`."""
     if isinstance(key, list) and len(key) <= x.ndim and not all(map(np.isscalar, key)):
         raise errors.ambiguous_list()
     items = [_item(item, x) for item in (key if isinstance(key, tuple) else (key,))]
-    used = sum(i.ndim if _is_mask(i) else i is not None and i is not ... for i in items)
+    used = sum(map(_axes_used, items))
     dots = [n for n, item in enumerate(items) if item is ...] or [len(items)]
     if used > x.ndim or len(dots) > 1:
         raise errors.too_many_indices(x, used)
     items[dots[0] : dots[0] + 1] = [slice(None)] * (x.ndim - used)
+    return items
+
+
+def _parse(x: Tensor, key: Any) -> tuple[Slices, dict[int, Tensor]]:
+    """Split a key into its basic part, and index arrays for axes of the view that this gives."""
     basic: list[int | slice | None] = []
     arrays: dict[int, Tensor] = {}
     axis = 0
-    for item in items:
+    for item in _spelled_out(x, key):
         place = sum(not isinstance(earlier, int) for earlier in basic)  # its axis in the view
         if _is_mask(item):
             if item.shape != x.shape[axis : axis + item.ndim]:
@@ -93,19 +104,18 @@ def _parse(x: Tensor, key: Any) -> tuple[Slices, dict[int, Tensor]]:
             for n, places in enumerate(np.nonzero(np.atleast_1d(item))):
                 arrays[place + n] = uploaded(places, x, "mask")
                 basic.append(slice(None) if item.ndim else None)
-            axis += item.ndim
-            continue
-        if isinstance(item, int | np.ndarray):
-            item = _within(item, x.shape[axis], axis)
-        if isinstance(item, np.ndarray):
-            arrays[place], item = uploaded(item, x, "host index"), slice(None)
+        elif isinstance(item, np.ndarray):
+            arrays[place] = uploaded(_within(item, x.shape[axis], axis), x, "host index")
+            basic.append(slice(None))
         elif is_tensor(item):
-            arrays[place], item = checked(item, x.shape[axis], axis, wraps=True), slice(None)
+            arrays[place] = checked(item, x.shape[axis], axis, wraps=True)
+            basic.append(slice(None))
         elif isinstance(item, slice):
             bounds = (item.start, item.stop, item.step)
-            item = slice(*(n if n is None else operator.index(n) for n in bounds))
-        basic.append(item)
-        axis += item is not None
+            basic.append(slice(*(n if n is None else operator.index(n) for n in bounds)))
+        else:
+            basic.append(None if item is None else _within(item, x.shape[axis], axis))
+        axis += _axes_used(item)
     return Slices(tuple(basic)), arrays
 
 

@@ -23,7 +23,7 @@ CLONE = Op("clone", lambda x: launch.copy(x, "clone"), x=lambda grad: grad)
 @checks_arguments
 def clone(input: Tensor) -> Tensor:
     """A copy, which stays in the graph."""
-    return CLONE(input)
+    return input._each_value(CLONE)
 
 
 CONTIGUOUS = Op("contiguous", lambda x: launch.copy(x, "contiguous"), x=lambda grad: grad)

@@ -63,7 +63,10 @@ def as_dtype_of(x: Tensor | Number, dtype: DType, scales: bool = False) -> Tenso
 
 
 def promote(a: Any, b: Any, floating: bool = False, scales: bool = False) -> tuple[Any, Any]:
-    """Two operands in their common dtype. With `floating`, integers become float32."""
+    """Two operands in their common dtype. With `floating`, integers become float32.
+
+    `scales` is for products and quotients, where a number is not first rounded to float16.
+    """
     like, other = (a, b) if isinstance(a, Variable) else (b, a)
     if isinstance(like, Variable) and (dtype := like._array.dtype).is_floating_point:
         # The usual cases, in which there is nothing to do.

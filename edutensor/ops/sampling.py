@@ -14,8 +14,8 @@ from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
-from edutensor.ops.inplace import assign
 from edutensor.ops.operands import uploaded
+from edutensor.ops.writing import assign
 from edutensor.trace.events import traced
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ start at 0, and early steps correct for that.
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from edutensor.optim.optimizer import Optimizer, Params, check_settings
@@ -86,3 +87,9 @@ class AdamW(Adam):
             maximize=maximize,
             decoupled_weight_decay=True,
         )
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take a saved state. The decay stays decoupled, even if the state is an `Adam`'s."""
+        super().load_state_dict(state_dict)
+        for group in self.param_groups:
+            group["decoupled_weight_decay"] = True

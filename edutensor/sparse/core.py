@@ -39,9 +39,9 @@ class SparseTensor(Tensor):
     def _parts(self) -> dict[str, Tensor]:
         return self._components
 
-    def _with(self, change: Callable[[Tensor], Tensor]) -> SparseTensor:
+    def _each_value(self, op: Callable[[Tensor], Tensor]) -> SparseTensor:
         """The same pattern of entries, with other values."""
-        parts = self._components | {"values": change(self._values())}
+        parts = self._components | {"values": op(self._values())}
         return SparseTensor(self._shape, parts, self._coalesced)
 
     def _refuse(self, purpose: str = "") -> NoReturn:
@@ -89,7 +89,14 @@ class SparseTensor(Tensor):
     def grad(self) -> Tensor | None:
         """The gradient of the entries, in their own pattern."""
         gradient = self._values().grad
-        return None if gradient is None else self._with(lambda values: gradient)
+        if gradient is None:
+            return None
+        result = self._each_value(lambda values: gradient)
+        if self._coalesced:
+            return result
+        # Entries for one place each have that place's whole gradient, so they must not add up.
+        repeats = self._each_value(lambda values: values._zeros() + 1).coalesce()._values()
+        return result.coalesce()._each_value(lambda sums: sums / repeats)
 
     @grad.setter
     def grad(self, gradient: Tensor | None) -> None:
@@ -165,14 +172,11 @@ class SparseTensor(Tensor):
         }
         return SparseTensor(self._shape, parts, self._coalesced)
 
-    def detach(self) -> Tensor:
-        return self._with(Tensor.detach)
-
-    def clone(self) -> Tensor:
-        return self._with(Tensor.clone)
-
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return SparseTensor, (self._shape, self._components, self._coalesced)
+
+    def __copy__(self) -> Tensor:
+        return SparseTensor(self._shape, self._components, self._coalesced)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return SparseTensor(self._shape, copy.deepcopy(self._components, memo), self._coalesced)

@@ -1,4 +1,4 @@
-"""`copy.deepcopy` and pickle keep a tensor's values, device and gradient, but not its graph."""
+"""Copies by `copy` and pickle keep a tensor's values and device, but not its graph."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from edutensor.registry import Device
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
-_NOT_COPIED = {"_array", "_edge", "_cut", "_alias", "_rewrites"}
+_NOT_COPIED = {"_array", "_edge", "_cut", "_alias", "_rewrites", "_leaf_slot", "_grad"}
 
 
 def _attributes(x: Tensor) -> dict[str, Any]:
-    """The gradient, and whatever a user has attached."""
+    """Whatever a user has attached."""
     return {name: value for name, value in vars(x).items() if name not in _NOT_COPIED}
 
 
@@ -45,6 +45,15 @@ def deepcopy(x: Tensor, memo: dict[int, Any]) -> Tensor:
     array = memo[id(old.storage)].restride(old.shape, old.strides, old.offset)
     result = memo[id(x)] = _assemble(type(x), array, x.requires_grad)
     vars(result).update(copy.deepcopy(_attributes(x), memo))
+    if type(x) is type(x._wrap(array)):  # as in PyTorch, a parameter leaves its gradient behind
+        result._grad = copy.deepcopy(x._grad, memo)
+    return result
+
+
+def shallow(x: Tensor) -> Tensor:
+    """Another leaf on the same storage."""
+    result = _assemble(type(x), x._array, x.requires_grad)
+    vars(result).update(_attributes(x))
     return result
 
 

@@ -7,7 +7,7 @@ it in the class body makes it a method, so `exp(x)` and `x.exp()` are the same f
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from edutensor import absent
@@ -28,12 +28,15 @@ from edutensor.ops import (
     joining,
     linalg,
     movement,
+    power,
     reduction,
+    rounded_division,
     sampling,
     selection,
     sorting,
     statistics,
     unary,
+    writing,
 )
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_not_bool
@@ -76,6 +79,10 @@ class Tensor(Attributes):
         tensor = object.__new__(Tensor)
         tensor._array = array
         return tensor
+
+    def _each_value(self, op: Callable[[Tensor], Tensor]) -> Tensor:
+        """Apply an op that suits every layout. A sparse tensor applies it to its entries."""
+        return op(self)
 
     def _zeros(self, shape: Shape | None = None) -> Tensor:
         """Zeros of this tensor's dtype, on its device."""
@@ -120,8 +127,8 @@ class Tensor(Attributes):
 
     detach = conversion.detach
     data = property(conversion.detach, placement.set_data, doc="The values, without the history.")
-    _follow_base = inplace.follow_base
-    _accumulate = inplace.accumulate
+    _follow_base = writing.follow_base
+    _accumulate = writing.accumulate
 
     # Arithmetic
 
@@ -129,21 +136,21 @@ class Tensor(Attributes):
     __sub__ = sub = arithmetic.sub
     __mul__ = mul = arithmetic.mul
     __truediv__ = div = arithmetic.div
-    __floordiv__ = floor_divide = arithmetic.floor_divide
-    __mod__ = remainder = arithmetic.remainder
-    __pow__ = pow = arithmetic.pow
+    __floordiv__ = floor_divide = rounded_division.floor_divide
+    __mod__ = remainder = rounded_division.remainder
+    __pow__ = pow = power.pow
     __neg__ = neg = arithmetic.neg
     __matmul__ = matmul = linalg.matmul
     __radd__ = _reflected(arithmetic.add)
     __rsub__ = _reflected(arithmetic.sub)
     __rmul__ = _reflected(arithmetic.mul)
     __rtruediv__ = _reflected(arithmetic.div)
-    __rfloordiv__ = _reflected(arithmetic.floor_divide)
-    __rmod__ = _reflected(arithmetic.remainder)
-    __rpow__ = _reflected(arithmetic.pow)
+    __rfloordiv__ = _reflected(rounded_division.floor_divide)
+    __rmod__ = _reflected(rounded_division.remainder)
+    __rpow__ = _reflected(power.pow)
     __rmatmul__ = _reflected(linalg.matmul)
     __array_priority__ = 1000  # in `array * tensor`, numpy leaves the work to us
-    square = arithmetic.square
+    square = power.square
     mm = linalg.mm
     bmm = linalg.bmm
     dot = linalg.dot
@@ -286,9 +293,9 @@ class Tensor(Attributes):
     __isub__ = sub_ = inplace.sub_
     __imul__ = mul_ = inplace.mul_
     __itruediv__ = div_ = inplace.div_
-    __ifloordiv__ = inplace.augmented(arithmetic.floor_divide)
-    __imod__ = inplace.augmented(arithmetic.remainder)
-    __ipow__ = inplace.augmented(arithmetic.pow)
+    __ifloordiv__ = inplace.augmented(rounded_division.floor_divide)
+    __imod__ = inplace.augmented(rounded_division.remainder)
+    __ipow__ = inplace.augmented(power.pow)
     __iand__ = inplace.augmented(comparison.bitwise_and)
     __ior__ = inplace.augmented(comparison.bitwise_or)
     __ixor__ = inplace.augmented(comparison.bitwise_xor)
@@ -376,6 +383,7 @@ class Tensor(Attributes):
     __repr__ = display.as_text
     _repr_html_ = display.as_card
     __reduce_ex__ = copying.reduce
+    __copy__ = copying.shallow
     __deepcopy__ = copying.deepcopy
 
     def __bool__(self) -> builtins.bool:

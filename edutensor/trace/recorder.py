@@ -179,7 +179,7 @@ class Recorder(Observer):
                 self._watch(value, [value.array], op, tensors)
             elif stretch := getattr(value.restore, "__self__", None):  # a checkpoint has taken it
                 self._dropped.add(value)
-                self._watch(stretch, [array for array, _ in stretch.inputs], op, tensors)
+                self._watch(stretch, stretch.inputs, op, tensors)
 
     def _watch(
         self, holder: object, arrays: list[Array], op: int | None, tensors: Mapping[int, int]

@@ -6,15 +6,19 @@ its own runs the function again, which fills them all back in, in the order that
 
 import copy
 import weakref
+import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from edutensor.arrays import storage, transfer
+from edutensor.arrays.array import Array
 from edutensor.autograd import errors
 from edutensor.autograd.graph import Saved
 from edutensor.autograd.modes import Switch, mode
 from edutensor.autograd.variable import is_tensor
 from edutensor.ops.sampling import stream
 from edutensor.registry import get_default_device
+from edutensor.tensors.core import Tensor
 from edutensor.trace.events import listener
 from edutensor.trace.position import caller
 
@@ -33,16 +37,19 @@ def checkpoint(
     """Return `function(*args, **kwargs)`, keeping only the arguments for backward.
 
     The gradients are the same, and dropout draws the same mask again. Anything else that the
-    function does, such as updating running statistics, happens twice.
+    function does, such as updating running statistics, happens twice. The graph holds the function
+    and its arguments, so a result that is stored on one of them waits for the garbage collector.
     """
     if use_reentrant:
         raise ValueError("use_reentrant=True is not supported. Pass False, which PyTorch advises.")
     if not mode.grad:
         return function(*args, **kwargs)
     args, kwargs = tuple(map(_private, args)), {k: _private(x) for k, x in kwargs.items()}
-    stretch = _Stretch(function, args, kwargs, preserve_rng_state)
-    with Switch(on_save=stretch.drop):
-        return function(*args, **kwargs)
+    stretch = Stretch(function, args, kwargs, preserve_rng_state)
+    with Switch(checkpoint=stretch):
+        result = function(*args, **kwargs)
+    stretch.finish()
+    return result
 
 
 def _private(x: Any) -> Any:
@@ -50,54 +57,96 @@ def _private(x: Any) -> Any:
     return x.clone() if is_tensor(x) and x.storage()._is_shared else x
 
 
-class _Stretch:
+def _checksum(array: Array) -> int:
+    return zlib.crc32(transfer.download(array, "checkpoint").tobytes())
+
+
+class _Reading(NamedTuple):
+    """How an array stood after the first run. Writes to shared memory escape the version."""
+
+    array: Array
+    version: int
+    checksum: int | None
+
+    def is_stale(self) -> bool:
+        self.array.storage._notice_foreign_writes()
+        if self.array.storage.version != self.version:
+            return True
+        return self.checksum is not None and self.checksum != _checksum(self.array)
+
+
+class Stretch:
     """What it takes to run the function again. It lives as long as a node may need that."""
 
     def __init__(
         self, function: Callable[..., Any], args: Any, kwargs: Any, keeps_random: bool
     ) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
-        tensors = filter(is_tensor, (*args, *kwargs.values()))
-        self.inputs = [(x._array, x._array.storage.version) for x in tensors]
+        self.inputs = [x._array for x in (*args, *kwargs.values()) if is_tensor(x)]
         self.random = copy.deepcopy(stream(None).bit_generator.state) if keeps_random else None
         self.device, self.source = get_default_device(), caller()
-        self.dropped: list[tuple[weakref.ref[Saved], str, weakref.ref[Any]]] = []
+        self.first_own = next(storage.serials)
+        # All that the function uses and did not make, with the version that it first saw.
+        self.read = {array: array.storage.version for array in self.inputs}
+        self.readings: list[_Reading] | None = None
+        self.dropped: list[tuple[weakref.ref[Saved], str]] = []
+        self.recomputed: list[Saved] | None = None  # a list during the second run
+
+    def note_reads(self, tensors: list[Tensor]) -> None:
+        if mode.grad and self.readings is None:
+            for x in tensors:
+                if x.storage()._serial < self.first_own:
+                    self.read.setdefault(x._array, x.storage().version)
+
+    def take(self, saved: Saved) -> None:
+        if self.recomputed is None:
+            self.drop(saved)
+        else:
+            self.recomputed.append(saved)
 
     def drop(self, saved: Saved) -> None:
-        assert saved.array
-        self.dropped.append(
-            (weakref.ref(saved), errors.describe(saved.array), weakref.ref(saved.array.storage))
-        )
+        self.dropped.append((weakref.ref(saved), errors.describe(saved.array)))
         saved.array, saved.restore = None, self.restore
 
+    def finish(self) -> None:
+        self.readings = []
+        for array, version in self.read.items():
+            block = array.storage
+            if block.version != version and array not in self.inputs:
+                continue  # its own state, such as a running average
+            block._was_saved = True
+            checksum = _checksum(array) if block._is_shared else None
+            self.readings.append(_Reading(array, version, checksum))
+
     def restore(self) -> None:
-        for array, version in self.inputs:
-            if array.storage.version != version:
-                raise self._changed(f"an argument was modified at {array.storage._changed_at}")
+        if self.readings is None:
+            raise self._refusal("its function asks for gradients itself, before it has returned")
+        for reading in self.readings:
+            if reading.is_stale():
+                where = reading.array.storage._changed_at or "a write through shared memory"
+                raise self._refusal(f"a tensor that it uses was modified, by {where}")
         again = self._run_again()
-        if [errors.describe(new.array) for new in again] != [was for _, was, _ in self.dropped]:
-            raise self._changed("it saved other tensors the second time")
-        for (reference, _, storage), new in zip(self.dropped, again, strict=True):
-            if (saved := reference()) and new.array:
-                # A parameter is the same storage both times, and must still have its old version.
-                version = saved.version if new.array.storage is storage() else new.version
-                saved.array, saved.version = new.array, version
+        if [errors.describe(new.array) for new in again] != [was for _, was in self.dropped]:
+            raise self._refusal("it saved other tensors the second time")
+        for (reference, _), new in zip(self.dropped, again, strict=True):
+            if saved := reference():
+                saved.array, saved.version = new.array, new.version
 
     def _run_again(self) -> list[Saved]:
-        again: list[Saved] = []
         generator = stream(None).bit_generator
-        now = generator.state
+        now, self.recomputed = generator.state, []
         try:
             generator.state = self.random or now
-            with self.device, Switch(grad=True, on_save=again.append):
+            with self.device, Switch(grad=True, checkpoint=self):
                 listener.observer.op(self.function, "recompute", *self.args, **self.kwargs)
+            return self.recomputed
         finally:
+            self.recomputed = None
             if self.random:
                 generator.state = now
-        return again
 
-    def _changed(self, reason: str) -> RuntimeError:
+    def _refusal(self, reason: str) -> RuntimeError:
         return RuntimeError(
-            f"The checkpoint at {self.source} cannot recompute its values: {reason}. "
-            "It needs a function that gives the same result again, on unchanged arguments."
+            f"The checkpoint at {self.source} cannot recompute its values: {reason}. It needs a "
+            "plain forward function that gives the same result again, on unchanged tensors."
         )

@@ -1,11 +1,11 @@
 import dataclasses
 import gc
 
-import edutensor_cpu
-import edutensor_sim
 import pytest
 
 import edutensor as et
+import edutensor_cpu
+import edutensor_sim
 from edutensor.plugin import DeviceError
 
 

@@ -32,9 +32,22 @@ def cut_by_copy(x):
     return et.tensor(x)
 
 
+def cut_before_an_update(x):
+    return et.zeros_like(x).add_(x.detach())
+
+
+def cut_before_a_write(x):
+    y = et.zeros_like(x)
+    with et.no_grad():
+        y[0] = x[0]
+    return y
+
+
 @pytest.mark.parametrize(
     ("cut", "reason", "line"),
     [
+        (cut_before_an_update, "detach", "add_(x.detach())"),
+        (cut_before_a_write, "no_grad", "y[0] = x[0]"),
         (cut_by_detach, "detach", "return x.detach()"),
         (cut_by_no_grad, "no_grad", "return x * 2"),
         (cut_by_argmax, "argmax", "return x.argmax().float()"),

@@ -147,3 +147,30 @@ def test_gradcheck_names_argument_index_and_both_values():
 def test_gradcheck_catches_a_cut_graph():
     x = et.ones(2, dtype=et.float64, requires_grad=True)
     assert gradcheck(lambda x: x.detach() * 2, x, raise_exception=False) is False
+
+
+def test_saved_tensors_keep_their_history_so_backward_can_recompute():
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x.sin()
+
+    def backward(ctx, grad):
+        (x,) = ctx.saved_tensors
+        assert x.requires_grad
+        with et.enable_grad():
+            return et.autograd.grad(x.sin(), x, grad)
+
+    x = et.zeros(2, requires_grad=True)
+    with_backward(backward, forward)(x).sum().backward()
+    assert x.grad.tolist() == [1, 1]
+
+
+def test_setup_context_sees_default_arguments():
+    class Times(Function):
+        forward = staticmethod(lambda x, factor=2: x * factor)
+        setup_context = staticmethod(lambda ctx, inputs, output: setattr(ctx, "by", inputs[1]))
+        backward = staticmethod(lambda ctx, grad: (grad * ctx.by, None))
+
+    x = et.ones(1, requires_grad=True)
+    Times.apply(x).backward()
+    assert x.grad.item() == 2

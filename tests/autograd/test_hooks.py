@@ -41,7 +41,8 @@ def test_only_a_retained_intermediate_keeps_its_gradient(device):
     kept, dropped = x * 3, x * 4
     kept.retain_grad()
     (kept * dropped).backward()
-    assert (kept.grad.item(), dropped.grad) == (8, None)
+    with pytest.warns(UserWarning, match=r"made by mul .*x \* 4.*retain_grad"):
+        assert (kept.grad.item(), dropped.grad) == (8, None)
 
 
 def test_a_hook_needs_a_tracked_tensor():

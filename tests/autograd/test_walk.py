@@ -209,3 +209,19 @@ def test_grad_fn_names_the_op_and_links_to_its_inputs(G):
     (exp, _), (leaf, _) = y.grad_fn.next_functions
     assert (y.grad_fn.name(), exp.name(), leaf) == ("MulBackward", "ExpBackward", None)
     assert (x.is_leaf, y.is_leaf) == (True, False)
+
+
+def test_freezing_and_thawing_a_leaf_keeps_its_graphs_and_hooks(G):
+    w = G([2.0])
+    w.register_hook(lambda grad: grad * 10)
+    early = (w * 3).sum()
+    w.requires_grad_(False).requires_grad_(True)
+    (early + w.sum()).backward()
+    assert w.grad.tolist() == [40]
+
+
+def test_the_third_derivative_of_a_square_is_zero(G):
+    derivative = (x := G(3.0)) ** 2
+    for _ in range(3):
+        (derivative,) = et.autograd.grad(derivative, x, create_graph=True, only_inputs=True)
+    assert derivative.item() == 0

@@ -1,10 +1,10 @@
 import json
 import sys
 
-import edutensor_sim
 import pytest
 
 import edutensor as et
+import edutensor_sim
 from edutensor.cli import main
 from edutensor.diagnosis import DeviceFinding, diagnose, probe
 from edutensor.plugin import DTYPES

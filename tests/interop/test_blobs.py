@@ -74,3 +74,16 @@ def test_the_deleter_can_close_a_mapped_file_after_the_last_export(tmp_path):
     del values
     assert mapped.closed
     assert np.fromfile(path, "f4").tolist() == [0, 2, 4, 6]
+
+
+def test_records_are_plain_bytes_whatever_their_fields_are_called():
+    records = np.array([(1, 2)], [("Open", "f4"), ("Close", "f4")])
+    assert et.from_blob(records, (2,), dtype=et.float32).tolist() == [1, 2]
+
+
+def test_a_wrapped_device_buffer_may_overlap_the_tensor_that_owns_it(opencl):
+    from edutensor_opencl import tensor_handles
+
+    x = et.arange(10_000, device=opencl)
+    twin = et.from_blob(tensor_handles(x).buffer, x.shape, dtype=x.dtype, device=opencl)
+    assert x.copy_(twin[::-1]).tolist() == list(range(9_999, -1, -1))

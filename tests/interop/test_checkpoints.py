@@ -8,13 +8,13 @@ import pickle
 import random
 from pathlib import Path
 
-import edutensor_sim
 import numpy as np
 import pytest
 import safetensors.numpy
 
 import edutensor as et
 import edutensor.nn.functional as F
+import edutensor_sim
 from edutensor import nn, optim
 from tests.models.networks import cnn, examples, transformer
 

@@ -188,3 +188,8 @@ except BufferError as error:
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "refused\n" * 2, "")
+
+
+def test_a_copy_may_widen():
+    for how in ({"copy": True}, {"device": "sim:1"}):
+        assert et.from_dlpack(np.ones(2, "i2"), **how).dtype is et.int32

@@ -112,3 +112,27 @@ def test_two_imports_of_one_array_may_overlap_in_a_write():
     expected = values + 2 * values.T
     et.from_numpy(values).add_(et.from_numpy(values.T), alpha=2)
     assert values.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("keeps_the_array", [True, False])
+@pytest.mark.parametrize("writes", [True, False])
+def test_a_write_through_a_later_export_is_refused_and_a_look_is_not(writes, keeps_the_array):
+    w = et.zeros(2, requires_grad=True)
+    y = w.exp()
+    values = y.detach().numpy()
+    values /= 2 if writes else 1
+    if not keeps_the_array:
+        del values
+    if writes:
+        with pytest.raises(RuntimeError, match="a write through shared memory"):
+            y.sum().backward()
+    else:
+        y.sum().backward()
+        assert w.grad.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("take", [et.tensor, et.from_numpy])
+def test_every_byte_but_zero_is_true_as_in_numpy(device, take):
+    mask = np.array([255, 0, 2], np.uint8).view(bool)
+    for x in (take(mask).to(device), et.tensor(mask, device=device)):
+        assert (x.sum().item(), (~x).tolist()) == (2, [False, True, False])

@@ -7,11 +7,11 @@ import itertools
 import pickle
 import weakref
 
-import edutensor_sim
 import numpy as np
 import pytest
 
 import edutensor as et
+import edutensor_sim
 from edutensor import nn, optim
 
 
@@ -253,6 +253,7 @@ def test_a_model_keeps_no_optimizer_alive():
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_copied_model_and_optimizer_go_their_own_way(device, duplicate):
     model, optimizer = trained()
+    model.zero_grad()  # as in PyTorch, a copy of a parameter has no gradient
     before = picture(model.to(device), optimizer)
     twin, twins_optimizer = duplicate((model, optimizer))
     assert [row[1:] for row in picture(twin, twins_optimizer)] == [row[1:] for row in before]

@@ -9,10 +9,10 @@ import weakref
 import numpy as np
 import pyopencl as cl
 import pytest
-from edutensor_opencl import device_handles, make_backends
 
 import edutensor as et
 from edutensor.plugin import DeviceError, OutOfMemoryError
+from edutensor_opencl import device_handles, make_backends
 from tests.opencl.processes import need_pocl, output_of
 from tests.opencl.views import backend
 

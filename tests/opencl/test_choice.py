@@ -1,8 +1,8 @@
 import pytest
-from edutensor_opencl import choice, use_kernels
 
 import edutensor as et
 from edutensor.plugin import UnavailableError
+from edutensor_opencl import choice, use_kernels
 from tests.opencl.reports import reports
 
 

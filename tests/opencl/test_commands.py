@@ -7,10 +7,10 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from edutensor_opencl import make_backends
 
 import edutensor as et
 from edutensor.plugin import View
+from edutensor_opencl import make_backends
 from tests.opencl.reports import reports
 from tests.opencl.views import backend
 

@@ -5,9 +5,9 @@ import types
 
 import pyopencl as cl
 import pytest
-from edutensor_opencl import driver, make_backends
 
 from edutensor.plugin import UnavailableError
+from edutensor_opencl import driver, make_backends
 from tests.opencl.processes import ADDS, finish, need_pocl, output_of, start
 
 ASKS = """

@@ -1,9 +1,9 @@
 import numpy as np
 import pyopencl as cl
 import pytest
-from edutensor_opencl import device_handles, tensor_handles
 
 import edutensor as et
+from edutensor_opencl import device_handles, tensor_handles
 
 SQUARE = """
 __kernel void square(__global float *x, long offset) {

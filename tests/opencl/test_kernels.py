@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from edutensor_opencl import use_kernels
 
 from edutensor.plugin import DTYPES, ELEMENTWISE_OPS, REDUCE_OPS
+from edutensor_opencl import use_kernels
 from tests.opencl.views import (
     LAYOUTS,
     Twins,

@@ -7,11 +7,11 @@ from importlib import resources
 import numpy as np
 import pyopencl as cl
 import pytest
-from edutensor_opencl import driver, make_backends, programs, use_kernels
 
 import edutensor as et
 from edutensor.plugin import DeviceError, View
 from edutensor.registry import discovery
+from edutensor_opencl import driver, make_backends, programs, use_kernels
 from tests.opencl.processes import need_pocl, output_of
 from tests.opencl.reports import reports
 from tests.opencl.views import backend

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from edutensor_opencl import windows
 
 from edutensor.plugin import FAST_KERNELS, Window
+from edutensor_opencl import windows
 from tests.opencl.views import Twins, backend, run, samples
 
 pytestmark = pytest.mark.usefixtures("form")

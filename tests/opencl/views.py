@@ -3,11 +3,11 @@
 import functools
 
 import numpy as np
+
+from edutensor.plugin import View
 from edutensor_cpu import CpuKernels
 from edutensor_cpu.kernels import as_numpy
 from edutensor_opencl import make_backends
-
-from edutensor.plugin import View
 
 LAYOUTS = ("contiguous", "transposed", "gapped", "reversed")
 

@@ -4,11 +4,11 @@ import dataclasses
 import importlib
 import pkgutil
 
-import edutensor_cpu
 import numpy as np
 import pytest
 
 import edutensor as et
+import edutensor_cpu
 from edutensor.autograd.op import Op, OpNode
 from tests.ops import table
 

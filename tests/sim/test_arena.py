@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from edutensor_sim import make_backend, plugin
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edutensor.plugin import CachingAllocator, DeviceError, OutOfMemoryError, Region, View
+from edutensor_sim import make_backend, plugin
 
 
 def arena(capacity=1024):

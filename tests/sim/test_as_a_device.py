@@ -1,9 +1,9 @@
 """The simulator as a student meets it: through tensors and recordings."""
 
 import pytest
-from edutensor_sim import make_backend
 
 import edutensor as et
+from edutensor_sim import make_backend
 
 
 def times(program, **options):

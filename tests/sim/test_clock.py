@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from edutensor_sim import CostModel, clock, kernels, make_backend
 
 from edutensor.plugin import View
+from edutensor_sim import CostModel, clock, kernels, make_backend
 
 COSTS = CostModel(
     launch_seconds=1,

@@ -201,3 +201,19 @@ def test_a_huge_matrix_takes_memory_for_its_entries_only(device, layout):
     assert et.memory_stats(device).peak - start < 100 * count  # dense: 40,000 bytes for each entry
     expected = np.bincount(indices[0], values * thin[indices[1], 1], size)
     np.testing.assert_allclose(product[:, 1], expected, rtol=1e-5)
+
+
+def test_repeated_entries_do_not_multiply_a_sparse_gradient(device):
+    x = et.sparse_coo_tensor([[0, 1, 1]], [1.0, 2.0, 3.0], device=device, requires_grad=True)
+    x.to_dense().sum().backward()
+    assert x.grad.to_dense().tolist() == [1, 1]
+
+
+def test_detach_and_clone_work_as_functions_too():
+    x = et.tensor(DENSE).float().to_sparse().requires_grad_()
+    results = [et.detach(x), x.data, et.clone(x)]
+    assert [(y.requires_grad, y.to_dense().tolist()) for y in results] == [
+        (False, DENSE),
+        (False, DENSE),
+        (True, DENSE),
+    ]

@@ -177,3 +177,7 @@ def test_as_tensor_copies_only_when_it_must():
     assert et.as_tensor(tracked) is tracked
     assert et.as_tensor(tracked, device="sim:0").requires_grad
     assert et.as_tensor(np.ones(2, "i2")).dtype is et.int32
+
+
+def test_tensors_of_one_element_in_a_list_count_as_numbers():
+    assert et.tensor([et.ones(1), et.zeros(1, 1)]).tolist() == [1, 0]

@@ -7,7 +7,7 @@ import edutensor as et
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_a_copy_has_the_values_the_place_and_the_gradient(device, duplicate):
+def test_a_copy_has_the_values_and_the_place(device, duplicate):
     x = et.tensor([[1.0, 2.0]], dtype=et.float16, device=device).T.requires_grad_()
     (x * 3).sum().backward()
     x.note = ["mine"]
@@ -16,7 +16,22 @@ def test_a_copy_has_the_values_the_place_and_the_gradient(device, duplicate):
     (y * 1).sum().backward()
     with et.no_grad():
         y.zero_()
-    assert (y.grad.tolist(), x.grad.tolist(), x.tolist()) == ([[4], [4]], [[3], [3]], [[1], [2]])
+    assert (x.grad.tolist(), x.tolist()) == ([[3], [3]], [[1], [2]])
+    # As in PyTorch, a deep copy starts with the gradient, and a pickle without.
+    assert y.grad.tolist() == [[4 if duplicate is copy.deepcopy else 1]] * 2
+
+
+def test_a_copied_model_starts_without_gradients():
+    model = et.nn.Linear(2, 1)
+    model(et.ones(2)).backward()
+    twin = copy.deepcopy(model)
+    twin(et.ones(2)).backward()
+    assert twin.weight.grad.tolist() == [[1, 1]]
+
+
+def test_a_shallow_copy_shares():
+    x = et.ones(2)
+    assert copy.copy(x).shares_storage(x)
 
 
 def test_views_that_are_copied_together_still_share(device):

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+
 from edutensor_cpu import CpuKernels
 from edutensor_cpu.kernels import as_numpy
 

@@ -4,10 +4,10 @@ import dataclasses
 import threading
 
 import numpy as np
-from edutensor_cpu import CpuAllocator, CpuKernels, make_backend
-from edutensor_cpu.kernels import as_numpy
 
 from edutensor.plugin import OutOfMemoryError, Region, View
+from edutensor_cpu import CpuAllocator, CpuKernels, make_backend
+from edutensor_cpu.kernels import as_numpy
 from tests.testing.fast_kernels import FastKernels
 
 FAULTS = {}

@@ -2,16 +2,16 @@
 
 import dataclasses
 
-import edutensor_cpu
-import edutensor_sim
 import numpy as np
 import pytest
-from edutensor_cpu.kernels import as_numpy
 
 import edutensor as et
+import edutensor_cpu
+import edutensor_sim
 from edutensor import nn
 from edutensor.plugin import CachingAllocator, DeviceError
 from edutensor.testing import check_device
+from edutensor_cpu.kernels import as_numpy
 from tests.testing.fast_kernels import FastKernels
 from tests.testing.faulty_devices import backend_with
 

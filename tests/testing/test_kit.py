@@ -1,14 +1,14 @@
 import dataclasses
 
-import edutensor_cpu
-import edutensor_sim
 import numpy as np
 import pytest
-from edutensor_cpu.kernels import as_numpy
 
+import edutensor_cpu
+import edutensor_sim
 from edutensor.plugin import FAST_KERNELS, CachingAllocator, DeviceError
 from edutensor.registry import Device
 from edutensor.testing import check_device
+from edutensor_cpu.kernels import as_numpy
 from tests.testing.fast_kernels import FastKernels
 from tests.testing.faulty_devices import FAULTS, IgnoresTheOffset, UploadsLate, backend_with
 

@@ -4,12 +4,12 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 import numpy as np
-from edutensor_sim import make_backend
 
 import edutensor as et
 from edutensor import nn
 from edutensor.plugin import OutOfMemoryError
 from edutensor.registry import discovery, handle
+from edutensor_sim import make_backend
 
 
 def mlp(device="cpu"):

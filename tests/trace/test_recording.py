@@ -9,10 +9,10 @@ import threading
 import weakref
 
 import pytest
-from edutensor_sim import make_backend
 
 import edutensor as et
 from edutensor.plugin import CachingAllocator, watched
+from edutensor_sim import make_backend
 from tests.trace import programs
 
 

@@ -69,3 +69,28 @@ def test_a_function_that_runs_differently_is_refused():
     loss = checkpoint(lambda x: x[: next(sizes)].exp().sum(), et.ones(2, requires_grad=True))
     with pytest.raises(RuntimeError, match="other tensors the second time"):
         loss.backward()
+
+
+@pytest.mark.parametrize("how", ["through numpy", "in place", "after an export"])
+def test_a_change_to_what_the_function_uses_but_never_saves_is_refused(how):
+    x, values = et.ones(1, requires_grad=True), np.zeros(1, np.float32)
+    bias = et.from_numpy(values) if how == "through numpy" else et.zeros(1)
+    loss = checkpoint(lambda x: (x + bias).tanh(), x)
+    if how == "in place":
+        bias += 9
+    else:
+        (values if how == "through numpy" else bias.numpy())[0] = 9
+    with pytest.raises(RuntimeError, match="a tensor that it uses was modified"):
+        loss.backward()
+
+
+def test_running_statistics_are_no_such_change():
+    norm, x = et.nn.BatchNorm1d(2), et.randn(4, 2, requires_grad=True)
+    plain = et.autograd.grad((norm(x) * norm(x * 2).exp()).sum(), x)[0]
+    loss = (checkpoint(norm, x) * checkpoint(norm, x * 2).exp()).sum()
+    assert et.allclose(et.autograd.grad(loss, x)[0], plain)
+
+
+def test_gradients_inside_the_function_are_refused_with_that_reason():
+    with pytest.raises(RuntimeError, match="asks for gradients itself"):
+        checkpoint(lambda x: et.autograd.grad(x.exp(), x), et.ones(1, requires_grad=True))

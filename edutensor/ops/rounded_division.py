@@ -1,0 +1,55 @@
+"""Division to a whole number, and what it leaves over. A rounded result is flat: its slope is 0."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from edutensor.arrays.array import Array
+from edutensor.arrays.launch import elementwise
+from edutensor.autograd.op import Op
+from edutensor.ops.operands import Operand, promote
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
+
+
+def _trunc_divide(a: Any, b: Any) -> Array:
+    if (a if isinstance(a, Array) else b).dtype.is_floating_point:
+        exact = elementwise("divide", a, b)
+        size = elementwise("floor", elementwise("abs", exact))
+        return elementwise(
+            "where", elementwise("less", exact, 0), elementwise("negative", size), size
+        )
+    down = elementwise("floor_divide", a, b)
+    is_inexact = elementwise("not_equal", elementwise("remainder", a, b), 0)
+    went_too_far = elementwise("bitwise_and", is_inexact, elementwise("less", down, 0))
+    return elementwise("where", went_too_far, elementwise("add", down, 1), down)
+
+
+TRUNC_DIVIDE = Op("div", _trunc_divide, a=lambda grad: grad._zeros(), b=lambda grad: grad._zeros())
+
+
+FLOOR_DIVIDE = Op(
+    "floor_divide",
+    lambda a, b: elementwise("floor_divide", a, b),
+    a=lambda grad: grad._zeros(),
+    b=lambda grad: grad._zeros(),
+)
+
+
+def floor_divide(input: Tensor, other: Operand) -> Tensor:
+    """`input // other`. An integer divided by zero gives 0."""
+    return FLOOR_DIVIDE(*promote(input, other, scales=True))
+
+
+REMAINDER = Op(
+    "remainder",
+    lambda a, b: elementwise("remainder", a, b),
+    a=lambda grad: grad,
+    b=lambda grad, a, b: -grad * (a // b),
+)
+
+
+def remainder(input: Tensor, other: Operand) -> Tensor:
+    """`input % other`, with the sign of `other`. An integer modulo zero gives 0."""
+    return REMAINDER(*promote(input, other))
