@@ -103,7 +103,10 @@ class Census:
             return number
         if edge := tensor._edge:
             entry["requires_grad"] = True
-            self._slots[weakref.ref(edge.slot)] = number
+            # A saved value that backward unpacks has the slot too, but is only a stand-in.
+            slot = weakref.ref(edge.slot)
+            if slot not in self._slots or maker is not None or "previous" in entry:
+                self._slots[slot] = number
         if read and self._reader and "values" not in entry:
             entry["values"] = self._reader.read(array) if math.prod(array.shape) <= SMALL else None
         return number

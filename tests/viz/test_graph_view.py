@@ -345,3 +345,21 @@ def test_a_hook_is_not_mistaken_for_the_ops_own_factor():
         h.register_hook(lambda grad: 10 * grad)
         h.backward()
     assert "mul passes 30 back to x." in sentences(viz.graph(rec))
+
+
+def test_a_functions_gradient_reaches_the_input_and_not_its_saved_stand_in():
+    class Square(et.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        def backward(ctx, grad):
+            (saved,) = ctx.saved_tensors
+            return grad * 2 * saved
+
+    w = et.tensor(3.0, requires_grad=True)
+    with et.record() as rec:
+        Square.apply(w).backward()
+    assert "Square passes 1 × 6 = 6 back to w" in viz.graph(rec).text(-2)
