@@ -178,8 +178,6 @@ def main() -> None:
         view.save(folder / f"{name}.png", step)
         if name == "graph":
             view.save(DOCS / "images" / "stepper.gif")
-        if name == "graph-model":
-            view.save(DOCS / "images" / "graph.png", step)
         picture = f"![{title}](images/gallery/{name}.png)\n"
         page += [f"## {title}\n", f"```python\n{code.strip()}\n```\n", picture]
     (DOCS / "gallery.md").write_text("\n".join(page), encoding="utf-8")
