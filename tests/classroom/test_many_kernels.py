@@ -15,7 +15,7 @@ client = nbclient.NotebookClient(lesson, timeout=1500, startup_timeout=600)
 client.km = client.create_kernel_manager()
 client.km.transport, client.km.ip = "ipc", "kernel"
 client.execute(cleanup_kc=True)
-print(lesson.cells[-1].outputs[0].text, end="")
+print("".join(output.text for output in lesson.cells[-1].outputs), end="")  # it may come in parts
 """
 
 
