@@ -116,8 +116,9 @@ def test_a_class_can_start_at_once_on_one_empty_cache(tmp_path):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the system has no fork")
 def test_a_forked_child_gets_a_clear_error_and_the_parent_carries_on():
     script = """
-    import os, signal, sys
+    import os, signal, sys, warnings
     import edutensor as et
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # Python 3.12 says so
     x = et.ones(2, device="opencl")
     arriving = (x + x).to("cpu", blocking=False)
     if os.fork() == 0:
