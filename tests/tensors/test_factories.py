@@ -138,3 +138,11 @@ def test_a_size_that_no_device_can_hold_is_refused_at_once(name, device):
 def test_a_bad_argument_is_named(source, kind, message):
     with pytest.raises(kind, match=message):
         made(source)
+
+
+def test_the_initial_seed_replays_a_generator():
+    first = et.Generator()
+    assert first.seed() == first.initial_seed()
+    drawn = et.rand(3, generator=first).tolist()
+    again = et.Generator().manual_seed(first.initial_seed())
+    assert et.rand(3, generator=again).tolist() == drawn
