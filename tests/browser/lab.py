@@ -116,6 +116,7 @@ class Notebook:
     def show(self, index):
         """Run a cell that ends in a view, and scroll that to the top of the window."""
         output = self.run(index)
-        output.locator(".edutensor-picture, [data-mime-type$=stderr]").first.wait_for()
+        for part in (".edutensor-picture", ".edutensor-sentence"):  # each is drawn in its own time
+            output.locator(f"{part}, [data-mime-type$=stderr]").first.wait_for()
         output.evaluate("output => output.scrollIntoView()")
         return output

@@ -1,5 +1,7 @@
 """Reading what a page shows. An area is a Playwright page, or a part of one."""
 
+from contextlib import contextmanager
+
 _FAULTS = """picture => {
     const boxes = [...picture.querySelectorAll("svg text")]
         .map(text => ({text, box: text.getBoundingClientRect()}))
@@ -22,6 +24,27 @@ _FAULTS = """picture => {
     return faults;
 }"""
 
+_WATCH = """area => {
+    const cued = picture => [...area.querySelectorAll("style")]
+        .some(style => style.textContent.includes(`#${picture.id} :is(`));
+    const state = () => [...area.querySelectorAll(".edutensor-picture")]
+        .filter(picture => picture.offsetHeight)
+        .map(picture => picture.querySelector(".sheet").ariaLabel + (cued(picture) ? ", cued" : ""))
+        .join(" and ");
+    area.states = [];
+    new MutationObserver(() => area.states.push(state()))
+        .observe(area, {subtree: true, childList: true, attributes: true});
+}"""
+
+
+@contextmanager
+def states(area):
+    """Lists, after every change to the page, the pictures that show and whether each has a cue."""
+    area.evaluate(_WATCH)
+    seen = []
+    yield seen
+    seen += area.evaluate("area => area.states")
+
 
 def on_screen(area):
     """The labels that are not hidden."""
@@ -30,6 +53,14 @@ def on_screen(area):
 
 def sentence(area):
     return area.locator(".edutensor-sentence")
+
+
+def catch_step(area, step):
+    """Wait for a step that Play passes through. `expect` looks too seldom to be sure of it."""
+    area.page.wait_for_function(
+        "([area, words]) => area.innerText.includes(words)",
+        arg=[area.element_handle(), f"Step {step} of"],
+    )
 
 
 def picture(area):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.browser.screen import faults, on_screen, picture, press, sentence
+from tests.browser.screen import catch_step, faults, on_screen, picture, press, sentence, states
 
 pytestmark = pytest.mark.slow
 
@@ -84,7 +84,7 @@ def test_play_starts_again_from_the_end_and_runs_by_itself(show, expect):
     press(output, "Last")
     expect(sentence(output)).to_contain_text("Step 12 of")
     output.locator(".widget-play button").first.click()
-    expect(sentence(output)).to_contain_text("Step 3 of")
+    catch_step(output, 3)
 
 
 def test_controls_and_picture_fit_a_projector_uncropped(show, expect):
@@ -127,6 +127,16 @@ def test_the_magic_gives_tabs_under_one_slider(show, expect):
         press(output, name)
         expect(picture(output).locator(".sheet")).to_have_attribute("aria-label", name)
     expect(sentence(output)).to_contain_text("Line 2 makes w")
+
+
+def test_switching_tabs_never_shows_two_pictures_or_an_undrawn_one(show, expect):
+    output = show("magic")
+    expect(picture(output)).to_have_count(1)
+    with states(output) as seen:
+        for name in ("timeline", "placement", "timeline", "graph"):
+            press(output, name)
+            expect(picture(output).get_by_role("img", name=name)).to_be_visible()
+    assert set(seen) == {"graph, cued", "placement, cued", "timeline, cued"}
 
 
 def test_a_tall_graph_follows_the_step(show, expect):

@@ -4,7 +4,7 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
-from tests.browser.screen import faults, on_screen, picture, press, sentence
+from tests.browser.screen import catch_step, faults, on_screen, picture, press, sentence
 from tests.viz import programs
 from tests.viz.legibility import labels
 
@@ -57,7 +57,7 @@ def test_the_controls_work(visit, expect):
         press(page, name)
         expect(sentence(page)).to_contain_text(f"Step {step} of")
     press(page, "Play")
-    expect(sentence(page)).to_contain_text("Step 2 of")
+    catch_step(page.locator("body"), 2)
     press(page, "Pause")
     page.get_by_role("slider").fill("6")
     assert "grad 1, awaits 2" in on_screen(page)

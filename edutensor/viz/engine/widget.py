@@ -1,10 +1,12 @@
 """The live form of a view, from stock ipywidgets: controls, a sentence and the picture.
 
-The picture goes to the browser once. After that a step sends only its cue.
+The picture goes to the browser once. After that a step sends only its cue. The cue also says which
+tab's picture shows, so the reader never sees two pictures, or one with another's sentence.
 """
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -29,13 +31,14 @@ class Player:
         self.pages = list(pages.values())
         self.stages: dict[int, Stage] = {}
         self.pictures = [widgets.HTML(layout={"margin": "0"}) for _ in pages]
+        self.id = f"edutensor-{uuid.uuid4().hex[:12]}"
         self.stage = self._stage(0)
         self.moment = self.stage.view._moment_at(step)
         """The event of the recording that the reader last stepped to. Every tab opens there."""
         self.switching = False
 
         last = self.stage.view.steps - 1
-        self.cue = widgets.HTML(self.stage.cue(step))
+        self.cue = widgets.HTML(self._cue(step))
         self.slider = widgets.IntSlider(step, 0, last, readout=False, layout={"flex": "1 1 auto"})
         self.slider.observe(self._stepped, "value")
         self.play = widgets.Play(value=step, max=last, interval=interval, show_repeat=False)
@@ -57,6 +60,7 @@ class Player:
             self.tabs.observe(self._switched, "index")
             rows.insert(0, self.tabs)
         self.box = widgets.VBox(rows, layout={"width": "100%"}).add_class("edutensor-player")
+        self.box.add_class(self.id)
 
     def _button(self, name: str, icon: str, target: Callable[[], int]) -> Any:
         layout = {"width": "auto", "flex": "none"}
@@ -68,14 +72,16 @@ class Player:
         if index not in self.stages:
             self.stages[index] = Stage(self.pages[index]())
             self.pictures[index].value = self.stages[index].picture()
-        for other, picture in enumerate(self.pictures):
-            picture.layout.display = None if other == index else "none"
         return self.stages[index]
+
+    def _cue(self, step: int) -> str:
+        others = f".{self.id} .edutensor-picture:not(#{self.stage.id})"
+        return f"<style>{others}{{display:none}}</style>{self.stage.cue(step)}"
 
     def _stepped(self, change: Any) -> None:
         if not self.switching:
             self.moment = self.stage.view._moment_at(change.new)
-            self.cue.value = self.stage.cue(change.new)
+            self.cue.value = self._cue(change.new)
 
     def _switched(self, change: Any) -> None:
         self.stage = self._stage(change.new)
@@ -88,4 +94,4 @@ class Player:
             self.play.max = self.slider.max = self.stage.view.steps - 1
         finally:
             self.switching = False
-        self.cue.value = self.stage.cue(step)
+        self.cue.value = self._cue(step)

@@ -50,6 +50,6 @@ def test_a_tab_is_drawn_when_opened_and_shows_the_same_moment():
     live.tabs.index = 1
     assert "Here comes b." in live.cue.value
     assert live.slider.max == 2
-    assert [picture.layout.display for picture in live.pictures] == ["none", None]
+    assert f":not(#{live.stages[1].id}){{display:none}}" in live.cue.value
     live.tabs.index = 0
     assert live.slider.value == 3
