@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from edutensor.trace.log import Event, Log, Move, Source
 from edutensor.trace.recording import Recording
-from edutensor.viz.engine import Scene, colors, measure
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
@@ -128,30 +127,3 @@ def ending(log: Log) -> str:
     if log.truncated:
         return " The recording stopped at its limit."
     return f" The block ended with {log.error.partition(':')[0][:40]}." if log.error else ""
-
-
-def draw_code(scene: Scene, places: Sequence[Source | str]) -> None:
-    """A strip along the top with each step's line of the program, or else its heading."""
-    scene.box(16, 6, scene.width - 32, 30, fill=colors.PANEL, radius=6)
-    for place, steps in runs(x if isinstance(x, str) else (str(x), x.text) for x in places):
-        if isinstance(place, str):
-            scene.text(28, 21, place, size=15, bold=True, width=scene.width - 56, steps=steps)
-            continue
-        x = 42 + scene.text(28, 21, place[0], color=colors.MUTED, width=260, steps=steps)
-        scene.text(x, 21, place[1], size=15, mono=True, width=scene.width - 28 - x, steps=steps)
-
-
-def draw_legend(scene: Scene, x: float, y: float, entries: Iterable[tuple[str, str]]) -> float:
-    """A row of colours with their meanings. Returns the x at which it ends."""
-    for text, color in entries:
-        scene.box(x, y - 7, 14, 14, fill=color, radius=3)
-        scene.text(x + 20, y, text, size=13)
-        x += 38 + measure(text, 13)
-    return x
-
-
-def empty_scene(text: str) -> Scene:
-    """The picture of a view that has nothing to show."""
-    scene = Scene(height=60)
-    scene.text(scene.width / 2, 30, text, size=16, color=colors.MUTED, align="center")
-    return scene

@@ -11,22 +11,11 @@ from typing import NamedTuple
 from edutensor.trace.log import ArrayInfo, Event, Source
 from edutensor.trace.recording import Recording
 from edutensor.trace.units import size_text
-from edutensor.viz.beats import (
-    Beat,
-    beats,
-    draw_code,
-    draw_legend,
-    empty_scene,
-    ending,
-    log_of,
-    reason,
-    runs,
-    thinned,
-    told,
-)
-from edutensor.viz.engine import WIDTH, Point, Scene, View, colors, device_color, measure, tint
+from edutensor.viz.beats import Beat, beats, ending, log_of, reason, runs, thinned, told
+from edutensor.viz.engine import WIDTH, Point, Scene, View, colors, measure
 from edutensor.viz.holders import ROLE_COLORS, Holders, form
 from edutensor.viz.numerals import listed
+from edutensor.viz.panels import draw_code, draw_device, draw_legend, empty_scene
 
 _MOST_STEPS = 200
 _MOST_ROWS = 16
@@ -34,7 +23,7 @@ _MOST_DEVICES = 8
 _MOST_BYSTANDERS = 8
 _FEW_STORAGES = 40  # up to so many, nameless ones get rows too
 _NAMELESS = 4  # their rank
-_TOP, _HEAD, _GUTTER = 54, 40, 64
+_TOP, _HEAD, _GUTTER = 54, 42, 64
 
 
 def placement(rec: Recording) -> View:
@@ -266,26 +255,16 @@ class PlacementView(View):
     def _draw_device(
         self, scene: Scene, device: str, x: float, width: float, bottom: float
     ) -> None:
-        color, about = device_color(device), next(d for d in self._log.devices if d.name == device)
+        about = next(d for d in self._log.devices if d.name == device)
         hover = about.description + (
             f"\n{size_text(about.capacity)} in all" if about.capacity else ""
         )
-        scene.box(
-            x,
-            _TOP,
-            width,
-            bottom - _TOP,
-            fill=tint(color, 0.07),
-            edge=color,
-            thickness=2,
-            radius=10,
-        )
-        scene.badge(x + 8, _TOP + 20, device, color, size=16, width=width - 130, hover=hover)
+        draw_device(scene, (x, _TOP, width, bottom - _TOP), device, hover=hover)
         for nbytes, steps in runs(self._allocated(device, self._moments_after)):
             total = size_text(nbytes)
             scene.text(
                 x + width - 14,
-                _TOP + 20,
+                _TOP + 22,
                 total,
                 size=16,
                 bold=True,

@@ -17,17 +17,9 @@ import numpy as np
 from edutensor.trace.log import Event
 from edutensor.trace.recording import Recording
 from edutensor.trace.units import count, size_text, time_text
-from edutensor.viz.beats import (
-    draw_code,
-    draw_legend,
-    empty_scene,
-    ending,
-    log_of,
-    reason,
-    thinned,
-    told,
-)
+from edutensor.viz.beats import ending, log_of, reason, thinned, told
 from edutensor.viz.engine import Scene, View, colors, device_color, measure, tint
+from edutensor.viz.panels import draw_code, draw_legend, empty_scene
 from edutensor.viz.schedule import HOST, Bar, bars_of, busy_seconds, chrome_trace
 
 _MOST_STEPS = 120
