@@ -24,10 +24,11 @@ _IN_A_SHAPE = re.compile(r"\d, \d")
 
 
 class Glyph(NamedTuple):
-    """One character at size 1: how far it moves the pen, and its outline if the font has it."""
+    """One character at size 1: how far it moves the pen, and its outline."""
 
     advance: float
-    outline: tuple[NDArray[np.float64], NDArray[np.uint8]] | None
+    vertices: NDArray[np.float64]
+    codes: NDArray[np.uint8]
 
 
 def font_file(bold: bool, mono: bool) -> Path:
@@ -51,11 +52,12 @@ def glyph(character: str, bold: bool, mono: bool) -> Glyph:
     from matplotlib.ft2font import LoadFlags
 
     font = _font(bold, mono)
-    if not font.get_char_index(ord(character)):
-        return Glyph(1.15, None)  # A browser borrows it from another font, and those are wide.
-    loaded = font.load_char(ord(character), flags=LoadFlags.NO_HINTING)
+    index = font.get_char_index(ord(character))  # 0 is a placeholder, for all that the font lacks
+    loaded = font.load_glyph(index, flags=LoadFlags.NO_HINTING)
     vertices, codes = font.get_path()
-    return Glyph(loaded.linearHoriAdvance / 65536 / _EM, (vertices / _EM, codes.astype("uint8")))
+    # A browser borrows a missing character from another font, and those are wide.
+    advance = loaded.linearHoriAdvance / 65536 / _EM if index else 1.15
+    return Glyph(advance, vertices / _EM, codes.astype("uint8"))
 
 
 def printable(text: str) -> str:

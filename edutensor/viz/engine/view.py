@@ -107,12 +107,16 @@ class View(ABC):
             return to_html(self._title, pages, step, _PLAY_MILLISECONDS)
         if ending == ".svg":
             return to_svg_file(self._still(step))
+        if ending == ".pdf":
+            from edutensor.viz.engine.figures import to_pdf
 
-        from edutensor.viz.engine.figures import to_gif, to_pdf, to_png
+            return to_pdf(self._still(step))
+
+        from edutensor.viz.engine.bitmaps import to_gif, to_png
 
         if ending == ".gif":
             return to_gif(list(map(self._still, range(self.steps))), _PLAY_MILLISECONDS)
-        return (to_png if ending == ".png" else to_pdf)(self._still(step))
+        return to_png(self._still(step))
 
     def __repr__(self) -> str:
         return self.text()

@@ -10,7 +10,9 @@ import pytest
 from matplotlib.text import Text
 
 from edutensor import viz
-from edutensor.viz.engine import colors, device_color, tint
+from edutensor.viz.engine import Scene, colors, device_color, tint
+from edutensor.viz.engine.bitmaps import to_bitmap
+from edutensor.viz.engine.figures import to_figure
 from tests.viz import programs
 from tests.viz.toy_view import Counting
 
@@ -150,3 +152,24 @@ def test_pale_tints_survive_the_palette(tmp_path, ending):
     with PIL.Image.open(tmp_path / f"view.{ending}") as picture:
         found = {"#" + bytes(color).hex() for _, color in picture.convert("RGB").getcolors()}
     assert {colors.PAPER, colors.PANEL, tint(device_color("cpu"), 0.07)} <= found
+
+
+def test_a_png_needs_no_figure():
+    program = (
+        "import sys; from tests.viz.toy_view import Counting; Counting()._encode('.png', 0);"
+        "assert 'matplotlib.figure' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_bitmap_looks_like_the_figure():
+    scene = Scene(200, 120)
+    scene.box(10, 10, 80, 40, fill=colors.MARKER, edge=colors.INK, thickness=3, radius=8)
+    scene.arrow([(10, 100), (90, 70)], thickness=4, dashed=True)
+    scene.text(190, 100, "right", size=20, bold=True, align="right")
+    scene.image(110, 10, 60, 60, [[[255, 0, 0, 255], [0, 0, 0, 255]], [[0, 0, 255, 90], [0] * 4]])
+    canvas = to_figure(scene).canvas
+    canvas.draw()
+    pictures = PIL.Image.fromarray(np.asarray(canvas.buffer_rgba())), to_bitmap(scene)
+    figure, bitmap = (np.array(each.convert("RGB").reduce(15), int) for each in pictures)
+    assert np.abs(figure - bitmap).max() < 20
