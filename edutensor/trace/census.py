@@ -33,6 +33,20 @@ def array_of(tensor: Variable) -> Array | None:
     return vars(tensor).get("_array")
 
 
+def tree_of(module: Any, path: str = "", met: set[int] | None = None) -> list[tuple[str, Any]]:
+    """A module and all below it, with their paths.
+
+    `named_modules` would refuse a module that has a mistake, and a recording must change nothing.
+    """
+    met = {id(module)} if met is None else met
+    tree = [(path, module)]
+    for name, child in vars(module).get("_modules", {}).items():
+        if child is not None and id(child) not in met:
+            met.add(id(child))
+            tree += tree_of(child, f"{path}.{name}" if path else name, met)
+    return tree
+
+
 class Census:
     """The entries so far. A storage is known by its serial, and a tensor by its entry's index."""
 
@@ -161,10 +175,12 @@ class Census:
         if self._sizes.get(id(module)) == size and id(module) in self._modules:
             return  # it has not grown since, as one does that was met half made
         self._modules[id(module)], self._sizes[id(module)] = module, size
-        for path, parameter in module.named_parameters():
-            self.label(parameter, path, "parameter")
-        for path, buffer in module.named_buffers():
-            self.label(buffer, path, "buffer")
+        tree = tree_of(module)
+        for role in ("parameter", "buffer"):
+            for path, inner in tree:
+                for name, tensor in vars(inner).get(f"_{role}s", {}).items():
+                    if tensor is not None:
+                        self.label(tensor, f"{path}.{name}" if path else name, role)
 
     def read_names(self, frame: FrameType, everything: bool = False) -> None:
         """Name tensors after a frame's variables: those that its code mentions, or `everything`."""
@@ -185,12 +201,12 @@ class Census:
         """Name the tensors, and those of the modules, that some variables hold."""
         module = getattr(sys.modules.get("edutensor.nn"), "Module", ())
         optimizer = getattr(sys.modules.get("edutensor.optim"), "Optimizer", ())
+        kinds = (Variable, module, optimizer)
         for name in names:
-            value = variables.get(name)
-            if value is None or name == "self" or str(name).startswith(("_", "@", ".")):
-                continue  # `self` may be half made, and IPython's `_3` is not the program's name
-            if not issubclass(type(value), (Variable, module, optimizer)) or not vars(value):
+            if not issubclass(type(value := variables.get(name)), kinds) or not vars(value):
                 continue
+            if name == "self" or str(name).startswith(("_", "@", ".")):
+                continue  # `self` may be half made, and IPython's `_3` is not the program's name
             if is_tensor(value):
                 known = self._living.get(id(value))
                 if known is None or "name" not in self.tensors[known[0]]:

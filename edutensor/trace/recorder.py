@@ -25,7 +25,7 @@ from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 from edutensor.trace import failures, snapshots
 from edutensor.trace.arguments import argument_text
-from edutensor.trace.census import Census, Entry, array_of, is_tensor
+from edutensor.trace.census import Census, Entry, array_of, is_tensor, tree_of
 from edutensor.trace.events import Observer
 from edutensor.trace.sites import Locator, Site
 
@@ -197,7 +197,7 @@ class Recorder(Observer):
         before, paths, site = self._call, self._paths, self._locate()
         if id(module) not in paths:
             self.census.label_module(module)
-            self._paths = {id(inner): path for path, inner in module.named_modules()} | paths
+            self._paths = {id(inner): path for path, inner in tree_of(module)} | paths
         name, path, call = type(module).__name__, self._paths[id(module)], len(self.calls)
         self.calls.append({"name": name, "path": path, "parent": before, "site": site})
         try:
@@ -268,8 +268,10 @@ class Recorder(Observer):
         target = self.census.owner(
             edge.slot, self._makers.get(edge.node.serial if edge.node else -1)
         )
+        number = self._gradient(gradient)
+        so_far = number if total is gradient else self._gradient(total)
         self.events[self._open]["contributions"].append(
-            (target, self._gradient(gradient), self._gradient(total), awaited[id(edge.slot)])
+            (target, number, so_far, awaited[id(edge.slot)])
         )
 
     def _gradient(self, gradient: Tensor) -> int:

@@ -24,6 +24,8 @@ _DELETIONS = {dis.opmap[f"DELETE_{scope}"] for scope in ("NAME", "FAST", "GLOBAL
 
 _serials = itertools.count()
 _calls: dict[int, int] = {}  # a serial for each frame that the user entered, by the frame's id
+_library_labels: dict[int, str] = {}  # the library's code is the same for every recording
+_library_codes: list[CodeType] = []
 
 
 class Site(NamedTuple):
@@ -40,7 +42,7 @@ class Locator:
     """Finds sites. It remembers what each piece of code on the stack is."""
 
     def __init__(self) -> None:
-        self._labels: dict[int, str] = {}  # by id, as hashing a code object is slow
+        self._labels: dict[int, str] = _library_labels.copy()  # by id, as hashing code is slow
         self._codes: list[CodeType] = []  # keeps those ids from being reused
 
     def locate(self, innermost: FrameType | None = None) -> tuple[Site, FrameType]:
@@ -80,12 +82,16 @@ class Locator:
             is_inner = name[0] in "_<" or "<locals>" in code.co_qualname
             label = "" if is_inner or code.co_filename.startswith(_HERE) else name
         self._labels[id(code)] = label
-        self._codes.append(code)
+        if label is _USER:
+            self._codes.append(code)
+        elif id(code) not in _library_labels:
+            _library_codes.append(code)
+            _library_labels[id(code)] = label
         return label
 
     def texts(self) -> dict[str, list[str]]:
         """The lines of the user's files and cells, as they are now."""
-        files = {code.co_filename for code in self._codes if self._labels[id(code)] is _USER}
+        files = {code.co_filename for code in self._codes}
         return {file: linecache.getlines(file) for file in files}
 
 

@@ -232,6 +232,25 @@ def test_modules_and_composites_enclose_their_ops():
     assert {(s.name, s.role) for s in log.storages} >= {("0.0.weight", "parameter")}
 
 
+def test_a_module_with_a_mistake_runs_as_it_does_unrecorded():
+    class Mistaken(et.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.hidden = et.nn.Linear(2, 2), [et.nn.Linear(2, 2)]
+
+        def forward(self, x):
+            return self.hidden[0](self.first(x))
+
+        def named_parameters(self):
+            raise NotImplementedError
+
+    model = Mistaken()
+    with et.record() as rec:
+        out = model(et.ones(2))
+    assert out.tolist() == model(et.ones(2)).tolist()
+    assert "first.weight" in [tensor.name for tensor in rec.log.tensors]
+
+
 def test_a_module_that_is_built_while_recording_gets_its_names():
     class Net(nn.Module):
         def __init__(net):

@@ -13,12 +13,14 @@ import weakref
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import pyopencl as cl
 
 from edutensor.plugin import DeviceError, OutOfMemoryError, Queue, Span, Work, report, watched
 from edutensor_opencl.driver import check_not_forked, forked
+
+_QUEUED, _START, _END = cl.profiling_info.QUEUED, cl.profiling_info.START, cl.profiling_info.END
 
 
 class OpenCLQueue(Queue):
@@ -119,12 +121,16 @@ class _Clock:
         # The device stamps a command just after the host issues it: the closest pair is the best.
         self.is_set = True
         cl.wait_for_events([event for _, event in self.samples])
-        return max(issued - event.profile.queued * 1e-9 for issued, event in self.samples)
+        return max(issued - _stamp(event, _QUEUED) for issued, event in self.samples)
 
     def span(self, issued: float, event: cl.Event) -> Span:
-        event.wait()
+        """The times of one of the samples."""
         shift = self.shift
-        return Span(issued, shift + event.profile.start * 1e-9, shift + event.profile.end * 1e-9)
+        return Span(issued, shift + _stamp(event, _START), shift + _stamp(event, _END))
+
+
+def _stamp(event: cl.Event, moment: cl.profiling_info) -> float:
+    return cast(int, event.get_profiling_info(moment)) * 1e-9
 
 
 @contextlib.contextmanager
