@@ -50,16 +50,18 @@ def draw_map(
             *(r.capacity or 0 for r in refusals.values()),
         ]
     )
-    if (each.device.capacity or 0) <= 4 * span:
-        span = max(span, each.device.capacity or 0)
+    # A capacity can be changed. The one that counts is that at which a request was refused.
+    capacity = max((r.capacity or 0 for r in refusals.values()), default=each.device.capacity or 0)
+    if capacity <= 4 * span:
+        span = max(span, capacity)
 
     def x_of(address: float) -> float:
         return LEFT + (END - LEFT) * min(address / span, 1)
 
     y = top + 22
     title = f"Addresses 0 to {size_text(span)} of {each.device.name}"
-    if (each.device.capacity or 0) > span:
-        title += f", which has {size_text(each.device.capacity or 0)}"
+    if capacity > span:
+        title += f", which has {size_text(capacity)}"
     if len(blocks) > _MOST_BLOCKS:
         title += ". The smallest blocks are left out"
     scene.text(LEFT, top + 8, title, size=13, color=colors.MUTED, width=END - LEFT)

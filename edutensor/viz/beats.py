@@ -29,6 +29,10 @@ _WHY = {
     "index check": "to check that the indices are in range",
     "mask": "to find the true places of a mask",
     "sorting": "to sort on the host",
+    "random numbers": "as random numbers are drawn on the host",
+    "host index": "as the indices were on the host",
+    "numpy operand": "as an operand was numpy's",
+    "clone": "to make a clone",
     "reshape": "as no strides give the new shape",
     "own .grad": "so that .grad owns its memory",
     "overlapping write": "as the write overlaps what it reads",
@@ -86,6 +90,8 @@ def _continues(beat: Beat, index: int, event: Event, starts_move: bool) -> bool:
     if {event.kind, beat.head.kind} & {"op", "grad"}:
         return False
     both_free = (event.kind == "free") == (beat.head.kind == "free")
+    if event.kind == "free" and event.device != beat.head.device:
+        return False
     return both_free and event.source == beat.head.source
 
 

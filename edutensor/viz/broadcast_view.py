@@ -104,6 +104,11 @@ class _Broadcast(View):
 
     def _tell_backward(self, operand: _Operand) -> str:
         if not (axes := operand.stretched(self._target)):
+            if len(operand.shape) < len(self._target):
+                return (
+                    f"Backward: {operand.name} was not stretched, so its gradient only loses the "
+                    "axes of size 1 that were added."
+                )
             return f"Backward: {operand.name} was not stretched, so its gradient needs no sum."
         along = f"{'axes' if axes[1:] else 'axis'} {listed(list(map(str, axes)))}"
         return (

@@ -43,6 +43,8 @@ class _Row(NamedTuple):
         difference = f"{'+' if b > a else '−'}{self.spell(abs(b - a))}"
         if not a or abs(b - a) < a / 200:
             return difference
+        if 0 < b <= a / 100:  # which would round to −100%, as if nothing were left
+            return f"{difference} (÷ {a / b:,.0f})"
         ratio = f"× {b / a:,.1f}" if b >= 2 * a else f"{(b - a) / a:+.0%}".replace("-", "−")
         return f"{difference} ({ratio})"
 

@@ -184,7 +184,7 @@ def _fate(before: Number, after: Number) -> tuple[str, str]:
     if before == after or (math.isnan(before) and math.isnan(after)):
         return "exact", colors.MUTED
     if isinstance(after, bool):
-        return "not zero", colors.WARNING
+        return "became True", colors.WARNING
     if math.isinf(after) or (isinstance(after, int) and not abs(after - before) < 1):
         return "overflowed", colors.ERROR
     return ("became zero", colors.ERROR) if after == 0 else ("rounded", colors.WARNING)

@@ -131,7 +131,7 @@ def _losses(sample: CastSample | None, after: ArrayInfo) -> str:
     counts = {
         "overflowed": sample.overflowed,
         "became zero": sample.vanished,
-        "rounded": sample.rounded,
+        "became True" if after.dtype == "bool" else "rounded": sample.rounded,
     }
     losses = [f"{n:,} {fate}" for fate, n in counts.items() if n]
     return f"Of {among}, {listed(losses) if losses else 'none changed'}."

@@ -43,9 +43,10 @@ def argument_names(count: int) -> list[str] | None:
 
 
 def array_of(tensor: object, view: str) -> Array:
-    if not is_tensor(tensor) or not hasattr(tensor, "_array"):
+    if not is_tensor(tensor) or tensor.layout.name != "strided":
+        given = f"{tensor.layout.name} tensor" if is_tensor(tensor) else type(tensor).__name__
         raise TypeError(
-            f"viz.{view} draws dense tensors, and was given a {type(tensor).__name__}. Make one "
+            f"viz.{view} draws dense tensors, and was given a {given}. Make one "
             "with edutensor.tensor(...), or from a sparse tensor with .to_dense()."
         )
     return tensor._array

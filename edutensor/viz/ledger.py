@@ -14,6 +14,9 @@ _IMPORTS = ("from_numpy", "from_dlpack", "from_blob")
 _EXPORTS = ("numpy", "to_dlpack")
 _LAYOUTS = ("to_sparse", "to_sparse_csr", "to_dense", "coalesce")
 _AVOIDABLE = ("item", "tolist", "print", "to", "synchronize", "mask", "index", "construction")
+_HOST_WORK = ("index check", "mask", "sorting", "random numbers", "repeated indices")
+"""Causes of copies that the library makes for itself. Their data is not the program's to move."""
+_NUMBER = 8  # bytes. Two single numbers are often equal by chance.
 _LOOP = 3  # so many waits at one place make a loop
 
 
@@ -114,9 +117,9 @@ def waste_in(log: Log) -> list[Waste]:
     backward = bytearray(len(log.events))
     for walk in log.passes[:10_000]:
         backward[walk.start : walk.stop] = b"\1" * (walk.stop - walk.start)
-    copies = [(i, e) for i, e in enumerate(log.events) if e.kind == "copy" and not backward[i]]
+    copies = [e for i, e in enumerate(log.events) if e.kind == "copy" and not backward[i]]
     return [
-        *_repeats([e for _, e in copies]),
+        *_repeats(log, [e for e in copies if e.cause not in _HOST_WORK]),
         *_round_trips(log, backward),
         *_waits(log),
         *_widenings(log),
@@ -127,7 +130,8 @@ def _identity(array: ArrayInfo) -> Hashable:
     return array.storage, array.version, array.offset, array.shape
 
 
-def _repeats(copies: list[Event]) -> Iterator[Waste]:
+def _repeats(log: Log, copies: list[Event]) -> Iterator[Waste]:
+    changed = {tensor.storage for tensor in log.tensors if tensor.previous is not None}
     seen, again = set(), defaultdict(list)
     for event in copies:
         if event.device == "cpu" or (event.checksum is None and event.reads[0].storage is None):
@@ -142,7 +146,10 @@ def _repeats(copies: list[Event]) -> Iterator[Waste]:
     for (_, device), events in again.items():
         times = "once more" if len(events) == 1 else f"{len(events):,} more times"
         finding = f"sends data to {device} that it has sent before, {times} ({_size(events)})."
-        yield Waste(events[0].source, "Repeated upload", finding, "Move it once, before the loop.")
+        fix = "Move it once, before the loop."
+        if any(event.writes and event.writes.storage in changed for event in events):
+            fix = f"The copy is changed in place, so make or clone it on {device}."
+        yield Waste(events[0].source, "Repeated upload", finding, fix)
 
 
 def _round_trips(log: Log, backward: bytearray) -> Iterator[Waste]:
@@ -159,6 +166,8 @@ def _round_trips(log: Log, backward: bytearray) -> Iterator[Waste]:
             if homes and target.storage is not None:
                 derived[target.storage] = homes[0]
             continue
+        if event.cause in (*_HOST_WORK, "Module.to"):
+            continue
         homes = [untouched.get(_identity(source), ""), derived.get(source.storage, "")]
         homes.append(untouched.get((event.checksum, event.nbytes), ""))
         is_read_out = target.storage is None  # by `item` or `print`, which make no tensor
@@ -166,13 +175,16 @@ def _round_trips(log: Log, backward: bytearray) -> Iterator[Waste]:
             trips[line_of(event.source), event.device, event.origin].append(event)
         if not is_read_out:
             untouched[_identity(target)] = event.origin or ""
-        if event.device == "cpu" and event.checksum is not None and event.cause != "index check":
+        if event.device == "cpu" and event.checksum is not None and event.nbytes > _NUMBER:
             untouched[event.checksum, event.nbytes] = event.origin or ""
         if event.device == "cpu" and not is_read_out:
             derived[target.storage] = event.origin or ""
     for (_, device, origin), events in trips.items():
         finding = f"brings back to {device} what had left it for {origin} ({_size(events)})."
-        yield Waste(events[0].source, "Round trip", finding, f"Keep the work on {device}.")
+        fix = (
+            "Keep the original, and use that." if device == "cpu" else f"Keep the work on {device}."
+        )
+        yield Waste(events[0].source, "Round trip", finding, fix)
 
 
 def _waits(log: Log) -> Iterator[Waste]:

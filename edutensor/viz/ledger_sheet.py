@@ -83,7 +83,9 @@ class Sheet:
 
     def draw(self, scene: Scene, top: float, shown: list[Conversion]) -> float:
         """The table, with each step's line marked. Returns the y of its bottom."""
-        columns, lines = self.columns(), self.largest_lines(_MOST_LINES)
+        # One more line takes no more room than a row for the rest would.
+        most = _MOST_LINES + (len(self.lines) == _MOST_LINES + 1)
+        columns, lines = self.columns(), self.largest_lines(most)
         if others := [line for line in self.lines if all(line is not kept for kept in lines)]:
             rest = Line(others[0].source)
             for line in others:
@@ -105,7 +107,7 @@ class Sheet:
         for kind, right in zip(columns, rights, strict=True):
             scene.text(right, top + 13, heading(kind), bold=True, align="right")
         for row, line in enumerate(lines):
-            y, is_rest = top + 39 + 24 * row, row == _MOST_LINES
+            y, is_rest = top + 39 + 24 * row, row == most
             own = {line_of(each.source) for each in (others if is_rest else [line])}
             steps = [i for i, each in enumerate(shown) if line_of(each.event.source) in own]
             scene.box(16, y - 12, 928, 24, fill=colors.MARKER, radius=4, steps=steps)

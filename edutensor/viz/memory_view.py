@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edutensor.trace.log import Refusal, Source
+from edutensor.trace.log import Event, Refusal, Source
 from edutensor.trace.recording import Recording
 from edutensor.trace.units import count, size_text
 from edutensor.viz.address_map import draw_map
@@ -82,27 +82,27 @@ class MemoryView(View):
             ]
             if not events:
                 continue
-            device = events[0].device if stop not in inside else events[-1].device
-            each, deeds = self._prints[device], []
-            made, freed = (
-                [e for e in events if (e.kind, e.device) == (kind, device)]
-                for kind in ("alloc", "free")
+            devices = dict.fromkeys(event.device for event in events)
+            clauses = (
+                self._tell(beat, [e for e in events if e.device == d], stop) for d in devices
             )
-            if made:
-                names = listed([self._holders.name(e.storage) for e in made], 2)
-                deeds.append(f"allocates {size_text(sum(e.nbytes for e in made))} for {names}")
-            if freed:
-                names = (
-                    ""
-                    if made
-                    else f" of {listed([self._holders.name(e.storage) for e in freed], 2)}"
-                )
-                deeds.append(f"frees {size_text(sum(e.nbytes for e in freed))}{names}")
-            peak = ", its peak" if stop == each.peak else ""
-            now = f"{device} now holds {size_text(each.allocated[stop])}{peak}."
-            sentence = f"{beat.actor} {' and '.join(deeds)}. {now}"
+            sentence = " Also, ".join(clauses)
             steps.append(_Step(stop, told(beat.head.source, sentence), beat.head.source))
         return steps
+
+    def _tell(self, beat: Beat, events: list[Event], moment: int) -> str:
+        """What a beat's allocations and frees on one device come to."""
+        device, deeds = events[0].device, []
+        made, freed = ([e for e in events if e.kind == kind] for kind in ("alloc", "free"))
+        names = self._holders.names((e.storage for e in made or freed), 2)
+        if made:
+            deeds.append(f"allocates {size_text(sum(e.nbytes for e in made))} for {names}")
+        if freed:
+            whose = "" if made else f" of {names}"
+            deeds.append(f"frees {size_text(sum(e.nbytes for e in freed))}{whose}")
+        each = self._prints[device]
+        now = size_text(each.allocated[moment]) + ", its peak" * (moment == each.peak)
+        return f"{beat.actor} {' and '.join(deeds)}. {device} now holds {now}."
 
     def _refusal_step(self, refusal: Refusal) -> _Step:
         holes = [nbytes for _, nbytes, state in refusal.regions if state == "free"]
@@ -115,7 +115,8 @@ class MemoryView(View):
                 f"the largest has {size_text(max(holes))}: memory is fragmented."
             )
         elif refusal.regions:
-            sentence += f" Only {size_text(sum(holes))} is free: memory is exhausted."
+            free = f"Only {size_text(sum(holes))}" if holes else "Nothing"
+            sentence += f" {free} is free: memory is exhausted."
         return _Step(refusal.at, told(refusal.source, sentence), refusal.source, refusal)
 
     def _last_step(self, steps: list[_Step]) -> _Step:

@@ -103,11 +103,9 @@ class PlacementView(View):
         if kept:
             sizes = size_text(sum(self._log.storages[n].nbytes for n in kept))
             device = self._log.storages[kept[0]].device
-            sentence = (
-                f"{beat.actor} puts {listed([name(n) for n in kept], 3)} on {device} ({sizes})."
-            )
+            sentence = f"{beat.actor} puts {self._holders.names(kept, 3)} on {device} ({sizes})."
         elif beat.head.kind == "free" and any(self._notable[n] < _NAMELESS for n in freed):
-            names = listed([name(n) for n in freed], 3)
+            names = self._holders.names(freed, 3)
             sentence = f"nothing holds {names} on {beat.head.device} now, so the memory goes back."
         elif views and not made and outputs[0].name != name(views[0]):
             kept = views
@@ -123,10 +121,11 @@ class PlacementView(View):
         if beat.move:
             sentence = f"Module.to copies the {beat.move.role} {beat.move.path} {route}."
         elif beat.head.kind == "grad":
-            sentence = f"the {self._holders.name(ends[-1])} crosses back {route}."
+            what = self._holders.name(ends[-1])
+            sentence = f"{_with_article(what)} crosses back {route}."
         else:
             what = self._holders.name(ends[0] if ends[0] is not None else ends[-1])
-            sentence = f"{beat.actor} copies {what} {route}, {reason(event.cause)}."
+            sentence = f"{beat.actor} copies {_with_article(what)} {route}, {reason(event.cause)}."
         active = frozenset(number for number in ends if number is not None)
         return _Step(index + 1, told(event.source, sentence), event.source, active, event)
 
@@ -325,6 +324,11 @@ class PlacementView(View):
             room -= needed + 12
         for name, when in runs([*[None] * steps.start, *names]):
             scene.text(x + 16, y, name, size=size, bold=True, width=room, steps=when)
+
+
+def _with_article(name: str) -> str:
+    """`the copy of x`, but `x` and `x.grad`."""
+    return f"the {name}" if name.startswith(("copy of ", "gradient of ")) else name
 
 
 def _route(start: Point, end: Point, width: float) -> list[Point]:

@@ -43,6 +43,11 @@ class Examiner:
                 f"inputs of shape {self.data.shape} and {len(self.labels)} labels don't match. "
                 "Give one class number for each row of the inputs."
             )
+        if (odd := self.labels[(self.labels < 0) | (self.labels != self.labels // 1)]).size:
+            raise ValueError(
+                f"labels are class numbers 0, 1, 2 and so on, and one is {odd[0]:g}. For labels of "
+                "-1 and 1, pass `labels > 0`. For a regression, use `viz.training()` with no model."
+            )
         shape = self.data.shape[1:]
         self.planar = shape == (2,)
         self.images = None

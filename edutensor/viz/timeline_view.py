@@ -25,7 +25,7 @@ from edutensor.viz.schedule import HOST, Bar, bars_of, busy_seconds, chrome_trac
 _MOST_STEPS = 120
 _MOST_LANES = 7
 _LEFT, _RIGHT, _LANE = 132.0, 936.0, 38
-_MOST_BARS, _MOST_LINES = 5, 10  # of a step's details
+_MOST_BARS, _MOST_LINES = 6, 10  # of a step's details
 _DOINGS = {"launch": "launching", "compile": "compiling", "wait": "waiting, also for copies"}
 _COLORS = {
     "launch": colors.SERIES[4],

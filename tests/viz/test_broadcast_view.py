@@ -48,3 +48,13 @@ def test_shapes_that_do_not_fit_show_the_axis_at_fault():
     assert "Axis 1 has sizes 3 and 5. They differ" in view.text()
     assert "✗" in labels(view)
     assert_legible(view)
+
+
+def test_an_added_axis_of_one_is_undone_although_nothing_stretched():
+    text = viz.broadcast(et.ones(3), et.ones(1, 3)).text(-2)
+    assert "only loses the axes of size 1" in text and "grad.sum(0)" in text
+
+
+def test_a_sparse_tensor_is_refused_by_the_view():
+    with pytest.raises(TypeError, match=r"viz.broadcast draws dense.*sparse_coo tensor"):
+        viz.broadcast(et.eye(2).to_sparse(), et.ones(2))

@@ -44,3 +44,12 @@ def test_names_must_be_two():
 @pytest.mark.parametrize("program", programs.ALL)
 def test_it_is_legible(program):
     assert_legible(viz.compare(programs.recorded(program), programs.recorded("training")))
+
+
+def test_a_little_that_is_left_is_not_rounded_to_nothing():
+    recs = []
+    for length in (1000, 1):
+        with et.record() as rec:
+            et.ones(length).to("sim:0")
+        recs.append(rec)
+    assert "−3.9 KiB (÷ 1,000)" in labels(viz.compare(*recs))

@@ -123,3 +123,60 @@ def test_many_lines_end_in_one_row_for_the_rest():
 @pytest.mark.parametrize("program", programs.ALL)
 def test_every_step_is_legible(program):
     assert_legible(viz.conversions(programs.recorded(program)))
+
+
+def test_the_librarys_own_trips_to_the_host_are_not_repeats_or_round_trips():
+    x, dropout = et.tensor([1.0, -2.0, 3.0], device="sim:0"), et.nn.Dropout(0.5)
+    with et.record() as rec:
+        for _ in range(4):
+            x.topk(2), x[x > 0], dropout(x[:1])
+    assert [title for title, _ in findings(rec)] == ["Wait in a loop"]
+
+
+def test_a_number_that_is_equal_by_chance_has_made_no_trip():
+    x = et.zeros(3, device="sim:0")
+    with et.record() as rec:
+        x.sum().item()
+        et.tensor(0.0).to("sim:0")
+    assert findings(rec) == []
+
+
+def test_a_model_that_goes_to_work_and_comes_home_wastes_nothing():
+    model, x = et.nn.Linear(4, 4), et.ones(4, device="sim:0")
+    with et.record() as rec:
+        model.to("sim:0")(x)
+        model.to("cpu")
+    assert findings(rec) == []
+
+
+def test_a_fix_keeps_the_programs_meaning():
+    with et.record() as rec:
+        for _ in range(2):
+            total = et.zeros(4).to("sim:0")
+            total += 1
+        et.randn(4).to("sim:0").cpu()
+    assert [waste.fix for waste in waste_in(rec.log)] == [
+        "The copy is changed in place, so make or clone it on sim:0.",
+        "Keep the original, and use that.",
+    ]
+
+
+def test_a_cast_to_bool_rounds_nothing():
+    with et.record() as rec:
+        et.tensor([0.0, 1.0, 2.5]).bool()
+    view = viz.conversions(rec)
+    assert "Of 3 values, 1 became True." in view.text(0) and "became True →" in labels(view, 0)
+
+
+def test_a_strided_view_keeps_its_name_on_the_way_to_a_device():
+    x = et.ones(6)
+    with et.record() as rec:
+        x[::2].to("sim:0")
+    assert "copy of x goes from cpu to sim:0 (12 B)" in viz.conversions(rec).text(1)
+
+
+def test_a_ninth_line_takes_the_row_of_the_rest():
+    with et.record() as rec:
+        exec("\n".join(f"et.ones({n}).to('sim:0')" for n in range(1, 10)))
+    assert "1 other line" not in labels(viz.conversions(rec))
+    assert "1 (4 B)" in labels(viz.conversions(rec))

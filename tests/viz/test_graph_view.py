@@ -344,7 +344,8 @@ def test_a_hook_is_not_mistaken_for_the_ops_own_factor():
         h = x * 3
         h.register_hook(lambda grad: 10 * grad)
         h.backward()
-    assert "mul passes 30 back to x." in sentences(viz.graph(rec))
+    told = "mul passes 30 back to x. A hook ran first, and may have changed what came in."
+    assert told in sentences(viz.graph(rec))
 
 
 def test_a_functions_gradient_reaches_the_input_and_not_its_saved_stand_in():
@@ -363,3 +364,102 @@ def test_a_functions_gradient_reaches_the_input_and_not_its_saved_stand_in():
     with et.record() as rec:
         Square.apply(w).backward()
     assert "Square passes 1 × 6 = 6 back to w" in viz.graph(rec).text(-2)
+
+
+def test_a_hook_on_a_leaf_is_not_mistaken_for_an_earlier_pass():
+    x = et.tensor(3.0, requires_grad=True)
+    x.register_hook(lambda grad: 10 * grad)
+    with et.record() as rec:
+        (x * 2).backward()
+    assert sentences(viz.graph(rec))[-1].endswith(
+        "x.grad = 20. A hook has changed a gradient on its way into .grad."
+    )
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_forgotten_zero_grad_shows_where_there_are_no_numbers(create_graph):
+    model = et.nn.Sequential(et.nn.Linear(30, 2))
+    with et.record() as rec:
+        for _ in range(2):
+            model(et.ones(30)).sum().backward(create_graph=create_graph)
+    endings = [each for each in sentences(viz.graph(rec)) if each.startswith("Backward is done")]
+    assert ["adds up" in each for each in endings] == [False, True]
+
+
+def test_a_zeroed_grad_is_not_said_to_hold_earlier_passes():
+    x = et.tensor(3.0, requires_grad=True)
+    (x * 5).backward()
+    with et.record() as rec:
+        x.grad.zero_()
+        (x * 2).backward()
+    assert sentences(viz.graph(rec))[-1] == "Backward is done, and leaves x.grad = 2."
+
+
+@pytest.mark.parametrize("primitives", [False, True])
+def test_a_derivatives_graph_grows_from_the_tensors_that_were_saved(primitives):
+    x = et.tensor(2.0, requires_grad=True)
+    with et.record() as rec:
+        (slope,) = et.autograd.grad(x**3 * x.exp(), x, create_graph=True)
+        slope.backward()
+    view = viz.graph(rec, primitives=primitives)
+    assert sentences(view)[0] == "The recording starts from x. A gradient is wanted for x."
+    assert "leaf" not in labels(view) and "a leaf" not in " ".join(sentences(view))
+    assert "x.grad = 325.1" in sentences(view)[-1]
+
+
+def test_a_box_awaits_nothing_once_its_derivative_has_run():
+    class First(et.autograd.Function):
+        @staticmethod
+        def forward(ctx, a, b):
+            return a * b
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad, None
+
+    x = et.tensor(2.0, requires_grad=True)
+    with et.record() as rec:
+        h = x * 3
+        (First.apply(x, h) + h).backward()
+    assert row(viz.graph(rec), -1, "h").endswith("grad 1")
+
+
+def test_gradients_that_leave_a_folded_box_together_are_added_up():
+    class Square(et.nn.Module):
+        def forward(self, t):
+            return t * t + t
+
+    x = et.tensor(2.0, requires_grad=True)
+    with et.record() as rec:
+        Square()(x).backward()
+    assert "passes 3 gradients back to x. Their sum is 5." in sentences(viz.graph(rec, 0))[-2]
+
+
+def test_conversions_and_promoted_operands_are_told_in_full():
+    n = et.arange(3)
+    with et.record() as rec:
+        x = n * 0.5
+        x.half()
+        x.to("sim:0", et.float16)
+    told = " ".join(sentences(viz.graph(rec)))
+    assert "mul takes n and 0.5, and gives x" in told
+    assert "to casts x from float32 to float16, and gives [0, 0.5, 1]" in told
+    assert "to copies x from cpu to sim:0, as float16" in told
+
+
+def test_a_sparse_tensor_that_moves_is_one_box():
+    sparse = et.eye(2).to_sparse()
+    with et.record() as rec:
+        moved = sparse.to("sim:0")
+        moved.to_dense()
+    view = viz.graph(rec)
+    assert row(view, -1, "moved").split()[1:3] == ["to", "sim:0"]
+    assert not any("moved" in sentence for sentence in sentences(view)[:-1])
+    assert_legible(view)
+
+
+def test_nameless_tensors_are_counted():
+    pair = et.ones(2), et.ones(2)
+    with et.record() as rec:
+        pair[0] + pair[1]
+    assert sentences(viz.graph(rec))[0] == "The recording starts from 2 constants."

@@ -115,3 +115,32 @@ def test_a_long_recording_is_thinned_and_keeps_its_peak():
 @pytest.mark.parametrize("program", programs.ALL)
 def test_every_step_is_legible(program):
     assert_legible(viz.memory(programs.recorded(program)))
+
+
+def test_a_full_device_is_shown_with_the_capacity_that_it_had():
+    with programs.small_device(1024) as tiny:
+        with suppress(RuntimeError), et.record() as rec:
+            et.ones(256, device=tiny).exp()
+        et.set_capacity(tiny, 2**20)
+    view = viz.memory(rec)
+    assert "Nothing is free: memory is exhausted." in view.text()
+    assert "Addresses 0 to 1 KiB of tiny:0" in labels(view)
+
+
+def test_a_step_tells_of_every_device_that_it_changes():
+    with programs.small_device(2**16) as tiny:
+        x = et.ones(2, 2, device=tiny)
+        with et.record() as rec:
+            et.ones(64), et.ones(64, device=tiny)  # so that no peak divides the step
+            x.T.cpu()
+    view = viz.memory(rec)
+    (told,) = (view.text(step) for step in range(view.steps) if "Tensor.to" in view.text(step))
+    assert "tiny:0 now holds 16 B." in told and "cpu now holds" in told
+
+
+def test_namesakes_in_a_sentence_are_counted():
+    x = et.ones(4, requires_grad=True)
+    with et.record() as rec:
+        (x * x).sum().backward()
+    view = viz.memory(rec)
+    assert any("frees 32 B of 2 × gradient of x." in view.text(n) for n in range(view.steps))

@@ -78,3 +78,28 @@ def test_every_step_is_legible(program):
 def test_anything_but_a_recording_is_refused():
     with pytest.raises(TypeError, match=r"given a Tensor.*record"):
         viz.placement(et.ones(1))
+
+
+def test_memory_goes_back_on_the_device_that_had_it():
+    with et.record() as rec:
+        pair = et.ones(2).to("sim:0"), et.ones(2, device="sim:0").cpu()
+        del pair
+    view = viz.placement(rec)
+    assert step_that_says(view, "nothing holds pair on sim:0 now")
+    assert step_that_says(view, "nothing holds pair on cpu now")
+
+
+def test_a_copy_is_named_after_a_nameless_result():
+    with et.record() as rec:
+        et.ones(2).exp().to("sim:0")
+    assert step_that_says(viz.placement(rec), "nothing holds copy of exp result on sim:0")
+
+
+def test_a_storage_has_the_shape_of_the_tensor_that_names_it():
+    bias = et.ones(4, requires_grad=True)
+    with et.record() as rec:
+        (et.ones(2, 4, 3) + bias.view(4, 1)).sum().backward()
+    view = viz.placement(rec)
+    assert ["bias.grad", "gradient", "float32 (4,)"] in [
+        r[1:4] for r in view._table(view.steps - 1)
+    ]

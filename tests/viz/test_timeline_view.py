@@ -90,3 +90,11 @@ def test_a_chrome_trace_keeps_the_two_clocks_apart(tmp_path):
 @pytest.mark.parametrize("program", programs.ALL)
 def test_every_step_is_legible(program):
     assert_legible(viz.timeline(programs.recorded(program)))
+
+
+def test_a_copy_between_devices_shows_both_of_its_launches():
+    x = et.ones(4, device="sim:0")
+    et.synchronize("sim:0")
+    with et.record() as rec:
+        x.to("sim:1")
+    assert labels(viz.timeline(rec), -2).count("host: launch") == 2

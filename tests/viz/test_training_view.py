@@ -88,3 +88,16 @@ def test_mistakes_name_the_fix():
         viz.training(lambda x: x, POINTS, [0, 1])
     with pytest.raises(ValueError, match="from 0 to 1"):
         viz.training().add(1.0, accuracy=97)
+
+
+@pytest.mark.parametrize("targets", [[1, -1, 1, -1], [0.5, 0.0, 1.0, 1.0]])
+def test_labels_that_are_no_class_numbers_are_refused(targets):
+    with pytest.raises(ValueError, match="labels are class numbers"):
+        viz.training(nn.Linear(2, 1), POINTS, et.tensor(targets))
+
+
+def test_labels_may_be_true_and_false():
+    progress = viz.training(lambda points: points[:, 1], POINTS, POINTS[:, 1] > 0)
+    progress.add(0.1)
+    assert "the accuracy is 100.0%" in progress.text()
+    assert_legible(progress)

@@ -14,6 +14,9 @@ from edutensor.viz.graphs.steps import MOST_STEPS, Step, brief, capital
 from edutensor.viz.graphs.wording import amount, op_name, written_out
 from edutensor.viz.numerals import listed, number
 
+_ADDS = " A .grad adds up: it still holds what earlier passes left."
+_MAY_ADD = " A .grad adds up: this pass was added to the one that was there."
+
 
 class Backward:
     """The teller of one pass. `ends` has, for each event, the last that happened during it."""
@@ -76,7 +79,12 @@ class Backward:
             elif self.diagram.homes.get(sent.target, box) is not box:
                 leaving[sent.target, 0 if len(grads) > 1 else place].append(sent)
 
-        if box.result is not None and any(log.events[at].cause == "hook" for at in grads):
+        # A rule that gives None sends nothing, so a box may still say that it awaits a gradient.
+        settled = {}
+        if box.result is not None and box.result in self.totals:
+            settled[box] = f"grad {amount(log.tensors[self.totals[box.result]])}"
+        hooked = any(log.events[at].cause == "hook" for at in grads)
+        if box.result is not None and hooked:
             self.totals.pop(box.result, None)  # A hook may have replaced that gradient.
         steps = []
         seen: Counter[int] = Counter()
@@ -108,6 +116,9 @@ class Backward:
             else:
                 steps[-1].sentence += f" It also finds the gradients of {whose}."
             steps[-1].details += wording.inside(log, box)[1:]
+        if steps:
+            steps[0].grads |= settled
+            steps[0].sentence += " A hook ran first, and may have changed what came in." * hooked
         for step in steps:  # A node lets go of what it saved only with its last gradient.
             step.clock = moment + 1 if step is steps[-1] else grads[0]
         if error := log.events[grads[-1]].error:
@@ -136,6 +147,8 @@ class Backward:
             return f"{sentence}. {so_far} awaits {last.awaited} more."
         if last.target in self.totals:
             return f"{sentence}. That completes the sum there{f': {total}' if total else ''}."
+        if len(parts) > 1 and total:
+            return f"{sentence}. Their sum is {total}."
         return f"{sentence}."
 
     def _chain_rule(self, box: Box, outgoing: TensorInfo) -> str:
@@ -155,7 +168,7 @@ class Backward:
         homes, tensors = self.diagram.homes, self.log.tensors
         step = Step("", backward.stop - 1, backward.source, clock=backward.stop, backward=True)
         step.lit = self.diagram.owners([tensor for tensor, _ in backward.stored])
-        words, added = [], False
+        words, remarks = [], set()
         for tensor, grad in sorted(backward.stored)[:MOST_STEPS]:
             name, value = tensors[tensor].name, wording.whole_value(tensors[grad])
             name = f"{name}.grad" if name else "a leaf's .grad"
@@ -163,11 +176,23 @@ class Backward:
             step.details += written_out(name, tensors[grad])
             if tensor in homes and homes[tensor].result == tensor:
                 step.grads[homes[tensor]] = f".grad {amount(tensors[grad])}"
-            found = tensors[self.totals.get(tensor, grad)]
-            added = added or str(found.values) != str(tensors[grad].values)
+            remarks.add(self._remark(backward, tensor, tensors[grad]))
         step.sentence = f"Backward is done, and leaves {listed(words)}."
         if not words:
             step.sentence = "Backward is done, and has changed no .grad."
-        if added:
-            step.sentence += " A .grad adds up: it still holds what earlier passes left."
+        if _ADDS in remarks:
+            remarks.discard(_MAY_ADD)
+        step.sentence += "".join(sorted(remarks))
         return step
+
+    def _remark(self, backward: BackwardPass, tensor: int, grad: TensorInfo) -> str:
+        """Why a `.grad` is not simply the sum that arrived."""
+        born = backward.start if grad.storage is None else self.log.storages[grad.storage].born
+        was_there = born is None or born < backward.start
+        was_there |= grad.maker is not None and self.log.events[grad.maker].name == "add"
+        arrived = self.log.tensors[self.totals[tensor]].values if tensor in self.totals else None
+        if arrived is None or grad.values is None:
+            return _MAY_ADD * was_there
+        if str(arrived) == str(grad.values):  # as text, so that NaN equals NaN
+            return ""
+        return _ADDS if was_there else " A hook has changed a gradient on its way into .grad."

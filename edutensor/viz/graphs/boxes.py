@@ -116,6 +116,24 @@ class Folding:
                 yield call, list(events)
 
 
+def _originals(log: Log) -> dict[int, int]:
+    """A derivative gets new tensors for those that were saved. They read the same memory."""
+
+    def place(number: int) -> object:
+        t = log.tensors[number]
+        return t.storage, t.version, t.offset, t.shape, t.strides, t.requires_grad
+
+    # The first to be saved is the original: a derivative may save its stand-in in turn.
+    saved = {place(s.tensor): s.tensor for s in reversed(log.saved) if s.tensor is not None}
+    derivatives = (e for e in log.events if e.kind == "op" and e.parent is not None)
+    return {
+        tensor: saved[place(tensor)]
+        for event in derivatives
+        for tensor in event.inputs
+        if log.tensors[tensor].maker is None and place(tensor) in saved
+    }
+
+
 class Diagram:
     """The boxes of a recording, each after those that it reads, and the links between them."""
 
@@ -135,6 +153,15 @@ class Diagram:
         self.allocations = {e.storage: i for i, e in enumerate(log.events) if e.kind == "alloc"}
 
         self.last_uses = {tensor: at for at in folding.ops for tensor in log.events[at].inputs}
+        self.originals = _originals(log)
+        """For each stand-in that backward unpacked, the tensor that was saved."""
+        self.wrappers = {
+            part: number
+            for number, tensor in enumerate(log.tensors)
+            for name, part in tensor.parts
+            if name == "values" and tensor.maker is None
+        }
+        """By its values, each sparse tensor that was put together outside any op."""
 
         self._add_older_ops()
         for call, events in folding.groups():
@@ -209,6 +236,7 @@ class Diagram:
         tensors, events = self.log.tensors, [self.log.events[index] for index in indices]
         call = None if folded is None else self.log.calls[folded]
         made = {tensor for event in events for tensor in event.outputs}
+        made |= {self.wrappers[t] for t in made if t in self.wrappers}
         made |= {p for t in made for _, p in tensors[t].parts if p not in self.homes}
         tracked = any(event.tracked for event in events)
         last = events[-1]
@@ -218,7 +246,9 @@ class Diagram:
                 self.updates.append(Update(call, indices, parameters))
                 return
 
-        results = self._results(indices)
+        results = [self.wrappers.get(t, t) for t in self._results(indices)]
+        parts = {tensors[part].storage for t in results for _, part in tensors[t].parts}
+        results = [t for t in results if tensors[t].storage not in parts]
         result = results[0] if results else None
         device = last.device if result is None else tensors[result].device
         source = (call and call.source) or last.source
@@ -229,7 +259,8 @@ class Diagram:
         if not (call or last.inputs or last.error):
             box.op = ""  # `tensor(3.0)` makes a tensor from none, as `zeros` and `randn` do.
 
-        uses = [(t, bool(event.cut)) for event in events for t in event.inputs if t not in made]
+        uses = [(self.originals.get(t, t), bool(e.cut)) for e in events for t in e.inputs]
+        uses = [(tensor, cut) for tensor, cut in uses if tensor not in made]
         if call:  # One link for each tensor, which is cut only if all its uses are.
             passing = {tensor for tensor, cut in uses if not cut}
             uses = [(tensor, tensor not in passing) for tensor in dict(uses)]

@@ -131,8 +131,13 @@ class Story:
             takes += " twice"
         elif arguments := wording.scalar_call(self.log, box):
             takes = listed([a if isinstance(a, str) else self._name(a) for a in arguments])
-        if not box.call and origins and result.device not in origins:
+        dtypes = {self.log.tensors[tensor].dtype for tensor in operands}
+        cast = box.op == "to" and dtypes and result.dtype not in dtypes
+        if (box.op == "to" or not box.call) and origins and result.device not in origins:
             action = f"copies {takes} from {min(origins)} to {result.device}"
+            action += f", as {result.dtype}" if cast else ""
+        elif cast:
+            action = f"casts {takes} from {min(dtypes)} to {result.dtype}, and gives {gives}"
         elif not box.call and result.previous is not None:
             action = f"changes {self._name(result.previous)} in place" + f", to {value}" * bool(
                 value
@@ -180,9 +185,10 @@ class Story:
         for saved in self.log.saved:
             if saved.op is None or saved.op in self.diagram.box_of:
                 keeper = None if saved.op is None else self.diagram.box_of[saved.op]
-                box = (
-                    keeper if saved.tensor is None else self.diagram.homes.get(saved.tensor, keeper)
-                )
+                box = keeper
+                if saved.tensor is not None:
+                    original = self.diagram.originals.get(saved.tensor, saved.tensor)
+                    box = self.diagram.homes.get(original, keeper)
                 spans.add((box, self.appears.get(keeper, 0) if keeper else 0, saved.released))
         for box, first, released in spans:
             for index, step in enumerate(self.steps[first:], first):

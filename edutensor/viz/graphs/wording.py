@@ -41,9 +41,16 @@ def face(diagram: Diagram, box: Box) -> Face:
 
 def scalar_call(log: Log, box: Box) -> tuple[int | str, ...]:
     """The arguments of an op like `pow(x, 2)`. A list of dims and flags would say too little."""
-    arguments = log.events[box.events[0]].arguments if box.op and box.events else ()
+    if not (box.op and box.events):
+        return ()
+    *casts, last = (log.events[event] for event in box.events)
+    if box.call and (last.name != box.op or any(cast.name != "to" for cast in casts)):
+        return ()
+    # An operand may have been promoted first, and is then named for what it was.
+    before = {cast.outputs[0]: cast.inputs[0] for cast in casts if cast.outputs and cast.inputs}
+    arguments = tuple(a if isinstance(a, str) else before.get(a, a) for a in last.arguments)
     scalars = [a for a in arguments if isinstance(a, str) and a[:1] != "(" and len(a) < 10]
-    return arguments if len(arguments) == 2 and scalars and not box.call else ()
+    return arguments if len(arguments) == 2 and scalars else ()
 
 
 def nameless(tensor: TensorInfo) -> str:
@@ -99,6 +106,7 @@ def code(source: Source, log: Log) -> str:
 
 def tensor_name(diagram: Diagram, tensor: int) -> str:
     """A tensor in a sentence: its variable, or else the code or the op that made it."""
+    tensor = diagram.originals.get(tensor, tensor)
     info, home = diagram.log.tensors[tensor], diagram.homes.get(tensor)
     if info.name:
         return info.name
@@ -115,7 +123,16 @@ def op_name(box: Box) -> str:
 
 
 def names(diagram: Diagram, tensors: list[int]) -> str:
-    return listed([tensor_name(diagram, tensor) for tensor in dict.fromkeys(tensors)])
+    words = Counter(tensor_name(diagram, tensor) for tensor in dict.fromkeys(tensors))
+    return listed([_several(word, times) for word, times in words.items()])
+
+
+def _several(word: str, times: int) -> str:
+    """`2 constants`, and not `a constant and a constant`."""
+    plurals = {"a constant": "constants", "a leaf": "leaves"}
+    if times == 1:
+        return word
+    return f"{times} {plurals[word]}" if word in plurals else f"{word} ({times} of them)"
 
 
 def inside(log: Log, box: Box) -> list[str]:
