@@ -5,7 +5,7 @@ The core does the thinking first. A kernel can rely on all of this:
 - No view is empty, and every index is in range and not negative.
 - Operands are already broadcast (a stride may be 0) and promoted to one dtype.
 - No two elements of `out` share an address. An input of `elementwise` may be the very same view as
-  `out`; apart from that, no input overlaps `out`.
+  `out`; apart from that, no input overlaps `out`. Inputs may share a buffer with each other.
 - Strides may be negative, and `out` may be strided too, unless a kernel says otherwise.
 
 Results follow numpy's functions of the same names, without warnings: integers wrap, an integer

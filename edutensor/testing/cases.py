@@ -106,6 +106,8 @@ class Case:
     extra: tuple[Any, ...] = ()
     in_place: int | None = None
     """Which input is passed as `out` too."""
+    together: bool = False
+    """Whether the last two inputs lie in one buffer, as in `x[0] + x[1]` or `x @ x.T`."""
 
     @property
     def arguments(self) -> tuple[Argument, ...]:
@@ -121,6 +123,8 @@ class Case:
         found = [f"{a.name} {TRAITS[trait]}" for a in arguments for trait in sorted(a.layout)]
         if self.in_place is not None:
             found.append(f"out is the same view as {self.inputs[self.in_place].name}")
+        if self.together:
+            found.append(f"{self.inputs[-2].name} and {self.inputs[-1].name} share a buffer")
         return found
 
     def simpler(self) -> Iterator[Self]:
@@ -141,6 +145,8 @@ class Case:
                 removed //= 2
         if self.in_place is not None:
             yield replace(self, in_place=None)
+        if self.together:
+            yield replace(self, together=False)
         for i, argument in enumerate(self.arguments):
             seen = elements(*argument.lay_out())  # where elements share an address, one wins
             traits = sorted(argument.layout)

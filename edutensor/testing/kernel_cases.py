@@ -108,6 +108,8 @@ class Cases:
             yield from self._layouts(ordinary((3, 5)), WRITABLE, main)
             yield from self._with_numbers(make([np.resize(_awkward(d), 23) for d in dtypes]), main)
             yield from self._in_place(ordinary((4, 19)))
+            if count > 1:
+                yield replace(ordinary((3, 5)), together=True)
             if main:
                 yield ordinary(())
                 yield from self._layouts(ordinary((2, 3, 1, 4)), WRITABLE, False)
@@ -236,6 +238,8 @@ class Cases:
                 yield from self._layouts(make(a, b), _CONTIGUOUS, every)
                 if batch:  # one matrix for the whole batch, as in a linear layer
                     yield self._lay(make(a, b), [[], [], ["same matrices"]])
+            twins = make(self._values((5, 3), dtype), self._values((3, 5), dtype))
+            yield replace(self._lay(twins, [[], [], ["transposed"]]), together=True)
             awkward = _awkward(dtype)
             if dtype.startswith("float"):
                 awkward = np.array([0, 1, -2, math.inf, -math.inf, math.nan], dtype)

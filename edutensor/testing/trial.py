@@ -76,10 +76,15 @@ def _compare(case: Case, before: list[Values], actual: Values) -> Failure | None
 
 
 def _lay_out(case: Case) -> list[tuple[Argument, View, Bytes]]:
-    """Each argument that needs a buffer of its own, `out` first."""
+    """Each view with the bytes of its buffer, `out` first."""
     out = case.out if case.in_place is None else case.inputs[case.in_place]
     others = [a for a in case.inputs if a.axes is not None and a is not out]
-    return [(out, *out.lay_out(_MARGIN)), *((a, *a.lay_out()) for a in others)]
+    laid_out = [(out, *out.lay_out(_MARGIN)), *((a, *a.lay_out()) for a in others)]
+    if case.together:
+        (a, first, before), (b, second, after) = laid_out[-2:]
+        both, shift = np.concatenate([before, after]), before.size // second.dtype.itemsize
+        laid_out[-2:] = (a, first, both), (b, second._replace(offset=second.offset + shift), both)
+    return laid_out
 
 
 def _try(backend: Backend, case: Case) -> Failure | None:
@@ -87,7 +92,8 @@ def _try(backend: Backend, case: Case) -> Failure | None:
     names = [arguments[0].name, *(a.name for a in case.inputs)]
     numbers = {a.name: a.values for a in case.inputs if a.axes is None}
     try:
-        with holding(backend.allocator, *memories) as buffers:
+        with holding(backend.allocator, *memories[: -1 if case.together else None]) as buffers:
+            buffers = buffers + buffers[-1:] * case.together
             given: dict[str, Any] = {name: values[()] for name, values in numbers.items()}
             for argument, view, buffer in zip(arguments, views, buffers, strict=True):
                 given[argument.name] = view._replace(buffer=buffer)

@@ -39,6 +39,22 @@ class IgnoresTheOffset(CpuKernels):
         super().elementwise(op, out, first, *rest)
 
 
+@caught_by("elementwise subtract", "only when a and b share a buffer")
+class LoadsEachBufferOnce(CpuKernels):
+    def elementwise(self, op, out, *inputs):
+        loaded = {}
+        inputs = views(inputs, lambda x: loaded.setdefault(id(x.buffer), x))
+        super().elementwise(op, out, *inputs)
+
+
+@caught_by("matmul", "only when a and b share a buffer")
+class TakesOneBufferForAGramMatrix(CpuKernels):
+    def matmul(self, out, a, b):
+        if a.buffer is b.buffer:
+            b = a._replace(shape=b.shape, strides=a.strides[::-1])
+        super().matmul(out, a, b)
+
+
 @caught_by("elementwise exp", "x has negative strides")
 class TakesStridesAsUnsigned(CpuKernels):
     def elementwise(self, op, out, *inputs):
