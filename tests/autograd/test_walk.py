@@ -183,6 +183,17 @@ def test_an_unused_input_raises_unless_allowed(G):
     assert et.autograd.grad(x * 2, [x, unused], allow_unused=True)[1] is None
 
 
+def test_backward_to_some_inputs_fills_the_retained_gradients_on_the_way():
+    x, w = et.tensor(2.0, requires_grad=True), et.tensor(3.0, requires_grad=True)
+    on_the_way, aside = x * x, w * w
+    on_the_way.retain_grad()
+    aside.retain_grad()
+    (on_the_way * aside).backward(inputs=[x])
+    assert (x.grad.item(), on_the_way.grad.item()) == (36, 9)
+    assert w.grad is None
+    assert aside.grad is None
+
+
 def test_backward_can_be_limited_to_some_inputs(G):
     a, b = G(2.0), G(3.0)
     (a * b).backward(inputs=[a])
