@@ -33,6 +33,19 @@ def array_of(tensor: Variable) -> Array | None:
     return vars(tensor).get("_array")
 
 
+def is_made(tensor: Any) -> bool:
+    """Whether a tensor has its values yet. One in the middle of its `__init__` has not."""
+    fields = vars(tensor)
+    return "_array" in fields or (bool(fields) and tensor.layout.name != "strided")
+
+
+def _state_tensors(state: object) -> list[tuple[str, Any]]:
+    """The tensors that an optimizer keeps for a parameter. A student's may keep them in any way."""
+    if not isinstance(state, dict):
+        state = dict(enumerate(state)) if isinstance(state, list | tuple) else {"state": state}
+    return [(str(key), value) for key, value in state.items() if is_tensor(value)]
+
+
 def tree_of(module: Any, path: str = "", met: set[int] | None = None) -> list[tuple[str, Any]]:
     """A module and all below it, with their paths.
 
@@ -203,28 +216,29 @@ class Census:
         optimizer = getattr(sys.modules.get("edutensor.optim"), "Optimizer", ())
         kinds = (Variable, module, optimizer)
         for name in names:
-            if not issubclass(type(value := variables.get(name)), kinds) or not vars(value):
+            if not issubclass(type(value := variables.get(name)), kinds):
                 continue
             if name == "self" or str(name).startswith(("_", "@", ".")):
                 continue  # `self` may be half made, and IPython's `_3` is not the program's name
             if is_tensor(value):
                 known = self._living.get(id(value))
-                if known is None or "name" not in self.tensors[known[0]]:
+                if is_made(value) and (known is None or "name" not in self.tensors[known[0]]):
                     self.label(value, str(name))
             elif issubclass(type(value), module):
                 if "_modules" in vars(value):
                     self.label_module(value)
-            elif "state" in vars(value):
+            else:
                 self._optimizers[id(value)] = value
 
     def close(self) -> None:
         """Name each optimizer's state after its parameter, and stop following the tensors."""
         for optimizer in self._optimizers.values():
-            for parameter, state in optimizer.state.items():
+            states = vars(optimizer).get("state")
+            for parameter, state in states.items() if isinstance(states, dict) else ():
                 if known := self._living.get(id(parameter)):
                     path = self.tensors[known[0]].get("name")
-                    for key in (key for key in state if is_tensor(state[key])):
-                        self.label(state[key], f"{path}.{key}" if path else key, "optimizer state")
+                    for key, tensor in _state_tensors(state):
+                        self.label(tensor, f"{path}.{key}" if path else key, "optimizer state")
         self._optimizers.clear()
         self._living.clear()
         self._slots.clear()

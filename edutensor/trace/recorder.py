@@ -25,7 +25,7 @@ from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 from edutensor.trace import failures, snapshots
 from edutensor.trace.arguments import argument_text
-from edutensor.trace.census import Census, Entry, array_of, is_tensor, tree_of
+from edutensor.trace.census import Census, Entry, array_of, is_made, is_tensor, tree_of
 from edutensor.trace.events import Observer
 from edutensor.trace.sites import Locator, Site
 
@@ -376,7 +376,8 @@ class Recorder(Observer):
         if failed := failures.refused_call(error, self.locator, layer):
             site, frame, arguments = failed
             self.census.read_names(frame)
-            event, _ = self._describe_op(site.function, list(filter(vars, _tensors_in(arguments))))
+            tensors = list(filter(is_made, _tensors_in(arguments)))
+            event, _ = self._describe_op(site.function, tensors)
             self._add(event, site)
             event.update(error=self.error, call=call)
 

@@ -251,6 +251,38 @@ def test_a_module_with_a_mistake_runs_as_it_does_unrecorded():
     assert "first.weight" in [tensor.name for tensor in rec.log.tensors]
 
 
+@pytest.mark.parametrize(
+    ("keep", "names"),
+    [
+        (lambda w: {w: et.zeros(2)}, ["w.state"]),
+        (lambda w: {w: (et.zeros(2), 7, et.ones(2))}, ["w.0", "w.2"]),
+        (lambda w: {w: {"speed": et.zeros(2), "steps": 3}}, ["w.speed"]),
+        (lambda w: {w: 3}, []),
+        (lambda w: [et.zeros(2)], []),
+        (lambda w: None, []),
+    ],
+)
+def test_a_students_optimizer_may_keep_its_state_in_any_way(keep, names):
+    w = et.ones(2, requires_grad=True)
+    optimizer = et.optim.Optimizer([w], {})
+    with et.record() as rec:
+        optimizer.state = keep(w)
+    assert [x.name for x in rec.log.tensors if x.role == "optimizer state"] == names
+
+
+def test_a_subclass_of_tensor_may_set_its_own_fields_first():
+    class Labelled(et.Tensor):
+        def __init__(this, data, label):
+            this.label = label
+            super().__init__(data)
+
+    with et.record() as rec:
+        x = Labelled([1.0], "one")
+        y = x * 2
+    assert y.tolist() == [2]
+    assert [e.name for e in rec.events if e.kind == "op"] == ["tensor", "mul"]
+
+
 def test_a_module_that_is_built_while_recording_gets_its_names():
     class Net(nn.Module):
         def __init__(net):
