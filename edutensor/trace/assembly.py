@@ -90,8 +90,9 @@ class _Assembly:
             facts = dict(self.recorder.devices.get(device, {}))
             facts["regions"] = _regions(facts.get("regions"))
             facts.setdefault("reserved_at_end", self.reserved.get(name, 0))
+            facts.setdefault("capacity", device._capacity)  # the recording is still running
             about = device.backend.description
-            table[name] = log.DeviceInfo(name, about.kind, about.name, device._capacity, **facts)
+            table[name] = log.DeviceInfo(name, about.kind, about.name, **facts)
         return tuple(sorted(table.values(), key=lambda d: (d.name != "cpu", d.name)))
 
     def source(self, site: sites.Site) -> log.Source:

@@ -389,7 +389,8 @@ class Recorder(Observer):
         self._watches.clear()
         self._globals, self.texts = {}, self.locator.texts()
         for device in opened_devices():
-            self.devices.setdefault(device, {})["reserved_at_end"] = _reserved(device)
+            at_end = {"reserved_at_end": _reserved(device), "capacity": device._capacity}
+            self.devices.setdefault(device, {}).update(at_end)
         if self.reader:
             self.reader.finish()
         for event in self.events:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import promoted
 from edutensor.arrays.strides import broadcast_strides
 from edutensor.viz.engine import WIDTH, Scene, View, colors, device_color, measure, since, tint
 from edutensor.viz.grids import Grid, Index, argument_names, array_of, corner, elements, subscript
@@ -63,6 +64,11 @@ def _dims(axes: Index) -> str:
 class _Broadcast(View):
     def __init__(self, arrays: list[tuple[str, Array]]) -> None:
         ndim = max(len(array.shape) for _, array in arrays)
+        dtype = promoted(
+            [array.dtype for _, array in arrays if array.shape],
+            [array.dtype for _, array in arrays if not array.shape],
+        )
+        self._add = partial(np.add, dtype=dtype.numpy, casting="unsafe")
         self._operands = []
         for name, array in arrays:
             padded = (1,) * (ndim - len(array.shape)) + array.shape
@@ -218,7 +224,7 @@ class _Broadcast(View):
             x, bottom = x + max(_COLUMN, grid.width) + 24, max(bottom, top + 46 + grid.height)
         if self._clash is None:
             with np.errstate(all="ignore"):
-                grid, texts = self._grid(self._target, lambda at: read(a, at) + read(b, at))
+                grid, texts = self._grid(self._target, lambda i: self._add(read(a, i), read(b, i)))
             steps = since(self._added)
             scene.text(
                 x, top + 10, f"{a.name} + {b.name}", size=16, bold=True, width=_COLUMN, steps=steps

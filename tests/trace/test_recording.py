@@ -266,3 +266,11 @@ def test_importing_edutensor_loads_no_recorder():
         "position",
         "recording",
     }
+
+
+def test_a_device_keeps_the_capacity_that_it_had_when_it_was_recorded():
+    device = et.register_device("small", make_backend(capacity=8192))
+    with et.record() as rec:
+        et.ones(1, device=device)
+    et.set_capacity(device, 4096)
+    assert [d.capacity for d in rec.log.devices if d.name == "small:0"] == [8192]

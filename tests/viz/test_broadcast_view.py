@@ -58,3 +58,11 @@ def test_an_added_axis_of_one_is_undone_although_nothing_stretched():
 def test_a_sparse_tensor_is_refused_by_the_view():
     with pytest.raises(TypeError, match=r"viz.broadcast draws dense.*sparse_coo tensor"):
         viz.broadcast(et.eye(2).to_sparse(), et.ones(2))
+
+
+def test_the_sum_is_the_librarys_own_where_numpy_would_promote_otherwise():
+    a, b = et.tensor([200], dtype=et.uint8), et.tensor(100)
+    view = viz.broadcast(a, b)
+    assert (a + b).tolist() == [44]
+    assert "44" in labels(view, view.steps - 1)
+    assert "300" not in labels(view, view.steps - 1)
