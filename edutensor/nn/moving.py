@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
+from edutensor.arrays.storage import Storage
+from edutensor.arrays.strides import extent
 from edutensor.ops.conversion import Conversion
 from edutensor.sparse.core import SparseTensor
 from edutensor.tensors.core import Tensor
@@ -42,24 +45,56 @@ def move(model: Module, wanted: Conversion) -> None:
             f"Module.to takes only a floating-point dtype, not {wanted.dtype.name}: weights need "
             "gradients, and integers have none. To convert one tensor, use Tensor.to."
         )
-    made: dict[tuple[Any, ...], Array] = {}  # by view, so that tied weights are converted once
-
-    def converted(path: str, role: str, tensor: Tensor) -> Array:
-        old = tensor._array
-        view = (old.storage, old.dtype, old.shape, old.strides, old.offset)
-        if view not in made:
-            made[view] = listener.observer.move(partial(_convert, old, wanted), tensor, path, role)
-        return made[view]
-
     # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
     buffers = [(path, x) for path, x in model.named_buffers() if not _is_there(x, wanted)]
-    twins = {buffer: buffer.detach() for _, buffer in buffers}
+    twins = {x: x.detach() for _, x in buffers if not x.requires_grad}
     tensors = [entry for entry in _trained(model) if not _is_there(entry[2], wanted)]
-    tensors += [(path, "buffer", part) for path, x in buffers for part in _dense_parts(twins[x])]
+    for path, x in buffers:
+        if x in twins:
+            tensors += [(path, "buffer", part) for part in _dense_parts(twins[x])]
+    spans = _spans([x._array for _, _, x in tensors])
+    made: dict[Storage, tuple[Array, Array]] = {}  # the first view of each, before and after
+
+    def converted(path: str, role: str, tensor: Tensor) -> Array:
+        """Each storage is converted once, so weights that share one stay tied."""
+        old = tensor._array
+        if not old.size:
+            return _convert(old, None, wanted)
+        if old.storage not in made:
+            run = partial(_convert, old, spans.get(old.storage), wanted)
+            made[old.storage] = old, listener.observer.move(run, tensor, path, role)
+        before, after = made[old.storage]
+        return _alike(old, before, after) if old.storage in spans else after
+
     try:
+        for _, x in buffers:
+            if x not in twins:  # as in PyTorch, the conversion becomes part of its graph
+                device = wanted.device or x.device
+                twins[x] = x._convert(device, _dtype(x, wanted), CAUSE, wanted.blocking)
         _commit([(x, converted(path, role, x)) for path, role, x in tensors], twins, model)
-    finally:
-        made.clear()  # a notebook keeps the last traceback, and with it this half-made copy
+    finally:  # a notebook keeps the last traceback, and with it this half-made copy
+        made.clear()
+        twins.clear()
+
+
+def _spans(arrays: list[Array]) -> dict[Storage, Array]:
+    """For each storage that is seen in several ways, as by `w` and `w.T`: one view over all."""
+    views: dict[Storage, dict[object, Array]] = defaultdict(dict)
+    for x in arrays:
+        if x.size:
+            views[x.storage][x.shape, x.strides, x.offset] = x
+    spans = {}
+    for storage, ways in views.items():
+        if len(ways) > 1:
+            ends = [x.offset + end for x in ways.values() for end in extent(x.shape, x.strides)]
+            dtype, length = next(iter(ways.values())).dtype, max(ends) - min(ends) + 1
+            spans[storage] = Array(storage, dtype, (length,), (1,), min(ends))
+    return spans
+
+
+def _alike(view: Array, before: Array, after: Array) -> Array:
+    """The view that is to `after` what `view` is to `before`."""
+    return after.restride(view.shape, view.strides, view.offset - before.offset)
 
 
 def _is_there(x: Tensor, wanted: Conversion) -> bool:
@@ -88,7 +123,9 @@ def _dtype(x: Tensor | Array, wanted: Conversion) -> DType:
     return wanted.dtype if wanted.dtype and x.dtype.is_floating_point else x.dtype
 
 
-def _convert(x: Array, wanted: Conversion) -> Array:
+def _convert(x: Array, span: Array | None, wanted: Conversion) -> Array:
+    if span is not None:
+        return _alike(x, span, _convert(span, None, wanted))
     device = wanted.device or x.device
     return Tensor._wrap(x)._convert(device, _dtype(x, wanted), CAUSE, wanted.blocking)._array
 

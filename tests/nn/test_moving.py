@@ -263,3 +263,52 @@ def test_a_copied_model_and_optimizer_go_their_own_way(device, duplicate):
     assert picture(model, optimizer) == before
     step(model, optimizer)
     np.testing.assert_allclose(twin.first.weight.tolist(), model.first.weight.tolist(), atol=1e-5)
+
+
+VIEWS = {
+    "transposed": lambda w: w.T,
+    "a part": lambda w: w[1:, 2],
+    "reversed": lambda w: w[::-1],
+    "empty": lambda w: w[3:],
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("dtype", [et.float32, et.float16])
+def test_a_tie_made_by_a_view_is_kept(device, view, dtype):
+    whole, model = et.arange(1000.0)[7:19].view(3, 4), nn.Module()
+    model.part, model.weight = nn.Parameter(VIEWS[view](whole)), nn.Parameter(whole)
+    model.register_buffer("seen", VIEWS[view](whole))
+    model.to(device, dtype)
+    model.weight.detach().mul_(2)
+    doubled = et.arange(14.0, 38, 2).view(3, 4)
+    assert model.weight.tolist() == doubled.tolist()
+    assert model.part.tolist() == model.seen.tolist() == VIEWS[view](doubled).tolist()
+    if model.weight.options() != et.ones(1).options():
+        assert model.weight.storage().nbytes() == 12 * dtype.itemsize
+
+
+def test_an_autoencoder_with_a_transposed_decoder_trains_alike_after_a_move(accelerator):
+    results = []
+    for place in ("cpu", accelerator):
+        et.manual_seed(0)
+        model = nn.Sequential(nn.Linear(4, 2), nn.Tanh(), nn.Linear(2, 4))
+        model[2].weight = nn.Parameter(model[0].weight.T)
+        optimizer = optim.Adam(model.parameters(), 0.1)
+        for here in ("cpu", place, place):
+            x = et.eye(4, device=here)
+            optimizer.zero_grad()
+            ((model.to(here)(x) - x) ** 2).sum().backward()
+            optimizer.step()
+        results.append([model[0].weight.tolist(), model[2].weight.T.tolist()])
+    np.testing.assert_allclose(results[1], results[0], atol=1e-5)
+
+
+def test_a_buffer_that_requires_grad_stays_in_its_graph(accelerator):
+    source, model = et.ones(2, requires_grad=True), nn.Module()
+    model.register_buffer("leaf", source)
+    model.register_buffer("result", source * 2)
+    model.to(accelerator, et.float16)
+    assert (model.leaf.device, model.result.dtype) == (accelerator, et.float16)
+    (model.leaf + model.result).sum().backward()
+    assert source.grad.tolist() == [3, 3]
