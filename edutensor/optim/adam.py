@@ -8,12 +8,16 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from edutensor.arrays.dtypes import working
 from edutensor.optim.optimizer import Optimizer, Params, check_settings
 from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import tensor
 
 
 class Adam(Optimizer):
     """Adaptive moment estimation. Its `weight_decay` is added to the gradient; see `AdamW`."""
+
+    _per_element = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
 
     def __init__(
         self,
@@ -56,11 +60,23 @@ class Adam(Optimizer):
             grad = grad.add(parameter, alpha=decay)
         step = state["step"] = state["step"] + 1
         mean = state["exp_avg"].mul_(beta1).add_(grad, alpha=1 - beta1)
-        square = state["exp_avg_sq"].mul_(beta2).add_(grad * grad, alpha=1 - beta2)
+        wide = grad._convert(grad.device, working(grad.dtype), "precision")  # 256² is no float16
+        square = state["exp_avg_sq"].mul_(beta2).add_(wide * wide, alpha=1 - beta2)
         if group["amsgrad"]:
             square = state["max_exp_avg_sq"].clamp_(min=square)
         spread = square.sqrt().div_(math.sqrt(1 - beta2**step)).add_(group["eps"])
         parameter.add_(mean / spread, alpha=-lr / (1 - beta1**step))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The settings and the state. As in PyTorch's, each count of steps is a host tensor."""
+        saved = super().state_dict()
+        for state in saved["state"].values():
+            if isinstance(state, dict) and "step" in state:
+                state["step"] = tensor(float(state["step"]), device="cpu")
+        return saved
+
+    def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
+        return int(value) if name == "step" else super()._restored(name, value, number, parameter)
 
 
 class AdamW(Adam):

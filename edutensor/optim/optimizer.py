@@ -16,14 +16,15 @@ from edutensor.autograd.modes import enable_grad, no_grad
 from edutensor.nn import moving
 from edutensor.nn.module import Module, forget_gradient
 from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
 from edutensor.trace.events import listener
 
-Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]]
+Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 
 
 class Optimizer:
     """The base of all optimizers. One of your own calls `__init__`, and defines `step`."""
+
+    _per_element: tuple[str, ...] = ()  # the state that has its parameter's shape
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor | Module) or not isinstance(params, Iterable):
@@ -53,14 +54,19 @@ class Optimizer:
         params = param_group["params"]
         if isinstance(params, set):
             raise TypeError("A set's order changes from run to run. Give the parameters as a list.")
-        params = [params] if isinstance(params, Tensor) else list(params)
+        # The caller's own dict becomes the group, so it must not keep a used-up iterator.
+        params = param_group["params"] = [params] if isinstance(params, Tensor) else list(params)
+        names = {}
+        if params and all(isinstance(pair, tuple) and len(pair) == 2 for pair in params):
+            names, params = {"param_names": [name for name, _ in params]}, [p for _, p in params]
         seen = {p for group in self.param_groups for p in group["params"]}
         for number, parameter in enumerate(params):
             _check_parameter(number, parameter, seen)
             seen.add(parameter)
-        group = self.defaults | param_group | {"params": params}
+        group = self.defaults | param_group | {"params": params} | names
         self._check(group)
-        self.param_groups.append(group)
+        param_group.update(group)
+        self.param_groups.append(param_group)
 
     def _check(self, group: dict[str, Any]) -> None:
         """Refuse settings that make no sense."""
@@ -80,7 +86,8 @@ class Optimizer:
                 for parameter in group["params"]:
                     if (grad := parameter.grad) is not None:
                         state = self.state[parameter]
-                        self._update(parameter, -grad if group["maximize"] else grad, state, group)
+                        grad = -grad if group.get("maximize") else grad
+                        self._update(parameter, grad, state, group)
                         if not state:
                             del self.state[parameter]
                         for value in state.values():
@@ -98,11 +105,9 @@ class Optimizer:
         params = [p for group in self.param_groups for p in group["params"]]
         numbers = {parameter: number for number, parameter in enumerate(params)}
         state = {numbers[p]: dict(self.state[p]) for p in params if self.state.get(p)}
-        for entries in state.values():
-            if isinstance(entries.get("step"), int):  # PyTorch keeps the count in a host tensor
-                entries["step"] = tensor(float(entries["step"]), device="cpu")
         groups = [g | {"params": [numbers[p] for p in g["params"]]} for g in self.param_groups]
-        return {"state": state, "param_groups": groups}
+        others = {key: value for key, value in self.state.items() if not isinstance(key, Tensor)}
+        return {"state": state | others, "param_groups": groups}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take over a copy of a saved state, on the devices of the parameters: all, or none."""
@@ -116,18 +121,32 @@ class Optimizer:
                 "Build the optimizer as it was when it was saved."
             )
         state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
-        groups = []
+        groups, others = [], dict(state_dict["state"])
         for theirs, ours in zip(saved, self.param_groups, strict=True):
             if lacking := self.defaults.keys() - theirs.keys():
                 raise ValueError(
                     f"The state lacks {sorted(lacking)}, so it is no {type(self).__name__}'s. "
                     "Build the kind of optimizer that was saved."
                 )
-            groups.append(copy.deepcopy(theirs) | {"params": ours["params"]})
+            names = {key: ours[key] for key in ours.keys() & {"param_names"}}
+            groups.append(names | copy.deepcopy(theirs) | {"params": ours["params"]})
             for number, parameter in zip(theirs["params"], ours["params"], strict=True):
-                for name, value in state_dict["state"].get(number, {}).items():
-                    state[parameter][name] = _restored(name, value, number, parameter)
+                for name, value in others.pop(number, {}).items():
+                    state[parameter][name] = self._restored(name, value, number, parameter)
+        state.update(copy.deepcopy(others))  # what belongs to no parameter
         self.state, self.param_groups = state, groups
+
+    def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
+        if not isinstance(value, Tensor) or (name == "step" and not value.ndim):
+            return copy.deepcopy(value)
+        if name in self._per_element and value.shape != parameter.shape:
+            raise ValueError(
+                f"The saved {name} of parameter {number} has shape {tuple(value.shape)}, but the "
+                f"parameter has {tuple(parameter.shape)}. Build the model as it was when it was "
+                "saved."
+            )
+        dtype = parameter.dtype if value.dtype.is_floating_point else value.dtype
+        return value.detach().to(parameter.device, dtype, copy=True)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -154,20 +173,6 @@ def _check_parameter(number: int, parameter: object, seen: set[Tensor]) -> None:
             f"Parameter {number}, of shape {tuple(parameter.shape)}, is given twice, and would get "
             "two updates in a step. Put each parameter into one group, once."
         )
-
-
-def _restored(name: str, value: Any, number: int, parameter: Tensor) -> Any:
-    if name == "step":
-        return int(value)
-    if not isinstance(value, Tensor):
-        return copy.deepcopy(value)
-    if value.ndim and value.shape != parameter.shape:
-        raise ValueError(
-            f"The saved {name} of parameter {number} has shape {tuple(value.shape)}, but the "
-            f"parameter has {tuple(parameter.shape)}. Build the model as it was when it was saved."
-        )
-    dtype = parameter.dtype if value.dtype.is_floating_point else value.dtype
-    return value.detach().to(parameter.device, dtype, copy=True)
 
 
 def check_settings(group: Mapping[str, Any], *names: str) -> None:

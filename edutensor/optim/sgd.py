@@ -13,6 +13,8 @@ from edutensor.tensors.core import Tensor
 class SGD(Optimizer):
     """Stochastic gradient descent: `parameter -= lr * grad`, with optional momentum and decay."""
 
+    _per_element = ("momentum_buffer",)
+
     def __init__(
         self,
         params: Params,

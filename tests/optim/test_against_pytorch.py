@@ -96,3 +96,36 @@ def test_schedules_give_pytorchs_rates_even_when_chained(schedules):
             for schedule in active:
                 schedule.step()
     assert rates[et] == pytest.approx(rates[torch], rel=1e-9, abs=1e-15)
+
+
+def test_named_parameters_are_taken_and_their_names_kept():
+    results = []
+    for library, model in zip((et, torch), twin_modules("cpu", network), strict=True):
+        optimizer = library.optim.Adam(model.named_parameters(), 0.1)
+        train(library, model, optimizer, range(2))
+        saved = optimizer.state_dict()["param_groups"][0]["param_names"]
+        optimizer.load_state_dict(library.optim.Adam(model.parameters()).state_dict())
+        results.append([dict(model.state_dict()), saved, optimizer.param_groups[0]["param_names"]])
+    assert_same(*results)
+
+
+def test_a_list_of_groups_can_be_used_again_and_steers_its_optimizer():
+    twins = twin_modules("cpu", network)
+    for library, model in zip((et, torch), twins, strict=True):
+        groups = [{"params": model.parameters()}]
+        library.optim.SGD(groups)
+        optimizer = library.optim.SGD(groups)
+        groups[0]["lr"] = 0.5
+        train(library, model, optimizer, range(2))
+    assert_same(*(dict(model.state_dict()) for model in twins))
+
+
+def test_adam_squares_a_large_float16_gradient_without_overflow(device):
+    results = []
+    for library, place in ((et, device), (torch, "cpu")):
+        x = library.zeros(1, dtype=library.float16, device=place, requires_grad=True)
+        (x * 1000).sum().backward()
+        library.optim.Adam([x], 0.5).step()
+        results.append(x)
+    assert_same(*results)
+    assert results[0].item() == pytest.approx(-0.5, rel=1e-2)

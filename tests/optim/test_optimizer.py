@@ -122,3 +122,27 @@ def test_a_schedule_refuses_the_state_of_another_kind():
     optimizer = optim.SGD([leaf()])
     with pytest.raises(ValueError, match="T_max"):
         CosineAnnealingLR(optimizer, 5).load_state_dict(StepLR(optimizer, 5).state_dict())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: {"step": 0.5},
+        lambda: {"step": 3},
+        lambda: {"step": et.tensor(0.5)},
+        lambda: {"step": et.full((2, 3), 0.5)},
+        lambda: {"rows": et.ones(2, 1), "history": [et.ones(1)]},
+    ],
+)
+def test_a_students_optimizer_gets_back_whatever_state_it_kept(make, tmp_path):
+    weight = leaf(2, 3)
+    first, second = (optim.Optimizer([weight], {}) for _ in range(2))
+    first.state[weight], first.state["calls"] = make(), 7
+    et.save(first.state_dict(), tmp_path / "state")
+    second.load_state_dict(et.load(tmp_path / "state"))
+    assert repr(second.state) == repr(first.state)
+
+
+def test_an_optimizer_without_a_rule_says_so():
+    with pytest.raises(NotImplementedError, match="has no step"):
+        stepped(lambda params, lr: optim.Optimizer(params, {"lr": lr}), (2,))
