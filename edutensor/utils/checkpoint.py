@@ -37,8 +37,9 @@ def checkpoint(
     """Return `function(*args, **kwargs)`, keeping only the arguments for backward.
 
     The gradients are the same, and dropout draws the same mask again. Anything else that the
-    function does, such as updating running statistics, happens twice. The graph holds the function
-    and its arguments, so a result that is stored on one of them waits for the garbage collector.
+    function does, such as updating running statistics, happens twice. Until backward, the graph
+    holds the function: a result that is stored on that module, and never goes through backward,
+    waits for the garbage collector.
     """
     if use_reentrant:
         raise ValueError("use_reentrant=True is not supported. Pass False, which PyTorch advises.")
@@ -54,7 +55,11 @@ def checkpoint(
 
 def _private(x: Any) -> Any:
     """An argument as it is, or a copy if numpy could change it unseen before it is used again."""
-    return x.clone() if is_tensor(x) and x.storage()._is_shared else x
+    return x.clone() if is_tensor(x) and any(a.storage._is_shared for a in _arrays(x)) else x
+
+
+def _arrays(x: Tensor) -> list[Array]:
+    return [part._array for part in x._parts().values() or [x]]
 
 
 def _checksum(array: Array) -> int:
@@ -81,8 +86,11 @@ class Stretch:
     def __init__(
         self, function: Callable[..., Any], args: Any, kwargs: Any, keeps_random: bool
     ) -> None:
-        self.function, self.args, self.kwargs = function, args, kwargs
-        self.inputs = [x._array for x in (*args, *kwargs.values()) if is_tensor(x)]
+        # New leaves stand in for the tensors, which may come to hold this graph and close a cycle.
+        leaves = {id(x): copy.copy(x) for x in (*args, *kwargs.values()) if is_tensor(x)}
+        self.function, self.args = function, [leaves.get(id(x), x) for x in args]
+        self.kwargs = {name: leaves.get(id(x), x) for name, x in kwargs.items()}
+        self.inputs = [array for x in leaves.values() for array in _arrays(x)]
         self.random = copy.deepcopy(stream(None).bit_generator.state) if keeps_random else None
         self.device, self.source = get_default_device(), caller()
         self.first_own = next(storage.serials)

@@ -55,13 +55,21 @@ class _SizeError(ValueError, AssertionError):
     """PyTorch checks the sizes with an assertion."""
 
 
+def _by_example(dataset: Any) -> Any:
+    """`Examples` is a pair, whose two items must not pass for two examples."""
+    return TensorDataset(*dataset) if isinstance(dataset, Examples) else dataset
+
+
 class Subset(Dataset[T]):
     """The examples of a data set at some indices."""
 
     def __init__(self, dataset: Dataset[T], indices: Sequence[int]) -> None:
-        self.dataset, self.indices = dataset, indices
+        self.dataset: Dataset[T] = _by_example(dataset)
+        self.indices = indices
 
     def __getitem__(self, index: Any) -> T:
+        if isinstance(index, list):
+            return self.dataset[[self.indices[i] for i in index]]
         return self.dataset[self.indices[index]]
 
     def __len__(self) -> int:
@@ -72,7 +80,7 @@ def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
     """Deal the examples out at random, into parts of given lengths or fractions."""
-    total, sizes = len(dataset), [int(n) for n in lengths]
+    total, sizes = len(_by_example(dataset)), [int(n) for n in lengths]
     if math.isclose(sum(lengths), 1):
         sizes = [math.floor(total * fraction) for fraction in lengths]
         for number in range(total - sum(sizes)):
@@ -136,7 +144,7 @@ class DataLoader(Generic[T]):
             raise ValueError("A sampler decides the order by itself. Leave shuffle out.")
         if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__"):
             raise TypeError(f"{type(dataset).__name__} needs __len__ and __getitem__ to be loaded.")
-        self.dataset: Any = TensorDataset(*dataset) if isinstance(dataset, Examples) else dataset
+        self.dataset = _by_example(dataset)
         self.batch_size, self.drop_last = operator.index(batch_size), drop_last
         self.collate_fn, self.generator = collate_fn or default_collate, generator
         self._shuffle, self._sampler = shuffle, sampler
@@ -159,7 +167,9 @@ class DataLoader(Generic[T]):
             dataset, indices = dataset.dataset, [dataset.indices[i] for i in indices]
         is_plain = type(dataset).__getitem__ is TensorDataset.__getitem__
         if is_plain and self.collate_fn is default_collate:  # one gather, not one copy an example
-            return list(dataset[np.array([operator.index(i) for i in indices])])
+            rows = [i.tolist() if hasattr(i, "tolist") else i for i in indices]
+            if set(map(type, rows)) == {int}:  # a bool or a list does not mean one row
+                return list(dataset[np.array(rows)])
         return self.collate_fn([dataset[i] for i in indices])
 
 

@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -94,3 +96,59 @@ def test_running_statistics_are_no_such_change():
 def test_gradients_inside_the_function_are_refused_with_that_reason():
     with pytest.raises(RuntimeError, match="asks for gradients itself"):
         checkpoint(lambda x: et.autograd.grad(x.exp(), x), et.ones(1, requires_grad=True))
+
+
+def stored_on_the_argument(x):
+    x.result = checkpoint(et.exp, x)
+
+
+def added_to_the_argument(x):
+    h = x * 1
+    h += checkpoint(et.exp, input=h)
+
+
+def kept_for_higher_orders(x):
+    checkpoint(et.exp, x).sum().backward(create_graph=True)
+
+
+def stored_on_the_module_until_backward(x):
+    layer = et.nn.Tanh()
+    layer.result = checkpoint(layer, x)
+    layer.result.sum().backward()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        stored_on_the_argument,
+        added_to_the_argument,
+        kept_for_higher_orders,
+        stored_on_the_module_until_backward,
+    ],
+)
+def test_memory_returns_without_the_collector(use):
+    gc.collect()
+    gc.disable()
+    try:
+        start = et.memory_stats("sim:1").allocated
+        use(et.ones(9, device="sim:1", requires_grad=True))
+        assert et.memory_stats("sim:1").allocated == start
+    finally:
+        gc.enable()
+
+
+def test_the_second_run_sees_the_arguments_as_the_first_did():
+    x = et.zeros(1, requires_grad=True)
+    x.scale = 3
+    loss = checkpoint(lambda a, b: (a * a.scale).exp() if a is b else a, x, b=x)
+    x.data = et.ones(1)
+    loss.backward()
+    assert x.grad.item() == 3
+
+
+@pytest.mark.parametrize("layout", [et.sparse_coo, et.sparse_csr])
+def test_an_argument_may_be_sparse(device, layout):
+    links = et.tensor([[0.0, 2], [3, 0]], layout=layout, device=device)
+    x = et.zeros(2, requires_grad=True, device=device)
+    checkpoint(lambda links, x: (links @ x).sin(), links, x).sum().backward()
+    assert x.grad.tolist() == [3, 2]

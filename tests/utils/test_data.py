@@ -106,3 +106,24 @@ def test_examples_are_collated_as_in_pytorch():
 def test_a_mistake_is_explained(make, kind, phrase):
     with pytest.raises(kind, match=phrase):
         make()
+
+
+def test_a_bundled_data_set_is_split_by_example():
+    data = et.datasets.moons(10)
+    parts = random_split(data, [0.8, 0.2])
+    assert [len(part) for part in parts] == [8, 2]
+    dealt = [x.tolist() for part in parts for x, _ in part]
+    assert sorted(dealt) == sorted(data.inputs.tolist())
+    assert Subset(data, [1])[0][0].tolist() == data.inputs[1].tolist()
+
+
+def test_a_subset_takes_a_list_of_indices():
+    assert Subset(numbers(), [7, 1, 4])[[2, 0]][1].tolist() == [4, 7]
+
+
+def test_an_index_that_is_no_number_means_to_a_loader_what_it_means_to_the_data():
+    mask = et.arange(10) > 7
+    assert labels(DataLoader(Subset(numbers(), mask.nonzero()), 2)) == [[[8], [9]]]
+    assert labels(DataLoader(numbers(), 1, sampler=[[3, 1]])) == [[[3, 1]]]
+    with pytest.raises(RuntimeError, match="stack"):  # and not rows 0 and 1, for False and True
+        list(DataLoader(Subset(numbers(), mask), 10))
