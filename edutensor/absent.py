@@ -19,6 +19,8 @@ _INSTEAD = {
     "hstack": "Use cat.",
     "vstack": "Use cat, or stack.",
     "is_cuda": "Look at .device.",
+    "mm": "Write the product with @, also for a sparse matrix.",
+    "spmm": "Write the product with @, also for a sparse matrix.",
     "nelement": "Use .numel().",
     "scatter_": "Write through an index: x[rows, columns] = values.",
 }

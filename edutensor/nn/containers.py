@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import operator
+from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Generic, Self, TypeVar, overload
 
+from edutensor.autograd.errors import describe
 from edutensor.nn.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.tensors.core import Tensor
@@ -30,6 +32,10 @@ class _Holder(Module, Generic[T]):
 
     def __len__(self) -> int:
         return len(self._items)
+
+    def extra_repr(self) -> str:
+        items = self._items if self._kept_in == "_parameters" else {}  # modules list themselves
+        return "\n".join(f"({name}): {describe(item)}" for name, item in items.items())
 
 
 class _List(_Holder[T]):
@@ -211,3 +217,9 @@ class ParameterDict(_Dict[Tensor]):
     ) -> None:
         super().__init__()
         self.update(parameters or {})
+
+    def update(self, items: Mapping[str, Tensor] | Iterable[tuple[str, Tensor]], /) -> None:
+        """Add or replace several items. As in PyTorch, a plain dict's keys are sorted first."""
+        if isinstance(items, Mapping) and not isinstance(items, OrderedDict):
+            items = sorted(items.items())
+        super().update(items)

@@ -8,6 +8,7 @@ that has kernels for them saves the copying.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 
 from edutensor.arrays import dtypes, launch
@@ -123,7 +124,7 @@ def conv2d(
     """Slide filters `(out_channels, in_channels / groups, rows, columns)` over images."""
     errors.check_alike("conv2d", input, weight=weight, bias=bias)
     check_floating("conv2d", input)
-    images = windows.as_batch("conv2d", input)
+    images, groups = windows.as_batch("conv2d", input), operator.index(groups)
     errors.check_filters(input, weight, groups)
     errors.check_shape("conv2d", weight.shape[:1], bias=bias)
     left, right, top, bottom = _borders(weight.shape[2:], stride, padding, dilation)

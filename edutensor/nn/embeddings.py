@@ -6,6 +6,7 @@ embedding just fetches that row.
 
 from __future__ import annotations
 
+import operator
 from typing import Self
 
 from edutensor.arrays import dtypes
@@ -33,7 +34,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last axis, with a 1 at each label. By default it is just long enough."""
     errors.check_tensors("one_hot", input=tensor)
     labels, low, high = _indices(tensor)
-    classes = high + 1 if num_classes == -1 else num_classes
+    classes = high + 1 if num_classes == -1 else operator.index(num_classes)
     if low < 0 or (labels.numel() and high >= classes):
         raise errors.bad_label(low if low < 0 else high, classes)
     if classes < 1:
@@ -44,7 +45,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 def _row(padding_idx: int | None, rows: int) -> int | None:
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise BadIndexError(f"padding_idx={padding_idx} is not one of the table's {rows} rows.")
-    return None if padding_idx is None else padding_idx % rows
+    return None if padding_idx is None else operator.index(padding_idx) % rows
 
 
 def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:

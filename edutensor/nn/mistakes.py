@@ -51,6 +51,11 @@ def check_member(module: Module, name: str, value: object, kind: type) -> None:
         raise TypeError(f"A member's name is a string, not {name!r}.")
     if not name or "." in name:
         raise KeyError(f"{name!r} cannot be a name: dots join names into paths. Use underscores.")
+    if kind is Parameter and hasattr(type(module), name):
+        raise KeyError(
+            f"The class {type(module).__name__} has an attribute {name!r}, which would hide this "
+            "parameter. Remove that, or choose another name."
+        )
     if value is None or isinstance(value, kind):
         return
     fix = ""
@@ -84,6 +89,15 @@ def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:
             "move the whole module with module.to(device).",
             stacklevel=3,
         )
+
+
+def check_no_extra_state(model: Module) -> None:
+    for _, module in model._tree():
+        if hasattr(type(module), "get_extra_state"):
+            raise NotImplementedError(
+                f"{type(module).__name__} defines get_extra_state, which edutensor does not call, "
+                "so that state would be lost. Keep it in a tensor, with register_buffer."
+            )
 
 
 def _held(container: Any, kinds: tuple[type, ...], depth: int = 2) -> Iterator[Any]:

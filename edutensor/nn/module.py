@@ -158,7 +158,11 @@ class Module:
                 yield from child._tree(_joined(path, name), above)
 
     def _members(self, register: str, prefix: str, recurse: bool) -> list[tuple[str, Any]]:
-        modules = self.named_modules(prefix, False) if recurse else [(prefix, self)]
+        modules = (
+            self.named_modules(prefix=prefix, remove_duplicate=False)
+            if recurse
+            else [(prefix, self)]
+        )
         return [
             (_joined(path, name), member)
             for path, module in modules
@@ -175,7 +179,7 @@ class Module:
         return iter(firsts.values() if wanted else named)
 
     def named_modules(
-        self, prefix: str = "", remove_duplicate: bool = True
+        self, *, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
         """This module and all below it, each with its path."""
         named = list(self._tree(prefix))
@@ -267,6 +271,7 @@ class Module:
 
     def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
         """The parameters and buffers by path. They share the module's memory: this is no copy."""
+        mistakes.check_no_extra_state(self)
         return {
             prefix + _joined(path, name): tensor if keep_vars else tensor.detach()
             for path, module in self.named_modules(remove_duplicate=False)

@@ -22,6 +22,8 @@ from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import ones, zeros
 
+_FRESH_STATISTICS = {"running_mean": 0, "running_var": 1, "num_batches_tracked": 0}
+
 
 def _checked(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
     """The input in the dtype to compute in, which the other tensors may have too."""
@@ -77,7 +79,9 @@ def batch_norm(
     }
     x = _checked("batch_norm", input, input.shape[1:2], **others)
     axes, column = (0, *range(2, x.ndim)), (x.shape[1], *[1] * (x.ndim - 2))
-    if training:
+    if training and not x.numel():  # an empty batch has no mean, and must not spread a NaN
+        deviations, variance = x, x._zeros(x.shape[1:2]) + 1
+    elif training:
         count = math.prod(x.shape[axis] for axis in axes)
         if count == 1:
             raise errors.ShapeError(
@@ -89,9 +93,9 @@ def batch_norm(
         deviations = x - mean.reshape(column)
         variance = (deviations * deviations).mean(axes)
         with no_grad():
-            if count and running_mean is not None:
+            if running_mean is not None:
                 running_mean.mul_(1 - momentum).add_(mean, alpha=momentum)
-            if count and running_var is not None:  # an estimate for all data, so by n - 1
+            if running_var is not None:  # an estimate for all data, so by n - 1
                 running_var.mul_(1 - momentum).add_(variance, alpha=momentum * count / (count - 1))
     elif running_mean is None or running_var is None:
         raise RuntimeError("Outside training, batch_norm needs running_mean and running_var.")
@@ -176,7 +180,7 @@ class _BatchNorm(_Norm):
         super().__init__((num_features,), affine, bias, device, dtype)
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
-        for name in ("running_mean", "running_var", "num_batches_tracked"):
+        for name in _FRESH_STATISTICS:
             self.register_buffer(name, None)
         if track_running_stats:
             self.running_mean = zeros(num_features, device=device, dtype=dtype)
@@ -185,8 +189,9 @@ class _BatchNorm(_Norm):
 
     def reset_running_stats(self) -> None:
         """Forget the running averages."""
-        for name, buffer in self.named_buffers(recurse=False):
-            buffer.fill_(int(name == "running_var"))
+        for name, value in _FRESH_STATISTICS.items():
+            if (buffer := getattr(self, name)) is not None:
+                buffer.fill_(value)
 
     def reset_parameters(self) -> None:
         """Set the weight to 1 and the bias to 0, and forget the running averages."""

@@ -7,6 +7,7 @@ rule of its own: it goes back the way that gathering came.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,9 +26,9 @@ from edutensor.tensors.core import Tensor
 
 
 def _window(size: Pair, stride: Pair | None, padding: Pair, dilation: Pair) -> Window:
-    window = windows.window_of(
-        size, size if stride in (None, (), []) else stride, padding, dilation
-    )
+    if stride is None or (isinstance(stride, Sequence) and not stride):
+        stride = size
+    window = windows.window_of(size, stride, padding, dilation)
     if any(2 * padding > size for padding, size in zip(window.padding, window.size, strict=True)):
         raise errors.ShapeError(
             f"The padding {window.padding} can be half of the window {window.size} at most, or "

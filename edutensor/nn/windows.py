@@ -23,8 +23,9 @@ Pair: TypeAlias = int | Sequence[int]
 
 
 def pair(name: str, value: Any, least: int = 1) -> tuple[int, int]:
+    is_several = isinstance(value, Sequence) or getattr(value, "ndim", 0) > 0
     try:
-        numbers = [operator.index(n) for n in (value if isinstance(value, Sequence) else [value])]
+        numbers = [operator.index(n) for n in (value if is_several else [value])]
     except TypeError:
         raise TypeError(f"{name} is a whole number, or two of them, not {value!r}.") from None
     if len(numbers) not in (1, 2) or min(numbers) < least:

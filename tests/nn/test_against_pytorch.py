@@ -365,3 +365,47 @@ def test_arguments_have_pytorchs_names_places_and_defaults(ours, theirs):
         if argument.kind is argument.POSITIONAL_OR_KEYWORD:
             assert list(expected)[place] == argument.name
         assert argument.default == expected[argument.name].default or argument.name == "generator"
+
+
+@pytest.mark.parametrize("kind", ["tensor", "numpy"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda F, n, x: F.one_hot(x.argmax(-1), n(5)),
+        lambda F, n, x: F.embedding(x.argmax(-1), x[0, 0], n(1)),
+        lambda F, n, x: F.conv2d(x, x[:, :1, 1:], None, (n(1), n(2)), groups=n(2)),
+        lambda F, n, x: F.max_pool2d(x, n(2), n(1)),
+        lambda F, n, x: F.avg_pool2d(x, n(2), n(1)),
+    ],
+)
+def test_a_whole_number_may_be_a_tensor_or_numpys(device, call, kind):
+    def side(library):
+        number = library.tensor if kind == "tensor" else np.int64
+        return lambda x: call(library.nn.functional, number, x)
+
+    compare_calls(device, side(et), side(torch), floats(2, 2, 4, 4))
+
+
+def test_a_pair_of_sizes_may_be_an_array(device):
+    compare_layer(device, "Conv2d", (2, 2, np.array([2, 3])), {}, floats(1, 2, 4, 4))
+
+
+def test_batch_norm_learns_nothing_from_an_empty_batch(device):
+    compare_layer(device, "BatchNorm1d", (3,), {}, floats(0, 3))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [x for path in PACKAGES.split() for x in public(path) if isinstance(x.values[0], type)],
+)
+def test_methods_take_their_arguments_in_pytorchs_places(ours, theirs):
+    for name, method in inspect.getmembers(ours, inspect.isfunction):
+        other = getattr(theirs, name, None)
+        if name.startswith("_") or not inspect.isfunction(other) or ours is et.nn.Parameter:
+            continue
+        expected = list(inspect.signature(other).parameters.values())
+        if name == "forward" or any(p.kind is p.VAR_POSITIONAL for p in expected):
+            continue
+        for place, argument in enumerate(inspect.signature(method).parameters.values()):
+            if argument.kind is argument.POSITIONAL_OR_KEYWORD:
+                assert expected[place].name == argument.name, name

@@ -184,3 +184,46 @@ def test_resetting_batch_norm_forgets_what_it_learned():
     nn.init.zeros_(layer.weight)
     layer.reset_parameters()
     assert contents(layer) == fresh
+
+
+def test_resetting_batch_norm_leaves_other_buffers_alone():
+    layer = nn.BatchNorm1d(2)
+    layer.register_buffer("mask", et.ones(2))
+    layer.reset_parameters()
+    assert layer.mask.tolist() == [1, 1]
+
+
+def test_a_parameter_dict_sorts_a_plain_dict_as_pytorch_does_and_prints_its_items():
+    items = {"b": et.ones(1), "a": et.ones(2)}
+    assert list(nn.ParameterDict(items)) == ["a", "b"]
+    assert list(nn.ParameterDict(items.items())) == ["b", "a"]
+    assert list(nn.ParameterDict(collections.OrderedDict(items))) == ["b", "a"]
+    assert "(a): float32 of shape (2,) on cpu" in repr(nn.ParameterDict(items))
+
+
+def test_a_parameter_that_a_class_attribute_would_hide_is_refused():
+    class Layer(nn.Module):
+        bias = None
+
+    with pytest.raises(KeyError, match="attribute 'bias', which would hide"):
+        Layer().bias = nn.Parameter(et.ones(1))
+
+
+def test_extra_state_is_refused_rather_than_left_out():
+    class Counter(nn.Module):
+        def get_extra_state(self):
+            return 3
+
+    with pytest.raises(NotImplementedError, match=r"Counter defines get_extra_state.*buffer"):
+        nn.Sequential(Counter()).state_dict()
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: et.ones(1).expand(2), lambda: et.from_blob(bytes(8), (2,), dtype="float32")]
+)
+def test_loading_changes_nothing_if_a_tensor_cannot_be_written(make):
+    layer = nn.LayerNorm(1, bias=False)
+    layer.register_buffer("fixed", make())
+    with pytest.raises(RuntimeError, match="'fixed' is read-only or expanded"):
+        layer.load_state_dict({"weight": et.zeros(1), "fixed": et.zeros(2)})
+    assert layer.weight.tolist() == [1]
