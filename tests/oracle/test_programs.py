@@ -21,6 +21,9 @@ from tests.oracle.comparing import as_array, assert_same_tensor, torch
 from tests.oracle.drawing import Drawing
 
 PROGRAMS = int(os.environ.get("EDUTENSOR_EXAMPLES", 40))
+# Hypothesis mixes in the constants from 100 up of whatever modules are loaded. With those in range,
+# the programs would change from run to run.
+SEEDS = st.integers(0, max(PROGRAMS, 100) - 1)
 REFUSALS = "modified by an in-place|cannot be changed in place|cannot follow this view|one place in"
 
 
@@ -108,7 +111,7 @@ class Program(RuleBasedStateMachine):
             return draw.one("0.5", "-1.5", f"{self.pick(draw)}.sum().sin()")
         return draw.one(*fitting) if fitting else f"{self.pick(draw, self.leaves)}.mean()"
 
-    @initialize(seed=st.integers(0, 2**32))
+    @initialize(seed=SEEDS)
     def start(self, seed):
         draw = Drawing(f"{self.device} {seed}")
         self.salt = seed
@@ -121,7 +124,7 @@ class Program(RuleBasedStateMachine):
             self.leaves += [name] * tracked
         self.define("t0 * 1.5")
 
-    @rule(seed=st.integers(0, 2**32))
+    @rule(seed=SEEDS)
     def grow(self, seed):
         draw = Drawing(f"{self.device} {self.salt} {len(self.lines)} {seed}")
         for _ in range(3):

@@ -5,8 +5,6 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import edutensor as et
 from tests.oracle.comparing import torch
@@ -21,8 +19,7 @@ def assert_same_text(ours, theirs):
     assert texts[0] == texts[1].replace("torch.", "edutensor.")
 
 
-@settings(max_examples=200)
-@given(st.integers(0, 2**32))
+@pytest.mark.parametrize("seed", range(200))
 def test_any_dense_tensor_prints_as_in_pytorch(seed):
     draw = Drawing(seed)
     large = draw.one((30,), (1000,), (1001,), (3, 25), (40, 40), (2, 600), (7, 6, 30), (7, 2, 9, 9))
