@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -117,8 +118,10 @@ def split(
     """Cut an axis into pieces of given lengths, or of one length. The last may then be shorter."""
     total = errors.length_along("split", tensor, dim)
     axis, lengths = axis_of(dim, tensor.ndim), split_size_or_sections
-    if not isinstance(lengths, Sequence):
-        size = lengths
+    if isinstance(lengths, Sequence):
+        lengths = [operator.index(n) for n in lengths]
+    else:
+        size = operator.index(lengths)
         lengths = [min(size, total - n) for n in range(0, total or 1, size)] if size > 0 else [size]
     if sum(lengths) != total or min(lengths, default=0) < 0:
         raise RuntimeError(f"Pieces of {split_size_or_sections} do not make up an axis of {total}.")
@@ -129,7 +132,7 @@ def split(
 @checks_arguments
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Cut an axis into at most `chunks` pieces of one length, of which the last may be shorter."""
-    if chunks < 1:
+    if (chunks := operator.index(chunks)) < 1:
         raise RuntimeError(f"chunks must be positive, not {chunks}.")
     total = errors.length_along("chunk", input, dim)
     return split(input, -(-total // chunks) if total else [0] * chunks, dim)

@@ -87,7 +87,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 @checks_arguments
 def squeeze(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
     """Drop the axes of size 1, or those of them that `dim` names."""
-    axes = () if dim in ((), []) else axes_of(dim, input.ndim)
+    axes = () if isinstance(dim, Sequence) and not dim else axes_of(dim, input.ndim)
     return RESHAPE(input, tuple(n for a, n in enumerate(input.shape) if n != 1 or a not in axes))
 
 
@@ -199,6 +199,7 @@ FOLD: Op = Op(
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """Every window of `size` elements along an axis, `step` apart, in a new last axis."""
     x, axis = input if input.ndim else input.reshape(1), axis_of(dimension, input.ndim)
+    size, step = operator.index(size), operator.index(step)
     if not 0 <= size <= x.shape[axis] or step < 1:
         raise RuntimeError(
             f"Windows of size {size} and step {step} do not fit an axis of {x.shape[axis]}. "

@@ -207,7 +207,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 
 
 def _logical(op: str, x: Array, dim: Dims, keep: bool) -> Array:
-    axes = () if dim in ((), []) else axes_of(dim, len(x.shape))
+    axes = () if isinstance(dim, Sequence) and not dim else axes_of(dim, len(x.shape))
     truth = launch.cast(x, dtypes.bool_, "promotion")
     if count(x.shape, axes) == 0:  # none of no elements is true, and all of them are
         shape = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape))

@@ -104,6 +104,7 @@ def multinomial(
 ) -> Tensor:
     """Draw indices from each row of weights, which need not add up to 1."""
     check_floating("multinomial", input)
+    num_samples = operator.index(num_samples)
     if input.ndim not in (1, 2) or num_samples < 1:
         raise RuntimeError(
             f"multinomial draws at least one sample from a vector or a matrix, not {num_samples} "
