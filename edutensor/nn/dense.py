@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from edutensor.arrays import launch
+from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.op import Op
@@ -26,6 +26,9 @@ def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
     if len(batch := x.shape[:-1]) != 1:  # one tall product is quicker than many small ones
         rows = launch.reshape(x, (math.prod(batch), x.shape[-1]))
         return launch.reshape(_linear(rows, weight, bias), (*batch, weight.shape[0]))
+    if x.dtype is dtypes.float16 and bias is not None:  # round once, after the bias is added
+        wide = [launch.cast(each, dtypes.float32, "precision") for each in (x, weight, bias)]
+        return launch.cast(_linear(*wide), x.dtype, "precision")
     out = launch.matmul(x, weight.permute((1, 0)))
     return out if bias is None else launch.elementwise("add", out, bias, out=out)
 
@@ -62,7 +65,7 @@ class WeightedSum(Module):
         self, shape: tuple[int, ...], bias: bool, device: DeviceLike | None, dtype: DTypeLike | None
     ) -> None:
         super().__init__()
-        if not isinstance(bias, bool):
+        if bias not in (True, False, None):
             raise TypeError(f"bias is True or False, not {bias!r}.")
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
         self.register_parameter(

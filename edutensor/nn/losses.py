@@ -41,7 +41,9 @@ def _check_pairs(name: str, input: Tensor, target: Tensor, **others: Tensor | No
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """The squared error."""
     _check_pairs("mse_loss", input, target)
-    return _reduced((input - target) ** 2, reduction)
+    differences = input - target
+    check_floating("mse_loss", differences)
+    return _reduced(differences**2, reduction)
 
 
 def binary_cross_entropy_with_logits(
@@ -64,7 +66,7 @@ def binary_cross_entropy_with_logits(
             f"The weights of {name} must broadcast to the input's shape, {tuple(input.shape)}, but "
             f"they stretch it to {tuple(losses.shape)}. Reshape them."
         )
-    return _reduced(losses, reduction)
+    return _reduced(losses.to(target.dtype), reduction)  # the dtype that PyTorch gives
 
 
 def log_sigmoid(x: Tensor) -> Tensor:
