@@ -381,10 +381,14 @@ class Tensor(Attributes):
     __dlpack__ = exports.dlpack
     __dlpack_device__ = exports.dlpack_device
     __repr__ = display.as_text
-    _repr_html_ = display.as_card
     __reduce_ex__ = copying.reduce
     __copy__ = copying.shallow
     __deepcopy__ = copying.deepcopy
+
+    def _repr_html_(self) -> str:
+        from edutensor.tensors.card import as_card  # only a notebook needs it
+
+        return as_card(self)
 
     def __bool__(self) -> builtins.bool:
         return builtins.bool(self.item())

@@ -1,11 +1,10 @@
-"""How a tensor shows itself: as the text that PyTorch prints, and in a notebook as a card.
+"""A tensor as the text that PyTorch prints.
 
-Both show an excerpt of a large tensor. Only that is read from the device, in one copy.
+A large tensor shows an excerpt. Only that is read from the device, in one copy.
 """
 
 from __future__ import annotations
 
-import html
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -34,7 +33,7 @@ class Excerpt(NamedTuple):
     width: int
 
 
-def _excerpt(x: Tensor, counts: Sequence[int]) -> Excerpt:
+def excerpt_of(x: Tensor, counts: Sequence[int]) -> Excerpt:
     """Of each axis, `count` positions: all, only the first, or half of them from either end."""
     array, positions = x._array, []
     shape: Shape = ()
@@ -68,13 +67,13 @@ def _notation(values: list[float]) -> Callable[[float], str]:
     return ("{:#.0f}" if all(size.is_integer() for size in sizes) else "{:.4f}").format
 
 
-def _place_in(positions: Sequence[int | None]) -> list[int | None]:
+def place_in(positions: Sequence[int | None]) -> list[int | None]:
     """For each shown position, its number among those shown."""
     numbers = iter(range(len(positions)))
     return [None if position is None else next(numbers) for position in positions]
 
 
-def _history(x: Tensor) -> list[str]:
+def history_notes(x: Tensor) -> list[str]:
     try:
         node = x.grad_fn
     except RuntimeError:  # a view that autograd can no longer follow still has values to show
@@ -82,11 +81,8 @@ def _history(x: Tensor) -> list[str]:
     return [f"grad_fn={node}"] if node else ["requires_grad=True"] * x.requires_grad
 
 
-def _parts(x: Any) -> dict[str, Tensor]:
+def sparse_parts(x: Any) -> dict[str, Tensor]:
     return {} if x.layout is Layout.strided else x._parts()
-
-
-# Text
 
 
 def _nested(excerpt: Excerpt, cells: Any, axis: int, column: int) -> str:
@@ -97,7 +93,7 @@ def _nested(excerpt: Excerpt, cells: Any, axis: int, column: int) -> str:
     gap = "..." if remaining > 1 else " ..."
     items = [
         gap if place is None else _nested(excerpt, cells[place], axis + 1, column + 1)
-        for place in _place_in(excerpt.positions[axis])
+        for place in place_in(excerpt.positions[axis])
     ]
     if remaining == 1:
         fit = max(1, (LINE_WIDTH - column) // (excerpt.width + 2))
@@ -111,7 +107,7 @@ def _values_as_text(x: Tensor, column: int) -> str:
     counts = [size if x.numel() <= WHOLE_UP_TO else min(size, 6) for size in x.shape]
     for axis in range(x.ndim):
         counts[axis] = 1 if math.prod(counts) > TEXT_LIMIT else counts[axis]
-    excerpt = _excerpt(x, counts)
+    excerpt = excerpt_of(x, counts)
     return _nested(excerpt, excerpt.cells, 0, column)
 
 
@@ -122,7 +118,7 @@ def _part_as_text(name: str, part: Tensor, column: int) -> str:
 
 def as_text(x: Tensor) -> str:
     """`tensor([1., 2.])`, followed by whatever is not the default."""
-    margin, parts = len("tensor("), _parts(x)
+    margin, parts = len("tensor("), sparse_parts(x)
     new_line = ",\n" + " " * margin
     notes = [f"device='{x.device}'"] * (x.device is not host())
     if parts or (not x.numel() and x.ndim != 1):
@@ -132,7 +128,7 @@ def as_text(x: Tensor) -> str:
     is_evident = x.dtype in (dtypes.int64, dtypes.bool_) and (parts or x.numel())
     if x.dtype is not dtypes.float32 and not is_evident:
         notes.append(f"dtype={x.dtype}")
-    notes += [f"layout={x.layout}"] * bool(parts) + _history(x)
+    notes += [f"layout={x.layout}"] * bool(parts) + history_notes(x)
 
     listed = new_line.join(_part_as_text(name, part, margin) for name, part in parts.items())
     text = "tensor(" + (listed or _values_as_text(x, margin))
@@ -142,77 +138,3 @@ def as_text(x: Tensor) -> str:
         text += ", " + note if fits else new_line + note
         used = used + len(note) + 2 if fits else margin + len(note)
     return text + ")"
-
-
-# The card. It names no colour but see-through grey, so it suits any theme, light or dark.
-
-_CARD = (
-    "display:inline-block;max-width:100%;box-sizing:border-box;overflow-x:auto;padding:6px 10px;"
-    "border:1px solid #8886;border-radius:6px;font:13px/1.5 ui-monospace,Menlo,Consolas,monospace"
-)
-_TABLE = "margin:4px 0 0;font:inherit;text-align:right"
-_CELL = "padding:0 .5em;white-space:nowrap"
-_CHIP = "padding:1px 6px;border-radius:4px;background:#8883;white-space:nowrap"
-
-
-def _faint(text: object) -> str:
-    return f'<span style="opacity:.7">{html.escape(str(text))}</span>'
-
-
-def _index(text: object) -> str:
-    return f'<th style="{_CELL};font-weight:400;opacity:.7">{text}</th>'
-
-
-def _matrix(excerpt: Excerpt, cells: NDArray[Any], label: str) -> str:
-    """A table with a heading of column numbers, and each row behind its own number."""
-    *others, columns = excerpt.positions
-    numbers = "".join(_index("…" if n is None else n) for n in columns)
-    rows, body = others[-1] if others else [0], ""
-    for number, row in zip(rows, _place_in(rows), strict=True):
-        texts = [
-            "⋮" if row is None else "…" if column is None else np.atleast_2d(cells)[row, column]
-            for column in _place_in(columns)
-        ]
-        start = _index(number if others and number is not None else "")
-        values = "".join(f'<td style="{_CELL}">{text}</td>' for text in texts)
-        body += f"<tr>{start}{values}</tr>"
-    head = f"<thead><tr>{_index(label)}{numbers}</tr></thead>"
-    return f'<table style="{_TABLE}">{head}<tbody>{body}</tbody></table>'
-
-
-def _values_as_html(x: Tensor, label: str = "") -> str:
-    if not x.numel():
-        return f"<div>{_faint(f'{label} (no elements)'.strip())}</div>"
-    # The last two axes make a table. Further axes make several, up to four.
-    limits = [*[1] * x.ndim, 4 if math.prod(x.shape[-2:]) <= 40 else 1, 8, 8][3:]
-    excerpt = _excerpt(x, [min(pair) for pair in zip(x.shape, limits, strict=True)])
-    if not x.ndim:
-        return f"<div>{excerpt.cells}</div>"
-    if x.ndim <= 2:
-        return _matrix(excerpt, excerpt.cells, label)
-    shown = [n for n in excerpt.positions[-3] if n is not None]
-    matrices = excerpt.cells.reshape(-1, *excerpt.cells.shape[-2:])
-    tables = "".join(
-        _matrix(excerpt, cells, str([0] * (x.ndim - 3) + [n]))
-        for n, cells in zip(shown, matrices, strict=True)
-    )
-    total = math.prod(x.shape[:-2])
-    note = f"<div>{_faint(f'{len(shown)} of {total:,} matrices')}</div>" * (len(shown) < total)
-    return f'<div style="display:flex;flex-wrap:wrap;gap:0 1.5em">{tables}</div>{note}'
-
-
-def as_card(x: Tensor) -> str:
-    """What the tensor is, where it is, how it lies in memory, and some of its values."""
-    if parts := _parts(x):
-        title, facts = "Tensor", [x.layout.name, f"{len(parts['values']):,} entries"]
-        values = "".join(_values_as_html(part, name) for name, part in parts.items())
-    else:
-        title, values = type(x).__name__, _values_as_html(x)
-        facts = [f"strides {x.stride()}", f"offset {x.storage_offset():,}"]
-        facts += ["not contiguous"] * (not x.is_contiguous())
-    chips = [f"shape {tuple(x.shape)}", x.dtype.name, str(x.device)]
-    heading = " ".join(f'<span style="{_CHIP}">{html.escape(chip)}</span>' for chip in chips)
-    return (
-        f'<div style="{_CARD}"><div><b>{html.escape(title)}</b> {heading}</div>'
-        f"<div>{_faint(' · '.join(facts + _history(x)))}</div>{values}</div>"
-    )
