@@ -4,10 +4,11 @@ Run it from the repository's root, on a quiet machine: `python -m benchmarks.vie
 the usual way to step through a picture, which is to redraw a matplotlib figure at every step.
 """
 
+import compileall
 import statistics
 import tempfile
 
-from tests.browser.lab import chromium, jupyter_lab
+from tests.browser.lab import ROOT, chromium, jupyter_lab
 
 REPEATS = 5
 STEPS = 30
@@ -103,6 +104,7 @@ def first_display_time(lab):
 
 
 def main():
+    compileall.compile_dir(ROOT / "edutensor", quiet=1)  # as pip does when it installs a package
     with (
         chromium() as browser,
         tempfile.TemporaryDirectory() as folder,
