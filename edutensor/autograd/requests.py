@@ -38,8 +38,8 @@ def backward(
             tensor.retain_grad()
         targets = [tensor._slot("backward(inputs=...)") for tensor in inputs]
     walk = _seeded_walk(tensors, grad_tensors, targets, "backward()")
-    # A tensor on the way to `inputs` that retains its gradient gets it too.
-    walk.targets |= {s for node, wanted in walk.order if wanted for s in node.slots if s.owner}
+    if targets:  # a tensor on the way to them that retains its gradient gets it too
+        walk.targets |= {s for node, wanted in walk.order if wanted for s in node.slots if s.owner}
     keep = create_graph if retain_graph is None else retain_graph
     owned = _Ownership(walk)
 

@@ -153,7 +153,7 @@ class Module:
         """Every module below this one, once for each path that leads to it."""
         yield path, self
         above += (id(self),)  # a layer may refer back to its owner
-        for name, child in self._modules.items():
+        for name, child in vars(self).get("_modules", {}).items():  # it may be half made
             if child is not None and id(child) not in above:
                 yield from child._tree(_joined(path, name), above)
 

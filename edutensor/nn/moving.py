@@ -18,7 +18,6 @@ from edutensor.arrays.dtypes import DType
 from edutensor.arrays.storage import Storage
 from edutensor.arrays.strides import extent
 from edutensor.ops.conversion import Conversion
-from edutensor.sparse.core import SparseTensor
 from edutensor.tensors.core import Tensor
 from edutensor.trace.events import listener
 
@@ -51,7 +50,7 @@ def move(model: Module, wanted: Conversion) -> None:
     tensors = [entry for entry in _trained(model) if not _is_there(entry[2], wanted)]
     for path, x in buffers:
         if x in twins:
-            tensors += [(path, "buffer", part) for part in _dense_parts(twins[x])]
+            tensors += [(path, "buffer", part) for part in twins[x]._parts().values() or [twins[x]]]
     spans = _spans([x._array for _, _, x in tensors])
     made: dict[Storage, tuple[Array, Array]] = {}  # the first view of each, before and after
 
@@ -99,10 +98,6 @@ def _alike(view: Array, before: Array, after: Array) -> Array:
 
 def _is_there(x: Tensor, wanted: Conversion) -> bool:
     return wanted.device in (None, x.device) and _dtype(x, wanted) is x.dtype
-
-
-def _dense_parts(x: Tensor) -> list[Tensor]:
-    return list(x._parts().values()) if isinstance(x, SparseTensor) else [x]
 
 
 def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:

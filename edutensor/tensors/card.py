@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.tensors.display import Excerpt, excerpt_of, history_notes, place_in, sparse_parts
+from edutensor.tensors.display import Excerpt, excerpt_of, history_notes, place_in
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -74,7 +74,7 @@ def _values_as_html(x: Tensor, label: str = "") -> str:
 
 def as_card(x: Tensor) -> str:
     """What the tensor is, where it is, how it lies in memory, and some of its values."""
-    if parts := sparse_parts(x):
+    if parts := x._parts():
         title, facts = "Tensor", [x.layout.name, f"{len(parts['values']):,} entries"]
         values = "".join(_values_as_html(part, name) for name, part in parts.items())
     else:

@@ -81,10 +81,6 @@ def history_notes(x: Tensor) -> list[str]:
     return [f"grad_fn={node}"] if node else ["requires_grad=True"] * x.requires_grad
 
 
-def sparse_parts(x: Any) -> dict[str, Tensor]:
-    return {} if x.layout is Layout.strided else x._parts()
-
-
 def _nested(excerpt: Excerpt, cells: Any, axis: int, column: int) -> str:
     """The brackets for one axis, when the opening one stands at `column`."""
     remaining = len(excerpt.positions) - axis
@@ -118,7 +114,7 @@ def _part_as_text(name: str, part: Tensor, column: int) -> str:
 
 def as_text(x: Tensor) -> str:
     """`tensor([1., 2.])`, followed by whatever is not the default."""
-    margin, parts = len("tensor("), sparse_parts(x)
+    margin, parts = len("tensor("), x._parts()
     new_line = ",\n" + " " * margin
     notes = [f"device='{x.device}'"] * (x.device is not host())
     if parts or (not x.numel() and x.ndim != 1):

@@ -91,9 +91,11 @@ def _try(backend: Backend, case: Case) -> Failure | None:
     arguments, views, memories = zip(*_lay_out(case), strict=True)
     names = [arguments[0].name, *(a.name for a in case.inputs)]
     numbers = {a.name: a.values for a in case.inputs if a.axes is None}
+    distinct = {id(memory): memory for memory in memories}  # two inputs may share one
     try:
-        with holding(backend.allocator, *memories[: -1 if case.together else None]) as buffers:
-            buffers = buffers + buffers[-1:] * case.together
+        with holding(backend.allocator, *distinct.values()) as held:
+            buffer_of = dict(zip(distinct, held, strict=True))
+            buffers = [buffer_of[id(memory)] for memory in memories]
             given: dict[str, Any] = {name: values[()] for name, values in numbers.items()}
             for argument, view, buffer in zip(arguments, views, buffers, strict=True):
                 given[argument.name] = view._replace(buffer=buffer)

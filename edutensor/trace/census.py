@@ -46,20 +46,6 @@ def _state_tensors(state: object) -> list[tuple[str, Any]]:
     return [(str(key), value) for key, value in state.items() if is_tensor(value)]
 
 
-def tree_of(module: Any, path: str = "", met: set[int] | None = None) -> list[tuple[str, Any]]:
-    """A module and all below it, with their paths.
-
-    `named_modules` would refuse a module that has a mistake, and a recording must change nothing.
-    """
-    met = {id(module)} if met is None else met
-    tree = [(path, module)]
-    for name, child in vars(module).get("_modules", {}).items():
-        if child is not None and id(child) not in met:
-            met.add(id(child))
-            tree += tree_of(child, f"{path}.{name}" if path else name, met)
-    return tree
-
-
 class Census:
     """The entries so far. A storage is known by its serial, and a tensor by its entry's index."""
 
@@ -188,7 +174,7 @@ class Census:
         if self._sizes.get(id(module)) == size and id(module) in self._modules:
             return  # it has not grown since, as one does that was met half made
         self._modules[id(module)], self._sizes[id(module)] = module, size
-        tree = tree_of(module)
+        tree = list(module._tree())  # `named_modules` would refuse a module with a mistake
         for role in ("parameter", "buffer"):
             for path, inner in tree:
                 for name, tensor in vars(inner).get(f"_{role}s", {}).items():

@@ -25,7 +25,7 @@ from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 from edutensor.trace import failures, snapshots
 from edutensor.trace.arguments import argument_text
-from edutensor.trace.census import Census, Entry, array_of, is_made, is_tensor, tree_of
+from edutensor.trace.census import Census, Entry, array_of, is_made, is_tensor
 from edutensor.trace.events import Observer
 from edutensor.trace.sites import Locator, Site
 
@@ -197,7 +197,8 @@ class Recorder(Observer):
         before, paths, site = self._call, self._paths, self._locate()
         if id(module) not in paths:
             self.census.label_module(module)
-            self._paths = {id(inner): path for path, inner in tree_of(module)} | paths
+            tree = reversed(list(module._tree()))  # a shared layer goes by its first path
+            self._paths = {id(inner): path for path, inner in tree} | paths
         name, path, call = type(module).__name__, self._paths[id(module)], len(self.calls)
         self.calls.append({"name": name, "path": path, "parent": before, "site": site})
         try:

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import promoted
+from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import broadcast_strides
+from edutensor.ops.operands import result_type
 from edutensor.viz.engine import WIDTH, Scene, View, colors, device_color, measure, since, tint
 from edutensor.viz.grids import Grid, Index, argument_names, array_of, corner, elements, subscript
 from edutensor.viz.numerals import listed, number
@@ -32,7 +33,8 @@ def broadcast(a: Tensor, b: Tensor) -> View:
     first, second = argument_names(2) or ("a", "b")
     if max(len(first), len(second)) > _LONGEST_NAME or first == second:
         first, second = "a", "b"
-    return _Broadcast([(first, array_of(a, "broadcast")), (second, array_of(b, "broadcast"))])
+    arrays = [(first, array_of(a, "broadcast")), (second, array_of(b, "broadcast"))]
+    return _Broadcast(arrays, result_type(a, b))
 
 
 @dataclass
@@ -62,12 +64,8 @@ def _dims(axes: Index) -> str:
 
 
 class _Broadcast(View):
-    def __init__(self, arrays: list[tuple[str, Array]]) -> None:
+    def __init__(self, arrays: list[tuple[str, Array]], dtype: DType) -> None:
         ndim = max(len(array.shape) for _, array in arrays)
-        dtype = promoted(
-            [array.dtype for _, array in arrays if array.shape],
-            [array.dtype for _, array in arrays if not array.shape],
-        )
         self._add = partial(np.add, dtype=dtype.numpy, casting="unsafe")
         self._operands = []
         for name, array in arrays:

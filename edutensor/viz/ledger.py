@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from edutensor.arrays.strides import is_contiguous
 from edutensor.trace.log import ArrayInfo, Event, Log, Source
 from edutensor.trace.units import size_text
 
@@ -39,16 +40,6 @@ class Conversion(NamedTuple):
         return self.event.cause or self.event.name
 
 
-def is_compact(array: ArrayInfo) -> bool:
-    """Whether the elements lie side by side, row after row."""
-    expected = 1
-    for length, stride in zip(array.shape[::-1], array.strides[::-1], strict=False):
-        if length != 1 and stride != expected:
-            return False
-        expected *= length
-    return True
-
-
 def conversions_of(log: Log) -> Iterator[Conversion]:
     """Every conversion, in order."""
     copied = set()  # the ops in which values were copied, and so not shared
@@ -65,8 +56,10 @@ def conversions_of(log: Log) -> Iterator[Conversion]:
             parent = event if event.parent is None else log.events[event.parent]
             is_told = parent.kind == "cast" or parent.name in _LAYOUTS
             if event.cause not in ("", "write") and not is_told:
-                kind = "copy" if is_compact(event.reads[0]) else "compaction"
-                yield Conversion(index, event, kind, event.reads[0], event.writes)
+                read = event.reads[0]
+                is_compact = read.storage is None or is_contiguous(read.shape, read.strides)
+                kind = "copy" if is_compact else "compaction"
+                yield Conversion(index, event, kind, read, event.writes)
         elif event.kind == "op":
             before, after = (
                 log.tensors[x[0]] if x else None for x in (event.inputs, event.outputs)

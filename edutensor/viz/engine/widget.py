@@ -6,7 +6,6 @@ tab's picture shows, so the reader never sees two pictures, or one with another'
 
 from __future__ import annotations
 
-import uuid
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +30,6 @@ class Player:
         self.pages = list(pages.values())
         self.stages: dict[int, Stage] = {}
         self.pictures = [widgets.HTML(layout={"margin": "0"}) for _ in pages]
-        self.id = f"edutensor-{uuid.uuid4().hex[:12]}"
         self.stage = self._stage(0)
         self.moment = self.stage.view._moment_at(step)
         """The event of the recording that the reader last stepped to. Every tab opens there."""
@@ -60,7 +58,7 @@ class Player:
             self.tabs.observe(self._switched, "index")
             rows.insert(0, self.tabs)
         self.box = widgets.VBox(rows, layout={"width": "100%"}).add_class("edutensor-player")
-        self.box.add_class(self.id)
+        self.box.add_class(self.stages[0].id)
 
     def _button(self, name: str, icon: str, target: Callable[[], int]) -> Any:
         layout = {"width": "auto", "flex": "none"}
@@ -75,7 +73,7 @@ class Player:
         return self.stages[index]
 
     def _cue(self, step: int) -> str:
-        others = f".{self.id} .edutensor-picture:not(#{self.stage.id})"
+        others = f".{self.stages[0].id} .edutensor-picture:not(#{self.stage.id})"
         return f"<style>{others}{{display:none}}</style>{self.stage.cue(step)}"
 
     def _stepped(self, change: Any) -> None:
