@@ -31,7 +31,8 @@ def test_twenty_kernels_that_share_an_empty_cache_all_finish_a_lesson(opencl, tm
     ]
     subprocess.run(command, check=True, capture_output=True)
     first = min((tmp_path / "lessons").glob("*.ipynb"))
-    shared = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "OPENBLAS_NUM_THREADS": "1"}
+    shared = dict.fromkeys(("XDG_CACHE_HOME", "POCL_CACHE_DIR"), str(tmp_path / "cache"))
+    shared["OPENBLAS_NUM_THREADS"] = "1"
     students = []
     for number in range(20):
         (folder := tmp_path / str(number)).mkdir()

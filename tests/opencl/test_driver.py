@@ -8,7 +8,7 @@ import pytest
 
 from edutensor.plugin import UnavailableError
 from edutensor_opencl import driver, make_backends
-from tests.opencl.processes import ADDS, finish, need_pocl, output_of, start
+from tests.opencl.processes import need_pocl, output_of
 
 ASKS = """
     import edutensor as et
@@ -88,29 +88,6 @@ def test_listing_devices_makes_no_context(monkeypatch):
         backend.queue.synchronize()
         assert backend.description.dlpack_code == 4
         assert backend.description.capacity > 0
-
-
-def test_an_unwritable_cache_folder_costs_only_the_caching(tmp_path):
-    # Nobody, not even root, can make a folder inside a file.
-    (tmp_path / "file").touch()
-    (temporary := tmp_path / "temporary").mkdir()
-    nowhere = str(tmp_path / "file" / "cache")
-    folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "POCL_CACHE_DIR"), nowhere)
-    script = ADDS + "    import os; print(os.environ['XDG_CACHE_HOME'])"
-    assert output_of(script, TMPDIR=str(temporary), **folders) == f"[2.0, 4.0]\n{nowhere}"
-    assert list(temporary.iterdir()) == []
-
-
-def test_an_unwritable_folder_inside_the_cache_is_noticed_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(driver.platformdirs, "user_cache_path", lambda: tmp_path)
-    assert driver.cache_folder.__wrapped__() == tmp_path
-    (tmp_path / "pytools").touch()
-    assert driver.cache_folder.__wrapped__() != tmp_path
-
-
-def test_a_class_can_start_at_once_on_one_empty_cache(tmp_path):
-    students = [start(ADDS, XDG_CACHE_HOME=str(tmp_path)) for _ in range(3)]
-    assert [finish(student) for student in students] == ["[2.0, 4.0]"] * 3
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the system has no fork")

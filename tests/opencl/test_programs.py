@@ -11,7 +11,7 @@ import pytest
 import edutensor as et
 from edutensor.plugin import DeviceError, View
 from edutensor.registry import discovery
-from edutensor_opencl import driver, make_backends, programs, use_kernels
+from edutensor_opencl import build_program, driver, make_backends, programs, use_kernels
 from tests.opencl.processes import need_pocl, output_of
 from tests.opencl.reports import reports
 from tests.opencl.views import backend
@@ -20,6 +20,15 @@ from tests.opencl.views import backend
 def test_a_build_failure_shows_the_log():
     with pytest.raises(DeviceError, match=r"(?s)could not build broken\.cl.*no_such_name"):
         programs.build(backend().queue, "__kernel void f() { no_such_name = 1; }", "broken.cl")
+
+
+def test_a_students_mistake_is_shown_at_its_own_line_and_not_blamed_on_the_driver():
+    context = backend().queue.context
+    with pytest.raises(RuntimeError, match=r"(?s)did not compile.*\b2\b.*no_such_name") as caught:
+        build_program(context, "__kernel void f() {\n no_such_name = 1; }")
+    assert "newer driver" not in str(caught.value)
+    with pytest.raises(TypeError, match=r"device_handles.*got a Device and a str"):
+        build_program(et.device("opencl"), "__kernel void f() {}")
 
 
 def test_a_compilers_remarks_reach_nobody(monkeypatch, capfd):

@@ -11,9 +11,11 @@ from edutensor_opencl.commands import OpenCLQueue
 from edutensor_opencl.driver import describe, find_devices
 from edutensor_opencl.handles import device_handles, tensor_handles
 from edutensor_opencl.kernels import OpenCLKernels
+from edutensor_opencl.programs import build_program
 
 __all__ = [
     "OpenCLKernels",
+    "build_program",
     "device_handles",
     "make_backends",
     "plugin",

@@ -3,23 +3,18 @@
 Drivers tend to abort or hang where a library would raise, so the known causes are checked first.
 """
 
-import atexit
 import contextlib
-import functools
 import importlib
 import os
 import platform
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal
 
-import platformdirs
 import pyopencl as cl
 
 from edutensor.plugin import DTYPES, Description, DeviceError, UnavailableError
+from edutensor_opencl.cache import pointing_at_cache
 
 _DLPACK_OPENCL = 4
 _POCL = "Portable Computing Language"
@@ -33,7 +28,7 @@ def find_devices() -> list[cl.Device]:
     check_not_forked()
     _first_process = os.getpid()
     devices: list[cl.Device] = []
-    with _writable_cache():
+    with pointing_at_cache():
         importlib.import_module("pyopencl.invoker")  # which opens its cache as it is imported
         with contextlib.suppress(cl.Error):  # having no driver is an error to OpenCL
             for driver in cl.get_platforms():
@@ -102,42 +97,3 @@ def _how_to_get_a_driver() -> str:
         "In an NVIDIA container, write the line libnvidia-opencl.so.1 into a file nvidia.icd, "
         "and set OCL_ICD_VENDORS to its folder."
     )
-
-
-@functools.cache
-def cache_folder() -> Path:
-    """The user's cache folder or, if that cannot be written, one that lasts for this process."""
-    folder = platformdirs.user_cache_path()
-    # One run with sudo is enough to leave a subfolder that belongs to somebody else.
-    inner = [folder / name for name in ("pocl", "pocl/kcache", "pytools", "edutensor-opencl")]
-    if all(_can_write(each) for each in (folder, *filter(os.path.exists, inner))):
-        return folder
-    spare = tempfile.mkdtemp(prefix="edutensor-opencl-")
-    atexit.register(lambda: None if forked() else shutil.rmtree(spare, ignore_errors=True))
-    return Path(spare)
-
-
-def _can_write(folder: Path) -> bool:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return False
-    return True
-
-
-@contextlib.contextmanager
-def _writable_cache() -> Iterator[None]:
-    """PoCL and pyopencl each read where to cache as they start, and fail if they cannot write."""
-    before = {name: os.environ.get(name) for name in ("XDG_CACHE_HOME", "POCL_CACHE_DIR")}
-    os.environ["XDG_CACHE_HOME"] = str(cache_folder())
-    if (chosen := before["POCL_CACHE_DIR"]) and not _can_write(Path(chosen)):
-        del os.environ["POCL_CACHE_DIR"]
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

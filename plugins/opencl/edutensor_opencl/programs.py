@@ -14,8 +14,9 @@ import numpy as np
 import pyopencl as cl
 
 from edutensor.plugin import Allocator, DeviceError, View, watched
+from edutensor_opencl.cache import cache_folder, turn_to_build
 from edutensor_opencl.commands import OpenCLQueue, host_time
-from edutensor_opencl.driver import cache_folder, has_float64
+from edutensor_opencl.driver import check_not_forked, has_float64
 from edutensor_opencl.sources import Source
 from edutensor_opencl.walks import MAX_GROUP, contiguous_strides
 
@@ -142,18 +143,38 @@ def _type_and_zero(argument: Any) -> tuple[Any, Any]:
     return (np.dtype(np.int64), 0) if isinstance(argument, int) else (None, None)
 
 
-def build(commands: OpenCLQueue, text: str, name: str) -> cl.Program:
-    """Compile OpenCL C. The compiler's remarks stay unseen, unless it fails."""
+def build_program(context: cl.Context, source: str) -> cl.Program:
+    """Compile OpenCL C, safely even while other processes compile the same text.
+
+    The compiler's remarks stay unseen, unless it fails: then they are in the RuntimeError.
+    """
+    if not (isinstance(context, cl.Context) and isinstance(source, str)):
+        raise TypeError(
+            "Expected a context, such as device_handles(device).context, and OpenCL C in a string; "
+            f"got a {type(context).__name__} and a {type(source).__name__}."
+        )
     options = ["-w"]
-    if commands.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+    exact = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+    if all(device.single_fp_config & exact for device in context.devices):
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+    check_not_forked()
     try:
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program = cl.Program(commands.context, text)
-            program.build(options, cache_dir=str(cache_folder() / "edutensor-opencl"))
+        quiet = warnings.catch_warnings(action="ignore", category=cl.CompilerWarning)
+        with turn_to_build(source) as option, quiet:
+            program = cl.Program(context, source)
+            program.build([*options, option], cache_dir=str(cache_folder() / "pyopencl"))
             return program
     except cl.Error as error:
+        raise DeviceError(f"The OpenCL C did not compile. The driver's log:\n{error}") from None
+
+
+def build(commands: OpenCLQueue, text: str, name: str) -> cl.Program:
+    """Compile one of our own programs, for whose failure the user is not to blame."""
+    context = commands.context
+    try:
+        return build_program(context, text)
+    except DeviceError as error:
         raise DeviceError(
             f"The driver of {commands.device.name} could not build {name}. Try another device or "
-            f"a newer driver. Its log:\n{error}"
+            f"a newer driver. {error}"
         ) from None
