@@ -6,11 +6,8 @@ is stored under dotted paths, with an outline in the file's metadata that says h
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -24,6 +21,7 @@ from edutensor.arrays import transfer
 from edutensor.ops.host_data import as_numpy
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, get_default_device
+from edutensor.saving import replace_file
 from edutensor.tensors.core import Tensor
 
 __all__ = ["load", "save"]
@@ -52,7 +50,7 @@ def save(obj: Any, f: File) -> None:
     # "pt" tells other libraries that the weights are laid out as PyTorch's.
     data = safetensors.numpy.save(arrays, {"format": "pt", "edutensor": json.dumps(outline)})
     if isinstance(f, str | os.PathLike):
-        _replace_file(Path(f).expanduser().resolve(), data)
+        replace_file(f, data)
     else:
         f.write(data)
 
@@ -91,28 +89,6 @@ def _cannot_save(obj: object, path: str) -> TypeError:
         f"{repr(path) if path else 'This'} is of type {type(obj).__name__}, which cannot be saved: "
         f"a checkpoint holds dense tensors and plain data, and never code. {fix}"
     )
-
-
-def _replace_file(path: Path, data: bytes) -> None:
-    """Write beside the file, and take its name only when all is on the disk."""
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path}: its folder does not exist. Make it first.")
-    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        path.write_bytes(data)  # a pipe takes it; a folder or a protected file must refuse
-        return
-    draft = path.with_name(f".edutensor-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        os.replace(draft, path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool = True) -> Any:

@@ -8,13 +8,13 @@ import dataclasses
 import json
 import math
 import os
-import uuid
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from edutensor.saving import replace_file
 from edutensor.trace.log import ArrayInfo, Event, Log, Source
 
 FORMAT = "edutensor recording"
@@ -30,7 +30,7 @@ _NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}  # JSON has 
 
 
 def write(log: Log, path: str | os.PathLike[str]) -> None:
-    """Save a log. It goes to a file beside the target, which then takes the target's place."""
+    """Save a log, unless it is too large to be opened again."""
     sources: dict[Source, int] = {}  # most events share theirs with many others
     body = _plain(log, sources)
     body["sources"] = [dataclasses.asdict(source) for source in sources]
@@ -41,15 +41,7 @@ def write(log: Log, path: str | os.PathLike[str]) -> None:
             f"This recording would take {len(data) >> 20} MiB, and could not be opened again. "
             "Record less, such as one step."
         )
-    target = Path(path).expanduser().resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(data)
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(path, data)
 
 
 def _is_too_large(data: bytes) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from edutensor.saving import replace_file
 from edutensor.trace.log import Event
 from edutensor.trace.recording import Recording
 from edutensor.trace.units import count, size_text, time_text
@@ -72,7 +73,7 @@ class TimelineView(View):
         """As for any view. The ending `.json` gives a Chrome trace."""
         if Path(path).suffix.lower() != ".json":
             return super().save(path, step)
-        Path(path).expanduser().write_text(json.dumps(self.to_chrome_trace()), encoding="utf-8")
+        replace_file(path, json.dumps(self.to_chrome_trace()).encode())
         return None
 
     def _sentence(self, index: int) -> str:

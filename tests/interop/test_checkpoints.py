@@ -1,5 +1,4 @@
 import dataclasses
-import errno
 import io
 import json
 import math
@@ -145,28 +144,6 @@ def test_what_cannot_be_saved_is_named_and_the_old_file_stays(tmp_path, obj, phr
     assert et.load(path) == "old"
 
 
-@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
-def test_a_write_that_fails_leaves_the_old_file_and_no_other(tmp_path, monkeypatch, error):
-    def fail(descriptor):
-        raise error
-
-    et.save("old", path := tmp_path / "run")
-    monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(type(error)):
-        et.save("new", path)
-    assert et.load(path) == "old"
-    assert os.listdir(tmp_path) == ["run"]
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs links and permissions")
-def test_saving_again_follows_a_link_and_keeps_the_permissions(tmp_path):
-    et.save("old", path := tmp_path / "run")
-    path.chmod(0o640)
-    (tmp_path / "latest").symlink_to(path)
-    et.save("new", tmp_path / "latest")
-    assert (et.load(path), path.stat().st_mode & 0o777) == ("new", 0o640)
-
-
 @pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
 def test_what_is_not_a_file_is_never_replaced(tmp_path):
     with pytest.raises(IsADirectoryError):
@@ -185,11 +162,6 @@ def test_a_device_that_lacks_the_dtype_is_named_and_the_file_is_not_blamed():
     with pytest.raises(RuntimeError, match="singles") as caught:
         loaded(saved(et.ones(1).double()), device)
     assert "damaged" not in str(caught.value)
-
-
-def test_a_missing_folder_is_named(tmp_path):
-    with pytest.raises(FileNotFoundError, match="folder does not exist"):
-        et.save(1, tmp_path / "absent" / "run")
 
 
 def with_outline(outline):

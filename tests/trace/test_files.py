@@ -70,24 +70,6 @@ def test_a_file_that_an_editor_has_saved_again_opens(encoding, path):
     assert et.load_recording(path).log == et.load_recording(FIXTURE).log
 
 
-def test_a_failed_save_leaves_the_old_file_and_no_other(path, monkeypatch):
-    path.write_text("old")
-
-    def half_written(self, data):
-        self.write_text(data[:10].decode())
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_bytes", half_written)
-    with pytest.raises(OSError, match=r"No space.*recording\.json"):
-        programs.crossing().save(path)
-    assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
-
-
-def test_saving_into_a_missing_folder_names_the_path(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"step\.json"):
-        programs.nothing().save(tmp_path / "nowhere" / "step.json")
-
-
 @pytest.mark.parametrize(
     ("data", "message"),
     [

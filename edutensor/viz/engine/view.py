@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from edutensor.saving import replace_file
 from edutensor.viz.engine.colors import FAINT
 from edutensor.viz.engine.fonts import printable, wrap
 from edutensor.viz.engine.page import to_html
@@ -92,14 +93,14 @@ class View(ABC):
         `.html` steps in any browser, offline, and `.gif` plays all the steps. `.svg`, `.png` and
         `.pdf` are stills of one step.
         """
-        path, step = Path(path).expanduser(), self._index(step)
+        path, step = Path(path), self._index(step)
         ending = path.suffix.lower()
         if ending not in _FORMATS:
             raise ValueError(
                 f"cannot save a view as {path.name!r}: the ending gives the format, so use one "
                 f"of {', '.join(_FORMATS)}"
             )
-        path.write_bytes(self._encode(ending, step))
+        replace_file(path, self._encode(ending, step))
 
     def _encode(self, ending: str, step: int) -> bytes:
         if ending == ".html":
