@@ -60,7 +60,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sin": lambda x: math.sin(x) if math.isfinite(x) else math.nan,
     "cos": lambda x: math.cos(x) if math.isfinite(x) else math.nan,
     "tanh": math.tanh,
-    # The devices in this project call math.erf, so the reference takes the other way round.
+    # The devices in this project build on math.erf, so the reference takes the other way round.
     "erf": lambda x: 1 - math.erfc(x) if abs(x) > 0.5 else _erf_series(x),
     "add": operator.add,
     "subtract": operator.sub,

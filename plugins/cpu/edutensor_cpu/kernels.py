@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.plugin import ELEMENTWISE_OPS, Kernels, Operand, View
+from edutensor_cpu.error_function import erf
 
 
 @functools.lru_cache(maxsize=1024)
@@ -37,10 +38,6 @@ def _copy(x: NDArray[Any], out: NDArray[Any]) -> None:
     np.copyto(out, x, casting="unsafe")
 
 
-def _erf(x: NDArray[Any], out: NDArray[Any]) -> None:
-    out[...] = np.frompyfunc(math.erf, 1, 1)(x)  # numpy has no erf of its own
-
-
 def _where(condition: NDArray[Any], a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]) -> None:
     out[...] = np.where(condition, a, b)
 
@@ -50,7 +47,7 @@ def _reduce(combine: np.ufunc, x: NDArray[Any], axes: Any, working: Any, out: An
 
 
 _COMBINE: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
-_OWN: dict[str, Callable[..., Any]] = {"copy": _copy, "erf": _erf, "where": _where}
+_OWN: dict[str, Callable[..., Any]] = {"copy": _copy, "erf": erf, "where": _where}
 _ELEMENTWISE = {op: _OWN.get(op) or getattr(np, op) for op in ELEMENTWISE_OPS}
 
 # What `np.errstate` sets up on each call, made once: it would double the cost of a small kernel.
