@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
 
@@ -132,6 +133,11 @@ def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     return AMIN(input, axes_of(dim, input.ndim), keepdim)
 
 
+def _plain(dim: Any) -> Any:
+    """An axis that was given as a tensor, which an op would take for one of its inputs."""
+    return operator.index(dim) if is_tensor(dim) else dim
+
+
 def _position(op: str, x: Array, dim: int | None, keep: bool) -> Array:
     if x.dtype is dtypes.bool_:
         x = launch.cast(x, dtypes.int64, "promotion")
@@ -149,14 +155,14 @@ ARGMIN = Op("argmin", lambda x, dim, keep: _position("argmin", x, dim, keep))
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first largest value along an axis, or in the flattened tensor."""
     check_not_bool("argmax", input)
-    return ARGMAX(input, dim, keepdim)
+    return ARGMAX(input, _plain(dim), keepdim)
 
 
 @checks_arguments
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first smallest value along an axis, or in the flattened tensor."""
     check_not_bool("argmin", input)
-    return ARGMIN(input, dim, keepdim)
+    return ARGMIN(input, _plain(dim), keepdim)
 
 
 def _to_winners(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
@@ -223,10 +229,10 @@ ALL = Op("all", lambda x, dim, keep: _logical("min", x, dim, keep))
 @checks_arguments
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether any element is not zero."""
-    return ANY(input, dim, keepdim)
+    return ANY(input, _plain(dim), keepdim)
 
 
 @checks_arguments
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether no element is zero."""
-    return ALL(input, dim, keepdim)
+    return ALL(input, _plain(dim), keepdim)

@@ -1,4 +1,4 @@
-"""A dim, size or count may be a numpy integer, and a size may be a tensor of one integer."""
+"""A dim, size or count may be a numpy integer, or a tensor of one integer."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from tests.ops import snippets
 
 DIMS = [
     *(f"x.{name}(n(1))" for name in ("sum", "mean", "var", "any", "all", "argmax", "amin")),
-    *(f"x.{name}(n(1))" for name in ("max", "min", "softmax", "cumsum", "sort", "unbind", "flip")),
+    *(f"x.{name}(n(1))" for name in ("argmin", "softmax", "cumsum", "sort", "unbind", "flip")),
     "x[:1].squeeze(n(0))",
     "x.unsqueeze(n(1))",
     "x.transpose(n(0), n(1))",
@@ -34,11 +34,11 @@ def results(source, device, n):
     return repr([(y.shape, y.stride(), y.storage_offset(), y.tolist()) for y in parts])
 
 
-@pytest.mark.parametrize("source", DIMS + SIZES)
+@pytest.mark.parametrize("source", [*DIMS, *SIZES, "x.max(n(1))", "x.min(n(1))"])
 def test_a_numpy_integer_does_as_an_int_does(source, device):
     assert results(source, device, np.int64) == results(source, device, int)
 
 
-@pytest.mark.parametrize("source", SIZES)
+@pytest.mark.parametrize("source", DIMS + SIZES)  # to max and min, a tensor is a second operand
 def test_a_tensor_does_as_an_int_does(source, device):
     assert results(source, device, et.tensor) == results(source, device, int)
