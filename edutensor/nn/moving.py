@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -109,9 +109,18 @@ def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:
         if parameter.grad is not None:
             yield f"{path}.grad", "gradient", parameter.grad
         for optimizer in optimizers:
-            for name, value in optimizer.state.get(parameter, {}).items():
-                if isinstance(value, Tensor) and value.device is parameter.device:
-                    yield f"{path}.{name}", "optimizer state", value
+            for name, value in _tensors_in(optimizer.state.get(parameter), path):
+                if value.device is parameter.device:
+                    yield name, "optimizer state", value
+
+
+def _tensors_in(state: object, path: str) -> Iterator[tuple[str, Tensor]]:
+    """An optimizer of one's own may keep a bare tensor, or a list of earlier gradients."""
+    if isinstance(state, Tensor):
+        yield path, state
+    elif isinstance(state, dict | list | tuple | deque):
+        for key, value in state.items() if isinstance(state, dict) else enumerate(state):
+            yield from _tensors_in(value, f"{path}.{key}")
 
 
 def _dtype(x: Tensor | Array, wanted: Conversion) -> DType:

@@ -137,6 +137,10 @@ class Optimizer:
         self.state, self.param_groups = state, groups
 
     def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(self._restored(name, item, number, parameter) for item in value)
+        if type(value) is dict:
+            return {key: self._restored(key, x, number, parameter) for key, x in value.items()}
         if not isinstance(value, Tensor) or (name == "step" and not value.ndim):
             return copy.deepcopy(value)
         if name in self._per_element and value.shape != parameter.shape:

@@ -146,3 +146,30 @@ def test_a_students_optimizer_gets_back_whatever_state_it_kept(make, tmp_path):
 def test_an_optimizer_without_a_rule_says_so():
     with pytest.raises(NotImplementedError, match="has no step"):
         stepped(lambda params, lr: optim.Optimizer(params, {"lr": lr}), (2,))
+
+
+class Remembers(optim.Optimizer):
+    """Keeps its tensors inside containers, as one that looks at earlier gradients does."""
+
+    def __init__(self, parameter):
+        super().__init__([parameter], {})
+        self.parameter = parameter
+
+    def step(self):
+        a, b, c = (self.parameter.detach() + n for n in (1, 2, 3))
+        self.state[self.parameter] = {"history": [a, (b, 0.5)], "best": {"point": c}}
+
+    def kept(self):
+        (a, (b, rate)), best = self.state[self.parameter].values()
+        return rate, [(x.device, x.dtype, x.item()) for x in (a, b, best["point"])]
+
+
+def test_state_inside_lists_and_dicts_follows_a_move_and_a_load(accelerator):
+    first, second = (nn.ParameterList([et.zeros(1, device="cpu")]) for _ in range(2))
+    moved, loaded = Remembers(first[0]), Remembers(second[0])
+    moved.step()
+    second.to(accelerator, et.float16)
+    loaded.load_state_dict(moved.state_dict())
+    first.to(accelerator, et.float16)
+    expected = 0.5, [(accelerator, et.float16, n) for n in (1, 2, 3)]
+    assert moved.kept() == loaded.kept() == expected
