@@ -463,3 +463,14 @@ def test_nameless_tensors_are_counted():
     with et.record() as rec:
         pair[0] + pair[1]
     assert sentences(viz.graph(rec))[0] == "The recording starts from 2 constants."
+
+
+def test_a_parameter_made_while_recording_has_one_box():
+    with et.record() as recording:
+        w = et.nn.Parameter(et.ones(2))
+        (w * 3).sum().backward()
+    view = viz.graph(recording)
+    assert sentences(view)[0].endswith(
+        "makes w = [1, 1] on cpu. It is a leaf, and wants a gradient."
+    )
+    assert "constant" not in view.text(-1)

@@ -153,6 +153,7 @@ class Diagram:
         self.allocations = {e.storage: i for i, e in enumerate(log.events) if e.kind == "alloc"}
 
         self.last_uses = {tensor: at for at in folding.ops for tensor in log.events[at].inputs}
+        self.read_storages = {log.tensors[tensor].storage for tensor in self.last_uses}
         self.originals = _originals(log)
         """For each stand-in that backward unpacked, the tensor that was saved."""
         self.wrappers = {
@@ -258,6 +259,8 @@ class Diagram:
             box.cut = next((event.cut for event in events if event.cut), "")
         if not (call or last.inputs or last.error):
             box.op = ""  # `tensor(3.0)` makes a tensor from none, as `zeros` and `randn` do.
+            if result is not None and self._is_handed_over(result):
+                return
 
         uses = [(self.originals.get(t, t), bool(e.cut)) for e in events for t in e.inputs]
         uses = [(tensor, cut) for tensor, cut in uses if tensor not in made]
@@ -274,6 +277,11 @@ class Diagram:
         self.homes.update(dict.fromkeys(made, box))
         self.box_of.update(dict.fromkeys(indices, box))
         self.boxes.append(box)
+
+    def _is_handed_over(self, tensor: int) -> bool:
+        """In `Parameter(ones(2))` the inner tensor only passes its storage on, and needs no box."""
+        info = self.log.tensors[tensor]
+        return not info.name and tensor not in self.last_uses and info.storage in self.read_storages
 
     def _results(self, indices: list[int]) -> list[int]:
         """What a run of ops hands on to the rest of the program, with gradients' carriers first."""
