@@ -18,7 +18,10 @@ def _needs_a_device(opencl):
 def form(request):
     """Runs a test once with each form of the kernels."""
     from edutensor_opencl import use_kernels
+    from tests.opencl.views import need_cpu_form
 
+    if request.param == "cpu":
+        need_cpu_form()
     with use_kernels(form=request.param):
         yield request.param
 

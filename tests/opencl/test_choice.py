@@ -4,6 +4,7 @@ import edutensor as et
 from edutensor.plugin import UnavailableError
 from edutensor_opencl import choice, use_kernels
 from tests.opencl.reports import reports
+from tests.opencl.views import need_cpu_form
 
 
 def matmul_kernel():
@@ -15,6 +16,7 @@ def matmul_kernel():
 
 
 def test_a_lesson_selects_a_matmul_for_one_block():
+    need_cpu_form()
     with use_kernels(form="cpu"):
         for method in ("naive", "tiled"):
             with use_kernels(matmul=method):

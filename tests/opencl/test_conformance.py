@@ -57,6 +57,8 @@ def test_kernels_of_full_size_and_of_several_passes_draw_no_report(form):
     matmul._ENOUGH_TO_BLOCK = 1
     cases.assert_multiplies("float32", (), 130, 9, 65, ("transposed", "contiguous"))
     cases.assert_multiplies("float64", (), 64, 3, 64, ("contiguous", "transposed"))
+    cases.assert_multiplies("float32", (), 301, 67, 1, ("contiguous", "reversed"))
+    cases.assert_multiplies("float32", (), 1, 601, 35, ("gapped", "contiguous"))
     for method in ("naive", "tiled"):
         with use_kernels(matmul=method):
             cases.assert_multiplies("float32", (2,), 17, 33, 19)

@@ -13,6 +13,7 @@ from tests.opencl.views import (
     assert_same_as_numpy,
     backend,
     extremes,
+    need_dtype,
     run,
     samples,
 )
@@ -26,8 +27,7 @@ UNMERGEABLE = (2, 3, 2, 2, 3, 2, 2, 2)  # with gaps, more axes than a walk has
 
 @pytest.fixture(params=DTYPES)
 def dtype(request):
-    if request.param not in backend().description.dtypes:
-        pytest.skip(f"the device has no {request.param}")
+    need_dtype(request.param)
     return request.param
 
 
@@ -56,6 +56,7 @@ def test_a_huge_angle_does_not_disturb_its_neighbours(op):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_functions_are_exact_where_a_student_knows_the_answer(dtype):
+    need_dtype(dtype)
     for op, *inputs, expected in [
         ("tanh", [0, 20, -1e6, np.inf], [0, 1, -1, 1]),
         ("erf", [0, 20, -1e6, np.inf], [0, 1, -1, 1]),
@@ -94,6 +95,7 @@ def test_every_dtype_casts_to_this_one(dtype):
 
 @pytest.mark.parametrize("dtype", ["float16"])
 def test_float64_is_rounded_to_float16_once(dtype):
+    need_dtype("float64")
     just_above_a_tie = np.array([1 + 2.0**-11 + 2.0**-40, 2.0**-25 + 2.0**-60, 65520 - 2.0**-30])
     values = Twins(np.concatenate([just_above_a_tie, -just_above_a_tie]))
     assert_same_as_numpy("elementwise", "copy", zeros(dtype, 6), values)
@@ -159,6 +161,7 @@ def test_matmul_agrees_in_every_dtype(dtype):
     if dtype != "bool":
         assert_multiplies(dtype, (2,), 17, 5, 3)
         assert_multiplies(dtype, (), 7, 300, 19, ("transposed", "transposed"))
+        assert_multiplies(dtype, (), 67, 301, 1)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
@@ -172,6 +175,32 @@ def test_a_long_dot_product_keeps_its_digits():
     b, out = Twins(np.full((2, 2**18, 1), 2, "float32"), "reversed"), zeros("float32", (2, 1, 1))
     backend().kernels.matmul(out.device, a.device, b.device)
     np.testing.assert_allclose(out.device_values(), 0.1 * 2**19, 1e-6)
+
+
+def test_a_batch_of_dot_products_never_stores_the_products(monkeypatch):
+    rows = Twins(samples("float32", (8, 1, 1, 5000)), shape=(8, 8, 1, 5000))
+    columns = Twins(samples("float32", (8, 5000, 1), 1), shape=(8, 8, 5000, 1))
+    out, allocate, borrowed = zeros("float32", (8, 8, 1, 1)), backend().allocator.allocate, []
+    monkeypatch.setattr(
+        backend().allocator, "allocate", lambda nbytes: borrowed.append(nbytes) or allocate(nbytes)
+    )
+    assert_same_as_numpy("matmul", out, rows, columns, roundings=16, scale=70)
+    assert sum(borrowed) < rows.block.nbytes
+
+
+@pytest.mark.parametrize(
+    "shape", [(301, 67), (6001, 3), (3, 70_001), (2, 3, 33, 101), (*(2,) * 7, 11, 13)]
+)
+def test_a_matrix_times_a_vector_follows_any_strides(shape):
+    *batch, n, k = shape
+    layouts = LAYOUTS[:2] if batch else LAYOUTS  # gaps along many axes take too much memory
+    # Whole numbers, so that no order of adding rounds.
+    matrix, vector = samples("float32", shape).round(), samples("float32", (*batch, k), 1).round()
+    for layout, other in zip(layouts, layouts[::-1], strict=True):
+        a, b = Twins(matrix, layout), Twins(vector[..., None], other)
+        assert_same_as_numpy("matmul", zeros("float32", (*batch, n, 1)), a, b)
+        a, b = Twins(vector[..., None, :], other), Twins(matrix.mT, layout)
+        assert_same_as_numpy("matmul", zeros("float32", (*batch, 1, n)), a, b)
 
 
 @pytest.mark.parametrize("matmul", ["naive", "tiled", "tuned"])

@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import pytest
 
 from edutensor.plugin import View
 from edutensor_cpu import CpuKernels
@@ -15,6 +16,16 @@ LAYOUTS = ("contiguous", "transposed", "gapped", "reversed")
 @functools.cache
 def backend():
     return make_backends()[0]
+
+
+def need_cpu_form():
+    if backend().description.kind == "gpu":
+        pytest.skip("the CPU form's matmul takes more private memory than a GPU has")
+
+
+def need_dtype(dtype):
+    if dtype not in backend().description.dtypes:
+        pytest.skip(f"the device has no {dtype}")
 
 
 def samples(dtype, shape, seed=0):

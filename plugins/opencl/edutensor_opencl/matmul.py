@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from edutensor.plugin import View
-from edutensor_opencl.elementwise import elementwise
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
 from edutensor_opencl.sources import Source, unsigned
@@ -13,17 +12,19 @@ from edutensor_opencl.walks import (
     MAX_RANK,
     PLANS_KEPT,
     Strides,
+    contiguous_strides,
     longs,
     make_walk,
     merge_axes,
     slices,
+    transposed,
 )
 
 _BLOCK = 8
 _ENOUGH_TO_BLOCK = 2**18  # results: large tiles pay only if there are enough to fill a GPU
 _MAX_TILE_ROWS = 258  # a multiple of the kernel's ROWS
 _MAX_TILE_BYTES = 1024  # in one row
-_LONG_DOT = 4096
+_ENOUGH_TO_SUM = 2**14  # multiplications: fewer are not worth compiling another kernel
 _WORTH_A_CORE = 500_000  # multiplications
 
 _GPU_SOURCE = Source(("product.cl", "matmul_gpu.cl"), (("BLOCK", _BLOCK),))
@@ -42,9 +43,11 @@ class _Plan(NamedTuple):
 def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned") -> None:
     """`method` may also be "naive" or "tiled", for a launcher of the GPU form."""
     dtype, (n, m), k = unsigned(out.dtype), out.shape[-2:], a.shape[-1]
-    if n == m == 1 and k > _LONG_DOT and method == "tuned" and dtype.name in ("float32", "float64"):
-        _dot(launcher, out, a, b)
-        return
+    if method == "tuned" and 1 in (n, m):
+        matrix, column = (a, b) if m == 1 else (transposed(b), transposed(a))
+        if _suits_a_sum(launcher.gpu, matrix):
+            _times_vector(launcher, out, matrix, column)
+            return
     if launcher.gpu:
         if method == "tuned":
             method = (
@@ -68,13 +71,25 @@ def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned
     launcher.launch(source, f"matmul_{method}", dtype, plan.tasks * group, *arguments)
 
 
-def _dot(launcher: Launcher, out: View, a: View, b: View) -> None:
-    """One result is one tile, for one core or one work-group. A sum is shared among them all."""
-    b_as_row = b._replace(shape=a.shape, strides=(*b.strides[:-2], 0, b.strides[-2]))
-    with launcher.scratch(a.dtype, a.shape) as products:
-        elementwise(launcher, "multiply", products, a, b_as_row)
-        sums = out._replace(shape=out.shape[:-1], strides=out.strides[:-1])
-        reduce(launcher, "sum", sums, products)
+def _suits_a_sum(gpu: bool, matrix: View) -> bool:
+    """Whether to multiply this matrix by a vector with the kernels that sum."""
+    # A CPU that must go down long columns does better to pack them first.
+    scattered = not gpu and matrix.strides[-1] != 1 and matrix.shape[-2] > _MAX_TILE_ROWS
+    return (
+        math.prod(matrix.shape) >= _ENOUGH_TO_SUM
+        and matrix.dtype.name in ("float32", "float64")
+        and len(matrix.shape) <= MAX_RANK
+        and not scattered
+    )
+
+
+def _times_vector(launcher: Launcher, out: View, matrix: View, column: View) -> None:
+    """One column of results would leave tiles nearly empty. So sum each row times the vector."""
+    rows = column._replace(
+        shape=matrix.shape, strides=(*column.strides[:-2], 0, column.strides[-2])
+    )
+    sums = out._replace(shape=matrix.shape[:-1], strides=contiguous_strides(matrix.shape[:-1]))
+    reduce(launcher, "sum", sums, matrix, rows)
 
 
 @lru_cache(PLANS_KEPT)

@@ -33,9 +33,10 @@ class _Plan(NamedTuple):
     work_items: int
 
 
-def reduce(launcher: Launcher, op: str, out: View, x: View) -> None:
+def reduce(launcher: Launcher, op: str, out: View, x: View, y: View | None = None) -> None:
+    """With `y`, sum `x * y`. That is for float32 and float64, and up to `MAX_RANK` axes."""
     rank, finding = len(out.shape), op in ("argmax", "argmin")
-    plan = _plan(launcher.gpu, finding, rank, x.shape, x.strides)
+    plan = _plan(launcher.gpu, finding, rank, x.shape, x.strides, y.strides if y else None)
     if plan is None:
         with copied(launcher, x, x.dtype) as contiguous:
             reduce(launcher, op, out, contiguous)
@@ -43,7 +44,8 @@ def reduce(launcher: Launcher, op: str, out: View, x: View) -> None:
 
     def launch(target: View, *how: Any) -> None:
         views = target.buffer, target.offset, x.buffer, x.offset
-        last = (OP_CODES[op],) if finding else (OP_CODES[op], _identity(op, x.dtype))
+        factors = (y.buffer, y.offset) if y else (None, 0)
+        last = (OP_CODES[op],) if finding else (*factors, OP_CODES[op], _identity(op, x.dtype))
         arguments = plan.kept.struct, *how, *views, *last
         launcher.launch(_SOURCE, plan.kernel, x.dtype, plan.work_items, *arguments, op=op)
 
@@ -70,11 +72,11 @@ def reduce(launcher: Launcher, op: str, out: View, x: View) -> None:
 
 @lru_cache(PLANS_KEPT)
 def _plan(
-    gpu: bool, finding: bool, rank: int, shape: tuple[int, ...], strides: Strides
+    gpu: bool, finding: bool, rank: int, shape: tuple[int, ...], x: Strides, y: Strides | None
 ) -> _Plan | None:
     """How to reduce all but the first `rank` axes, or None if there are too many to walk."""
-    kept = merge_axes(shape[:rank], [strides[:rank], contiguous_strides(shape[:rank])])
-    reduced = merge_axes(shape[rank:], [strides[rank:]])
+    kept = merge_axes(shape[:rank], [x[:rank], contiguous_strides(shape[:rank]), y and y[:rank]])
+    reduced = merge_axes(shape[rank:], [x[rank:], None, y and y[rank:]])
     if max(len(kept), len(reduced)) > MAX_RANK:
         return None
 

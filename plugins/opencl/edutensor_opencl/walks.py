@@ -38,6 +38,11 @@ def contiguous_strides(shape: Sequence[int]) -> Strides:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def transposed(x: View) -> View:
+    shape, strides = ((*axes[:-2], axes[-1], axes[-2]) for axes in (x.shape, x.strides))
+    return View(x.buffer, x.dtype, shape, strides, x.offset)
+
+
 def merge_axes(shape: Sequence[int], strides: Sequence[Strides | None]) -> list[Axis]:
     """The fewest axes that reach the same elements: innermost first, going by the first view.
 

@@ -13,7 +13,7 @@ from edutensor_opencl.matmul import matmul
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
 from edutensor_opencl.sources import Source
-from edutensor_opencl.walks import contiguous_strides, longs, work_items_for
+from edutensor_opencl.walks import contiguous_strides, longs, transposed, work_items_for
 
 _SOURCE = Source(("windows.cl",))
 _SCRATCH_ELEMENTS = 2**24  # columns are many times the size of their images: take a few at a time
@@ -31,7 +31,7 @@ def conv2d_input_grad(
 ) -> None:
     for some, grads, shape in _portions(out, grad, weight):
         with launcher.scratch(out.dtype, shape) as columns:
-            matmul(launcher, columns, _transposed(_filters(weight, shape[0])), grads)
+            matmul(launcher, columns, transposed(_filters(weight, shape[0])), grads)
             _slide(launcher, "columns_to_images", some, columns, some, grad, window)
 
 
@@ -47,12 +47,12 @@ def conv2d_weight_grad(
         ):
             _slide(launcher, "images_to_columns", columns, some, some, grad, window)
             each_image = shares._replace(shape=(count, *shares.shape[1:]))
-            matmul(launcher, each_image, grads, _transposed(columns))
+            matmul(launcher, each_image, grads, transposed(columns))
             if portion:  # the total so far is one more share
                 last = total._replace(buffer=shares.buffer, offset=count * total.shape[0])
                 elementwise(launcher, "copy", last, total)
             terms = _reshaped(shares, count + bool(portion), *total.shape)
-            reduce(launcher, "sum", total, _transposed(terms))
+            reduce(launcher, "sum", total, transposed(terms))
 
 
 def max_pool2d_argmax(launcher: Launcher, out: View, images: View, window: Window) -> None:
@@ -88,11 +88,6 @@ def _slide(
 
 def _reshaped(x: View, *shape: int, skip: int = 0) -> View:
     return View(x.buffer, x.dtype, shape, contiguous_strides(shape), x.offset + skip)
-
-
-def _transposed(x: View) -> View:
-    shape, strides = ((*axes[:-2], axes[-1], axes[-2]) for axes in (x.shape, x.strides))
-    return View(x.buffer, x.dtype, shape, strides, x.offset)
 
 
 def _filters(weight: View, count: int) -> View:

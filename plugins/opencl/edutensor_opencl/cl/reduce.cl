@@ -1,5 +1,6 @@
 // Reductions. `kept` walks over the results, in x (.s0) and in out (.s1). For each result,
-// `reduced` walks over the elements of x that go into it.
+// `reduced` walks over the elements of x that go into it. If y (.s2) is not null, each of them is
+// first multiplied by one of y: a sum of products is all that a matrix times a vector needs.
 //
 // A long reduction is cut into parts, each with a result of its own, and the host then reduces
 // those. That keeps every core busy, and float sums accurate: no total grows far beyond its terms.
@@ -8,14 +9,25 @@ INLINE lanes combine(long op, lanes a, lanes b) {
     return op == OP_SUM ? WRAPPING(a, +, b) : op == OP_MAX ? MAXIMUM(a, b) : MINIMUM(a, b);
 }
 
+#define VIEWS                                \
+    __global STORED *out, long out_offset,   \
+    __global const STORED *x, long x_offset, \
+    __global const STORED *y, long y_offset
+
+INLINE lanes load_terms(__global const STORED *x, __global const STORED *y, long4 at, long4 step,
+                        long count, number identity) {
+    lanes terms = load_lanes(x, at.s0, step.s0, count, identity);
+    if (!y) return terms;
+    return WRAPPING(terms, *, load_lanes(y, at.s2, step.s2, count, identity));
+}
+
 // Neighbouring lanes work on neighbouring results. This suits the sum of each column of a matrix,
 // and any short reduction.
-__kernel void reduce_across(Walk kept, Walk reduced, long parts, long part_stride,
-                            __global STORED *out, long out_offset,
-                            __global const STORED *x, long x_offset, long op, number identity) {
+__kernel void reduce_across(Walk kept, Walk reduced, long parts, long part_stride, VIEWS,
+                            long op, number identity) {
     FOR_EACH_ITEM(task, parts * kept.runs) {
         long part = task / kept.runs;
-        long4 offsets = (long4)(x_offset, out_offset + part * part_stride, 0, 0);
+        long4 offsets = (long4)(x_offset, out_offset + part * part_stride, y_offset, 0);
         Run results = find_run(&kept, task % kept.runs, offsets);  // at most WIDTH of them
         long first = reduced.runs * part / parts, last = reduced.runs * (part + 1) / parts;
 
@@ -24,8 +36,8 @@ __kernel void reduce_across(Walk kept, Walk reduced, long parts, long part_strid
             Run run = find_run(&reduced, index, results.at);
             lanes subtotal = (lanes)(identity);
             for (long i = 0; i < run.length; i++) {
-                long at = run.at.s0 + i * run.step.s0;
-                lanes next = load_lanes(x, at, results.step.s0, results.length, identity);
+                long4 at = run.at + i * run.step;
+                lanes next = load_terms(x, y, at, results.step, results.length, identity);
                 subtotal = combine(op, subtotal, next);
             }
             total = combine(op, total, subtotal);
@@ -36,16 +48,15 @@ __kernel void reduce_across(Walk kept, Walk reduced, long parts, long part_strid
 
 // Neighbouring lanes work on neighbouring elements of one result, and then combine their totals in
 // a tree. This suits the sum of each row of a matrix.
-__kernel void reduce_along(Walk kept, Walk reduced, long parts, long part_stride,
-                           __global STORED *out, long out_offset,
-                           __global const STORED *x, long x_offset, long op, number identity) {
+__kernel void reduce_along(Walk kept, Walk reduced, long parts, long part_stride, VIEWS,
+                           long op, number identity) {
 #if GPU
     __local number totals[GROUP];
 #endif
     int me = get_local_id(0);
     FOR_EACH_GROUP(task, kept.runs * parts) {
         long part = task % parts;
-        long4 offsets = (long4)(x_offset, out_offset + part * part_stride, 0, 0);
+        long4 offsets = (long4)(x_offset, out_offset + part * part_stride, y_offset, 0);
         Run result = find_run(&kept, task / parts, offsets);
         long first = reduced.runs * part / parts, last = reduced.runs * (part + 1) / parts;
 
@@ -54,8 +65,8 @@ __kernel void reduce_along(Walk kept, Walk reduced, long parts, long part_stride
             Run run = find_run(&reduced, index, result.at);
             lanes subtotal = (lanes)(identity);
             for (long i = 0; i < run.length; i += WIDTH) {
-                long at = run.at.s0 + i * run.step.s0;
-                lanes next = load_lanes(x, at, run.step.s0, run.length - i, identity);
+                long4 at = run.at + i * run.step;
+                lanes next = load_terms(x, y, at, run.step, run.length - i, identity);
                 subtotal = combine(op, subtotal, next);
             }
             total = combine(op, total, subtotal);
