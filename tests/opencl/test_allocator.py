@@ -72,6 +72,35 @@ def test_a_tensor_goes_up_and_is_computed_on_and_comes_down_without_a_wait():
     assert result.tolist() == [2.0, 4.0]
 
 
+@pytest.mark.parametrize("refused", [False, True], ids=["on request", "after a refusal"])
+def test_emptying_the_cache_waits_for_the_commands_that_still_hold_its_buffers(refused):
+    fresh = make_backends()[0]
+    allocator, queue, done = (
+        fresh.allocator,
+        fresh.queue.queue,
+        cl.command_execution_status.COMPLETE,
+    )
+    buffer, gate = allocator.allocate(16), cl.UserEvent(queue.context)
+    last_use = cl.enqueue_fill_buffer(queue, buffer, np.uint8(0), 0, 16, wait_for=[gate])
+    allocator.free(buffer)
+    threading.Timer(0.1, gate.set_status, [done]).start()
+    if refused:
+        with pytest.raises(OutOfMemoryError):
+            allocator.allocate(2**60)
+    else:
+        allocator.empty_cache()
+    assert last_use.command_execution_status == done
+
+
+def test_running_out_of_scratch_memory_says_what_it_was_for(monkeypatch):
+    images, weight = et.ones(1, 1, 40, 40, device="opencl"), et.ones(1, 1, 31, 31, device="opencl")
+    allocator = images.device.backend.allocator
+    allocate = allocator.allocate
+    monkeypatch.setattr(allocator, "allocate", lambda n: allocate(n if n < 10_000 else 2**60))
+    with pytest.raises(OutOfMemoryError, match=r"384,400 bytes of scratch .* Use smaller"):
+        et.nn.functional.conv2d(images, weight)
+
+
 def test_a_buffer_beyond_the_largest_allowed_is_refused_with_both_sizes():
     limit = backend().queue.device.max_mem_alloc_size
     with pytest.raises(OutOfMemoryError, match=f"{limit:,} bytes .* {limit + 1:,}"):

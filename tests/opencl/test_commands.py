@@ -7,6 +7,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyopencl as cl
 
 import edutensor as et
 from edutensor.plugin import View
@@ -46,6 +47,14 @@ def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_cl
         assert not work.simulated
     runs = [work.span() for work in works if work.kind == "run"]
     assert all(one.end <= following.start for one, following in itertools.pairwise(runs))
+
+
+def test_a_kernel_is_sent_to_the_device_before_anybody_waits_for_it(monkeypatch):
+    # PoCL starts work by itself, so only the call can show this.
+    x, flushed = et.ones(2, device="opencl"), []
+    monkeypatch.setattr(cl.CommandQueue, "flush", lambda queue: flushed.append(queue))
+    x + x
+    assert flushed == [x.device.backend.queue.queue]
 
 
 def test_a_report_keeps_no_host_array_alive():

@@ -86,6 +86,12 @@ def test_relu_grad_passes_the_gradient_where_the_input_is_positive_or_nan():
     assert result_of("relu_grad", 4, grad, x).tolist() == [0, 0, 3, 4]
 
 
+@pytest.mark.filterwarnings("error")
+def test_add_scaled_takes_a_factor_beyond_float32_as_infinite():
+    ones = np.ones(2, "float32")
+    assert result_of("add_scaled", 2, ones, ones, -1e300).tolist() == [-np.inf] * 2
+
+
 def test_add_scaled_works_in_place():
     a, b = Twins(np.arange(37, dtype="float32")), Twins(np.full(37, 4, "float32"))
     run(backend().kernels, "device", "add_scaled", [a, a, b, -0.5])

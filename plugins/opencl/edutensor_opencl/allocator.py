@@ -52,6 +52,10 @@ class OpenCLAllocator(Allocator):
         """The driver releases the memory once its last reference and its last command are gone."""
         self._taken -= buffer.size
 
+    def empty_cache(self) -> None:
+        """Freed buffers hold their memory while queued commands use them. So wait for those."""
+        self._commands.synchronize()
+
     def upload(self, buffer: cl.Buffer, offset: int, data: Bytes) -> None:
         self._commands.wait("upload", self._start("upload", buffer, data, dst_offset=offset))
 

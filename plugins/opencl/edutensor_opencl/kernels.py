@@ -66,4 +66,6 @@ class OpenCLKernels(Kernels):
 
     def add_scaled(self, out: View, a: View, b: View, alpha: float) -> None:
         """Multiply and add in one launch."""
-        elementwise(self._launcher(), "add_scaled", out, a, b, alpha=np.float32(alpha))
+        with np.errstate(over="ignore"):  # too large a factor is infinite, as an element would be
+            factor = np.float32(alpha)
+        elementwise(self._launcher(), "add_scaled", out, a, b, alpha=factor)

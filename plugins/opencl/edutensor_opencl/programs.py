@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from edutensor.plugin import Allocator, DeviceError, View, watched
+from edutensor.plugin import Allocator, DeviceError, OutOfMemoryError, View, watched
 from edutensor_opencl.cache import cache_folder, turn_to_build
 from edutensor_opencl.commands import OpenCLQueue, host_time
 from edutensor_opencl.driver import check_not_forked, has_float64
@@ -71,6 +71,7 @@ class Launcher:
                 groups = min(-(-work_items // group), 32 * self.cores)
                 issued = time.perf_counter()
                 event = call(queue, (groups * group,), (group,), *arguments)
+            queue.flush()  # or a driver may sit on the kernel until somebody waits for it
         except cl.Error as error:
             raise commands.explain(error) from None
         if watched():
@@ -80,7 +81,14 @@ class Launcher:
     def scratch(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Iterator[View]:
         """A contiguous view to work in. It may be freed once the last kernel is merely queued."""
         size, *strides = contiguous_strides((1, *shape))
-        buffer = self._allocator.allocate(size * dtype.itemsize)
+        nbytes = size * dtype.itemsize
+        try:
+            buffer = self._allocator.allocate(nbytes)
+        except OutOfMemoryError as reason:
+            raise OutOfMemoryError(
+                f"{self._commands.device.name} has no room for the {nbytes:,} bytes of scratch "
+                f"memory that this op works in. {reason} Use smaller tensors, or delete some."
+            ) from None
         try:
             yield View(buffer, dtype, shape, tuple(strides), 0)
         finally:
