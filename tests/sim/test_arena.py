@@ -2,7 +2,7 @@ import random
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edutensor.plugin import CachingAllocator, DeviceError, OutOfMemoryError, Region, View
-from edutensor_sim import make_backend, plugin
+from edutensor_sim import Arena, make_backend, plugin
 
 
 def arena(capacity=1024):
@@ -171,6 +171,31 @@ def test_a_free_may_come_between_any_two_lines_of_the_arena():
     for block in kept:
         memory.free(block)
     assert memory.address_map() == [Region(0, 2**16, "free")]
+
+
+def test_the_address_map_is_whole_after_an_interrupt_at_any_line():
+    def interrupt(frame, event, argument):
+        if frame.f_code.co_name in vars(Arena) and next(lines) == stop:
+            raise KeyboardInterrupt
+        return interrupt
+
+    previous = sys.gettrace()
+    for stop in count():  # noqa: B007 - `interrupt` reads it
+        memory, lines = arena(), count()
+        first, _ = memory.allocate(16), memory.allocate(16)
+        sys.settrace(interrupt)
+        try:
+            memory.free(first)
+            memory.allocate(32)
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(previous)
+        regions = memory.address_map()
+        assert Region(16, 16, "used") in regions
+        assert sum(region.nbytes for region in regions) == 1024
+    assert stop > 20
 
 
 def test_threads_keep_their_own_numbers_while_the_memory_grows():

@@ -56,8 +56,8 @@ class Arena(Allocator):
                 raise OutOfMemoryError(self._why_no_room(size))
             start, end = self._holes[i]
             self._grow_to(start + size)
+            self._memory[start : start + size] = _JUNK  # first, so that an interrupt loses no hole
             self._holes[i : i + 1] = [(start + size, end)] if start + size < end else []
-            self._memory[start : start + size] = _JUNK
             block = self._blocks[start] = Block(start, size, self)
             return block
 
@@ -118,14 +118,15 @@ class Arena(Allocator):
         return buffer.address
 
     def address_map(self) -> list[Region]:
+        regions: list[Region] = []
+        end = 0
         with self._lock:
-            while True:  # until no block is freed between the two looks
-                self._merge_freed()
-                blocks = self._blocks.copy().values()
-                regions = [Region(block.address, block.nbytes, "used") for block in blocks]
-                regions += [Region(start, end - start, "free") for start, end in self._holes]
-                if sum(region.nbytes for region in regions) == self._capacity:
-                    return sorted(regions)
+            # The holes may lag behind, after a `free` or an interrupt. The gaps never do.
+            for address, block in sorted(self._blocks.copy().items()):
+                regions += Region(end, address - end, "free"), Region(address, block.nbytes, "used")
+                end = address + block.nbytes
+            regions.append(Region(end, self._capacity - end, "free"))
+        return [region for region in regions if region.nbytes]
 
     def set_capacity(self, nbytes: int) -> None:
         """Move the end of the address space. Blocks stay where they are, so none may lie beyond."""
