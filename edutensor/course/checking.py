@@ -9,13 +9,13 @@ import sys
 import textwrap
 import traceback
 from collections.abc import Callable
+from types import FrameType
 from typing import ParamSpec
-
-from edutensor.trace.position import is_library
 
 __all__ = ["Unanswered", "check", "exercise", "require", "solved"]
 
 _Answer = ParamSpec("_Answer")
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "pyopencl", "pytools"}
 
 
 class Unanswered(AssertionError):
@@ -44,9 +44,11 @@ def exercise(judge: Callable[_Answer, str]) -> Callable[_Answer, str]:
             raise
         except Exception as error:
             if type(error) is NotImplementedError and not error.args:
+                # The function may be an earlier exercise's, on which this one builds.
+                name = traceback.extract_tb(error.__traceback__)[-1].name
                 raise Unanswered(
-                    "Put your code in place of each `raise NotImplementedError`, and run the "
-                    "cell again."
+                    f"In `{name}`, put your code in place of `raise NotImplementedError`, and run "
+                    "its cell again."
                 ) from None
             raise AssertionError(_describe(error)) from error
 
@@ -82,12 +84,22 @@ def _has_blank(answer: object) -> bool:
 
 def _describe(error: Exception) -> str:
     """The error, under the last line of the student's own that led to it."""
-    frames = traceback.extract_tb(error.__traceback__)
-    outside = [frame for frame in frames if not is_library(frame.filename)]
-    # The check calls the student's file first. Other files are numpy's, or a plugin's.
-    lines = [frame.line for frame in outside if frame.filename == outside[0].filename]
-    where = f"The line `{lines[-1]}`" if lines and lines[-1] else "Trying your answer"
-    return f"{where} raised {type(error).__name__}:\n{error}"
+    what = f"{type(error).__name__}:\n{error}"
+    calls = [call for call in traceback.walk_tb(error.__traceback__) if _is_students(call[0])]
+    if calls and (line := traceback.StackSummary.extract(calls)[-1].line):
+        return f"The line `{line}` raised {what}"
+    if not calls and isinstance(error, AttributeError | TypeError):
+        return (
+            "The check could not use your answer. Is a `return` missing, or is it of another type "
+            f"than the exercise asks for? Using it raised {what}"
+        )
+    return f"Trying your answer raised {what}"
+
+
+def _is_students(frame: FrameType) -> bool:
+    """Python's and numpy's code can lie on both sides of the student's, as a decorator does."""
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return not (package in _LIBRARIES or package.startswith("edutensor"))
 
 
 def _wrapped(text: str) -> str:

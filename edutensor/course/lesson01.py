@@ -100,7 +100,11 @@ def slope(slope: Callable[[Callable[[Tensor], Tensor], float], float]) -> str:
     require(not et.is_tensor(answer), "That is a tensor. Take the number out with .item().")
     require(answer is not None, "That returns None. The gradient is in the leaf, after backward.")
     require(answer != 8, "That is the value of f. Its derivative is in the leaf, after backward.")
-    require(answer == 12, f"The slope of t ** 3 at 2 is 12, but yours is {answer}.")
+    require(
+        answer == 12,
+        f"The slope of t ** 3 at 2 is 12, but yours is {answer}. Nudging the input only estimates "
+        "it: `backward` leaves the exact slope in the leaf's `.grad`.",
+    )
     require(
         math.isclose(slope(lambda t: t.sin(), 1.0), math.cos(1), rel_tol=1e-5),
         "The first function came out right, and sin did not. Make a new leaf in each call.",

@@ -85,7 +85,7 @@ def view_or_copy(guesses: Mapping[str, str]) -> str:
 @exercise
 def snapshots(halvings: Callable[[Tensor], list[Tensor]]) -> str:
     """A history whose entries keep the values that they had."""
-    history = halvings(et.tensor([8.0, 16.0]))
+    history = [et.as_tensor(entry) for entry in halvings(et.tensor([8.0, 16.0]))]
     require(
         not any(a.shares_storage(b) for a, b in itertools.combinations(history, 2)),
         "The snapshots share one storage with `weights`, so `/=` rewrites them all. Which "
@@ -102,7 +102,7 @@ def snapshots(halvings: Callable[[Tensor], list[Tensor]]) -> str:
 def paired_errors(mean_squared_error: Callable[[Tensor, Tensor], Tensor]) -> str:
     """A mean squared error that pairs each prediction with one target."""
     predictions, targets = et.tensor([[1.0], [4.0], [2.0], [0.0]]), et.tensor([2.0, 1.0, 2.0, 4.0])
-    answer = mean_squared_error(predictions, targets).item()
+    answer = float(mean_squared_error(predictions, targets))
     require(
         not math.isclose(answer, ((predictions - targets) ** 2).mean().item()),
         "Shapes (n, 1) and (n,) broadcast to (n, n), which compares every prediction with every "

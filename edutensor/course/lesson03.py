@@ -66,8 +66,13 @@ def revealing_input(suspect: type[Function], a: Sequence[Sequence[float]]) -> st
     require(np.shape(a) == (2, 2), "Give a 2×2 matrix, as a list of two rows.")
     inputs = [et.tensor(a, dtype=et.float64, requires_grad=True), *_leaves((2, 2))]
     require(
-        not et.autograd.gradcheck(suspect.apply, inputs, raise_exception=False),
+        not et.allclose(inputs[0], inputs[0].T),
         "The test passes with that too. Like the first `a`, it is its own transpose.",
+    )
+    require(
+        not et.autograd.gradcheck(suspect.apply, inputs, raise_exception=False),
+        "That matrix should show the fault. Have you mended `Suspect` already? Put the fault back "
+        "for now: mending it is the next exercise.",
     )
     return "A symmetric matrix cannot show a missing transpose. Nor can `eye`, `ones` or `zeros`."
 
@@ -114,19 +119,19 @@ def _match(
     grad = et.arange(2.0, expected.numel() + 2, dtype=et.float64).reshape(expected.shape)
     answers = _gradients(result, inputs, grad)
 
-    def agree(truths: list[Tensor]) -> bool:
+    def agree(truths: list[Tensor]) -> list[bool]:
         pairs = zip(answers, truths, strict=True)
-        return all(a.shape == b.shape and et.allclose(a, b) for a, b in pairs)
+        return [a.shape == b.shape and et.allclose(a, b) for a, b in pairs]
 
     truths = _gradients(expected, inputs, grad)
-    if not agree(truths):
+    if not all(agree(truths)):
         require(
-            not agree(_gradients(reference(*inputs), inputs, et.ones_like(grad))),
+            not any(agree(_gradients(reference(*inputs), inputs, et.ones_like(grad)))),
             "That is the op's own derivative, but it ignores `grad`. It would be right only if "
-            "the loss were the plain sum of the result. Multiply by what is handed in.",
+            "the loss were the plain sum of the result. Multiply each by what is handed in.",
         )
         require(
-            not agree(truths[::-1]),
+            not all(agree(truths[::-1])),
             "The two gradients are swapped. Return them in the order of the inputs.",
         )
         raise AssertionError(f"The gradient has the right shape, and wrong values. {hint}")

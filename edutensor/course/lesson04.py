@@ -111,6 +111,11 @@ def walk(backward: Callable[[Scalar], object]) -> str:
             x.grad <= truth,
             f"{facts} A share was counted twice: some node passed its gradient on more than once.",
         )
+        is_chain = max(count_uses(root).values()) == 1
+        require(
+            not (is_chain and 0 < x.grad < truth),
+            f"{facts} A factor is missing. An input's share is its slope times the node's grad.",
+        )
         require(
             x.grad == truth,
             f"{facts} That is too little, so a share was lost. Either it was overwritten, or its "
@@ -120,14 +125,16 @@ def walk(backward: Callable[[Scalar], object]) -> str:
     return "It handles diamonds, skip connections and long chains, and runs each node once."
 
 
-def _small_graphs() -> Iterator[tuple[str, tuple[Scalar, Scalar], int]]:
+def _small_graphs() -> Iterator[tuple[str, tuple[Scalar, Scalar], float]]:
     """Graphs from easy to hard: the code, its leaf and root, and the leaf's gradient."""
-    shapes: list[tuple[str, Callable[[Scalar], Scalar], int]] = [
+    shapes: list[tuple[str, Callable[[Scalar], Scalar], float]] = [
         ("h * 2", lambda h: h * 2, 6),
         ("h * 2 + h * 5", lambda h: h * 2 + h * 5, 21),
         ("h * h", lambda h: h * h, 36),
         ("h * 2 * 5 + h", lambda h: h * 2 * 5 + h, 33),
         ("h + h * 2 * 5", lambda h: h + h * 2 * 5, 33),
+        ("h + h * 0.5 + h * 2 * 5", lambda h: h + h * 0.5 + h * 2 * 5, 34.5),
+        ("h * 2 * 5 * 0.5 + h + h", lambda h: h * 2 * 5 * 0.5 + h + h, 21),
     ]
     for code, build, truth in shapes:
         x = Scalar(2)

@@ -58,6 +58,10 @@ def layer(dense: Callable[[int, int], nn.Module]) -> str:
         "`requires_grad` is not enough: only an nn.Parameter that is assigned to `self` is filed.",
     )
     weight, bias = parameters["weight"], parameters["bias"]
+    require(
+        (weight.shape, bias.shape) == ((3, 2), (2,)),
+        "Keep the shapes that you were given: (inputs, outputs) and (outputs,).",
+    )
     with et.no_grad():
         weight.copy_(et.arange(6.0).reshape(3, 2))
         bias.copy_(et.tensor([10.0, -90.0]))
@@ -86,18 +90,23 @@ def layer(dense: Callable[[int, int], nn.Module]) -> str:
 @exercise
 def momentum(optimizer_class: Callable[..., Any]) -> str:
     """An optimizer whose steps are those of SGD with momentum."""
-    parameter = nn.Parameter(et.tensor([8.0]))
-    optimizer = optimizer_class([parameter], lr=0.25, momentum=0.5)
+    parameter, twin = (nn.Parameter(et.tensor([8.0])) for _ in range(2))
+    optimizer = optimizer_class([twin, parameter], lr=0.25, momentum=0.5)
     path = []
     for grad in (4.0, 2.0, -8.0):
-        parameter.grad = et.tensor([grad])
+        parameter.grad, twin.grad = et.tensor([grad]), et.tensor([grad])
         optimizer.step()
         path.append(parameter.item())
-    require(
-        path[0] != 8,
-        "The parameter did not move. `parameter = ...` only points a local name at a new tensor, "
-        "and the model keeps the old one. Change it in place.",
-    )
+        require(
+            path[0] != 8,
+            "The parameter did not move. `parameter = ...` only points a name at a new tensor, "
+            "and the model keeps the old one. Change it in place.",
+        )
+        require(
+            twin.item() == parameter.item(),
+            "Two equal parameters with equal gradients have come apart. Update each one inside "
+            "the loop, with its own velocity.",
+        )
     require(path[0] < 8, "That goes uphill. The gradient points to where the loss grows.")
     require(
         path != [7, 6.5, 8.5],
@@ -107,7 +116,9 @@ def momentum(optimizer_class: Callable[..., Any]) -> str:
     require(
         path == [7, 6, 7.5],
         "From 8, with lr=0.25, momentum=0.5 and gradients 4, 2, -8, the parameter should go to "
-        f"[7, 6, 7.5], but it went to {path}. Scale the old velocity before you add the gradient.",
+        f"[7, 6, 7.5], but it went to {[round(value, 3) for value in path]}. Follow the formula "
+        "term by term: scale the old velocity by `self.momentum` before you add the gradient, and "
+        "subtract `self.lr` times the new one.",
     )
     return "Those are exactly the steps of `optim.SGD` with momentum."
 

@@ -60,7 +60,7 @@ def blend(function: Callable[[Tensor, Tensor], Tensor]) -> str:
     require(
         of(200, 200).item() != 72,
         "200 and 200 blend to 72: their sum does not fit in uint8, and wraps around at 256. "
-        "There must be room for it before the addition, since afterwards the top bit is gone.",
+        "Make room for it before the addition, and narrow again only after the division.",
     )
     require(
         of(3, 5).item() != 3,
@@ -96,9 +96,16 @@ def _require_plain_rows(function: _OnRows, expected: _OnRows) -> None:
         "That calls a built-in which has the trick inside. Make it from exp and reductions.",
     )
     require(isinstance(result, Tensor), "Return a tensor.")
+    truth = expected(_log_probabilities(rows))
     require(
-        _agrees(result, expected(_log_probabilities(rows))),
-        "Even small scores come out wrong. Reduce along dim=1, and pass keepdim=True: without "
+        _agrees(function(et.tensor(rows[:1])), truth[:1]),
+        f"Even the one row 1, 2, 3 comes out wrong: it should give {truth[0].numpy().round(3)}. "
+        "Compare with the formula. The top and the bottom get the same shift, and a row's sum "
+        "runs along dim=1.",
+    )
+    require(
+        _agrees(result, truth),
+        "One row is right, and three are not. Reduce along dim=1, and pass keepdim=True: without "
         "it, the rows' results are broadcast along the columns.",
     )
 

@@ -44,6 +44,7 @@ def who_sees_the_write(answers: Mapping[str, bool]) -> str:
     }
     a[0] = 99
     for code, (tensor, reason) in cases.items():
+        require(answers[code] in (True, False), f"Write True or False for `{code}`, unquoted.")
         require(answers[code] == (tensor[0].item() == 99), f"Think again about `{code}`. {reason}")
     return "A conversion copies only if it must, so never rely on one to give you a copy."
 
@@ -154,6 +155,7 @@ def csr_by_hand(to_csr: Callable[[list[list[float]]], Sequence[Sequence[float]]]
         ),
         ([[0, 0], [0, 5], [0, 0], [6, 0]], "An empty row needs a start too, or later rows shift."),
         ([[-1, 0], [0, 2]], "Only zeros are left out. A negative number is an entry."),
+        ([[3, 0, 3]], "Equal values have different columns. Count along the row, not by value."),
     ]
     for matrix, misconception in cases:
         csr = et.tensor(matrix).to_sparse_csr()

@@ -79,6 +79,11 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
         found, most = _with_peak(lambda: mean_loss(model, batches))
         expected = sum(model(x).pow(2).mean().item() for x in batches) / count
         require(math.isclose(found, expected, rel_tol=1e-4), "The mean loss itself has changed.")
+        require(
+            all(each.requires_grad and each.grad is None for each in model.parameters()),
+            "An evaluation must leave the model as it was, ready to train on: its parameters "
+            "still want gradients, and have got none.",
+        )
         return most
 
     small = peak(3, 2)
@@ -90,7 +95,8 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
     require(
         peak(8, 2) < small + 1,
         "The leak is gone, but the peak still grows with the depth: each batch builds a graph and "
-        "saves activations for a backward pass that never comes. Don't build it at all.",
+        "saves activations for a backward pass that never comes. Don't build it at all: inside "
+        "`with et.no_grad():`, ops leave no nodes.",
     )
     return "With no graph, each layer's input is freed as soon as its output exists."
 
@@ -175,31 +181,45 @@ def caching_allocator(make_cache: Callable[[Any], Any]) -> str:
         "One block went to two live tensors, which will overwrite each other. Take it out of the "
         "cache when you hand it out.",
     )
-    cache.free(other)
-    large = cache.allocate(1500)
-    require(large.nbytes >= 1500, "A request of 1,500 bytes was given a smaller block.")
-    cache.free(large)
+    small = {cache.allocate(1), cache.allocate(512)}
+    for block in small:
+        cache.free(block)
+    require(
+        {cache.allocate(512), cache.allocate(512)} == small,
+        "Two blocks of one size were freed, and not both were reused. Keep them all.",
+    )
+    for block in (*small, other):
+        cache.free(block)
     cache.empty_cache()
     require(
         driver.out == {again},
-        "After `empty_cache` the driver must have every idle block back, and none that is in use. "
-        "Forgetting a block does not free it.",
+        "After `empty_cache` the driver must have every idle block back, several of one size too, "
+        "and none that is in use. Forgetting a block does not free it, and a loop over a list "
+        "skips entries if you remove some on the way.",
     )
     require(
-        (fresh := cache.allocate(1500)) in driver.out,
+        (fresh := cache.allocate(900)) in driver.out,
         "A block that went back to the driver was still in the cache, and was handed out.",
     )
     cache.free(fresh)
+    large = cache.allocate(1500)
+    require(large.nbytes >= 1500, "A request of 1,500 bytes was given a smaller block.")
+    cache.free(large)
     try:
-        last = cache.allocate(3072)
+        last = cache.allocate(3000)
     except et.OutOfMemoryError:
         raise AssertionError(
             "A request failed while idle blocks of another size took up the room. Catch the "
             "driver's error, empty the cache, and ask once more."
         ) from None
     require(last in driver.out, "After emptying the cache, return the block that you then get.")
+    require(last.nbytes == 3072, "Ask for the rounded size the second time too.")
     try:
         cache.allocate(512)
+    except RecursionError:
+        raise AssertionError(
+            "When the memory is really full, this asks for ever. Ask the driver just once more."
+        ) from None
     except et.OutOfMemoryError:
         return "It reuses blocks, lends none twice, and fails only when memory is really full."
     raise AssertionError("When the memory is really full, let the driver's error through.")

@@ -27,7 +27,7 @@ __all__ = [
 RECORDING = Path(__file__).parent / "lessons" / "10-three-matmuls.json"
 """The file of `shipped_recording`, which `scripts/record_matmuls.py` writes."""
 
-_ROOM = 4096  # elements in every buffer, so that a faulty kernel still stays inside it
+_ROOM = 2**14  # elements in every buffer, so that a faulty kernel still stays inside it
 _UNTOUCHED = -777.0
 
 
@@ -80,8 +80,8 @@ def leaky_relu(launch: Callable[..., object], source: str, device: Device) -> st
     )
     require(
         result(1)[len(x) - 1] == _UNTOUCHED,
-        "One work-item does all the elements, and every other one does them all again. The launch "
-        "is the loop: the kernel handles element i alone.",
+        "One work-item does many elements, so the kernel has a loop of its own. Here the launch is "
+        "the loop: the kernel handles element i alone.",
     )
     return "100 work-items wrote an element each, and the 28 spare ones kept still."
 
@@ -135,7 +135,7 @@ class _Bench:
     COMPILING, BACKLOG = 1e9, 1e4
 
     def __init__(self, rec: Recording) -> None:
-        self.rec = rec
+        self.rec, self.readings = rec, 0
         self.queued = [(0, self.BACKLOG)]  # how many events came before each, and its seconds
 
     def work(self) -> Tensor:
@@ -143,6 +143,7 @@ class _Bench:
         return et.ones(1, device="sim:1")
 
     def clock(self) -> float:
+        self.readings += 1
         events = enumerate(self.rec.events)
         waited = max((i for i, e in events if (e.kind, e.device) == ("sync", "sim:1")), default=-1)
         compiling = self.COMPILING if len(self.queued) > 1 else 0
@@ -157,6 +158,10 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
         seconds = seconds_for(bench.work, et.device("sim:1"), bench.clock)
     calls = len(bench.queued) - 1
     require(calls, "Call `work()`, with the brackets.")
+    require(
+        bench.readings >= 2,
+        "Read both times from `clock()`, and not from `time`: the check brings a clock of its own.",
+    )
     waits = [i for i, event in enumerate(rec.events) if event.kind == "sync"]
     require(
         waits and waits[-1] >= bench.queued[-1][0] and seconds >= 1,
@@ -201,8 +206,10 @@ def no_waits_in_the_loop(scores: Callable[[Sequence[Tensor], Tensor], list[float
         "The host still waits for results inside the loop. `item()` needs the value now, whatever "
         "the copies before it did. Keep the results on the device, and read them after the loop.",
     )
+    # The first upload has nothing ahead of it, and may carry all the batches at once.
+    _, *later_copies = (event for event in rec.events[: products[-1]] if event.kind == "copy")
     require(
-        not any(event.kind == "copy" and event.blocking for event in loop),
+        not any(event.blocking for event in later_copies),
         "The host still waits for each upload, and so for all that is ahead of it in the queue.",
     )
     return "The host queues all five batches, and only then waits."

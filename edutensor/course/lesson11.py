@@ -55,6 +55,10 @@ def which_kernel(answers: Mapping[str, str]) -> str:
         names = [event.name.split("_")[0] for event in rec.events if event.kind == "kernel"]
         # Elementwise kernels also do the chores of the others, such as filling with zeros.
         used = sorted((family.get(name, name) for name in names), key="elementwise".__eq__)
+        require(
+            answers[code] in ("elementwise", "reduce", "matmul", "gather", "scatter", "none"),
+            f'For {code}, write a name from the table, or "none", in quotes.',
+        )
         require(answers[code] == [*used, "none"][0], f"Think again about {code}. {reason}")
     return "Views need no kernel, and the derivative of a gather is a scatter."
 
@@ -179,9 +183,14 @@ def scatter_kernel(scatter: Callable[[View, View, View, bool], None]) -> str:
 @exercise
 def entry_point(pyproject: str) -> str:
     """The text of a `pyproject.toml` that publishes `edutensor_slate.plugin` as `slate`."""
-    groups = tomllib.loads(pyproject)["project"].get("entry-points")
-    if not groups:
+    try:
+        tables = tomllib.loads(pyproject)
+    except tomllib.TOMLDecodeError as error:
+        raise AssertionError(f"That is not TOML yet: {error}. Is the place in quotes?") from None
+    if list(tables) == ["project"] and set(tables["project"]) == {"name", "version"}:
         raise Unanswered("There is no entry point yet.")
+    groups = tables["project"].get("entry-points")
+    require(groups, 'The table must start [project.entry-points."GROUP"], with a hyphen.')
     require(
         "edutensor" not in groups,
         "In TOML a dot starts a table inside a table. Put the group's name in quotes.",

@@ -101,9 +101,9 @@ def narrow_upload(upload: Callable[[Tensor, Tensor, Device], tuple[Tensor, Tenso
     require(
         sent <= least,
         f"{sent:,} bytes were sent for data of {least:,}. Something is widened before the copy. "
-        "Which side of the bus should do the casts?",
+        "Which should do the casts, the host or the device?",
     )
-    return "The data cross the bus as bytes, and are widened where they are used."
+    return "The data travel as bytes, and are widened where they are used."
 
 
 def _gradients(model: nn.Module) -> dict[str, Tensor]:

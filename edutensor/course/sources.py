@@ -1,7 +1,7 @@
 """Reading a lesson's one source, and making its notebooks.
 
 A source is Markdown in which each `python` fence is a code cell. An exercise's cell has holes, and
-a hole holds its solution, the blank that students get, and wrong answers to test the check with.
+a hole holds its solution, the blank that students get, and other answers to test the check with.
 """
 
 import ast
@@ -32,6 +32,8 @@ class Hole:
     blank: str
     wrong: list[tuple[str, str]]
     """Plausible wrong answers: words that the check must say of each, and its code."""
+    also_right: list[str]
+    """Answers that differ from the solution, and that the check must accept too."""
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,11 @@ def _code_cell(code: str, words: tuple[str, ...]) -> Cell:
 def _hole(text: str) -> Hole:
     _, *rest = _PART.split(text)
     names, (solution, *others) = rest[::2], rest[1::2]
-    if names[1:2] != ["blank"] or not all(name.startswith("wrong: ") for name in names[2:]):
-        raise ValueError("a hole's parts are `solution`, `blank`, then any `wrong: WORDS`")
-    words = [name.removeprefix("wrong: ") for name in names[2:]]
-    return Hole(solution, others[0], list(zip(words, others[1:], strict=True)))
+    answers = list(zip(names[2:], others[1:], strict=True))
+    wrong = [(n.removeprefix("wrong: "), code) for n, code in answers if n.startswith("wrong: ")]
+    also_right = [code for name, code in answers if name == "also right"]
+    if names[1:2] != ["blank"] or len(wrong) + len(also_right) != len(answers):
+        raise ValueError(
+            "a hole's parts are `solution`, `blank`, then any `wrong: WORDS` or `also right`"
+        )
+    return Hole(solution, others[0], wrong, also_right)

@@ -1,10 +1,13 @@
 import subprocess
 import sys
+from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from edutensor.course import check, solved
+import edutensor as et
+from edutensor.course import check, lesson03, lesson08, lesson11, solved
 from edutensor.course.checking import Unanswered, exercise, require
 
 
@@ -38,6 +41,27 @@ def test_an_answer_that_crashes_is_rejected_with_its_own_line_and_error():
         is_four(crashing)
 
 
+def test_the_line_is_the_students_also_under_a_librarys_decorator():
+    @np.errstate(all="ignore")
+    def crashing():
+        return [][0]
+
+    with pytest.raises(AssertionError, match=r"`return \[\]\[0\]` raised IndexError"):
+        is_four(crashing)
+
+
+def test_an_answer_of_the_wrong_type_is_not_blamed_on_a_line_of_a_library():
+    with pytest.raises(AssertionError, match=r"^The check could not use.*`return` missing"):
+        lesson08.separate_frames(lambda camera, count: None)
+    with pytest.raises(AssertionError, match=r"^Trying your answer raised ValueError"):
+        lesson03.stretched_input([[4, 4], 4])
+
+
+def test_a_blank_in_an_earlier_exercise_is_named():
+    with pytest.raises(Unanswered, match="In `unwritten`"):
+        is_four(lambda: unwritten() + 1)
+
+
 def test_check_prints_each_verdict_and_raises_for_none(capsys):
     for answer in (4, ..., 5):
         check(is_four, answer)
@@ -63,3 +87,15 @@ def test_checks_still_reject_when_python_drops_asserts():
     code = "from edutensor.course import lesson04; lesson04.diamond(1, 1)"
     result = subprocess.run([sys.executable, "-O", "-c", code], capture_output=True, text=True)
     assert "AssertionError" in result.stderr
+
+
+def test_an_answer_outside_the_choices_is_not_taken_for_a_misconception():
+    with pytest.raises(AssertionError, match="Write True or False"):
+        lesson08.who_sees_the_write(defaultdict(lambda: "False"))
+    with pytest.raises(AssertionError, match="a name from the table"):
+        lesson11.which_kernel(defaultdict(lambda: "Elementwise"))
+
+
+def test_a_revealing_matrix_is_not_blamed_when_the_suspect_was_mended():
+    with pytest.raises(AssertionError, match="mended `Suspect` already"):
+        lesson03.revealing_input(SimpleNamespace(apply=et.matmul), [[1, 2], [3, 4]])

@@ -1,4 +1,4 @@
-"""Every check accepts its solution, and rejects the blank and each stated wrong answer."""
+"""Every check accepts each right answer, and rejects the blank and each stated wrong answer."""
 
 import dataclasses
 import importlib
@@ -61,6 +61,9 @@ def test_checks_accept_solutions_and_name_the_misconception_of_wrong_answers(les
                         filter(None, run(with_answer(cell, hole, code), names).values())
                     )
                     assert words in said, f"the wrong answer\n{code}\nwas told: {said or 'right'}"
+                for code in hole.also_right:
+                    verdicts = run(with_answer(cell, hole, code), names)
+                    assert not any(verdicts.values()), f"the right answer\n{code}\ngot {verdicts}"
         if {"exercise", "setup"} & set(cell.words):
             verdicts = run(cell.text(solutions=True), names)
             assert not any(verdicts.values()), verdicts

@@ -11,6 +11,8 @@ def f():
     raise NotImplementedError
     # -- wrong: Count again
     return 5
+    # -- also right
+    return 2 + 2
     # -- end
 ```
 """
@@ -46,6 +48,7 @@ def test_each_copy_gets_its_own_part_of_a_hole(lesson_of):
     assert texts(lesson, solutions=True) == ["def f():\n    return 4"]
     assert texts(lesson) == ["def f():\n    raise NotImplementedError"]
     assert lesson.cells()[0].holes[0].wrong == [("Count again", "    return 5\n")]
+    assert lesson.cells()[0].holes[0].also_right == ["    return 2 + 2\n"]
 
 
 def test_windows_line_endings_give_the_same_notebook(lesson_of):
@@ -61,6 +64,7 @@ def test_windows_line_endings_give_the_same_notebook(lesson_of):
         ("    # -- end\n", "", "finish with"),
         ("# -- solution", "# -- solutoin", "must start with"),
         ("# -- blank", "# -- student", "parts are"),
+        ("# -- also right", "# -- right", "parts are"),
         ("python exercise", "python", "needs ```python exercise"),
         ("python exercise", "python exercize", "exercize is not one of"),
         ("python exercise", "py exercise", "outside a code cell"),
