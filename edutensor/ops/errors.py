@@ -35,8 +35,7 @@ class BitwiseError(TypeError, NotImplementedError):
 def wrong_argument(function: str, name: str, is_due_tensor: bool, given: object) -> TypeError:
     if is_due_tensor:
         return TypeError(
-            f"{function} needs a tensor for `{name}`, not {describe(given)}. "
-            "Make one with tensor(...)."
+            f"{function} needs a tensor for `{name}`, not {describe(given)}. {_to_tensor(given)}"
         )
     return TypeError(
         f"{function} needs True or False for `{name}`, not {given!r:.40}. "
@@ -45,18 +44,27 @@ def wrong_argument(function: str, name: str, is_due_tensor: bool, given: object)
 
 
 def not_a_tensor(x: object) -> TypeError:
-    return TypeError(f"This op needs a tensor, not {describe(x)}. Make one with tensor(...).")
+    return TypeError(f"This op needs a tensor, not {describe(x)}. {_to_tensor(x)}")
 
 
 def not_an_operand(x: object) -> TypeError:
     return TypeError(
-        f"An operand is a tensor, a number or a numpy array, not {describe(x)}. "
-        "Make a tensor of it with tensor(...)."
+        f"An operand is a tensor, a number or a numpy array, not {describe(x)}. {_to_tensor(x)}"
     )
 
 
+def _to_tensor(x: object) -> str:
+    if getattr(type(x), "_fields", None) == ("values", "indices"):  # from max(dim), sort or topk
+        return "That is a pair of tensors: take its .values or its .indices."
+    return "Make a tensor of it with tensor(...)."
+
+
 def not_sizes(arguments: Sequence[Any]) -> TypeError:
-    return TypeError(f"Sizes are whole numbers, such as (2, 3), not {tuple(arguments)!r:.80}.")
+    given = arguments[0] if len(arguments) == 1 else tuple(arguments)
+    return TypeError(
+        f"Sizes and strides are whole numbers, such as (2, 3), not {given!r:.80}. "
+        "If you divided, use // rather than /."
+    )
 
 
 def check_floating(name: str, x: Tensor) -> None:

@@ -144,3 +144,18 @@ def test_an_argument_that_is_not_supported_raises(call):
 def test_a_name_that_we_lack_points_to_the_list_of_what_there_is(owner, name, hint):
     message = message_of(AttributeError, lambda: getattr(owner, name))
     assert_names(message, repr(name), "docs/coming-from-pytorch.md", hint)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda x: x - x.max(dim=1, keepdim=True), ".values"),
+        (lambda x: et.exp(x.sort()), ".values"),
+        (lambda x: x.copy(), ".clone()"),
+        (lambda x: x.astype(et.int32), ".to(dtype)"),
+        (lambda x: x.strides, ".stride()"),
+        (lambda x: x.reshape((6 / 2, 2)), "not (3.0, 2). If you divided, use //"),
+    ],
+)
+def test_a_habit_from_numpy_gets_the_advice_that_mends_it(mistake, advice):
+    assert advice in message_of((TypeError, AttributeError), lambda: mistake(et.ones(2, 3)))
