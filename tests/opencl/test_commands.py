@@ -19,15 +19,17 @@ from tests.opencl.views import backend
 def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_clock():
     fresh, data = make_backends()[0], np.ones(4000, np.float32)
     x = View(fresh.allocator.allocate(data.nbytes), data.dtype, (4000,), (1,), 0)
-    began = time.perf_counter()
-    with reports() as works:
-        fresh.allocator.start_upload(x.buffer, 0, data.view(np.uint8))
-        fresh.kernels.elementwise("add", x, x, x)
-        fresh.kernels.elementwise("multiply", x, x, x)
-        fresh.allocator.download(x.buffer, 0, data.view(np.uint8))
-        fresh.queue.synchronize()
-    ended = time.perf_counter()
 
+    def reported():
+        with reports() as works:
+            fresh.allocator.start_upload(x.buffer, 0, data.view(np.uint8))
+            fresh.kernels.elementwise("add", x, x, x)
+            fresh.kernels.elementwise("multiply", x, x, x)
+            fresh.allocator.download(x.buffer, 0, data.view(np.uint8))
+            fresh.queue.synchronize()
+        return works
+
+    works = reported()
     assert [(work.kind, work.name) for work in works] == [
         ("run", "upload"),
         ("compile", "elementwise.cl for float32"),
@@ -42,6 +44,13 @@ def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_cl
     assert source.startswith("// From elementwise.cl, built for float32")
     assert source.index("__kernel void arithmetic(") < source.index("case OP_ADD:")
     assert source.count("__kernel") == 1
+    assert all(work.span().issued <= work.span().start <= work.span().end for work in works)
+
+    # Again, without compiling. That takes about the second after which the clocks are compared
+    # anew, and times from two comparisons may be out of order by microseconds.
+    began = time.perf_counter()
+    works = reported()
+    ended = time.perf_counter()
     for work in works:
         assert began <= work.span().issued <= work.span().start <= work.span().end <= ended
         assert not work.simulated
