@@ -3,6 +3,7 @@
 Without a working OpenCL device its tests are skipped, except in CI, where they fail.
 """
 
+import gc
 import os
 
 import pytest
@@ -47,6 +48,22 @@ def accelerator(request):
 @pytest.fixture(scope="session")
 def opencl():
     return usable("opencl:0")
+
+
+@pytest.fixture(autouse=True)
+def _no_garbage_of_other_tests():
+    """Else the collector may free an earlier test's tensors in the middle of this one's counts.
+
+    What survives is frozen, so that each collection looks only at what the last test made.
+    """
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_garbage_of_other_modules():
+    """A fixture that served several tests was frozen, and may hold a device's memory in a cycle."""
+    gc.unfreeze()
 
 
 @pytest.fixture(autouse=True)

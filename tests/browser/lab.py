@@ -14,6 +14,8 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
+from tests.servers import is_listening
+
 ROOT = Path(__file__).parents[2]
 PROJECTOR = {"width": 1280, "height": 720}
 PATIENCE = 90
@@ -54,19 +56,19 @@ def jupyter_lab(browser, folder, python=sys.executable):
         )
     try:
         deadline = time.monotonic() + PATIENCE
-        # The file that holds the address is whole when it ends in its brace.
-        while not (info := _server_info(folder)).endswith("}"):
+        while not ((url := _announced_url(folder)) and is_listening(url)):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        yield Lab(browser, folder, json.loads(info)["url"], token)
+        yield Lab(browser, folder, url, token)
     finally:
         server.kill()  # A polite stop can hang. Kernels notice that their server is gone, and end.
         server.wait()
 
 
-def _server_info(folder):
+def _announced_url(folder):
     files = (folder / ".JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
-    return "".join(file.read_text() for file in files).strip()
+    info = "".join(file.read_text() for file in files).strip()
+    return json.loads(info)["url"] if info.endswith("}") else None  # else it is half written
 
 
 class Lab:

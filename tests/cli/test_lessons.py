@@ -11,6 +11,7 @@ import pytest
 
 from edutensor.cli import main
 from edutensor.course.sources import lessons
+from tests.servers import is_listening
 
 FIRST = "01-one-line.ipynb"
 
@@ -68,8 +69,8 @@ def test_lab_serves_the_lessons_and_keeps_work(tmp_path):
     with log.open("w") as output:
         server = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
     try:
-        deadline, address = time.monotonic() + 90, r"(http://127\.0\.0\.1:\d+)(\S+)(\?token=\w+)"
-        while not (found := re.search(address, log.read_text())):
+        deadline, address = time.monotonic() + 90, r"(http://127\.0\.0\.1:\d+)(\S+)(\?token=\w+)\s"
+        while not ((found := re.search(address, log.read_text())) and is_listening(found[1])):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
         root, page, token = found.groups()
