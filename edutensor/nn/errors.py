@@ -8,7 +8,7 @@ from collections.abc import Collection
 from edutensor.arrays import dtypes
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.errors import describe
-from edutensor.ops.errors import BadIndexError
+from edutensor.ops.errors import BadIndexError, to_tensor
 from edutensor.tensors.core import Tensor
 
 
@@ -24,8 +24,7 @@ def check_tensors(name: str, **tensors: object) -> None:
             continue
         if not isinstance(x, Tensor):
             raise TypeError(
-                f"The {role} of {name} must be a tensor, not {describe(x)}. "
-                "Make one with tensor(...)."
+                f"The {role} of {name} must be a tensor, not {describe(x)}. {to_tensor(x)}"
             )
         first = first or (role, x)
         if x.device is not first[1].device:

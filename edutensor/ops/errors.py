@@ -35,7 +35,7 @@ class BitwiseError(TypeError, NotImplementedError):
 def wrong_argument(function: str, name: str, is_due_tensor: bool, given: object) -> TypeError:
     if is_due_tensor:
         return TypeError(
-            f"{function} needs a tensor for `{name}`, not {describe(given)}. {_to_tensor(given)}"
+            f"{function} needs a tensor for `{name}`, not {describe(given)}. {to_tensor(given)}"
         )
     return TypeError(
         f"{function} needs True or False for `{name}`, not {given!r:.40}. "
@@ -44,16 +44,17 @@ def wrong_argument(function: str, name: str, is_due_tensor: bool, given: object)
 
 
 def not_a_tensor(x: object) -> TypeError:
-    return TypeError(f"This op needs a tensor, not {describe(x)}. {_to_tensor(x)}")
+    return TypeError(f"This op needs a tensor, not {describe(x)}. {to_tensor(x)}")
 
 
 def not_an_operand(x: object) -> TypeError:
     return TypeError(
-        f"An operand is a tensor, a number or a numpy array, not {describe(x)}. {_to_tensor(x)}"
+        f"An operand is a tensor, a number or a numpy array, not {describe(x)}. {to_tensor(x)}"
     )
 
 
-def _to_tensor(x: object) -> str:
+def to_tensor(x: object) -> str:
+    """The advice for something that stands where a tensor is due."""
     if getattr(type(x), "_fields", None) == ("values", "indices"):  # from max(dim), sort or topk
         return "That is a pair of tensors: take its .values or its .indices."
     return "Make a tensor of it with tensor(...)."

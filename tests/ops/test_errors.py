@@ -151,7 +151,9 @@ def test_a_name_that_we_lack_points_to_the_list_of_what_there_is(owner, name, hi
     [
         (lambda x: x - x.max(dim=1, keepdim=True), ".values"),
         (lambda x: et.exp(x.sort()), ".values"),
+        (lambda x: et.nn.functional.cross_entropy(x, x.max(1)), ".indices"),
         (lambda x: x.copy(), ".clone()"),
+        (lambda x: et.nn.Linear(1, 1).copy(), "copy.deepcopy"),
         (lambda x: x.astype(et.int32), ".to(dtype)"),
         (lambda x: x.strides, ".stride()"),
         (lambda x: x.reshape((6 / 2, 2)), "not (3.0, 2). If you divided, use //"),
