@@ -144,6 +144,14 @@ def test_what_cannot_be_saved_is_named_and_the_old_file_stays(tmp_path, obj, phr
     assert et.load(path) == "old"
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_saving_through_a_link_leaves_the_new_checkpoint_at_its_target(tmp_path):
+    et.save("old", path := tmp_path / "run")
+    (tmp_path / "latest").symlink_to(path)
+    et.save("new", tmp_path / "latest")
+    assert et.load(path) == "new"
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
 def test_what_is_not_a_file_is_never_replaced(tmp_path):
     with pytest.raises(IsADirectoryError):

@@ -29,7 +29,9 @@ def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_cl
             fresh.queue.synchronize()
         return works
 
+    began = time.perf_counter()
     works = reported()
+    ended = time.perf_counter()
     assert [(work.kind, work.name) for work in works] == [
         ("run", "upload"),
         ("compile", "elementwise.cl for float32"),
@@ -45,6 +47,9 @@ def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_cl
     assert source.index("__kernel void arithmetic(") < source.index("case OP_ADD:")
     assert source.count("__kernel") == 1
     assert all(work.span().issued <= work.span().start <= work.span().end for work in works)
+    for work in works[1:3]:  # the compiles, which the host times by itself
+        assert began <= work.span().issued <= work.span().end <= ended
+        assert not work.simulated
 
     # Again, without compiling. That takes about the second after which the clocks are compared
     # anew, and times from two comparisons may be out of order by microseconds.
