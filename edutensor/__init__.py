@@ -89,6 +89,7 @@ from edutensor.ops.unary import (
     tanh,
 )
 from edutensor.plugin import OutOfMemoryError
+from edutensor.recording.core import Recording, load_recording, record
 from edutensor.registry import (
     Device,
     best_device,
@@ -123,11 +124,11 @@ from edutensor.tensors.factories import (
 )
 from edutensor.tensors.options import Layout as layout
 from edutensor.tensors.options import TensorOptions
-from edutensor.viz.magic import register_magic as _register_magic
+from edutensor.viz.notebook import register as _register_views
 
 __version__ = "0.1.0"
 
-_register_magic()
+_register_views()
 
 device = Device
 int, long, half, float, double = int32, int64, float16, float32, float64
@@ -313,9 +314,6 @@ __all__ = [
 
 _PACKAGES = ("course", "datasets", "nn", "optim", "testing", "utils", "viz")
 _FUNCTIONS = {
-    "record": "trace.recording",
-    "load_recording": "trace.recording",
-    "Recording": "trace.recording",
     "save": "interop.checkpoints",
     "load": "interop.checkpoints",
     "sparse_coo_tensor": "sparse.construction",
@@ -326,7 +324,6 @@ if _typing.TYPE_CHECKING:
     from edutensor import course, datasets, nn, optim, testing, utils, viz
     from edutensor.interop.checkpoints import load, save
     from edutensor.sparse.construction import sparse_coo_tensor, sparse_csr_tensor
-    from edutensor.trace.recording import Recording, load_recording, record
 else:
 
     def __getattr__(name):

@@ -16,7 +16,7 @@ from pathlib import Path
 import edutensor as et
 from edutensor import cli
 from edutensor.autograd.graph import Node
-from edutensor.trace import log
+from edutensor.recording import log
 
 ROOT = Path(__file__).parents[1]
 PAGE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "surface.json"
@@ -40,7 +40,9 @@ RETURNED = {
     "edutensor.autograd.graph": ["Node"],
     "edutensor.autograd.variable": ["HookHandle"],
     "edutensor.ops.reduction": ["ValuesAndIndices"],
-    "edutensor.trace.log": [name for name, x in vars(log).items() if dataclasses.is_dataclass(x)],
+    "edutensor.recording.log": [
+        name for name, x in vars(log).items() if dataclasses.is_dataclass(x)
+    ],
     "edutensor.viz.graph_view": ["GraphView"],
     "edutensor.viz.conversions_view": ["ConversionsView"],
     "edutensor.viz.timeline_view": ["TimelineView"],

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import edutensor as et
-from tests.trace import programs
+from tests.recording import programs
 
 SAVERS = {
     "checkpoint.safetensors": lambda path: et.save("new", path),

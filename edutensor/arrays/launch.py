@@ -14,9 +14,9 @@ from edutensor.arrays import dtypes, errors, strides
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, Number
 from edutensor.arrays.strides import Shape
+from edutensor.events.observer import listener
 from edutensor.plugin import ELEMENTWISE_OPS, Operand
 from edutensor.registry import Device, host
-from edutensor.trace.events import listener
 
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
 

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 from edutensor.arrays import errors
+from edutensor.events.observer import listener
+from edutensor.events.position import Position, caller
 from edutensor.plugin import OutOfMemoryError
 from edutensor.registry import Device
-from edutensor.trace.events import listener
-from edutensor.trace.position import Position, caller
 
 serials = itertools.count()
 

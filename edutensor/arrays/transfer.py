@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.storage import Storage
+from edutensor.events.observer import listener
 from edutensor.plugin import Bytes
 from edutensor.registry import Device, host
-from edutensor.trace.events import listener
 
 
 def _bytes_of(values: NDArray[Any]) -> Bytes:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from edutensor.arrays import launch, transfer
 from edutensor.autograd.graph import Node
 from edutensor.autograd.variable import is_tensor
-from edutensor.trace.position import caller
+from edutensor.events.position import caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from edutensor.arrays.dtypes import DType
     from edutensor.arrays.strides import Shape
     from edutensor.autograd.graph import Node, Slot
+    from edutensor.events.position import Position
     from edutensor.tensors.core import Tensor
-    from edutensor.trace.position import Position
 
 
 def describe(x: Any) -> str:

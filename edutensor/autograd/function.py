@@ -12,8 +12,8 @@ from edutensor.autograd.graph import Cut, Edge, Node, Saved, Slot
 from edutensor.autograd.modes import Switch, mode
 from edutensor.autograd.op import alias_of
 from edutensor.autograd.variable import is_tensor
-from edutensor.trace.events import listener
-from edutensor.trace.position import caller
+from edutensor.events.observer import listener
+from edutensor.events.position import caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

@@ -15,7 +15,7 @@ from edutensor.arrays import launch
 from edutensor.arrays.array import Array
 from edutensor.autograd import errors
 from edutensor.autograd.modes import mode
-from edutensor.trace.position import Position, caller
+from edutensor.events.position import Position, caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

@@ -21,8 +21,8 @@ from edutensor.autograd import anomalies, errors
 from edutensor.autograd.graph import Alias, Cut, Edge, Node, Saved, Slot
 from edutensor.autograd.modes import mode
 from edutensor.autograd.variable import Variable
-from edutensor.trace.events import listener
-from edutensor.trace.position import caller
+from edutensor.events.observer import listener
+from edutensor.events.position import caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

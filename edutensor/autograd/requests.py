@@ -11,7 +11,7 @@ from edutensor.autograd.graph import Edge, Slot
 from edutensor.autograd.modes import Switch, mode
 from edutensor.autograd.variable import is_tensor
 from edutensor.autograd.walk import Walk
-from edutensor.trace.events import listener
+from edutensor.events.observer import listener
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

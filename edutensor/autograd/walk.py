@@ -15,8 +15,8 @@ from edutensor.autograd import anomalies, errors
 from edutensor.autograd.graph import Edge, Node, Slot
 from edutensor.autograd.modes import Switch, mode
 from edutensor.autograd.variable import is_tensor
-from edutensor.trace.events import listener
-from edutensor.trace.position import Position, caller
+from edutensor.events.observer import listener
+from edutensor.events.position import Position, caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

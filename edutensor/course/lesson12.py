@@ -8,7 +8,7 @@ import edutensor as et
 from edutensor import Device, Recording, Tensor, nn
 from edutensor.course.checking import exercise, require
 from edutensor.nn.functional import cross_entropy
-from edutensor.trace.summary import totals
+from edutensor.recording.summary import totals
 
 __all__ = [
     "CAPACITY",

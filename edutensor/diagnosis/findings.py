@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from edutensor.plugin import DTYPES
+from edutensor.recording.units import size_text
 from edutensor.testing.table import table
-from edutensor.trace.units import size_text
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from edutensor.arrays import errors, storage
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DTypeLike, as_dtype
 from edutensor.arrays.strides import contiguous_strides, extent
+from edutensor.events.observer import traced
 from edutensor.ops.movement import shape_of, sizes_of
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.tensors.core import Tensor
-from edutensor.trace.events import traced
 
 
 @traced

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from edutensor.arrays import dtypes, storage, strides
 from edutensor.arrays.array import Array
+from edutensor.events.observer import traced
 from edutensor.ops.host_data import DataError
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.tensors.core import Tensor
-from edutensor.trace.events import traced
 
 
 def _obstacle(values: NDArray[Any]) -> str | None:

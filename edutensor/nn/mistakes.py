@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from edutensor.autograd.errors import describe
+from edutensor.events.position import is_library
 from edutensor.nn.parameter import Parameter
 from edutensor.tensors.core import Tensor
-from edutensor.trace.position import is_library
 
 if TYPE_CHECKING:
     from edutensor.nn.module import Module

@@ -14,12 +14,12 @@ from edutensor import absent
 from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.variable import HookHandle
+from edutensor.events.observer import listener
 from edutensor.nn import mistakes, moving, states
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.conversion import parse
 from edutensor.registry import DeviceLike, host
 from edutensor.tensors.core import Tensor
-from edutensor.trace.events import listener
 
 _REGISTERS = ("_parameters", "_buffers", "_modules")
 

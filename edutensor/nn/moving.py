@@ -17,9 +17,9 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.storage import Storage
 from edutensor.arrays.strides import extent
+from edutensor.events.observer import listener
 from edutensor.ops.conversion import Conversion
 from edutensor.tensors.core import Tensor
-from edutensor.trace.events import listener
 
 if TYPE_CHECKING:
     from edutensor.nn.module import Module

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.arrays import transfer
+from edutensor.events.observer import listener, traced
 from edutensor.registry import host
-from edutensor.trace.events import listener, traced
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

@@ -16,6 +16,7 @@ from edutensor.arrays import dtypes, strides, transfer
 from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.variable import is_tensor
+from edutensor.events.observer import traced
 from edutensor.ops import errors
 from edutensor.ops.gathering import GATHER, SCATTER, checked
 from edutensor.ops.host_data import as_numpy
@@ -23,7 +24,6 @@ from edutensor.ops.movement import SLICE
 from edutensor.ops.operands import Operand, as_operand, uploaded
 from edutensor.ops.writing import assign
 from edutensor.registry import host
-from edutensor.trace.events import traced
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

@@ -12,11 +12,11 @@ from edutensor.arrays import dtypes, launch, strides
 from edutensor.arrays.dtypes import Number
 from edutensor.autograd.modes import mode
 from edutensor.autograd.variable import is_tensor
+from edutensor.events.observer import traced
 from edutensor.ops import arithmetic, errors, selection
 from edutensor.ops.conversion import is_blocking
 from edutensor.ops.operands import Operand, as_operand
 from edutensor.ops.writing import assign, begin_write, is_tracked
-from edutensor.trace.events import traced
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

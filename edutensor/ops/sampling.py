@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from edutensor.arrays import transfer
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape
+from edutensor.events.observer import traced
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.operands import uploaded
 from edutensor.ops.writing import assign
-from edutensor.trace.events import traced
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

@@ -17,10 +17,10 @@ from edutensor.autograd.graph import Cut
 from edutensor.autograd.modes import enable_grad, mode
 from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
+from edutensor.events.position import caller
 from edutensor.ops import errors
 from edutensor.ops.movement import SLICE
 from edutensor.ops.operands import as_dtype_of
-from edutensor.trace.position import caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import enable_grad, no_grad
+from edutensor.events.observer import listener
 from edutensor.nn import moving
 from edutensor.nn.module import Module, forget_gradient
 from edutensor.tensors.core import Tensor
-from edutensor.trace.events import listener
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 

@@ -7,7 +7,7 @@ listening. The recording attaches the report to the event of that call.
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from edutensor.trace.events import listener
+from edutensor.events.observer import listener
 
 
 class Span(NamedTuple):

@@ -5,13 +5,13 @@ from typing import Any, Unpack
 
 from edutensor.arrays import dtypes
 from edutensor.arrays.strides import Shape
+from edutensor.events.observer import traced
 from edutensor.ops import errors
 from edutensor.ops.gathering import index_range
 from edutensor.ops.movement import shape_of
 from edutensor.sparse.core import SparseTensor
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
-from edutensor.trace.events import traced
 
 
 def _own_values(values: Any, options: TensorOptions, layout: Layout) -> Tensor:

@@ -13,12 +13,12 @@ from typing import Any, NoReturn, SupportsIndex
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.graph import Edge
+from edutensor.events.observer import traced
 from edutensor.registry import Device
 from edutensor.sparse import entries
 from edutensor.tensors.attributes import Size
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.options import Layout
-from edutensor.trace.events import traced
 
 
 class LayoutError(NotImplementedError, TypeError):

@@ -8,6 +8,7 @@ from edutensor.arrays import dtypes, transfer
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape
+from edutensor.events.observer import traced
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.joining import stack
 from edutensor.ops.operands import uploaded
@@ -16,7 +17,6 @@ from edutensor.sparse import entries
 from edutensor.sparse.core import SparseTensor
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.options import Layout
-from edutensor.trace.events import traced
 
 
 def without_entries(shape: Shape, dtype: DType, device: Device) -> SparseTensor:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from edutensor.arrays import transfer
 from edutensor.autograd.graph import Cut
 from edutensor.autograd.variable import is_tensor
+from edutensor.events.position import caller
 from edutensor.ops.host_data import as_numpy
 from edutensor.registry import get_default_device
 from edutensor.tensors.options import Layout, TensorOptions
-from edutensor.trace.position import caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

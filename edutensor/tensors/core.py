@@ -16,6 +16,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.arrays.strides import Shape
 from edutensor.autograd import requests
+from edutensor.events.observer import listener
 from edutensor.ops import (
     arithmetic,
     comparison,
@@ -45,7 +46,6 @@ from edutensor.registry import DeviceLike, host
 from edutensor.tensors import construction, copying, display, placement
 from edutensor.tensors.attributes import Attributes
 from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
-from edutensor.trace.events import listener
 
 
 def _reflected(op: Any) -> Any:

@@ -14,13 +14,13 @@ from edutensor.arrays import dtypes, launch, transfer
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, DTypeLike, Number
 from edutensor.arrays.strides import Shape
+from edutensor.events.observer import traced
 from edutensor.ops import errors, sampling
 from edutensor.ops.movement import shape_of
 from edutensor.ops.sampling import Generator
 from edutensor.registry import DeviceLike, get_default_device, host
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
-from edutensor.trace.events import traced
 
 
 def _finished(tensor: Tensor, options: TensorOptions) -> Tensor:

@@ -10,10 +10,10 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.strides import contiguous_strides
 from edutensor.autograd.modes import mode
 from edutensor.autograd.variable import is_tensor
+from edutensor.events.observer import traced
 from edutensor.ops import errors
 from edutensor.ops.movement import shape_of
 from edutensor.registry import Device, DeviceLike
-from edutensor.trace.events import traced
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor

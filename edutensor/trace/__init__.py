@@ -1,1 +1,1 @@
-"""Recording: the core reports what it does, and a `Recording` keeps that as plain data."""
+"""Where release 0.1.0 kept the recording's classes. Its programs and pickles look for them here."""

@@ -16,11 +16,11 @@ from edutensor.autograd import errors
 from edutensor.autograd.graph import Saved
 from edutensor.autograd.modes import Switch, mode
 from edutensor.autograd.variable import is_tensor
+from edutensor.events.observer import listener
+from edutensor.events.position import caller
 from edutensor.ops.sampling import stream
 from edutensor.registry import get_default_device
 from edutensor.tensors.core import Tensor
-from edutensor.trace.events import listener
-from edutensor.trace.position import caller
 
 __all__ = ["checkpoint"]
 

@@ -7,8 +7,8 @@ hole that there was.
 from bisect import bisect_left
 from collections.abc import Callable
 
-from edutensor.trace.log import Refusal
-from edutensor.trace.units import size_text
+from edutensor.recording.log import Refusal
+from edutensor.recording.units import size_text
 from edutensor.viz.engine import Scene, colors, measure, tint
 from edutensor.viz.footprint import REST, Footprint
 from edutensor.viz.holders import Holders

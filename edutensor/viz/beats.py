@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeVar
 
-from edutensor.trace.log import Event, Log, Move, Source
-from edutensor.trace.recording import Recording
+from edutensor.recording.core import Recording
+from edutensor.recording.log import Event, Log, Move, Source
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from edutensor.trace.log import Log
-from edutensor.trace.recording import Recording
-from edutensor.trace.summary import totals
-from edutensor.trace.units import size_text
+from edutensor.recording.core import Recording
+from edutensor.recording.log import Log
+from edutensor.recording.summary import totals
+from edutensor.recording.units import size_text
 from edutensor.viz.beats import log_of
 from edutensor.viz.engine import Scene, View, colors
 from edutensor.viz.numerals import listed

@@ -3,8 +3,8 @@
 import math
 from itertools import islice, product
 
-from edutensor.trace.log import ArrayInfo, CastSample, Number, TensorInfo
-from edutensor.trace.units import size_text
+from edutensor.recording.log import ArrayInfo, CastSample, Number, TensorInfo
+from edutensor.recording.units import size_text
 from edutensor.viz.engine import Scene, colors, device_color
 from edutensor.viz.holders import Holders, form
 from edutensor.viz.ledger import Conversion

@@ -6,9 +6,9 @@ form. The picture shows what that cost, why it ran, and what it did to the numbe
 
 import math
 
-from edutensor.trace.log import ArrayInfo, CastSample, TensorInfo
-from edutensor.trace.recording import Recording
-from edutensor.trace.units import count, size_text
+from edutensor.recording.core import Recording
+from edutensor.recording.log import ArrayInfo, CastSample, TensorInfo
+from edutensor.recording.units import count, size_text
 from edutensor.viz.beats import ending, log_of, reason, thinned, told
 from edutensor.viz.conversion_cards import BOTTOM, Cards, layout_of, pair_texts
 from edutensor.viz.engine import Scene, View

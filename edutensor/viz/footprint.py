@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from edutensor.trace.log import DeviceInfo, Log
+from edutensor.recording.log import DeviceInfo, Log
 from edutensor.viz.engine import tint
 from edutensor.viz.holders import ROLE_COLORS
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from edutensor.trace.log import Log
-from edutensor.trace.recording import Recording
+from edutensor.recording.core import Recording
+from edutensor.recording.log import Log
 from edutensor.viz.beats import log_of
 from edutensor.viz.engine import Scene, View, device_color, tint
 from edutensor.viz.engine.fonts import printable

@@ -7,7 +7,7 @@ Most storages have no variable. They are named after how they came to be: `mul r
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from edutensor.trace.log import ArrayInfo, Log, TensorInfo
+from edutensor.recording.log import ArrayInfo, Log, TensorInfo
 from edutensor.viz.engine import colors
 from edutensor.viz.numerals import listed
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from edutensor.arrays.strides import is_contiguous
-from edutensor.trace.log import ArrayInfo, Event, Log, Source
-from edutensor.trace.units import size_text
+from edutensor.recording.log import ArrayInfo, Event, Log, Source
+from edutensor.recording.units import size_text
 
 KINDS = ("transfer", "cast", "compaction", "copy", "layout change", "share")
 

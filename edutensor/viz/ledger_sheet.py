@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from edutensor.trace.log import Log
-from edutensor.trace.units import count, size_text
+from edutensor.recording.log import Log
+from edutensor.recording.units import count, size_text
 from edutensor.viz.conversion_cards import BOTTOM, TOP
 from edutensor.viz.engine import Scene, colors, measure, tint
 from edutensor.viz.ledger import KINDS, Conversion, Line, line_of, totals_by_line, waste_in

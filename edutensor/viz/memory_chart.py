@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.trace.units import size_text
+from edutensor.recording.units import size_text
 from edutensor.viz.beats import runs, thinned
 from edutensor.viz.engine import Point, Scene, colors, device_color, tint
 from edutensor.viz.footprint import REST, SHARES, Footprint

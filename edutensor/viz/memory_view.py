@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edutensor.trace.log import Event, Refusal, Source
-from edutensor.trace.recording import Recording
-from edutensor.trace.units import count, size_text
+from edutensor.recording.core import Recording
+from edutensor.recording.log import Event, Refusal, Source
+from edutensor.recording.units import count, size_text
 from edutensor.viz.address_map import draw_map
 from edutensor.viz.beats import Beat, beats, ending, log_of, thinned, told
 from edutensor.viz.engine import Scene, View

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from edutensor.trace.log import Source
+from edutensor.recording.log import Source
 from edutensor.viz.beats import runs
 from edutensor.viz.engine import Scene, colors, device_color, measure, tint
 from edutensor.viz.engine.scene import Steps

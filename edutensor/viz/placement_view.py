@@ -8,9 +8,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import NamedTuple
 
-from edutensor.trace.log import ArrayInfo, Event, Source
-from edutensor.trace.recording import Recording
-from edutensor.trace.units import size_text
+from edutensor.recording.core import Recording
+from edutensor.recording.log import ArrayInfo, Event, Source
+from edutensor.recording.units import size_text
 from edutensor.viz.beats import Beat, beats, ending, log_of, reason, runs, thinned, told
 from edutensor.viz.engine import WIDTH, Point, Scene, View, colors, measure
 from edutensor.viz.holders import ROLE_COLORS, Holders, form

@@ -7,7 +7,7 @@ the simulated one, the host does nothing but launch and wait.
 from bisect import bisect_right
 from typing import Any, NamedTuple
 
-from edutensor.trace.log import Activity, Log
+from edutensor.recording.log import Activity, Log
 
 HOST = "host"
 

@@ -8,7 +8,7 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from edutensor.arrays.array import Array
-from edutensor.trace.units import count, size_text
+from edutensor.recording.units import count, size_text
 from edutensor.viz.engine import WIDTH, Point, Scene, View, colors, device_color, measure, tint
 from edutensor.viz.grids import Grid, Index, argument_names, array_of, corner, elements, subscript
 from edutensor.viz.numerals import listed, number

@@ -12,7 +12,7 @@ from edutensor.viz.engine import WIDTH, Scene, View
 from edutensor.viz.graph_view import GraphView
 
 if TYPE_CHECKING:
-    from edutensor.trace.recording import Recording
+    from edutensor.recording.core import Recording
 
 _OTHERS = ("placement", "conversions", "memory", "timeline")
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from edutensor.recording.core import Recording
+from edutensor.recording.log import Event
+from edutensor.recording.units import count, size_text, time_text
 from edutensor.saving import replace_file
-from edutensor.trace.log import Event
-from edutensor.trace.recording import Recording
-from edutensor.trace.units import count, size_text, time_text
 from edutensor.viz.beats import ending, log_of, reason, thinned, told
 from edutensor.viz.engine import Scene, View, colors, device_color, measure, tint
 from edutensor.viz.panels import draw_code, draw_legend, empty_scene

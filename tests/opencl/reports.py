@@ -2,7 +2,7 @@
 
 import contextlib
 
-from edutensor.trace.events import Observer, listener
+from edutensor.events.observer import Observer, listener
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
-from tests.trace import programs
+from tests.recording import programs
 from tests.viz.legibility import assert_legible, hovers, labels
 
 

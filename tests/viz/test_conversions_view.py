@@ -4,7 +4,7 @@ import pytest
 import edutensor as et
 from edutensor import viz
 from edutensor.viz.ledger import waste_in
-from tests.trace import programs
+from tests.recording import programs
 from tests.viz.legibility import assert_legible, labels
 
 

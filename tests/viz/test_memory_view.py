@@ -8,7 +8,7 @@ from edutensor.utils.checkpoint import checkpoint
 from edutensor.viz.engine import colors
 from edutensor.viz.engine.marks import Shape
 from edutensor.viz.footprint import SHARES, Footprint
-from tests.trace import programs
+from tests.recording import programs
 from tests.viz.legibility import assert_legible, hovers, labels
 
 

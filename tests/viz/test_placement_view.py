@@ -4,7 +4,7 @@ import edutensor as et
 from edutensor import viz
 from edutensor.viz.engine import colors
 from edutensor.viz.engine.marks import Shape
-from tests.trace import programs
+from tests.recording import programs
 from tests.viz.legibility import assert_legible, hovers, labels
 
 

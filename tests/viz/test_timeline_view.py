@@ -4,7 +4,7 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
-from tests.trace import programs
+from tests.recording import programs
 from tests.viz.legibility import assert_legible, labels
 
 
@@ -54,7 +54,7 @@ def test_opencl_is_measured_and_shows_its_kernel(opencl):
 def test_a_long_compilation_is_squeezed():
     from dataclasses import replace
 
-    from edutensor.trace.log import Activity
+    from edutensor.recording.log import Activity
 
     log = programs.recorded("crossing").log
     kernel = next(event for event in log.events if event.kind == "kernel")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from math import isfinite
 
-from edutensor.trace.log import BackwardPass, Contribution, TensorInfo
+from edutensor.recording.log import BackwardPass, Contribution, TensorInfo
 from edutensor.viz.graphs import wording
 from edutensor.viz.graphs.boxes import Box, Diagram
 from edutensor.viz.graphs.steps import MOST_STEPS, Step, brief, capital

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from edutensor.trace.log import Call, Event, Log, Source, TensorInfo
+from edutensor.recording.log import Call, Event, Log, Source, TensorInfo
 
 MOST_BOXES = 250
 """Nobody can follow more. A longer recording is drawn up to here, and says so."""

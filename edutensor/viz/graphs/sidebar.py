@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from edutensor.trace.log import Log, Source
+from edutensor.recording.log import Log, Source
 from edutensor.viz.engine import Scene, colors, measure, tint, wrap
 from edutensor.viz.graphs.steps import Step
 

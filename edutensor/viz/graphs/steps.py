@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from edutensor.trace.log import Source
+from edutensor.recording.log import Source
 from edutensor.viz.graphs.boxes import Box
 
 MOST_STEPS = 800

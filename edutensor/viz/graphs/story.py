@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections import defaultdict
 from itertools import groupby
 
-from edutensor.trace.log import Move, TensorInfo
-from edutensor.trace.units import count
+from edutensor.recording.log import Move, TensorInfo
+from edutensor.recording.units import count
 from edutensor.viz.graphs import wording
 from edutensor.viz.graphs.backward import Backward
 from edutensor.viz.graphs.boxes import Box, Diagram, Update

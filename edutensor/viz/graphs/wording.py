@@ -4,8 +4,8 @@ from collections import Counter
 from math import prod
 from typing import NamedTuple
 
-from edutensor.trace.log import Log, Source, TensorInfo
-from edutensor.trace.units import count
+from edutensor.recording.log import Log, Source, TensorInfo
+from edutensor.recording.units import count
 from edutensor.viz.graphs.boxes import Box, Diagram
 from edutensor.viz.numerals import aligned, listed, nested
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from edutensor.trace.events import Observer, listener
+from edutensor.events.observer import Observer, listener
 
 _WRAPPING = ("move", "kernel", "cast", "copy", "wait", "walk", "derivative")
 _TELLING = ("role", "allocated", "refused", "freed", "work", "contribution", "stored")

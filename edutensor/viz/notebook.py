@@ -1,6 +1,6 @@
-"""The `%%edutensor` cell magic: record a cell, and show every view of it under one slider.
+"""How a notebook shows a recording, and the `%%edutensor` magic, which records a whole cell.
 
-`import edutensor` registers it, so this module imports nothing heavy until a cell uses it.
+`import edutensor` registers both, so this module imports nothing heavy until a cell needs it.
 """
 
 import ast
@@ -9,9 +9,13 @@ import sys
 from functools import partial, update_wrapper
 from typing import Any
 
+from edutensor import viz
+from edutensor.recording.core import viewers
 
-def register_magic() -> None:
-    """Add the magic to the running IPython shell, if there is one."""
+
+def register() -> None:
+    """Show recordings as their views, and add the magic to the IPython shell, if one is running."""
+    viewers.append(lambda recording: viz.tabs(recording))
     ipython = sys.modules.get("IPython")
     if shell := ipython and ipython.get_ipython():
         magic = update_wrapper(partial(_run_cell, shell), _run_cell)

@@ -1,7 +1,7 @@
 """The observer that takes notes. Each hook adds a dictionary with the fields of an `Event`.
 
 The program is waiting, so a note holds things just as they come: devices, code objects, bytes.
-`assembly` turns the notes into a `Log` when somebody first reads the recording.
+`log_builder` turns the notes into a `Log` when somebody first reads the recording.
 """
 
 from __future__ import annotations
@@ -21,13 +21,13 @@ import numpy as np
 from edutensor.arrays.array import Array
 from edutensor.autograd import graph
 from edutensor.autograd.modes import mode
+from edutensor.events.observer import Observer
+from edutensor.recording import failures, snapshots
+from edutensor.recording.arguments import argument_text
+from edutensor.recording.sites import Locator, Site
+from edutensor.recording.tensor_table import Entry, TensorTable, array_of, is_made, is_tensor
 from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
-from edutensor.trace import failures, snapshots
-from edutensor.trace.arguments import argument_text
-from edutensor.trace.census import Census, Entry, array_of, is_made, is_tensor
-from edutensor.trace.events import Observer
-from edutensor.trace.sites import Locator, Site
 
 if TYPE_CHECKING:
     from edutensor.arrays.storage import Storage
@@ -52,7 +52,7 @@ class Recorder(Observer):
         self.moves: list[Entry] = []
         self.refusals: list[Entry] = []
         self.reader = snapshots.Reader() if values else None
-        self.census, self.locator = Census(self.events, self.reader), Locator()
+        self.table, self.locator = TensorTable(self.events, self.reader), Locator()
         self.devices = {device: _memory_of(device) for device in opened_devices()}
         self.texts: dict[str, list[str]] | None = None
         self.began, self.error, self.truncated = perf_counter(), "", False
@@ -83,7 +83,7 @@ class Recorder(Observer):
         site, frame = self.locator.locate(innermost)
         if site != self._latest:
             self._latest, self._globals = site, frame.f_globals
-            self.census.read_names(frame)
+            self.table.read_names(frame)
         return site
 
     def _add(self, event: Entry, site: Site | None = None) -> int:
@@ -132,9 +132,9 @@ class Recorder(Observer):
         outputs = list(_tensors_in([result]))
         if result is None:  # as in `x[0] = 1`, whose result is its first argument
             outputs = inputs[:1]
-        event["outputs"] = tuple([self.census.tensor(x, index) for x in outputs])
+        event["outputs"] = tuple([self.table.tensor(x, index) for x in outputs])
         for number in event["outputs"] if name in _UNFILLED else ():
-            self.census.tensors[number]["values"] = None
+            self.table.tensors[number]["values"] = None
         self._note_nodes(outputs, index, [*inputs, *outputs], [*event["inputs"], *event["outputs"]])
         if wanted and outputs and "tracked" not in event:
             cut = getattr(outputs[0], "_cut", None)
@@ -147,7 +147,7 @@ class Recorder(Observer):
         arguments: list[int | str] = []
         for arg in args:
             tensors = [arg] if is_tensor(arg) else list(_tensors_in([arg]))
-            found = [self.census.tensor(x) for x in tensors]
+            found = [self.table.tensor(x) for x in tensors]
             arguments += found or [argument_text(arg)]
             inputs += tensors
             numbers += found
@@ -187,7 +187,7 @@ class Recorder(Observer):
         """Note that some arrays are saved, for as long as their holder lives."""
         if weakref.ref(holder) not in self._watches:
             entries = [
-                {"op": op, "state": self.census.array(array), "tensor": tensors.get(id(array))}
+                {"op": op, "state": self.table.array(array), "tensor": tensors.get(id(array))}
                 for array in arrays
             ]
             self.saved += entries
@@ -196,7 +196,7 @@ class Recorder(Observer):
     def module(self, run: Callable[..., T], module: Any, /, *args: Any, **kwargs: Any) -> T:
         before, paths, site = self._call, self._paths, self._locate()
         if id(module) not in paths:
-            self.census.label_module(module)
+            self.table.label_module(module)
             tree = reversed(list(module._tree()))  # a shared layer goes by its first path
             self._paths = {id(inner): path for path, inner in tree} | paths
         name, path, call = type(module).__name__, self._paths[id(module)], len(self.calls)
@@ -213,18 +213,18 @@ class Recorder(Observer):
 
     def move(self, run: Callable[[], T], tensor: Tensor, path: str, role: str) -> T:
         site, start = self._locate(), len(self.events)
-        self.census.label(tensor, path, role)
-        before, result = self.census.array(tensor._array), run()
+        self.table.label(tensor, path, role)
+        before, result = self.table.array(tensor._array), run()
         if isinstance(result, Array) and result.storage is not tensor._array.storage:
-            self.census.storage(result.storage).update(name=path, role=role)
+            self.table.storage(result.storage).update(name=path, role=role)
             move = {"start": start, "stop": len(self.events), "site": site, "path": path}
             self.moves.append(
-                move | {"role": role, "before": before, "after": self.census.array(result)}
+                move | {"role": role, "before": before, "after": self.table.array(result)}
             )
         return result
 
     def role(self, tensor: Tensor, role: str) -> None:
-        self.census.label(tensor, role=role)
+        self.table.label(tensor, role=role)
 
     # The backward walk
 
@@ -236,7 +236,7 @@ class Recorder(Observer):
         awaited = Counter(id(edge.slot) for node in nodes for edge in node.edges if edge)
         entry: Entry = {"start": len(self.events), "site": site, "seeds": [], "stored": []}
         for slot in seeds:
-            target, number = self.census.owner(slot), self._gradient(seeds[slot])
+            target, number = self.table.owner(slot), self._gradient(seeds[slot])
             entry["seeds"].append((target, number, number, awaited[id(slot)]))
         self.passes.append(entry)
         try:
@@ -250,7 +250,7 @@ class Recorder(Observer):
         forward = self._makers.get(node.serial)
         event = {"kind": "grad", "name": node.op, "device": node.slots[0].device}
         event |= {"forward": forward, "contributions": []}
-        event["inputs"] = tuple([self.census.owner(slot, forward) for slot in node.slots])
+        event["inputs"] = tuple([self.table.owner(slot, forward) for slot in node.slots])
         event["cause"] = "hook" if any(slot.hooks for slot in node.slots) else ""
         index = self._add(event, self._pass.get("site"))
         result = self._run(event, index, run, sealed=not node.runs_user_code)
@@ -266,7 +266,7 @@ class Recorder(Observer):
         if edge is None or awaited is None or self._open is None:
             return  # the recording began in the middle of this walk
         awaited[id(edge.slot)] -= 1
-        target = self.census.owner(
+        target = self.table.owner(
             edge.slot, self._makers.get(edge.node.serial if edge.node else -1)
         )
         number = self._gradient(gradient)
@@ -276,14 +276,14 @@ class Recorder(Observer):
         )
 
     def _gradient(self, gradient: Tensor) -> int:
-        storage = self.census.storage(gradient._array.storage)
+        storage = self.table.storage(gradient._array.storage)
         if "name" not in storage:  # a seed may be the user's own tensor
             storage.setdefault("role", "gradient")
-        return self.census.tensor(gradient)
+        return self.table.tensor(gradient)
 
     def stored(self, slot: Slot, tensor: Tensor) -> None:
-        self.census.label(tensor)
-        self._pass["stored"].append((self.census.owner(slot), self.census.tensor(tensor._grad)))
+        self.table.label(tensor)
+        self._pass["stored"].append((self.table.owner(slot), self.table.tensor(tensor._grad)))
 
     # The devices
 
@@ -302,7 +302,7 @@ class Recorder(Observer):
 
     def _state(self, x: Any) -> tuple[Any, ...]:
         if isinstance(x, Array):
-            return self.census.array(x)
+            return self.table.array(x)
         return host(), x.dtype.name, x.shape, (), 0, None, 0
 
     def cast(self, run: Callable[[], T], source: Array, target: Array, cause: str) -> T:
@@ -337,11 +337,11 @@ class Recorder(Observer):
             self.events[self._open].setdefault("work", []).append(work)
 
     def allocated(self, storage: Storage) -> None:
-        entry = self.census.storage(storage)
+        entry = self.table.storage(storage)
         entry["born"] = self._note_memory("alloc", storage, self._site or self._locate())
 
     def freed(self, storage: Storage) -> None:
-        entry = self.census.storage(storage)
+        entry = self.table.storage(storage)
         # The collector can strike anywhere, even inside an allocator: look at nothing then.
         site = self._site or self._pass.get("site") or (self._collecting and self._latest)
         site = site or self.locator.locate()[0]
@@ -376,7 +376,7 @@ class Recorder(Observer):
         layer = "" if call is None else self.calls[call]["name"]
         if failed := failures.refused_call(error, self.locator, layer):
             site, frame, arguments = failed
-            self.census.read_names(frame)
+            self.table.read_names(frame)
             tensors = list(filter(is_made, _tensors_in(arguments)))
             event, _ = self._describe_op(site.function, tensors)
             self._add(event, site)
@@ -384,9 +384,9 @@ class Recorder(Observer):
 
     def close(self, frame: FrameType) -> None:
         """Collect what cannot wait for a reader: names, text, and what the devices still owe."""
-        self.census.read_names(frame)
-        self.census.label_variables(self._globals, list(self._globals))
-        self.census.close()
+        self.table.read_names(frame)
+        self.table.label_variables(self._globals, list(self._globals))
+        self.table.close()
         self._watches.clear()
         self._globals, self.texts = {}, self.locator.texts()
         for device in opened_devices():

@@ -8,7 +8,7 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 import edutensor as et
-from edutensor.viz.magic import register_magic
+from edutensor.viz.notebook import register
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def shell(tmp_path, monkeypatch):
     shell = InteractiveShell.instance(
         config=config, ipython_dir=str(tmp_path), user_module=type(et)("cell")
     )
-    register_magic()
+    register()
     shell.user_ns.update(et=et, x=et.tensor(3.0, requires_grad=True))
     yield shell
     atexit.unregister(shell.atexit_operations)

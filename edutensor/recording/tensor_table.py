@@ -16,8 +16,8 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.graph import Slot
 from edutensor.autograd.variable import Variable
-from edutensor.trace.sites import deleted_variable
-from edutensor.trace.snapshots import SMALL, Reader
+from edutensor.recording.sites import deleted_variable
+from edutensor.recording.snapshots import SMALL, Reader
 
 Entry = dict[str, Any]
 _OPTIMIZED = 0x01  # the flag of a function's code, whose variables are not in a dictionary
@@ -46,7 +46,7 @@ def _state_tensors(state: object) -> list[tuple[str, Any]]:
     return [(str(key), value) for key, value in state.items() if is_tensor(value)]
 
 
-class Census:
+class TensorTable:
     """The entries so far. A storage is known by its serial, and a tensor by its entry's index."""
 
     def __init__(self, events: Sized, reader: Reader | None) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from edutensor.arrays.array import Array
 from edutensor.arrays.storage import Storage
-from edutensor.trace.events import Observer, listener
+from edutensor.events.observer import Observer, listener
 
 SMALL = 16
 """A tensor of up to so many elements has its values recorded."""

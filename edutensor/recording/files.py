@@ -14,8 +14,8 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from edutensor.recording.log import ArrayInfo, Event, Log, Source
 from edutensor.saving import replace_file
-from edutensor.trace.log import ArrayInfo, Event, Log, Source
 
 FORMAT = "edutensor recording"
 VERSION = 1

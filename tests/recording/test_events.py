@@ -9,7 +9,7 @@ import pytest
 import edutensor as et
 from edutensor import nn
 from edutensor.utils.checkpoint import checkpoint
-from tests.trace import programs
+from tests.recording import programs
 
 
 def of_kind(rec, kind):

@@ -11,8 +11,8 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
-from edutensor.trace import files
-from tests.trace import programs
+from edutensor.recording import files
+from tests.recording import programs
 
 FIXTURE = Path(__file__).with_name("format-1.json")
 VIEWS = ("graph", "placement", "conversions", "memory", "timeline")

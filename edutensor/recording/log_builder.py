@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edutensor.recording import log, sites
+from edutensor.recording.recorder import Recorder
+from edutensor.recording.snapshots import Snapshot
+from edutensor.recording.tensor_table import Entry
 from edutensor.registry import Device, host
-from edutensor.trace import log, sites
-from edutensor.trace.census import Entry
-from edutensor.trace.recorder import Recorder
-from edutensor.trace.snapshots import Snapshot
 
 _EXAMPLES = 6
 _PLAIN = (
@@ -21,12 +21,12 @@ _PLAIN = (
 )
 
 
-def assemble(recorder: Recorder) -> log.Log:
+def build_log(recorder: Recorder) -> log.Log:
     """The log of all that a recorder has noted so far."""
-    return _Assembly(recorder).whole()
+    return _LogBuilder(recorder).whole()
 
 
-class _Assembly:
+class _LogBuilder:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.notes = recorder.events[: recorder.limit]
@@ -39,10 +39,10 @@ class _Assembly:
         self.programs: dict[str, int] = {}
         self.arrays: dict[tuple[Any, ...], log.ArrayInfo] = {}
         self.reserved = {str(d): facts.get("reserved", 0) for d, facts in recorder.devices.items()}
-        entries = dict(recorder.census.storages)
+        entries = dict(recorder.table.storages)
         self.numbers = {serial: number for number, serial in enumerate(entries)}
         self.storages = [self.storage(entry) for entry in entries.values()]
-        self.tensors = [self.tensor(entry) for entry in recorder.census.tensors[:]]
+        self.tensors = [self.tensor(entry) for entry in recorder.table.tensors[:]]
         self.calls = [
             log.Call("module", x["name"], x["path"], x["parent"], self.source(x["site"]))
             for x in recorder.calls
@@ -212,7 +212,7 @@ class _Assembly:
         op, tensor, storage = entry["op"], entry["tensor"], self.numbers[entry["state"][5]]
         if tensor is None and op is not None:  # an op inside this one saved it
             own = (*self.notes[op]["inputs"], *self.notes[op].get("outputs", ()))
-            states = self.recorder.census.tensors
+            states = self.recorder.table.tensors
             tensor = next((x for x in own if states[x]["state"] == entry["state"]), None)
         return log.SavedValue(op, storage, tensor, self.moment(entry.get("released")))
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from edutensor.trace.log import Log
-from edutensor.trace.units import count, size_text, table_text
+from edutensor.recording.log import Log
+from edutensor.recording.units import count, size_text, table_text
 
 
 @dataclass(frozen=True)

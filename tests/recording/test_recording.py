@@ -13,7 +13,7 @@ import pytest
 import edutensor as et
 from edutensor.plugin import CachingAllocator, watched
 from edutensor_sim import make_backend
-from tests.trace import programs
+from tests.recording import programs
 
 
 def ops(rec):
@@ -257,15 +257,11 @@ def test_a_recording_survives_pickle():
 
 def test_importing_edutensor_loads_no_recorder():
     code = "from edutensor import record; import sys; "
-    code += "print(*(name for name in sys.modules if '.trace.' in name))"
+    code += "print(*(name for name in sys.modules if '.recording.' in name))"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert {name.split(".")[-1] for name in loaded.stdout.split()} <= {
-        "events",
-        "position",
-        "recording",
-    }
+    assert loaded.stdout.split() == ["edutensor.recording.core"]
 
 
 def test_a_device_keeps_the_capacity_that_it_had_when_it_was_recorded():

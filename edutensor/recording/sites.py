@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-from edutensor.trace.position import is_library
+from edutensor.events.position import is_library
 
 _USER = "<user>"
 _MODULE = "<module>"

@@ -1,0 +1,1 @@
+"""A recorder listens to the core's events, and a `Recording` keeps them as plain data."""

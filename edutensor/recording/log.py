@@ -1,0 +1,311 @@
+"""What a recording holds: a list of events, and tables of the things that they speak of.
+
+All of it is plain, frozen data. An entry refers to another by its index in that one's table. Time
+is counted in events: what happened "at" 7 came after event 6 had begun, and before event 7.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
+
+EventId = Annotated[int, "events"]
+TensorId = Annotated[int, "tensors"]
+StorageId = Annotated[int, "storages"]
+CallId = Annotated[int, "calls"]
+ProgramId = Annotated[int, "programs"]
+Moment = Annotated[int, "moments"]
+DeviceName = Annotated[str, "devices"]
+Signed = Annotated[int, "signed"]
+Seconds = Annotated[float, "seconds"]
+
+Number = bool | int | float
+Kind = Literal["op", "grad", "kernel", "alloc", "free", "copy", "cast", "sync"]
+Role = Literal["", "parameter", "buffer", "gradient", "optimizer state"]
+DTypeName = Literal["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
+_ITEMSIZES = dict(zip(get_args(DTypeName), (1, 1, 4, 8, 2, 4, 8), strict=True))
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A sub-expression of the user's program. Lines count from 1, and columns from 0."""
+
+    file: str
+    line: int
+    end_line: int
+    column: int
+    end_column: int
+    text: str
+    """The whole of `line`, without its indentation."""
+    script: str = ""
+    """The file's short name. A notebook's cell has none."""
+
+    def __str__(self) -> str:
+        return f"line {self.line}" + (f" of {self.script}" if self.script else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """The text of a script or cell. Lines that are far from anything recorded are left empty."""
+
+    file: str
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayInfo:
+    """Numbers as they lay in memory. A numpy array has no `storage`."""
+
+    device: DeviceName
+    dtype: DTypeName
+    shape: tuple[int, ...]
+    strides: tuple[Signed, ...] = ()
+    offset: Signed = 0
+    storage: StorageId | None = None
+    version: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the elements, laid side by side."""
+        return math.prod(self.shape) * _ITEMSIZES[self.dtype]
+
+
+@dataclass(frozen=True, slots=True)
+class TensorInfo(ArrayInfo):
+    """A tensor in one state. A change in place gives a new entry, which names the `previous` one.
+
+    A sparse tensor has `parts` instead of a storage. A tensor that is known only because a
+    gradient reached its place in the graph has neither.
+    """
+
+    name: str = ""
+    """Its variable, or its path in a module. Empty for a nameless intermediate."""
+    role: Role = ""
+    requires_grad: bool = False
+    maker: EventId | None = None
+    """The op that made it."""
+    previous: TensorId | None = None
+    values: tuple[Number, ...] | None = None
+    """The elements of a small tensor, row by row."""
+    layout: str = "strided"
+    parts: tuple[tuple[str, TensorId], ...] = ()
+    born: Moment = 0
+    """When it was first seen."""
+    died: Moment | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StorageInfo:
+    """A block of memory. `born` is None if it is older than the recording."""
+
+    device: DeviceName
+    nbytes: int
+    name: str = ""
+    role: Role = ""
+    imported: bool = False
+    """The memory is somebody else's, so it has no `alloc` or `free` and counts in no figure."""
+    address: int | None = None
+    born: Moment | None = None
+    died: Moment | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """What a device says that it did. Simulated times are on a clock of their own."""
+
+    kind: Literal["run", "compile", "wait"]
+    name: str
+    device: DeviceName
+    issued: Seconds
+    start: Seconds
+    end: Seconds
+    simulated: bool = False
+    program: ProgramId | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Contribution:
+    """A gradient on its way to `target`, whose sum is now `total`, with `awaited` more to come."""
+
+    target: TensorId
+    gradient: TensorId
+    total: TensorId
+    awaited: int
+
+
+@dataclass(frozen=True, slots=True)
+class CastSample:
+    """What a cast did to the first `examined` elements. `pairs` has examples, the worst first."""
+
+    examined: int
+    rounded: int
+    overflowed: int
+    vanished: int
+    """How many became zero."""
+    pairs: tuple[tuple[Number, Number], ...]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Event:
+    """One thing that happened. Events are listed as they begin, so an op precedes its kernels."""
+
+    kind: Kind
+    name: str
+    device: DeviceName
+    nbytes: int
+    source: Source
+    origin: DeviceName | None = None
+    """Where a copy came from."""
+    cause: str = ""
+    parent: EventId | None = None
+    """The op, grad, cast or copy during which this happened."""
+    function: str = ""
+    """The library function that the user called, unless that was a module."""
+    call: CallId | None = None
+    error: str = ""
+    start: Seconds = 0.0
+    end: Seconds = 0.0
+
+    # op and grad
+    inputs: tuple[TensorId, ...] = ()
+    """An op's tensors. For a grad, the results of the op whose derivative this is."""
+    outputs: tuple[TensorId, ...] = ()
+    arguments: tuple[TensorId | str, ...] = ()
+    """All of an op's arguments in order: tensors by number, and the rest as text."""
+    tracked: bool = False
+    """Whether the op added a node to the graph."""
+    cut: str = ""
+    """Why no gradient passes this op, although an input wants one."""
+    forward: EventId | None = None
+    """The op whose derivative this is, unless it ran before the recording."""
+    contributions: tuple[Contribution, ...] = ()
+
+    # kernel, copy, cast and sync
+    reads: tuple[ArrayInfo, ...] = ()
+    writes: ArrayInfo | None = None
+    blocking: bool = True
+    checksum: int | None = None
+    """Of the bytes that a copy carried, if the host could see them."""
+    sample: CastSample | None = None
+    activities: tuple[Activity, ...] = ()
+
+    # alloc and free
+    storage: StorageId | None = None
+    allocated: int = 0
+    """The device's figure just afterwards, as in `memory_stats`."""
+    reserved: int = 0
+
+    def __repr__(self) -> str:
+        place = f"{self.origin} → {self.device}" if self.origin else f"on {self.device}"
+        cause = f" ({self.cause})" if self.cause else ""
+        return f"<{self.kind} {self.name} {place}, {self.nbytes:,} B{cause}, {self.source}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One call of a module, or of a library function that ran several ops."""
+
+    kind: Literal["module", "function"]
+    name: str
+    """The module's class, or the function."""
+    path: str = ""
+    """A module's place in the outermost one, such as `layers.0`."""
+    parent: CallId | None = None
+    source: Source | None = None
+    """The user's sub-expression that made the call."""
+
+
+@dataclass(frozen=True, slots=True)
+class SavedValue:
+    """Memory that the graph held for a derivative. `op` is None if it ran before the recording."""
+
+    op: EventId | None
+    storage: StorageId
+    tensor: TensorId | None = None
+    """None if the op kept something other than one of its inputs or outputs."""
+    released: Moment | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BackwardPass:
+    """One backward walk. Its `grad` events lie from `start` up to `stop`."""
+
+    start: Moment
+    stop: Moment
+    source: Source
+    seeds: tuple[Contribution, ...]
+    stored: tuple[tuple[TensorId, TensorId], ...] = ()
+    """Each tensor that was given a `.grad`, and that `.grad`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """One tensor that `Module.to` converted, by the events from `start` up to `stop`."""
+
+    start: Moment
+    stop: Moment
+    source: Source
+    path: str
+    role: Role
+    before: ArrayInfo
+    after: ArrayInfo
+
+
+Regions = tuple[tuple[int, int, Literal["used", "cached", "free"]], ...]
+"""An address map: the address, size and state of each stretch. Empty if the device has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A request for memory that a device could not meet."""
+
+    at: Moment
+    source: Source
+    device: DeviceName
+    nbytes: int
+    capacity: int | None = None
+    regions: Regions = ()
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceInfo:
+    """A device, with its memory as it was when the recording began."""
+
+    name: str
+    kind: Literal["cpu", "gpu", "simulated"]
+    description: str
+    capacity: int | None = None
+    allocated: int = 0
+    reserved: int = 0
+    regions: Regions = ()
+    reserved_at_end: int = 0
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Log:
+    """The whole of a recording."""
+
+    events: tuple[Event, ...] = ()
+    tensors: tuple[TensorInfo, ...] = ()
+    storages: tuple[StorageInfo, ...] = ()
+    devices: tuple[DeviceInfo, ...] = ()
+    calls: tuple[Call, ...] = ()
+    saved: tuple[SavedValue, ...] = ()
+    passes: tuple[BackwardPass, ...] = ()
+    moves: tuple[Move, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    listings: tuple[Listing, ...] = ()
+    programs: tuple[str, ...] = ()
+    """The texts of kernels."""
+    values: bool = True
+    truncated: bool = False
+    """Whether the recording reached its limit, and so ended early."""
+    error: str = ""
+    """The exception that ended the block."""
+
+    def calls_around(self, event: Event) -> list[int]:
+        """The calls inside which an event happened, the outermost first."""
+        chain, call = [], event.call
+        while call is not None:
+            chain.append(call)
+            call = self.calls[call].parent
+        return chain[::-1]
