@@ -8,10 +8,10 @@ import numpy as np
 
 from edutensor.plugin import Operand, View
 from edutensor_opencl.programs import Launcher
-from edutensor_opencl.sources import DTYPE_CODES, OP_CODES, Source
+from edutensor_opencl.sources import DTYPE_CODES, OP_CODES, ProgramSource
 from edutensor_opencl.walks import slices, walk_over
 
-_SOURCE = Source(("elementwise.cl",))
+_SOURCE = ProgramSource(("elementwise.cl",))
 
 _KERNELS = {
     **dict.fromkeys(("equal", "not_equal", "less", "less_equal"), "compare"),

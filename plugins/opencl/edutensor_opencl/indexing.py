@@ -9,12 +9,12 @@ import numpy as np
 from edutensor.plugin import View
 from edutensor_opencl.elementwise import copied, elementwise
 from edutensor_opencl.programs import Launcher
-from edutensor_opencl.sources import Source, unsigned
+from edutensor_opencl.sources import ProgramSource, unsigned
 from edutensor_opencl.walks import (
     MAX_RANK,
     PLANS_KEPT,
     Strides,
-    Walk,
+    Traversal,
     contiguous_strides,
     make_walk,
     merge_axes,
@@ -23,7 +23,7 @@ from edutensor_opencl.walks import (
     work_items_for,
 )
 
-_SOURCE = Source(("indexing.cl",))
+_SOURCE = ProgramSource(("indexing.cl",))
 
 
 def gather(launcher: Launcher, out: View, source: View, index: View) -> None:
@@ -73,7 +73,13 @@ def _row_starts(indexed: View) -> Strides:
 
 
 def _launch(
-    launcher: Launcher, name: str, walk: Walk, values: View, index: View, indexed: View, *rest: Any
+    launcher: Launcher,
+    name: str,
+    walk: Traversal,
+    values: View,
+    index: View,
+    indexed: View,
+    *rest: Any,
 ) -> None:
     views = values.buffer, values.offset, index.buffer, index.offset, indexed.buffer, indexed.offset
     arguments = walk.struct, *views, indexed.strides[-1], *rest
@@ -81,7 +87,7 @@ def _launch(
 
 
 @lru_cache(PLANS_KEPT)
-def _walk_over_rows(gpu: bool, shape: tuple[int, ...], *strides: Strides) -> Walk | None:
+def _walk_over_rows(gpu: bool, shape: tuple[int, ...], *strides: Strides) -> Traversal | None:
     axes = merge_axes(shape[:-1], [view[:-1] for view in strides])
     if len(axes) > MAX_RANK:
         return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from edutensor.plugin import View
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
-from edutensor_opencl.sources import Source, unsigned
+from edutensor_opencl.sources import ProgramSource, unsigned
 from edutensor_opencl.walks import (
     MAX_RANK,
     PLANS_KEPT,
@@ -27,14 +27,14 @@ _MAX_TILE_BYTES = 1024  # in one row
 _ENOUGH_TO_SUM = 2**14  # multiplications: fewer are not worth compiling another kernel
 _WORTH_A_CORE = 500_000  # multiplications
 
-_GPU_SOURCE = Source(("product.cl", "matmul_gpu.cl"), (("BLOCK", _BLOCK),))
-_CPU_SOURCE = Source(
+_GPU_SOURCE = ProgramSource(("product.cl", "matmul_gpu.cl"), (("BLOCK", _BLOCK),))
+_CPU_SOURCE = ProgramSource(
     ("product.cl", "matmul_cpu.cl"),
     (("MAX_TILE_ROWS", _MAX_TILE_ROWS), ("MAX_TILE_BYTES", _MAX_TILE_BYTES)),
 )
 
 
-class _Plan(NamedTuple):
+class _MatmulPlan(NamedTuple):
     batch: bytes
     product: bytes
     tasks: int
@@ -109,11 +109,11 @@ def _cpu_tile(shape: tuple[int, ...], k: int, itemsize: int, cores: int) -> tupl
 @lru_cache(PLANS_KEPT)
 def _plan(
     shape: tuple[int, ...], k: int, out: Strides, a: Strides, b: Strides, rows: int, columns: int
-) -> _Plan | None:
+) -> _MatmulPlan | None:
     axes = merge_axes(shape[:-2], [out[:-2], a[:-2], b[:-2]])
     if len(axes) > MAX_RANK:
         return None
     batch, (n, m) = make_walk(axes, 1), shape[-2:]
     down, across = -(-n // rows), -(-m // columns)
     product = longs(n, k, m, *a[-2:], *b[-2:], rows, columns, down, across)
-    return _Plan(batch.struct, product, batch.runs * down * across)
+    return _MatmulPlan(batch.struct, product, batch.runs * down * across)

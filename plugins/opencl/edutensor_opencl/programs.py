@@ -17,7 +17,7 @@ from edutensor.plugin import Allocator, DeviceError, OutOfMemoryError, View, wat
 from edutensor_opencl.cache import cache_folder, turn_to_build
 from edutensor_opencl.commands import OpenCLQueue, host_time
 from edutensor_opencl.driver import check_not_forked, has_float64
-from edutensor_opencl.sources import Source
+from edutensor_opencl.sources import ProgramSource
 from edutensor_opencl.walks import MAX_GROUP, contiguous_strides
 
 
@@ -42,12 +42,12 @@ class Launcher:
         self.has_atomics64 = "cl_khr_int64_base_atomics" in commands.device.extensions.split()
         self._commands = commands
         self._allocator = allocator
-        self._programs: dict[tuple[Source, np.dtype[Any]], Program] = {}
+        self._programs: dict[tuple[ProgramSource, np.dtype[Any]], Program] = {}
         self._kernels: dict[tuple[str, np.dtype[Any]], _Kernel] = {}
 
     def launch(
         self,
-        source: Source,
+        source: ProgramSource,
         name: str,
         dtype: np.dtype[Any],
         work_items: int,
@@ -94,7 +94,7 @@ class Launcher:
         finally:
             self._allocator.free(buffer)
 
-    def program(self, source: Source, dtype: np.dtype[Any]) -> Program:
+    def program(self, source: ProgramSource, dtype: np.dtype[Any]) -> Program:
         if (program := self._programs.get((source, dtype))) is None:
             name = f"{source.files[-1]} for {dtype}"
             check = self._commands.explain_errors()
@@ -102,7 +102,7 @@ class Launcher:
                 program = self._programs[source, dtype] = self._build(source, dtype)
         return program
 
-    def _build(self, source: Source, dtype: np.dtype[Any]) -> Program:
+    def _build(self, source: ProgramSource, dtype: np.dtype[Any]) -> Program:
         device = self._commands.device
         if dtype == np.float64 and not has_float64(device):
             raise DeviceError(f"{device.name} cannot compute in float64. Convert with .float().")
@@ -126,7 +126,7 @@ class Launcher:
                 return Program(built, group)
 
     def _compile(
-        self, source: Source, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]
+        self, source: ProgramSource, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]
     ) -> _Kernel:
         program = self.program(source, dtype)
         with host_time("compile", f"{name} for {dtype}"):

@@ -9,26 +9,26 @@ import numpy as np
 from edutensor.plugin import View
 from edutensor_opencl.elementwise import ZEROS, copied, elementwise
 from edutensor_opencl.programs import Launcher
-from edutensor_opencl.sources import OP_CODES, Source
+from edutensor_opencl.sources import OP_CODES, ProgramSource
 from edutensor_opencl.walks import (
     MAX_GROUP,
     MAX_RANK,
     PLANS_KEPT,
     Strides,
-    Walk,
+    Traversal,
     contiguous_strides,
     make_walk,
     merge_axes,
     work_items_for,
 )
 
-_SOURCE = Source(("reduce.cl",), alternatives=("reduce_across", "reduce_along"))
+_SOURCE = ProgramSource(("reduce.cl",), alternatives=("reduce_across", "reduce_along"))
 
 
-class _Plan(NamedTuple):
+class _ReductionPlan(NamedTuple):
     kernel: str
-    kept: Walk
-    reduced: Walk
+    kept: Traversal
+    reduced: Traversal
     parts: int
     work_items: int
 
@@ -73,7 +73,7 @@ def reduce(launcher: Launcher, op: str, out: View, x: View, y: View | None = Non
 @lru_cache(PLANS_KEPT)
 def _plan(
     gpu: bool, finding: bool, rank: int, shape: tuple[int, ...], x: Strides, y: Strides | None
-) -> _Plan | None:
+) -> _ReductionPlan | None:
     """How to reduce all but the first `rank` axes, or None if there are too many to walk."""
     kept = merge_axes(shape[:rank], [x[:rank], contiguous_strides(shape[:rank]), y and y[:rank]])
     reduced = merge_axes(shape[rank:], [x[rank:], None, y and y[rank:]])
@@ -103,7 +103,7 @@ def _plan(
     else:
         work_items = min(tasks, work_items_for(gpu, math.prod(shape)))
     kernel = "find_extreme" if finding else "reduce_along" if along else "reduce_across"
-    return _Plan(kernel, results, terms, parts, work_items)
+    return _ReductionPlan(kernel, results, terms, parts, work_items)
 
 
 @lru_cache

@@ -39,7 +39,7 @@ def unsigned(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return _UNSIGNED.get(dtype, dtype)
 
 
-class Source(NamedTuple):
+class ProgramSource(NamedTuple):
     """The files of one program, after the two that all share, and any constants that they need."""
 
     files: tuple[str, ...]

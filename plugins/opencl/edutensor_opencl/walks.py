@@ -28,7 +28,7 @@ class Axis(NamedTuple):
     """One for each of a walk's four views."""
 
 
-class Walk(NamedTuple):
+class Traversal(NamedTuple):
     struct: bytes
     runs: int
     work_items: int
@@ -63,7 +63,7 @@ def merge_axes(shape: Sequence[int], strides: Sequence[Strides | None]) -> list[
     return merged or [Axis(1, (0, 0, 0, 0))]
 
 
-def make_walk(axes: Sequence[Axis], run_length: int, work_items: int = 1) -> Walk:
+def make_walk(axes: Sequence[Axis], run_length: int, work_items: int = 1) -> Traversal:
     """A walk along `axes[0]`, in runs of up to `run_length`, for at most `work_items`."""
     row, *outer = axes
     in_row = Axis(-(-row.size // run_length), tuple(run_length * s for s in row.strides))
@@ -71,7 +71,7 @@ def make_walk(axes: Sequence[Axis], run_length: int, work_items: int = 1) -> Wal
     runs = math.prod(axis.size for axis in padded)
     fields = [runs, run_length, row.size, *row.strides, *(axis.size for axis in padded)]
     fields += [stride for axis in padded for stride in axis.strides]
-    return Walk(longs(*fields), runs, min(runs, work_items))
+    return Traversal(longs(*fields), runs, min(runs, work_items))
 
 
 def longs(*fields: int) -> bytes:
@@ -84,7 +84,7 @@ def work_items_for(gpu: bool, elements: int) -> int:
 
 
 @lru_cache(PLANS_KEPT)
-def walk_over(gpu: bool, shape: tuple[int, ...], *strides: Strides | None) -> Walk | None:
+def walk_over(gpu: bool, shape: tuple[int, ...], *strides: Strides | None) -> Traversal | None:
     """A walk over every element of some views, or None if they have too many axes."""
     axes = merge_axes(shape, strides)
     if len(axes) > MAX_RANK:

@@ -12,10 +12,10 @@ from edutensor_opencl.elementwise import elementwise
 from edutensor_opencl.matmul import matmul
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
-from edutensor_opencl.sources import Source
+from edutensor_opencl.sources import ProgramSource
 from edutensor_opencl.walks import contiguous_strides, longs, transposed, work_items_for
 
-_SOURCE = Source(("windows.cl",))
+_SOURCE = ProgramSource(("windows.cl",))
 _SCRATCH_ELEMENTS = 2**24  # columns are many times the size of their images: take a few at a time
 
 
