@@ -105,7 +105,7 @@ def picture_over_blob(picture: Callable[[bytearray], Tensor]) -> str:
     return "An offset skips the header and a stride skips the padding. No byte was moved."
 
 
-class _Pool:
+class _BufferPool:
     """Lends one buffer, and counts how often it comes back."""
 
     def __init__(self) -> None:
@@ -122,7 +122,7 @@ class _Pool:
 @exercise
 def borrowed_frame(next_frame: Callable[[Any], Tensor]) -> str:
     """A tensor over a pool's buffer, which goes back when its last view goes."""
-    pool = _Pool()
+    pool = _BufferPool()
     frame = next_frame(pool)
     require(frame.tolist() == [1, 2, 3, 4], "The frame is four float32 numbers, from byte 0 on.")
     struct.pack_into("f", pool.buffer, 0, 99)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 
-class Region(NamedTuple):
+class ViewGeometry(NamedTuple):
     """Where a view lies in its contiguous base, and so also in the base's gradient."""
 
     shape: Shape
@@ -37,22 +37,22 @@ class Region(NamedTuple):
         return launch.contiguous(base, "write to a view").restride(*self)
 
 
-def _region(x: Tensor) -> Region:
+def _region(x: Tensor) -> ViewGeometry:
     if (alias := x._alias) is None:
-        return Region(x._array.shape, strides.contiguous_strides(x._array.shape), 0)
+        return ViewGeometry(x._array.shape, strides.contiguous_strides(x._array.shape), 0)
     view, base = _once_each(x._array), alias.base._array
     is_plain = base is alias.array and base.is_contiguous
     if not alias.followed or not is_plain or strides.may_overlap(view.shape, view.strides):
         raise errors.untraceable_view(alias.followed)
-    return Region(view.shape, view.strides, view.offset - base.offset)
+    return ViewGeometry(view.shape, view.strides, view.offset - base.offset)
 
 
-def _write(base: Array, values: Array | Number, target: Array, region: Region) -> Array:
+def _write(base: Array, values: Array | Number, target: Array, region: ViewGeometry) -> Array:
     launch.write(target, values)
     return base
 
 
-def _erase(x: Array, region: Region) -> Array:
+def _erase(x: Array, region: ViewGeometry) -> Array:
     out = launch.copy(x, "write to a view")
     launch.write(region(out), 0)
     return out

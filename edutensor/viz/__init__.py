@@ -3,6 +3,7 @@
 Each view is imported when it is first asked for, so that importing this package costs nothing.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,10 @@ if TYPE_CHECKING:
     from edutensor.viz.compare_view import compare
     from edutensor.viz.conversions_view import conversions
     from edutensor.viz.device_table import devices
-    from edutensor.viz.engine import View
     from edutensor.viz.graph_view import graph
     from edutensor.viz.memory_view import memory
     from edutensor.viz.placement_view import placement
+    from edutensor.viz.player import View
     from edutensor.viz.strides_view import strides
     from edutensor.viz.tabs_view import tabs
     from edutensor.viz.timeline_view import timeline
@@ -36,7 +37,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "View": "engine",
+    "View": "player",
     "broadcast": "broadcast_view",
     "compare": "compare_view",
     "conversions": "conversions_view",
@@ -49,6 +50,9 @@ _HOMES = {
     "timeline": "timeline_view",
     "training": "training_view",
 }
+
+# A pickle from release 0.1.0 looks for `View` in `engine.view`.
+sys.modules[f"{__name__}.engine"] = sys.modules[f"{__name__}.engine.view"] = sys.modules[__name__]
 
 if not TYPE_CHECKING:
 

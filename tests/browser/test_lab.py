@@ -26,7 +26,7 @@ loss.backward()""",
 for epoch in range(30):
     progress.add(1 / (1 + epoch))""",
     "trained": "progress",
-    "broken": """from edutensor.viz.engine.widget import Player
+    "broken": """from edutensor.viz.player.widget import Player
 from unittest import mock
 with mock.patch.object(Player, "_stepped", lambda self, change: 1 / 0):
     display(view.at(0))""",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edutensor.viz.engine.marks import Label
+from edutensor.viz.scene.marks import Label
 
 SMALLEST = 12
 SLACK = 0.5

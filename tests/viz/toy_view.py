@@ -1,6 +1,7 @@
 """A small view that needs no recording, for testing the engine by itself."""
 
-from edutensor.viz.engine import Scene, View, colors, since
+from edutensor.viz import View
+from edutensor.viz.scene import Scene, colors, since
 
 
 class Counting(View):

@@ -1,0 +1,198 @@
+"""Turns a backward pass into steps: one for each gradient that goes from box to box."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from math import isfinite
+
+from edutensor.recording.log import BackwardPass, Contribution, TensorInfo
+from edutensor.viz.captions.numerals import listed, number
+from edutensor.viz.graph_view import wording
+from edutensor.viz.graph_view.boxes import Box, Diagram
+from edutensor.viz.graph_view.steps import MOST_STEPS, Step, brief, capital
+from edutensor.viz.graph_view.wording import amount, op_name, written_out
+
+_ADDS = " A .grad adds up: it still holds what earlier passes left."
+_MAY_ADD = " A .grad adds up: this pass was added to the one that was there."
+
+
+class Backward:
+    """The teller of one pass. `ends` has, for each event, the last that happened during it."""
+
+    def __init__(self, diagram: Diagram, ends: list[int]) -> None:
+        self.diagram, self.log, self.ends = diagram, diagram.log, ends
+        self.totals: dict[int, int] = {}
+        """For each tensor that a gradient has reached, the sum so far."""
+
+    def steps(self, backward: BackwardPass) -> Iterator[Step]:
+        homes, tensors, events = self.diagram.homes, self.log.tensors, self.log.events
+        seeds = [seed for seed in backward.seeds if seed.target in homes]
+        sentence = f"{capital(str(backward.source))}: backward starts"
+        if seeds:
+            sentence += f" at {wording.names(self.diagram, [seed.target for seed in seeds])}"
+        if len(seeds) == 1 and (value := wording.whole_value(tensors[seeds[0].gradient])):
+            sentence += f", with a gradient of {value}"
+        step = Step(sentence + ".", backward.start - 1, backward.source, backward=True)
+        span = range(backward.start, min(backward.stop, self.diagram.stop))
+        # What an earlier pass left on the boxes that this one will reach is wiped.
+        reached = (homes.get(sent.target) for at in span for sent in events[at].contributions)
+        step.grads = {box: "" for box in reached if box and box.op}
+        for seed in seeds:
+            self._arrive(step, seed)
+        yield step
+
+        def box_of(index: int) -> Box | None:
+            event = events[index]
+            if event.forward is not None:
+                return self.diagram.box_of.get(event.forward)
+            return homes.get(event.inputs[0]) if event.inputs else None
+
+        failed = False
+        for box, group in groupby((i for i in span if events[i].kind == "grad"), key=box_of):
+            if box:
+                for step in self._derivative(box, list(group)):
+                    failed = failed or step.failed is not None
+                    yield step
+        if backward.stop <= self.diagram.stop and not failed:
+            yield self._finished(backward)
+
+    def _arrive(self, step: Step, contribution: Contribution) -> None:
+        """Point at the box that a gradient reaches, and show the sum there."""
+        home = self.diagram.homes[contribution.target]
+        step.lit.append(home)
+        self.totals[contribution.target] = contribution.total
+        if home.result == contribution.target:
+            awaits = f", awaits {contribution.awaited}" if contribution.awaited else ""
+            total = amount(self.log.tensors[contribution.total])
+            step.grads[home] = f"grad {total}{awaits}".replace(" ✓,", ",")
+
+    def _derivative(self, box: Box, grads: list[int]) -> Iterator[Step]:
+        """A step for each gradient that leaves a box. What stays inside is only mentioned."""
+        log, moment = self.log, self.ends[grads[-1]]
+        leaving: dict[tuple[int, int], list[Contribution]] = defaultdict(list)
+        kept = []
+        for place, sent in enumerate(c for at in grads for c in log.events[at].contributions):
+            if sent.target in box.held:
+                kept.append(sent.target)
+            elif self.diagram.homes.get(sent.target, box) is not box:
+                leaving[sent.target, 0 if len(grads) > 1 else place].append(sent)
+
+        # A rule that gives None sends nothing, so a box may still say that it awaits a gradient.
+        settled = {}
+        if box.result is not None and box.result in self.totals:
+            settled[box] = f"grad {amount(log.tensors[self.totals[box.result]])}"
+        hooked = any(log.events[at].cause == "hook" for at in grads)
+        if box.result is not None and hooked:
+            self.totals.pop(box.result, None)  # A hook may have replaced that gradient.
+        steps = []
+        seen: Counter[int] = Counter()
+        for (target, _), parts in leaving.items():
+            step = Step(self._passing(box, parts), moment, box.source, backward=True)
+            links = [
+                i
+                for i, k in enumerate(self.diagram.links)
+                if k.target is box and k.tensor == target
+            ]
+            step.link = links[seen[target] % len(links)] if links else None
+            seen[target] += 1
+            gradient, total = log.tensors[parts[-1].gradient], log.tensors[parts[-1].total]
+            if len(parts) == 1 or gradient.values is None:
+                step.arriving = wording.short_value(gradient) or f"{gradient.shape}"
+                step.details = written_out("arrives", gradient)
+            if total.values is not None and (len(parts) > 1 or target in self.totals):
+                step.details += written_out("sum so far", total)
+            self._arrive(step, parts[-1])
+            steps.append(step)
+        if kept:
+            many = len(set(kept))
+            whose = (
+                f"its {many} parameters" if many > 2 else wording.names(self.diagram, sorted(kept))
+            )
+            if not steps:
+                sentence = f"{op_name(box)} finds the gradients of {whose}."
+                steps.append(Step(sentence, moment, box.source, [box], backward=True))
+            else:
+                steps[-1].sentence += f" It also finds the gradients of {whose}."
+            steps[-1].details += wording.inside(log, box)[1:]
+        if steps:
+            steps[0].grads |= settled
+            steps[0].sentence += " A hook ran first, and may have changed what came in." * hooked
+        for step in steps:  # A node lets go of what it saved only with its last gradient.
+            step.clock = moment + 1 if step is steps[-1] else grads[0]
+        if error := log.events[grads[-1]].error:
+            sentence = f"The derivative of {op_name(box)} fails with {brief(error)}"
+            step = Step(sentence, moment, box.source, [box], details=error.splitlines(), failed=box)
+            steps.append(step)
+        yield from steps
+
+    def _passing(self, box: Box, parts: list[Contribution]) -> str:
+        last, tensors = parts[-1], self.log.tensors
+        gradient, name = tensors[last.gradient], wording.tensor_name(self.diagram, last.target)
+        value = wording.whole_value(gradient)
+        if len(parts) > 1 and gradient.values is not None:
+            sentence = f"{op_name(box)} passes {len(parts)} gradients back to {name}"
+        elif value:
+            sentence = (
+                f"{op_name(box)} passes {self._chain_rule(box, gradient)}{value} back to {name}"
+            )
+        else:
+            sentence = f"{op_name(box)} passes a gradient of shape {gradient.shape} back to {name}"
+        if (device := tensors[last.target].device) != box.device:
+            sentence += f", from {box.device} to {device}"
+        total = wording.whole_value(tensors[last.total])
+        if last.awaited:
+            so_far = f"The sum there is {total} so far, and" if total else "The sum there"
+            return f"{sentence}. {so_far} awaits {last.awaited} more."
+        if last.target in self.totals:
+            return f"{sentence}. That completes the sum there{f': {total}' if total else ''}."
+        if len(parts) > 1 and total:
+            return f"{sentence}. Their sum is {total}."
+        return f"{sentence}."
+
+    def _chain_rule(self, box: Box, outgoing: TensorInfo) -> str:
+        """For scalars, the gradient that came in, times the factor that the op put on it."""
+        if box.result not in self.totals or box.result is None or outgoing.shape:
+            return ""
+        incoming = self.log.tensors[self.totals[box.result]]
+        results = sum(home is box for home in map(self.diagram.homes.get, self.totals))
+        if incoming.shape or not incoming.values or not outgoing.values or results > 1:
+            return ""
+        (before,), (after,) = incoming.values, outgoing.values
+        if not before or not isfinite(after / before) or not isfinite(before):
+            return ""
+        return f"{number(before)} × {number(after / before)} = "
+
+    def _finished(self, backward: BackwardPass) -> Step:
+        homes, tensors = self.diagram.homes, self.log.tensors
+        step = Step("", backward.stop - 1, backward.source, clock=backward.stop, backward=True)
+        step.lit = self.diagram.owners([tensor for tensor, _ in backward.stored])
+        words, remarks = [], set()
+        for tensor, grad in sorted(backward.stored)[:MOST_STEPS]:
+            name, value = tensors[tensor].name, wording.whole_value(tensors[grad])
+            name = f"{name}.grad" if name else "a leaf's .grad"
+            words.append(f"{name} = {value}" if value and len(backward.stored) <= 4 else name)
+            step.details += written_out(name, tensors[grad])
+            if tensor in homes and homes[tensor].result == tensor:
+                step.grads[homes[tensor]] = f".grad {amount(tensors[grad])}"
+            remarks.add(self._remark(backward, tensor, tensors[grad]))
+        step.sentence = f"Backward is done, and leaves {listed(words)}."
+        if not words:
+            step.sentence = "Backward is done, and has changed no .grad."
+        if _ADDS in remarks:
+            remarks.discard(_MAY_ADD)
+        step.sentence += "".join(sorted(remarks))
+        return step
+
+    def _remark(self, backward: BackwardPass, tensor: int, grad: TensorInfo) -> str:
+        """Why a `.grad` is not simply the sum that arrived."""
+        born = backward.start if grad.storage is None else self.log.storages[grad.storage].born
+        was_there = born is None or born < backward.start
+        was_there |= grad.maker is not None and self.log.events[grad.maker].name == "add"
+        arrived = self.log.tensors[self.totals[tensor]].values if tensor in self.totals else None
+        if arrived is None or grad.values is None:
+            return _MAY_ADD * was_there
+        if str(arrived) == str(grad.values):  # as text, so that NaN equals NaN
+            return ""
+        return _ADDS if was_there else " A hook has changed a gradient on its way into .grad."

@@ -1,0 +1,296 @@
+"""Draws the steps on a laid-out diagram. Everything has its place from the first step on.
+
+What is still to come shows as a faint outline, so the eye knows where the graph will grow.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+
+from edutensor.viz.graph_view import wording
+from edutensor.viz.graph_view.boxes import Box, Diagram
+from edutensor.viz.graph_view.layout import NodeSize, lay_out
+from edutensor.viz.graph_view.sequence import StepSequence
+from edutensor.viz.graph_view.sidebar import Sidebar
+from edutensor.viz.scene import WIDTH, Point, Scene, colors, device_color, measure, since, tint
+
+_HEIGHT = 42
+_PAD = 9
+_TOP = 44
+_WIDEST = 380
+
+
+class Drawing:
+    def __init__(self, diagram: Diagram, sequence: StepSequence) -> None:
+        self.diagram, self.sequence = diagram, sequence
+        self.boxes = [box for box in diagram.boxes if box in sequence.appears]
+        self.texts = {box: wording.box_text(diagram, box) for box in self.boxes}
+        self.notes: dict[Box, dict[str, list[int]]] = {box: defaultdict(list) for box in self.boxes}
+        """What each box says about its gradient, and at which steps."""
+        saying: dict[Box, str] = {}
+        for index, step in enumerate(sequence.steps):
+            saying |= {box: f"✂ {box.cut}" for box in step.new[:1] if box.cut} | step.grads
+            for box, text in saying.items():
+                if text and box in self.notes:
+                    self.notes[box][text].append(index)
+        self.widths = {box: self._width(box) for box in self.boxes}
+        self.devices = sorted({box.device for box in self.boxes}, key=lambda d: (d != "cpu", d))
+
+    def _width(self, box: Box) -> float:
+        name, op, aside, content = self.texts[box]
+        above = measure(name, 15, bold=True) + measure(" = " * bool(name and op) + op, 15)
+        above += 12 * bool(aside) + measure(aside, 13)
+        below = measure(content) + 12 + max(measure(n, bold=True) for n in ["", *self.notes[box]])
+
+        return min(max(above, below, 70) + 2 * _PAD, _WIDEST)
+
+    def _sizes(self) -> list[NodeSize]:
+        """What comes after a backward pass, such as the next round of a loop, starts lower down."""
+        stops = sorted(backward.stop for backward in self.diagram.log.passes)
+        sizes: list[NodeSize] = []
+        band = len(stops)
+        for box in reversed(self.boxes):  # A tensor that no op made goes with its first use.
+            band = bisect_right(stops, box.events[0]) if box.events else band
+            sizes.append(NodeSize(self.widths[box], self.devices.index(box.device), band))
+        return sizes[::-1]
+
+    def scene(self) -> Scene:
+        scene = Scene(WIDTH, 90)
+        if not self.boxes:
+            scene.text(WIDTH / 2, 45, "no graph", color=colors.MUTED, align="center")
+            return scene
+        sidebar = Sidebar(self.diagram.log, self.sequence.steps)
+        place = {box: index for index, box in enumerate(self.boxes)}
+        links = {
+            i: k
+            for i, k in enumerate(self.diagram.links)
+            if k.source in place and k.target in place
+        }
+        nodes = self._sizes()
+        edges = [(place[link.source], place[link.target]) for link in links.values()]
+        # A small graph takes the proportions at which it comes out largest on a screen.
+        widths = (960, 860, 1040, 1120) if len(nodes) <= 30 else (960,)
+        layout = min(
+            (lay_out(nodes, edges, _HEIGHT, width - sidebar.width) for width in widths),
+            key=lambda each: max(
+                (sidebar.width + each.lanes[-1][1]) / 1.8, min(each.height + 66, 640)
+            ),
+        )
+        scene.sidebar = left = sidebar.width
+        scene.width = round(left + layout.lanes[-1][1] + 8)
+        self.corners = {
+            b: (left + x, _TOP + y) for b, (x, y) in zip(self.boxes, layout.corners, strict=True)
+        }
+        routes = ([(left + x, _TOP + y) for x, y in route] for route in layout.routes)
+        self.routes = dict(zip(links, routes, strict=True))
+
+        bottom = self._draw_key(scene, sidebar.draw(scene) + 8)
+        scene.height = round(max(bottom, _TOP + layout.height + 14) + 8)
+        for device, (start, end) in zip(self.devices, layout.lanes, strict=True):
+            color, x, width = device_color(device), left + start + 3, end - start - 6
+            scene.box(x, 8, width, scene.height - 16, fill=tint(color, 0.07), radius=8)
+            scene.badge(x + 6, 24, device, color, width=width - 12)
+        self._draw_highlights(scene)
+        self._draw_links(scene)
+        for box in self.boxes:
+            self._draw_box(scene, box)
+        self._draw_gradients(scene)
+        return scene
+
+    def _draw_highlights(self, scene: Scene) -> None:
+        for index, step in enumerate(self.sequence.steps):
+            for box in step.lit:
+                x, y = self.corners[box]
+                scene.box(
+                    x - 6,
+                    y - 6,
+                    self.widths[box] + 12,
+                    _HEIGHT + 12,
+                    fill=colors.MARKER,
+                    edge=colors.INK,
+                    radius=13,
+                    steps=index,
+                )
+            if lit := step.lit or step.new:
+                box = min(lit, key=lambda box: self.corners[box][1])
+                x, y = self.corners[box]
+                scene.focus[index] = (x + (self.widths[box] - scene.sidebar) / 2, y + _HEIGHT)
+            elif index:
+                scene.focus[index] = scene.focus.get(index - 1, (0, 0))
+
+    def _draw_links(self, scene: Scene) -> None:
+        flowing = defaultdict(set)
+        for index, step in enumerate(self.sequence.steps):
+            flowing[step.link].add(index)
+        for index, route in self.routes.items():
+            link = self.diagram.links[index]
+            first = self.sequence.appears[link.target]
+            steps = set(range(first, len(self.sequence.steps))) - flowing[index]
+            color = colors.WARNING if link.cut else colors.MUTED
+            scene.arrow(
+                route, color=color, thickness=1.7, dashed=link.cut, smooth=True, steps=steps
+            )
+            if link.cut:
+                (x0, y0), (x1, y1) = route[-2:]
+                x, y = (x0 + x1) / 2, (y0 + y1) / 2 - 3
+                _draw_cross(scene, (x, y), since(first))
+
+    def _draw_box(self, scene: Scene, box: Box) -> None:
+        (x, y), width, first = self.corners[box], self.widths[box], self.sequence.appears[box]
+        tensor, color, steps = self.diagram.tensor(box), device_color(box.device), since(first)
+        radius = 5 if box.op else 13
+        tracked = bool(tensor and tensor.requires_grad)
+        scene.box(
+            x,
+            y,
+            width,
+            _HEIGHT,
+            edge=colors.FAINT,
+            thickness=1,
+            radius=radius,
+            dashed=True,
+            steps=range(first),
+        )
+        if box.call:  # A second card behind says that there is more inside.
+            scene.box(
+                x + 3,
+                y + 3,
+                width,
+                _HEIGHT,
+                fill=colors.PAPER,
+                edge=color,
+                thickness=1,
+                radius=radius,
+                steps=steps,
+            )
+        scene.box(
+            x,
+            y,
+            width,
+            _HEIGHT,
+            fill=tint(color, 0.2) if tracked else colors.PAPER,
+            edge=color,
+            thickness=2 if tracked else 1,
+            radius=radius,
+            steps=steps,
+            hover=wording.hover(self.diagram, box),
+        )
+        if failures := [i for i, step in enumerate(self.sequence.steps) if step.failed is box]:
+            fill, failed = tint(colors.ERROR), since(failures[0])
+            scene.box(
+                x,
+                y,
+                width,
+                _HEIGHT,
+                fill=fill,
+                edge=colors.ERROR,
+                thickness=3,
+                radius=radius,
+                steps=failed,
+            )
+
+        name, op, aside, content = self.texts[box]
+        left, right, upper, lower = x + _PAD, x + width - _PAD + 0.01, y + 12, y + 31
+        end = (
+            right
+            - 10 * bool(aside)
+            - scene.text(
+                right,
+                upper,
+                aside,
+                size=13,
+                color=colors.MUTED,
+                align="right",
+                width=0.55 * _WIDEST,
+                steps=steps,
+            )
+        )
+        op = " = " * bool(name and op) + op
+        room = max((end - left) / 2, end - left - measure(op, 15))
+        middle = left + scene.text(left, upper, name, size=15, bold=True, width=room, steps=steps)
+        scene.text(middle, upper, op, size=15, width=end - middle, steps=steps)
+
+        if box in self.sequence.saved:
+            _draw_flag(scene, (x - 6, y + _HEIGHT / 2), self.sequence.saved[box])
+        taken = [
+            scene.text(
+                right,
+                lower,
+                note,
+                color=colors.WARNING if note.startswith("✂") else colors.GRADIENT,
+                bold=True,
+                align="right",
+                width=max(0.6 * _WIDEST, right - left - 10 - measure(content)),
+                steps=when,
+            )
+            for note, when in self.notes[box].items()
+        ]
+        room = right - left - max(taken, default=0) - 10
+        ink = colors.ERROR if box.error else colors.INK
+        scene.text(left, lower, content, color=ink, width=room, steps=steps)
+
+    def _draw_gradients(self, scene: Scene) -> None:
+        """The gradient that is on its way at each step: an arrow back, and its number."""
+        for index, step in enumerate(self.sequence.steps):
+            if step.link is None or step.link not in self.routes:
+                continue
+            route = self.routes[step.link]
+            scene.arrow(route[::-1], color=colors.GRADIENT, thickness=3.5, smooth=True, steps=index)
+            if step.arriving:
+                (x, y), (onward, below) = route[:2]
+                width = min(measure(step.arriving, bold=True) + 16, 220)
+                sides = [x + 12, x - 12 - width][:: -1 if onward > x + 1 else 1]
+                fits = (side for side in sides if scene.sidebar <= side <= scene.width - width)
+                scene.badge(
+                    next(fits, scene.sidebar),
+                    (y + below) / 2,
+                    step.arriving,
+                    colors.GRADIENT,
+                    width=width + 0.01,
+                    steps=index,
+                )
+
+    def _draw_key(self, scene: Scene, top: float) -> float:
+        """Explain the signs that this picture uses. Returns the y of the bottom."""
+        x, y = 18.0, top + 10
+
+        def entry(text: str) -> Point:
+            nonlocal x, y
+            width = 22 + measure(text, 13)
+            if x + width > scene.sidebar - 8 and x > 18:
+                x, y = 18, y + 20
+            scene.text(x + 22, y, text, size=13, color=colors.MUTED, width=scene.sidebar - 48)
+            x += width + 14
+            return x - width - 14, y
+
+        for device in self.devices:
+            color = device_color(device)
+            here = [self.diagram.tensor(box) for box in self.boxes if box.device == device]
+            for tracked in sorted({bool(t and t.requires_grad) for t in here}, reverse=True):
+                left, middle = entry(f"{device}, {'wants a' if tracked else 'no'} gradient")
+                fill = tint(color, 0.2) if tracked else colors.PAPER
+                scene.box(
+                    left, middle - 6, 16, 12, fill=fill, edge=color, thickness=1 + tracked, radius=3
+                )
+        if self.sequence.saved:
+            left, middle = entry("saved for backward")
+            _draw_flag(scene, (left + 3, middle), None)
+        if any(link.cut for link in self.diagram.links):
+            left, middle = entry("no gradient passes")
+            _draw_cross(scene, (left + 8, middle), since(0))
+        return y + 10
+
+
+def _draw_flag(scene: Scene, at: Point, steps: set[int] | None) -> None:
+    x, y = at
+    outline = [(x, y - 7), (x + 10, y - 7), (x + 10, y + 7), (x + 5, y + 3), (x, y + 7)]
+    hover = "Saved for backward: the graph keeps this memory alive."
+    scene.polygon(outline, fill=colors.WARNING, steps=steps, hover=hover)
+
+
+def _draw_cross(scene: Scene, at: Point, steps: range) -> None:
+    x, y = at
+    for slope in (5, -5):
+        ends = [(x - 5, y - slope), (x + 5, y + slope)]
+        scene.line(ends, color=colors.WARNING, thickness=2.5, steps=steps)

@@ -1,0 +1,90 @@
+"""`viz.graph`: the code beside the graph that it builds, and then the gradients flowing back."""
+
+from __future__ import annotations
+
+from edutensor.recording.core import Recording
+from edutensor.recording.log import Log
+from edutensor.viz.captions.event_groups import log_of
+from edutensor.viz.graph_view import wording
+from edutensor.viz.graph_view.boxes import Box, Diagram, Folding
+from edutensor.viz.graph_view.drawing import Drawing
+from edutensor.viz.graph_view.sequence import StepSequence
+from edutensor.viz.player import SteppedView
+from edutensor.viz.scene import Scene, device_color, tint
+from edutensor.viz.scene.fonts import printable
+
+
+def graph(rec: Recording, depth: int | None = None, *, primitives: bool = False) -> GraphView:
+    """Step through the graph as it grows op by op, in a lane for each device, and back again.
+
+    `depth` is how many levels of modules to open: at 0 the model is one box, at 1 each of its
+    children is. Left out, it is chosen to fit a screen. A function that is made of several ops,
+    such as `cross_entropy`, is one box, unless `primitives` is true.
+    """
+    if depth is not None and (not isinstance(depth, int) or depth < 0):
+        raise ValueError(f"depth counts levels of modules: give 0, 1, 2 and so on, not {depth!r}.")
+    return GraphView(log_of(rec), depth, primitives)
+
+
+class GraphView(SteppedView):
+    """What `viz.graph` returns: a view that can also be written for Graphviz."""
+
+    def __init__(self, log: Log, depth: int | None = None, primitives: bool = False) -> None:
+        self._diagram = Diagram(log, Folding(log, depth, primitives))
+        self._sequence = StepSequence(self._diagram)
+        steps = self._sequence.steps
+        super().__init__(
+            "graph", [step.sentence for step in steps], [step.moment for step in steps]
+        )
+
+    def _draw(self) -> Scene:
+        return Drawing(self._diagram, self._sequence).scene()
+
+    def _table(self, step: int) -> list[list[str]]:
+        sequence = self._sequence
+        grads: dict[Box, str] = {}
+        for earlier in sequence.steps[: step + 1]:
+            grads |= earlier.grads
+        rows = []
+        for box in self._diagram.boxes:
+            if sequence.appears.get(box, step + 1) <= step:
+                name, op, _, content = wording.box_text(self._diagram, box)
+                tensor = self._diagram.tensor(box)
+                kind = wording.kind(tensor) if tensor else ""
+                value = "" if content == kind else content
+                notes = [grads.get(box), box.cut and f"cut by {box.cut}"]
+                notes.append("saved" if step in sequence.saved.get(box, ()) else None)
+                rows.append([name, op, box.device, kind, value, ", ".join(filter(None, notes))])
+        return (
+            [["tensor", "made by", "device", "shape", "value", "backward"], *rows] if rows else []
+        )
+
+    def to_dot(self) -> str:
+        """The finished graph in Graphviz's DOT language, with a cluster for each device."""
+        boxes = self._diagram.boxes
+        ids = {box: f"n{index}" for index, box in enumerate(boxes)}
+        grads = {box: text for step in self._sequence.steps for box, text in step.grads.items()}
+        lines = ["digraph edutensor {", '  node [shape=box, style="rounded,filled"];']
+        for lane, device in enumerate(dict.fromkeys(box.device for box in boxes)):
+            color = device_color(device)
+            lines += [f"  subgraph cluster_{lane} {{", f"    label={_quoted(device)};"]
+            for box in (box for box in boxes if box.device == device):
+                name, op, aside, content = wording.box_text(self._diagram, box)
+                label = _quoted(
+                    " = ".join(filter(None, [name, op])), aside, content, grads.get(box, "")
+                )
+                lines.append(
+                    f'    {ids[box]} [label={label}, color="{color}", fillcolor="{tint(color)}"];'
+                )
+            lines.append("  }")
+        for link in self._diagram.links:
+            style = (
+                f" [style=dashed, label={_quoted(link.target.cut or 'cut')}]" if link.cut else ""
+            )
+            lines.append(f"  {ids[link.source]} -> {ids[link.target]}{style};")
+        return "\n".join([*lines, "}", ""])
+
+
+def _quoted(*lines: str) -> str:
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(printable(line).translate(escapes) for line in lines if line) + '"'

@@ -1,0 +1,205 @@
+"""Each device's bytes through the recording, stacked by what they are used for.
+
+A step is a stretch of the program that allocates or frees, or a request that a device refused.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from edutensor.recording.core import Recording
+from edutensor.recording.log import Event, Refusal, Source
+from edutensor.recording.units import count, size_text
+from edutensor.viz.captions.event_groups import (
+    EventGroup,
+    at_line,
+    ending,
+    group_events,
+    log_of,
+    subsample,
+)
+from edutensor.viz.captions.numerals import listed
+from edutensor.viz.captions.storage_labels import StorageLabels
+from edutensor.viz.memory_view.address_map import draw_map
+from edutensor.viz.memory_view.chart import draw_chart, draw_figures
+from edutensor.viz.memory_view.footprint import REST, SHARES, Footprint
+from edutensor.viz.panels.frames import draw_code, empty_scene
+from edutensor.viz.player import SteppedView
+from edutensor.viz.scene import Scene
+
+_MOST_STEPS = 120
+_MOST_DEVICES = 6
+
+
+def memory(rec: Recording) -> SteppedView:
+    """Live and reserved bytes on each device, by purpose, with the peak and its largest blocks."""
+    return MemoryView(rec)
+
+
+class _MemoryStep(NamedTuple):
+    moment: int
+    sentence: str
+    place: Source | str
+    refusal: Refusal | None = None
+
+
+class MemoryView(SteppedView):
+    """The view that `memory` returns. Its last step shows each device at its peak."""
+
+    def __init__(self, rec: Recording) -> None:
+        log = self._log = log_of(rec)
+        self._labels = StorageLabels(log)
+        used = {e.device for e in log.events if e.kind == "alloc"} | {
+            r.device for r in log.refusals
+        }
+        used = used or {event.device for event in log.events if event.kind == "free"}
+        devices = [device for device in log.devices if device.name in used][:_MOST_DEVICES]
+        self._prints = {device.name: Footprint(log, device) for device in devices}
+        if not devices:
+            self._plan = [_MemoryStep(0, "No memory was allocated or freed.", "")]
+            super().__init__("memory", [self._plan[0].sentence], [-1])
+            return
+        found = [step for group in group_events(log) for step in self._steps_of(group)]
+        found += [self._refusal_step(each) for each in log.refusals if each.device in self._prints]
+        peaks = {each.peak for each in self._prints.values()}
+        found.sort(key=lambda step: step.moment)
+        shown = subsample(found, _MOST_STEPS, lambda s: s.moment in peaks or bool(s.refusal))
+        held = [
+            f"{name} holds {size_text(each.allocated[0])}" for name, each in self._prints.items()
+        ]
+        first = _MemoryStep(0, f"At the start, {listed(held)}.", "Before the first line")
+        last = self._last_step(shown)
+        if len(shown) < len(found):
+            last = last._replace(
+                sentence=f"{last.sentence} The steps show {len(shown)} of {len(found):,} changes."
+            )
+        self._plan = [first, *shown, last]
+        events = [step.moment - 1 for step in self._plan]
+        super().__init__("memory", [step.sentence for step in self._plan], events)
+
+    def _steps_of(self, group: EventGroup) -> list[_MemoryStep]:
+        """A step for a group that changes a figure, and one more if a peak lies inside it."""
+        inside = sorted(
+            {p.peak for p in self._prints.values() if group.start < p.peak < group.stop}
+        )
+        steps = []
+        for start, stop in pairwise([group.start, *inside, group.stop]):
+            events = [
+                e
+                for e in self._log.events[start:stop]
+                if e.storage is not None and e.device in self._prints
+            ]
+            if not events:
+                continue
+            devices = dict.fromkeys(event.device for event in events)
+            clauses = (
+                self._describe(group, [e for e in events if e.device == d], stop) for d in devices
+            )
+            sentence = " Also, ".join(clauses)
+            steps.append(_MemoryStep(stop, at_line(group.head.source, sentence), group.head.source))
+        return steps
+
+    def _describe(self, group: EventGroup, events: list[Event], moment: int) -> str:
+        """What a group's allocations and frees on one device come to."""
+        device, deeds = events[0].device, []
+        made, freed = ([e for e in events if e.kind == kind] for kind in ("alloc", "free"))
+        names = self._labels.names((e.storage for e in made or freed), 2)
+        if made:
+            deeds.append(f"allocates {size_text(sum(e.nbytes for e in made))} for {names}")
+        if freed:
+            whose = "" if made else f" of {names}"
+            deeds.append(f"frees {size_text(sum(e.nbytes for e in freed))}{whose}")
+        each = self._prints[device]
+        now = size_text(each.allocated[moment]) + ", its peak" * (moment == each.peak)
+        return f"{group.actor} {' and '.join(deeds)}. {device} now holds {now}."
+
+    def _refusal_step(self, refusal: Refusal) -> _MemoryStep:
+        holes = [nbytes for _, nbytes, state in refusal.regions if state == "free"]
+        sentence = f"{refusal.device} refuses {size_text(refusal.nbytes)}."
+        if refusal.capacity and refusal.nbytes > refusal.capacity:
+            sentence += f" That is more than all of its {size_text(refusal.capacity)}."
+        elif holes and sum(holes) >= refusal.nbytes:
+            sentence += (
+                f" It has {size_text(sum(holes))} free, but in {count(len(holes), 'hole')}, and "
+                f"the largest has {size_text(max(holes))}: memory is fragmented."
+            )
+        elif refusal.regions:
+            free = f"Only {size_text(sum(holes))}" if holes else "Nothing"
+            sentence += f" {free} is free: memory is exhausted."
+        return _MemoryStep(refusal.at, at_line(refusal.source, sentence), refusal.source, refusal)
+
+    def _last_step(self, steps: list[_MemoryStep]) -> _MemoryStep:
+        end = len(self._log.events)
+        if refused := [step for step in steps if step.refusal]:
+            device = refused[-1].refusal.device if refused[-1].refusal else ""
+            peak = size_text(self._prints[device].allocated.max())
+            sentence = f"{refused[-1].sentence} Its peak is {peak}."
+            return refused[-1]._replace(moment=end, sentence=sentence)
+        name, each = max(self._prints.items(), key=lambda item: np.ptp(item[1].allocated))
+        shares = each.shares[:, each.peak]
+        where = f"at {self._log.events[each.peak - 1].source}" if each.peak else "at the start"
+        largest = max(zip(shares, SHARES, strict=True), key=lambda pair: pair[0])
+        sentence = f"{name} peaks at {size_text(each.allocated[each.peak])}, {where}."
+        if shares[:REST].any():
+            sentence += f" The largest share is {largest[1]}, with {size_text(largest[0])}."
+        sentence += f" It ends with {size_text(each.allocated[-1])}."
+        return _MemoryStep(end, sentence + ending(self._log), "Each device at its peak")
+
+    def _moments_of(self, each: Footprint) -> list[int]:
+        """The moment that each step shows of a device."""
+        last = self._plan[-1].refusal
+        return [step.moment for step in self._plan[:-1]] + [last.at if last else each.peak]
+
+    def _largest_at_peak(self, each: Footprint) -> list[tuple[str, int, int]]:
+        """The name, share and bytes of the storages at the peak. Equal names are added up."""
+        sizes: dict[tuple[str, int], list[int]] = {}
+        for number, share in each.live_storages(each.peak):
+            key = self._labels.name(number), share
+            sizes.setdefault(key, []).append(self._log.storages[number].nbytes)
+        rows = [
+            (name if len(parts) == 1 else f"{len(parts)} × {name}", share, sum(parts))
+            for (name, share), parts in sizes.items()
+        ]
+        return sorted(rows, key=lambda row: -row[2])
+
+    def _table(self, step: int) -> list[list[str]]:
+        table = [["device", "live", "reserved", *reversed(SHARES)]] if self._prints else []
+        for name, each in self._prints.items():
+            moment = self._moments_of(each)[step]
+            sizes = each.allocated[moment], each.reserved[moment], *each.shares[::-1, moment]
+            table.append([name, *map(size_text, sizes)])
+        return table
+
+    def _draw(self) -> Scene:
+        if not self._prints:
+            return empty_scene(self._plan[0].sentence)
+        scene, top = Scene(), 46.0
+        draw_code(scene, [step.place for step in self._plan])
+        # The device on which most happens gets the room for the largest blocks of its peak.
+        busiest = max(
+            self._prints.values(), key=lambda each: (np.ptp(each.allocated), each.device.name)
+        )
+        for each in self._prints.values():
+            shares = 1 + int(each.shares[:REST].any(axis=1).sum())
+            alone = len(self._prints) == 1
+            largest = self._largest_at_peak(each)[: 6 if alone else 3 if each is busiest else 0]
+            height = max(
+                280 if alone else 104,
+                20 * (shares + 2) + 12 + (20 * len(largest) + 26) * bool(largest),
+            )
+            moments = self._moments_of(each)
+            draw_chart(scene, each, moments, top, top + height)
+            draw_figures(scene, each, moments, top, largest)
+            top += height + 26
+            if each.device.regions or any(
+                self._log.storages[n].address is not None for n, *_ in each.stretches
+            ):
+                refusals = {
+                    index: step.refusal
+                    for index, step in enumerate(self._plan)
+                    if step.refusal and step.refusal.device == each.device.name
+                }
+                top = draw_map(scene, each, self._labels, moments, refusals, top)
+        scene.height = top
+        return scene

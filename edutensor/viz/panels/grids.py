@@ -1,0 +1,115 @@
+"""Real tensors as grids of cells, for the views that look at tensors and not at a recording."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import sys
+from collections.abc import Sequence
+from itertools import islice, product
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edutensor.arrays.array import Array
+from edutensor.arrays.transfer import download
+from edutensor.autograd.variable import is_tensor
+from edutensor.viz.scene import Point, Scene, colors, measure
+from edutensor.viz.scene.scene import Steps
+
+Index = tuple[int, ...]
+
+
+def argument_names(count: int) -> list[str] | None:
+    """How the caller's caller wrote its first arguments, such as `x.T`, if its text can be had."""
+    frame = sys._getframe(2)
+    first, last, start, end = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+    lines = [line.encode() for line in linecache.getlines(frame.f_code.co_filename)]
+    try:
+        *above, final = lines[(first or 1) - 1 : last]
+        text = b"".join([*above, final[:end]])[start:].decode()
+        call = ast.parse(f"({text})", mode="eval").body
+    except (SyntaxError, ValueError):
+        return None
+    if not isinstance(call, ast.Call) or len(call.args) != count:
+        return None
+    return (
+        None
+        if any(isinstance(a, ast.Starred) for a in call.args)
+        else list(map(ast.unparse, call.args))
+    )
+
+
+def array_of(tensor: object, view: str) -> Array:
+    if not is_tensor(tensor) or tensor.layout.name != "strided":
+        given = f"{tensor.layout.name} tensor" if is_tensor(tensor) else type(tensor).__name__
+        raise TypeError(
+            f"viz.{view} draws dense tensors, and was given a {given}. Make one "
+            "with edutensor.tensor(...), or from a sparse tensor with .to_dense()."
+        )
+    return tensor._array
+
+
+def elements(array: Array) -> NDArray[Any]:
+    """An array's values on the host. Read them at once, as they may be its own memory."""
+    return np.asarray(download(array, "drawing it"))
+
+
+def corner(shape: Index, rows: int, columns: int, whole: int) -> Index:
+    """How much of each axis to draw: all of a small tensor, and the first corner of a large one."""
+    if prod(shape) <= whole and prod(shape[:-2]) <= 4 and max(shape, default=0) <= 12:
+        return shape
+    limits = [*[1] * len(shape), 2, rows, columns][-len(shape) :]
+    return tuple(map(min, shape, limits))
+
+
+def subscript(index: Sequence[object]) -> str:
+    return f"[{', '.join(map(str, index))}]" if index else ""
+
+
+class Grid:
+    """Where each drawn element of a tensor goes. Leading axes make one matrix after another."""
+
+    def __init__(
+        self, shape: Index, drawn: Index, texts: Sequence[str], height: float, room: float
+    ) -> None:
+        self.cell_width = max([36, *(measure(text) + 10 for text in texts)])
+        self.cell_height = height
+        self.cropped = drawn != shape
+        self.corners: dict[Index, Point] = {}
+        self.headings: dict[str, Point] = {}
+        self.width = self.height = 0.0
+        rows, columns = (1, 1, *drawn)[-2:]
+        x = y = 0.0
+        for leading in product(*map(range, drawn[:-2])):
+            heading = subscript(leading)
+            width = max(columns * self.cell_width, measure(heading, 12, mono=True))
+            if x and x + width > room:
+                x, y = 0, self.height + 4
+            top = y + 18 * bool(leading)
+            self.headings[heading] = (x, y + 8)
+            for index in product(*map(range, drawn[-2:])):
+                row, column = (0, 0, *index)[-2:]
+                self.corners[leading + index] = (x + column * self.cell_width, top + row * height)
+            self.width, self.height = max(self.width, x + width), top + rows * height
+            x += width + 14
+        self.note = f"the first {drawn}" if self.cropped else "" if self.corners else "no elements"
+        self.width = max(self.width, measure(self.note, 12))
+        self.height += 20 * bool(self.note)
+        self.origin: Point = (0, 0)
+
+    def place(self, scene: Scene, x: float, y: float, steps: Steps = None) -> None:
+        """Fix the grid's top left corner, and write what goes around its cells."""
+        self.origin = (x, y)
+        for heading, (left, middle) in self.headings.items():
+            scene.text(
+                x + left, y + middle, heading, size=12, mono=True, color=colors.MUTED, steps=steps
+            )
+        scene.text(x, y + self.height - 9, self.note, size=12, color=colors.MUTED, steps=steps)
+
+    def frame(self, index: Index) -> tuple[float, float, float, float]:
+        """A cell's x, y, width and height."""
+        x, y = self.corners[index]
+        return self.origin[0] + x, self.origin[1] + y, self.cell_width, self.cell_height

@@ -1,0 +1,356 @@
+"""Where everything lives: a box for each device, and in it a row for each storage.
+
+A storage keeps its row for as long as it lives, so the eye can follow it. A device with more
+storages than rows shows those that travel or have a name, and adds up the rest.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from typing import NamedTuple
+
+from edutensor.recording.core import Recording
+from edutensor.recording.log import ArrayInfo, Event, Source
+from edutensor.recording.units import size_text
+from edutensor.viz.captions.event_groups import (
+    EventGroup,
+    at_line,
+    ending,
+    group_events,
+    log_of,
+    reason,
+    runs,
+    subsample,
+)
+from edutensor.viz.captions.numerals import listed
+from edutensor.viz.captions.storage_labels import ROLE_COLORS, StorageLabels, form
+from edutensor.viz.panels.frames import draw_code, draw_device, draw_legend, empty_scene
+from edutensor.viz.player import SteppedView
+from edutensor.viz.scene import WIDTH, Point, Scene, colors, measure
+
+_MOST_STEPS = 200
+_MOST_ROWS = 16
+_MOST_DEVICES = 8
+_MOST_BYSTANDERS = 8
+_FEW_STORAGES = 40  # up to so many, nameless ones get rows too
+_NAMELESS = 4  # their rank
+_TOP, _HEAD, _GUTTER = 54, 42, 64
+
+
+def placement(rec: Recording) -> SteppedView:
+    """A box for each device, with its storages and the tensors on them, and each move between."""
+    return PlacementView(rec)
+
+
+class _PlacementStep(NamedTuple):
+    moment: int
+    sentence: str
+    place: Source | str
+    active: frozenset[int] = frozenset()
+    copy: Event | None = None
+
+
+class PlacementView(SteppedView):
+    """The view that `placement` returns."""
+
+    def __init__(self, rec: Recording) -> None:
+        log = self._log = log_of(rec)
+        self._labels = StorageLabels(log)
+        ends = [x for e in log.events if e.kind == "copy" for x in (*e.reads, e.writes) if x]
+        self._travellers = {x.storage for x in ends if x.storage is not None}
+        self._uses_numpy = {x.device for x in ends if x.storage is None}
+        self._devices = [device.name for device in log.devices][:_MOST_DEVICES]
+        self._notable = self._choose()
+        steps = [step for group in group_events(log) for step in self._steps_of(group)]
+        shown = subsample(steps, _MOST_STEPS, lambda step: step.copy is not None)
+        self._plan = [
+            _PlacementStep(0, self._state("At the start", 0), "Before the first line"),
+            *shown,
+        ]
+        if log.events:
+            last = self._state("At the end", len(log.events) + 1) + ending(log)
+            if len(shown) < len(steps):
+                last += f" The steps show {len(shown)} of {len(steps):,} changes."
+            self._plan.append(_PlacementStep(len(log.events) + 1, last, "After the last line"))
+        self._moments_after = [step.moment for step in self._plan]
+        events = [min(step.moment, len(log.events)) - 1 for step in self._plan]
+        super().__init__("placement", [step.sentence for step in self._plan], events)
+
+    def _choose(self) -> dict[int, int]:
+        """The storages that deserve a row, each with its rank: the lower, the more deserving."""
+        log, ranks, bystanders = self._log, {}, []
+        touched = {log.tensors[n].storage for e in log.events for n in e.inputs}
+        for number, storage in enumerate(log.storages):
+            if number in self._travellers:
+                ranks[number] = 0
+            elif storage.born is None and storage.died is None and number not in touched:
+                bystanders += [number] * bool(storage.name)
+            elif storage.role == "parameter":
+                ranks[number] = 1
+            elif storage.name or storage.role in ("buffer", "optimizer state"):
+                ranks[number] = 3 if storage.role == "optimizer state" else 2
+            elif number in self._labels.tensors:
+                ranks[number] = _NAMELESS
+        if len(ranks) > _FEW_STORAGES:
+            ranks = {number: rank for number, rank in ranks.items() if rank < _NAMELESS}
+        # A notebook has many old variables. The newest are the likeliest to belong to this cell.
+        return ranks | dict.fromkeys(bystanders[-_MOST_BYSTANDERS:], _NAMELESS + 1)
+
+    def _steps_of(self, group: EventGroup) -> list[_PlacementStep]:
+        events, name = self._log.events[group.start : group.stop], self._labels.name
+        steps = [
+            self._copy_step(group, index, event)
+            for index, event in enumerate(events, group.start)
+            if event.kind == "copy"
+        ]
+        made, freed = (
+            [e.storage or 0 for e in events if e.kind == kind and e.storage in self._notable]
+            for kind in ("alloc", "free")
+        )
+        kept = [n for n in made if n not in freed]
+        outputs = [self._log.tensors[number] for number in group.head.outputs]
+        views = [
+            x.storage for x in outputs if x.name and x.previous is None and x.storage is not None
+        ]
+        if steps:
+            return steps
+        if kept:
+            sizes = size_text(sum(self._log.storages[n].nbytes for n in kept))
+            device = self._log.storages[kept[0]].device
+            sentence = f"{group.actor} puts {self._labels.names(kept, 3)} on {device} ({sizes})."
+        elif group.head.kind == "free" and any(self._notable[n] < _NAMELESS for n in freed):
+            names = self._labels.names(freed, 3)
+            sentence = f"nothing holds {names} on {group.head.device} now, so the memory goes back."
+        elif views and not made and outputs[0].name != name(views[0]):
+            kept = views
+            sentence = f"{group.actor} gives {outputs[0].name}, on memory that is there already."
+        else:
+            return []
+        source = group.head.source
+        return [_PlacementStep(group.stop, at_line(source, sentence), source, frozenset(kept))]
+
+    def _copy_step(self, group: EventGroup, index: int, event: Event) -> _PlacementStep:
+        ends = [x.storage for x in (event.reads[0], event.writes) if x]
+        route = f"from {event.origin} to {event.device} ({size_text(event.nbytes)})"
+        if group.move:
+            sentence = f"Module.to copies the {group.move.role} {group.move.path} {route}."
+        elif group.head.kind == "grad":
+            what = self._labels.name(ends[-1])
+            sentence = f"{_with_article(what)} crosses back {route}."
+        else:
+            what = self._labels.name(ends[0] if ends[0] is not None else ends[-1])
+            sentence = f"{group.actor} copies {_with_article(what)} {route}, {reason(event.cause)}."
+        active = frozenset(number for number in ends if number is not None)
+        return _PlacementStep(
+            index + 1, at_line(event.source, sentence), event.source, active, event
+        )
+
+    def _state(self, when: str, moment: int) -> str:
+        held = [f"{d} holds {size_text(self._allocated(d, [moment])[0])}" for d in self._devices]
+        return f"{when}, {listed(held, 4)}." if held else "Nothing was recorded."
+
+    def _allocated(self, device: str, moments: list[int]) -> list[int]:
+        """A device's allocated bytes at some moments."""
+        first = next(each.allocated for each in self._log.devices if each.name == device)
+        changes = [(0, first)] + [
+            (index + 1, event.allocated)
+            for index, event in enumerate(self._log.events)
+            if event.storage is not None and event.device == device
+        ]
+        return [changes[bisect_right(changes, m, key=lambda c: c[0]) - 1][1] for m in moments]
+
+    def _lifetime(self, born: int | None, died: int | None) -> range:
+        """The steps at which something lives."""
+        first = 0 if born is None else bisect_right(self._moments_after, born)
+        return range(first, self.steps if died is None else bisect_right(self._moments_after, died))
+
+    def _rows(self, device: str) -> dict[int, tuple[int, range]]:
+        """The row and the steps of each storage that gets one."""
+        crowd, chosen = [0] * self.steps, []
+        for number in sorted(self._notable, key=self._notable.__getitem__):
+            storage = self._log.storages[number]
+            steps = self._lifetime(storage.born, storage.died)
+            if (
+                storage.device == device
+                and steps
+                and max(crowd[steps.start : steps.stop]) < _MOST_ROWS
+            ):
+                chosen.append((steps.start, number, steps))
+                for step in steps:
+                    crowd[step] += 1
+        rows, free_from = {}, [0] * _MOST_ROWS
+        for start, number, steps in sorted(chosen, key=lambda entry: entry[:2]):
+            row = next(row for row, step in enumerate(free_from) if step <= start)
+            rows[number], free_from[row] = (row, steps), steps.stop
+        return rows
+
+    def _names(self, number: int, steps: range) -> list[str]:
+        """At each of its steps, the variables on a storage, or else what it is."""
+        named = [tensor for tensor in self._labels.tensors[number] if tensor.name][:200]
+        alive: defaultdict[int, dict[str, None]] = defaultdict(dict)
+        for tensor in named:
+            is_first = tensor is named[0]  # a variable may be noticed a little after it is set
+            for step in self._lifetime(None if is_first else tensor.born - 1, tensor.died):
+                alive[step][tensor.name] = None
+        return [", ".join(alive[step]) or self._labels.name(number) for step in steps]
+
+    def _rest(self, device: str, rows: dict[int, tuple[int, range]]) -> list[int]:
+        """At each step, the bytes of the storages that have no row."""
+        rest = self._allocated(device, self._moments_after)
+        for number, (_, steps) in rows.items():
+            for step in () if self._log.storages[number].imported else steps:
+                rest[step] -= self._log.storages[number].nbytes
+        return rest
+
+    def _form(self, number: int) -> str:
+        array = self._labels.arrays.get(number)
+        return form(array) if array else ""
+
+    def _table(self, step: int) -> list[list[str]]:
+        table = [["device", "storage", "role", "elements", "size"]]
+        for device in self._devices:
+            rows = self._rows(device)
+            for number, (_, steps) in sorted(rows.items(), key=lambda item: item[1][0]):
+                if step in steps:
+                    storage, name = self._log.storages[number], self._names(number, steps)
+                    role = "imported" if storage.imported else storage.role
+                    facts = [role, self._form(number), size_text(storage.nbytes)]
+                    table.append([device, name[step - steps.start], *facts])
+            if (rest := self._rest(device, rows)[step]) > 0:
+                table.append([device, "other storages", "", "", size_text(rest)])
+        return table if table[1:] else []
+
+    def _draw(self) -> Scene:
+        if not self._devices:
+            return empty_scene("No tensor was seen.")
+        columns, rows = len(self._devices), {device: self._rows(device) for device in self._devices}
+        scene = Scene(max(WIDTH, 32 + columns * (240 + _GUTTER) - _GUTTER))
+        width = min(620, (scene.width - 32 + _GUTTER) / columns - _GUTTER)
+        left = (scene.width - columns * (width + _GUTTER) + _GUTTER) / 2
+        most = max((row + 1 for each in rows.values() for row, _ in each.values()), default=1)
+        pitch = 34 if most <= 8 else 28 if most <= 11 else 24
+        footer = _TOP + _HEAD + pitch * most + 14
+        bottom = footer + 16 + 22 * bool(self._uses_numpy)
+        scene.height = bottom + 36
+        draw_code(scene, [step.place for step in self._plan])
+        anchors: dict[tuple[str, int | None], float] = {}
+        for column, device in enumerate(self._devices):
+            x = left + column * (width + _GUTTER)
+            self._draw_device(scene, device, x, width, bottom)
+            for number, (row, steps) in rows[device].items():
+                y = anchors[device, number] = _TOP + _HEAD + pitch * (row + 0.5)
+                self._draw_storage(scene, number, steps, (x + 8, y), width - 16, pitch - 4)
+            rest = (
+                f"other storages: {size_text(n)}" if n > 0 else None
+                for n in self._rest(device, rows[device])
+            )
+            for text, steps in runs(rest):
+                scene.text(x + 12, footer, text, color=colors.MUTED, width=width - 24, steps=steps)
+            if device in self._uses_numpy:
+                anchors[device, None] = footer + 22
+                text = "and Python's and numpy's own data"
+                scene.text(x + 12, footer + 22, text, color=colors.MUTED, width=width - 24)
+        for index, step in enumerate(self._plan):
+            if step.copy and step.copy.writes and {step.copy.origin, step.copy.device} <= set(rows):
+                ends: list[tuple[float, float]] = []
+                array: ArrayInfo
+                for array in (step.copy.reads[0], step.copy.writes):
+                    column = self._devices.index(array.device) if array.device in rows else 0
+                    y = anchors.get((array.device, array.storage), footer)
+                    ends.append((left + column * (width + _GUTTER), y))
+                color = colors.GRADIENT if "gradient" in step.copy.cause else colors.INK
+                scene.arrow(_route(ends[0], ends[1], width), color=color, thickness=3, steps=index)
+        roles = {self._log.storages[number].role for each in rows.values() for number in each}
+        legend = [
+            (role or "other tensor", ROLE_COLORS[role]) for role in ROLE_COLORS if role in roles
+        ]
+        draw_legend(scene, left + 4, bottom + 19, legend)
+        return scene
+
+    def _draw_device(
+        self, scene: Scene, device: str, x: float, width: float, bottom: float
+    ) -> None:
+        about = next(d for d in self._log.devices if d.name == device)
+        hover = about.description + (
+            f"\n{size_text(about.capacity)} in all" if about.capacity else ""
+        )
+        draw_device(scene, (x, _TOP, width, bottom - _TOP), device, hover=hover)
+        for nbytes, steps in runs(self._allocated(device, self._moments_after)):
+            total = size_text(nbytes)
+            scene.text(
+                x + width - 14,
+                _TOP + 22,
+                total,
+                size=16,
+                bold=True,
+                align="right",
+                width=104,
+                steps=steps,
+            )
+
+    def _draw_storage(
+        self, scene: Scene, number: int, steps: range, at: Point, width: float, height: float
+    ) -> None:
+        (x, y), storage = at, self._log.storages[number]
+        color, size, top = ROLE_COLORS[storage.role], 15 if height > 22 else 14, y - height / 2
+        lines = [
+            f"{self._labels.name(number)}: {storage.nbytes:,} bytes on {storage.device}",
+            "imported: the memory is another library's" if storage.imported else storage.role,
+            *dict.fromkeys(
+                f"{t.name or 'a view'}: {form(t)}, strides {t.strides}, offset {t.offset}"
+                for t in self._labels.tensors[number][:8]
+            ),
+        ]
+        hover = "\n".join(filter(None, lines))
+        for fill, when in runs(
+            None if i not in steps else colors.MARKER if number in step.active else colors.PAPER
+            for i, step in enumerate(self._plan)
+        ):
+            scene.box(
+                x,
+                top,
+                width,
+                height,
+                fill=fill,
+                edge=color,
+                thickness=1,
+                radius=4,
+                dashed=storage.imported,
+                steps=when,
+                hover=hover,
+            )
+        scene.box(x, top, 9, height, fill=color, radius=3, steps=steps, hover=hover)
+        right = x + width - 6
+        scene.text(
+            right, y, size_text(storage.nbytes), size=size, align="right", width=76, steps=steps
+        )
+        names = self._names(number, steps)
+        room, wanted = width - 106, max(measure(name, size, bold=True) for name in set(names))
+        # The name matters more than the shape, which is also in the hover text.
+        if (needed := measure(self._form(number), 13)) + min(wanted, 200) + 12 <= room:
+            scene.text(
+                right - 80,
+                y,
+                self._form(number),
+                size=13,
+                color=colors.MUTED,
+                align="right",
+                steps=steps,
+            )
+            room -= needed + 12
+        for name, when in runs([*[None] * steps.start, *names]):
+            scene.text(x + 16, y, name, size=size, bold=True, width=room, steps=when)
+
+
+def _with_article(name: str) -> str:
+    """`the copy of x`, but `x` and `x.grad`."""
+    return f"the {name}" if name.startswith(("copy of ", "gradient of ")) else name
+
+
+def _route(start: Point, end: Point, width: float) -> list[Point]:
+    """An arrow's way between two boxes, given their left edges. It passes over any in between."""
+    (x0, y0), (x1, y1) = start, end
+    way = 1 if x1 > x0 else -1
+    x0, x1 = (x0 + width - 8, x1 + 8) if way > 0 else (x0 + 8, x1 + width - 8)
+    out, back = x0 + way * (8 + _GUTTER / 2), x1 - way * (8 + _GUTTER / 2)
+    over = [(out, _TOP - 9), (back, _TOP - 9)] if abs(out - back) > 1 else []
+    return [(x0, y0), (out, y0), *over, (back, y1), (x1, y1)]

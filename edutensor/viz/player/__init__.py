@@ -1,0 +1,12 @@
+"""Shows a scene step by step.
+
+A `SteppedView` adds a sentence for each step to a scene. From the two come the live widget, the
+still picture, the HTML file and the text.
+"""
+
+from edutensor.viz.player.view import SteppedView
+
+View = SteppedView
+"""Its public name, `viz.View`."""
+
+__all__ = ["SteppedView", "View"]

@@ -1,0 +1,290 @@
+"""A scene is a picture whose marks each know the steps at which they show.
+
+Nothing in it moves or changes. A number that changes is several labels in one place, each shown
+at its own steps, and that is why a browser can step through a scene by hiding and showing.
+"""
+
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edutensor.viz.scene.colors import INK, MUTED, tint
+from edutensor.viz.scene.fonts import SIZE, fit, measure, printable, wrap
+from edutensor.viz.scene.marks import Align, Image, Label, Mark, Segment, Shape, Shown
+
+WIDTH = 960
+"""The usual width of a scene. With a height of 480 it fits in JupyterLab at 1280×720."""
+
+Point = tuple[float, float]
+Steps = int | Iterable[int] | None
+"""One step, any collection of steps, or None for all of them."""
+
+
+def since(step: int) -> range:
+    """This step and all that follow."""
+    return range(step, sys.maxsize)
+
+
+class Scene:
+    """Marks in the order of painting. Every method takes `steps`, and `hover` for details."""
+
+    def __init__(self, width: float = WIDTH, height: float = 480) -> None:
+        self.width = width
+        self.height = height
+        self.marks: list[Mark] = []
+        self.focus: dict[int, Point] = {}
+        """Where each step happens. A large scene that says so scrolls, and follows the steps."""
+        self.sidebar = 0.0
+        """Marks left of this stay in sight while the rest scrolls."""
+
+    def shape(
+        self,
+        outline: list[Segment],
+        *,
+        fill: str | None = None,
+        edge: str | None = None,
+        thickness: float = 1.5,
+        dashed: bool = False,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> None:
+        """Any outline."""
+        self.marks.append(Shape(_shown(steps, hover), outline, fill, edge, thickness, dashed))
+
+    def box(
+        self,
+        x: float,
+        y: float,
+        width: float,
+        height: float,
+        *,
+        fill: str | None = None,
+        edge: str | None = None,
+        thickness: float = 1.5,
+        radius: float = 0,
+        dashed: bool = False,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> None:
+        """A rectangle, from its top left corner. A large `radius` makes a pill or a dot."""
+        corners = [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
+        outline = _rounded(corners, min(radius, width / 2, height / 2))
+        self.marks.append(Shape(_shown(steps, hover), outline, fill, edge, thickness, dashed))
+
+    def polygon(
+        self,
+        points: Sequence[Point],
+        *,
+        fill: str | None = None,
+        edge: str | None = None,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> None:
+        """A closed shape with straight sides, such as the area under a curve."""
+        self.shape(_rounded(points, 0), fill=fill, edge=edge, steps=steps, hover=hover)
+
+    def line(
+        self,
+        points: Sequence[Point],
+        *,
+        color: str = MUTED,
+        thickness: float = 1.5,
+        dashed: bool = False,
+        smooth: bool = False,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> None:
+        """A line through the points. A `smooth` one passes each of them going up or down."""
+        outline: list[Segment] = [("M", (points[0],))]
+        for (x0, y0), (x1, y1) in pairwise(points):
+            middle = (y0 + y1) / 2
+            bend = smooth and x0 != x1
+            outline.append(
+                ("C", ((x0, middle), (x1, middle), (x1, y1))) if bend else ("L", ((x1, y1),))
+            )
+        self.marks.append(Shape(_shown(steps, hover), outline, None, color, thickness, dashed))
+
+    def arrow(
+        self,
+        points: Sequence[Point],
+        *,
+        color: str = MUTED,
+        thickness: float = 1.5,
+        dashed: bool = False,
+        smooth: bool = False,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> None:
+        """A line with a head, whose tip is the last point."""
+        steps = _reusable(steps)
+        (x0, y0), (x, y) = points[-2:]
+        angle = math.atan2(y - y0, 0 if smooth else x - x0)
+        length = 4.5 + 1.7 * thickness
+        dx, dy = length * math.cos(angle), length * math.sin(angle)
+        neck_x, neck_y = x - dx, y - dy
+        self.line(
+            [*points[:-1], (neck_x, neck_y)],
+            color=color,
+            thickness=thickness,
+            dashed=dashed,
+            smooth=smooth,
+            steps=steps,
+            hover=hover,
+        )
+        wings = [(neck_x + side * dy, neck_y - side * dx) for side in (0.55, -0.55)]
+        self.polygon([(x, y), *wings], fill=color, steps=steps, hover=hover)
+
+    def bar(
+        self,
+        x: float,
+        y: float,
+        height: float,
+        parts: Iterable[tuple[float, str, str | None]],
+        *,
+        steps: Steps = None,
+    ) -> float:
+        """A stacked bar that grows to the right. Each part is a width, a colour and its hover
+        text. Returns the x at which the bar ends."""
+        steps = _reusable(steps)
+        for width, color, hover in parts:
+            if width > 0:
+                self.box(x, y, width, height, fill=color, steps=steps, hover=hover)
+                x += width
+        return x
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        *,
+        size: float = SIZE,
+        color: str = INK,
+        bold: bool = False,
+        mono: bool = False,
+        align: Align = "left",
+        width: float | None = None,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> float:
+        """One line of text, with its middle at height `y`. Returns how wide it is.
+
+        Text wider than `width` is cut short, and shows whole on hover.
+        """
+        text = printable(text)
+        fitted = text if width is None else fit(text, width, size, bold=bold, mono=mono)
+        shown = _shown(steps, hover or (text if fitted != text else None))
+        if fitted.strip():
+            self.marks.append(Label(shown, x, y, fitted, size, color, bold, mono, align))
+        return measure(fitted, size, bold=bold, mono=mono)
+
+    def paragraph(
+        self,
+        x: float,
+        y: float,
+        width: float,
+        text: str,
+        *,
+        size: float = SIZE,
+        color: str = INK,
+        mono: bool = False,
+        lines: int | None = None,
+        steps: Steps = None,
+    ) -> float:
+        """Text wrapped to a width, in at most `lines` lines, with its top at `y`. Returns the y
+        of its bottom."""
+        steps = _reusable(steps)
+        rows = wrap(text, width, size, mono=mono)
+        if lines is not None and len(rows) > lines:
+            rows[lines - 1 :] = [" ".join(rows[lines - 1 :])]
+        for row in rows:
+            middle = y + 0.7 * size
+            self.text(x, middle, row, size=size, color=color, mono=mono, width=width, steps=steps)
+            y += 1.4 * size
+        return y
+
+    def badge(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        color: str,
+        *,
+        size: float = SIZE,
+        width: float = 200,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> float:
+        """A word in a coloured frame, such as a device's name, starting at `x` and with its
+        middle at `y`. Returns how wide it is, which is `width` at most."""
+        steps = _reusable(steps)
+        inner = measure(fit(text, width - 16, size, bold=True), size, bold=True)
+        self.box(
+            x,
+            y - 0.8 * size,
+            inner + 16,
+            1.6 * size,
+            fill=tint(color, 0.3),
+            edge=color,
+            radius=6,
+            steps=steps,
+            hover=hover,
+        )
+        self.text(x + 8, y, text, size=size, bold=True, width=width - 16, steps=steps)
+        return inner + 16
+
+    def image(
+        self,
+        x: float,
+        y: float,
+        width: float,
+        height: float,
+        pixels: ArrayLike,
+        *,
+        steps: Steps = None,
+        hover: str | None = None,
+    ) -> None:
+        """A grid of bytes of shape (rows, columns, 4): red, green, blue and opacity."""
+        frame = (x, y, x + width, y + height)
+        self.marks.append(Image(_shown(steps, hover), frame, np.asarray(pixels, dtype=np.uint8)))
+
+
+def _reusable(steps: Steps) -> Steps:
+    return steps if steps is None or isinstance(steps, int | range) else list(steps)
+
+
+def _shown(steps: Steps, hover: str | None) -> Shown:
+    if steps is None:
+        steps = since(0)
+    elif isinstance(steps, int | np.integer):
+        steps = range(steps, steps + 1)
+    if isinstance(steps, range) and steps.step == 1:
+        return Shown((steps,), hover)
+    # Along a run of consecutive steps, a step's distance from its rank stays the same.
+    groups = groupby(enumerate(sorted(set(steps))), key=lambda pair: pair[1] - pair[0])
+    runs = [[step for _, step in group] for _, group in groups]
+    return Shown(tuple(range(run[0], run[-1] + 1) for run in runs), hover)
+
+
+def _rounded(corners: Sequence[Point], radius: float) -> list[Segment]:
+    """The outline through the corners, each of them rounded off."""
+    if radius <= 0:
+        lines: list[Segment] = [("L", (corner,)) for corner in corners[1:]]
+        return [("M", (corners[0],)), *lines, ("Z", ())]
+
+    def toward(start: Point, end: Point, distance: float) -> Point:
+        share = distance / math.dist(start, end)
+        return start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
+
+    handle = 0.448 * radius  # Where a cubic curve's handles must lie to trace a quarter circle.
+    outline: list[Segment] = []
+    for index, corner in enumerate(corners):
+        before, after = corners[index - 1], corners[(index + 1) % len(corners)]
+        outline.append(("L" if index else "M", (toward(corner, before, radius),)))
+        handles = toward(corner, before, handle), toward(corner, after, handle)
+        outline.append(("C", (*handles, toward(corner, after, radius))))
+    return [*outline, ("Z", ())]

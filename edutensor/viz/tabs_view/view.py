@@ -1,0 +1,50 @@
+"""All the views of a recording as tabs under one slider. Each tab opens at the same moment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from edutensor import viz
+from edutensor.viz.captions.event_groups import log_of
+from edutensor.viz.graph_view.view import GraphView
+from edutensor.viz.player import SteppedView
+from edutensor.viz.scene import WIDTH, Scene
+
+if TYPE_CHECKING:
+    from edutensor.recording.core import Recording
+
+_OTHERS = ("placement", "conversions", "memory", "timeline")
+
+
+def tabs(rec: Recording) -> SteppedView:
+    """Graph, placement, conversions, memory and timeline under one slider.
+
+    A recording shows this as a cell's last expression. An HTML file holds all the tabs; stills
+    and text are those of the graph.
+    """
+    return _Tabs(rec)
+
+
+class _Tabs(GraphView):
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(log_of(recording))
+        self._recording = recording
+
+    def _pages(self) -> dict[str, Callable[[], SteppedView]]:
+        return super()._pages() | {name: partial(self._open, name) for name in _OTHERS}
+
+    def _open(self, name: str) -> SteppedView:
+        try:
+            view: SteppedView = getattr(viz, name)(self._recording)
+        except ValueError as refusal:
+            return _Refusal(name, [str(refusal)])
+        return view
+
+
+class _Refusal(SteppedView):
+    """Stands in for a view that declines a recording. Its one sentence says why."""
+
+    def _draw(self) -> Scene:
+        return Scene(WIDTH, 20)
