@@ -15,8 +15,6 @@ from pathlib import Path
 
 import edutensor as et
 from edutensor import cli
-from edutensor.autograd.graph import Node
-from edutensor.recording import log
 
 ROOT = Path(__file__).parents[1]
 PAGE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "surface.json"
@@ -33,21 +31,28 @@ PARTS = "autograd nn nn.functional nn.init nn.utils optim optim.lr_scheduler uti
 PARTS += " utils.checkpoint datasets viz plugin testing course"
 PLUGINS = ["edutensor_cpu", "edutensor_sim", "edutensor_opencl"]
 
-# Classes that public functions return, and that nobody needs to import.
-RETURNED = {
-    "edutensor.arrays.storage": ["Storage"],
-    "edutensor.arrays.memory": ["MemoryStats"],
-    "edutensor.autograd.graph": ["Node"],
-    "edutensor.autograd.variable": ["HookHandle"],
-    "edutensor.ops.reduction": ["ValuesAndIndices"],
-    "edutensor.recording.log": [
-        name for name, x in vars(log).items() if dataclasses.is_dataclass(x)
-    ],
-    "edutensor.viz.graph_view": ["GraphView"],
-    "edutensor.viz.conversions_view": ["ConversionsView"],
-    "edutensor.viz.timeline_view": ["TimelineView"],
-    "edutensor.viz.training_view": ["TrainingView"],
-}
+
+def returned():
+    """Classes that nobody imports, by the public path that gives one. Their modules may move."""
+    x = et.ones(2, requires_grad=True)
+    with et.record() as rec:
+        y = x * x
+    examples = {
+        "Tensor.storage()": x.storage(),
+        "memory_stats()": et.memory_stats(),
+        "Tensor.register_hook()": x.register_hook(print),
+        "Tensor.max()": x.max(0),
+        "Recording.log": rec.log,
+        "viz.graph()": et.viz.graph(rec),
+        "viz.conversions()": et.viz.conversions(rec),
+        "viz.timeline()": et.viz.timeline(rec),
+        "viz.training()": et.viz.training(),
+    }
+    kinds = {path: [type(example)] for path, example in examples.items()}
+    kinds["Tensor.grad_fn"] = [type(y.grad_fn).__mro__[-2]]  # the base of all nodes
+    tables = vars(inspect.getmodule(type(rec.log))).values()
+    kinds["Recording.log"] = list(filter(dataclasses.is_dataclass, tables))
+    return {f"edutensor.{path}": {k.__name__: k for k in found} for path, found in kinds.items()}
 
 
 def modules():
@@ -62,8 +67,8 @@ def _is_ours(kind):
 
 def _members(kind, listed):
     """What a class offers, apart from what it inherits unchanged from another listed class."""
-    if kind is Node:  # the rest of a node is the walk's own business
-        return {"name": Node.name, "next_functions": Node.next_functions}
+    if hasattr(kind, "next_functions"):  # the rest of a node is the walk's own business
+        return {"name": kind.name, "next_functions": kind.next_functions}
     found = {}
     for base in filter(_is_ours, reversed(kind.__mro__)):
         if base is not kind and base in listed:
@@ -75,12 +80,11 @@ def _members(kind, listed):
 
 
 def public_objects():
-    """Every public object, by its module and then by its name there."""
-    tops = {name: importlib.import_module(name).__all__ for name in modules()} | RETURNED
+    """Every public object, by the public module or call that gives it, and then by its name."""
     tops = {
-        module: {name: getattr(importlib.import_module(module), name) for name in names}
-        for module, names in tops.items()
-    }
+        module.__name__: {name: getattr(module, name) for name in module.__all__}
+        for module in map(importlib.import_module, modules())
+    } | returned()
     listed = {x for names in tops.values() for x in names.values() if inspect.isclass(x)}
     seen, result = set(), {}
     for module, names in tops.items():
@@ -166,7 +170,8 @@ def summary(value):
 def page():
     lines, told = [INTRODUCTION], {}
     for module, objects in public_objects().items():
-        lines += [f"## {module}\n", "| Name | |", "|---|---|"]
+        title = module if module in modules() else f"What {module} gives"
+        lines += [f"## {title}\n", "| Name | |", "|---|---|"]
         fields = {}
         for name, value in objects.items():
             given, text = parameters(value), summary(value)
