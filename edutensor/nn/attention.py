@@ -9,7 +9,7 @@ import math
 from edutensor.arrays import dtypes, strides
 from edutensor.nn import errors
 from edutensor.nn.regularization import dropout
-from edutensor.nn.shapes import counting
+from edutensor.nn.shapes import device_arange
 from edutensor.ops.errors import check_floating
 from edutensor.ops.selection import where
 from edutensor.tensors.core import Tensor
@@ -35,7 +35,7 @@ def scaled_dot_product_attention(
     q, k, v = (x._convert(device, wide, "precision") for x in (query, key, value))
     scores = (q * (1 / math.sqrt(q.shape[-1] or 1) if scale is None else scale)) @ k.mT
     if is_causal:
-        steps = Tensor._wrap(counting(max(scores.shape[-2:]), device))
+        steps = Tensor._wrap(device_arange(max(scores.shape[-2:]), device))
         scores = where(steps[: q.shape[-2], None] >= steps[: k.shape[-2]], scores, -math.inf)
     weights = scores.softmax(-1) if attn_mask is None else _masked_softmax(scores, attn_mask)
     return (dropout(weights, dropout_p) @ v)._convert(device, query.dtype, "precision")
@@ -48,8 +48,10 @@ def _masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
             f"{tuple(scores.shape)}. Its last two axes are the queries and the keys."
         )
     scores = where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
-    is_blind = (scores == -math.inf).all(-1, keepdim=True)  # softmax would make 0 / 0 of such a row
-    return where(is_blind, 0, where(is_blind, 0, scores).softmax(-1))
+    all_masked = (scores == -math.inf).all(
+        -1, keepdim=True
+    )  # softmax would make 0 / 0 of such a row
+    return where(all_masked, 0, where(all_masked, 0, scores).softmax(-1))
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool) -> None:

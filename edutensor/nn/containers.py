@@ -15,7 +15,7 @@ from edutensor.tensors.core import Tensor
 T = TypeVar("T")
 
 
-class _Holder(Module, Generic[T]):
+class _Container(Module, Generic[T]):
     """What the containers share: their items are their own sub-modules, or parameters."""
 
     _kept_in = "_modules"
@@ -38,7 +38,10 @@ class _Holder(Module, Generic[T]):
         return "\n".join(f"({name}): {describe(item)}" for name, item in items.items())
 
 
-class _List(_Holder[T]):
+_Holder = _Container  # its name in release 0.1.0, and so in pickles of its methods
+
+
+class _List(_Container[T]):
     """Items under the names "0", "1" and so on."""
 
     def _name(self, index: int) -> str:
@@ -106,7 +109,7 @@ class _List(_Holder[T]):
         return item
 
 
-class _Dict(_Holder[T]):
+class _Dict(_Container[T]):
     """Items under names of the user's choosing."""
 
     def __getitem__(self, key: str) -> T:

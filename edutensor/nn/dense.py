@@ -74,7 +74,7 @@ class WeightedSum(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw new weights, evenly from ±1/√n, where n inputs reach each output."""
+        """Draw new weights, uniformly from ±1/√n, where n inputs reach each output."""
         inputs = math.prod(self.weight.shape[1:])
         bound = 1 / math.sqrt(inputs) if inputs else 0
         for parameter in (self.weight, self.bias):

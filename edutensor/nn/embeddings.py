@@ -14,7 +14,7 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.nn import errors, init
 from edutensor.nn.module import Module
 from edutensor.nn.parameter import Parameter
-from edutensor.nn.shapes import counting
+from edutensor.nn.shapes import device_arange
 from edutensor.ops.errors import BadIndexError, not_indices
 from edutensor.ops.gathering import GATHER, index_range
 from edutensor.ops.selection import where
@@ -39,7 +39,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         raise errors.bad_label(low if low < 0 else high, classes)
     if classes < 1:
         raise RuntimeError(f"one_hot needs num_classes, above 0, for shape {tuple(tensor.shape)}.")
-    return labels.unsqueeze(-1).eq(Tensor._wrap(counting(classes, labels.device))).long()
+    return labels.unsqueeze(-1).eq(Tensor._wrap(device_arange(classes, labels.device))).long()
 
 
 def _row(padding_idx: int | None, rows: int) -> int | None:

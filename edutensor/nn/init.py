@@ -30,7 +30,7 @@ __all__ = [
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with values that are spread evenly from `a` to `b`."""
+    """Fill with values from a uniform distribution, from `a` to `b`."""
     return tensor.uniform_(a, b, generator=generator)
 
 
@@ -59,7 +59,7 @@ def ones_(tensor: Tensor) -> Tensor:
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """The factor that makes up for how much an activation shrinks its input's spread."""
+    """The factor that makes up for how much an activation shrinks the scale of its input."""
     gains = dict.fromkeys(("linear", "conv1d", "conv2d", "conv3d", "sigmoid"), 1.0) | {
         "tanh": 5 / 3,
         "relu": math.sqrt(2),
@@ -99,7 +99,7 @@ def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Even values of variance `gain² · 2 / (fan_in + fan_out)`."""
+    """Uniform values of variance `gain² · 2 / (fan_in + fan_out)`."""
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
@@ -115,7 +115,7 @@ def kaiming_uniform_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Even values of variance `gain² / fan`. `a` is the slope of a leaky ReLU."""
+    """Uniform values of variance `gain² / fan`. `a` is the slope of a leaky ReLU."""
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 

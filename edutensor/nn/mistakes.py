@@ -1,4 +1,4 @@
-"""The slips that people make in building a model, and what a module says about each.
+"""The mistakes that people make in building a model, and what a module says about each.
 
 The worst of them raise nothing in PyTorch: the model runs, and part of it never learns.
 """
@@ -120,9 +120,9 @@ def check_nothing_hidden(tree: list[Module], kind: type) -> None:
             for item in _held(value, (kind, Parameter)):
                 if id(item) not in known:
                     family = "Parameter" if isinstance(item, Parameter) else "Module"
-                    holder = family + ("Dict" if isinstance(value, dict) else "List")
+                    container = family + ("Dict" if isinstance(value, dict) else "List")
                     raise TypeError(
                         f"{type(module).__name__}.{name} is a plain {type(value).__name__} that "
                         f"hides a {type(item).__name__}: it would never be trained, moved or "
-                        f"saved. Use nn.{holder}(...) in its place."
+                        f"saved. Use nn.{container}(...) in its place."
                     )

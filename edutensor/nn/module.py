@@ -1,7 +1,7 @@
 """A module is a function with state, and a model is a tree of modules.
 
-Assigning to an attribute files the value as a parameter, a buffer or a sub-module. Everything else
-here is a walk over that tree: to list its tensors, move them, save them or switch its mode.
+Assigning to an attribute registers the value as a parameter, a buffer or a sub-module. Everything
+else here is a walk over that tree: to list its tensors, move them, save them or switch its mode.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from edutensor.ops.conversion import parse
 from edutensor.registry import DeviceLike, host
 from edutensor.tensors.core import Tensor
 
-_REGISTERS = ("_parameters", "_buffers", "_modules")
+_TABLES = ("_parameters", "_buffers", "_modules")
 
 
 def _joined(prefix: str, name: str) -> str:
@@ -41,7 +41,7 @@ class Module:
     _shown: tuple[str, ...] = ()  # the attributes that `extra_repr` lists
 
     def __init__(self) -> None:
-        vars(self).update({name: {} for name in (*_REGISTERS, "_forward_hooks")})
+        vars(self).update({name: {} for name in (*_TABLES, "_forward_hooks")})
         vars(self).update(training=True, _unsaved=set())
 
     # Running
@@ -85,7 +85,7 @@ class Module:
         """`train(False)`. This does not stop the graph from growing; `no_grad` does."""
         return self.train(False)
 
-    # Filing attributes
+    # Registering attributes
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)
@@ -93,25 +93,25 @@ class Module:
             self._register("_parameters", name, value)
         elif isinstance(value, Module):
             self._register("_modules", name, value)
-        elif register := next((r for r in _REGISTERS if name in own.get(r, ())), None):
-            self._register(register, name, value)
+        elif table := next((t for t in _TABLES if name in own.get(t, ())), None):
+            self._register(table, name, value)
         else:
             if isinstance(value, Tensor):
                 mistakes.warn_if_parameter_lost(self, name, value)
             object.__setattr__(self, name, value)
 
-    def _register(self, register: str, name: str, value: Any) -> None:
-        kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[register]
+    def _register(self, table: str, name: str, value: Any) -> None:
+        kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[table]
         mistakes.check_member(self, name, value, kind)
-        for other in (vars(self), *(vars(self)[r] for r in _REGISTERS if r != register)):
+        for other in (vars(self), *(vars(self)[t] for t in _TABLES if t != table)):
             other.pop(name, None)
-        vars(self)[register][name] = value
+        vars(self)[table][name] = value
 
-    def _add(self, register: str, name: str, value: Any) -> None:
-        others = [vars(self), *(vars(self).get(r, ()) for r in _REGISTERS if r != register)]
+    def _add(self, table: str, name: str, value: Any) -> None:
+        others = [vars(self), *(vars(self).get(t, ()) for t in _TABLES if t != table)]
         if hasattr(type(self), name) or any(name in other for other in others):
             raise KeyError(f"{type(self).__name__} already has a {name!r}. Choose another name.")
-        self._register(register, name, value)
+        self._register(table, name, value)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter under a name. None keeps the name for one that is switched off."""
@@ -127,8 +127,8 @@ class Module:
         self._add("_modules", name, module)
 
     def __getattr__(self, name: str) -> Any:
-        for register in _REGISTERS:
-            if name in (members := vars(self).get(register, ())):
+        for table in _TABLES:
+            if name in (members := vars(self).get(table, ())):
                 return members[name]
         if "_modules" not in vars(self):
             raise mistakes.not_initialised(self)
@@ -137,14 +137,14 @@ class Module:
         raise absent.missing(type(self).__name__, name, dir(self))
 
     def __delattr__(self, name: str) -> None:
-        for register in _REGISTERS:
-            if name in vars(self)[register]:
-                del vars(self)[register][name]
+        for table in _TABLES:
+            if name in vars(self)[table]:
+                del vars(self)[table][name]
                 return
         object.__delattr__(self, name)
 
     def __dir__(self) -> list[str]:
-        members = [name for r in _REGISTERS for name in vars(self).get(r, ())]
+        members = [name for t in _TABLES for name in vars(self).get(t, ())]
         return sorted({*object.__dir__(self), *filter(str.isidentifier, members)})
 
     # Walking the tree
@@ -157,7 +157,7 @@ class Module:
             if child is not None and id(child) not in above:
                 yield from child._tree(_joined(path, name), above)
 
-    def _members(self, register: str, prefix: str, recurse: bool) -> list[tuple[str, Any]]:
+    def _members(self, table: str, prefix: str, recurse: bool) -> list[tuple[str, Any]]:
         modules = (
             self.named_modules(prefix=prefix, remove_duplicate=False)
             if recurse
@@ -166,7 +166,7 @@ class Module:
         return [
             (_joined(path, name), member)
             for path, module in modules
-            for name, member in vars(module)[register].items()
+            for name, member in vars(module)[table].items()
             if member is not None
         ]
 
@@ -232,9 +232,9 @@ class Module:
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget the gradients of the parameters, to which the next backward would add."""
+        """Clear the gradients of the parameters, to which the next backward would add."""
         for parameter in self.parameters():
-            forget_gradient(parameter, set_to_none)
+            clear_gradient(parameter, set_to_none)
 
     # Moving and saving
 
@@ -300,7 +300,7 @@ class Module:
         return f"{type(self).__name__}(\n{body}\n)"
 
 
-def forget_gradient(tensor: Tensor, set_to_none: bool) -> None:
+def clear_gradient(tensor: Tensor, set_to_none: bool) -> None:
     if set_to_none or tensor.grad is None:
         tensor.grad = None
     else:

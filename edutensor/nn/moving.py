@@ -6,13 +6,12 @@ tensor, which allocates nothing. The price is that both copies exist for a momen
 
 from __future__ import annotations
 
-import threading
-import weakref
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from edutensor import optimizer_state
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.storage import Storage
@@ -23,19 +22,8 @@ from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
     from edutensor.nn.module import Module
-    from edutensor.optim import Optimizer
 
 CAUSE = "Module.to"
-
-# A model does not know its optimizers, and must not keep them alive. So they sign in here, weakly.
-_optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
-_lock = threading.Lock()
-
-
-def follow(optimizer: Optimizer) -> None:
-    """From now on, this optimizer's state moves with its parameters."""
-    with _lock:
-        _optimizers.add(optimizer)
 
 
 def move(model: Module, wanted: Conversion) -> None:
@@ -46,11 +34,12 @@ def move(model: Module, wanted: Conversion) -> None:
         )
     # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
     buffers = [(path, x) for path, x in model.named_buffers() if not _is_there(x, wanted)]
-    twins = {x: x.detach() for _, x in buffers if not x.requires_grad}
+    new_buffers = {x: x.detach() for _, x in buffers if not x.requires_grad}
     tensors = [entry for entry in _trained(model) if not _is_there(entry[2], wanted)]
     for path, x in buffers:
-        if x in twins:
-            tensors += [(path, "buffer", part) for part in twins[x]._parts().values() or [twins[x]]]
+        if x in new_buffers:
+            parts = new_buffers[x]._parts().values() or [new_buffers[x]]
+            tensors += [(path, "buffer", part) for part in parts]
     spans = _spans([x._array for _, _, x in tensors])
     made: dict[Storage, tuple[Array, Array]] = {}  # the first view of each, before and after
 
@@ -67,13 +56,13 @@ def move(model: Module, wanted: Conversion) -> None:
 
     try:
         for _, x in buffers:
-            if x not in twins:  # as in PyTorch, the conversion becomes part of its graph
+            if x not in new_buffers:  # as in PyTorch, the conversion becomes part of its graph
                 device = wanted.device or x.device
-                twins[x] = x._convert(device, _dtype(x, wanted), CAUSE, wanted.blocking)
-        _commit([(x, converted(path, role, x)) for path, role, x in tensors], twins, model)
+                new_buffers[x] = x._convert(device, _dtype(x, wanted), CAUSE, wanted.blocking)
+        _commit([(x, converted(path, role, x)) for path, role, x in tensors], new_buffers, model)
     finally:  # a notebook keeps the last traceback, and with it this half-made copy
         made.clear()
-        twins.clear()
+        new_buffers.clear()
 
 
 def _spans(arrays: list[Array]) -> dict[Storage, Array]:
@@ -101,26 +90,16 @@ def _is_there(x: Tensor, wanted: Conversion) -> bool:
 
 
 def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:
-    """The path and role of each parameter, its gradient, and what optimizers remember of it."""
-    with _lock:
-        optimizers = list(_optimizers)
+    """The path and role of each parameter, its gradient, and its optimizer state."""
+    states = optimizer_state.of_all_optimizers()
     for path, parameter in model.named_parameters():
         yield path, "parameter", parameter
         if parameter.grad is not None:
             yield f"{path}.grad", "gradient", parameter.grad
-        for optimizer in optimizers:
-            for name, value in _tensors_in(optimizer.state.get(parameter), path):
+        for state in states:
+            for name, value in optimizer_state.named_tensors(state.get(parameter), path):
                 if value.device is parameter.device:
                     yield name, "optimizer state", value
-
-
-def _tensors_in(state: object, path: str) -> Iterator[tuple[str, Tensor]]:
-    """An optimizer of one's own may keep a bare tensor, or a list of earlier gradients."""
-    if isinstance(state, Tensor):
-        yield path, state
-    elif isinstance(state, dict | list | tuple | deque):
-        for key, value in state.items() if isinstance(state, dict) else enumerate(state):
-            yield from _tensors_in(value, f"{path}.{key}")
 
 
 def _dtype(x: Tensor | Array, wanted: Conversion) -> DType:
@@ -135,19 +114,19 @@ def _convert(x: Array, span: Array | None, wanted: Conversion) -> Array:
 
 
 def _commit(
-    changes: list[tuple[Tensor, Array]], twins: dict[Tensor, Tensor], model: Module
+    changes: list[tuple[Tensor, Array]], new_buffers: dict[Tensor, Tensor], model: Module
 ) -> None:
     """Swap everything in. Only an interrupt can stop this, and then all of it is put back."""
-    registers = [module._buffers for module in model.modules()]
-    tables: list[dict[str, Any]] = [*registers, *(vars(tensor) for tensor, _ in changes)]
+    buffer_tables = [module._buffers for module in model.modules()]
+    tables: list[dict[str, Any]] = [*buffer_tables, *(vars(tensor) for tensor, _ in changes)]
     before = [table.copy() for table in tables]
     try:
         for tensor, array in changes:
             if not tensor.is_leaf:  # a gradient from create_graph: its history stays behind
                 tensor._edge = None
             tensor._replace(array)
-        for register in registers:
-            register.update({name: twins[old] for name, old in register.items() if old in twins})
+        for table in buffer_tables:
+            table.update({name: new_buffers[x] for name, x in table.items() if x in new_buffers})
     except BaseException:
         for table, entries in zip(tables, before, strict=True):
             table.clear()

@@ -85,7 +85,7 @@ def batch_norm(
         count = math.prod(x.shape[axis] for axis in axes)
         if count == 1:
             raise errors.ShapeError(
-                f"In training, batch norm needs more than 1 value per channel to measure a spread, "
+                f"In training, batch norm needs more than 1 value per channel for a variance, "
                 f"but the input has shape {tuple(x.shape)}. To predict, call model.eval() first; "
                 "to skip a last batch of one, give the DataLoader drop_last=True."
             )
@@ -211,9 +211,9 @@ class _BatchNorm(_Norm):
         momentum = self.momentum or 0.0
         if self.momentum is None and batches is not None:  # every batch counts the same
             momentum = 1 / (batches.item() + 1)
-        measures = self.training or mean is None
+        use_batch_stats = self.training or mean is None
         out = batch_norm(
-            input, mean, variance, self.weight, self.bias, measures, momentum, self.eps
+            input, mean, variance, self.weight, self.bias, use_batch_stats, momentum, self.eps
         )
         if batches is not None:
             batches.add_(1)

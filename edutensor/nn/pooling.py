@@ -17,7 +17,7 @@ from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
 from edutensor.nn import errors, windows
 from edutensor.nn.module import Module
-from edutensor.nn.shapes import counting, pad
+from edutensor.nn.shapes import device_arange, pad
 from edutensor.nn.windows import Pair
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import GATHER
@@ -62,7 +62,7 @@ def _argmax(images: Array, window: Window, counts: Shape) -> Array:
     values = launch.reshape(windows.patches(images, window, counts, lowest), (*shape, size))
     winners = launch.reduce("argmax", values, (4,), keep=True)
     # An image of its own positions, seen through the same windows, says where each winner lies.
-    positions = launch.reshape(counting(pixels, images.device), images.shape[2:])
+    positions = launch.reshape(device_arange(pixels, images.device), images.shape[2:])
     table = launch.reshape(windows.patches(positions, window, counts, pixels), (*counts, size))
     found = launch.reshape(launch.gather(table.expand(values.shape), winners, 4), shape)
     # The border can win only a tie at the very lowest value. Then the first real pixel takes it.

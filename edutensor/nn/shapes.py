@@ -42,7 +42,7 @@ class Flatten(Module):
         return input.flatten(self.start_dim, self.end_dim)
 
 
-def counting(n: int, device: Device) -> Array:
+def device_arange(n: int, device: Device) -> Array:
     """0, 1, ..., n - 1, by doubling on the device. `arange` would be uploaded at every step."""
     out, done = launch.full((n,), 0, dtypes.int64, device), 1
     while done < n:

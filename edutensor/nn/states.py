@@ -39,7 +39,7 @@ def load(module: Module, state: Mapping[str, Any], strict: bool) -> Incompatible
     own = module.state_dict(keep_vars=True)
     keys = IncompatibleKeys([k for k in own if k not in state], [k for k in state if k not in own])
     shared = [key for key in own if key in state]
-    problems = [problem for key in shared if (problem := _misfit(key, own[key], state[key]))]
+    problems = [problem for key in shared if (problem := _mismatch(key, own[key], state[key]))]
     if strict and keys.unexpected_keys:
         problems.insert(0, f"Unexpected keys, which the model lacks: {keys.unexpected_keys}.")
     if strict and keys.missing_keys:
@@ -66,7 +66,7 @@ def load(module: Module, state: Mapping[str, Any], strict: bool) -> Incompatible
     return keys
 
 
-def _misfit(key: str, own: Tensor, value: object) -> str | None:
+def _mismatch(key: str, own: Tensor, value: object) -> str | None:
     if not isinstance(value, Tensor):
         return f"{key!r} is {describe(value)}, not a tensor. Convert it with tensor(...)."
     if value.shape != own.shape:

@@ -1,4 +1,4 @@
-"""Gradient clipping. One steep batch can throw the weights far off, so its length is capped."""
+"""Gradient clipping. One steep batch can throw the weights far off, so its norm is capped."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ def clip_grad_norm_(
     total = stack([grad.norm(order).to(grads[0].device) for grad in grads]).norm(order)
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(
-            f"The gradients' norm is {total.item()}, so no factor can mend them. Find the cause "
+            f"The gradients' norm is {total.item()}, so they cannot be clipped. Find the cause "
             "with autograd.detect_anomaly()."
         )
     factor = (max_norm / (total + 1e-6)).clamp(max=1.0)

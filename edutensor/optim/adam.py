@@ -64,8 +64,8 @@ class Adam(Optimizer):
         square = state["exp_avg_sq"].mul_(beta2).add_(wide * wide, alpha=1 - beta2)
         if group["amsgrad"]:
             square = state["max_exp_avg_sq"].clamp_(min=square)
-        spread = square.sqrt().div_(math.sqrt(1 - beta2**step)).add_(group["eps"])
-        parameter.add_(mean / spread, alpha=-lr / (1 - beta1**step))
+        denominator = square.sqrt().div_(math.sqrt(1 - beta2**step)).add_(group["eps"])
+        parameter.add_(mean / denominator, alpha=-lr / (1 - beta1**step))
 
     def state_dict(self) -> dict[str, Any]:
         """The settings and the state. As in PyTorch's, each count of steps is a host tensor."""
@@ -80,7 +80,7 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
-    """Adam whose weight decay shrinks the weights directly, and is not divided by the spread."""
+    """Adam with decoupled weight decay, which shrinks the weights and leaves the gradient alone."""
 
     def __init__(
         self,

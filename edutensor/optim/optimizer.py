@@ -1,7 +1,7 @@
 """An optimizer turns gradients into changes of the parameters.
 
 This is the bookkeeping that all share: groups of parameters with their settings, and for each
-parameter what is remembered between steps. The rules themselves are in `sgd` and `adam`.
+parameter the state that is kept between steps. The rules themselves are in `sgd` and `adam`.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
+from edutensor import optimizer_state
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import enable_grad, no_grad
 from edutensor.events.observer import listener
-from edutensor.nn import moving
-from edutensor.nn.module import Module, forget_gradient
+from edutensor.nn.module import Module, clear_gradient
 from edutensor.tensors.core import Tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
@@ -41,11 +41,11 @@ class Optimizer:
         one_group = {"params": params if isinstance(params, set) else given}
         for group in given if isinstance(given[0], dict) else [one_group]:
             self.add_param_group(group)
-        moving.follow(self)
+        optimizer_state.register(self)
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
-        moving.follow(self)
+        optimizer_state.register(self)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Add `{"params": ...}`, with any settings in which these parameters differ."""
@@ -72,10 +72,10 @@ class Optimizer:
         """Refuse settings that make no sense."""
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget the gradients, to which the next backward would add."""
+        """Clear the gradients, to which the next backward would add."""
         for group in self.param_groups:
             for parameter in group["params"]:
-                forget_gradient(parameter, set_to_none)
+                clear_gradient(parameter, set_to_none)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. A `closure` is called first, for the loss."""
@@ -90,9 +90,9 @@ class Optimizer:
                         self._update(parameter, grad, state, group)
                         if not state:
                             del self.state[parameter]
-                        for value in state.values():
-                            if isinstance(value, Tensor):
-                                listener.observer.role(value, "optimizer state")
+                        if listener.observer.recording:
+                            for _, x in optimizer_state.named_tensors(state):
+                                listener.observer.role(x, "optimizer state")
         return loss
 
     def _update(
@@ -104,7 +104,10 @@ class Optimizer:
         """The settings and the state, with numbers in place of the parameters."""
         params = [p for group in self.param_groups for p in group["params"]]
         numbers = {parameter: number for number, parameter in enumerate(params)}
-        state = {numbers[p]: dict(self.state[p]) for p in params if self.state.get(p)}
+        kept = {numbers[p]: self.state[p] for p in params if p in self.state}
+        state = {
+            n: dict(x) if isinstance(x, dict) else x for n, x in kept.items() if not _is_empty(x)
+        }
         groups = [g | {"params": [numbers[p] for p in g["params"]]} for g in self.param_groups]
         others = {key: value for key, value in self.state.items() if not isinstance(key, Tensor)}
         return {"state": state | others, "param_groups": groups}
@@ -120,7 +123,7 @@ class Optimizer:
                 f"The state has groups of {sizes[0]} parameters, and this optimizer of {sizes[1]}. "
                 "Build the optimizer as it was when it was saved."
             )
-        state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
+        state: defaultdict[Tensor, Any] = defaultdict(dict)
         groups, others = [], dict(state_dict["state"])
         for theirs, ours in zip(saved, self.param_groups, strict=True):
             if lacking := self.defaults.keys() - theirs.keys():
@@ -131,26 +134,28 @@ class Optimizer:
             names = {key: ours[key] for key in ours.keys() & {"param_names"}}
             groups.append(names | copy.deepcopy(theirs) | {"params": ours["params"]})
             for number, parameter in zip(theirs["params"], ours["params"], strict=True):
-                for name, value in others.pop(number, {}).items():
+                if not isinstance(kept := others.pop(number, {}), dict):
+                    state[parameter] = self._restored("state", kept, number, parameter)
+                    continue
+                for name, value in kept.items():
                     state[parameter][name] = self._restored(name, value, number, parameter)
         state.update(copy.deepcopy(others))  # what belongs to no parameter
         self.state, self.param_groups = state, groups
 
     def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(self._restored(name, item, number, parameter) for item in value)
-        if type(value) is dict:
-            return {key: self._restored(key, x, number, parameter) for key, x in value.items()}
-        if not isinstance(value, Tensor) or (name == "step" and not value.ndim):
-            return copy.deepcopy(value)
-        if name in self._per_element and value.shape != parameter.shape:
-            raise ValueError(
-                f"The saved {name} of parameter {number} has shape {tuple(value.shape)}, but the "
-                f"parameter has {tuple(parameter.shape)}. Build the model as it was when it was "
-                "saved."
-            )
-        dtype = parameter.dtype if value.dtype.is_floating_point else value.dtype
-        return value.detach().to(parameter.device, dtype, copy=True)
+        """A copy of one entry of a saved state, with its tensors converted for the parameter."""
+        copies: dict[int, Any] = {}
+        for path, x in optimizer_state.named_tensors(value, str(name)):
+            if path in self._per_element and x.shape != parameter.shape:
+                raise ValueError(
+                    f"The saved {name} of parameter {number} has shape {tuple(x.shape)}, but the "
+                    f"parameter has {tuple(parameter.shape)}. Build the model as it was when it "
+                    "was saved."
+                )
+            if x.ndim or "step" not in path.split("."):  # as in PyTorch, a count stays as it is
+                dtype = parameter.dtype if x.dtype.is_floating_point else x.dtype
+                copies[id(x)] = x.detach().to(parameter.device, dtype, copy=True)
+        return copy.deepcopy(value, copies)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -158,6 +163,11 @@ class Optimizer:
             lines.append(f"Parameter Group {number}")
             lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
+
+
+def _is_empty(state: object) -> bool:
+    """Merely looking a parameter up in `Optimizer.state` leaves an empty dict there."""
+    return isinstance(state, dict) and not state
 
 
 def _check_parameter(number: int, parameter: object, seen: set[Tensor]) -> None:

@@ -12,6 +12,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
+from edutensor import optimizer_state
 from edutensor.arrays.array import Array
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.graph import Slot
@@ -37,13 +38,6 @@ def is_made(tensor: Any) -> bool:
     """Whether a tensor has its values yet. One in the middle of its `__init__` has not."""
     fields = vars(tensor)
     return "_array" in fields or (bool(fields) and tensor.layout.name != "strided")
-
-
-def _state_tensors(state: object) -> list[tuple[str, Any]]:
-    """The tensors that an optimizer keeps for a parameter. A student's may keep them in any way."""
-    if not isinstance(state, dict):
-        state = dict(enumerate(state)) if isinstance(state, list | tuple) else {"state": state}
-    return [(str(key), value) for key, value in state.items() if is_tensor(value)]
 
 
 class TensorTable:
@@ -222,9 +216,10 @@ class TensorTable:
             states = vars(optimizer).get("state")
             for parameter, state in states.items() if isinstance(states, dict) else ():
                 if known := self._living.get(id(parameter)):
-                    path = self.tensors[known[0]].get("name")
-                    for key, tensor in _state_tensors(state):
-                        self.label(tensor, f"{path}.{key}" if path else key, "optimizer state")
+                    path = self.tensors[known[0]].get("name", "")
+                    named = {"state": state} if is_tensor(state) else state
+                    for name, tensor in optimizer_state.named_tensors(named, path):
+                        self.label(tensor, name, "optimizer state")
         self._optimizers.clear()
         self._living.clear()
         self._slots.clear()

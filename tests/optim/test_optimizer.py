@@ -1,3 +1,5 @@
+from collections import OrderedDict, deque, namedtuple
+
 import pytest
 
 import edutensor as et
@@ -173,3 +175,36 @@ def test_state_inside_lists_and_dicts_follows_a_move_and_a_load(accelerator):
     first.to(accelerator, et.float16)
     expected = 0.5, [(accelerator, et.float16, n) for n in (1, 2, 3)]
     assert moved.kept() == loaded.kept() == expected
+
+
+Pair = namedtuple("Pair", "first second")
+
+
+def in_a_cycle(x):
+    state = {"past": [x]}
+    state["past"].append(state["past"])
+    return state
+
+
+@pytest.mark.parametrize(
+    ("keep", "find", "name"),
+    [
+        (lambda x: x, lambda state: state, "0.state"),
+        (lambda x: [1, x], lambda state: state[1], "0.1"),
+        (lambda x: {"past": deque([Pair(1, x)], 3)}, lambda s: s["past"][0].second, "0.past.0.1"),
+        (lambda x: {"a": OrderedDict(b=[[x]])}, lambda state: state["a"]["b"][0][0], "0.a.b.0.0"),
+        (in_a_cycle, lambda state: state["past"][1][1][0], "0.past.0"),
+    ],
+)
+def test_moving_loading_and_recording_find_the_same_state(keep, find, name):
+    model, other = (nn.ParameterList([et.zeros(2, device=d)]) for d in ("cpu", "sim:1"))
+    optimizer, loaded = (optim.Optimizer(m.parameters(), {}) for m in (model, other))
+    with et.record() as rec:
+        optimizer.state[model[0]] = keep(et.ones(2))
+    assert [x.name for x in rec.log.tensors if x.role == "optimizer state"] == [name]
+    loaded.load_state_dict(optimizer.state_dict())
+    model.to("sim:1")
+    moved, copied = find(optimizer.state[model[0]]), find(loaded.state[other[0]])
+    assert moved.device is copied.device is et.device("sim:1")
+    assert moved.tolist() == copied.tolist() == [1, 1]
+    assert not moved.shares_storage(copied)

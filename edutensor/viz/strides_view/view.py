@@ -124,12 +124,12 @@ class _Strides(SteppedView):
             f"{reading.element(index)} is at {reading.formula(index)} = {position} in "
             f"{reading.strip.name}, which holds {reading.strip.texts[position]}."
         )
-        twins = [
+        aliases = [
             other.element(at)
             for other, at, place in self._visits
             if (other.strip, place) == (reading.strip, position) and (other, at) != (reading, index)
         ]
-        return sentence + (f" That same place is also {listed(twins, 3)}." if twins else "")
+        return sentence + (f" That same place is also {listed(aliases, 3)}." if aliases else "")
 
     def _sum_up(self) -> str:
         clauses = []

@@ -134,7 +134,7 @@ def test_an_error_in_backward_is_shown_at_its_op():
     assert "The derivative of exp fails" in sentences(viz.graph(rec))[-1]
 
 
-def test_an_error_outside_any_op_ends_the_story():
+def test_an_error_outside_any_op_is_the_last_step():
     with suppress(KeyError), et.record() as rec:
         et.ones(2).exp()
         raise KeyError("oops")
@@ -223,10 +223,10 @@ def test_a_view_keeps_no_memory_alive():
 def test_dot_has_a_cluster_for_each_device_and_escapes_names():
     dot = viz.graph(programs.two_devices()).to_dot()
     assert re.findall(r'cluster_\d \{\n\s+label="(.+)"', dot) == ["cpu", "sim:0"]
-    name = 'a"b\\n<script>'
+    name = 'a"b\\n<script>&lt;'  # Graphviz reads HTML's entities in any label
     with et.record() as rec:
         type(name, (et.autograd.Function,), {"forward": lambda ctx, x: x + 1}).apply(et.ones(1))
-    assert 'a\\"b\\\\n<script>' in viz.graph(rec).to_dot()
+    assert 'a\\"b\\\\n<script>&amp;lt;' in viz.graph(rec).to_dot()
 
 
 def test_bad_arguments_name_the_fix():
