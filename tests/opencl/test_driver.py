@@ -35,18 +35,26 @@ def fake_platform(name, *kinds):
     return platform
 
 
-def test_gpus_come_first_and_oclgrind_last_and_a_driver_without_hardware_is_passed_over(
+def test_devices_are_ranked_and_a_driver_without_hardware_is_passed_over(
     monkeypatch,
 ):
-    cpu, gpu = cl.device_type.CPU, cl.device_type.GPU
+    cpu, gpu, other = cl.device_type.CPU, cl.device_type.GPU, cl.device_type.ACCELERATOR
     platforms = [
         fake_platform("Oclgrind", cpu | gpu),
+        fake_platform("Bundled", cpu),
+        fake_platform("FPGA emulator", other),
         fake_platform("Unplugged"),
         fake_platform("Both", cpu, gpu),
     ]
     monkeypatch.setattr(cl, "get_platforms", lambda: platforms)
-    names = [device.name for device in driver.find_devices()]
-    assert names == [f"Both {gpu}", f"Both {cpu}", f"Oclgrind {cpu | gpu}"]
+    monkeypatch.setattr(driver, "is_bundled", lambda device: device.platform.name == "Bundled")
+    assert [(d.platform.name, driver._kind(d)) for d in driver.find_devices()] == [
+        ("Both", "gpu"),
+        ("Both", "cpu"),
+        ("Bundled", "cpu"),
+        ("FPGA emulator", "cpu"),
+        ("Oclgrind", "simulated"),
+    ]
 
 
 @pytest.mark.parametrize(

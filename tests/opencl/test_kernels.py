@@ -48,6 +48,14 @@ def test_every_op_agrees_on_every_pair_of_extreme_values(dtype):
         assert_same_as_numpy("elementwise", op, out, *inputs, roundings=16 * (op in ROUNDED))
 
 
+@pytest.mark.parametrize("op", ["remainder", "floor_divide"])
+def test_a_float64_remainder_is_exact_however_large_the_quotient(op):
+    need_dtype("float64")
+    a = Twins(-(10.0 ** np.linspace(0, 300, 64)))
+    b = Twins(np.resize([-0.5, 3.0, 0.1], 64))
+    assert_same_as_numpy("elementwise", op, zeros("float64", 64), a, b)
+
+
 @pytest.mark.parametrize("op", ["sin", "cos"])
 def test_a_huge_angle_does_not_disturb_its_neighbours(op):
     angles = Twins(np.array([1e30, 1e-6, 0.01, np.inf] * 8, "float32"))

@@ -14,16 +14,16 @@ from typing import Literal
 import pyopencl as cl
 
 from edutensor.plugin import DTYPES, Description, DeviceError, UnavailableError
+from edutensor_opencl.bundled import correct_target, is_bundled
 from edutensor_opencl.cache import pointing_at_cache
 
 _DLPACK_OPENCL = 4
-_POCL = "Portable Computing Language"
 
 _first_process: int | None = None  # the process in which the drivers were started
 
 
 def find_devices() -> list[cl.Device]:
-    """Every usable device: GPUs, then other real devices, then simulators."""
+    """Every usable device, the most promising first."""
     global _first_process
     check_not_forked()
     _first_process = os.getpid()
@@ -42,7 +42,9 @@ def find_devices() -> list[cl.Device]:
             "The driver PoCL links each kernel with the program ld, which is not on the PATH.",
             "Install binutils (on Debian or Ubuntu: sudo apt install binutils).",
         )
-    return sorted(usable, key=lambda device: ["gpu", "cpu", "simulated"].index(_kind(device)))
+    for device in usable:
+        correct_target(device)
+    return sorted(usable, key=_rank)
 
 
 def describe(device: cl.Device) -> Description:
@@ -72,7 +74,14 @@ def forked() -> bool:
 def _kind(device: cl.Device) -> Literal["cpu", "gpu", "simulated"]:
     if device.platform.name == "Oclgrind":  # which claims to be every type of device
         return "simulated"
-    return "cpu" if device.type & cl.device_type.CPU else "gpu"
+    # An accelerator that is no GPU is, on most machines, an FPGA emulator on the processor.
+    return "gpu" if device.type & cl.device_type.GPU else "cpu"
+
+
+def _rank(device: cl.Device) -> tuple[int, bool, bool]:
+    """GPUs; the processor by a system's driver, then by pip's; other accelerators; simulators."""
+    kind = ["gpu", "cpu", "simulated"].index(_kind(device))
+    return kind, not device.type & cl.device_type.CPU, is_bundled(device)
 
 
 def _lacks_linker(device: cl.Device) -> bool:
@@ -80,8 +89,7 @@ def _lacks_linker(device: cl.Device) -> bool:
 
     Other builds of PoCL come from package managers, which install the linker that they need.
     """
-    from_pip = device.platform.name == _POCL and " PoCL 3.0" in device.platform.version
-    return from_pip and _kind(device) == "cpu" and shutil.which("ld") is None
+    return is_bundled(device) and shutil.which("ld") is None
 
 
 def _how_to_get_a_driver() -> str:

@@ -14,6 +14,7 @@ import numpy as np
 import pyopencl as cl
 
 from edutensor.plugin import Allocator, DeviceError, OutOfMemoryError, View, watched
+from edutensor_opencl.bundled import target
 from edutensor_opencl.cache import cache_folder, turn_to_build
 from edutensor_opencl.commands import OpenCLQueue, host_time
 from edutensor_opencl.driver import check_not_forked, has_float64
@@ -165,6 +166,10 @@ def build_program(context: cl.Context, source: str) -> cl.Program:
     exact = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
     if all(device.single_fp_config & exact for device in context.devices):
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+    if name := target(context.devices[0]):
+        # PoCL files a build under its options and its own guess at the target, so without this it
+        # would find what it built before the correction.
+        options.append(f"-DEDUTENSOR_TARGET={name}")
     check_not_forked()
     try:
         quiet = warnings.catch_warnings(action="ignore", category=cl.CompilerWarning)

@@ -4,15 +4,23 @@
 // next to nothing, and one kernel is compiled in place of twenty.
 
 #if IS_FLOAT
+#if ITEMSIZE == 8 && !GPU
+// With AVX-512, PoCL 3 gets fmod and pow wrong on more than four doubles, if one is extreme.
+#define BY_FOURS(f, a, b) (double16)(f(a.lo.lo, b.lo.lo), f(a.lo.hi, b.lo.hi), \
+                                     f(a.hi.lo, b.hi.lo), f(a.hi.hi, b.hi.hi))
+#else
+#define BY_FOURS(f, a, b) f(a, b)
+#endif
+
 // Python's a % b has the sign of b, and C's has the sign of a.
 static lanes floor_remainder(lanes a, lanes b) {
-    lanes rest = fmod(a, b);
+    lanes rest = BY_FOURS(fmod, a, b);
     return rest == ZERO ? copysign(ZERO, b) : (rest < ZERO) != (b < ZERO) ? rest + b : rest;
 }
 
 // Not floor(a / b): 1 / 0.1 rounds up to 10, although 0.1 goes into 1 only 9 times.
 static lanes floor_divide(lanes a, lanes b) {
-    lanes rest = fmod(a, b);
+    lanes rest = BY_FOURS(fmod, a, b);
     lanes quotient = (a - rest) / b;
     quotient = rest != ZERO && (rest < ZERO) != (b < ZERO) ? quotient - ONE : quotient;
     lanes whole = floor(quotient);
@@ -102,7 +110,7 @@ CALLED lanes apply_function(long op, lanes a, lanes b) {
     case OP_COS: return BY_SIZE(cos, a);
     case OP_TANH: return fabs(a) > TANH_IS_ONE ? copysign(ONE, a) : tanh(a);
     case OP_ERF: return erf(a);
-    case OP_POW: return pow(a, b);
+    case OP_POW: return BY_FOURS(pow, a, b);
 #else
     case OP_POW: return integer_power(a, b);
 #endif
