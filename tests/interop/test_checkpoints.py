@@ -5,6 +5,7 @@ import math
 import os
 import pickle
 import random
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -193,6 +194,70 @@ def with_outline(outline):
 def test_a_foreign_or_cut_off_file_is_explained(data, phrase):
     with pytest.raises(RuntimeError, match=phrase):
         loaded(data())
+
+
+def with_added(path, obj, *names):
+    """Save, and then add tensors as another tool would: it keeps the metadata as it finds it."""
+    et.save(obj, path)
+    with safetensors.safe_open(path, "numpy") as file:
+        metadata = file.metadata()
+    tensors = safetensors.numpy.load(path.read_bytes()) | dict.fromkeys(names, np.array([7]))
+    path.write_bytes(safetensors.numpy.save(tensors, metadata))
+    return path
+
+
+def test_tensors_that_another_tool_added_are_loaded_where_their_names_lead(tmp_path):
+    w, new = et.ones(1), et.tensor([7])
+    run = {"model": {"0.w": w}, "all": [{"w": w}]}
+    found = et.load(with_added(tmp_path / "run", run, "model.0.scale", "all.0.b", "ema.w"))
+    expected = {"model": {"0.w": w, "0.scale": new}, "all": [{"w": w, "b": new}], "ema.w": new}
+    assert plain(found) == plain(expected)
+
+
+@pytest.mark.parametrize("obj", [[1], {"extra": 1}])
+def test_an_added_tensor_that_has_no_place_is_named(tmp_path, obj):
+    with pytest.warns(UserWarning, match=r"added \['extra'\].*load_file"):
+        assert et.load(with_added(tmp_path / "run", obj, "extra")) == obj
+
+
+def peak_of(run):
+    tracemalloc.start()
+    try:
+        return run(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("count", [1, 16])
+@pytest.mark.parametrize("is_open", [False, True], ids=["path", "open file"])
+def test_no_second_copy_of_a_checkpoint_is_held(tmp_path, count, is_open):
+    size, path = 2**25, tmp_path / "run"
+    tensors = [et.arange(size // 8 // count)[None] for _ in range(count)]
+    with path.open("wb") as file:
+        assert peak_of(lambda: et.save(tensors, file if is_open else path))[1] < size / 8
+    with path.open("rb") as file:
+        found, peak = peak_of(lambda: et.load(file if is_open else path))
+    assert peak < size * 1.25
+    assert all(et.equal(a, b) for a, b in zip(found, tensors, strict=True))
+
+
+@pytest.mark.parametrize("start", [b"", b"PK\x03\x04", b"id,label{", b"\x10" + bytes(7) + b"{x"])
+def test_a_huge_file_that_is_no_checkpoint_is_refused_by_its_header(tmp_path, start):
+    (path := tmp_path / "video").write_bytes(start)
+    os.truncate(path, 2**28)
+
+    def refuse(source):
+        with pytest.raises(RuntimeError, match=r"safetensors|damaged"):
+            et.load(source)
+
+    with path.open("rb") as file:
+        assert peak_of(lambda: (refuse(path), refuse(file)))[1] < 2**20
+        assert file.tell() < 100
+
+
+def test_a_file_that_was_opened_as_text_is_explained():
+    with pytest.raises(TypeError, match='"rb"'):
+        et.load(io.StringIO("text"))
 
 
 def test_damaged_files_load_or_are_refused_by_name():
