@@ -33,24 +33,44 @@ def mnist(
     if not isinstance(train, bool):
         raise TypeError(f"train is True or False, not {train!r}.")
     root, part = Path(folder).expanduser(), "train" if train else "t10k"
-    images_at, labels_at = _find(root, f"{part}-images", 3), _find(root, f"{part}-labels", 1)
+    images_at, labels_at = _find_set(root, part)
     labels = _read(labels_at, 1)
     images = _read(images_at, 3, len(labels))
     return on_device(np.divide(images[:, None], 255, dtype=np.float32), labels, device)
 
 
-def _find(folder: Path, stem: str, ndim: int) -> Path:
-    """Unzipping often puts a file into a folder of its own name, and torchvision uses `raw`."""
-    names = [f"{stem}{joint}idx{ndim}-ubyte{end}" for end in ("", ".gz") for joint in "-."]
-    for inner in ("", *names, "raw", "MNIST/raw"):
-        for name in names:
-            if (path := folder / inner / name).is_file():
-                return path
+def _find_set(root: Path, part: str) -> tuple[Path, Path]:
+    """The images and labels of one set. torchvision keeps each set in `NAME/raw` below its root."""
+    images, labels = _names(f"{part}-images", 3), _names(f"{part}-labels", 1)
+    usual = [root, root / "MNIST"]
+    folders = [folder for folder in usual if _find(folder, images)][:1] or [
+        raw.parent for raw in sorted(root.glob("*/raw")) if _find(raw.parent, images)
+    ]
+    if len(folders) > 1:
+        raise ValueError(
+            f"{root} holds several data sets: {', '.join(folder.name for folder in folders)}. "
+            f"Give the folder of one, such as {folders[0]}."
+        )
+    folder = folders[0] if folders else root
+    images_at, labels_at = _find(folder, images), _find(folder, labels)
+    if images_at and labels_at:
+        return images_at, labels_at
+    names = labels if images_at else images
     problem = f"has no {names[0]} or {names[1]}, gzipped or not"
     raise FileNotFoundError(
         f"{folder} {problem if folder.is_dir() else 'is not a folder'}. Nothing is downloaded: "
         "get the data set's four IDX files, and give the folder that holds them."
     )
+
+
+def _names(stem: str, ndim: int) -> list[str]:
+    return [f"{stem}{joint}idx{ndim}-ubyte{end}" for end in ("", ".gz") for joint in "-."]
+
+
+def _find(folder: Path, names: list[str]) -> Path | None:
+    """Unzipping often puts a file into a folder of its own name."""
+    paths = (folder / inner / name for inner in ("", *names, "raw") for name in names)
+    return next(filter(Path.is_file, paths), None)
 
 
 def _read(path: Path, ndim: int, count: int | None = None) -> NDArray[np.uint8]:

@@ -21,6 +21,9 @@ IMAGES, LABELS = np.arange(24).reshape(2, 3, 4) * 11, [9, 0]
         "{}-{}.idx{}-ubyte.gz",
         "{0}-{1}-idx{2}-ubyte/{0}-{1}.idx{2}-ubyte",
         "raw/{}-{}-idx{}-ubyte",
+        "MNIST/raw/{}-{}-idx{}-ubyte",
+        "FashionMNIST/raw/{}-{}-idx{}-ubyte",
+        "KMNIST/raw/{}-{}-idx{}-ubyte.gz",
     ],
 )
 def test_files_are_read_as_people_have_them(tmp_path, name, pack):
@@ -30,6 +33,22 @@ def test_files_are_read_as_people_have_them(tmp_path, name, pack):
     np.testing.assert_array_equal(images, (IMAGES[:, None] / 255).astype("float32"), strict=True)
     assert (labels.tolist(), labels.dtype) == (LABELS, et.int64)
     assert et.datasets.mnist(tmp_path, train=False, device="sim").labels.tolist() == [5]
+
+
+def test_the_sets_under_one_root_are_never_mixed_or_guessed_at(tmp_path):
+    def write(name, labels):
+        return write_set(tmp_path, IMAGES, labels, True, name + "/raw/{}-{}-idx{}-ubyte")
+
+    write("FashionMNIST", [1, 1])
+    write("KMNIST", [2, 2])
+    with pytest.raises(ValueError, match="several data sets: FashionMNIST, KMNIST"):
+        et.datasets.mnist(tmp_path)
+    assert et.datasets.mnist(tmp_path / "KMNIST").labels.tolist() == [2, 2]
+    labels = write("MNIST", [3, 3])[1]
+    assert et.datasets.mnist(tmp_path).labels.tolist() == [3, 3]
+    labels.rename(tmp_path / labels.name)  # these could be any set's
+    with pytest.raises(FileNotFoundError, match="MNIST has no train-labels"):
+        et.datasets.mnist(tmp_path)
 
 
 def test_a_missing_file_or_folder_is_named(tmp_path):
