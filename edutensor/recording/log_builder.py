@@ -13,6 +13,7 @@ from edutensor.recording.recorder import Recorder
 from edutensor.recording.snapshots import Snapshot
 from edutensor.recording.tensor_table import Entry
 from edutensor.registry import Device, host
+from edutensor.registry.handle import opened_devices
 
 _EXAMPLES = 6
 _PLAIN = (
@@ -23,22 +24,36 @@ _PLAIN = (
 
 def build_log(recorder: Recorder) -> log.Log:
     """The log of all that a recorder has noted so far."""
-    return _LogBuilder(recorder).whole()
+    builder = _LogBuilder(recorder, {})
+    built = builder.whole()  # only now is it known which devices take part
+    renamed = _older_namesakes(list(builder.devices), [*recorder.devices, *opened_devices()])
+    return _LogBuilder(recorder, renamed).whole() if renamed else built
+
+
+def _older_namesakes(devices: list[Device], by_age: list[Device]) -> dict[Device, str]:
+    """Registering a name again makes a second device of that name. The newest keeps the name."""
+    ranks = {device: rank for rank, device in enumerate(dict.fromkeys(by_age))}
+    newer, names = Counter[str](), {}
+    for device in sorted(devices, key=lambda device: ranks.get(device, -1), reverse=True):
+        if count := newer[str(device)]:
+            names[device] = f"{device} (older)" if count == 1 else f"{device} (older {count})"
+        newer[str(device)] += 1
+    return names
 
 
 class _LogBuilder:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, renamed: dict[Device, str]) -> None:
         self.recorder = recorder
         self.notes = recorder.events[: recorder.limit]
         self.count = len(self.notes)
         self.texts = recorder.locator.texts() if recorder.texts is None else recorder.texts
         self.unread = recorder.reader.incomplete() if recorder.reader else set()
-        self.devices: dict[Device, str] = {}
+        self.devices = dict(renamed)
         self.spans: dict[int, list[tuple[int, int, int, int]]] = {}
         self.sources: dict[tuple[int, int], log.Source] = {}
         self.programs: dict[str, int] = {}
         self.arrays: dict[tuple[Any, ...], log.ArrayInfo] = {}
-        self.reserved = {str(d): facts.get("reserved", 0) for d, facts in recorder.devices.items()}
+        self.reserved: dict[str, int] = {}
         entries = dict(recorder.table.storages)
         self.numbers = {serial: number for number, serial in enumerate(entries)}
         self.storages = [self.storage(entry) for entry in entries.values()]
@@ -65,7 +80,7 @@ class _LogBuilder:
             events=events,
             tensors=tuple(self.tensors),
             storages=tuple(self.storages),
-            devices=self.device_table(),
+            devices=self.device_table(events),
             calls=tuple(self.calls),
             saved=tuple(self.saved(x) for x in recorder.saved if (x["op"] or 0) < self.count),
             passes=passes,
@@ -82,18 +97,30 @@ class _LogBuilder:
         return None if moment is None else min(moment, self.count)
 
     def device(self, device: Device) -> str:
-        return self.devices.get(device) or self.devices.setdefault(device, str(device))
+        name = self.devices.get(device) or self.devices.setdefault(device, str(device))
+        if name not in self.reserved:
+            self.reserved[name] = self.recorder.devices.get(device, {}).get("reserved", 0)
+        return name
 
-    def device_table(self) -> tuple[log.DeviceInfo, ...]:
+    def device_table(self, events: tuple[log.Event, ...]) -> tuple[log.DeviceInfo, ...]:
         table = {}
         for device, name in self.devices.items():
             facts = dict(self.recorder.devices.get(device, {}))
+            if "allocated" not in facts:  # it had no name at the start: not yet, or no longer
+                facts["allocated"] = self.allocated_before(events, name)
             facts["regions"] = _regions(facts.get("regions"))
             facts.setdefault("reserved_at_end", self.reserved.get(name, 0))
             facts.setdefault("capacity", device._capacity)  # the recording is still running
             about = device.backend.description
             table[name] = log.DeviceInfo(name, about.kind, about.name, **facts)
         return tuple(sorted(table.values(), key=lambda d: (d.name != "cpu", d.name)))
+
+    def allocated_before(self, events: tuple[log.Event, ...], device: str) -> int:
+        for event in events:
+            if event.device == device and event.storage is not None:
+                counted = 0 if self.storages[event.storage].imported else event.nbytes
+                return event.allocated + (counted if event.kind == "free" else -counted)
+        return 0
 
     def source(self, site: sites.Site) -> log.Source:
         key = id(site.code), site.instruction
@@ -167,7 +194,7 @@ class _LogBuilder:
             number = fields["storage"] = self.numbers[note["storage"]]
             storage = self.storages[number]
             device, nbytes, fields["name"] = storage.device, storage.nbytes, storage.name
-            self.reserved[device] = note.get("reserved", self.reserved.get(device, 0))
+            self.reserved[device] = note.get("reserved", self.reserved[device])
             fields["reserved"] = self.reserved[device]
         elif "writes" in note:
             fields["reads"] = tuple(map(self.array, note["reads"]))
