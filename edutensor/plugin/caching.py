@@ -5,8 +5,10 @@ price is that a device's reserved bytes exceed those in use.
 """
 
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from edutensor.plugin.errors import OutOfMemoryError
@@ -27,48 +29,59 @@ class CachingAllocator(Allocator):
 
     def __init__(self, inner: Allocator) -> None:
         self.inner = inner
-        self._cached: defaultdict[int, list[Any]] = defaultdict(list)
-        self._sizes: dict[int, int] = {}  # of every block that we hold, by the buffer's id
-        self._reserved = 0
+        # A buffer goes by its id. Each change is one step, so an interrupt leaves none half done.
+        self._sizes: dict[int, int] = {}
+        self._held: defaultdict[int, dict[int, object]] = defaultdict(dict)  # in use or cached
+        self._cached: defaultdict[int, dict[int, Any]] = defaultdict(dict)  # both are by size
         self._lock = threading.RLock()  # re-entrant: the collector may free during `allocate`
 
     def allocate(self, nbytes: int) -> Any:
         size = _size_class(nbytes)
         with self._lock:
             if blocks := self._cached[size]:
-                return blocks.pop()
+                return blocks.popitem()[1]
             try:
-                buffer = self.inner.allocate(size)
+                return self._new(size)
             except OutOfMemoryError:
                 self.empty_cache()
-                size = nbytes
-                buffer = self.inner.allocate(size)
-            self._sizes[id(buffer)] = size
-            self._reserved += size
-            return buffer
+                return self._new(nbytes)
+
+    def _new(self, size: int) -> Any:
+        buffer, held = self.inner.allocate(size), self._held[size]
+        self._sizes[id(buffer)] = size
+        try:  # a buffer that is dropped and never freed, as by an interrupt, stops being counted
+            held[id(buffer)] = weakref.ref(buffer, partial(held.pop, id(buffer)))
+        except TypeError:  # a number or a bytearray has no weak references
+            held[id(buffer)] = None
+        return buffer
 
     def free(self, buffer: Any) -> None:
+        """Keep a buffer for later. Freeing it again, before it is handed out, does nothing."""
         with self._lock:
-            self._cached[self._sizes[id(buffer)]].append(buffer)
+            if size := self._sizes.get(id(buffer)):
+                self._cached[size][id(buffer)] = buffer
 
     def empty_cache(self) -> None:
         with self._lock:
-            for blocks in list(self._cached.values()):
+            for size, blocks in list(self._cached.items()):
                 while blocks:
-                    buffer = blocks.pop()
-                    self._reserved -= self._sizes.pop(id(buffer))
+                    key, buffer = blocks.popitem()
+                    del self._sizes[key]
+                    del self._held[size][key]
                     self.inner.free(buffer)
             self.inner.empty_cache()
 
     def reserved(self) -> int:
-        return self._reserved
+        with self._lock:
+            return sum(size * len(blocks) for size, blocks in self._held.items())
 
     def address_map(self) -> Sequence[Region] | None:
         with self._lock:
             regions = self.inner.address_map()
             if regions is None:
                 return None
-            idle = {self.address(b) for blocks in list(self._cached.values()) for b in blocks}
+            cached = [b for blocks in list(self._cached.values()) for b in list(blocks.values())]
+            idle = set(map(self.address, cached))
         return [r._replace(state="cached") if r.address in idle else r for r in regions]
 
     def set_capacity(self, nbytes: int) -> None:

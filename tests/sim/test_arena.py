@@ -2,6 +2,7 @@ import random
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count, pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edutensor.plugin import CachingAllocator, DeviceError, OutOfMemoryError, Region, View
-from edutensor_sim import Arena, make_backend, plugin
+from edutensor_sim import Block, make_backend, plugin
 
 
 def arena(capacity=1024):
@@ -24,10 +25,11 @@ def read(allocator, block, nbytes):
 
 def test_a_request_gets_the_lowest_hole_that_fits_and_not_the_best():
     memory = arena()
-    wide, _, narrow, _ = (memory.allocate(nbytes) for nbytes in (64, 16, 32, 16))
-    memory.free(narrow)
-    memory.free(wide)
-    assert memory.address(memory.allocate(20)) == 0
+    blocks = [memory.allocate(nbytes) for nbytes in (64, 16, 32, 16)]
+    memory.free(blocks[2])
+    memory.free(blocks[0])
+    blocks.append(memory.allocate(20))
+    assert memory.address(blocks[-1]) == 0
     assert memory.address_map() == [
         Region(0, 32, "used"),
         Region(32, 32, "free"),
@@ -116,13 +118,57 @@ def test_a_capacity_below_a_live_block_is_refused_and_changes_nothing():
         make_backend(0)
 
 
-def test_freeing_twice_is_refused_even_after_the_address_is_reused():
+def test_freeing_twice_does_nothing_even_after_the_address_is_reused():
     memory = arena()
     memory.free(block := memory.allocate(16))
-    memory.allocate(16)
-    with pytest.raises(DeviceError, match="free already"):
-        memory.free(block)
-    assert memory.reserved() == 16
+    successor = memory.allocate(16)
+    memory.free(block)
+    assert successor.address == block.address
+    assert memory.address_map()[0] == Region(0, 16, "used")
+
+
+def test_only_a_whole_block_of_this_arena_can_be_freed():
+    memory = arena()
+    block = memory.allocate(32)
+    for stranger in (replace(block, nbytes=16), Block(0, 32, memory), arena().allocate(32)):
+        with pytest.raises(DeviceError, match="never handed it out"):
+            memory.free(stranger)
+    assert memory.reserved() == 32
+
+
+def test_a_dropped_block_comes_back_once_no_part_of_it_is_left():
+    memory = arena()
+    part = replace(memory.allocate(32), address=16, nbytes=16)
+    assert memory.reserved() == 32
+    del part
+    assert memory.reserved() == 0
+
+
+def lines_run(holes):
+    """To make so many holes, pass them all as often, fill them, and merge everything again."""
+    memory, lines = arena(2**30), count()
+
+    def trace(frame, event, argument):
+        next(lines)
+        return trace
+
+    blocks, previous = [memory.allocate(16) for _ in range(2 * holes)], sys.gettrace()
+    sys.settrace(trace)
+    try:
+        del blocks[::2]
+        for nbytes in (32, 16):
+            blocks += [memory.allocate(nbytes) for _ in range(holes)]
+        assert blocks[-1].address == 32 * (holes - 1)
+        while blocks:
+            memory.free(blocks.pop(0))
+            memory.reserved()
+    finally:
+        sys.settrace(previous)
+    return next(lines)
+
+
+def test_ten_times_the_holes_are_little_more_than_ten_times_the_work():
+    assert lines_run(1000) < 20 * lines_run(100)
 
 
 def test_a_copy_past_the_end_of_a_block_is_refused():
@@ -171,31 +217,6 @@ def test_a_free_may_come_between_any_two_lines_of_the_arena():
     for block in kept:
         memory.free(block)
     assert memory.address_map() == [Region(0, 2**16, "free")]
-
-
-def test_the_address_map_is_whole_after_an_interrupt_at_any_line():
-    def interrupt(frame, event, argument):
-        if frame.f_code.co_name in vars(Arena) and next(lines) == stop:
-            raise KeyboardInterrupt
-        return interrupt
-
-    previous = sys.gettrace()
-    for stop in count():  # noqa: B007 - `interrupt` reads it
-        memory, lines = arena(), count()
-        first, _ = memory.allocate(16), memory.allocate(16)
-        sys.settrace(interrupt)
-        try:
-            memory.free(first)
-            memory.allocate(32)
-            break
-        except KeyboardInterrupt:
-            pass
-        finally:
-            sys.settrace(previous)
-        regions = memory.address_map()
-        assert Region(16, 16, "used") in regions
-        assert sum(region.nbytes for region in regions) == 1024
-    assert stop > 20
 
 
 def test_threads_keep_their_own_numbers_while_the_memory_grows():

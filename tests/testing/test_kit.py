@@ -110,15 +110,16 @@ def test_only_the_dtypes_that_a_device_claims_are_tried():
 @pytest.mark.parametrize("capacity", [2**10, 2**18, 2**30])
 def test_a_leak_is_not_mistaken_for_a_small_device(capacity):
     backend = edutensor_sim.make_backend(capacity)
-    backend.allocator.free = lambda block: None
+    backend.allocator.free = [].append  # a block that is merely dropped comes back by itself
     assert "allocator reuse" in check_device(backend, only="allocator", quick=True).failures
 
 
 def test_a_full_device_does_not_pass_for_want_of_cases():
     backend = edutensor_sim.make_backend(capacity=1024)
-    backend.allocator.allocate(1024)
+    everything = backend.allocator.allocate(1024)
     assert "out of memory in every case" in repr(check_device(backend, only="matmul"))
     assert not check_device(backend, only="matmul")
+    backend.allocator.free(everything)
 
 
 def test_a_small_device_passes_with_the_large_cases_left_out_and_no_block_kept():

@@ -1,6 +1,7 @@
 """Device memory. A buffer is a `pyopencl.Buffer`, and every copy goes through the command queue."""
 
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -20,12 +21,17 @@ _LIMITING_FLAGS = (
 )
 
 
+class _Buffer(cl.Buffer):
+    """Unlike pyopencl's own class, a subclass can have weak references."""
+
+
 class OpenCLAllocator(Allocator):
     """Asks the driver for each buffer. It is used behind a `CachingAllocator`, and its lock."""
 
     def __init__(self, commands: OpenCLQueue) -> None:
         self._commands = commands
-        self._taken = 0
+        self._sizes: dict[weakref.ref[cl.Buffer], int] = {}  # until it is freed, or just dropped
+        self._taken = 0  # at least their sum, which is worked out again when memory seems full
         self._on_host = describe(commands.device).kind == "cpu"
 
     def allocate(self, nbytes: int) -> cl.Buffer:
@@ -37,20 +43,23 @@ class OpenCLAllocator(Allocator):
             )
         with self._commands.explain_errors():
             # Drivers promise more memory than they have, and fail later. So we keep count too.
+            if nbytes > device.global_mem_size - self._taken:
+                self._taken = sum(self._sizes.copy().values())
             if nbytes > (left := device.global_mem_size - self._taken):
                 raise OutOfMemoryError(f"{nbytes:,} bytes were asked for, and {left:,} are left.")
+            self._taken += nbytes
             # They also put off taking it. These two ways make a refusal come here and now.
             if self._on_host:
-                buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+                buffer = _Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
             else:
-                buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)
+                buffer = _Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)
                 cl.enqueue_fill_buffer(queue, buffer, np.zeros(1, np.uint8), 0, 1)
-            self._taken += nbytes
+            self._sizes[weakref.ref(buffer, self._sizes.pop)] = nbytes
             return buffer
 
     def free(self, buffer: cl.Buffer) -> None:
         """The driver releases the memory once its last reference and its last command are gone."""
-        self._taken -= buffer.size
+        self._sizes.pop(weakref.ref(buffer), None)
 
     def empty_cache(self) -> None:
         """Freed buffers hold their memory while queued commands use them. So wait for those."""

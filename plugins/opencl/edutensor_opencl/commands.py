@@ -44,7 +44,7 @@ class OpenCLQueue(Queue):
                     # We hold the context: Intel's driver drops one that only a queue refers to.
                     self._context = cl.Context([self.device])
                     self._queue = cl.CommandQueue(self._context, properties=timed)
-                    _started.add(self)
+                    _started.add(weakref.ref(self, _started.discard))
                     # Registered last, so that it runs before the cache folder is removed.
                     atexit.unregister(_finish_all)
                     atexit.register(_finish_all)
@@ -143,13 +143,13 @@ def host_time(kind: Literal["compile", "wait"], name: str) -> Iterator[None]:
         report(Work(kind, name, lambda: span))
 
 
-_started: weakref.WeakSet[OpenCLQueue] = weakref.WeakSet()
+_started: set[weakref.ref[OpenCLQueue]] = set()  # a WeakSet's callback could swallow an interrupt
 
 
 def _finish_all() -> None:
     """A busy driver may crash a process that exits, and leaves a forked one with half a copy."""
     if not forked():
-        for queue in list(_started):
+        for queue in filter(None, [ref() for ref in _started.copy()]):
             with contextlib.suppress(DeviceError):
                 queue.synchronize()
 

@@ -2,22 +2,41 @@
 
 Freed blocks leave holes, and neighbouring holes merge. Blocks never move, so there can be enough
 free bytes in all and still no hole that is large enough. That is fragmentation.
+
+The table of blocks is always right, and the free list only follows it. So after an interrupt in the
+middle of a change, the free list is simply made again from the gaps between the blocks.
 """
 
 import operator
 import threading
-from bisect import bisect
+import weakref
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from edutensor.plugin import Allocator, Bytes, DeviceError, OutOfMemoryError, Region
 from edutensor_sim.clock import SimQueue
+from edutensor_sim.free_list import FreeList
 
 _ALIGNMENT = 16
 _JUNK = 0xFF  # NaN as a float and -1 as an integer, so that reading a fresh block shows
+
+
+class _Ref(weakref.ref[Any]):
+    """A weak reference that is still of use as a key when its object has gone."""
+
+    __hash__ = object.__hash__
+
+
+class _Allocation:
+    """Lives as long as a block, or any part of it, does. Then `ref` is given to `on_drop`."""
+
+    def __init__(self, address: int, nbytes: int, on_drop: Callable[[_Ref], object]) -> None:
+        self.span = address, nbytes
+        self.ref = _Ref(self, on_drop)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +46,7 @@ class Block:
     address: int
     nbytes: int
     arena: "Arena" = field(repr=False)
+    _allocation: _Allocation | None = field(default=None, repr=False, kw_only=True)
 
 
 class Arena(Allocator):
@@ -36,9 +56,10 @@ class Arena(Allocator):
         self._queue = queue
         self._lock = threading.RLock()
         self._memory: Bytes = np.empty(0, np.uint8)  # grows to the highest address in use
-        self._blocks: dict[int, Block] = {}  # by address
-        self._holes: list[tuple[int, int]] = []  # start and end, in order
-        self._freed: deque[Block] = deque()
+        self._blocks: dict[_Ref, tuple[int, int]] = {}  # address and size
+        self._freed: deque[_Ref] = deque()
+        self._holes = FreeList()
+        self._holes_are_stale = True
         self._capacity = 0
         self.set_capacity(capacity)
 
@@ -51,41 +72,56 @@ class Arena(Allocator):
         size = -(-nbytes // _ALIGNMENT) * _ALIGNMENT
         with self._lock:
             self._merge_freed()
-            fits = (i for i, (start, end) in enumerate(self._holes) if end - start >= size)
-            if (i := next(fits, None)) is None:
+            start = self._holes.first_fit(size)
+            if start is None:
                 raise OutOfMemoryError(self._why_no_room(size))
-            start, end = self._holes[i]
             self._grow_to(start + size)
-            self._memory[start : start + size] = _JUNK  # first, so that an interrupt loses no hole
-            self._holes[i : i + 1] = [(start + size, end)] if start + size < end else []
-            block = self._blocks[start] = Block(start, size, self)
-            return block
+            self._memory[start : start + size] = _JUNK
+            return self._take(start, size)
+
+    def _take(self, start: int, size: int) -> Block:
+        # A block that is dropped and never freed, as by an interrupt, is queued all the same.
+        allocation = _Allocation(start, size, on_drop=self._freed.append)
+        self._holes_are_stale = True
+        self._blocks[allocation.ref] = allocation.span
+        self._holes.take(start, size)
+        self._holes_are_stale = False
+        return Block(start, size, self, _allocation=allocation)
 
     def free(self, buffer: Block) -> None:
-        # The collector may call this in the middle of `allocate`, so it must not touch the holes.
-        if self._blocks.get(buffer.address) is not buffer:
+        """Take back a whole block. Freeing it again does nothing."""
+        allocation = buffer._allocation if buffer.arena is self else None
+        if allocation is None or allocation.span != (buffer.address, buffer.nbytes):
             raise DeviceError(
-                f"{buffer} cannot be freed: it is free already, or this arena never handed it out."
-                " Free each block once."
+                f"{buffer} cannot be freed: this arena never handed it out. Free a whole block,"
+                " with the allocator that it came from."
             )
-        del self._blocks[buffer.address]
-        self._freed.append(buffer)
+        # The collector may call this in the middle of `allocate`, so it must not touch the holes.
+        self._freed.append(allocation.ref)
 
     def _merge_freed(self) -> None:
-        """Turn freed blocks into holes, each joined with the holes that it touches."""
+        """Bring the holes up to date: each freed block becomes one, or joins those beside it."""
+        if self._holes_are_stale:
+            self._holes = FreeList()
+            for region in self._regions():
+                if region.state == "free":
+                    self._holes.add(region.address, region.nbytes)
+        self._holes_are_stale = True
         while self._freed:
-            block = self._freed.popleft()
-            self._add_hole(block.address, block.address + block.nbytes)
+            if span := self._blocks.pop(self._freed[0], None):
+                self._holes.add(*span)
+            self._freed.popleft()
+        self._holes_are_stale = False
 
-    def _add_hole(self, start: int, end: int) -> None:
-        first = last = bisect(self._holes, (start, end))
-        if first > 0 and self._holes[first - 1][1] == start:
-            first -= 1
-            start = self._holes[first][0]
-        if last < len(self._holes) and self._holes[last][0] == end:
-            end = self._holes[last][1]
-            last += 1
-        self._holes[first:last] = [(start, end)]
+    def _regions(self) -> list[Region]:
+        """The blocks and the gaps between them, in order."""
+        regions: list[Region] = []
+        end = 0
+        for address, nbytes in sorted(self._blocks.values()):
+            regions += Region(end, address - end, "free"), Region(address, nbytes, "used")
+            end = address + nbytes
+        regions.append(Region(end, self._capacity - end, "free"))
+        return [region for region in regions if region.nbytes]
 
     def _grow_to(self, end: int) -> None:
         if end > self._memory.size:
@@ -97,7 +133,7 @@ class Arena(Allocator):
             self._memory = memory
 
     def _why_no_room(self, size: int) -> str:
-        holes = [end - start for start, end in self._holes]
+        holes = [region.nbytes for region in self._regions() if region.state == "free"]
         if sum(holes) < size:
             return (
                 f"Memory is exhausted: the block needs {size:,} bytes, and only {sum(holes):,} of"
@@ -112,21 +148,15 @@ class Arena(Allocator):
     def reserved(self) -> int:
         with self._lock:
             self._merge_freed()
-            return self._capacity - sum(end - start for start, end in self._holes)
+            return self._capacity - self._holes.nbytes
 
     def address(self, buffer: Block) -> int:
         return buffer.address
 
     def address_map(self) -> list[Region]:
-        regions: list[Region] = []
-        end = 0
         with self._lock:
-            # The holes may lag behind, after a `free` or an interrupt. The gaps never do.
-            for address, block in sorted(self._blocks.copy().items()):
-                regions += Region(end, address - end, "free"), Region(address, block.nbytes, "used")
-                end = address + block.nbytes
-            regions.append(Region(end, self._capacity - end, "free"))
-        return [region for region in regions if region.nbytes]
+            self._merge_freed()
+            return self._regions()
 
     def set_capacity(self, nbytes: int) -> None:
         """Move the end of the address space. Blocks stay where they are, so none may lie beyond."""
@@ -135,19 +165,15 @@ class Arena(Allocator):
             raise ValueError(f"A capacity is a positive number of bytes, but it is {nbytes}.")
         with self._lock:
             self._merge_freed()
-            ends_free = self._holes and self._holes[-1][1] == self._capacity
-            top = self._holes[-1][0] if ends_free else self._capacity
+            top = max(map(sum, self._blocks.values()), default=0)
             if nbytes < top:
                 raise DeviceError(
                     f"its blocks reach up to address {top:,} and cannot move, so they do not fit in"
                     f" {nbytes:,} bytes. Delete its tensors first"
                 )
-            if ends_free:
-                self._holes.pop()
-            if nbytes > top:
-                self._holes.append((top, nbytes))
             if nbytes < self._memory.size:
                 self._memory = self._memory[:top].copy()
+            self._holes_are_stale = True
             self._capacity = nbytes
 
     def _bytes(self, block: Block) -> Bytes:
