@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from edutensor.arrays.array import Array
-from edutensor.interop.safetensors_file import CheckpointError, File, Reader, opened, pieces
+from edutensor.interop.safetensors_file import CheckpointError, File, OpenFile, opened, pieces
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, get_default_device
 from edutensor.saving import replace_file
@@ -112,7 +112,7 @@ def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool 
     return result
 
 
-def _checked_outline(file: Reader) -> tuple[Any, list[str]]:
+def _checked_outline(file: OpenFile) -> tuple[Any, list[str]]:
     """The outline, and the tensors that it leaves out.
 
     This is a dry run, which keeps the faults of a file apart from those of a device.

@@ -63,7 +63,7 @@ def _elements(x: Array, code: str) -> memoryview:
     return values.reshape(-1).view(np.uint8).data
 
 
-class Reader:
+class OpenFile:
     """An open file that is known to be sound. It reads a tensor only when asked for it."""
 
     def __init__(self, label: str, file: IO[bytes], header: dict[str, Any]) -> None:
@@ -98,7 +98,7 @@ class Reader:
 
 
 @contextmanager
-def opened(f: File) -> Iterator[Reader]:
+def opened(f: File) -> Iterator[OpenFile]:
     """Check a file, first by its header alone, and keep it open for reading."""
     with ExitStack() as stack:
         if isinstance(f, str | os.PathLike):
@@ -118,7 +118,7 @@ def opened(f: File) -> Iterator[Reader]:
                 pass
         except safetensors.SafetensorError as error:
             raise _damaged(label, error) from None
-        yield Reader(label, file, header)
+        yield OpenFile(label, file, header)
 
 
 def _header(label: str, file: IO[bytes]) -> tuple[bytes, dict[str, Any]]:
