@@ -16,7 +16,7 @@ demo: $(VENV)/.installed
 	$(BIN)/edutensor demo
 
 test: $(VENV)/.has-test
-	$(PYTEST) --dist loadfile --nbval tests notebooks
+	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg tests notebooks
 
 # Needs Chromium and Oclgrind on the PATH.
 test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev

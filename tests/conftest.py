@@ -1,6 +1,7 @@
 """Fixtures that run a test on every device, and the seeded settings of the property tests.
 
-Without a working OpenCL device its tests are skipped, except in CI, where they fail.
+"opencl" is the first OpenCL device that passes its self-test. Without one its tests are skipped,
+except in CI, where they fail.
 """
 
 import gc
@@ -22,6 +23,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# On a machine with a broken driver beside a working one, the processes that the tests start would
+# say so, where a test or nbval expects silence.
+os.environ["PYTHONWARNINGS"] = ",".join(
+    filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:Skipping opencl"])
+)
+
 
 def usable(name):
     try:
@@ -33,13 +40,13 @@ def usable(name):
 
 
 # `sim:1` rather than `sim:0`, so that code which loses a device's index is caught.
-@pytest.fixture(scope="session", params=["cpu", "sim:1", "opencl:0"])
+@pytest.fixture(scope="session", params=["cpu", "sim:1", "opencl"])
 def device(request):
     """Each of the three plugins in turn."""
     return usable(request.param)
 
 
-@pytest.fixture(scope="session", params=["sim:1", "opencl:0"])
+@pytest.fixture(scope="session", params=["sim:1", "opencl"])
 def accelerator(request):
     """Each plugin whose memory is not the host's."""
     return usable(request.param)
@@ -47,7 +54,7 @@ def accelerator(request):
 
 @pytest.fixture(scope="session")
 def opencl():
-    return usable("opencl:0")
+    return usable("opencl")
 
 
 @pytest.fixture(autouse=True)

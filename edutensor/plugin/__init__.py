@@ -1,6 +1,6 @@
 """All that a device plugin imports: the contract, and a caching allocator that it may use."""
 
-from edutensor.plugin.backend import CONTRACT, DTYPES, Backend, Description, Plugin, Queue
+from edutensor.plugin.backend import CONTRACT, DTYPES, Backend, Description, Plugin, Queue, SelfTest
 from edutensor.plugin.caching import CachingAllocator
 from edutensor.plugin.errors import DeviceError, OutOfMemoryError, UnavailableError
 from edutensor.plugin.kernels import (
@@ -33,6 +33,7 @@ __all__ = [
     "Plugin",
     "Queue",
     "Region",
+    "SelfTest",
     "Span",
     "UnavailableError",
     "View",

@@ -6,6 +6,7 @@ the prefix of its devices, so the second backend of the entry `opencl` is `openc
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from edutensor.plugin.kernels import Kernels
@@ -39,6 +40,18 @@ class Queue:
 
 
 @dataclass(frozen=True)
+class SelfTest:
+    """Optional: asks for a test in a child process first, for a driver that may not be sound."""
+
+    key: str
+    """All that the verdict depends on, such as the driver's version. A new key is tested anew."""
+    folder: Path
+    """Where the verdict is kept for later processes."""
+    fix: str
+    """What users are told to do if the test fails."""
+
+
+@dataclass(frozen=True)
 class Backend:
     """One device. `dataclasses.replace` derives another from it, with one part exchanged."""
 
@@ -46,6 +59,8 @@ class Backend:
     allocator: Allocator
     kernels: Kernels
     queue: Queue = field(default_factory=Queue)
+    self_test: SelfTest | None = None
+    """With this, the device is handed out only after a few kernels have agreed with numpy."""
 
 
 @dataclass(frozen=True)
@@ -56,3 +71,5 @@ class Plugin:
     """The version that the plugin was written for. Write the number itself, not `CONTRACT`."""
     backends: Callable[[], Sequence[Backend]]
     """Lists the devices. Called once, on first use; raises `UnavailableError` to explain none."""
+    self_test: Callable[[], SelfTest] | None = None
+    """With this, `backends` is called only after a child process has survived calling it."""

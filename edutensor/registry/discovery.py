@@ -8,10 +8,14 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 import re
+import site
+import sys
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
 from edutensor.plugin import (
@@ -22,8 +26,10 @@ from edutensor.plugin import (
     Description,
     Kernels,
     Plugin,
+    SelfTest,
     UnavailableError,
 )
+from edutensor.registry import errors
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -48,16 +54,19 @@ class Entry:
     version: str
     load: Callable[[], object]
     outcome: Outcome | None = None
+    package: str = ""
+    verdicts: dict[int, UnavailableError | None] = field(default_factory=dict)
 
     def open(self) -> Outcome:
         """Load the plugin, the first time that this is called."""
         with _loading:
             if self.outcome is None:
-                self.outcome = self._try_to_open()
+                self.outcome = self.load_backends(before_listing=self._test_listing)
             return self.outcome
 
-    def _try_to_open(self) -> Outcome:
-        step, fix = "import", f"Reinstall or remove {self.distribution}."
+    def load_backends(self, before_listing: Callable[[Plugin], None]) -> Outcome:
+        """Import the plugin, and ask it for its devices."""
+        step = "import"
         try:
             plugin = self.load()
             step = "entry point"
@@ -68,6 +77,7 @@ class Entry:
                 fix = f"Install versions of edutensor and {self.distribution} that match."
                 raise UnavailableError(reason, fix, "contract version")
             step = "driver"
+            before_listing(plugin)
             backends = plugin.backends()
             if isinstance(backends, Sequence) and not backends:
                 raise UnavailableError("It lists no devices.", "Check its hardware and driver.")
@@ -76,9 +86,35 @@ class Entry:
         except UnavailableError as error:
             return Outcome(failure=error)
         except (Exception, SystemExit) as error:
-            failure = UnavailableError(f"{type(error).__name__}: {error}.", fix, step)
-            failure.__cause__ = error
-            return Outcome(failure=failure)
+            return Outcome(failure=errors.plugin_raised(self, error, step))
+
+    def verdict(self, index: int) -> UnavailableError | None:
+        """Why a device failed its self-test. None if it passed, or if its plugin asks for none."""
+        request = self.open().backends[index].self_test
+        with _loading:
+            if request and index not in self.verdicts:
+                self.verdicts[index] = self._test_device(index, request)
+            return self.verdicts.get(index)
+
+    def _test_listing(self, plugin: Plugin) -> None:
+        if plugin.self_test:
+            from edutensor.registry.selftest.verdicts import verdict
+
+            if failure := verdict(self, None, plugin.self_test()):
+                raise failure
+
+    def _test_device(self, index: int, request: SelfTest) -> UnavailableError | None:
+        from edutensor.registry.selftest.kernels import try_kernels
+        from edutensor.registry.selftest.verdicts import verdict
+
+        if self.distribution:
+            return verdict(self, index, request)
+        # No other process has a registered device. The one that it was derived from stands in.
+        for entry in installed():
+            for place, backend in enumerate(entry.open().backends):
+                if backend.self_test == request:
+                    return entry.verdict(place)
+        return try_kernels(self.open().backends[index])
 
 
 def checked_backends(backends: object) -> tuple[Backend, ...]:
@@ -106,14 +142,34 @@ def name_problem(name: str) -> str | None:
     return None
 
 
-@functools.cache
+_installed: list[Entry] = []
+_scanned: list[float] = []  # when each folder of `sys.path` had last changed, at the last scan
+
+
 def installed() -> tuple[Entry, ...]:
-    """Every plugin of every distribution. Where two claim a name, the one that gets it is first."""
+    """Every plugin of every distribution. Where two claim a name, the one that gets it is first.
+
+    One that is installed while the program runs is added, unless its name is in use by then.
+    """
+    with _loading:
+        if _scanned != (times := [os.path.getmtime(p) for p in sys.path if os.path.exists(p)]):
+            taken = {entry.name for entry in (*_installed, *registered.values())}
+            _installed.extend(entry for entry in scan() if entry.name not in taken)
+            _scanned[:] = times
+        return tuple(_installed)
+
+
+def scan() -> list[Entry]:
+    """The plugins that are on the disk now, none of them loaded."""
     from importlib.metadata import entry_points  # slow to import, so not before it is needed
 
     found = [
         Entry(
-            point.name.lower(), point.dist.name, point.dist.version, functools.partial(_load, point)
+            point.name.lower(),
+            point.dist.name,
+            point.dist.version,
+            functools.partial(_load, point),
+            package=re.split("[.:]", point.value)[0].strip(),
         )
         for point in entry_points(group=GROUP)
         if point.dist
@@ -127,10 +183,14 @@ def installed() -> tuple[Entry, ...]:
         if problem:
             fix = f"Rename the entry point of {entry.distribution}, or remove it."
             entry.outcome = Outcome(failure=UnavailableError(problem, fix, "entry point"))
-    return tuple(found)
+    return found
 
 
 def _load(point: EntryPoint) -> object:
+    if point.dist and not find_spec(point.module.partition(".")[0]):
+        # `pip install -e` leaves a .pth file, and Python read those before this one was there.
+        site.addsitedir(str(point.dist.locate_file("")))
+        importlib.invalidate_caches()
     importlib.import_module(point.module)
     try:
         return point.load()

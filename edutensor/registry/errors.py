@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
+import warnings
 from collections.abc import Sequence
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from edutensor.plugin import DeviceError, UnavailableError
 
 if TYPE_CHECKING:
     from edutensor.registry.discovery import Entry
-    from edutensor.registry.handle import Device
 
 
 class UnknownDeviceError(DeviceError):
@@ -20,8 +23,15 @@ class DeviceIndexError(DeviceError):
     """A plugin has fewer devices than this index needs."""
 
 
-def _listed(devices: Sequence[Device]) -> str:
-    return f"The devices here are {', '.join(map(str, devices))}."
+_skipped: set[str] = set()
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _listed(devices: Sequence[str]) -> str:
+    return f"The devices here are {', '.join(devices)}."
 
 
 def not_a_device(value: object) -> TypeError:
@@ -30,15 +40,16 @@ def not_a_device(value: object) -> TypeError:
     )
 
 
-def unknown_device(name: str, devices: Sequence[Device]) -> UnknownDeviceError:
+def unknown_device(name: str, devices: Sequence[str]) -> UnknownDeviceError:
     from difflib import get_close_matches
 
+    install = "install the plugin that provides it (in a notebook, with %pip install)."
     if name.lower().startswith(("cuda", "mps")):
         hint = "The nearest name is 'gpu', for any GPU; best_device() works on every machine."
-    elif near := get_close_matches(name.lower(), [*map(str, devices), "gpu"], 1, 0.5):
-        hint = f"Did you mean {near[0]!r}? If not, install the plugin that provides it."
+    elif near := get_close_matches(name.lower(), [*devices, "gpu"], 1, 0.5):
+        hint = f"Did you mean {near[0]!r}? If not, {install}"
     else:
-        hint = "Choose one of them, or install the plugin that provides it."
+        hint = f"Choose one of them, or {install}"
     return UnknownDeviceError(f"There is no device called {name!r}. {_listed(devices)} {hint}")
 
 
@@ -47,9 +58,41 @@ def unavailable(prefix: str, failure: UnavailableError) -> UnavailableError:
     return UnavailableError(reason, failure.fix, failure.step)
 
 
-def no_gpu(devices: Sequence[Device], entries: Sequence[Entry]) -> UnavailableError:
+def plugin_raised(entry: Entry, error: BaseException, step: str) -> UnavailableError:
+    """An exception in a plugin's own code. Its author needs the line, and a user needs a remedy."""
+    places = [
+        f" That is in {frame.f_code.co_filename}, line {line}."
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if _package(frame) == entry.package
+    ]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append(f" That is in {error.filename}, line {error.lineno}.")
+    text = error.msg if isinstance(error, SyntaxError) else str(error).rstrip(".")
+    failure = UnavailableError(
+        f"{type(error).__name__}: {text}.{''.join(places[-1:])}",
+        f"If you wrote {entry.distribution}, correct it and, unless you installed it with -e, "
+        "install it again. Otherwise reinstall it. Then restart Python or the notebook's kernel.",
+        step,
+    )
+    failure.__cause__ = error
+    return failure
+
+
+def warn_of_skipping(name: str, failure: UnavailableError) -> None:
+    """Say, once in a process and at the user's own line, that a device is passed over."""
+    if name not in _skipped:
+        _skipped.add(name)
+        level = 1
+        while sys._getframe(level).f_back and _package(sys._getframe(level)) == "edutensor":
+            level += 1
+        message = f"Skipping {name}, which failed its self-test. {failure}"
+        warnings.warn(message, stacklevel=level + 1)
+
+
+def no_gpu(devices: Sequence[str], entries: Sequence[Entry]) -> UnavailableError:
     failed = [f" {e.name!r} failed: {f}" for e in entries if (f := e.open().failure)]
-    reason = f"No plugin found a GPU. {_listed(devices)}{''.join(failed)}"
+    failed += [f" {e.name}:{i} failed: {f}" for e in entries for i, f in e.verdicts.items() if f]
+    reason = f"No plugin found a GPU that works. {_listed(devices)}{''.join(failed)}"
     return UnavailableError(reason, "best_device() gives the best of those that there are.")
 
 

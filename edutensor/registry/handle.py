@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from edutensor.plugin import Backend
@@ -74,35 +74,74 @@ class Device:
 DeviceLike: TypeAlias = Device | str
 
 
-def _devices_of(entry: Entry) -> list[Device]:
-    found = []
-    for index, backend in enumerate(entry.open().backends):
-        device = object.__new__(Device)
-        device.type, device.index, device.backend = entry.name, index, backend
-        device._capacity, device._allocated, device._peak = backend.description.capacity, 0, 0
-        found.append(_known.setdefault(f"{entry.name}:{index}", device))
-    return found
+_Place: TypeAlias = tuple[Entry, int]  # a device that is listed, and perhaps not yet tested
+
+
+def _device(entry: Entry, index: int) -> Device:
+    backend = entry.open().backends[index]
+    device = object.__new__(Device)
+    device.type, device.index, device.backend = entry.name, index, backend
+    device._capacity, device._allocated, device._peak = backend.description.capacity, 0, 0
+    return _known.setdefault(f"{entry.name}:{index}", device)
+
+
+def _places(*entries: Entry) -> list[_Place]:
+    for entry in entries:
+        if (failure := entry.open().failure) and failure.step == "self-test":
+            errors.warn_of_skipping(entry.name, failure)
+    return [(entry, index) for entry in entries for index in range(len(entry.open().backends))]
+
+
+def _kind(place: _Place) -> str:
+    return place[0].open().backends[place[1]].description.kind
+
+
+def _working(places: Iterable[_Place]) -> Iterator[Device]:
+    """Those that pass their self-test. Each is tested only when the caller asks for the next."""
+    for entry, index in places:
+        if failure := entry.verdict(index):
+            errors.warn_of_skipping(f"{entry.name}:{index}", failure)
+        else:
+            yield _device(entry, index)
+
+
+def _names() -> list[str]:
+    """For a message, which is not worth a self-test: all devices that are not known to fail."""
+    places = [(e, i) for e, i in _places(*discovery.entries()) if not e.verdicts.get(i)]
+    return ["cpu" if entry.name == "cpu" else f"{entry.name}:{index}" for entry, index in places]
 
 
 def _look_up(name: str) -> Device:
     parts = re.fullmatch(r"([^:]+)(?::(-?\d+))?", name.strip().lower())
     if not parts:
-        raise errors.unknown_device(name, devices())
+        raise errors.unknown_device(name, _names())
     prefix, index = parts[1], int(parts[2] or 0)
     if prefix == "gpu":
-        candidates = [device for device in devices() if device.kind == "gpu"]
-        if not candidates:
-            raise errors.no_gpu(devices(), discovery.entries())
-    else:
-        entry = next((entry for entry in discovery.entries() if entry.name == prefix), None)
-        if entry is None:
-            raise errors.unknown_device(name, devices())
-        if failure := entry.open().failure:
-            raise errors.unavailable(prefix, failure) from failure.__cause__
-        candidates = _devices_of(entry)
-    if not 0 <= index < len(candidates):
-        raise errors.index_out_of_range(prefix, index, len(candidates))
-    return candidates[index]
+        return _gpu(index)
+    entry = next((entry for entry in discovery.entries() if entry.name == prefix), None)
+    if entry is None:
+        raise errors.unknown_device(name, _names())
+    backends, failure = entry.open()
+    if failure:
+        raise errors.unavailable(prefix, failure) from failure.__cause__
+    if not 0 <= index < len(backends):
+        raise errors.index_out_of_range(prefix, index, len(backends))
+    if parts[2] is None and not all(map(entry.verdict, range(len(backends)))):
+        return next(_working(_places(entry)))  # a bare prefix is the first device that works
+    if failure := entry.verdict(index):
+        raise errors.unavailable(f"{prefix}:{index}", failure)
+    return _device(entry, index)
+
+
+def _gpu(index: int) -> Device:
+    count = 0
+    for device in _working(p for p in _places(*discovery.entries()) if _kind(p) == "gpu"):
+        if count == index:
+            return device
+        count += 1
+    if not count:
+        raise errors.no_gpu(_names(), discovery.entries())
+    raise errors.index_out_of_range("gpu", index, count)
 
 
 def host() -> Device:
@@ -111,19 +150,20 @@ def host() -> Device:
 
 
 def devices() -> list[Device]:
-    """Every device that can be used, the host first. This loads all the plugins."""
-    return [device for entry in discovery.entries() for device in _devices_of(entry)]
+    """Every device that can be used, the host first. This loads and tests all the plugins."""
+    return list(_working(_places(*discovery.entries())))
 
 
 def opened_devices() -> list[Device]:
-    """The devices of the plugins that are loaded already."""
+    """The devices that have been looked up so far."""
     return list(dict.fromkeys(list(_known.values())))
 
 
 def best_device() -> Device:
     """A GPU if there is one, else another device with a real driver, else a simulated one."""
-    others = [device for device in devices() if device is not host()]
-    return min(others, key=lambda d: ("gpu", "cpu", "simulated").index(d.kind), default=host())
+    others = _places(*(entry for entry in discovery.entries() if entry.name != "cpu"))
+    others.sort(key=lambda place: ("gpu", "cpu", "simulated").index(_kind(place)))
+    return next(_working(others), host())
 
 
 def get_default_device() -> Device:

@@ -6,7 +6,7 @@ import pytest
 import edutensor as et
 import edutensor_sim
 from edutensor.cli import main
-from edutensor.diagnosis import DeviceFinding, diagnose, probe
+from edutensor.diagnosis import DeviceFinding, diagnose, plugin_check
 from edutensor.plugin import DTYPES
 from edutensor.registry import discovery
 from tests.diagnosis.distributions import WORKING, install
@@ -41,7 +41,7 @@ def only(site, monkeypatch):
     """Make the named plugins the only ones that are known."""
     monkeypatch.syspath_prepend(site)
     monkeypatch.setattr(discovery, "registered", {})
-    everything = discovery.installed.__wrapped__()
+    everything = discovery.scan()
 
     def choose(*names):
         chosen = tuple(entry for entry in everything if entry.name in names)
@@ -68,7 +68,7 @@ def test_a_plugin_is_described_without_being_imported_here_whatever_it_prints(on
         ("future", "contract version", "contract 2", "plugin-future"),
         ("unplugged", "driver", "No card.", "Plug it in."),
         ("dies-early", "import", "driver: giving up", "plugin-dies-early"),
-        ("dies-listing", "driver", "It ended the process", probe.driver_fix()),
+        ("dies-listing", "driver", "It ended the process", plugin_check._driver_fix()),
         ("cpu", "entry point", "taken by edutensor", "plugin-thief"),
     ],
 )
@@ -91,8 +91,8 @@ def test_a_plugin_that_hangs_is_given_up_on(only):
 def test_each_device_gets_its_own_self_test_even_after_another_killed_the_process(only):
     only("mixed")
     wrong, dead, sound, unlinked, raising = (d.problem for d in diagnose().plugins[0].devices)
-    assert "got [1.0, 2.0, 3.0]" in wrong.reason
-    assert "It ended the process" in dead.reason
+    assert "Its add gave nan where numpy gives 4.25" in wrong.reason
+    assert "Its add ended the process" in dead.reason
     assert "edutensor check mixed:1" in dead.fix
     assert sound is None
     assert (unlinked.reason, unlinked.fix) == ("No linker.", "Install ld.")
@@ -106,7 +106,7 @@ def test_each_device_gets_its_own_self_test_even_after_another_killed_the_proces
 def test_the_fix_for_a_driver_suits_the_operating_system(monkeypatch, system, words):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", system)
-        fix = probe.self_test_fix("card:0", "gpu")
+        fix = plugin_check._driver_fix()
     assert words in fix
 
 

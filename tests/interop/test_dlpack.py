@@ -77,7 +77,7 @@ def test_read_only_data_needs_a_capsule_that_can_say_so():
 
 
 def test_each_device_reports_its_code(device):
-    expected = {"cpu": (1, 0), "sim:1": (12, 1), "opencl:0": (4, 0)}[str(device)]
+    expected = {"cpu": (1, 0), "sim": (12, 1), "opencl": (4, device.index)}[device.type]
     assert et.ones(1, device=device).__dlpack_device__() == expected
 
 

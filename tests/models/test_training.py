@@ -90,6 +90,6 @@ def test_the_fashion_example_learns_from_idx_files_and_saves_its_weights(opencl,
     assert done.returncode == 0, done.stderr
     assert "epoch 2 of 2: 100%" in done.stderr
     sentence, _, score = done.stdout.strip().rpartition(" ")
-    assert sentence == "Accuracy on 360 test images, on opencl:0:"
+    assert sentence == f"Accuracy on 360 test images, on {opencl}:"
     assert float(score.rstrip("%")) > 70
     assert et.load(tmp_path / "weights")["0.weight"].shape == (16, 1, 3, 3)

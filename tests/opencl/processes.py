@@ -17,8 +17,9 @@ ADDS = """
 
 
 def start(script, *, under=(), **environment):
+    strict = "-Werror::UserWarning", "-Wignore:Skipping opencl:UserWarning"
     return subprocess.Popen(
-        [*under, sys.executable, "-W", "error::UserWarning", "-c", textwrap.dedent(script)],
+        [*under, sys.executable, *strict, "-c", textwrap.dedent(script)],
         env={**os.environ, "EDUTENSOR_DEVICE": "cpu", **environment},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -12,9 +12,9 @@ import pytest
 
 import edutensor as et
 from edutensor.plugin import DeviceError, OutOfMemoryError
-from edutensor_opencl import device_handles, make_backends
+from edutensor_opencl import device_handles
 from tests.opencl.processes import need_pocl, output_of
-from tests.opencl.views import backend
+from tests.opencl.views import backend, fresh_backend
 
 
 @contextlib.contextmanager
@@ -38,7 +38,7 @@ def held(queue):
 
 
 def test_a_freed_buffer_is_used_again():
-    allocator = make_backends()[0].allocator
+    allocator = fresh_backend().allocator
     buffer = allocator.allocate(1000)
     assert isinstance(buffer, cl.Buffer)
     allocator.free(buffer)
@@ -74,7 +74,7 @@ def test_a_tensor_goes_up_and_is_computed_on_and_comes_down_without_a_wait():
 
 @pytest.mark.parametrize("refused", [False, True], ids=["on request", "after a refusal"])
 def test_emptying_the_cache_waits_for_the_commands_that_still_hold_its_buffers(refused):
-    fresh = make_backends()[0]
+    fresh = fresh_backend()
     allocator, queue, done = (
         fresh.allocator,
         fresh.queue.queue,

@@ -21,10 +21,11 @@ NEVER_ENDS_A_BUILD = """
 
 
 @pytest.fixture
-def place(tmp_path, monkeypatch):
-    """An empty cache, for the processes that a test starts and for a fresh `cache_folder`."""
-    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path))
-    return tmp_path
+def place(tmp_path_factory, monkeypatch):
+    """This file's own cache, for the processes that a test starts and a fresh `cache_folder`."""
+    folder = tmp_path_factory.getbasetemp() / "opencl-cache"
+    monkeypatch.setenv("POCL_CACHE_DIR", str(folder))
+    return folder
 
 
 def is_held(lock):
@@ -58,8 +59,7 @@ def test_a_build_keeps_other_processes_out_until_it_ends_however_it_ends(work, e
     with start(script) as student:
         try:
             assert student.stdout.readline() == "building\n"
-            (lock,) = place.glob("*/locks/*")
-            assert is_held(lock)
+            (lock,) = filter(is_held, place.glob("*/locks/*"))
             student.send_signal(ending)
             if ending == signal.SIGINT:
                 assert student.stdout.readline() == "interrupted\n"
@@ -74,13 +74,14 @@ def test_texts_that_take_no_turns_with_each_other_never_meet_in_the_drivers_cach
     need_pocl()
     script = """
     import edutensor as et
-    from edutensor_opencl import build_program, device_handles
+    from edutensor_opencl import build_program, cache, device_handles
     context = device_handles(et.device("opencl")).context
+    before = set(cache.cache_folder().rglob("program.bc"))
     for comment in ("mine", "yours", "mine"):
         build_program(context, "kernel void f() {} //" + comment)
+    print(len(set(cache.cache_folder().rglob("program.bc")) - before))
     """
-    output_of(script)
-    assert len(list(place.rglob("program.bc"))) == 2
+    assert output_of(script) == "2"
 
 
 @pytest.mark.skipif(not hasattr(os, "getuid"), reason="the system has no user numbers")

@@ -11,13 +11,12 @@ import pyopencl as cl
 
 import edutensor as et
 from edutensor.plugin import View
-from edutensor_opencl import make_backends
 from tests.opencl.reports import reports
-from tests.opencl.views import backend
+from tests.opencl.views import backend, fresh_backend
 
 
 def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_clock():
-    fresh, data = make_backends()[0], np.ones(4000, np.float32)
+    fresh, data = fresh_backend(), np.ones(4000, np.float32)
     x = View(fresh.allocator.allocate(data.nbytes), data.dtype, (4000,), (1,), 0)
 
     def reported():
@@ -83,7 +82,7 @@ def test_a_report_keeps_no_host_array_alive():
 
 
 def test_the_context_is_held_and_not_left_to_the_queue():
-    commands = make_backends()[0].queue
+    commands = fresh_backend().queue
     with_ours = commands.context.reference_count
     del commands._context
     assert commands.context.reference_count == with_ours - 1

@@ -11,10 +11,10 @@ import pytest
 import edutensor as et
 from edutensor.plugin import DeviceError, View
 from edutensor.registry import discovery
-from edutensor_opencl import build_program, driver, make_backends, programs, use_kernels
+from edutensor_opencl import build_program, driver, programs, use_kernels
 from tests.opencl.processes import need_pocl, output_of
 from tests.opencl.reports import reports
-from tests.opencl.views import backend
+from tests.opencl.views import backend, fresh_backend
 
 
 def test_a_build_failure_shows_the_log():
@@ -52,7 +52,7 @@ def test_a_new_shape_compiles_nothing(tmp_path):
     print(len(first), work(70_001, 17) == first, work(1, 300) == first)
     """
     options = {"POCL_CACHE_DIR": str(tmp_path), "EDUTENSOR_OPENCL_FORM": "cpu"}
-    assert output_of(script, **options) == "4 True True"
+    assert output_of(script, **options) == "5 True True"  # four, and the self-test's functions
 
 
 def test_a_work_group_limit_of_one_gives_the_hosts_results():
@@ -72,7 +72,7 @@ def test_a_work_group_limit_of_one_gives_the_hosts_results():
 
 def test_a_kernels_own_limit_is_respected_where_it_is_below_the_devices(monkeypatch):
     monkeypatch.setattr(cl.Kernel, "get_work_group_info", lambda *_: 20)
-    fresh, data = make_backends()[0], np.ones(1009, np.float32)
+    fresh, data = fresh_backend(), np.ones(1009, np.float32)
     x = View(fresh.allocator.allocate(data.nbytes), data.dtype, (1009,), (1,), 0)
     with use_kernels(form="gpu"), reports() as works:
         fresh.kernels.elementwise("copy", x, np.float32(3))
@@ -89,7 +89,7 @@ def test_a_device_without_float64_refuses_it_by_name_and_does_the_rest(monkeypat
         programs, "build", lambda queue, text, name: build(queue, f"#define double @\n{text}", name)
     )
     monkeypatch.setattr(discovery, "registered", {})
-    et.register_device("nodouble", make_backends()[0])
+    et.register_device("nodouble", fresh_backend())
     x = et.tensor([1, 2], device="nodouble").float()
     assert (x / 2).tolist() == [0.5, 1.0]
     for attempt in (x.double, lambda: et.tensor(np.ones(2), device="nodouble")):

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 
+import edutensor as et
 from edutensor.plugin import View
 from edutensor_cpu import CpuKernels
 from edutensor_cpu.kernels import as_numpy
@@ -13,9 +14,12 @@ from edutensor_opencl import make_backends
 LAYOUTS = ("contiguous", "transposed", "gapped", "reversed")
 
 
-@functools.cache
-def backend():
-    return make_backends()[0]
+def fresh_backend():
+    """The first device that works, with a context, a pool and programs of its own."""
+    return make_backends()[et.device("opencl").index]
+
+
+backend = functools.cache(fresh_backend)
 
 
 def need_cpu_form():

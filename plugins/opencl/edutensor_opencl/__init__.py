@@ -12,6 +12,7 @@ from edutensor_opencl.driver import describe, find_devices
 from edutensor_opencl.handles import device_handles, tensor_handles
 from edutensor_opencl.kernels import OpenCLKernels
 from edutensor_opencl.programs import build_program
+from edutensor_opencl.self_tests import device_test, listing_test
 
 __all__ = [
     "OpenCLKernels",
@@ -31,8 +32,9 @@ def make_backends() -> list[Backend]:
         queue = OpenCLQueue(device)
         allocator = CachingAllocator(OpenCLAllocator(queue))
         kernels = OpenCLKernels(queue, allocator)
-        backends.append(Backend(describe(device), allocator, kernels, queue))
+        test = device_test(device, kernels.form)
+        backends.append(Backend(describe(device), allocator, kernels, queue, test))
     return backends
 
 
-plugin = Plugin(contract=1, backends=make_backends)
+plugin = Plugin(contract=1, backends=make_backends, self_test=listing_test)

@@ -14,7 +14,10 @@ import os
 import sys
 
 import pyopencl as cl
-from numpy._core import _multiarray_umath
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
+
+# From the CPUID instruction, as the driver has them. /proc/cpuinfo may tell another story.
+CPU_FEATURES: list[str] = [name for name, is_there in __cpu_features__.items() if is_there]
 
 _LIBRARY = b"libpocl-21062cec.so"  # the digits are a hash of its contents
 _TARGET_OFFSET = 640  # of the field `char *llvm_cpu` in its `struct _cl_device_id`
@@ -34,7 +37,7 @@ def is_bundled(device: cl.Device) -> bool:
     # Every OpenCL object starts with a pointer to its driver's table of functions.
     table = ctypes.c_void_p.from_address(device.int_ptr)
     place = (ctypes.c_char_p * 4)()  # a `Dl_info`, whose first field is the library's path
-    return bool(_libc().dladdr(table, place)) and os.path.basename(place[0]) == _LIBRARY
+    return bool(_libc().dladdr(table, place)) and os.path.basename(place[0] or b"") == _LIBRARY
 
 
 def target(device: cl.Device) -> str | None:
@@ -47,10 +50,8 @@ def correct_target(device: cl.Device) -> None:
     guess = target(device)
     if not guess or not device.version.endswith(f"-{guess}"):  # or it is corrected already
         return
-    # From the CPUID instruction, as the driver has them. /proc/cpuinfo may tell another story.
-    has = _multiarray_umath.__cpu_features__
     for name, features in _TARGETS.items():
-        if all(has[feature] for feature in features):
+        if set(features) <= set(CPU_FEATURES):
             _target_field(device).value = _libc().strdup(name.encode())  # the driver may free it
             return
 

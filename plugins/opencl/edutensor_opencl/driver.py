@@ -97,7 +97,7 @@ def _how_to_get_a_driver() -> str:
         return "macOS normally has one. If yours has none: conda install -c conda-forge pocl"
     if sys.platform == "win32":
         return "Install the driver of your GPU's maker, or Intel's CPU runtime for OpenCL."
-    on_cpu = 'pip install "pyopencl[pocl]"'
+    on_cpu = "pip install --force-reinstall pocl-binary-distribution==3.0"
     if platform.machine() != "x86_64":
         on_cpu = "sudo apt install pocl-opencl-icd"
     return (

@@ -166,14 +166,13 @@ def build_program(context: cl.Context, source: str) -> cl.Program:
     exact = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
     if all(device.single_fp_config & exact for device in context.devices):
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-    if name := target(context.devices[0]):
-        # PoCL files a build under its options and its own guess at the target, so without this it
-        # would find what it built before the correction.
-        options.append(f"-DEDUTENSOR_TARGET={name}")
+    # With the driver in its name, a build waits for no other driver, which may hang. With the
+    # target, PoCL does not find what it built for the same processor without our correction.
+    drivers = [(device.name, device.version, target(device)) for device in context.devices]
     check_not_forked()
     try:
         quiet = warnings.catch_warnings(action="ignore", category=cl.CompilerWarning)
-        with turn_to_build(source) as option, quiet:
+        with turn_to_build(f"{drivers}{source}") as option, quiet:
             program = cl.Program(context, source)
             program.build([*options, option], cache_dir=str(cache_folder() / "pyopencl"))
             return program

@@ -69,7 +69,7 @@ def test_what_a_checkpoint_recomputes_is_saved_and_named():
 def test_reserved_memory_stays_after_a_free(opencl):
     with et.record() as rec:
         et.ones(4096, device=opencl)
-    each = footprint(rec, "opencl:0")
+    each = footprint(rec, str(opencl))
     assert each.allocated[-1] == each.allocated[0]
     assert each.reserved[-1] == et.memory_stats(opencl).reserved >= each.allocated[0] + 4 * 4096
 

@@ -46,7 +46,7 @@ def test_opencl_is_measured_and_shows_its_kernel(opencl):
     assert "Measured time" in labels(view) and "Simulated time" not in labels(view)
     assert any(text.startswith("__kernel void matmul") for text in labels(view, 0))
     assert "__kernel" in view.kernel_source(0)
-    assert any(span[:2] == ("opencl:0", "kernel") and span[4] > 0 for span in spans(view))
+    assert any(span[:2] == (str(opencl), "kernel") and span[4] > 0 for span in spans(view))
     assert view.text() == product(opencl).text()
     assert_legible(view)
 
