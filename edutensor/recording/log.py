@@ -195,7 +195,7 @@ class Event:
     reserved: int = 0
 
     def __repr__(self) -> str:
-        place = f"{self.origin} → {self.device}" if self.origin else f"on {self.device}"
+        place = f"from {self.origin} to {self.device}" if self.origin else f"on {self.device}"
         cause = f" ({self.cause})" if self.cause else ""
         return f"<{self.kind} {self.name} {place}, {self.nbytes:,} B{cause}, {self.source}>"
 

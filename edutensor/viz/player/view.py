@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _FORMATS = (".html", ".svg", ".png", ".pdf", ".gif")
 _PLAY_MILLISECONDS = 1100
 _CAPTION_SIZE = 16
+# The pictures' signs that cp1252 lacks. Windows prints in that when output goes to a file.
+_IN_WORDS = str.maketrans({"✓": "ready", "✂": "cut by", "→": "->", "−": "-"})
 
 
 class SteppedView(ABC):
@@ -76,7 +78,7 @@ class SteppedView(ABC):
     def text(self, step: int | None = None) -> str:
         """A step in words: its sentence, then a table of what the picture shows."""
         step = self._index(step)
-        rows = [list(map(printable, row)) for row in self._table(step)]
+        rows = [[printable(cell).translate(_IN_WORDS) for cell in row] for row in self._table(step)]
         widths: dict[int, int] = {}
         for row in rows:
             for column, cell in enumerate(row[:-1]):
@@ -85,7 +87,8 @@ class SteppedView(ABC):
             "  ".join(cell.ljust(widths.get(column, 0)) for column, cell in enumerate(row))
             for row in rows
         ]
-        return "\n".join(line.rstrip() for line in [self._caption(step), *lines])
+        caption = self._caption(step).translate(_IN_WORDS)
+        return "\n".join(line.rstrip() for line in [caption, *lines])
 
     def save(self, path: str | os.PathLike[str], step: int | None = None) -> None:
         """Write the view to a file, whose ending gives the format.

@@ -35,7 +35,7 @@ def test_a_cast_shows_what_it_lost(view):
 def test_a_small_rounding_gets_enough_digits():
     with et.record() as rec:
         et.tensor([16777217]).float()
-    assert "16777217 → 16777216" in viz.conversions(rec).text(0)
+    assert "16777217 -> 16777216" in viz.conversions(rec).text(0)
 
 
 def test_a_compaction_shows_where_the_elements_lay(view):
