@@ -12,6 +12,7 @@ import pytest
 
 import edutensor as et
 from edutensor.plugin import DeviceError, OutOfMemoryError
+from edutensor_opencl import allocator as allocator_module
 from edutensor_opencl import device_handles
 from tests.opencl.processes import need_pocl, output_of
 from tests.opencl.views import backend, fresh_backend
@@ -153,6 +154,36 @@ def test_memory_that_runs_out_only_at_a_launch_is_still_out_of_memory(monkeypatc
         with pytest.raises(OutOfMemoryError, match="MEM_OBJECT_ALLOCATION_FAILURE"):
             x + x
     assert (x + x).tolist() == [2.0, 2.0]
+
+
+@pytest.mark.parametrize("code", ["OUT_OF_RESOURCES", "OUT_OF_HOST_MEMORY"])
+def test_the_pool_is_emptied_and_tries_again_when_the_driver_has_no_room(code, monkeypatch):
+    pool, refusals = fresh_backend().allocator, []
+
+    class Scarce(allocator_module._Buffer):
+        def __init__(self, *arguments):
+            if refusals:
+                raise refusals.pop()
+            super().__init__(*arguments)
+
+    monkeypatch.setattr(allocator_module, "_Buffer", Scarce)
+    pool.free(pool.allocate(4096))
+    refusals += [cl.RuntimeError(f"create_buffer failed: {code}")]
+    assert pool.allocate(256).size == 256
+    assert pool.reserved() < 4096
+    refusals += [cl.RuntimeError(f"create_buffer failed: {code}")] * 2
+    with pytest.raises(OutOfMemoryError, match=code):
+        pool.allocate(512)
+
+
+def test_a_launch_that_is_out_of_resources_is_not_blamed_on_memory(monkeypatch):
+    def refuse(*_):
+        raise cl.RuntimeError("clEnqueueNDRangeKernel failed: OUT_OF_RESOURCES")
+
+    x = et.ones(2, device="opencl")
+    monkeypatch.setattr(cl._cl, "enqueue_nd_range_kernel", refuse)
+    with pytest.raises(DeviceError, match="reported an error: .* OUT_OF_RESOURCES"):
+        x + x
 
 
 def test_a_pyopencl_buffer_is_wrapped_without_a_copy():

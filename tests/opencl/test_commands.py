@@ -3,14 +3,17 @@
 import itertools
 import sys
 import time
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyopencl as cl
+import pytest
 
 import edutensor as et
 from edutensor.plugin import View
+from edutensor_opencl.commands import OpenCLQueue
 from tests.opencl.reports import reports
 from tests.opencl.views import backend, fresh_backend
 
@@ -60,6 +63,22 @@ def test_copies_compiles_kernels_and_waits_are_reported_in_order_on_the_hosts_cl
         assert not work.simulated
     runs = [work.span() for work in works if work.kind == "run"]
     assert all(one.end <= following.start for one, following in itertools.pairwise(runs))
+
+
+@pytest.mark.parametrize(
+    ("driver", "vendor", "ticks_a_second"),
+    [("Apple", "Apple", 24_000_000), ("Apple", "AMD", 10**9), ("rusticl", "Apple", 10**9)],
+)
+def test_times_are_in_seconds_whatever_the_driver_counts(
+    driver, vendor, ticks_a_second, monkeypatch
+):
+    device = types.SimpleNamespace(vendor=vendor, platform=types.SimpleNamespace(name=driver))
+    seconds = {cl.profiling_info.QUEUED: 70, cl.profiling_info.START: 71, cl.profiling_info.END: 73}
+    event = types.SimpleNamespace(get_profiling_info=lambda at: seconds[at] * ticks_a_second)
+    monkeypatch.setattr(cl, "wait_for_events", lambda events: None)
+    with reports() as works:
+        OpenCLQueue(device).report_run("matmul", event, issued=5.0)
+    assert works[0].span() == pytest.approx((5, 6, 8))
 
 
 def test_a_kernel_is_sent_to_the_device_before_anybody_waits_for_it(monkeypatch):

@@ -41,7 +41,7 @@ class OpenCLAllocator(Allocator):
                 f"The driver allows at most {device.max_mem_alloc_size:,} bytes in one buffer, "
                 f"and {nbytes:,} were asked for."
             )
-        with self._commands.explain_errors():
+        with self._commands.explain_errors(allocating=True):
             # Drivers promise more memory than they have, and fail later. So we keep count too.
             if nbytes > device.global_mem_size - self._taken:
                 self._taken = sum(self._sizes.copy().values())

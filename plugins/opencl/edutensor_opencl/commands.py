@@ -90,21 +90,23 @@ class OpenCLQueue(Queue):
             clock = self._clock() if self._clock else None
             # The two clocks drift apart, so one comparison serves for a second at most.
             if clock is None or clock.is_set or issued > clock.samples[0][0] + 1:
-                clock = _Clock()
+                clock = _Clock(_seconds_per_tick(self.device))
                 self._clock = weakref.ref(clock)
             clock.samples.append((issued, event))
         report(Work("run", name, lambda: clock.span(issued, event), source=source))
 
     @contextlib.contextmanager
-    def explain_errors(self) -> Iterator[None]:
+    def explain_errors(self, allocating: bool = False) -> Iterator[None]:
         try:
             yield
         except cl.Error as error:
-            raise self.explain(error) from None
+            raise self.explain(error, allocating) from None
 
-    def explain(self, error: cl.Error) -> DeviceError:
+    def explain(self, error: cl.Error, allocating: bool = False) -> DeviceError:
         """The contract's error for one of pyopencl's, which derive from none of Python's."""
-        if isinstance(error, cl.MemoryError) or "OUT_OF_HOST_MEMORY" in str(error):
+        # Anywhere but at an allocation, OUT_OF_RESOURCES may as well mean that a kernel crashed.
+        codes = ["OUT_OF_HOST_MEMORY", *["OUT_OF_RESOURCES"] * allocating]
+        if isinstance(error, cl.MemoryError) or any(code in str(error) for code in codes):
             return OutOfMemoryError(f"The driver of {self.device.name} ran out of memory: {error}.")
         return DeviceError(f"The driver of {self.device.name} reported an error: {error}")
 
@@ -112,7 +114,8 @@ class OpenCLQueue(Queue):
 class _Clock:
     """Converts the times of a series of events from the device's clock to the host's."""
 
-    def __init__(self) -> None:
+    def __init__(self, tick: float) -> None:
+        self.tick = tick
         self.samples: list[tuple[float, cl.Event]] = []
         self.is_set = False
 
@@ -121,16 +124,20 @@ class _Clock:
         # The device stamps a command just after the host issues it: the closest pair is the best.
         self.is_set = True
         cl.wait_for_events([event for _, event in self.samples])
-        return max(issued - _stamp(event, _QUEUED) for issued, event in self.samples)
+        return max(issued - self._stamp(event, _QUEUED) for issued, event in self.samples)
 
     def span(self, issued: float, event: cl.Event) -> Span:
         """The times of one of the samples."""
         shift = self.shift
-        return Span(issued, shift + _stamp(event, _START), shift + _stamp(event, _END))
+        return Span(issued, shift + self._stamp(event, _START), shift + self._stamp(event, _END))
+
+    def _stamp(self, event: cl.Event, moment: cl.profiling_info) -> float:
+        return cast(int, event.get_profiling_info(moment)) * self.tick
 
 
-def _stamp(event: cl.Event, moment: cl.profiling_info) -> float:
-    return cast(int, event.get_profiling_info(moment)) * 1e-9
+def _seconds_per_tick(device: cl.Device) -> float:
+    """OpenCL prescribes nanoseconds. On Apple's own chips, its driver counts a 24 MHz clock."""
+    return 1 / 24e6 if device.platform.name == device.vendor == "Apple" else 1e-9
 
 
 @contextlib.contextmanager
