@@ -5,6 +5,7 @@ whatever backward needs from such memory is copied when it is saved.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -122,6 +123,9 @@ def _consumed(x: Any, may_move: bool, copy: bool | None) -> NDArray[Any]:
     try:
         if is_elsewhere and may_move:
             return np.from_dlpack(producer, device="cpu", copy=copy)
+        if copy is False:
+            with suppress(TypeError):  # a producer from before DLPack 1.0 takes no such request
+                return np.from_dlpack(producer, copy=False)
         return np.from_dlpack(producer)
     except (BufferError, RuntimeError, ValueError) as error:
         if is_capsule and "used_" in repr(x):

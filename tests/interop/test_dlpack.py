@@ -63,6 +63,27 @@ def test_copy_true_shares_nothing_in_either_direction():
     assert exported.tolist() == values.tolist() == [1, 1]
 
 
+def test_copy_false_reaches_a_producer_that_would_copy():
+    class Reversed:
+        __dlpack__ = staticmethod(et.arange(3)[::-1].__dlpack__)
+
+    assert et.from_dlpack(Reversed()).tolist() == [2, 1, 0]
+    with pytest.raises(BufferError, match="contiguous"):
+        et.from_dlpack(Reversed(), copy=False)
+
+
+def test_copy_false_shares_with_new_producers_old_ones_and_capsules(peer):
+    values = peer.ones(2)
+
+    class Old:
+        def __dlpack__(self, stream=None):
+            return values.__dlpack__()
+
+    shared = [et.from_dlpack(x, copy=False) for x in (values, Old(), values.__dlpack__())]
+    values[0] = 5
+    assert [x.tolist() for x in shared] == [[5, 1]] * 3
+
+
 def test_max_version_chooses_the_kind_of_capsule():
     x = et.ones(2)
     assert '"dltensor"' in repr(x.__dlpack__())
