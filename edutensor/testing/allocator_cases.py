@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import count, pairwise
+from itertools import count, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,14 @@ def _same(problem: str, expected: Bytes, actual: Bytes, *steps: str) -> Failure 
 
 def _unlike(problem: str, what: str, expected: object, actual: object, *steps: str) -> Failure:
     return Failure(problem, steps, ((what, str(expected), str(actual)),))
+
+
+def _no_count(what: str, value: object) -> Failure | None:
+    """A recording holds sizes and addresses, and with other values it cannot be saved and loaded."""
+    if type(value) is int and value >= 0:
+        return None
+    problem = "a size or an address is no count of bytes"
+    return _unlike(problem, what, "Python's int, 0 or more", repr(value))
 
 
 class AllocatorCases:
@@ -215,7 +223,7 @@ class AllocatorCases:
             step = f"blocks of {list(sizes)} bytes are in use"
             with holding(self.allocator, *contents) as buffers:
                 self.allocator.free(self.allocator.allocate(sizes[0]))
-                if failure := self._wrong_map(buffers, sizes):
+                if failure := self._wrong_figure(buffers) or self._wrong_map(buffers, sizes):
                     return replace(failure, case=(step,))
                 self.allocator.empty_cache()
                 reserved = self.allocator.reserved()
@@ -231,6 +239,19 @@ class AllocatorCases:
 
         yield partial(attempt, 100)
         yield partial(attempt, 1, 257, 1009)
+
+    def _wrong_figure(self, buffers: list[Any]) -> Failure | None:
+        """A recording asks for all of these, whether or not the device has an address map."""
+        optional = [("reserved()", self.allocator.reserved())]
+        optional += [("address(buffer)", self.allocator.address(buffer)) for buffer in buffers]
+        figures = [(what, value) for what, value in optional if value is not None]
+        for address, nbytes, state in self.allocator.address_map() or ():
+            if state not in ("used", "cached", "free"):
+                return _unlike(
+                    "a state is unknown", "a region", "used, cached or free", repr(state)
+                )
+            figures += [("a region's address", int(address)), ("a region's nbytes", int(nbytes))]
+        return next(filter(None, starmap(_no_count, figures)), None)
 
     def _wrong_map(self, buffers: list[Any], sizes: tuple[int, ...]) -> Failure | None:
         regions = self.allocator.address_map()

@@ -370,6 +370,36 @@ class MapsEverythingAsFree(CpuAllocator):
         return [Region(0, 2**20, "free")]
 
 
+@caught_by("allocator bookkeeping", "address(buffer)", "-5")
+class HasANegativeAddress(CpuAllocator):
+    def address(self, buffer):
+        return -5
+
+
+@caught_by("allocator bookkeeping", "KeyError")
+class LosesItsAddresses(CpuAllocator):
+    def address(self, buffer):
+        return {}[id(buffer)]
+
+
+@caught_by("allocator bookkeeping", "reserved()", "np.int64(5000)")
+class CountsInNumpy(CpuAllocator):
+    def reserved(self):
+        return np.int64(5000)
+
+
+@caught_by("allocator bookkeeping", "a region's nbytes", "-8")
+class MapsANegativeRegion(MapsEverythingAsFree):
+    def address_map(self):
+        return [Region(0, 2**20, "used"), Region(2**20, -8, "free")]
+
+
+@caught_by("allocator bookkeeping", "used, cached or free", "'empty'")
+class MapsAnUnknownState(MapsEverythingAsFree):
+    def address_map(self):
+        return [Region(0, 2**20, "used"), Region(2**20, 8, "empty")]
+
+
 @caught_by("queue asynchronous copies", "first lacks the old bytes")
 class DownloadsOnlyWhenWaitedFor(CpuAllocator):
     def start_download(self, buffer, offset, data):
