@@ -5,12 +5,15 @@ A notebook that exists may hold a student's work, so it is never written again.
 
 import argparse
 import json
+import os
 import sys
+import sysconfig
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from edutensor.course.sources import lessons
+from edutensor.saving import replace_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +30,12 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 65535):
+        raise argparse.ArgumentTypeError(f"a port is a number from 1 to 65535, and this is {text}")
+    return int(text)
+
+
 def add_lab_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder",
@@ -36,7 +45,7 @@ def add_lab_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where your copies are kept (default: ./lessons)",
     )
-    parser.add_argument("--port", type=int, help="the port for JupyterLab to try first")
+    parser.add_argument("--port", type=_port, help="the port for JupyterLab to try first")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
 
 
@@ -56,6 +65,11 @@ def run_lab(args: argparse.Namespace) -> int:
         options.append(f"--port={args.port}")
     if args.no_browser:
         options.append("--no-browser")
+    # The environment need not be active, and `edutensor` and `pip` in a cell must still be its own.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if os.name == "posix":  # A terminal might get a login shell, which sets the PATH anew.
+        settings = {"shell_command": [os.environ.get("SHELL") or "sh"]}
+        options.append(f"--ServerApp.terminado_settings={settings!r}")
     import_module("jupyterlab.labapp").main(options)
     return 0
 
@@ -70,15 +84,13 @@ def _write(folder: Path, *, solutions: bool) -> list[Path]:
         path = folder / lesson.filename
         if solutions:
             path = path.with_stem(f"{path.stem}-solutions")
-        text = json.dumps(lesson.notebook(solutions=solutions), indent=1, ensure_ascii=False)
-        try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(f"{text}\n")
-        except FileExistsError:
+        if os.path.lexists(path):
             kept += 1
-        else:
-            print(f"wrote {path}", flush=True)
-            fresh.append(path)
+            continue
+        text = json.dumps(lesson.notebook(solutions=solutions), indent=1, ensure_ascii=False)
+        replace_file(path, f"{text}\n".encode())  # or the next run would keep a cut-off notebook
+        print(f"wrote {path}", flush=True)
+        fresh.append(path)
     if kept:
         print(f"kept {kept} already in {folder}; rename one to get a fresh copy", flush=True)
     return fresh

@@ -1,9 +1,11 @@
 """`edutensor new-device NAME`: a package to start from, whose device already passes the kit."""
 
 import argparse
+import os
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from tempfile import TemporaryDirectory
 
 from edutensor.registry import discovery
 
@@ -43,17 +45,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     name, folder = args.name.lower(), Path(f"edutensor-{args.name}")
     words = {"name": name, "package": f"edutensor_{name.replace('-', '_')}"}
-    try:
-        folder.mkdir()
-    except FileExistsError:
+    if os.path.lexists(folder):
         raise FileExistsError(
             f"{folder} exists already, so nothing was written. Move it, or choose another name."
-        ) from None
-    for target, source in _FILES.items():
-        template = files("edutensor.cli") / "device_template" / source
-        path = folder / Template(target).substitute(words)
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(Template(template.read_text("utf-8")).substitute(words), "utf-8")
-        print(f"wrote {path}")
+        )
+    targets = {Template(target).substitute(words): source for target, source in _FILES.items()}
+    try:
+        # The package takes its place only when it is whole.
+        with TemporaryDirectory(prefix=".edutensor-", dir=".") as draft:
+            for target, source in targets.items():
+                template = files("edutensor.cli") / "device_template" / source
+                path = Path(draft, folder, target)
+                path.parent.mkdir(exist_ok=True)
+                path.write_text(Template(template.read_text("utf-8")).substitute(words), "utf-8")
+            Path(draft, folder).rename(folder)
+    except OSError as error:
+        raise OSError(f"{error.strerror}, so {folder} was not written.") from None
+    for target in targets:
+        print(f"wrote {folder / target}")
     print(f"\nNext:\n  pip install -e ./{folder}\n  edutensor check {name}")
     return 0

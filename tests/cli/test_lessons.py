@@ -1,10 +1,13 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
+import sysconfig
 import time
 import urllib.request
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -58,14 +61,40 @@ def test_lab_without_jupyterlab_writes_the_lessons_and_says_how_to_get_it(
     assert (tmp_path / "lessons" / FIRST).exists()
 
 
+@pytest.mark.parametrize("port", ["0", "-1", "65536", "http", "80.5"])
+def test_lab_refuses_what_is_no_port_before_it_writes(port, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["lab", str(tmp_path / "lessons"), f"--port={port}"])
+    assert "from 1 to 65535" in capsys.readouterr().err
+    assert os.listdir(tmp_path) == []
+
+
+def commands_found_in_a_terminal(root, token, answer):
+    from websocket import create_connection
+
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"{root}/api/terminals{token}", b"{}") as reply:
+        address = f"ws{root[4:]}/terminals/websocket/{json.load(reply)['name']}{token}"
+    terminal = create_connection(address, timeout=60, http_no_proxy=["127.0.0.1"])
+    line = f"(command -v edutensor; command -v pip) > '{answer}'; exit\n"
+    terminal.send(json.dumps(["stdin", line]))
+    while json.loads(terminal.recv())[0] != "disconnect":
+        pass
+    terminal.close()
+    return answer.read_text().splitlines()
+
+
 @pytest.mark.slow
-def test_lab_serves_the_lessons_and_keeps_work(tmp_path):
+def test_lab_serves_the_lessons_keeps_work_and_puts_its_commands_on_the_path(tmp_path):
     folder, log = tmp_path / "my lessons", tmp_path / "log"
     folder.mkdir()
     (work := folder / lessons()[-1].filename).write_text("my work")
     private = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
     environment = os.environ | {name: str(tmp_path / name) for name in private}
-    command = [sys.executable, "-m", "edutensor.cli", "lab", folder, "--no-browser", "--port=0"]
+    environment |= {"PATH": os.defpath, "HOME": str(tmp_path)}
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = f"--port={free.getsockname()[1]}"
+    command = [sys.executable, "-m", "edutensor.cli", "lab", folder, "--no-browser", port]
     with log.open("w") as output:
         server = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
     try:
@@ -79,6 +108,8 @@ def test_lab_serves_the_lessons_and_keeps_work(tmp_path):
         with direct.open(f"{root}/api/contents{token}") as reply:
             names = sorted(entry["name"] for entry in json.load(reply)["content"])
         assert names == [lesson.filename for lesson in lessons()]
+        ours = [str(Path(sysconfig.get_path("scripts"), name)) for name in ("edutensor", "pip")]
+        assert commands_found_in_a_terminal(root, token, tmp_path / "answer") == ours
     finally:
         server.kill()
         server.wait()

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -59,3 +60,24 @@ def test_check_names_the_devices_there_are_when_given_another(capsys):
 def test_check_names_the_checks_there_are_when_given_another(capsys):
     assert exit_status("check", "cpu", "--only", "matmull") == 2
     assert "reduce argmax, " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [["lessons", "."], ["new-device", "abacus"]])
+def test_a_full_disk_leaves_nothing_cut_off_and_the_next_run_succeeds(command, tmp_path):
+    resource = pytest.importorskip("resource")
+
+    def run(**options):
+        arguments = [sys.executable, "-B", "-m", "edutensor.cli", *command]
+        return subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, **options)
+
+    done = run(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2048, 2048)))
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", [])
+    assert "File too large" in done.stderr
+    assert run().returncode == 0
+
+
+def test_a_path_that_the_outputs_encoding_lacks_stops_no_command(tmp_path):
+    command = [sys.executable, "-m", "edutensor.cli", "lessons", tmp_path / "урок"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, env=environment, capture_output=True, check=True)
+    assert done.stdout.count(b"wrote ") == len(os.listdir(tmp_path / "урок")) > 1
