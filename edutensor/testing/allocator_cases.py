@@ -30,7 +30,7 @@ def _unlike(problem: str, what: str, expected: object, actual: object, *steps: s
 
 
 def _no_count(what: str, value: object) -> Failure | None:
-    """A recording holds sizes and addresses, and with other values it cannot be saved and loaded."""
+    """A recording holds sizes and addresses, and cannot be saved or loaded with others."""
     if type(value) is int and value >= 0:
         return None
     problem = "a size or an address is no count of bytes"

@@ -182,7 +182,7 @@ def test_a_launch_that_is_out_of_resources_is_not_blamed_on_memory(monkeypatch):
 
     x = et.ones(2, device="opencl")
     monkeypatch.setattr(cl._cl, "enqueue_nd_range_kernel", refuse)
-    with pytest.raises(DeviceError, match="reported an error: .* OUT_OF_RESOURCES"):
+    with pytest.raises(DeviceError, match=r"reported an error: .* OUT_OF_RESOURCES"):
         x + x
 
 
