@@ -3,6 +3,7 @@
 import numpy as np
 
 from edutensor.datasets.examples import Examples, on_device
+from edutensor.ops.host_room import check_room
 from edutensor.ops.sampling import Generator, stream
 from edutensor.registry import DeviceLike
 
@@ -13,6 +14,7 @@ def _along_curves(n: int, classes: int, noise: float) -> tuple[np.ndarray, np.nd
         raise ValueError(
             f"n and noise must be 0 or more and classes at least 1, not {n}, {noise} and {classes}."
         )
+    check_room(n, 80)  # a point is ten numbers of 8 bytes, with the steps on the way
     return np.arange(n) % classes, np.linspace(0, 1, n)
 
 

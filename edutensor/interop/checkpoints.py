@@ -6,16 +6,26 @@ is stored under dotted paths, with an outline in the file's metadata that says h
 
 from __future__ import annotations
 
+import inspect
 import json
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
 from typing import Any
 
 import numpy as np
 
 from edutensor.arrays.array import Array
-from edutensor.interop.safetensors_file import CheckpointError, File, OpenFile, opened, pieces
+from edutensor.autograd.errors import describe
+from edutensor.interop.safetensors_file import (
+    LONGEST_HEADER,
+    CheckpointError,
+    File,
+    OpenFile,
+    header_too_long,
+    opened,
+    pieces,
+)
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, get_default_device
 from edutensor.saving import replace_file
@@ -31,18 +41,41 @@ def save(obj: Any, f: File) -> None:
 
     `f` is a path or an open binary file. If saving to a path fails, the old file stays whole.
     """
+    if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
+        raise TypeError(
+            f"save writes to a path or an open binary file, not to {describe(f)}. "
+            "What is saved comes first: save(model.state_dict(), path)."
+        )
     arrays: dict[str, Array] = {}
     try:
-        outline = {"version": _VERSION, "root": _outline(obj, "", arrays)}
+        if (nbytes := _least_bytes(obj, {})) > LONGEST_HEADER:
+            raise header_too_long(nbytes)
+        outline = json.dumps({"version": _VERSION, "root": _outline(obj, "", arrays)})
     except RecursionError:
-        raise ValueError("This cannot be saved: a list or dict in it contains itself.") from None
+        raise ValueError(
+            "This cannot be saved: its lists and dicts are nested too deeply. To collect items, "
+            "write items.append(item), not items = [items, item]."
+        ) from None
     # "pt" tells other libraries that the weights are laid out as PyTorch's.
-    data = pieces(arrays, {"format": "pt", "edutensor": json.dumps(outline)})
+    data = pieces(arrays, {"format": "pt", "edutensor": outline})
     if isinstance(f, str | os.PathLike):
         replace_file(f, data)
     else:
         for piece in data:
             f.write(piece)
+
+
+def _least_bytes(obj: Any, measured: dict[int, tuple[Any, int | None]]) -> int:
+    """A lower bound on the outline's length. A list that comes again is measured once."""
+    if not isinstance(obj, list | tuple | Mapping):
+        return len(obj) + 3 if isinstance(obj, str) else 3
+    if id(obj) not in measured:
+        measured[id(obj)] = obj, None  # held, so that no other object takes its id
+        items = obj.values() if isinstance(obj, Mapping) else obj
+        measured[id(obj)] = obj, 2 + sum([_least_bytes(item, measured) for item in items])
+    if (nbytes := measured[id(obj)][1]) is None:
+        raise ValueError("This cannot be saved: a list or dict in it contains itself.")
+    return nbytes
 
 
 def _outline(obj: Any, path: str, arrays: dict[str, Array]) -> Any:
@@ -75,6 +108,12 @@ def _cannot_save(obj: object, path: str) -> TypeError:
         fix = "Save its .to_dense(), or its indices and values."
     elif hasattr(obj, "state_dict"):
         fix = "Save its .state_dict(), and load that into one that you build again."
+    elif inspect.ismethod(obj):
+        fix = f"Call it, with parentheses: .{obj.__name__}()."
+    elif isinstance(obj, Iterator | Set | ValuesView | range):
+        fix = "Collect its items first, with list(...)."
+    elif isinstance(obj, np.ndarray):
+        fix = "Make a tensor of it with tensor(...)."
     return TypeError(
         f"{repr(path) if path else 'This'} is of type {type(obj).__name__}, which cannot be saved: "
         f"a checkpoint holds dense tensors and plain data, and never code. {fix}"
@@ -87,6 +126,11 @@ def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool 
     Tensors go to `map_location`; without it, back to where they were, or for a file that does not
     say, to the default device. No code from a file runs, even if `weights_only=False` allows it.
     """
+    if not isinstance(f, str | os.PathLike) and not hasattr(f, "read"):
+        raise TypeError(
+            f"load reads a path or an open binary file, not {describe(f)}. "
+            "To fill a model, write model.load_state_dict(load(path))."
+        )
     chosen = None if map_location is None else Device(map_location)
     with opened(f) as file:
 

@@ -20,6 +20,7 @@ import safetensors
 from edutensor.arrays import dtypes, transfer
 from edutensor.arrays.array import Array
 from edutensor.ops.host_data import as_numpy
+from edutensor.ops.host_room import room_for
 from edutensor.registry import Device, host
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -27,12 +28,19 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 _CODES = {"BOOL": "?", "U8": "u1", "I8": "i1", "U16": "<u2", "I16": "<i2", "U32": "<u4"}
 _CODES |= {"I32": "<i4", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _NAMES = {np.dtype(code): name for name, code in _CODES.items()}
-_LONGEST_HEADER = 100_000_000  # the format's limit, in bytes
+LONGEST_HEADER = 100_000_000  # the format's limit, in bytes
 _CHUNK = 2**18  # elements that are read at a time
 
 
 class CheckpointError(ValueError, RuntimeError):
     """A file is not a checkpoint that we can read. PyTorch raises a RuntimeError for that."""
+
+
+def header_too_long(nbytes: int) -> ValueError:
+    return ValueError(
+        f"This cannot be saved: its names and plain data take {nbytes:,} bytes or more, and a "
+        f"checkpoint has room for {LONGEST_HEADER:,}. Turn long lists into tensors."
+    )
 
 
 def pieces(arrays: Mapping[str, Array], metadata: dict[str, str]) -> Iterator[bytes | memoryview]:
@@ -48,18 +56,16 @@ def pieces(arrays: Mapping[str, Array], metadata: dict[str, str]) -> Iterator[by
     compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
     header = compact.encode({"__metadata__": metadata, **entries}).encode()
     header += b" " * (-len(header) % 8)
-    if len(header) > _LONGEST_HEADER:
-        raise ValueError(
-            f"This cannot be saved: its names and plain data take {len(header):,} bytes, and a "
-            f"checkpoint has room for {_LONGEST_HEADER:,}. Turn long lists into tensors."
-        )
+    if len(header) > LONGEST_HEADER:
+        raise header_too_long(len(header))
     yield len(header).to_bytes(8, "little") + header
     for name in names:
         yield _elements(arrays[name], _CODES[_NAMES[arrays[name].dtype.numpy]])
 
 
 def _elements(x: Array, code: str) -> memoryview:
-    values = np.asarray(transfer.download(x, "save"), code, order="C")
+    with room_for(x.size, 0 if x.is_contiguous else x.dtype.itemsize):
+        values = np.asarray(transfer.download(x, "save"), code, order="C")
     return values.reshape(-1).view(np.uint8).data
 
 
@@ -127,7 +133,7 @@ def _header(label: str, file: IO[bytes]) -> tuple[bytes, dict[str, Any]]:
     if not isinstance(start, bytes):
         raise TypeError('The file was opened as text. Open it with the mode "rb".')
     length = int.from_bytes(start[:8], "little")
-    if start[8:9] != b"{" or not 2 <= length <= _LONGEST_HEADER:
+    if start[8:9] != b"{" or not 2 <= length <= LONGEST_HEADER:
         raise _foreign(label, start + file.read(6))
     while (missing := 8 + length - len(start)) and (more := file.read(missing)):
         start += more

@@ -11,6 +11,7 @@ from edutensor.nn import errors
 from edutensor.nn.module import Module
 from edutensor.ops import sampling
 from edutensor.ops.errors import check_floating
+from edutensor.ops.host_room import room_for
 from edutensor.ops.operands import uploaded
 from edutensor.ops.selection import WHERE
 from edutensor.tensors.core import Tensor
@@ -23,7 +24,8 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     if not training or p == 0:
         return input
     check_floating("dropout", input)
-    draws = sampling.stream(None).random(input.shape, np.float32)
+    with room_for(input.numel(), 4):
+        draws = sampling.stream(None).random(input.shape, np.float32)
     kept = uploaded(np.asarray(draws >= p), input, sampling.CAUSE)  # a byte each, not four
     factors = WHERE(kept, 1 / (1 - p) if p < 1 else 0, 0, input.dtype)
     return input.mul_(factors) if inplace else input * factors

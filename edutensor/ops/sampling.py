@@ -15,6 +15,7 @@ from edutensor.arrays.strides import Shape
 from edutensor.events.observer import traced
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
+from edutensor.ops.host_room import room_for
 from edutensor.ops.operands import uploaded
 from edutensor.ops.writing import assign
 
@@ -77,8 +78,9 @@ def uniform_(
     check_floating("uniform_", x)
     if not low <= to:
         raise RuntimeError(f"uniform_ needs a range from low to high, not from {low} to {to}.")
-    values = low + (to - low) * uniform(x.shape, x.dtype, generator).astype(np.float64)
-    return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
+    with room_for(x.numel()):
+        values = low + (to - low) * uniform(x.shape, x.dtype, generator).astype(np.float64)
+        return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
 
 
 @traced
@@ -89,8 +91,9 @@ def normal_(
     check_floating("normal_", x)
     if not std >= 0:
         raise RuntimeError(f"std must not be negative, but it is {std}.")
-    values = stream(generator).normal(mean, std, x.shape)
-    return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
+    with room_for(x.numel()):
+        values = stream(generator).normal(mean, std, x.shape)
+        return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
 
 
 @traced
@@ -110,7 +113,8 @@ def multinomial(
             f"multinomial draws at least one sample from a vector or a matrix, not {num_samples} "
             f"from shape {tuple(input.shape)}."
         )
-    rows = np.atleast_2d(transfer.download(input._array, CAUSE)).astype(np.float64)
+    with room_for(input.numel()):
+        rows = np.atleast_2d(transfer.download(input._array, CAUSE)).astype(np.float64)
     if not (np.isfinite(rows) & (rows >= 0)).all() or not rows.any(1).all():
         raise RuntimeError(
             "multinomial needs weights that are finite, not negative and not all 0. "
@@ -121,5 +125,7 @@ def multinomial(
             f"A row has fewer than {num_samples} weights above 0. Pass replacement=True."
         )
     draw = stream(generator).choice
-    drawn = [draw(len(row), num_samples, replacement, row / row.sum()) for row in rows]
-    return uploaded(np.array(drawn, np.int64).reshape(*input.shape[:-1], num_samples), input, CAUSE)
+    with room_for(len(rows) * num_samples):
+        drawn = [draw(len(row), num_samples, replacement, row / row.sum()) for row in rows]
+        indices = np.array(drawn, np.int64).reshape(*input.shape[:-1], num_samples)
+    return uploaded(indices, input, CAUSE)

@@ -16,6 +16,7 @@ from edutensor.arrays.dtypes import DType, DTypeLike, Number
 from edutensor.arrays.strides import Shape
 from edutensor.events.observer import traced
 from edutensor.ops import errors, sampling
+from edutensor.ops.host_room import room_for
 from edutensor.ops.movement import shape_of
 from edutensor.ops.sampling import Generator
 from edutensor.registry import DeviceLike, get_default_device, host
@@ -52,7 +53,7 @@ def _computed(
     """The block comes first, so that a size which the device refuses costs the host nothing."""
     dtype, device = options.dtype or default, options.device or get_default_device()
     out = Array.empty(shape, dtype, device)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), room_for(out.size, dtype.itemsize):
         transfer.upload_into(out, np.asarray(compute(dtype)).astype(dtype.numpy, copy=False), cause)
     return _finished(Tensor._wrap(out), options)
 

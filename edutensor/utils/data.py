@@ -14,6 +14,7 @@ from edutensor import absent
 from edutensor.arrays import dtypes
 from edutensor.autograd.errors import describe
 from edutensor.datasets.examples import Examples
+from edutensor.ops.host_room import check_room, room_for
 from edutensor.ops.joining import stack
 from edutensor.ops.sampling import Generator, stream
 from edutensor.tensors.core import Tensor
@@ -21,6 +22,7 @@ from edutensor.tensors.core import Tensor
 __all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]
 
 T = TypeVar("T", covariant=True)
+_INDEX_BYTES = 40  # of a Python int in a list
 
 
 class Dataset(Generic[T]):
@@ -76,6 +78,11 @@ class Subset(Dataset[T]):
         return len(self.indices)
 
 
+def _shuffled(count: int, generator: Generator | None) -> list[int]:
+    with room_for(count, _INDEX_BYTES):
+        return list(stream(generator).permutation(count).tolist())
+
+
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
@@ -87,7 +94,7 @@ def random_split(
             sizes[number % len(sizes)] += 1
     if sum(sizes) != total or min(lengths, default=0) < 0:
         raise ValueError(f"The lengths {list(lengths)} must add up to all {total} examples, or 1.")
-    order = stream(generator).permutation(total).tolist()
+    order = _shuffled(total, generator)
     ends = accumulate(sizes)
     return [Subset(dataset, order[end - n : end]) for n, end in zip(sizes, ends, strict=True)]
 
@@ -156,7 +163,8 @@ class DataLoader(Generic[T]):
     def __iter__(self) -> Iterator[Any]:
         order = iter(range(len(self.dataset)) if self._sampler is None else self._sampler)
         if self._shuffle:
-            order = iter(stream(self.generator).permutation(len(self.dataset)).tolist())
+            order = iter(_shuffled(len(self.dataset), self.generator))
+        check_room(min(self.batch_size, len(self.dataset)), _INDEX_BYTES)
         while indices := list(islice(order, self.batch_size)):
             if len(indices) == self.batch_size or not self.drop_last:
                 yield self._batch(indices)
