@@ -7,9 +7,12 @@ import numpy as np
 
 import edutensor as et
 from edutensor import Tensor
-from edutensor.course.checking import exercise, require
+from edutensor.course.checking import exercise, require, tried
+from edutensor.course.comparing import KEEP_THE_GRAPH, expect, number_from, predicted, tensor_from
 
 __all__ = ["dtypes", "gradients", "ops_and_nodes", "slope", "unbroken_graph"]
+
+_Function = Callable[[Tensor], Tensor]
 
 
 def _leaves() -> list[Tensor]:
@@ -27,20 +30,32 @@ def dtypes(whole: et.dtype, mixed: et.dtype, from_array: et.dtype) -> str:
     """The dtypes that a list of ints, a mixed list and a numpy array are given."""
     require(
         all(isinstance(answer, et.dtype) for answer in (whole, mixed, from_array)),
-        "Answer with dtypes, such as et.int64, without quotes.",
+        "Answer with edutensor's dtypes, such as et.int64, without quotes.",
     )
-    require(
-        whole is et.tensor([1, 2, 3]).dtype,
-        "`whole`: integers stay integers. Nothing makes them floats unless you ask.",
+    how = "The paragraph above has the rule."
+    no_floats = "integers stay integers. Nothing makes them floats unless you ask."
+    predicted(
+        "whole",
+        whole,
+        et.tensor([1, 2, 3]).dtype,
+        (et.float32, no_floats),
+        (et.float64, no_floats),
+        how=how,
     )
-    require(
-        mixed is et.tensor([1, 2.5]).dtype,
-        "`mixed`: a tensor has one dtype for all its elements, and it must hold 2.5. Which one do "
-        "Python's floats get?",
+    predicted(
+        "mixed",
+        mixed,
+        et.tensor([1, 2.5]).dtype,
+        (et.int64, "a tensor has one dtype for all its elements, and it must hold 2.5."),
+        (et.float64, "that is numpy's choice for Python's floats. Which is ours?"),
+        how=how,
     )
-    require(
-        from_array is et.tensor(np.array([1, 2.5])).dtype,
-        "`from_array`: numpy made that array first, with its own default, and a tensor keeps it.",
+    predicted(
+        "from_array",
+        from_array,
+        et.tensor(np.array([1, 2.5])).dtype,
+        (et.float32, "numpy made that array first, with its own default, and a tensor keeps it."),
+        how=how,
     )
     return "That is how float64 slips into a float32 model: by way of numpy."
 
@@ -52,21 +67,20 @@ def ops_and_nodes(ops: int, nodes: int) -> str:
     with et.record() as recording:
         _loss(*leaves)
     ran = [event for event in recording.events if event.kind == "op"]
-    tracked = sum(event.tracked for event in ran)
-    require(
-        ops == len(ran),
-        "`ops`: the library never sees the whole line. Python calls it once for each operator, "
-        "** included. Count them.",
+    predicted(
+        "ops",
+        ops,
+        len(ran),
+        (1, "the library never sees the whole line. Python calls it once for each operator."),
+        how="Each of `*`, `+`, `/`, `-` and `**` is one.",
     )
-    require(
-        nodes <= tracked,
-        "Not every op leaves a node, and a leaf is not one. Is there an op with no input that "
-        "wants a gradient?",
-    )
-    require(
-        nodes == tracked,
-        "`nodes`: wanting a gradient is passed on. `w * x` wants one because w does, and so does "
-        "all that is computed from it.",
+    predicted(
+        "nodes",
+        nodes,
+        sum(event.tracked for event in ran),
+        (len(ran), "Not every op leaves a node. Has one no input that requires a gradient?"),
+        (2, "requiring a gradient is passed on: from w to `w * x`, and to all that follows."),
+        how="An op leaves one if any input requires a gradient. A leaf is not a node.",
     )
     return "`y / 10` touches neither w nor b, so no gradient will ever need to pass through it."
 
@@ -76,66 +90,127 @@ def gradients(w_grad: float, b_grad: float) -> str:
     """The gradients of the line's loss, by the chain rule."""
     w, b, x, y = _leaves()
     _loss(w, b, x, y).backward()
-    require(
-        b.grad is not None and b_grad == b.grad.item(),
-        "`b_grad`: start with the square. Its derivative is twice its input, whose value is in the "
-        "picture. Adding and subtracting then pass that on to b as it is.",
+    predicted(
+        "b_grad",
+        b_grad,
+        b.grad,
+        (1, "that leaves out the square, through which the gradient comes first."),
+        (5, "that is the input of the square. What is the derivative of u² with respect to u?"),
+        (25, "that is the loss itself, and not its derivative."),
+        how="The square sends back twice its input. Adding and subtracting pass that on as it is.",
     )
-    require(
-        w_grad != b_grad,
-        "`w_grad`: the way to w has one more op than the way to b. Go through `w * x` too.",
-    )
-    require(
-        w.grad is not None and w_grad == w.grad.item(),
-        "`w_grad`: the derivative of `w * x` with respect to w is the other factor. Multiply the "
-        "gradient that arrives by that.",
+    predicted(
+        "w_grad",
+        w_grad,
+        w.grad,
+        (10, "the way to w has one more op than the way to b. Go through `w * x` too."),
+        (20, "the derivative of `w * x` with respect to w is the other factor, and not w."),
+        (3, "that is the derivative of `w * x` alone. Multiply by the gradient that arrives."),
+        how="The gradient that reaches b also reaches `w * x`, which multiplies it by x.",
     )
     return "The square sends back 2 × 5 = 10, and the product multiplies that by x = 3."
+
+
+class _Watched:
+    """A function that notes what it is called on, and whether a gradient comes back through it."""
+
+    def __init__(self, f: _Function) -> None:
+        self.f, self.went_back = f, False
+        self.inputs: list[Tensor] = []
+
+    def __call__(self, t: Tensor) -> Tensor:
+        self.inputs.append(t)
+        result = self.f(t)
+        if et.is_tensor(result) and result.requires_grad:
+            result.register_hook(lambda _: setattr(self, "went_back", True))
+        return result
+
+    def require_autograd(self) -> None:
+        """Name the first step of the recipe that was seen to be missing."""
+        require(self.inputs, "`slope` never calls `f`. The graph is a record of what ran.")
+        require(
+            len({float(t) for t in self.inputs}) == 1,
+            "That calls `f` at several points. A finite difference only estimates the slope: "
+            "`backward` leaves the exact one in the leaf's `.grad`.",
+        )
+        require(any(map(et.is_tensor, self.inputs)), "`f` got a plain number. Give it a tensor.")
+        require(
+            any(et.is_tensor(t) and t.requires_grad for t in self.inputs),
+            "`f` got a tensor that requires no gradient. Make the leaf with requires_grad=True.",
+        )
+        require(
+            self.went_back,
+            "No gradient came back through `f`, so the leaf's `.grad` is still None. Call "
+            "`.backward()` on the value of f.",
+        )
+
+
+def _slope_by(slope: Callable[[_Function, float], float], f: _Function, at: float) -> float:
+    watched = _Watched(f)
+    try:
+        answer = slope(watched, at)
+    except (AttributeError, TypeError) as error:
+        if "'NoneType'" in str(error) and watched.inputs:
+            watched.require_autograd()
+        raise
+    watched.require_autograd()
+    return number_from("slope", answer)
 
 
 @exercise
 def slope(slope: Callable[[Callable[[Tensor], Tensor], float], float]) -> str:
     """A function that gives the derivative of any `f` at a number."""
-    answer: object = slope(lambda t: t**3, 2.0)
-    require(not et.is_tensor(answer), "That is a tensor. Take the number out with .item().")
-    require(answer is not None, "That returns None. The gradient is in the leaf, after backward.")
-    require(answer != 8, "That is the value of f. Its derivative is in the leaf, after backward.")
-    require(
-        answer == 12,
-        f"The slope of t ** 3 at 2 is 12, but yours is {answer}. Nudging the input only estimates "
-        "it: `backward` leaves the exact slope in the leaf's `.grad`.",
+    cases: list[tuple[str, _Function, float, float]] = [
+        ("t ** 3", lambda t: t**3, 2.0, 12.0),
+        ("t.sin()", lambda t: t.sin(), 1.0, math.cos(1)),
+        ("5 * t.exp()", lambda t: 5 * t.exp(), -0.5, 5 * math.exp(-0.5)),
+        ("t * t", lambda t: t * t, 3.0, 6.0),
+    ]
+    none = (
+        "Something on that line is None. `backward()` returns nothing, and only a leaf keeps its "
+        "`.grad`: read it from the tensor that you gave to `f`."
     )
-    require(
-        math.isclose(slope(lambda t: t.sin(), 1.0), math.cos(1), rel_tol=1e-5),
-        "The first function came out right, and sin did not. Make a new leaf in each call.",
+    for code, f, at, truth in cases:
+        with tried(f"For {code} at {at}", {"'NoneType'": none}):
+            answer = _slope_by(slope, f, at)
+        expect(
+            f"The slope of {code} at {at}",
+            answer,
+            truth,
+            (at, "That is the leaf's own value. Its gradient is in its `.grad`."),
+            (f(et.tensor(at)), "That is the value of f. The derivative is in the leaf's `.grad`."),
+        )
+    integer = (
+        "An integer cannot change by a tiny amount, so an integer tensor has no gradient. Make the "
+        "number a float first."
     )
-    try:
-        at_integer = slope(lambda t: t * t, 3)
-    except RuntimeError:
-        at_integer = None
-    require(
-        at_integer == 6,
-        "It works at 2.0 but not at 3. An integer cannot change by a tiny amount, so an integer "
-        "tensor has no gradient. Make the number a float first.",
-    )
+    with tried("It works at 3.0, but at 3", {"int64": integer}):
+        expect("The slope of t * t at 3", _slope_by(slope, lambda t: t * t, 3), 6.0)
     return "That is automatic differentiation: exact, and with no formula for the derivative."
 
 
 @exercise
 def unbroken_graph(model_loss: Callable[[Tensor, Tensor, Tensor], Tensor]) -> str:
     """The model's loss, with a way back to both of its weights."""
-    w, v = et.tensor(0.5, requires_grad=True), et.tensor(2.0, requires_grad=True)
-    loss = model_loss(w, v, et.tensor(3.0))
-    hidden = math.tanh(1.5)
-    require(
-        math.isclose(loss.item(), (2 * hidden - 1) ** 2, rel_tol=1e-4),
-        "The loss has changed. The model must still take the tanh of w * x.",
-    )
-    loss.backward()
-    expected = 2 * (2 * hidden - 1) * 2 * (1 - hidden**2) * 3
-    require(
-        w.grad is not None and math.isclose(w.grad.item(), expected, rel_tol=1e-4),
-        "w gets no gradient from the loss. Where on its way does the value stop being a tensor? "
-        "A Python float has no history, and wrapping it in a tensor again only starts a new leaf.",
-    )
+    advice = KEEP_THE_GRAPH | {
+        "not a float": "This op needs a tensor, and a new one would be a leaf with no history. "
+        "Give it the tensor that the float was taken from."
+    }
+    for values in ((0.5, 2.0, 3.0), (-0.25, 1.5, 2.0)):
+        w, v = (et.tensor(value, requires_grad=True) for value in values[:2])
+        x, at = et.tensor(values[2]), f"At (w, v, x) = {values}"
+        with tried(at, advice):
+            loss = tensor_from("model_loss", model_loss(w, v, x))
+        truth = (v * (w * x).tanh() - 1) ** 2
+        no_tanh = (v * w * x - 1) ** 2, "The loss has changed: the tanh is gone."
+        expect(f"{at}, the loss", loss.squeeze(), truth, no_tanh)
+        if loss.requires_grad:
+            loss.backward()
+        for name, weight, grad in zip("wv", (w, v), et.autograd.grad(truth, (w, v)), strict=True):
+            require(
+                weight.grad is not None,
+                f"{name} gets no gradient from the loss. Where on its way does the value leave the "
+                "graph? A Python float has no history, and a tensor made from one is a new leaf.",
+            )
+            expect(f"{at}, {name}.grad", weight.grad, grad)
     return "Only tensor ops leave nodes. `.item()`, `math` and numpy all step outside the graph."

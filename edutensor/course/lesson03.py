@@ -7,7 +7,8 @@ import numpy as np
 import edutensor as et
 from edutensor import Tensor
 from edutensor.autograd import Function
-from edutensor.course.checking import exercise, require
+from edutensor.course.checking import exercise, require, tried
+from edutensor.course.comparing import expect, plain, predicted, same, shown
 
 __all__ = ["hypot", "matmul", "one_rule", "revealing_input", "softplus", "stretched_input"]
 
@@ -16,14 +17,14 @@ __all__ = ["hypot", "matmul", "one_rule", "revealing_input", "softplus", "stretc
 def one_rule(x_grad: Sequence[float]) -> str:
     """What squaring passes back, when it is handed a gradient."""
     x = et.tensor([1.0, 2.0, 3.0], requires_grad=True)
-    (truth,) = _gradients(x**2, [x], et.tensor([1.0, 10.0, 0.0]))
-    require(
-        list(x_grad) != [2, 4, 6],
-        "That is the op's own derivative, 2x. The chain rule multiplies it by `grad`.",
-    )
-    require(
-        list(x_grad) == truth.tolist(),
-        "Multiply each element of `grad` by the derivative of x² there, not its value.",
+    predicted(
+        "x_grad",
+        x_grad,
+        et.autograd.grad(x**2, x, et.tensor([1.0, 10.0, 0.0]))[0],
+        ([2, 4, 6], "that is the op's own derivative, 2x. The chain rule multiplies it by `grad`."),
+        ([1, 40, 0], "multiply each element of `grad` by the derivative of x², not its value."),
+        ([1, 10, 0], "that is `grad` as it arrives. The op multiplies it by its own derivative."),
+        how="Each element is that of `grad`, times 2x there.",
     )
     return "The loss does not care about y[2], so it does not care about x[2], however steep x² is."
 
@@ -32,14 +33,14 @@ def one_rule(x_grad: Sequence[float]) -> str:
 def stretched_input(bias_grad: Sequence[float]) -> str:
     """The gradient of a bias that was broadcast over four rows."""
     bias = et.zeros(3, requires_grad=True)
-    (truth,) = _gradients(et.ones(4, 3) + bias, [bias], et.ones(4, 3))
-    require(
-        np.shape(bias_grad) == truth.shape,
-        "A gradient has the shape of the tensor that it is for, and `bias` has three elements.",
-    )
-    require(
-        list(bias_grad) == truth.tolist(),
-        "Each use of a number adds to its gradient. If bias[0] grew by 1, how much would the sum?",
+    shape = "a gradient has the shape of the tensor that it is for, and `bias` has three elements."
+    predicted(
+        "bias_grad",
+        bias_grad,
+        et.autograd.grad((et.ones(4, 3) + bias).sum(), bias)[0],
+        *((np.full(size, value), shape) for size, value in (((4, 3), 1), (4, 3), ((), 12))),
+        ([1, 1, 1], "Each use of a number adds to its gradient. How often is bias[0] used?"),
+        how="If bias[0] grew by 1, one element in each of the four rows would.",
     )
     return "Each element was used four times, so four gradients add up."
 
@@ -47,32 +48,64 @@ def stretched_input(bias_grad: Sequence[float]) -> str:
 @exercise
 def softplus(function: type[Function]) -> str:
     """A `Function` for log(1 + exp(x)), with the right derivative."""
-    hint = "The derivative of log(u) is 1/u, times the derivative of what is inside the log."
-    _match(function, lambda x: (1 + x.exp()).log(), _leaves((2, 3)), hint)
+    outer_only = (
+        lambda grad, x: grad / (1 + x.exp()),
+        "That is `grad` over 1 + exp(x). The chain rule also needs the derivative of what is "
+        "inside the log.",
+    )
+    for shape in ((3,), (2, 3)):
+        _match(function, lambda x: (1 + x.exp()).log(), {"x": shape}, outer_only)
     return "The slope of softplus is the sigmoid: near 0 on the left, and near 1 on the right."
 
 
 @exercise
 def hypot(function: type[Function]) -> str:
     """A `Function` for sqrt(a² + b²), with both derivatives."""
-    hint = "The square root's derivative has a factor of 1/2, and the square's a factor of 2."
-    _match(function, lambda a, b: (a * a + b * b).sqrt(), _leaves((2, 3), (2, 3)), hint)
+
+    def length(a: Tensor, b: Tensor) -> Tensor:
+        return (a * a + b * b).sqrt()
+
+    mistakes = [
+        (
+            lambda grad, a, b: 2 * grad * a / length(a, b),
+            "That is twice too large: the derivative of a square root has a factor of 1/2.",
+        ),
+        (
+            lambda grad, a, b: grad * a / length(a, b) / 2,
+            "That is half of it: the derivative of a square has a factor of 2.",
+        ),
+    ]
+    for shape in ((3,), (2, 3)):
+        _match(function, length, {"a": shape, "b": shape}, *mistakes)
     return "Four ops have become one node. That is how libraries save time and memory."
 
 
 @exercise
 def revealing_input(suspect: type[Function], a: Sequence[Sequence[float]]) -> str:
-    """A square matrix on which the faulty product fails its gradient check."""
-    require(np.shape(a) == (2, 2), "Give a 2×2 matrix, as a list of two rows.")
-    inputs = [et.tensor(a, dtype=et.float64, requires_grad=True), *_leaves((2, 2))]
+    """A square matrix on which the buggy product fails its gradient check."""
+
+    def passes(rows: object) -> bool:
+        inputs = [et.tensor(x, dtype=et.float64, requires_grad=True) for x in (rows, b)]
+        return et.autograd.gradcheck(suspect.apply, inputs, raise_exception=False)
+
+    b, matrix = [[1, 2], [3, 4]], np.array(plain(a), object)
     require(
-        not et.allclose(inputs[0], inputs[0].T),
+        matrix.shape == (2, 2)
+        and all(isinstance(x, int | float) and np.isfinite(float(x)) for x in matrix.flat),
+        f"Give a 2×2 matrix, as a list of two rows of numbers, and not {shown(a)}.",
+    )
+    require(
+        matrix[0, 1] != matrix[1, 0],
         "The test passes with that too. Like the first `a`, it is its own transpose.",
     )
     require(
-        not et.autograd.gradcheck(suspect.apply, inputs, raise_exception=False),
-        "That matrix should show the fault. Have you mended `Suspect` already? Put the fault back "
-        "for now: mending it is the next exercise.",
+        not passes(b),
+        "That matrix should show the bug. Have you fixed `Suspect` already? Put the bug back "
+        "for now: fixing it is the next exercise.",
+    )
+    require(
+        not passes(matrix.tolist()),
+        "The test passes with that too: its gradients are off by less than the test's tolerance.",
     )
     return "A symmetric matrix cannot show a missing transpose. Nor can `eye`, `ones` or `zeros`."
 
@@ -80,58 +113,62 @@ def revealing_input(suspect: type[Function], a: Sequence[Sequence[float]]) -> st
 @exercise
 def matmul(function: type[Function]) -> str:
     """A `Function` for the matrix product, right for square matrices and for others."""
-    hint = (
-        "b[k, m] reaches row n of the result through a[n, k], so the sum must run down the columns "
-        "of `a`. A transpose turns columns into rows; a reshape does not."
-    )
-    try:
-        _match(function, et.matmul, _leaves((4, 2), (2, 3)), hint)
-    except RuntimeError as error:
-        raise AssertionError(
-            "With `a` of shape (4, 2) and `b` of shape (2, 3), `backward` fails. Is a transpose "
-            f"missing, or on the wrong side?\n{error}"
-        ) from None
-    _match(function, et.matmul, _leaves((3, 3), (3, 3)), hint)
+    mistakes = [
+        (
+            lambda grad, a, b: a @ grad,
+            "That is what `a @ grad` gives. b[k, m] reaches row n of the result through a[n, k], "
+            "so the sum must run down the columns of `a`. A reshape cannot turn those into rows.",
+        ),
+        (
+            lambda grad, a, b: grad.T @ a,
+            "That is its transpose, so the `.T` is on the wrong side. Which shape must it have?",
+        ),
+    ]
+    _match(function, et.matmul, {"a": (2, 2), "b": (2, 2)}, *mistakes)
+    _match(function, et.matmul, {"a": (4, 2), "b": (2, 3)})
     return "Backward through a product is two more products: twice the work of going forward."
 
 
-def _leaves(*shapes: tuple[int, int]) -> list[Tensor]:
-    """Irregular values, which leave the student's own random numbers as they were."""
-    random = np.random.default_rng(3)
-    return [et.tensor(random.normal(size=shape), requires_grad=True) for shape in shapes]
-
-
-def _gradients(result: Tensor, inputs: list[Tensor], grad: Tensor) -> list[Tensor]:
-    found = et.autograd.grad(result, inputs, grad, allow_unused=True)
-    require(all(each is not None for each in found), "Return a gradient for each input, not None.")
-    return [each for each in found if each is not None]
-
-
 def _match(
-    function: type[Function], reference: Callable[..., Tensor], inputs: list[Tensor], hint: str
+    function: type[Function],
+    reference: Callable[..., Tensor],
+    shapes: dict[str, tuple[int, ...]],
+    *mistakes: tuple[Callable[..., Tensor], str],
 ) -> None:
-    """Compare a `Function` with the library's ops, and tell the usual faults apart."""
-    result, expected = function.apply(*inputs), reference(*inputs)
-    require(
-        et.is_tensor(result) and result.shape == expected.shape and et.allclose(result, expected),
-        "`forward` does not return the right values. Mend that before `backward`.",
+    """Compare a `Function` with the library's ops. A mistake is a rule of `grad` and the inputs."""
+    random = np.random.default_rng(3)
+    values = [random.uniform(-2, 2, shape).round(1) for shape in shapes.values()]
+    inputs = [et.tensor(each, requires_grad=True) for each in values]
+    case = "With " + ", ".join(
+        f"{name} = {shown(x)}" for name, x in zip(shapes, values, strict=True)
     )
+    advice = {
+        "NoneType": "Something there is None. Is a `return` missing?",
+        "got 0)": "Nothing was saved. `forward` must call `ctx.save_for_backward`.",
+    }
+    with tried(case, advice):
+        result = function.apply(*(x.clone() for x in inputs))
+    require(result is not None, "`forward` returns None. Is a `return` missing?")
+    expect(f"{case}, the result of `forward`", result, expected := reference(*inputs))
+
     grad = et.arange(2.0, expected.numel() + 2, dtype=et.float64).reshape(expected.shape)
-    answers = _gradients(result, inputs, grad)
-
-    def agree(truths: list[Tensor]) -> list[bool]:
-        pairs = zip(answers, truths, strict=True)
-        return [a.shape == b.shape and et.allclose(a, b) for a, b in pairs]
-
-    truths = _gradients(expected, inputs, grad)
-    if not all(agree(truths)):
-        require(
-            not any(agree(_gradients(reference(*inputs), inputs, et.ones_like(grad)))),
-            "That is the op's own derivative, but it ignores `grad`. It would be right only if "
-            "the loss were the plain sum of the result. Multiply each by what is handed in.",
+    case += f" and grad = {shown(grad)}"
+    with tried(case, advice):
+        answers = et.autograd.grad(result, inputs, grad.clone(), allow_unused=True)
+    truths = et.autograd.grad(expected, inputs, grad, retain_graph=True)
+    own = et.autograd.grad(expected, inputs, et.ones_like(grad))
+    swapped = "The two gradients are swapped. Return them in the order of the inputs."
+    require(len(answers) == 1 or not same(answers[::-1], truths), swapped)
+    for name, answer, truth, without_grad in zip(shapes, answers, truths, own, strict=True):
+        require(answer is not None, f"`backward` gives None for {name}. Is a `return` missing?")
+        expect(
+            f"{case}, the gradient for {name}",
+            answer,
+            truth,
+            (
+                without_grad,
+                "That is the op's own derivative, and ignores `grad`. It would be right only if "
+                "the loss were the plain sum of the result. Multiply it by what is handed in.",
+            ),
+            *((rule(grad, *inputs), words) for rule, words in mistakes),
         )
-        require(
-            not all(agree(truths[::-1])),
-            "The two gradients are swapped. Return them in the order of the inputs.",
-        )
-        raise AssertionError(f"The gradient has the right shape, and wrong values. {hint}")

@@ -6,7 +6,9 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from edutensor.course.checking import exercise, require
+from edutensor.course.checking import building_on, exercise, require
+from edutensor.course.comparing import contrast, predicted, returned, same
+from edutensor.course.watched_graph import Graph
 
 __all__ = ["Scalar", "count_uses", "diamond", "naive_result", "order", "walk"]
 
@@ -48,28 +50,41 @@ def count_uses(root: Scalar) -> Counter[Scalar]:
 @exercise
 def diamond(h_grad: float, x_grad: float) -> str:
     """The gradients in `h = x * 3; y = h * 2 + h * 5`."""
-    require(h_grad not in (2, 5), "That is only one of the two ways in which h reaches y.")
-    require(
-        h_grad == 2 + 5,
-        "`h_grad`: slopes multiply along one path, but these two paths lie side by side. If h "
-        "grows by 1, how much does y?",
+    one_way = "that is only one of the two ways in which h reaches y."
+    predicted(
+        "h_grad",
+        h_grad,
+        2 + 5,
+        (2, one_way),
+        (5, one_way),
+        (10, "derivatives multiply along one path, but these two paths lie side by side."),
+        how="If h grows by 1, one term of y grows by 2 and the other by 5.",
     )
-    require(x_grad == h_grad * 3, "`x_grad`: take h's whole gradient back through `x * 3`.")
+    predicted(
+        "x_grad",
+        x_grad,
+        (2 + 5) * 3,
+        (7, "that is h's gradient. Take it back through `x * 3`."),
+        (14, "the derivative of `x * 3` is the other factor, and not x."),
+        how="It is h's whole gradient, times the derivative of `x * 3`.",
+    )
     return "Gradients add where paths meet, and multiply along them: (2 + 5) × 3."
 
 
 @exercise
 def naive_result(x_grad: float) -> str:
     """What the naive recursion makes of the diamond."""
-    require(
-        x_grad != (2 + 5) * 3,
-        "That is the true gradient, but is it what this code computes? It reaches h twice, and "
-        "each time goes on to x with all that `h.grad` holds by then.",
-    )
-    require(
-        x_grad == 2 * 3 + (2 + 5) * 3,
-        "It goes through `h * 2` first, so h.grad is 2 on the first visit. What does x get then? "
-        "What is h.grad on the second visit, and what does x get on top?",
+    predicted(
+        "naive_x_grad",
+        x_grad,
+        2 * 3 + (2 + 5) * 3,
+        (
+            (2 + 5) * 3,
+            "that is the true gradient, but is it what this code computes? It reaches h twice, "
+            "and each time goes on to x with all that `h.grad` holds by then.",
+        ),
+        (5 * 3 + (2 + 5) * 3, "that starts with `h * 5`, but the code takes `h * 2` first."),
+        how="h.grad is 2 on the first visit and 7 on the second, and x gets 3 times each.",
     )
     return "x gets 2 × 3 on the first visit, and then 7 × 3, which includes that 2 again."
 
@@ -77,56 +92,79 @@ def naive_result(x_grad: float) -> str:
 @exercise
 def order(backward_order: Callable[[Scalar], Iterable[Scalar]]) -> str:
     """Every node behind a root, once, each before its inputs."""
-    for code, (_, root), _ in _small_graphs():
-        found = backward_order(root)
-        require(isinstance(found, Iterable), "Return the list of nodes.")
-        nodes = list(found)
+    for graph in _graphs():
+        with graph.running():
+            found = backward_order(graph.root)
+            nodes = list(returned("backward_order", found, Iterable, "a list of nodes"))  # type: ignore[type-abstract]
+        for node in nodes:
+            require(isinstance(node, Scalar), f"List the nodes themselves, and not {node!r:.60}.")
+        place, case = {node: number for number, node in enumerate(nodes)}, graph.case
+        if left_out := [node for node in graph.nodes if node not in place]:
+            raise AssertionError(
+                f"{case}, the list should hold {len(graph.nodes)} nodes, with the root and the "
+                f"leaves, but it lacks {len(left_out)}, such as {left_out[0]}."
+            )
+        require(len(place) == len(graph.nodes), f"{case}, the list holds nodes of another graph.")
         require(
-            set(nodes) == {root, *count_uses(root)},
-            f"For {code}, the list must hold the root and all behind it, the leaves too.",
+            len(nodes) == len(place),
+            f"{case}, a node is listed more than once. Remember which you have seen.",
         )
-        require(
-            len(nodes) == len(set(nodes)),
-            f"For {code}, a node is listed more than once. Remember which you have seen.",
-        )
-        require(nodes[-1] is not root, "That is the wrong way round: backward starts at the root.")
-        place = {node: number for number, node in enumerate(nodes)}
-        require(
-            all(place[node] < place[source] for node in nodes for source, _ in node.inputs),
-            f"For {code}, a node comes before one that uses it. The order in which you found the "
-            "nodes will not do. In what order were they made?",
-        )
-    _on_large_graphs(lambda root: list(backward_order(root)))
-    return "Youngest first: whatever uses a node was made after it, and so runs before it."
+        edges = [(node, source) for node in nodes for source, _ in node.inputs]
+        if early := [(node, source) for node, source in edges if place[source] < place[node]]:
+            require(early != edges, "That is the wrong way round: backward starts at the root.")
+            follow_a_user = {source for node, source in edges if place[node] < place[source]}
+            hint = (
+                "Each node follows one of its users, as in the order in which you found them, but "
+                "it must follow them all. "
+            ) * (len(follow_a_user) == len(nodes) - 1)
+            raise AssertionError(
+                f"{case}, {early[0][0]} should come before its input {early[0][1]}, but it comes "
+                f"after. {hint}In what order were they made?"
+            )
+    return "That is a reverse topological order: whatever uses a node runs before it."
 
 
 @exercise
 def walk(backward: Callable[[Scalar], object]) -> str:
     """A backward walk that is right on any graph, and visits each node only a few times."""
-    for code, (x, root), truth in _small_graphs():
-        backward(root)
-        facts = f"For {code} at x = 2, x.grad should be {truth}, but it is {x.grad}."
-        require(root.grad == 1, f"{facts} The chain has to start somewhere: the root's grad is 1.")
-        require(
-            x.grad <= truth,
-            f"{facts} A share was counted twice: some node passed its gradient on more than once.",
-        )
-        is_chain = max(count_uses(root).values()) == 1
-        require(
-            not (is_chain and 0 < x.grad < truth),
-            f"{facts} A factor is missing. An input's share is its slope times the node's grad.",
-        )
-        require(
-            x.grad == truth,
-            f"{facts} That is too little, so a share was lost. Either it was overwritten, or its "
-            "node never ran, or that node ran before all its gradients had arrived.",
-        )
-    _on_large_graphs(backward)
+    for graph in _graphs():
+        with building_on(backward, "backward_order", order, "4.3"):
+            with graph.running():
+                backward(graph.root)
+            for name, (leaf, truth) in graph.leaves.items():
+                if not same(leaf.grad, truth):
+                    facts = contrast(f"{graph.case}, {name}.grad", leaf.grad, truth)
+                    raise AssertionError(f"{facts} {_bug_in(graph)}".strip())
     return "It handles diamonds, skip connections and long chains, and runs each node once."
 
 
-def _small_graphs() -> Iterator[tuple[str, tuple[Scalar, Scalar], float]]:
-    """Graphs from easy to hard: the code, its leaf and root, and the leaf's gradient."""
+def _bug_in(graph: Graph) -> str:
+    """What a walk was seen to do wrong, if anything."""
+    if graph.root.grad != 1:
+        return "The chain has to start somewhere: the root's grad is 1."
+    if any(len(edge.passed) > 1 for edge in graph.edges):
+        return "A contribution was counted twice: some node passed its gradient on more than once."
+    if any(edge.passed not in ([], [edge.node.grad]) for edge in graph.edges):
+        return "A node passed its gradient on before all of its contributions had arrived."
+    for node in graph.nodes[1:]:
+        edges = [edge for edge in graph.edges if edge.source is node]
+        contributions = [float(edge) * edge.node.grad for edge in edges]
+        if node.grad == sum(contributions):
+            continue
+        if node.grad == 0:
+            return f"{edges[0].node} never passed its gradient on."
+        if node.grad in contributions and all(edge.passed for edge in edges):
+            return "A node with two users kept only one contribution: the other was overwritten."
+        if node.grad in (sum(map(float, edges)), sum(edge.node.grad for edge in edges)):
+            return (
+                "A factor is missing. An input's contribution is its slope times the node's grad."
+            )
+        break
+    return ""
+
+
+def _graphs() -> Iterator[Graph]:
+    """From easy to hard."""
     shapes: list[tuple[str, Callable[[Scalar], Scalar], float]] = [
         ("h * 2", lambda h: h * 2, 6),
         ("h * 2 + h * 5", lambda h: h * 2 + h * 5, 21),
@@ -138,36 +176,17 @@ def _small_graphs() -> Iterator[tuple[str, tuple[Scalar, Scalar], float]]:
     ]
     for code, build, truth in shapes:
         x = Scalar(2)
-        yield f"`h = x * 3; y = {code}`", (x, build(x * 3)), truth
+        yield Graph(f"For `h = x * 3; y = {code}` at x = 2", build(x * 3), x=(x, truth))
 
+    x, w = Scalar(2), Scalar(-3)
+    yield Graph("For `y = (x * w + x) * w` at x = 2, w = -3", (x * w + x) * w, x=(x, 6), w=(w, -10))
 
-class _Rationed(list[tuple[Scalar, float]]):
-    """A node's inputs, which object to being read over and over. Work is counted, not timed."""
-
-    reads = 0
-
-    def __iter__(self) -> Iterator[tuple[Scalar, float]]:
-        self.reads += 1
-        require(
-            self.reads <= 100,
-            "On a stack of diamonds this follows every path, which doubles the work with each "
-            "one. Explore a node only the first time that you meet it.",
-        )
-        return super().__iter__()
-
-
-def _on_large_graphs(run: Callable[[Scalar], object]) -> None:
-    stacked, chain = Scalar(1), Scalar(1)
+    x = y = Scalar(1)
     for _ in range(12):
-        stacked = stacked + stacked
-        stacked.inputs = _Rationed(stacked.inputs)
+        y = y + y
+    yield Graph("For a stack of 12 diamonds", y, x=(x, 2**12))
+
+    x = y = Scalar(1)
     for _ in range(5000):
-        chain = chain * 1
-    run(stacked)
-    try:
-        run(chain)
-    except RecursionError:
-        raise AssertionError(
-            "Right on small graphs, but a chain of 5,000 ops is too deep for recursion. Use a "
-            "loop, with a list of the nodes that are still to be explored."
-        ) from None
+        y = y * 1
+    yield Graph("For a chain of 5,000 ops", y, x=(x, 1))

@@ -1,5 +1,7 @@
 """The checks of lesson 8, on sharing memory, owning it, and sparse layouts."""
 
+import gc
+import itertools
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,7 +11,8 @@ from numpy.typing import NDArray
 
 import edutensor as et
 from edutensor import Tensor
-from edutensor.course.checking import exercise, require
+from edutensor.course.checking import exercise, require, tried
+from edutensor.course.comparing import chosen, contrast, expect, expect_calls, tensor_from
 
 __all__ = [
     "borrowed_frame",
@@ -44,8 +47,7 @@ def who_sees_the_write(answers: Mapping[str, bool]) -> str:
     }
     a[0] = 99
     for code, (tensor, reason) in cases.items():
-        require(answers[code] in (True, False), f"Write True or False for `{code}`, unquoted.")
-        require(answers[code] == (tensor[0].item() == 99), f"Think again about `{code}`. {reason}")
+        chosen(answers, code, (True, False), tensor[0].item() == 99, reason)
     return "A conversion copies only if it must, so never rely on one to give you a copy."
 
 
@@ -63,42 +65,49 @@ class _Camera:
 @exercise
 def separate_frames(film: Callable[[Any, int], Tensor]) -> str:
     """Frames from a camera that reuses its buffer, one in each row."""
-    frames = film(_Camera(), 3).tolist()
-    require(
-        frames != [[30, 30]] * 3,
-        "All the rows show the last frame. Each tensor in the list still shares the camera's one "
-        "buffer, and `stack` copies too late. Each frame needs a real copy before the next read.",
-    )
-    require(
-        frames == [[10, 10], [20, 20], [30, 30]],
-        f"Frames of 10s, 20s and 30s came out as {frames}. Read once for each frame.",
-    )
+    for count in (3, 5):
+        with tried(f"With count={count}"):
+            frames = tensor_from("film", film(camera := _Camera(), count))
+        reads = int(camera.buffer[0]) // 10
+        require(reads == count, contrast(f"With count={count}, the number of reads", reads, count))
+        expect(
+            f"The film of {count} frames",
+            frames,
+            [[10 * number] * 2 for number in range(1, count + 1)],
+            (
+                [[10 * count] * 2] * count,
+                "Each tensor in the list still shares the camera's one buffer, and `stack` copies "
+                "too late. Each frame needs a real copy before the next read.",
+            ),
+        )
     return "Each frame is copied while the buffer still holds it."
 
 
 @exercise
 def picture_over_blob(picture: Callable[[bytearray], Tensor]) -> str:
     """A tensor that shares the padded rows which follow a header."""
-    for height, width, padding in ((2, 3, 1), (4, 2, 3)):
+    for height, width, padding in ((2, 3, 1), (4, 2, 3), (3, 5, 0)):
         rows = [[float(10 * i + j + 1) for j in range(width)] for i in range(height)]
         blob = bytearray(struct.pack("3i", height, width, 4 * (width + padding)))
         for row in rows:
             blob += struct.pack(f"{width + padding}f", *row, *[-1] * padding)
-        found = picture(blob)
-        require(
-            found.dtype is et.float32 and found.shape == (height, width),
-            f"Expected float32 of shape {(height, width)}, not {found.dtype.name} of shape "
-            f"{tuple(found.shape)}.",
-        )
-        require(
-            found[0, 0].item() == rows[0][0],
-            "The first pixel is wrong. The offset has to skip the header: how many float32 "
-            "elements would fit in its 12 bytes?",
-        )
-        require(
-            found.tolist() == rows,
-            f"With a pitch of {4 * (width + padding)} bytes, {rows} came out as {found.tolist()}. "
-            "The -1s are padding: the stride from row to row follows from the pitch.",
+        case = f"With height={height}, width={width} and pitch={4 * (width + padding)}"
+        with tried(case):
+            found = tensor_from("picture", picture(blob))
+        expect(f"{case}, the dtype", found.dtype, et.float32)
+        expect(f"{case}, the shape", tuple(found.shape), (height, width))
+        numbers, cells = np.frombuffer(bytes(blob), np.float32), np.indices((height, width))
+        header = "The offset has to skip the header: how many float32 elements fit in its 12 bytes?"
+        expect(
+            f"{case}, the picture",
+            found,
+            rows,
+            (numbers[cells[0] * (width + padding) + cells[1]], header),
+            (numbers[cells[0] * width + cells[1]], header),
+            (
+                numbers[3 + cells[0] * width + cells[1]],
+                "The -1s are padding: the stride from row to row follows from the pitch.",
+            ),
         )
         struct.pack_into("f", blob, 12, 99)
         require(found[0, 0].item() == 99, "The values are right, but they are a copy. Share them.")
@@ -110,9 +119,10 @@ class _BufferPool:
 
     def __init__(self) -> None:
         self.buffer = bytearray(struct.pack("4f", 1, 2, 3, 4))
-        self.releases = 0
+        self.lent = self.releases = 0
 
     def acquire(self) -> bytearray:
+        self.lent += 1
         return self.buffer
 
     def release(self, buffer: bytearray) -> None:
@@ -123,8 +133,10 @@ class _BufferPool:
 def borrowed_frame(next_frame: Callable[[Any], Tensor]) -> str:
     """A tensor over a pool's buffer, which goes back when its last view goes."""
     pool = _BufferPool()
-    frame = next_frame(pool)
-    require(frame.tolist() == [1, 2, 3, 4], "The frame is four float32 numbers, from byte 0 on.")
+    frame = tensor_from("next_frame", next_frame(pool))
+    require(pool.lent == 1, contrast("The number of calls of `acquire`", pool.lent, 1))
+    expect("The frame's dtype", frame.dtype, et.float32)
+    expect("The frame", frame, [1, 2, 3, 4])
     struct.pack_into("f", pool.buffer, 0, 99)
     require(frame[0].item() == 99, "The frame is a copy. Lay it over the buffer itself.")
     require(
@@ -139,27 +151,66 @@ def borrowed_frame(next_frame: Callable[[Any], Tensor]) -> str:
         "The buffer went back with the tensor, while a view still reads it. Tie it to the storage.",
     )
     del view
-    require(pool.releases, "The buffer never went back, so the pool will run dry.")
+    if not pool.releases:
+        gc.collect()  # an answer may hold the tensor in a cycle
+    require(
+        pool.releases,
+        "The last view has gone, but `pool.release(buffer)` was never called, so the pool will run "
+        "dry. A deleter is called with one argument, the buffer.",
+    )
     require(pool.releases == 1, "The buffer went back twice, so two users could be lent it.")
     return "The buffer outlives the tensor for the sake of a view, and then goes back once."
+
+
+_Matrix = list[list[float]]
+
+
+def _csr(matrix: _Matrix, keep: Callable[[float], bool] = bool) -> tuple[list[float], ...]:
+    counts = [sum(map(keep, row)) for row in matrix]
+    columns: list[float] = [j for row in matrix for j, value in enumerate(row) if keep(value)]
+    values = [value for row in matrix for value in row if keep(value)]
+    return [0, *itertools.accumulate(counts)], columns, values
 
 
 @exercise
 def csr_by_hand(to_csr: Callable[[list[list[float]]], Sequence[Sequence[float]]]) -> str:
     """The row starts, columns and values of a matrix."""
-    cases: list[tuple[list[list[float]], str]] = [
-        ([[0, 4, 0, 2]], "Keep each entry that is not 0, with its column, and mark the end."),
+    matrices: list[_Matrix] = [
+        [[0, 4, 0, 2]],
+        [[1, 0], [2, 3], [0, 4]],
+        [[0, 0], [0, 5], [0, 0], [6, 0]],
+        [[-1, 0], [0, 0.5]],
+        [[3, 0, 3]],
+        [[0, 0, 0], [0, 0, 0]],
+    ]
+    expect_calls(
+        "to_csr",
+        to_csr,
+        [(matrix,) for matrix in matrices],
+        _csr,
         (
-            [[1, 0], [2, 3], [0, 4]],
+            lambda m: ([0, *np.diff(_csr(m)[0])], *_csr(m)[1:]),
             "A start is a place in the list of values: a running total, not one row's count.",
         ),
-        ([[0, 0], [0, 5], [0, 0], [6, 0]], "An empty row needs a start too, or later rows shift."),
-        ([[-1, 0], [0, 2]], "Only zeros are left out. A negative number is an entry."),
-        ([[3, 0, 3]], "Equal values have different columns. Count along the row, not by value."),
-    ]
-    for matrix, misconception in cases:
-        csr = et.tensor(matrix).to_sparse_csr()
-        expected = [part.tolist() for part in (csr.crow_indices(), csr.col_indices(), csr.values())]
-        found = [list(part) for part in to_csr(matrix)]
-        require(found == expected, f"{matrix} gave {found}, not {expected}. {misconception}")
+        (
+            lambda m: _csr(list(filter(any, m))),
+            "An empty row needs a start too, or later rows shift.",
+        ),
+        (
+            lambda m: _csr(m, lambda value: value > 0),
+            "Only zeros are left out. A negative number is an entry.",
+        ),
+        (
+            lambda m: (_csr(m)[0], [row.index(v) for row in m for v in row if v], _csr(m)[2]),
+            "Equal values have different columns. Count along the row, not by value.",
+        ),
+        (
+            lambda m: (list(range(len(_csr(m)[1]) + 1)), *_csr(m)[1:]),
+            "That adds a start for each entry. There is one for each row.",
+        ),
+        (
+            lambda m: ([0, *_csr(m)[0][:-1]], *_csr(m)[1:]),
+            "`starts` has its first 0 already. After each row, append where the next one starts.",
+        ),
+    )
     return "Those are the three arrays that `to_sparse_csr` makes."

@@ -1,17 +1,16 @@
 """The checks of lesson 9, on what holds memory: the graph, a loop, and an allocator's cache."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import edutensor as et
 from edutensor import Tensor, nn
-from edutensor.course.checking import exercise, require
+from edutensor.course.checking import exercise, require, tried
+from edutensor.course.comparing import contrast, expect, number_from, returned, same, tensor_from
 
 __all__ = ["caching_allocator", "checkpointed", "lean_evaluation", "memory_held"]
 
-_T = TypeVar("_T")
 _DEVICE = "sim:1"  # the lesson's own tensors are on sim:0
 _ROWS, _WIDTH = 512, 8
 _OUTPUT_BYTES = _ROWS * _WIDTH * 4
@@ -23,7 +22,7 @@ def memory_held(answers: Mapping[str, int]) -> str:
     cases: dict[str, tuple[Callable[[Tensor], Tensor], str]] = {
         "(x + 1 + x).sum()": (
             lambda x: (x + 1 + x).sum(),
-            "The graph keeps what a derivative needs, not every result. What does `grad` need?",
+            "The graph keeps what a derivative needs, not every result, and `+` needs nothing.",
         ),
         "x.exp().sum()": (
             lambda x: x.exp().sum(),
@@ -48,55 +47,79 @@ def memory_held(answers: Mapping[str, int]) -> str:
             loss = loss_of(x)
         held = sum(s.nbytes for s in rec.log.storages if s.born is not None and s.died is None)
         del loss
-        require(answers[code] == held // _OUTPUT_BYTES, f"Think again about `{code}`. {reason}")
+        given, truth = answers.get(code), held // _OUTPUT_BYTES
+        require(
+            same(given, truth), f"{contrast(f'The answer for `{code}`', given, truth)} {reason}"
+        )
     return "A loss of 4 bytes holds whatever the derivatives behind it will need."
 
 
+class _Tanh(nn.Tanh):
+    """Counts how often it runs."""
+
+    runs = 0
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.runs += 1
+        return super().forward(x)
+
+
 def _layers(depth: int) -> nn.Sequential:
-    layers = [nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Tanh()) for _ in range(depth)]
+    layers = [nn.Sequential(nn.Linear(_WIDTH, _WIDTH), _Tanh()) for _ in range(depth)]
     for layer in layers:
         # Weights of this size keep the gradients of the first layers from fading to nothing.
         nn.init.normal_(next(layer.parameters()), std=0.5)
     return nn.Sequential(*layers).to(_DEVICE)
 
 
-def _with_peak(run: Callable[[], _T]) -> tuple[_T, float]:
-    """A function's result, and the most memory that it added, in outputs of one layer."""
-    with et.record(values=False) as rec:
-        result = run()
+def _peak(rec: et.Recording) -> float:
+    """The most memory that a recording added, in outputs of one layer."""
     start = sum(device.allocated for device in rec.log.devices if device.name == _DEVICE)
-    peak = max((event.allocated for event in rec.events if event.device == _DEVICE), default=0)
-    return result, (peak - start) / _OUTPUT_BYTES
+    changes = [e for e in rec.events if e.device == _DEVICE and e.storage is not None]
+    return (max((event.allocated for event in changes), default=start) - start) / _OUTPUT_BYTES
 
 
 @exercise
 def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -> str:
     """The mean loss over batches, in memory that grows neither with them nor with the depth."""
 
-    def peak(depth: int, count: int) -> float:
-        model = _layers(depth)
+    def measured(depth: int, count: int) -> tuple[float, bool]:
+        """The peak, and whether a graph was built."""
+        model, case = _layers(depth), f"With {count} batches and {depth} layers"
         batches = [et.randn(_ROWS, _WIDTH, device=_DEVICE) for _ in range(count)]
-        found, most = _with_peak(lambda: mean_loss(model, batches))
-        expected = sum(model(x).pow(2).mean().item() for x in batches) / count
-        require(math.isclose(found, expected, rel_tol=1e-4), "The mean loss itself has changed.")
+        losses = [model(x).pow(2).mean().item() for x in batches]
+        with tried(case), et.record(values=False) as rec:
+            found = number_from("mean_loss", mean_loss(model, batches))
+        last_only = losses[-1] / count, "Only the last batch counts."
+        expect(f"{case}, the mean loss", found, sum(losses) / count, last_only)
+        as_it_was = "An evaluation must leave the model as it was, but its parameters"
+        for each in model.parameters():
+            require(each.requires_grad, f"{as_it_was} no longer require gradients.")
+            require(each.grad is None, f"{as_it_was} now hold gradients. It needs no `backward`.")
         require(
-            all(each.requires_grad and each.grad is None for each in model.parameters()),
-            "An evaluation must leave the model as it was, ready to train on: its parameters "
-            "still want gradients, and have got none.",
+            et.is_grad_enabled(),
+            "Gradients are still switched off afterwards, so training would fail. A `with` block "
+            "switches them on again.",
         )
-        return most
+        return _peak(rec), any(event.tracked for event in rec.events)
 
-    small = peak(3, 2)
+    (small, _), (long, is_tracked), (deep, _) = measured(3, 2), measured(3, 4), measured(8, 2)
     require(
-        peak(3, 4) < small + 1,
-        "The peak grows with the number of batches. `total` has a grad_fn, which leads to every "
-        "batch's graph and to all that it saved.",
+        long < small + 1,
+        f"The peak grows with the number of batches: from {small:.1f} layer outputs for 2, to "
+        f"{long:.1f} for 4."
+        + " A result that has a grad_fn keeps its batch's graph, and all that it saved."
+        * is_tracked,
     )
     require(
-        peak(8, 2) < small + 1,
-        "The leak is gone, but the peak still grows with the depth: each batch builds a graph and "
-        "saves activations for a backward pass that never comes. Don't build it at all: inside "
-        "`with et.no_grad():`, ops leave no nodes.",
+        deep < small + 1,
+        f"The leak is gone, but the peak still grows with the depth: from {small:.1f} layer "
+        f"outputs for 3 layers, to {deep:.1f} for 8."
+        + (
+            " Each batch builds a graph, and saves activations for a backward pass that never "
+            "comes. Don't build it at all: inside `with et.no_grad():`, ops leave no nodes."
+        )
+        * is_tracked,
     )
     return "With no graph, each layer's input is freed as soon as its output exists."
 
@@ -105,39 +128,59 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
 def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
     """The gradients of 16 layers, in the memory of 12 of their outputs."""
     layers, x = _layers(16), et.randn(_ROWS, _WIDTH, device=_DEVICE)
-    parameters = list(layers.parameters())
-    expected = et.autograd.grad(layers(x).sum(), parameters)
-    require(
-        et.allclose(forward(layers, x), layers(x)),
-        "The output has changed. Run every layer once, in order, each on the result before.",
-    )
-    _, peak = _with_peak(lambda: forward(layers, x).sum().backward())
-    found = [parameter.grad for parameter in parameters if parameter.grad is not None]
-    require(
-        len(found) == len(expected),
-        "Some layers get no gradient. `no_grad` and `detach` save memory by cutting the graph, "
-        "where a checkpoint keeps it.",
-    )
-    require(
-        all(
-            b is not None and et.allclose(a, b, 1e-4, 1e-4)
-            for a, b in zip(found, expected, strict=True)
-        ),
-        "The output is right and the gradients are wrong, so a segment ran other layers the second "
-        "time. A lambda reads the loop's variable when it is called, by which time the loop is "
-        "over. Pass the slice itself.",
-    )
-    if peak > 12:
-        before = et.memory_stats(_DEVICE).allocated
-        output = forward(layers, x)
-        kept = (et.memory_stats(_DEVICE).allocated - before) // output.storage().nbytes()
+    counters = [module for module in layers.modules() if isinstance(module, _Tanh)]
+
+    def runs() -> list[int]:
+        """How often each layer has run since the last time of asking."""
+        return [vars(counter).pop("runs", 0) for counter in counters]
+
+    before = et.memory_stats(_DEVICE).allocated
+    output = tensor_from("thrifty_forward", forward(layers, x))
+    kept = (et.memory_stats(_DEVICE).allocated - before) // _OUTPUT_BYTES
+    require((ran := runs()) == [1] * 16, f"Each layer should run once, but the counts are {ran}.")
+    truth = layers(x)
+    if output.shape != truth.shape or not et.allclose(output, truth):
+        raise AssertionError(
+            f"{contrast('The output', output.flatten(), truth.flatten())} Each layer takes the "
+            "result of the one before."
+        )
+    parameters = dict(layers.named_parameters())
+    expected = et.autograd.grad(truth.sum(), list(parameters.values()))
+    cut = "`no_grad` and `detach` save memory by cutting the graph, where a checkpoint keeps it."
+    require(output.requires_grad, f"The output has no gradient. {cut}")
+    del output, truth
+    runs()
+
+    with et.record(values=False) as rec:
+        forward(layers, x).sum().backward()
+    ran = runs()
+    for (name, parameter), grad in zip(parameters.items(), expected, strict=True):
+        require(parameter.grad is not None, f"`{name}` gets no gradient. {cut}")
+        if _is_off(parameter.grad, grad):
+            late = (
+                f" In backward the segments ran the wrong layers: the counts of runs are {ran}. A "
+                "lambda reads the loop's variable when it is called, by which time the loop is "
+                "over. Pass the slice itself."
+            )
+            facts = contrast(f"The gradient of `{name}`", parameter.grad, grad)
+            raise AssertionError(
+                f"The output is right, but its gradients are not.{late}"
+                if ran[0] == 1 and ran[-1] > 2
+                else facts
+            )
+
+    if (peak := _peak(rec)) > 12:
         cause = (
             f"The forward pass alone keeps {kept}: the segments are too short, or there are none."
             if kept > 6
-            else "A segment is too long: in backward, all of it is restored at once."
+            else f"Backward adds {peak - kept:.1f} at once, so a segment is too long."
         )
         raise AssertionError(f"The peak is {peak:.1f} outputs, and the limit is 12. {cause}")
     return f"The same gradients, with a peak of {peak:.1f} outputs."
+
+
+def _is_off(found: Tensor | None, expected: Tensor | None) -> bool:
+    return found is None or expected is None or not et.allclose(found, expected, 1e-4, 1e-4)
 
 
 @dataclass(eq=False)
@@ -150,17 +193,24 @@ class _Driver:
 
     def __init__(self) -> None:
         self.out: set[_Block] = set()
+        self.refusals = 0
 
     def reserved(self) -> int:
         return sum(block.nbytes for block in self.out)
 
     def allocate(self, nbytes: int) -> _Block:
         if self.reserved() + nbytes > 4096:
+            self.refusals += 1
+            require(
+                self.refusals < 50,
+                "When the memory is really full, this asks for ever. Ask just once more.",
+            )
             raise et.OutOfMemoryError("The driver has no room.")
         self.out.add(block := _Block(nbytes))
         return block
 
     def free(self, block: _Block) -> None:
+        require(isinstance(block, _Block), f"The driver takes back one block, not {block!r:.60}.")
         require(block in self.out, "A block went back to the driver twice.")
         self.out.remove(block)
 
@@ -169,57 +219,73 @@ class _Driver:
 def caching_allocator(make_cache: Callable[[Any], Any]) -> str:
     """An allocator that reuses freed blocks, and gives them up when its driver runs out."""
     cache = make_cache(driver := _Driver())
-    first = cache.allocate(1000)
-    require(first in driver.out, "`allocate` must return the block that it got from the driver.")
-    require(first.nbytes == 1024, "Ask the driver for the rounded size, and look that up too.")
-    cache.free(first)
+
+    def allocate(nbytes: int, when: str = "") -> _Block:
+        block = returned("allocate", cache.allocate(nbytes), _Block, f"a block{when}")
+        require(
+            block in driver.out,
+            "A block that went back to the driver was still in the cache, and was handed out.",
+        )
+        expect(
+            f"The size of the block for {nbytes:,} bytes{when}",
+            block.nbytes,
+            (nbytes + 511) // 512 * 512,
+            (nbytes, "Ask the driver for the rounded size, and look that up too."),
+        )
+        return block
+
+    cache.free(first := allocate(1000))
     require(first in driver.out, "`free` gave the block to the driver. A cache has to keep it.")
-    again, other = cache.allocate(900), cache.allocate(900)
+    again, other = allocate(900), allocate(900)
     require(again is first, "An idle block of 1,024 bytes was not reused for a request of 900.")
     require(
         other is not again,
         "One block went to two live tensors, which will overwrite each other. Take it out of the "
         "cache when you hand it out.",
     )
-    small = {cache.allocate(1), cache.allocate(512)}
+    small = {allocate(1), allocate(512)}
     for block in small:
         cache.free(block)
     require(
-        {cache.allocate(512), cache.allocate(512)} == small,
+        {allocate(512), allocate(512)} == small,
         "Two blocks of one size were freed, and not both were reused. Keep them all.",
     )
-    for block in (*small, other):
+    for block in (idle := {*small, other}):
         cache.free(block)
     cache.empty_cache()
+    require(again in driver.out, "`empty_cache` gave the driver a block that a tensor still uses.")
+    left = idle & driver.out
     require(
-        driver.out == {again},
-        "After `empty_cache` the driver must have every idle block back, several of one size too, "
-        "and none that is in use. Forgetting a block does not free it, and a loop over a list "
-        "skips entries if you remove some on the way.",
+        left != idle,
+        "`empty_cache` gave the driver none of 3 idle blocks. Forgetting a block does not free it.",
     )
     require(
-        (fresh := cache.allocate(900)) in driver.out,
-        "A block that went back to the driver was still in the cache, and was handed out.",
+        not left,
+        f"After `empty_cache` the driver should have 3 idle blocks back, but has {3 - len(left)}."
+        + (
+            " Of two of one size, one was left behind. Free them all, and mind that a loop over a "
+            "list skips entries if you remove some on the way."
+        )
+        * (len(left) == 1 and left < small),
     )
-    cache.free(fresh)
-    large = cache.allocate(1500)
-    require(large.nbytes >= 1500, "A request of 1,500 bytes was given a smaller block.")
-    cache.free(large)
+    cache.free(fresh := allocate(900))
+    cache.free(allocate(1500))
+    require(
+        fresh in driver.out,
+        "An idle block went back although the driver had room. Keep it until there is none.",
+    )
     try:
-        last = cache.allocate(3000)
+        allocate(3000, ", the second time too")
     except et.OutOfMemoryError:
         raise AssertionError(
             "A request failed while idle blocks of another size took up the room. Catch the "
             "driver's error, empty the cache, and ask once more."
         ) from None
-    require(last in driver.out, "After emptying the cache, return the block that you then get.")
-    require(last.nbytes == 3072, "Ask for the rounded size the second time too.")
     try:
-        cache.allocate(512)
-    except RecursionError:
-        raise AssertionError(
-            "When the memory is really full, this asks for ever. Ask the driver just once more."
-        ) from None
+        found = cache.allocate(512)
     except et.OutOfMemoryError:
         return "It reuses blocks, lends none twice, and fails only when memory is really full."
-    raise AssertionError("When the memory is really full, let the driver's error through.")
+    raise AssertionError(
+        f"When the memory is really full, `allocate` should let the driver's error through, but "
+        f"it returns {found}."
+    )

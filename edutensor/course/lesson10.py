@@ -1,6 +1,5 @@
 """The checks of lesson 10, on kernels and queues, and the recording that stands in for a driver."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,7 +10,8 @@ from numpy.typing import NDArray
 
 import edutensor as et
 from edutensor import Device, Recording, Tensor
-from edutensor.course.checking import Unanswered, exercise, require
+from edutensor.course.checking import Unanswered, exercise, require, tried
+from edutensor.course.comparing import contrast, expect, expect_calls, number_from, returned, same
 
 __all__ = [
     "RECORDING",
@@ -27,7 +27,7 @@ __all__ = [
 RECORDING = Path(__file__).parent / "lessons" / "10-three-matmuls.json"
 """The file of `shipped_recording`, which `scripts/record_matmuls.py` writes."""
 
-_ROOM = 2**14  # elements in every buffer, so that a faulty kernel still stays inside it
+_ROOM = 2**14  # elements in every buffer, so that a buggy kernel still stays inside it
 _UNTOUCHED = -777.0
 
 
@@ -56,98 +56,126 @@ def _with_room(values: NDArray[Any], device: Device) -> Tensor:
 @exercise
 def leaky_relu(launch: Callable[..., object], source: str, device: Device) -> str:
     """A kernel `(out, x, n)`, which `launch(source, count, *arguments)` runs on the device."""
-    x = np.arange(100, dtype=np.float32) % 7 - 3.5
 
-    def result(count: int) -> NDArray[Any]:
+    def result(text: str, x: NDArray[Any], count: int) -> NDArray[Any]:
         out = _with_room(np.empty(0), device)
-        launch(source, count, out, _with_room(x, device), len(x))
+        launch(text, count, out, _with_room(x, device), len(x))
         return out.cpu().numpy()
 
-    out = result(len(x))
-    if (out == _UNTOUCHED).all():
-        raise Unanswered("The kernel writes nothing. Store a value in `out[i]`.")
-    expected = np.where(x > 0, x, x / 10)
-    for value, found, wanted in zip(x, out, expected, strict=False):
+    for n in (37, 100):
+        x = np.arange(n, dtype=np.float32) % 7 - 3.5
+        out, expected = result(source, x, n), np.where(x > 0, x, x / 10)
+        if (out == _UNTOUCHED).all():
+            raise Unanswered("The kernel writes nothing. Store a value in `out[i]`.")
+        mistakes = [
+            (np.maximum(x, 0), "That is plain ReLU. In C, 1 / 10 is 0 too: write 0.1f."),
+            (np.where(x > 0, x / 10, x), "The two cases are the wrong way round."),
+        ]
+        named = next((words for values, words in mistakes if same(out[:n], values)), "")
+        for i in range(n):
+            what = f"With n = {n} and x[{i}] = {x[i]:g}, out[{i}]"
+            require(
+                out[i] != _UNTOUCHED, f"{what} should be {expected[i]:g}, but nothing writes it."
+            )
+            expect(what, out[i], expected[i], (out[i], named))
+        _require_nothing_beyond(out, n)
+
+    # A loop may share the work out, as a grid-stride loop does. To see, run work-item 0 alone.
+    if result(source, x, 1)[n - 1] != _UNTOUCHED and "get_local_id" not in source:
+        alone = f"#undef get_global_id\n#define get_global_id(axis) ((size_t) 0)\n{source}"
         require(
-            math.isclose(found, wanted, rel_tol=1e-5),
-            f"For {value:g} the result is {'missing' if found == _UNTOUCHED else found}, and it "
-            f"should be {wanted:g}. Work-item i reads x[i] and writes out[i].",
+            (result(alone, x, n)[:n] == _UNTOUCHED).any(),
+            "The values are right, but one work-item does all 100 elements, in a loop of its own. "
+            "Here the launch is the loop: work-item i handles element i.",
         )
-    require(
-        (out[len(x) :] == _UNTOUCHED).all(),
-        "The values are right, but the kernel also writes beyond the end of `out`. There are more "
-        "work-items than elements, and the last element is number n - 1.",
-    )
-    require(
-        result(1)[len(x) - 1] == _UNTOUCHED,
-        "One work-item does many elements, so the kernel has a loop of its own. Here the launch is "
-        "the loop: the kernel handles element i alone.",
-    )
     return "100 work-items wrote an element each, and the 28 spare ones kept still."
+
+
+def _require_nothing_beyond(out: NDArray[Any], size: int) -> None:
+    stray = np.flatnonzero(out[size:] != _UNTOUCHED) + size
+    if stray.size:
+        raise AssertionError(
+            f"The values are right, but the kernel also writes beyond the end: to out[{stray[0]}], "
+            f"when `out` has {size} elements. There are more work-items than elements, so a guard "
+            "must stop the spare ones."
+        )
 
 
 @exercise
 def matmul_kernel(launch: Callable[..., object], source: str, device: Device) -> str:
     """A kernel `(out, a, b, n, k, m)` that multiplies matrices of any shape."""
-    for n, k, m in ((4, 4, 4), (3, 5, 4), (6, 2, 7)):
-        a, b = np.arange(n * k).reshape(n, k) % 5, np.arange(k * m).reshape(k, m) - 7
-        out = _with_room(np.empty(0), device)
-        launch(source, n * m, out, _with_room(a, device), _with_room(b, device), n, k, m)
-        is_right = np.array_equal(out.cpu().numpy(), _with_room(a @ b, et.device("cpu")).numpy())
-        require(
-            is_right or n != m,
-            "Now even square matrices fail. Is one of them read transposed? Element [r, c] is "
-            "number r * (length of a row) + c.",
-        )
-        require(
-            is_right,
-            f"Squares pass, but ({n}, {k}) @ ({k}, {m}) does not. In a square, n, k and m can "
-            "stand in for each other. How long is a row of a, and how long is a row of b?",
-        )
+    for n, k, m in ((4, 4, 4), (3, 5, 4), (9, 2, 8)):
+        a, b = np.arange(n * k).reshape(n, k) % 7, np.arange(k * m).reshape(k, m) - 7
+        buffer = _with_room(np.empty(0), device)
+        launch(source, n * m, buffer, _with_room(a, device), _with_room(b, device), n, k, m)
+        out = buffer.cpu().numpy()
+        found, expected = out[: n * m].reshape(n, m), a @ b
+        if not same(found, expected):
+            row, column = np.argwhere(found != expected)[0]
+            what = f"For ({n}, {k}) @ ({k}, {m}), element [{row}, {column}]"
+            value, truth = found[row, column], expected[row, column]
+            require(value != _UNTOUCHED, f"{what} should be {truth}, but nothing writes it.")
+            if n != m:
+                named = "Squares pass, where n, k and m are equal. How long is a row of each?"
+            elif any(same(found, other) for other in (a @ b.T, a.T @ b, a.T @ b.T)):
+                named = "A matrix is read transposed. [r, c] is number r * (length of a row) + c."
+            else:
+                named = ""
+            raise AssertionError(f"{contrast(what, value, truth)} {named}".strip())
+        _require_nothing_beyond(out, n * m)
     return "A row of b has m elements. Always test with sizes that all differ."
 
 
 @exercise
 def tiled_reads(reads: Callable[[int, int], float]) -> str:
     """How many numbers a tiled product of two square matrices reads from global memory."""
-    for n, side in ((8, 1), (8, 4), (48, 16)):
-        tiles = pairs = n // side
-        counted = sum(2 * side * side for _ in range(tiles * tiles) for _ in range(pairs))
-        found = reads(n, side)
-        misconceptions = {
-            counted / side: "A number in local memory is used side times, not side × side times.",
-            counted / 2: "Each round reads from both matrices.",
-            2 * n * n: "That reads each element once, but it is read again by every tile that "
-            "needs it: local memory is not shared between groups.",
-        }
-        general = "There are n × n work-items. How often does each go round the outer loop?"
-        require(
-            found == counted,
-            f"For n = {n} and side = {side}, it is not {found:,}. "
-            + misconceptions.get(found, general),
-        )
+    expect_calls(
+        "global_reads",
+        reads,
+        [(8, 1), (8, 4), (48, 16), (15, 3)],
+        lambda n, side: 2 * n**3 // side,
+        (
+            lambda n, side: 2 * n**3 / side**2,
+            "A number in local memory is used side times, not side × side times.",
+        ),
+        (lambda n, side: n**3 / side, "Each round reads from both matrices."),
+        (
+            lambda n, side: 2 * n**2,
+            "That reads each element once, but it is read again by every tile that needs it: local "
+            "memory is not shared between groups.",
+        ),
+        (
+            lambda n, side: 2 * n / side,
+            "That is one work-item's reads. How many work-items are there?",
+        ),
+        (
+            lambda n, side: 2 * n**3,
+            "That is the plain kernel's count. A round covers `side` terms.",
+        ),
+    )
     return "2n³ / side: tiles of 16 × 16 read a sixteenth as much, for the same arithmetic."
 
 
 class _Bench:
-    """Work of 1 second, and a clock that moves only when the host compiles or waits."""
+    """Work of a known length, and a clock that moves only when the host compiles or waits."""
 
-    COMPILING, BACKLOG = 1e9, 1e4
+    COMPILING, BACKLOG, WORK = 1e9, 1e4, 0.375
 
     def __init__(self, rec: Recording) -> None:
-        self.rec, self.readings = rec, 0
+        self.rec = rec
         self.queued = [(0, self.BACKLOG)]  # how many events came before each, and its seconds
+        self.readings: list[tuple[int, int]] = []  # the calls of `work` so far, and jobs not done
 
     def work(self) -> Tensor:
-        self.queued.append((len(self.rec.events), 1.0))
+        self.queued.append((len(self.rec.events), self.WORK))
         return et.ones(1, device="sim:1")
 
     def clock(self) -> float:
-        self.readings += 1
         events = enumerate(self.rec.events)
         waited = max((i for i, e in events if (e.kind, e.device) == ("sync", "sim:1")), default=-1)
-        compiling = self.COMPILING if len(self.queued) > 1 else 0
-        return compiling + sum(seconds for at, seconds in self.queued if at <= waited)
+        done = [seconds for at, seconds in self.queued if at <= waited]
+        self.readings.append((len(self.queued) - 1, len(self.queued) - len(done)))
+        return sum(done) + (self.COMPILING if len(self.queued) > 1 else 0)
 
 
 @exercise
@@ -155,28 +183,43 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
     """A function `(work, device, clock)` that measures one call of `work`, and nothing else."""
     with et.record(values=False) as rec:
         bench = _Bench(rec)
-        seconds = seconds_for(bench.work, et.device("sim:1"), bench.clock)
-    calls = len(bench.queued) - 1
-    require(calls, "Call `work()`, with the brackets.")
+        seconds = number_from(
+            "seconds_for", seconds_for(bench.work, et.device("sim:1"), bench.clock)
+        )
+    require(len(bench.queued) > 1, "`work` is never called. Call it with brackets: `work()`.")
     require(
-        bench.readings >= 2,
+        len(bench.readings) >= 2,
         "Read both times from `clock()`, and not from `time`: the check brings a clock of its own.",
     )
-    waits = [i for i, event in enumerate(rec.events) if event.kind == "sync"]
-    require(
-        waits and waits[-1] >= bench.queued[-1][0] and seconds >= 1,
-        "The clock stops while the work is still in the queue, so it measures only the launch. "
-        "Wait for the device before you read it.",
-    )
-    require(
-        seconds < bench.COMPILING / calls,
-        "The time includes compiling the kernel, which happens in the first call only. Warm up.",
-    )
-    require(
-        math.isclose(seconds, 1),
-        "The time includes earlier work, such as the warm-up, that was still in the queue when "
-        "the clock started. Start with an empty queue, and give the time of one call.",
-    )
+    if not same(seconds, bench.WORK):
+        (calls_before, busy_at_start), (calls, busy_at_stop) = bench.readings[0], bench.readings[-1]
+        require(
+            calls > calls_before, "`work()` does not run between the two readings of the clock."
+        )
+        require(
+            not busy_at_stop,
+            "The clock stops while the work is still in the queue, so it measures only the launch. "
+            "Synchronize with the device before you read it.",
+        )
+        require(
+            calls_before,
+            "The time includes compiling the kernel, which only the first call does. Warm up.",
+        )
+        require(
+            not busy_at_start,
+            "The time includes earlier work, such as the warm-up, that was still in the queue when "
+            "the clock started. Start with an empty queue.",
+        )
+        expect(
+            "By the check's clock, the number of seconds",
+            seconds,
+            bench.WORK,
+            (-bench.WORK, "Subtract the earlier reading from the later."),
+            (
+                bench.WORK * (calls - calls_before),
+                "That is all the timed calls. Give the time of one.",
+            ),
+        )
     return "It counts the work itself: not the compiler, not the backlog, not just the launch."
 
 
@@ -184,17 +227,15 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
 def no_waits_in_the_loop(scores: Callable[[Sequence[Tensor], Tensor], list[float]]) -> str:
     """Each batch's score from the device, with no wait until all the work is queued."""
     batches, weight = [et.randn(4, 8) for _ in range(5)], et.randn(8, 8, device="sim:1")
-    with et.record(values=False) as rec:
-        found = scores(batches, weight)
     expected = [(batch @ weight.cpu()).relu().mean().item() for batch in batches]
-    require(
-        isinstance(found, list) and all(isinstance(score, float) for score in found),
-        "Return a list of Python numbers, as `tolist()` gives.",
-    )
-    require(
-        len(found) == len(expected) and np.allclose(found, expected, 1e-4),
-        "The scores have changed. There is one for each batch, in order.",
-    )
+    with tried("With five batches, and the weight on sim:1"), et.record(values=False) as rec:
+        found = returned("scores", scores(batches, weight), list, "a list of Python numbers")
+    for score in found:
+        require(
+            isinstance(score, float | np.floating),
+            f"The list should hold Python numbers, but it holds a `{type(score).__name__}`.",
+        )
+    expect("The list of scores", found, expected)
     products = [i for i, e in enumerate(rec.events) if (e.kind, e.name) == ("kernel", "matmul")]
     require(
         {rec.events[i].device for i in products} == {"sim:1"},
@@ -202,10 +243,14 @@ def no_waits_in_the_loop(scores: Callable[[Sequence[Tensor], Tensor], list[float
     )
     loop = rec.events[products[0] : products[-1]]
     require(
-        not any(event.kind == "sync" for event in loop),
-        "The host still waits for results inside the loop. `item()` needs the value now, whatever "
-        "the copies before it did. Keep the results on the device, and read them after the loop.",
+        not any(event.kind == "copy" and event.device == "cpu" for event in loop),
+        "The host still reads results inside the loop. A read such as `item()` needs the value "
+        "now, whatever the copies before it did. Keep the results on the device until the end.",
     )
+    for event in loop:
+        require(
+            event.kind != "sync", f"The host still waits in the loop, at `{event.source.text}`."
+        )
     # The first upload has nothing ahead of it, and may carry all the batches at once.
     _, *later_copies = (event for event in rec.events[: products[-1]] if event.kind == "copy")
     require(

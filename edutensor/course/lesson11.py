@@ -5,6 +5,7 @@ Each part is first tried on a case that shows one known mistake, and then given 
 
 import dataclasses
 import math
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,9 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import edutensor as et
-from edutensor.course.checking import Unanswered, exercise, require
+from edutensor.course.checking import Unanswered, building_on, exercise, require, tried
+from edutensor.course.comparing import chosen, contrast, expect, expect_calls, same
+from edutensor.course.packaging import write_package
 from edutensor.plugin import ELEMENTWISE_OPS, REDUCE_OPS, Allocator, Description, View
-from edutensor.registry.discovery import GROUP
 from edutensor.testing import Report, check_device
 
 __all__ = [
@@ -25,8 +27,10 @@ __all__ = [
     "reduce_kernel",
     "scatter_kernel",
     "which_kernel",
+    "write_package",
 ]
 
+_GROUP = "edutensor.devices"
 _DESCRIPTION = Description("Your device", "simulated", dtypes=("bool", "int64", "float32"))
 
 
@@ -55,11 +59,8 @@ def which_kernel(answers: Mapping[str, str]) -> str:
         names = [event.name.split("_")[0] for event in rec.events if event.kind == "kernel"]
         # Elementwise kernels also do the chores of the others, such as filling with zeros.
         used = sorted((family.get(name, name) for name in names), key="elementwise".__eq__)
-        require(
-            answers[code] in ("elementwise", "reduce", "matmul", "gather", "scatter", "none"),
-            f'For {code}, write a name from the table, or "none", in quotes.',
-        )
-        require(answers[code] == [*used, "none"][0], f"Think again about {code}. {reason}")
+        choices = "elementwise", "reduce", "matmul", "gather", "scatter", "none"
+        chosen(answers, code, choices, [*used, "none"][0], reason)
     return "Views need no kernel, and the derivative of a gather is a scatter."
 
 
@@ -83,24 +84,34 @@ def allocator(make_allocator: Callable[[], Allocator]) -> str:
     """An allocator whose buffers are bytearrays."""
     memory = make_allocator()
     buffer = memory.allocate(8)
-    memory.upload(buffer, 2, np.array([1, 2, 3], np.uint8))
+    with tried("In an upload of 3 bytes at offset 2"):
+        memory.upload(buffer, 2, np.array([1, 2, 3], np.uint8))
     require(
         len(buffer) == 8,
-        "`upload` changed the buffer's size. A slice of a bytearray takes on the length of what "
-        "is assigned to it, so give the slice an end as well as a start.",
+        f"`upload` changed the buffer's size from 8 to {len(buffer)}. A slice of a bytearray takes "
+        "on the length of what is assigned to it, so the slice must be as long as `data`.",
     )
-    require(
-        list(buffer) == [0, 0, 1, 2, 3, 0, 0, 0],
-        f"Uploading 1, 2, 3 at offset 2 gave {list(buffer)}. Write into the buffer, from there on.",
+    expect(
+        "After an upload of 1, 2, 3 at offset 2, the buffer",
+        list(buffer),
+        [0, 0, 1, 2, 3, 0, 0, 0],
+        ([1, 2, 3, 0, 0, 0, 0, 0], "That ignores the offset."),
+        ([0] * 8, "Nothing was written into it. Assign to a slice of the buffer."),
     )
     data = np.full(2, 99, np.uint8)
-    memory.download(buffer, 3, data)
-    require(
-        data.tolist() != [99, 99],
-        "`download` left `data` as it was. `data = ...` only rebinds a local name, and a result "
-        "is ignored: write into the caller's array.",
+    with tried("In a download of 2 bytes from offset 3"):
+        memory.download(buffer, 3, data)
+    expect(
+        "After a download from offset 3 of that buffer, `data`",
+        data,
+        [2, 3],
+        (
+            [99, 99],
+            "It is as it was. `data = ...` only rebinds a local name, and a result is ignored: "
+            "write into the caller's array.",
+        ),
+        ([0, 0], "`download` must start reading at the offset."),
     )
-    require(data.tolist() == [2, 3], "`download` must start reading at the offset.")
     _require_passed(_kit("allocator", allocator=make_allocator()))
     return "It passes the kit's checks of an allocator."
 
@@ -110,25 +121,35 @@ def addresses(function: Callable[[View], ArrayLike]) -> str:
     """The number, in its buffer, of each element of a view."""
     numbers = et.arange(24)
     cube = numbers.reshape(2, 3, 4)
-    cases = [
-        (numbers[:6].reshape(2, 3), "Multiply each index by its stride, and add them up."),
-        (numbers[5:8], "The first element is at the offset."),
-        (cube[0].T, "Elements need not lie side by side: only the strides say where they are."),
-        (numbers[:3].expand(2, 3), "A stride of 0 stays in place."),
-        (cube[:, ::-1, 1::2], "A view may have any number of axes, and may run backward."),
-        (numbers[7], "A view with no axes has one element, at the offset."),
+    tensors = [numbers[:6].reshape(2, 3), numbers[5:8], cube[0].T, numbers[:3].expand(2, 3)]
+    tensors += [cube[:, ::-1, 1::2], numbers[7]]
+    views = [
+        View(bytearray(96), np.dtype("f4"), tuple(x.shape), x.stride(), x.storage_offset())
+        for x in tensors
     ]
-    for tensor, reason in cases:
-        shape, strides, offset = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
-        found = np.asarray(function(View(bytearray(96), np.dtype("f4"), shape, strides, offset)))
-        expected = tensor.numpy()  # each element's value is its own number
-        require(not np.array_equal(found, 4 * expected), "Count elements, not bytes.")
-        require(
-            np.array_equal(found, expected),
-            f"Shape {shape}, strides {strides} and offset {offset} gave {found.tolist()}, not "
-            f"{expected.tolist()}. {reason}",
-        )
-        require(found.dtype.kind == "i", "The numbers are right, but an index must be an integer.")
+
+    def steps(view: View) -> Any:
+        return sum(i * s for i, s in zip(np.indices(view.shape), view.strides, strict=True))
+
+    expect_calls(
+        "addresses",
+        function,
+        [(view,) for view in views],
+        lambda view: view.offset + steps(view),
+        (steps, "The first element is at the offset."),
+        (lambda view: 4 * (view.offset + steps(view)), "Count elements, not bytes."),
+        (
+            lambda view: view.offset + np.arange(math.prod(view.shape)).reshape(view.shape),
+            "Elements need not lie side by side: only the strides say where they are.",
+        ),
+        (lambda view: np.ravel(view.offset + steps(view)), "Keep the view's shape."),
+        arguments=lambda case: (
+            "View(shape={0.shape}, strides={0.strides}, offset={0.offset})".format(*case)
+        ),
+    )
+    for view in views:
+        dtype = np.asarray(function(view)).dtype
+        require(dtype.kind in "iu", f"The numbers are right, but an index cannot be a {dtype}.")
     return "Transposed, sliced, reversed and broadcast views all come from that one sum."
 
 
@@ -141,43 +162,58 @@ def _view(values: NDArray[Any]) -> View:
 @exercise
 def reduce_kernel(reduce: Callable[[str, View, View], None]) -> str:
     """The contract's `reduce`."""
-
-    def sums(shape: tuple[int, ...]) -> Any:
-        out = np.zeros(2, np.float32)
-        x = np.arange(math.prod(shape), dtype=np.float32).reshape(shape)
-        reduce("sum", _view(out), _view(x))
-        return out.tolist()
-
-    require(
-        (found := sums((2, 3))) == [3, 12],
-        f"The rows [0, 1, 2] and [3, 4, 5] gave {found}. Each element of `out` gets its own part "
-        "of `x`, and the result has to be stored.",
-    )
-    try:
-        is_right = sums((2, 3, 4)) == [66, 210]
-    except ValueError:
-        is_right = False
-    require(
-        is_right,
-        "One axis works, but from (2, 3, 4) to (2,) several axes go at once. Can you reshape "
-        "them into one?",
-    )
-    _require_passed(_kit_on_kernel("reduce", reduce))
+    with building_on(reduce, "addresses", addresses, "11.3"):
+        _require_reductions(reduce)
     return "All five reductions pass the kit."
+
+
+def _require_reductions(reduce: Callable[[str, View, View], None]) -> None:
+    for op, shape in (("sum", (2, 3)), ("sum", (2, 3, 2)), ("max", (2, 3)), ("argmin", (2, 2, 2))):
+        x = np.arange(math.prod(shape), dtype=np.float32).reshape(shape) * 7 % 11
+        out = np.full(2, -1, np.int64 if op == "argmin" else np.float32)
+        case, function = f'For "{op}" from shape {shape} to (2,)', getattr(np, op)
+        several = "One axis works, but here several axes go at once. Can you reshape them into one?"
+        with tried(case, {"broadcast": several} if len(shape) > 2 else {}):
+            reduce(op, _view(out), _view(x))
+        expect(
+            f"{case}, with x = {x.astype(int).tolist()}, `out`",
+            out,
+            function(x.reshape(2, -1), axis=1),
+            ([-1, -1], "It is as it was. A kernel returns nothing: `store` its result."),
+            ([function(x)] * 2, "That reduces all of `x`. Each element of `out` has its own part."),
+            (x.reshape(2, -1).sum(1), "That is the sum. `op` says which reduction is wanted."),
+        )
+    _require_passed(_kit_on_kernel("reduce", reduce))
 
 
 @exercise
 def scatter_kernel(scatter: Callable[[View, View, View, bool], None]) -> str:
     """The contract's `scatter`."""
-    out = np.array([10, 20], np.float32)
-    scatter(_view(out), _view(np.array([1], np.int64)), _view(np.ones(1, np.float32)), True)
-    require(out.tolist() == [10, 21], "With `add`, a value is added to what is already there.")
+    with building_on(scatter, "addresses", addresses, "11.3"):
+        _require_sums(scatter)
+    return "Every value arrives, also where an index repeats."
+
+
+def _require_sums(scatter: Callable[[View, View, View, bool], None]) -> None:
+    def added(index: list[int]) -> NDArray[Any]:
+        out, values = np.array([10, 20], np.float32), np.arange(1, len(index) + 1, dtype=np.float32)
+        scatter(_view(out), _view(np.array(index, np.int64)), _view(values), True)
+        return out
+
+    expect(
+        "After adding 1 at index 1 of [10, 20], `out`",
+        added([1]),
+        [10, 21],
+        ([10, 1], "With `add`, a value is added to what is already there."),
+    )
     _require_passed(
         _kit_on_kernel("scatter", scatter),
-        "If an index repeats: numpy reads all the old values, then adds, then writes. What does "
-        "the second write to one place do to the first?",
+        (
+            "Where an index repeats, only its last value arrives. numpy reads all the old values, "
+            "then adds, then writes. What does the second write to one place do to the first?"
+        )
+        * same(added([1, 1]), [10, 22]),
     )
-    return "Every value arrives, also where an index repeats."
 
 
 @exercise
@@ -186,22 +222,35 @@ def entry_point(pyproject: str) -> str:
     try:
         tables = tomllib.loads(pyproject)
     except tomllib.TOMLDecodeError as error:
-        raise AssertionError(f"That is not TOML yet: {error}. Is the place in quotes?") from None
-    if list(tables) == ["project"] and set(tables["project"]) == {"name", "version"}:
+        is_bare = re.search(r"""^[^#\n]*= *[^\s"'\[{]""", pyproject, re.MULTILINE)
+        hint = " A value needs quotes." * bool(is_bare)
+        raise AssertionError(f"That is not TOML yet: {error}.{hint}") from None
+    project = tables.get("project", {})
+    if list(tables) == ["project"] and set(project) == {"name", "version"}:
         raise Unanswered("There is no entry point yet.")
-    groups = tables["project"].get("entry-points")
-    require(groups, 'The table must start [project.entry-points."GROUP"], with a hyphen.')
+    require({"name", "version"} <= set(project), "Keep [project], with its name and its version.")
+    require("entry_points" not in project, "`entry-points` is written with a hyphen here.")
+    groups = project.get("entry-points")
     require(
-        "edutensor" not in groups,
+        isinstance(groups, dict) and all(isinstance(each, dict) for each in groups.values()),
+        'There is no table [project.entry-points."GROUP"] yet.',
+    )
+    require(
+        "devices" not in groups.get("edutensor", {}),
         "In TOML a dot starts a table inside a table. Put the group's name in quotes.",
     )
-    require(list(groups) == [GROUP], f"The core looks only in the group {GROUP!r}.")
+    require(list(groups) == [_GROUP], contrast("The group", ", ".join(groups), _GROUP))
     require(
-        list(groups[GROUP]) == ["slate"],
-        "The entry's name becomes the prefix of the devices: it is what users pass to `.to`.",
+        list(groups[_GROUP]) == ["slate"],
+        contrast("The entry's name", ", ".join(groups[_GROUP]), "slate")
+        + " It becomes the prefix of the devices: it is what users pass to `.to`.",
     )
-    require(
-        groups[GROUP]["slate"].replace(" ", "") == "edutensor_slate:plugin",
-        "The place is the module to import, a colon, and the object in it, as for `sim` above.",
+    expect(
+        "The place",
+        str(groups[_GROUP]["slate"]).replace(" ", ""),
+        "edutensor_slate:plugin",
+        ("edutensor_slate.plugin", "A colon parts the module from the object in it."),
+        ("edutensor-slate:plugin", "That is the project's name. Python imports the module's."),
+        ("edutensor_slate:Plugin", "`Plugin` is the class. Name the variable that holds yours."),
     )
     return "That is all that the core needs to know of your package."

@@ -1,14 +1,15 @@
 """The limits and the checks of lesson 12, in which a training step is made to fit a device."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import edutensor as et
 from edutensor import Device, Recording, Tensor, nn
-from edutensor.course.checking import exercise, require
+from edutensor.course.checking import building_on, exercise, require, tried
+from edutensor.course.comparing import contrast, expect, expect_calls, number_from, tensor_from
 from edutensor.nn.functional import cross_entropy
-from edutensor.recording.summary import totals
 
 __all__ = [
     "CAPACITY",
@@ -52,33 +53,45 @@ class Bill:
 
 def bill(rec: Recording) -> Bill:
     """The three figures of a recorded step. Printed, it sets them against the limits."""
-    found = totals(rec.log)
-    used = {event.device for event in rec.events if event.kind == "alloc"} - {"cpu"}
+    on_device = [event for event in rec.events if event.device != "cpu"]
     return Bill(
-        peak=max((found.peaks[device] for device in used), default=0),
+        peak=max((event.allocated for event in on_device if event.kind == "alloc"), default=0),
         copied=sum(event.nbytes for event in rec.events if event.kind == "copy"),
-        launches=sum(found.events[device, "kernel"] for device in used),
+        launches=sum(event.kind == "kernel" for event in on_device),
     )
 
 
 @exercise
 def largest_batch(largest: Callable[[tuple[int, int], tuple[int, int], int], float]) -> str:
     """How many images fit in a capacity, from two measurements of `(images, peak)`."""
-    misconceptions = {
-        40: "That takes the peak to be in proportion to the batch, but a part of it is fixed.",
-        101: "That has the cost of an image right, but leaves no room for the fixed part.",
-        100: "That has the cost of an image right, but leaves no room for the fixed part.",
-        71: "71 images would need 10,100 bytes. Round down.",
-    }
-    found = largest((10, 4000), (20, 5000), 10_080)
-    require(
-        found == 70,
-        f"With peaks of 4,000 for 10 images and 5,000 for 20, 10,080 bytes do not hold {found}. "
-        + misconceptions.get(round(found), "What does one more image cost, and what do none cost?"),
-    )
-    require(
-        largest((3, 80), (7, 160), 500) == 24,
-        "It must work for any two measurements, and when the batch fills the capacity exactly.",
+
+    def room(first: tuple[int, int], second: tuple[int, int], capacity: int) -> float:
+        return first[0] + (capacity - first[1]) / cost(first, second)
+
+    def cost(first: tuple[int, int], second: tuple[int, int]) -> float:
+        return (second[1] - first[1]) / (second[0] - first[0])
+
+    cases = [
+        ((10, 4000), (20, 5000), 10_080),
+        ((3, 80), (7, 160), 500),  # the batch fills it exactly
+        ((8, 1020), (4, 1010), 1106),
+    ]
+    in_proportion = "That takes the peak to be in proportion to the batch, but a part is fixed."
+    round_down = "One more image would not fit, and nor does a part of one. Round down."
+    expect_calls(
+        "largest_batch",
+        largest,
+        cases,
+        lambda *case: math.floor(room(*case)),
+        (lambda a, _, capacity: capacity * a[0] // a[1], in_proportion),
+        (lambda _, b, capacity: capacity * b[0] // b[1], in_proportion),
+        (
+            lambda a, b, capacity: capacity // cost(a, b),
+            "That has the cost of an image right, but leaves no room for the fixed part.",
+        ),
+        (room, round_down),
+        (lambda *case: round(room(*case)), round_down),
+        (lambda *case: math.ceil(room(*case)), round_down),
     )
     return "The slope is the cost of an image, and the rest is there whatever the batch."
 
@@ -86,65 +99,79 @@ def largest_batch(largest: Callable[[tuple[int, int], tuple[int, int], int], flo
 @exercise
 def narrow_upload(upload: Callable[[Tensor, Tensor, Device], tuple[Tensor, Tensor]]) -> str:
     """Float images and int64 labels on a device, for one byte a pixel and one a label."""
-    pixels = (et.arange(5 * 64) % 17).to(et.uint8).view(5, 8, 8)
-    labels, device = et.arange(5).to(et.uint8), et.device("sim:1")
-    with et.record(values=False) as rec:
-        x, y = upload(pixels, labels, device)
-    require(x.device is device and y.device is device, "Both results belong on the device.")
-    require(
-        (x.dtype, y.dtype) == (et.float32, et.int64),
-        f"The model needs float32 and the loss int64, not {x.dtype.name} and {y.dtype.name}.",
-    )
-    require(et.equal(x.cpu(), pixels / 16), "The pixels must arrive as numbers from 0 to 1.")
-    require(y.tolist() == labels.tolist(), "The labels have changed.")
-    sent, least = bill(rec).copied, pixels.numel() + labels.numel()
-    require(
-        sent <= least,
-        f"{sent:,} bytes were sent for data of {least:,}. Something is widened before the copy. "
-        "Which should do the casts, the host or the device?",
-    )
+    for count, device in ((5, et.device("sim:1")), (2, et.device("sim:0"))):
+        pixels = (et.arange(count * 64) % 13 + 2).to(et.uint8).view(count, 8, 8)
+        labels = et.arange(count).to(et.uint8)
+        with tried(f"For {count} images and {device}"), et.record(values=False) as rec:
+            found: object = upload(pixels, labels, device)
+        require(found is not None, "`upload` returns None. Is a `return` missing?")
+        if not (isinstance(found, tuple | list) and len(found) == 2):
+            raise AssertionError("`upload` should return two tensors, the pixels and the labels.")
+        x, y = (tensor_from("upload", each) for each in found)
+        expect("The pair of devices", (str(x.device), str(y.device)), (str(device),) * 2)
+        expect("The pair of dtypes", (x.dtype, y.dtype), (et.float32, et.int64))
+        expect("The shape of x", tuple(x.shape), (count, 8, 8))
+        unscaled = pixels.flatten(), "The pixels must arrive as numbers from 0 to 1."
+        expect("x, flattened,", x.flatten(), pixels.flatten() / 16, unscaled)
+        expect("y", y, labels)
+        sent, least = bill(rec).copied, pixels.numel() + labels.numel()
+        wide = {e.writes.dtype for e in rec.events if e.kind == "copy" and e.writes} - {"uint8"}
+        require(
+            sent <= least,
+            contrast("The number of bytes copied", sent, least)
+            + (
+                f" Something is widened to {' and '.join(sorted(wide))} before the copy. Which "
+                "should do the casts, the host or the device?"
+            )
+            * bool(wide),
+        )
     return "The data travel as bytes, and are widened where they are used."
 
 
-def _gradients(model: nn.Module) -> dict[str, Tensor]:
-    """Each parameter's gradient on the host, and zeros where it has none."""
-    return {
-        name: et.zeros(p.shape, device="cpu") if p.grad is None else p.grad.cpu()
-        for name, p in model.named_parameters()
-    }
-
-
-def _first_difference(found: dict[str, Tensor], expected: dict[str, Tensor]) -> str | None:
-    """The first parameter whose gradient is off by more than rounding."""
-    for name, gradient in expected.items():
-        if not (found[name] - gradient).norm().item() <= 1e-3 * gradient.norm().item() + 1e-7:
-            return name
-    return None
+def _require_gradients(model: nn.Module, reference: nn.Module) -> None:
+    """Each parameter's gradient must be the reference's, up to rounding."""
+    for (name, parameter), twin in zip(
+        model.named_parameters(), reference.parameters(), strict=True
+    ):
+        if parameter.grad is None or twin.grad is None:
+            raise AssertionError(f"The loss is right, but `{name}` gets no gradient.")
+        found, truth = parameter.grad.cpu().flatten(), twin.grad.flatten()
+        worst = int((found - truth).abs().argmax().item())
+        require(
+            (found - truth).norm().item() <= 1e-3 * truth.norm().item() + 1e-7,
+            "The loss is right, but the gradients are not. "
+            + contrast(f"Element {worst} of `{name}.grad`", found[worst], truth[worst]),
+        )
 
 
 @exercise
 def accumulation(accumulate: Callable[[nn.Module, Tensor, Tensor, int], float]) -> str:
     """The gradient and the loss of a whole batch, from one piece of it at a time."""
-    model, x, y = nn.Linear(4, 3), et.randn(10, 4), et.arange(10) % 3
-    loss = cross_entropy(model(x), y)
-    loss.backward()
-    expected = _gradients(model)
-    cases = {
-        10: "Even one piece gives other gradients than the plain step.",
-        5: "With two equal pieces the gradients are too large or too small. Each piece's loss is "
-        "a mean already, and their sum has to be the mean of the whole batch.",
-        4: "Equal pieces work, but 10 images in pieces of 4, 4 and 2 do not. An image of the "
-        "short last piece must count for as much as any other.",
-    }
-    for size, misconception in cases.items():
-        model.zero_grad()
-        with et.record(values=False) as rec:
-            found = accumulate(model, x, y, size)
-        require(not _first_difference(_gradients(model), expected), misconception)
-        require(math.isclose(found, loss.item(), rel_tol=1e-4), "Return the batch's mean loss.")
+    for count, size in ((10, 5), (10, 4), (7, 3), (6, 8)):
+        model, x, y = nn.Linear(4, 3), et.randn(count, 4), et.arange(count) % 3
+        reference = copy.deepcopy(model)
+        losses = cross_entropy(reference(x), y, reduction="none")
+        losses.mean().backward()
+        means = sum(piece.mean().item() for piece in losses.split(size))
+        pieces, case = math.ceil(count / size), f"For {count} images in pieces of {size}"
+        with tried(case), et.record(values=False) as rec:
+            found = number_from("accumulate", accumulate(model, x, y, size))
+        short = "An image of the short last piece must count for as much as any other."
+        expect(
+            f"{case}, the loss",
+            found,
+            losses.mean(),
+            (means, "That is too large: it adds up the means of the pieces."),
+            (losses.sum(), "That is too large: it is the sum over the images, and not their mean."),
+            (means / count, "Each piece's loss is a mean already, so that divides twice."),
+            (means / pieces, short),
+            (means * size / count, short),
+        )
+        _require_gradients(model, reference)
         require(
-            len(rec.log.passes) == math.ceil(len(x) / size),
-            "Each piece needs a backward pass of its own, or all their graphs are alive at once.",
+            len(rec.log.passes) == pieces,
+            contrast(f"{case}, the number of backward passes", len(rec.log.passes), pieces)
+            + " Each piece needs its own, or all their graphs are alive at once.",
         )
     return "Each piece counts by its share of the images, so the pieces' sizes no longer matter."
 
@@ -161,46 +188,58 @@ def fits(
 
     `new_model()` gives the same weights each time, and `new_card(capacity)` an empty device.
     """
-    card = new_card(CAPACITY)
+    with (
+        building_on(step, "upload", narrow_upload, "12.2"),
+        building_on(step, "accumulate", accumulation, "12.3"),
+    ):
+        cost = _cost_within_limits(step, new_model, new_card(CAPACITY), pixels, labels)
+    return f"The same gradients, inside all three limits.\n{cost}"
+
+
+def _cost_within_limits(
+    step: Callable[[nn.Module, Tensor, Tensor, Device], float],
+    new_model: Callable[[], nn.Module],
+    card: Device,
+    pixels: Tensor,
+    labels: Tensor,
+) -> Bill:
     model = new_model().to(card)
     try:
         with et.record(values=False) as rec:
-            found = step(model, pixels, labels, card)
+            found = number_from("step", step(model, pixels, labels, card))
     except et.OutOfMemoryError as error:
         raise AssertionError(
-            f"The step ran out of memory. {error}\nThe pieces are too large, or too much is saved "
-            "at once: one checkpoint around the whole model restores all of it together."
+            f"The step ran out of memory. {error}\n`viz.memory(measure(step))` shows how much it "
+            "needs, and for what."
         ) from None
     require(
+        et.memory_stats(card).capacity == CAPACITY,
+        "The step changes the device's capacity. No program can do that to a real device.",
+    )
+    require(
         {e.device for e in rec.events if (e.kind, e.name) == ("kernel", "matmul")} == {str(card)},
-        "The model's arithmetic has to run on the device.",
+        "All of the model's arithmetic has to run on the device.",
     )
 
     reference = new_model()
     loss = cross_entropy(reference(pixels / 16), labels.long())
-    require(isinstance(found, float), "Return the mean loss as a Python number.")
     require(
         math.isclose(found, loss.item(), rel_tol=1e-4),
         f"The loss is {found:.4f}, and the plain step's is {loss.item():.4f}. Every image must go "
-        "through every layer, and count equally. Do exercises 12.2 and 12.3 pass?",
+        "through every layer, and count equally.",
     )
     loss.backward()
-    name = _first_difference(_gradients(model), _gradients(reference))
-    require(
-        not name,
-        f"The loss is right, but the gradient of {name} is not. Look for a `detach`, a `zero_grad` "
-        "between pieces, or a lambda in a checkpoint that reads a loop's variable too late.",
-    )
+    _require_gradients(model, reference)
 
     cost = bill(rec)
+    over = f"The gradients are right, but the step is over a limit.\n{cost}\n"
+    require(cost.peak <= CAPACITY, f"{over}`viz.memory(measure(step))` shows who holds the peak.")
     require(
         cost.copied <= TRANSFER_BUDGET,
-        f"{cost.copied:,} bytes were copied, and the budget is {TRANSFER_BUDGET:,}. Send the data "
-        "once, as bytes, and bring back only the loss.",
+        f"{over}`viz.conversions(measure(step))` shows the line of each copy.",
     )
     require(
         cost.launches <= LAUNCH_BUDGET,
-        f"It fits in memory, but takes {cost.launches:,} launches, and the budget is "
-        f"{LAUNCH_BUDGET:,}. Fewer pieces need fewer launches. What would let a piece be larger?",
+        f"{over}Fewer pieces need fewer launches. What would let a piece be larger?",
     )
-    return f"The same gradients, inside all three limits.\n{cost}"
+    return cost

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import edutensor as et
-from edutensor.course import check, lesson03, lesson08, lesson11, solved
+from edutensor.course import attempt, check, lesson03, lesson08, lesson11, solved
 from edutensor.course.checking import Unanswered, exercise, require
 
 
@@ -51,10 +51,10 @@ def test_the_line_is_the_students_also_under_a_librarys_decorator():
 
 
 def test_an_answer_of_the_wrong_type_is_not_blamed_on_a_line_of_a_library():
-    with pytest.raises(AssertionError, match=r"^The check could not use.*`return` missing"):
+    with pytest.raises(AssertionError, match=r"^`film` should return a tensor.*`return` missing"):
         lesson08.separate_frames(lambda camera, count: None)
-    with pytest.raises(AssertionError, match=r"^Trying your answer raised ValueError"):
-        lesson03.stretched_input([[4, 4], 4])
+    with pytest.raises(AssertionError, match=r"^Trying your answer raised TypeError"):
+        lesson08.borrowed_frame(5)
 
 
 def test_a_blank_in_an_earlier_exercise_is_named():
@@ -92,10 +92,18 @@ def test_checks_still_reject_when_python_drops_asserts():
 def test_an_answer_outside_the_choices_is_not_taken_for_a_misconception():
     with pytest.raises(AssertionError, match="Write True or False"):
         lesson08.who_sees_the_write(defaultdict(lambda: "False"))
-    with pytest.raises(AssertionError, match="a name from the table"):
+    with pytest.raises(AssertionError, match="Write 'elementwise', 'reduce',"):
         lesson11.which_kernel(defaultdict(lambda: "Elementwise"))
 
 
 def test_a_revealing_matrix_is_not_blamed_when_the_suspect_was_mended():
-    with pytest.raises(AssertionError, match="mended `Suspect` already"):
+    with pytest.raises(AssertionError, match="fixed `Suspect` already"):
         lesson03.revealing_input(SimpleNamespace(apply=et.matmul), [[1, 2], [3, 4]])
+
+
+def test_an_attempt_gives_an_errors_cause_without_the_librarys_remedy(capsys):
+    with attempt():
+        np.tanh(et.ones(1, requires_grad=True))
+    said = capsys.readouterr().out
+    assert "`np.tanh(et.ones(1, requires_grad=True))` raised" in said
+    assert "detach" not in said

@@ -1,76 +1,85 @@
 """Every check accepts each right answer, and rejects the blank and each stated wrong answer."""
 
-import dataclasses
 import importlib
-import itertools
-import linecache
+import re
 
 import pytest
 
-from edutensor.course.sources import lessons
-
-each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.path.stem)
-_cell_numbers = itertools.count()
+from tests.course.cells import Notebook, ask_for_devices, each_lesson, with_answers
 
 
-def ask_for_devices(lesson, request):
-    """Kernels in OpenCL C cannot be judged without a driver."""
-    if lesson.number == 10:
-        request.getfixturevalue("opencl")
-
-
-def run(code, names):
-    """Run a cell, and return what each of its checks said: None, or why it refused."""
-    verdicts = {}
-
-    def check(judge, *args, **kwargs):
-        try:
-            assert isinstance(judge(*args, **kwargs), str), "a check returns its sentence"
-            verdicts[judge] = None
-        except AssertionError as error:
-            verdicts[judge] = str(error)
-
-    # Recordings read the student's lines from here, as they do in a notebook.
-    file = f"<cell {next(_cell_numbers)}>"
-    linecache.cache[file] = (len(code), None, code.splitlines(keepends=True), file)
-    names["check"] = check
-    exec(compile(code, file, "exec"), names)
-    return verdicts
-
-
-def with_answer(cell, hole, code):
-    parts = [code if part is hole else part for part in cell.parts]
-    return dataclasses.replace(cell, parts=parts).text(solutions=True)
+def complaints(verdicts):
+    return " ".join(filter(None, verdicts.values()))
 
 
 @each_lesson
+@pytest.mark.filterwarnings("ignore:.*is not a leaf")
 def test_checks_accept_solutions_and_name_the_misconception_of_wrong_answers(lesson, request):
     ask_for_devices(lesson, request)
-    names, used = {"__name__": "__main__"}, set()
+    notebook, used, faults = Notebook(), set(), []
     for cell in lesson.cells():
         if "exercise" in cell.words:
             blank = cell.text(solutions=False)
-            refusals = run(blank, names)
+            refusals = notebook.run(blank)
             assert refusals and all(refusals.values()), f"a check accepts the blank:\n{blank}"
-            for hole in cell.holes:
-                partly = with_answer(cell, hole, hole.blank)
-                if len(cell.holes) > 1:
-                    assert any(run(partly, names).values()), f"a hole is not checked:\n{partly}"
-                for words, code in hole.wrong:
-                    said = " ".join(
-                        filter(None, run(with_answer(cell, hole, code), names).values())
-                    )
-                    assert words in said, f"the wrong answer\n{code}\nwas told: {said or 'right'}"
-                for code in hole.also_right:
-                    verdicts = run(with_answer(cell, hole, code), names)
-                    assert not any(verdicts.values()), f"the right answer\n{code}\ngot {verdicts}"
+        for hole in cell.holes:
+            if len(cell.holes) > 1:
+                partly = with_answers(cell, {hole: hole.blank})
+                assert complaints(notebook.run(partly)), f"a hole is not checked:\n{partly}"
+            for words, code in hole.wrong:
+                said = complaints(notebook.run(with_answers(cell, {hole: code})))
+                wanted, *unwanted = words.split(", never: ")
+                if wanted not in said or any(each in said for each in unwanted):
+                    faults.append(f"{words}\n{code}was told: {said or 'right'}")
+            for code in hole.also_right:
+                if said := complaints(notebook.run(with_answers(cell, {hole: code}))):
+                    faults.append(f"the right answer\n{code}was told: {said}")
         if {"exercise", "setup"} & set(cell.words):
-            verdicts = run(cell.text(solutions=True), names)
-            assert not any(verdicts.values()), verdicts
+            verdicts = notebook.run(cell.text(solutions=True))
+            assert not complaints(verdicts)
             used |= set(verdicts)
+    assert not faults, "\n\n".join(faults)
     checks = importlib.import_module(f"edutensor.course.lesson{lesson.number:02}")
     public = [getattr(checks, name) for name in checks.__all__]
     assert used == {each for each in public if hasattr(each, "__wrapped__") or each in used}
+
+
+def is_prediction(cell):
+    return "exercise" in cell.words and "..." in cell.holes[0].blank
+
+
+def is_in_a_function(cell):
+    return cell.holes and re.search(r"^ *def ", cell.parts[0], re.MULTILINE)
+
+
+@each_lesson
+def test_a_wild_guess_gets_the_expected_and_the_actual_and_no_error_of_pythons(lesson):
+    notebook = Notebook()
+    for cell in lesson.cells():
+        if "setup" in cell.words:
+            notebook.run(cell.text(solutions=True))
+        for guess in ("987", "'seven'", "None", "[[]]") if is_prediction(cell) else ():
+            (hole,) = cell.holes
+            code = with_answers(cell, {hole: hole.blank.replace("...", guess)})
+            said = complaints(notebook.run(code))
+            assert "Error" not in said
+            assert guess in said or re.match("Answer with|Write a dtype|The test passes", said)
+
+
+@each_lesson
+@pytest.mark.parametrize("slip", ["raise ValueError('a slip')", "return None"])
+def test_a_function_that_raises_or_returns_nothing_is_told_so_and_stops_no_cell(lesson, slip):
+    notebook = Notebook()
+    for cell in lesson.cells():
+        if is_in_a_function(cell):
+            indents = {hole: re.match(" *", hole.blank)[0] for hole in cell.holes}
+            code = with_answers(cell, {hole: f"{x}{slip}\n" for hole, x in indents.items()})
+            said = complaints(notebook.run(code))
+            assert said and "NoneType" not in said, code
+            is_named = f"line `{slip}` raised ValueError" in said or "Finish exercise" in said
+            assert slip == "return None" or is_named, code
+        elif cell.kind == "code":
+            notebook.run(cell.text(solutions=True))
 
 
 @each_lesson

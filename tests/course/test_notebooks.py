@@ -12,7 +12,7 @@ import pytest
 from nbclient import NotebookClient
 
 from edutensor.course.sources import lessons
-from tests.course.test_exercises import ask_for_devices, each_lesson
+from tests.course.cells import ask_for_devices, each_lesson
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 REFRESH = "out of date: run `python scripts/refresh_notebooks.py`"
