@@ -20,7 +20,7 @@ _TOO_DEEP = (
 )
 
 
-class Edge(float):
+class WatchedSlope(float):
     """A slope, which notes each gradient of its node that it is multiplied by."""
 
     node: Scalar
@@ -58,7 +58,7 @@ class Graph:
 
     def __init__(self, case: str, root: Scalar, **leaves: tuple[Scalar, float]) -> None:
         self.case, self.root, self.leaves = case, root, leaves
-        self.edges: list[Edge] = []
+        self.edges: list[WatchedSlope] = []
         seen, stack = {root}, [root]
         while stack:
             node = stack.pop()
@@ -68,7 +68,7 @@ class Graph:
         self.nodes = sorted(seen, key=lambda node: node.serial, reverse=True)
 
     def _watched(self, node: Scalar, source: Scalar, slope: float) -> tuple[Scalar, float]:
-        self.edges.append(edge := Edge(slope))
+        self.edges.append(edge := WatchedSlope(slope))
         edge.node, edge.source, edge.passed = node, source, []
         return source, edge
 
