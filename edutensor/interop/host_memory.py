@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from edutensor.arrays import dtypes, storage, strides
 from edutensor.arrays.array import Array
 from edutensor.events.observer import traced
-from edutensor.ops.host_data import DataError
+from edutensor.ops.host_data import DataError, not_numbers
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.tensors.core import Tensor
@@ -44,10 +44,12 @@ def _keeping(owner: object) -> Callable[[Any], object]:
 
 def _shared(values: NDArray[Any]) -> Tensor:
     if obstacle := _obstacle(values):
-        raise DataError(
-            f"This array's memory cannot be shared: {obstacle}. "
-            "Copy it with tensor(array), adding dtype= if need be."
-        )
+        fix = "Copy it with tensor(array), adding dtype= if need be."
+        if isinstance(values, np.ma.MaskedArray):
+            fix = "Use array.filled(value) first."
+        elif values.dtype.kind not in "biufO":
+            fix = not_numbers(values)
+        raise DataError(f"This array's memory cannot be shared: {obstacle}. {fix}")
     dtype, steps = (
         dtypes.BY_NAME[values.dtype.name],
         tuple(s // values.itemsize for s in values.strides),

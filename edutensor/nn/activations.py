@@ -6,20 +6,22 @@ import math
 
 from edutensor.arrays import dtypes
 from edutensor.nn import errors
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
-from edutensor.ops import selection
+from edutensor.ops import exponentials, selection, unary
 from edutensor.ops.errors import check_floating
 from edutensor.tensors.core import Tensor
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`maximum(input, 0)`."""
-    return input.relu_() if inplace else selection.relu(input)
+    return input.relu_() if inplace and isinstance(input, Tensor) else selection.relu(input)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """A smooth ReLU: the input, times the chance that a standard normal value lies below it."""
     errors.check_choice("approximate", approximate, ("none", "tanh"))
+    errors.check_tensors("gelu", input=input)
     check_floating("gelu", input)
     x = input._convert(input.device, dtypes.working(input.dtype), "precision")
     if approximate == "tanh":  # (1 + tanh(u)) / 2 is sigmoid(2u), which reaches 0 and 1 exactly
@@ -32,6 +34,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 class ReLU(Module):
     """`relu`, as a layer."""
 
+    @takes_settings
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
@@ -48,6 +51,7 @@ class GELU(Module):
 
     _shown = ("approximate",)
 
+    @takes_settings
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
         self.approximate = approximate
@@ -60,19 +64,20 @@ class Tanh(Module):
     """`tanh`, as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.tanh()
+        return unary.tanh(input)
 
 
 class Sigmoid(Module):
     """`sigmoid`, as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.sigmoid()
+        return unary.sigmoid(input)
 
 
 class _AlongAxis(Module):
     _shown = ("dim",)
 
+    @takes_settings
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         if dim is None:
@@ -87,11 +92,11 @@ class Softmax(_AlongAxis):
     """`softmax`, as a layer. `CrossEntropyLoss` applies it itself, and wants the raw scores."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.softmax(self.dim)
+        return exponentials.softmax(input, self.dim)
 
 
 class LogSoftmax(_AlongAxis):
     """`log_softmax`, as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.log_softmax(self.dim)
+        return exponentials.log_softmax(input, self.dim)

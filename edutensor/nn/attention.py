@@ -57,7 +57,7 @@ def _masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool) -> None:
     name = "scaled_dot_product_attention"
     errors.check_tensors(name, query=query, attn_mask=mask)
-    errors.check_alike(name, query, key=key, value=value)
+    errors.check_alike(name, query=query, key=key, value=value)
     check_floating(name, query)
     shapes = [tuple(x.shape) for x in (query, key, value)]
     if (
@@ -70,6 +70,12 @@ def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_ca
             "and key must agree in width, and key and value in length."
         )
     if mask is not None and is_causal:
-        raise RuntimeError("Give attn_mask or is_causal=True, not both. Join the masks with &.")
+        raise RuntimeError(
+            "Give attn_mask or is_causal=True, not both. To make a bool mask causal, pass "
+            "attn_mask.tril(), where its last two axes are the queries and the keys."
+        )
     if mask is not None and mask.dtype not in (dtypes.bool_, dtypes.float32, query.dtype):
-        raise RuntimeError(f"attn_mask is bool or of the query's dtype, not {mask.dtype.name}.")
+        raise RuntimeError(
+            f"attn_mask is bool or of the query's dtype, not {mask.dtype.name}. Convert a mask of "
+            f"0 and 1 with .bool(), and one to add to the scores with .to('{query.dtype.name}')."
+        )

@@ -18,6 +18,7 @@ from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
 from edutensor.nn import errors, windows
 from edutensor.nn.dense import WeightedSum
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.shapes import pad
 from edutensor.nn.windows import Pair, pair
 from edutensor.ops.errors import check_floating
@@ -122,7 +123,7 @@ def conv2d(
     groups: int = 1,
 ) -> Tensor:
     """Slide filters `(out_channels, in_channels / groups, rows, columns)` over images."""
-    errors.check_alike("conv2d", input, weight=weight, bias=bias)
+    errors.check_alike("conv2d", input=input, weight=weight, bias=bias)
     check_floating("conv2d", input)
     images, groups = windows.as_batch("conv2d", input), operator.index(groups)
     errors.check_filters(input, weight, groups)
@@ -150,6 +151,7 @@ def conv2d(
 class Conv2d(WeightedSum):
     """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
 
+    @takes_settings
     def __init__(
         self,
         in_channels: int,

@@ -13,6 +13,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.op import Op
 from edutensor.nn import errors, init
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.linalg import MATMUL, dense_matmul
@@ -48,7 +49,7 @@ LINEAR = Op(
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`, for a weight of shape `(out_features, in_features)`."""
-    errors.check_alike("linear", input, weight=weight, bias=bias)
+    errors.check_alike("linear", input=input, weight=weight, bias=bias)
     if weight.ndim != 2 or input.shape[-1:] != weight.shape[1:]:
         raise errors.wrong_features(input, weight)
     errors.check_shape("linear", weight.shape[:1], bias=bias)
@@ -90,6 +91,7 @@ class Linear(WeightedSum):
 
     _shown = ("in_features", "out_features")
 
+    @takes_settings
     def __init__(
         self,
         in_features: int,

@@ -12,6 +12,7 @@ from typing import Self
 from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.nn import errors, init
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.shapes import device_arange
@@ -36,7 +37,10 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     labels, low, high = _indices(tensor)
     classes = high + 1 if num_classes == -1 else operator.index(num_classes)
     if low < 0 or (labels.numel() and high >= classes):
-        raise errors.bad_label(low if low < 0 else high, classes)
+        raise BadIndexError(
+            f"Label {low if low < 0 else high} is out of bounds for {classes} classes. "
+            + ("Count the labels from 0." if low < 0 else f"Pass num_classes={high + 1} or more.")
+        )
     if classes < 1:
         raise RuntimeError(f"one_hot needs num_classes, above 0, for shape {tuple(tensor.shape)}.")
     return labels.unsqueeze(-1).eq(Tensor._wrap(device_arange(classes, labels.device))).long()
@@ -55,9 +59,12 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
         raise RuntimeError(f"An embedding's weight is a matrix, not shape {tuple(weight.shape)}.")
     (rows, width), (indices, low, high) = weight.shape, _indices(input)
     if low < 0 or high >= rows:
+        fix = f"num_embeddings must be the size of the vocabulary: {high + 1} at least."
+        if low < 0:
+            fix = "Count from 0. For padding, set one row aside, and name it with padding_idx."
         raise BadIndexError(
             f"Index {low if low < 0 else high} is out of range for an embedding of {rows} rows, "
-            f"which go from 0 to {rows - 1}. num_embeddings must be the size of the vocabulary."
+            f"which go from 0 to {rows - 1}. {fix}"
         )
     column = indices.reshape(indices.numel(), 1)
     out = GATHER(weight, column.expand(-1, width), 0)
@@ -69,6 +76,7 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
 class Embedding(Module):
     """A table of `num_embeddings` learned vectors, each of `embedding_dim` numbers."""
 
+    @takes_settings
     def __init__(
         self,
         num_embeddings: int,
@@ -89,6 +97,7 @@ class Embedding(Module):
         cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None
     ) -> Self:
         """A layer over a given matrix, which is not trained unless `freeze` is False."""
+        errors.check_tensors("from_pretrained", input=embeddings)
         if embeddings.ndim != 2:
             raise errors.ShapeError(f"embeddings is a matrix, not shape {tuple(embeddings.shape)}.")
         layer = cls(len(embeddings), 0, padding_idx, device=embeddings.device)

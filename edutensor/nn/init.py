@@ -8,7 +8,9 @@ import math
 from typing import TYPE_CHECKING
 
 from edutensor import absent
+from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
+from edutensor.ops.errors import to_tensor
 from edutensor.ops.sampling import Generator
 from edutensor.tensors.core import Tensor
 
@@ -26,12 +28,21 @@ __all__ = [
 ]
 
 
+def _checked(tensor: Tensor) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        fix = "Pass its .weight, or its .bias." if hasattr(tensor, "weight") else to_tensor(tensor)
+        if tensor is None:
+            fix = "A layer with bias=False has None for its bias: skip that."
+        raise TypeError(f"An initializer fills a tensor, not {describe(tensor)}. {fix}")
+    return tensor
+
+
 @no_grad()
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
     """Fill with values from a uniform distribution, from `a` to `b`."""
-    return tensor.uniform_(a, b, generator=generator)
+    return _checked(tensor).uniform_(a, b, generator=generator)
 
 
 @no_grad()
@@ -39,13 +50,13 @@ def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
     """Fill with values from a normal distribution."""
-    return tensor.normal_(mean, std, generator=generator)
+    return _checked(tensor).normal_(mean, std, generator=generator)
 
 
 @no_grad()
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Fill with one value."""
-    return tensor.fill_(val)
+    return _checked(tensor).fill_(val)
 
 
 def zeros_(tensor: Tensor) -> Tensor:
@@ -73,7 +84,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 def _fans(weight: Tensor) -> dict[str, int]:
     """How many inputs reach one output, and how many outputs one input reaches."""
-    if weight.ndim < 2:
+    if _checked(weight).ndim < 2:
         raise ValueError(
             f"This rule counts inputs and outputs, so it needs a weight of two axes or more, not "
             f"shape {tuple(weight.shape)}. For a bias, use zeros_."

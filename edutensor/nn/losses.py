@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
+from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
-from edutensor.nn import errors
+from edutensor.nn import errors, loss_errors
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import GATHER, SCATTER_ADD, index_range
@@ -35,7 +37,7 @@ def _reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> T
 def _check_pairs(name: str, input: Tensor, target: Tensor, **others: Tensor | None) -> None:
     errors.check_tensors(name, input=input, target=target, **others)
     if input.shape != target.shape:
-        raise errors.mismatched_targets(name, input, target, input.shape)
+        raise loss_errors.mismatched_targets(name, input, target)
 
 
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
@@ -77,27 +79,32 @@ def log_sigmoid(x: Tensor) -> Tensor:
 
 def _class_axis(name: str, input: Tensor, target: Tensor, weight: Tensor | None) -> int:
     errors.check_tensors(name, input=input, target=target, weight=weight)
-    check_floating(name, input)
+    if not input.dtype.is_floating_point:
+        raise loss_errors.not_scores(name, input, target)
     if not input.ndim:
         raise errors.ShapeError(f"{name} needs a score for each class, but the input is 0-d.")
     axis = min(input.ndim - 1, 1)
-    errors.check_alike(name, input, weight=weight)
-    errors.check_shape(name, (input.shape[axis],), weight=weight)
+    if weight is not None:
+        if input.ndim > 2 and target.shape == input.shape[:-1] != _without(input, axis):
+            raise loss_errors.mismatched_labels(name, input, target, _without(input, axis))
+        errors.check_alike(name, input=input, weight=weight)
+        errors.check_shape(name, (input.shape[axis],), weight=weight)
     return axis
+
+
+def _without(input: Tensor, axis: int) -> Shape:
+    return input.shape[:axis] + input.shape[axis + 1 :]
 
 
 def _labels(
     name: str, input: Tensor, target: Tensor, axis: int, ignore_index: int
 ) -> tuple[Tensor, Tensor | None]:
     """Labels that are safe to index with, and which of them count: None if all do."""
-    wanted, classes = input.shape[:axis] + input.shape[axis + 1 :], input.shape[axis]
-    if target.dtype.is_floating_point or target.dtype is dtypes.bool_:
-        raise RuntimeError(
-            f"{name} takes class numbers as targets, and these are {target.dtype.name}, of shape "
-            f"{tuple(target.shape)}. Convert them with .long()."
-        )
+    wanted, classes = _without(input, axis), input.shape[axis]
     if target.shape != wanted:
-        raise errors.mismatched_targets(name, input, target, wanted)
+        raise loss_errors.mismatched_labels(name, input, target, wanted)
+    if target.dtype.is_floating_point or target.dtype is dtypes.bool_:
+        raise loss_errors.not_labels(name, target)
     labels, counted = target._convert(target.device, dtypes.int64, "promotion"), None
     low, high = index_range(labels)
     if low <= ignore_index <= high:
@@ -105,7 +112,7 @@ def _labels(
         labels = where(counted, labels, 0)
         low, high = index_range(labels)
     if low < 0 or high >= classes:
-        raise errors.bad_label(low if low < 0 else high, classes)
+        raise loss_errors.bad_label(low if low < 0 else high, classes)
     return labels, counted
 
 
@@ -206,6 +213,7 @@ class _Loss(Module):
 class MSELoss(_Loss):
     """`mse_loss`, as a module."""
 
+    @takes_settings
     def __init__(self, *, reduction: str = "mean") -> None:
         super().__init__(reduction)
 
@@ -216,6 +224,7 @@ class MSELoss(_Loss):
 class BCEWithLogitsLoss(_Loss):
     """`binary_cross_entropy_with_logits`, as a module."""
 
+    @takes_settings
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -234,6 +243,7 @@ class BCEWithLogitsLoss(_Loss):
 class NLLLoss(_Loss):
     """`nll_loss`, as a module."""
 
+    @takes_settings
     def __init__(
         self, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
     ) -> None:
@@ -249,6 +259,7 @@ class NLLLoss(_Loss):
 class CrossEntropyLoss(_Loss):
     """`cross_entropy`, as a module."""
 
+    @takes_settings
     def __init__(
         self,
         weight: Tensor | None = None,

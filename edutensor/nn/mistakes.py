@@ -5,20 +5,24 @@ The worst of them raise nothing in PyTorch: the model runs, and part of it never
 
 from __future__ import annotations
 
+import functools
+import inspect
 import traceback
 import warnings
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from edutensor.autograd.errors import describe
 from edutensor.events.position import is_library
 from edutensor.nn.parameter import Parameter
+from edutensor.ops.errors import to_tensor
 from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
     from edutensor.nn.module import Module
 
 _PLAIN = (list, tuple, set, dict)
+Init = TypeVar("Init", bound=Callable[..., None])
 
 
 def name_the_layer(error: Exception, caller: Module) -> None:
@@ -35,6 +39,55 @@ def name_the_layer(error: Exception, caller: Module) -> None:
             place = f"layer {path!r} ({name}) of {type(caller).__name__}" if path else name
             error.args = (f"In {place}: {message}",)
             return
+
+
+def takes_settings(init: Init) -> Init:
+    """For a layer's `__init__`: refuse the data that was meant for its call, as in `ReLU(x)`."""
+    names = init.__code__.co_varnames[1 : init.__code__.co_argcount]
+
+    @functools.wraps(init)
+    def checked(self: Module, *args: Any, **kwargs: Any) -> None:
+        for x, name in zip(args, (*names, None), strict=False):
+            if isinstance(x, Tensor) and name != "weight" and not (name and _is_setting(x)):
+                inputs = ", ".join(_required(self.forward))
+                raise TypeError(
+                    f"{type(self).__name__}(...) makes a module from its settings, but was given "
+                    f"a tensor ({describe(x)}). Make the module first, and then call it: "
+                    f"{_making(type(self))}({inputs})."
+                )
+        init(self, *args, **kwargs)
+
+    return cast(Init, checked)
+
+
+def _is_setting(x: Tensor) -> bool:
+    """One number, or a few sizes."""
+    return x.ndim < 2 and (x.numel() == 1 or not x.dtype.is_floating_point)
+
+
+def _required(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    return [p.name for p in named if p.default is p.empty or p.name == "dim"]
+
+
+def _making(kind: type) -> str:
+    return f"{kind.__name__}({', '.join(_required(kind))})"
+
+
+def no_forward(module: Module) -> NotImplementedError:
+    fix = "Define one."
+    if type(module).__name__ in ("ModuleList", "ModuleDict"):
+        fix = "Call its layers one by one, or use Sequential, which runs them in a row."
+    return NotImplementedError(f"{type(module).__name__} has no forward(). {fix}")
+
+
+def check_parameters(name: str, given: object) -> None:
+    """A model, or its method, stands where its parameters are due."""
+    if callable(given) or not isinstance(given, Iterable):
+        raise TypeError(
+            f"{name} takes several tensors, not {describe(given)}. Pass model.parameters()."
+        )
 
 
 def not_initialised(module: Module) -> AttributeError:
@@ -58,17 +111,30 @@ def check_member(module: Module, name: str, value: object, kind: type) -> None:
         )
     if value is None or isinstance(value, kind):
         return
-    fix = ""
-    if isinstance(value, type) and issubclass(value, kind):
-        fix = f" Call the class to make one: {value.__name__}()."
-    elif kind is Parameter and isinstance(value, Tensor):
-        fix = " Wrap it in Parameter(...), or write into the old one with copy_ under no_grad."
-    elif isinstance(value, _PLAIN):
-        fix = " Unpack it, as in Sequential(*layers)."
     raise TypeError(
         f"{name!r} of {type(module).__name__} must be a {kind.__name__} or None, not "
-        f"{describe(value)}.{fix}"
+        f"{describe(value)}. {_to_member(module, value, kind)}".strip()
     )
+
+
+def _to_member(module: Module, value: object, kind: type) -> str:
+    if kind is Tensor:
+        return to_tensor(value)
+    if kind is Parameter and isinstance(value, Tensor):
+        return "Wrap it in Parameter(...), or write into the old one with copy_ under no_grad."
+    if kind is Parameter:
+        return "Make one of the values with Parameter(tensor(...))."
+    if isinstance(value, type) and issubclass(value, kind):
+        return f"Call the class to make one: {_making(value)}."
+    if callable(value):
+        return "Use the layer for that function, such as nn.ReLU() for relu, or write a Module."
+    if isinstance(value, dict):
+        return "Make one module of it, with Sequential(layers) or ModuleDict(layers)."
+    if isinstance(value, list | tuple | set | Iterator):
+        if type(module).__name__ == "Sequential":
+            return "Unpack it, as in Sequential(*layers)."
+        return "Make one module of it, with Sequential(*layers) or ModuleList(layers)."
+    return ""
 
 
 def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:

@@ -39,7 +39,9 @@ class Module:
     _unsaved: set[str]  # the buffers that `state_dict` leaves out
     _forward_hooks: dict[object, Callable[..., Any]]
     _shown: tuple[str, ...] = ()  # the attributes that `extra_repr` lists
+    _optional_state: tuple[str, ...] = ()  # the buffers that a loaded state may lack
 
+    @mistakes.takes_settings
     def __init__(self) -> None:
         vars(self).update({name: {} for name in (*_TABLES, "_forward_hooks")})
         vars(self).update(training=True, _unsaved=set())
@@ -52,7 +54,7 @@ class Module:
 
         def forward(self, *args, **kwargs):
             """Compute the result. Call the module itself rather than this, so that hooks run."""
-            raise NotImplementedError(f"{type(self).__name__} has no forward(). Define one.")
+            raise mistakes.no_forward(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         try:

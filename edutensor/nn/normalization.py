@@ -14,6 +14,7 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.modes import no_grad
 from edutensor.nn import errors, init
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.errors import check_floating
@@ -31,9 +32,8 @@ def _checked(name: str, input: Tensor, shape: Shape, **others: Tensor | None) ->
     check_floating(name, input)
     errors.check_shape(name, shape, **others)
     wide = dtypes.working(input.dtype)
-    errors.check_alike(
-        name, input, **{k: x for k, x in others.items() if x is not None and x.dtype is not wide}
-    )
+    narrow = {role: x for role, x in others.items() if x is not None and x.dtype is not wide}
+    errors.check_alike(name, input=input, **narrow)
     return input._convert(input.device, wide, "precision")
 
 
@@ -135,6 +135,7 @@ class _Norm(Module):
 class LayerNorm(_Norm):
     """`layer_norm`, with its weight and bias."""
 
+    @takes_settings
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -161,10 +162,12 @@ class LayerNorm(_Norm):
 class _BatchNorm(_Norm):
     _shapes: tuple[str, ...]
     _ndims: tuple[int, ...]
+    _optional_state = ("num_batches_tracked",)  # older and converted checkpoints lack it
     running_mean: Tensor | None
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
 
+    @takes_settings
     def __init__(
         self,
         num_features: int,
@@ -201,9 +204,12 @@ class _BatchNorm(_Norm):
     def forward(self, input: Tensor) -> Tensor:
         errors.check_tensors("batch_norm", input=input)
         if input.ndim not in self._ndims:
+            fix = "BatchNorm2d is for a batch of images, and BatchNorm1d for vectors or sequences."
+            if input.ndim + 1 in self._ndims and input.shape[0] == self.num_features:
+                fix += " If this is one example, make it a batch: input.unsqueeze(0)."
             raise errors.ShapeError(
                 f"This layer takes {' or '.join(self._shapes)}, not shape {tuple(input.shape)}. "
-                "BatchNorm2d is for a batch of images, and BatchNorm1d for vectors or sequences."
+                + fix
             )
         is_frozen = self.training and not self.track_running_stats
         mean, variance = (None, None) if is_frozen else (self.running_mean, self.running_var)

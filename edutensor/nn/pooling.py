@@ -16,6 +16,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
 from edutensor.nn import errors, windows
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.nn.shapes import device_arange, pad
 from edutensor.nn.windows import Pair
@@ -147,6 +148,7 @@ class MaxPool2d(_Pool):
 
     _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
+    @takes_settings
     def __init__(
         self,
         kernel_size: Pair,
@@ -169,6 +171,7 @@ class AvgPool2d(_Pool):
 
     _shown = ("kernel_size", "stride", "padding")
 
+    @takes_settings
     def __init__(
         self,
         kernel_size: Pair,

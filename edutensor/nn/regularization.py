@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from edutensor.nn import errors
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.ops import sampling
 from edutensor.ops.errors import check_floating
@@ -36,6 +37,7 @@ class Dropout(Module):
 
     _shown = ("p", "inplace")
 
+    @takes_settings
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
         errors.check_probability("p", p)

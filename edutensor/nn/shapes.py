@@ -11,6 +11,7 @@ from edutensor.arrays.dtypes import Number
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
 from edutensor.nn import errors
+from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.ops.errors import check_fits
 from edutensor.ops.joining import cat
@@ -34,11 +35,13 @@ class Flatten(Module):
 
     _shown = ("start_dim", "end_dim")
 
+    @takes_settings
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
         self.start_dim, self.end_dim = start_dim, end_dim
 
     def forward(self, input: Tensor) -> Tensor:
+        errors.check_tensors("Flatten", input=input)
         return input.flatten(self.start_dim, self.end_dim)
 
 
@@ -71,6 +74,7 @@ def pad(
     The border holds a "constant" `value`, or the input's own edge: "reflect" mirrors it,
     "replicate" repeats it and "circular" wraps around.
     """
+    errors.check_tensors("pad", input=input)
     errors.check_choice("mode", mode, ("constant", "reflect", "replicate", "circular"))
     widths = sizes_of([pad])
     if len(widths) % 2 or len(widths) > 2 * input.ndim:

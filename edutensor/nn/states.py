@@ -37,7 +37,13 @@ def load(module: Module, state: Mapping[str, Any], strict: bool) -> Incompatible
             "Get one from model.state_dict(), or from a file with load(path)."
         )
     own = module.state_dict(keep_vars=True)
-    keys = IncompatibleKeys([k for k in own if k not in state], [k for k in state if k not in own])
+    optional = {
+        f"{path}.{name}" if path else name
+        for path, layer in module._tree()
+        for name in layer._optional_state
+    }
+    missing = [key for key in own if key not in state and key not in optional]
+    keys = IncompatibleKeys(missing, [key for key in state if key not in own])
     shared = [key for key in own if key in state]
     problems = [problem for key in shared if (problem := _mismatch(key, own[key], state[key]))]
     if strict and keys.unexpected_keys:
@@ -48,8 +54,7 @@ def load(module: Module, state: Mapping[str, Any], strict: bool) -> Incompatible
         raise RuntimeError(
             f"This state does not fit {type(module).__name__}, so nothing was loaded.\n  "
             + "\n  ".join(problems)
-            + "\nBuild the model as it was when it was saved. To load only a part, leave the "
-            "other keys out and pass strict=False."
+            + f"\n{_remedy(keys, state)}"
         )
     written = {tensor.storage() for tensor in own.values() if tensor.layout.name == "strided"}
     values = {}
@@ -64,6 +69,24 @@ def load(module: Module, state: Mapping[str, Any], strict: bool) -> Incompatible
             path, _, name = key.rpartition(".")
             dict(module._tree())[path]._buffers[name] = value
     return keys
+
+
+def _remedy(keys: IncompatibleKeys, state: Mapping[str, Any]) -> str:
+    missing = set(keys.missing_keys)
+    for key in keys.unexpected_keys if missing else ():
+        if isinstance(state[key], Mapping) and missing <= state[key].keys():
+            return f"The model's state is one entry of this checkpoint: pass state[{key!r}]."
+        prefix = str(key).removesuffix(keys.missing_keys[0])
+        if prefix.endswith(".") and all(prefix + name in state for name in missing):
+            return (
+                "It was saved from a module around this one. Take the prefix off: "
+                f"{{k.removeprefix({prefix!r}): v for k, v in state.items() "
+                f"if k.startswith({prefix!r})}}."
+            )
+    return (
+        "Build the model as it was when it was saved. To load only a part, leave the other keys "
+        "out and pass strict=False."
+    )
 
 
 def _mismatch(key: str, own: Tensor, value: object) -> str | None:

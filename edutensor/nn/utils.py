@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from edutensor import absent
 from edutensor.autograd.modes import no_grad
+from edutensor.nn.mistakes import check_parameters
 from edutensor.ops.joining import stack
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import zeros
@@ -24,6 +25,7 @@ def clip_grad_norm_(
     It returns the norm that they had. The factor stays on the device, so the host never waits.
     """
     tensors = [parameters] if isinstance(parameters, Tensor) else parameters
+    check_parameters("clip_grad_norm_", tensors)
     if not (grads := [p.grad for p in tensors if p.grad is not None]):
         return zeros(())
     order = float(norm_type)

@@ -47,7 +47,8 @@ def as_batch(name: str, images: Tensor) -> Tensor:
     if images.ndim not in (3, 4) or 0 in images.shape[-3:]:
         raise ShapeError(
             f"{name} takes images of shape (n, channels, height, width), or one without the n, "
-            f"not {tuple(images.shape)}. If they are flat, use .view(-1, 1, height, width)."
+            f"not {tuple(images.shape)}. If they are flat, use .view(-1, channels, height, width); "
+            "for one grey image, .unsqueeze(0)."
         )
     return images if images.ndim == 4 else images.unsqueeze(0)
 

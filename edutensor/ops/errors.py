@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,11 +58,29 @@ def to_tensor(x: object) -> str:
     """The advice for something that stands where a tensor is due."""
     if getattr(type(x), "_fields", None) == ("values", "indices"):  # from max(dim), sort or topk
         return "That is a pair of tensors: take its .values or its .indices."
+    if x is None:
+        return "Look for a missing `return`, or for a .grad that was read before backward()."
+    if inspect.ismethod(x):
+        return f"Call it, with parentheses: .{x.__name__}()."
+    if callable(x):
+        return "Call it, and pass on its result."
+    if isinstance(x, list | tuple) and any(map(is_tensor, x)):
+        is_even = all(is_tensor(item) and item.shape == x[0].shape for item in x)
+        return "Join its tensors with stack(...)." if is_even else "Unpack it, and pass one tensor."
+    if isinstance(x, str):
+        return "Check the order of the arguments, and give a setting by its name."
+    if isinstance(x, Iterator):
+        return "Collect its items first, with list(...)."
     return "Make a tensor of it with tensor(...)."
 
 
 def not_sizes(arguments: Sequence[Any]) -> TypeError:
     given = arguments[0] if len(arguments) == 1 else tuple(arguments)
+    if is_tensor(given) and given.ndim:
+        return TypeError(
+            f"Sizes and strides are whole numbers, such as (2, 3), not {describe(given)}. "
+            "For the sizes of a tensor, use its .shape."
+        )
     return TypeError(
         f"Sizes and strides are whole numbers, such as (2, 3), not {given!r:.80}. "
         "If you divided, use // rather than /."
@@ -134,16 +153,32 @@ def no_view(array: Array, shape: Shape) -> RuntimeError:
 
 
 def check_tensor_list(name: str, tensors: object) -> None:
-    if not isinstance(tensors, Sequence) or not all(map(is_tensor, tensors)):
+    if not isinstance(tensors, Sequence):
         raise TypeError(f"{name} takes a list of tensors, as in {name}([a, b]).")
+    for number, x in enumerate(tensors):
+        if not is_tensor(x):
+            raise TypeError(
+                f"{name} takes a list of tensors, but item {number} is {describe(x)}. "
+                + to_tensor(x)
+            )
     if not tensors:
         raise EmptyListError(f"{name} needs at least one tensor, but the list is empty.")
 
 
 def cannot_join(name: str, tensors: Sequence[Tensor], rule: str) -> RuntimeError:
     shapes = ", ".join(dict.fromkeys(str(tuple(x.shape)) for x in tensors))
-    other = " To join along a new axis, use stack." if name == "cat" else " Pad them, or use cat."
-    return RuntimeError(f"{name} cannot join the shapes {shapes}: they must {rule}.{other}")
+    first, fix = tensors[0], "Pad or reshape them to fit."
+    if any(x.ndim != first.ndim for x in tensors):
+        fix = "Give them the same number of axes, with unsqueeze."
+    else:
+        uneven = [
+            a for a in range(first.ndim) if any(x.shape[a] != first.shape[a] for x in tensors)
+        ]
+        if not uneven:
+            fix = "To join along a new axis, use stack."
+        elif len(uneven) == 1:
+            fix = f"Pad them, or use cat with dim={uneven[0]}."
+    return RuntimeError(f"{name} cannot join the shapes {shapes}: they must {rule}. {fix}")
 
 
 def length_along(name: str, x: Tensor, dim: int) -> int:
@@ -170,7 +205,10 @@ def matmul_dtypes(a: Tensor, b: Tensor) -> RuntimeError:
 
 
 def not_indices(dtype: DType) -> BadIndexError:
-    return BadIndexError(f"Indices are int32 or int64, not {dtype.name}. Convert with .long().")
+    fix = "Convert a tensor with .long(), and a number with int()."
+    if dtype is dtypes.uint8:
+        fix = "Convert positions with .long(), and a mask with .bool()."
+    return BadIndexError(f"Indices are int32 or int64, not {dtype.name}. {fix}")
 
 
 def out_of_range(value: int, least: int, size: int, axis: int) -> BadIndexError:
@@ -219,7 +257,7 @@ def cannot_grow(values: Tensor, x: Tensor) -> RuntimeError:
     return RuntimeError(
         f"Values of shape {tuple(values.shape)} cannot be written into shape {tuple(x.shape)}: in "
         "place, the target keeps its shape, so they must broadcast to it. "
-        "For a larger result, use x = x + y, not x += y."
+        "Reshape the values to fit. For a larger result, use x = x + y, not x += y."
     )
 
 

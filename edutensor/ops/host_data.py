@@ -58,7 +58,7 @@ def _converted(
     data: Any, values: NDArray[Any], dtype: DType | None, carried: set[str]
 ) -> NDArray[Any]:
     if values.dtype.kind not in "biuf" and not (dtype and _all_real(values)):
-        raise DataError(_not_numbers(values))
+        raise DataError(not_numbers(values))
     if dtype is None:
         return values.astype(_inferred(values, carried).numpy, copy=False)
     try:
@@ -175,7 +175,7 @@ def _is_real(x: object) -> bool:
     )
 
 
-def _not_numbers(values: NDArray[Any]) -> str:
+def not_numbers(values: NDArray[Any]) -> str:
     if values.dtype.kind in "SUT":
         return "A tensor holds numbers, and this data has strings. Turn them into numbers first."
     if values.dtype.kind == "c":

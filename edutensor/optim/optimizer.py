@@ -8,17 +8,22 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Real
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from edutensor import optimizer_state
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import enable_grad, no_grad
 from edutensor.events.observer import listener
-from edutensor.nn.module import Module, clear_gradient
+from edutensor.nn.mistakes import check_parameters
+from edutensor.nn.module import clear_gradient
 from edutensor.tensors.core import Tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+_PASS = "Pass model.parameters(), or a list of your own tensors."
 
 
 class Optimizer:
@@ -27,9 +32,15 @@ class Optimizer:
     _per_element: tuple[str, ...] = ()  # the state that has its parameter's shape
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
-        if isinstance(params, Tensor | Module) or not isinstance(params, Iterable):
-            fix = "[tensor]" if isinstance(params, Tensor) else "model.parameters()"
-            raise TypeError(f"An optimizer takes several tensors, not {describe(params)}: {fix}.")
+        if isinstance(params, Tensor):
+            raise TypeError(
+                f"An optimizer takes several tensors, not one ({describe(params)}). "
+                "Put it in a list: [tensor]."
+            )
+        if isinstance(params, dict) and params:
+            fix = "Put a group in a list: [{'params': ...}]." if "params" in params else _PASS
+            raise TypeError(f"An optimizer takes a list of tensors or of groups, not a dict. {fix}")
+        check_parameters("An optimizer", params)
         if not (given := list[Any](params)):
             raise ValueError(
                 "The optimizer got an empty parameter list. Either the model has no Parameter, or "
@@ -54,6 +65,8 @@ class Optimizer:
         params = param_group["params"]
         if isinstance(params, set):
             raise TypeError("A set's order changes from run to run. Give the parameters as a list.")
+        if not isinstance(params, Tensor):
+            check_parameters("A parameter group", params)
         # The caller's own dict becomes the group, so it must not keep a used-up iterator.
         params = param_group["params"] = [params] if isinstance(params, Tensor) else list(params)
         names = {}
@@ -115,7 +128,10 @@ class Optimizer:
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take over a copy of a saved state, on the devices of the parameters: all, or none."""
         if not isinstance(state_dict, Mapping) or not {"state", "param_groups"} <= set(state_dict):
-            raise ValueError("An optimizer's state has the keys 'state' and 'param_groups'.")
+            raise ValueError(
+                "An optimizer's state has the keys 'state' and 'param_groups'. Pass what "
+                "optimizer.state_dict() gave, which may be one entry of a checkpoint."
+            )
         saved = state_dict["param_groups"]
         sizes = [[len(g["params"]) for g in groups] for groups in (saved, self.param_groups)]
         if sizes[0] != sizes[1]:
@@ -172,9 +188,13 @@ def _is_empty(state: object) -> bool:
 
 def _check_parameter(number: int, parameter: object, seen: set[Tensor]) -> None:
     if not isinstance(parameter, Tensor):
+        fix = _PASS
+        if isinstance(parameter, Iterator | list) or hasattr(parameter, "parameters"):
+            fix = "Unpack each model's parameters: [*a.parameters(), *b.parameters()]."
+        if isinstance(parameter, Real | np.ndarray):
+            fix = "Make it a tensor of floats with tensor(..., requires_grad=True), and use that."
         raise TypeError(
-            f"An optimizer updates tensors, but parameter {number} is {describe(parameter)}. "
-            "Pass model.parameters()."
+            f"An optimizer updates tensors, but parameter {number} is {describe(parameter)}. {fix}"
         )
     if node := parameter.grad_fn:
         raise ValueError(
@@ -192,6 +212,8 @@ def _check_parameter(number: int, parameter: object, seen: set[Tensor]) -> None:
 def check_settings(group: Mapping[str, Any], *names: str) -> None:
     """These settings are not negative, and none is asked for that we lack."""
     for name in names:
+        if isinstance(group[name], str):  # as YAML reads 1e-3
+            raise TypeError(f"{name} is a number, not the text {group[name]!r}. Use float(...).")
         if not group[name] >= 0:
             raise ValueError(f"{name} must be 0 or more, not {group[name]}.")
     for name in ("foreach", "fused", "capturable", "differentiable"):

@@ -45,6 +45,8 @@ def _checked_shape(
         raise RuntimeError(
             f"The indices have {len(coordinates)} rows, but the size is {given}. "
             "They need a row for each axis, and a column for each entry."
+            + " For a list of places, pass tensor(indices).T."
+            * (len(coordinates) == count > 0)
         )
     shape = []
     for axis, along in enumerate(coordinates):

@@ -60,7 +60,8 @@ def to_sparse(x: Tensor) -> SparseTensor:
 @traced
 def to_sparse_csr(x: Tensor) -> SparseTensor:
     if x.ndim != 2:
-        raise RuntimeError(f"CSR is for matrices, not shape {tuple(x.shape)}. Use .to_sparse().")
+        fix = "Use .to_sparse()." if x.ndim else "Use .reshape(1, 1) first."
+        raise RuntimeError(f"CSR is for matrices, not shape {tuple(x.shape)}. {fix}")
     coo = x.coalesce() if isinstance(x, SparseTensor) else to_sparse(x)
     rows, columns = coo._coordinates()
     parts = {

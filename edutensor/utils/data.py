@@ -13,7 +13,10 @@ import numpy as np
 from edutensor import absent
 from edutensor.arrays import dtypes
 from edutensor.autograd.errors import describe
+from edutensor.autograd.variable import is_tensor
 from edutensor.datasets.examples import Examples
+from edutensor.ops.errors import to_tensor
+from edutensor.ops.host_data import DataError
 from edutensor.ops.host_room import check_room, room_for
 from edutensor.ops.joining import stack
 from edutensor.ops.sampling import Generator, stream
@@ -38,7 +41,12 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     def __init__(self, *tensors: Tensor) -> None:
         for x in tensors:
             if not isinstance(x, Tensor):
-                raise TypeError(f"TensorDataset takes tensors, not {describe(x)}. Use tensor(...).")
+                fix = to_tensor(x)
+                if len(tensors) == 1 and isinstance(x, list | tuple) and any(map(is_tensor, x)):
+                    fix = "Unpack it, as in TensorDataset(*tensors), or stack(...) its examples."
+                raise TypeError(f"TensorDataset takes tensors, not {describe(x)}. {fix}")
+            if not x.ndim:
+                raise TypeError("A 0-d tensor has no rows. Give one value for each example.")
         if len({len(x) for x in tensors}) != 1:
             raise _SizeError(
                 f"Size mismatch between tensors: they have {[len(x) for x in tensors]} rows, but "
@@ -87,6 +95,8 @@ def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
     """Deal the examples out at random, into parts of given lengths or fractions."""
+    if not isinstance(lengths, Iterable):
+        raise TypeError(f"lengths has an entry for each part, as in [0.8, 0.2], not {lengths!r}.")
     total, sizes = len(_by_example(dataset)), [int(n) for n in lengths]
     if math.isclose(sum(lengths), 1):
         sizes = [math.floor(total * fraction) for fraction in lengths]
@@ -102,6 +112,16 @@ def random_split(
 def default_collate(batch: Sequence[Any]) -> Any:
     """Stack examples along a new first axis. Tuples and dicts are stacked part by part."""
     first = batch[0]
+    if isinstance(first, Tensor | np.ndarray):
+        shapes = {tuple(x.shape) for x in batch if isinstance(x, Tensor | np.ndarray)}
+        if len(shapes) > 1:
+            fix = "Pad them, in __getitem__ or in a collate_fn."
+            if len(batch) == 2 and len({shape[:1] for shape in shapes}) == 1:
+                fix = "If they are all inputs and all labels, give TensorDataset(inputs, labels)."
+            raise DataError(
+                f"The examples of a batch have the shapes {sorted(shapes)}, and must all be alike. "
+                + fix
+            )
     if isinstance(first, Tensor):
         return stack(batch)
     if isinstance(first, str | bytes):
@@ -140,6 +160,11 @@ class DataLoader(Generic[T]):
         drop_last: bool = False,
         generator: Generator | None = None,
     ) -> None:
+        if isinstance(batch_size, Tensor | np.ndarray) and math.prod(batch_size.shape) > 1:
+            raise DataError(
+                "DataLoader takes one data set, and then the batch size. Pair the tensors up: "
+                "DataLoader(TensorDataset(inputs, labels), batch_size)."
+            )
         if isinstance(batch_size, bool) or not hasattr(batch_size, "__index__") or batch_size < 1:
             raise ValueError(f"batch_size is a whole number above 0, not {batch_size!r}.")
         if num_workers or pin_memory:
@@ -150,7 +175,11 @@ class DataLoader(Generic[T]):
         if shuffle and sampler is not None:
             raise ValueError("A sampler decides the order by itself. Leave shuffle out.")
         if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__"):
-            raise TypeError(f"{type(dataset).__name__} needs __len__ and __getitem__ to be loaded.")
+            is_stream = isinstance(dataset, Iterable)
+            raise TypeError(
+                f"{type(dataset).__name__} needs __len__ and __getitem__ to be loaded. "
+                + ("Collect its examples first, with list(...)." if is_stream else "Define both.")
+            )
         self.dataset = _by_example(dataset)
         self.batch_size, self.drop_last = operator.index(batch_size), drop_last
         self.collate_fn, self.generator = collate_fn or default_collate, generator

@@ -52,15 +52,15 @@ def test_the_owner_lives_exactly_as_long_as_the_last_view():
 @pytest.mark.parametrize(
     ("values", "reason"),
     [
-        (np.ones(2, "i2"), "no int16"),
-        (np.ones(2, "c8"), "no complex64"),
-        (np.ones(2, np.dtype("f4").newbyteorder()), "byte order"),
-        (np.zeros(2, "u1,f4")["f1"], "aligned"),
-        (np.ma.masked_array([1.0], [True]), "mask"),
+        (np.ones(2, "i2"), r"no int16.*tensor\(array\)"),
+        (np.ones(2, "c8"), r"no complex64.*\.real"),
+        (np.ones(2, np.dtype("f4").newbyteorder()), r"byte order.*tensor\(array\)"),
+        (np.zeros(2, "u1,f4")["f1"], r"aligned.*tensor\(array\)"),
+        (np.ma.masked_array([1.0], [True]), "mask.*filled"),
     ],
 )
 def test_what_cannot_be_shared_faithfully_is_refused(values, reason):
-    with pytest.raises(TypeError, match=rf"{reason}.*tensor\(array\)"):
+    with pytest.raises(TypeError, match=reason):
         et.from_numpy(values)
 
 

@@ -227,3 +227,25 @@ def test_loading_changes_nothing_if_a_tensor_cannot_be_written(make):
     with pytest.raises(RuntimeError, match="'fixed' is read-only or expanded"):
         layer.load_state_dict({"weight": et.zeros(1), "fixed": et.zeros(2)})
     assert layer.weight.tolist() == [1]
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_state_may_lack_the_count_of_batches_as_in_pytorch(device, strict):
+    def loaded(library, **where):
+        norm = library.nn.BatchNorm1d(2, **where)
+        model = library.nn.Sequential(norm, norm)
+        model(library.eye(2, **where))
+        state = {k: v + 1 for k, v in model.state_dict().items() if "batches" not in k}
+        keys = model.load_state_dict(state, strict)
+        return tuple(keys), norm.num_batches_tracked.item(), norm.bias.tolist()
+
+    assert loaded(et, device=device) == (([], []), 2, [1, 1])
+    assert loaded(pytest.importorskip("torch")) == (([], []), 2, [1, 1])
+
+
+def test_only_batch_norms_count_may_be_missing():
+    own = nn.Module()
+    own.register_buffer("num_batches_tracked", et.tensor(0))
+    assert own.load_state_dict({}, strict=False).missing_keys == ["num_batches_tracked"]
+    with pytest.raises(RuntimeError, match=r"lacks: \['running_mean', 'running_var'\]"):
+        nn.BatchNorm1d(2, affine=False).load_state_dict({})

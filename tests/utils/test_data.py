@@ -125,5 +125,5 @@ def test_an_index_that_is_no_number_means_to_a_loader_what_it_means_to_the_data(
     mask = et.arange(10) > 7
     assert labels(DataLoader(Subset(numbers(), mask.nonzero()), 2)) == [[[8], [9]]]
     assert labels(DataLoader(numbers(), 1, sampler=[[3, 1]])) == [[[3, 1]]]
-    with pytest.raises(RuntimeError, match="stack"):  # and not rows 0 and 1, for False and True
+    with pytest.raises(RuntimeError, match=r"\(0, 10, 1\), \(1, 10, 1\)"):  # not rows 0 and 1
         list(DataLoader(Subset(numbers(), mask), 10))

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 
 from edutensor.arrays.array import Array
 from edutensor.arrays.transfer import download
+from edutensor.autograd.errors import describe
 from edutensor.autograd.variable import is_tensor
+from edutensor.ops.errors import to_tensor
 from edutensor.viz.scene import Point, Scene, colors, measure
 from edutensor.viz.scene.scene import Steps
 
@@ -43,11 +45,15 @@ def argument_names(count: int) -> list[str] | None:
 
 
 def array_of(tensor: object, view: str) -> Array:
-    if not is_tensor(tensor) or tensor.layout.name != "strided":
-        given = f"{tensor.layout.name} tensor" if is_tensor(tensor) else type(tensor).__name__
+    if not is_tensor(tensor):
+        fix = to_tensor(tensor)
+        if isinstance(tensor, list | tuple) and any(map(is_tensor, tensor)):
+            fix = f"Pass them one by one, as in viz.{view}(a, b)."
+        raise TypeError(f"viz.{view} draws dense tensors, and was given {describe(tensor)}. {fix}")
+    if tensor.layout.name != "strided":
         raise TypeError(
-            f"viz.{view} draws dense tensors, and was given a {given}. Make one "
-            "with edutensor.tensor(...), or from a sparse tensor with .to_dense()."
+            f"viz.{view} draws dense tensors, and was given a {tensor.layout.name} tensor. "
+            "Use .to_dense() first."
         )
     return tensor._array
 

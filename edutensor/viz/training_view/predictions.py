@@ -41,7 +41,8 @@ class Evaluator:
         if not self.data.ndim or not 0 < len(self.data) == len(self.labels):
             raise ValueError(
                 f"inputs of shape {self.data.shape} and {len(self.labels)} labels don't match. "
-                "Give one class number for each row of the inputs."
+                "Give one class number for each row of the inputs: for one-hot labels, "
+                "labels.argmax(1)."
             )
         if (odd := self.labels[(self.labels < 0) | (self.labels != self.labels // 1)]).size:
             raise ValueError(
