@@ -1,5 +1,6 @@
 """A student who scrolls back and runs a cell again sees what the text around it describes."""
 
+import random
 import re
 from collections import Counter
 
@@ -26,7 +27,10 @@ def test_any_cell_can_be_run_again_after_any_other(lesson):
     # What one cell takes from another must mean one thing, whichever cells have run since.
     assert [name for name in sorted(borrowed) if setters[name] > 1] == []
 
-    for cell, output in reversed(list(zip(cells, outputs, strict=True))):
+    again = list(zip(cells, outputs, strict=True))[::-1]
+    if lesson.number < 12:  # the capstone's cells are slow, and each makes its own model and device
+        again += random.Random(0).sample(again * 2, 2 * len(again))
+    for cell, output in again:
         code = cell.text(solutions=True)
         assert not any(notebook.run(code).values()), code
         assert "varies" in cell.words or steady(notebook.output) == output, code
@@ -47,7 +51,7 @@ def fragmentation_cells():
 @pytest.mark.parametrize("code", fragmentation_cells(), ids=["today's", "0.1.0's"])
 def test_the_fragmentation_cell_can_be_edited_as_its_text_asks(code):
     notebook = notebook_of(9)
-    code = code.replace("viz.memory(", "(")  # the recording, in place of its view
+    code = code.replace("viz.memory(", "(").replace(".at(-2)", "")  # the recording, not its view
     for deleted, fits in ((2, False), (1, True), (2, False)):
         notebook.run(code.replace("tensors[2]", f"tensors[{deleted}]"))
         assert ("fragmented" not in notebook.output) == fits
