@@ -141,15 +141,15 @@ def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool 
         if "edutensor" not in file.metadata:
             return {name: tensor(name) for name in file.dtypes}
         outline, added = _checked_outline(file)
-        result, homeless = _rebuilt(outline, tensor), []
+        result, unplaced = _rebuilt(outline, tensor), []
         for name in added:
             if place := _place_for(name, result):
                 place[0][place[1]] = tensor(name)
             else:
-                homeless.append(name)
-    if homeless:
+                unplaced.append(name)
+    if unplaced:
         warnings.warn(
-            f"Another tool has added {homeless} to {file.label}, and what was saved has no dict "
+            f"Another tool has added {unplaced} to {file.label}, and what was saved has no dict "
             "with room for that. safetensors.numpy.load_file reads all of the file's tensors.",
             stacklevel=2,
         )

@@ -36,7 +36,7 @@ __all__ = [
     "training",
 ]
 
-_HOMES = {
+_MODULES = {
     "View": "player",
     "broadcast": "broadcast_view",
     "compare": "compare_view",
@@ -57,9 +57,9 @@ sys.modules[f"{__name__}.engine"] = sys.modules[f"{__name__}.engine.view"] = sys
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"there is no view {name!r}; there are {', '.join(_HOMES)}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        if name not in _MODULES:
+            raise AttributeError(f"there is no view {name!r}; there are {', '.join(_MODULES)}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return list(_HOMES)
+        return list(_MODULES)

@@ -224,9 +224,11 @@ class _Broadcast(SteppedView):
             for index, text in texts.items():
                 source = [i if n > 1 else 0 for i, n in zip(index, each.padded, strict=True)]
                 hover = each.name + subscript(source[len(source) - len(each.shape) :])
-                echoes = [axis for axis, i in enumerate(index) if i != source[axis]]
-                steps = since(self._step_of(echoes[0]) if echoes else 0)
-                _draw_cell(scene, grid, index, text, None if echoes else color, steps, hover)
+                stretched_axes = [axis for axis, i in enumerate(index) if i != source[axis]]
+                steps = since(self._step_of(stretched_axes[0]) if stretched_axes else 0)
+                _draw_cell(
+                    scene, grid, index, text, None if stretched_axes else color, steps, hover
+                )
             self._lefts.append(x)
             x, bottom = x + max(_COLUMN, grid.width) + 24, max(bottom, top + 46 + grid.height)
         if self._clash is None:
@@ -321,7 +323,7 @@ def _draw_cell(
     hover: str | None = None,
     lit: Sequence[int] = (),
 ) -> None:
-    """A cell with no colour is an echo: a place that reads another's element."""
+    """A cell with no colour is a repeat: it reads the element of another cell."""
     x, y, width, height = frame = grid.frame(index)
     fill = tint(color, 0.22) if color else None
     scene.box(

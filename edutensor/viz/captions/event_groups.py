@@ -60,7 +60,7 @@ class EventGroup:
     move: Move | None = None
 
     @property
-    def actor(self) -> str:
+    def subject(self) -> str:
         """What caused the events, as the subject of a sentence."""
         if self.move:
             return "Module.to"

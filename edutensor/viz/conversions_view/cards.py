@@ -179,7 +179,7 @@ def pair_texts(before: Number, after: Number) -> tuple[str, str]:
     return old, new
 
 
-def _fate(before: Number, after: Number) -> tuple[str, str]:
+def _cast_effect(before: Number, after: Number) -> tuple[str, str]:
     """What a cast did to one value, and the colour to say it in."""
     if before == after or (math.isnan(before) and math.isnan(after)):
         return "exact", colors.MUTED
@@ -192,7 +192,11 @@ def _fate(before: Number, after: Number) -> tuple[str, str]:
 
 def _draw_sample(scene: Scene, step: int, sample: CastSample) -> None:
     for row, pair in enumerate(sample.pairs[:5]):
-        y, (old, new), (fate, color) = TOP + 126 + 20 * row, pair_texts(*pair), _fate(*pair)
+        y, (old, new), (effect, color) = (
+            TOP + 126 + 20 * row,
+            pair_texts(*pair),
+            _cast_effect(*pair),
+        )
         scene.text(
             _LEFTS[0] + _CARD - 14,
             y,
@@ -204,6 +208,12 @@ def _draw_sample(scene: Scene, step: int, sample: CastSample) -> None:
             steps=step,
         )
         scene.text(
-            480, y, f"{fate} →", bold=color != colors.MUTED, color=color, align="center", steps=step
+            480,
+            y,
+            f"{effect} →",
+            bold=color != colors.MUTED,
+            color=color,
+            align="center",
+            steps=step,
         )
         scene.text(_LEFTS[1] + 14, y, new, size=15, mono=True, width=_CARD - 28, steps=step)

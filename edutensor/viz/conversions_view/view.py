@@ -134,5 +134,5 @@ def _losses(sample: CastSample | None, after: ArrayInfo) -> str:
         "became zero": sample.vanished,
         "became True" if after.dtype == "bool" else "rounded": sample.rounded,
     }
-    losses = [f"{n:,} {fate}" for fate, n in counts.items() if n]
+    losses = [f"{n:,} {effect}" for effect, n in counts.items() if n]
     return f"Of {among}, {listed(losses) if losses else 'none changed'}."

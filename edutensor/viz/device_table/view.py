@@ -1,4 +1,4 @@
-"""The devices of this machine as a table, with the cause and the cure of whatever is unavailable.
+"""The devices of this machine as a table, with the cause and the fix of whatever is unavailable.
 
 It is the picture of what `edutensor doctor` prints.
 """

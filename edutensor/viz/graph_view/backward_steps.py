@@ -19,7 +19,7 @@ _MAY_ADD = " A .grad adds up: this pass was added to the one that was there."
 
 
 class Backward:
-    """The teller of one pass. `ends` has, for each event, the last that happened during it."""
+    """Makes the steps of one pass. `ends` has, for each event, the last that happened during it."""
 
     def __init__(self, diagram: Diagram, ends: list[int]) -> None:
         self.diagram, self.log, self.ends = diagram, diagram.log, ends
@@ -27,8 +27,8 @@ class Backward:
         """For each tensor that a gradient has reached, the sum so far."""
 
     def steps(self, backward: BackwardPass) -> Iterator[Step]:
-        homes, tensors, events = self.diagram.homes, self.log.tensors, self.log.events
-        seeds = [seed for seed in backward.seeds if seed.target in homes]
+        tensor_boxes, tensors, events = self.diagram.tensor_boxes, self.log.tensors, self.log.events
+        seeds = [seed for seed in backward.seeds if seed.target in tensor_boxes]
         sentence = f"{capital(str(backward.source))}: backward starts"
         if seeds:
             sentence += f" at {wording.names(self.diagram, [seed.target for seed in seeds])}"
@@ -37,7 +37,9 @@ class Backward:
         step = Step(sentence + ".", backward.start - 1, backward.source, backward=True)
         span = range(backward.start, min(backward.stop, self.diagram.stop))
         # What an earlier pass left on the boxes that this one will reach is wiped.
-        reached = (homes.get(sent.target) for at in span for sent in events[at].contributions)
+        reached = (
+            tensor_boxes.get(sent.target) for at in span for sent in events[at].contributions
+        )
         step.grads = {box: "" for box in reached if box and box.op}
         for seed in seeds:
             self._arrive(step, seed)
@@ -47,7 +49,7 @@ class Backward:
             event = events[index]
             if event.forward is not None:
                 return self.diagram.box_of.get(event.forward)
-            return homes.get(event.inputs[0]) if event.inputs else None
+            return tensor_boxes.get(event.inputs[0]) if event.inputs else None
 
         failed = False
         for box, group in groupby((i for i in span if events[i].kind == "grad"), key=box_of):
@@ -60,7 +62,7 @@ class Backward:
 
     def _arrive(self, step: Step, contribution: Contribution) -> None:
         """Point at the box that a gradient reaches, and show the sum there."""
-        home = self.diagram.homes[contribution.target]
+        home = self.diagram.tensor_boxes[contribution.target]
         step.lit.append(home)
         self.totals[contribution.target] = contribution.total
         if home.result == contribution.target:
@@ -76,7 +78,7 @@ class Backward:
         for place, sent in enumerate(c for at in grads for c in log.events[at].contributions):
             if sent.target in box.held:
                 kept.append(sent.target)
-            elif self.diagram.homes.get(sent.target, box) is not box:
+            elif self.diagram.tensor_boxes.get(sent.target, box) is not box:
                 leaving[sent.target, 0 if len(grads) > 1 else place].append(sent)
 
         # A rule that gives None sends nothing, so a box may still say that it awaits a gradient.
@@ -156,7 +158,7 @@ class Backward:
         if box.result not in self.totals or box.result is None or outgoing.shape:
             return ""
         incoming = self.log.tensors[self.totals[box.result]]
-        results = sum(home is box for home in map(self.diagram.homes.get, self.totals))
+        results = sum(home is box for home in map(self.diagram.tensor_boxes.get, self.totals))
         if incoming.shape or not incoming.values or not outgoing.values or results > 1:
             return ""
         (before,), (after,) = incoming.values, outgoing.values
@@ -165,7 +167,7 @@ class Backward:
         return f"{number(before)} × {number(after / before)} = "
 
     def _finished(self, backward: BackwardPass) -> Step:
-        homes, tensors = self.diagram.homes, self.log.tensors
+        tensor_boxes, tensors = self.diagram.tensor_boxes, self.log.tensors
         step = Step("", backward.stop - 1, backward.source, clock=backward.stop, backward=True)
         step.lit = self.diagram.owners([tensor for tensor, _ in backward.stored])
         words, remarks = [], set()
@@ -174,8 +176,8 @@ class Backward:
             name = f"{name}.grad" if name else "a leaf's .grad"
             words.append(f"{name} = {value}" if value and len(backward.stored) <= 4 else name)
             step.details += written_out(name, tensors[grad])
-            if tensor in homes and homes[tensor].result == tensor:
-                step.grads[homes[tensor]] = f".grad {amount(tensors[grad])}"
+            if tensor in tensor_boxes and tensor_boxes[tensor].result == tensor:
+                step.grads[tensor_boxes[tensor]] = f".grad {amount(tensors[grad])}"
             remarks.add(self._remark(backward, tensor, tensors[grad]))
         step.sentence = f"Backward is done, and leaves {listed(words)}."
         if not words:

@@ -142,7 +142,7 @@ class Diagram:
         self.boxes: list[Box] = []
         self.links: list[Link] = []
         self.updates: list[Update] = []
-        self.homes: dict[int, Box] = {}
+        self.tensor_boxes: dict[int, Box] = {}
         """The box that makes or shows each tensor."""
         self.folded_into: dict[int, list[Box]] = {}
         """The folded boxes that keep each parameter inside."""
@@ -173,34 +173,34 @@ class Diagram:
             self._add_ops(call, events)
         for backward in log.passes[:MOST_BOXES]:
             for seed in backward.seeds if backward.start < self.stop else ():
-                self._home(seed.target)
+                self._box_of_tensor(seed.target)
         if not self.boxes and not log.moves:  # No op ran, so show the tensors that the block made.
             made = (
                 at for at, t in enumerate(log.tensors) if t.name and t.storage in self.allocations
             )
             for tensor in islice(made, _COMFORTABLE):
-                self._home(tensor)
+                self._box_of_tensor(tensor)
 
     def tensor(self, box: Box) -> TensorInfo | None:
         return None if box.result is None else self.log.tensors[box.result]
 
     def owners(self, tensors: list[int]) -> list[Box]:
         """The boxes that show these tensors, or keep them inside."""
-        homes = [self.homes[t] for t in tensors if t in self.homes]
+        tensor_boxes = [self.tensor_boxes[t] for t in tensors if t in self.tensor_boxes]
         folded = [box for t in tensors for box in self.folded_into.get(t, ())]
-        return list(dict.fromkeys(homes + folded))
+        return list(dict.fromkeys(tensor_boxes + folded))
 
-    def _home(self, tensor: int) -> Box:
-        if tensor not in self.homes:
+    def _box_of_tensor(self, tensor: int) -> Box:
+        if tensor not in self.tensor_boxes:
             info = self.log.tensors[tensor]
             fresh = info.maker is None and info.previous is None and info.role != "gradient"
             at = self.allocations.get(info.storage) if fresh else None
             source = None if at is None else self.log.events[at].source
-            self.homes[tensor] = Box(info.device, tensor, source=source, allocation=at)
+            self.tensor_boxes[tensor] = Box(info.device, tensor, source=source, allocation=at)
             if info.previous is not None and not info.role:
-                self._link_to_writer(self.homes[tensor], info)
-            self.boxes.append(self.homes[tensor])
-        return self.homes[tensor]
+                self._link_to_writer(self.tensor_boxes[tensor], info)
+            self.boxes.append(self.tensor_boxes[tensor])
+        return self.tensor_boxes[tensor]
 
     def _link_to_writer(self, box: Box, info: TensorInfo) -> None:
         """A tensor that was changed through another view of its storage follows that change."""
@@ -226,11 +226,11 @@ class Diagram:
                     break
                 earlier.append(event)
         for event in reversed(earlier):
-            if event.inputs[0] not in self.homes:
+            if event.inputs[0] not in self.tensor_boxes:
                 box = Box(event.device, event.inputs[0], event.name)
                 for target in (each.target for each in event.contributions):
-                    self.links.append(Link(self._home(target), box, target, cut=False))
-                self.homes.update(dict.fromkeys(event.inputs, box))
+                    self.links.append(Link(self._box_of_tensor(target), box, target, cut=False))
+                self.tensor_boxes.update(dict.fromkeys(event.inputs, box))
                 self.boxes.append(box)
 
     def _add_ops(self, folded: int | None, indices: list[int]) -> None:
@@ -238,7 +238,7 @@ class Diagram:
         call = None if folded is None else self.log.calls[folded]
         made = {tensor for event in events for tensor in event.outputs}
         made |= {self.wrappers[t] for t in made if t in self.wrappers}
-        made |= {p for t in made for _, p in tensors[t].parts if p not in self.homes}
+        made |= {p for t in made for _, p in tensors[t].parts if p not in self.tensor_boxes}
         tracked = any(event.tracked for event in events)
         last = events[-1]
         if call and folded in self.folding.optimizers and not tracked and not last.error:
@@ -273,8 +273,8 @@ class Diagram:
                 self.folded_into.setdefault(tensor, []).append(box)
             elif len(self.boxes) < 2 * MOST_BOXES:
                 cut = cut and tensors[tensor].requires_grad
-                self.links.append(Link(self._home(tensor), box, tensor, cut))
-        self.homes.update(dict.fromkeys(made, box))
+                self.links.append(Link(self._box_of_tensor(tensor), box, tensor, cut))
+        self.tensor_boxes.update(dict.fromkeys(made, box))
         self.box_of.update(dict.fromkeys(indices, box))
         self.boxes.append(box)
 
@@ -284,7 +284,7 @@ class Diagram:
         return not info.name and tensor not in self.last_uses and info.storage in self.read_storages
 
     def _results(self, indices: list[int]) -> list[int]:
-        """What a run of ops hands on to the rest of the program, with gradients' carriers first."""
+        """What a run of ops hands on to the rest of the program, with tracked tensors first."""
         tensors, last = self.log.tensors, self.log.events[indices[-1]]
         if last.error or len(indices) == 1:
             return list(last.outputs)
@@ -294,7 +294,7 @@ class Diagram:
         return sorted(results, key=lambda tensor: not tensors[tensor].requires_grad)
 
     def _belongs(self, tensor: int, call: Call, folded: int | None) -> bool:
-        """Whether a tensor is a folded call's own affair: its parameter, or made inside it."""
+        """Whether a tensor is internal to a folded call: its parameter, or made inside it."""
         info = self.log.tensors[tensor]
         if info.role in ("parameter", "buffer") and call.kind == "module":
             return True

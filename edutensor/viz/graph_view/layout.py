@@ -40,15 +40,15 @@ class GraphLayout(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Spot:
-    """A place in a layer, held by a node or by an edge that passes through."""
+class _Vertex:
+    """A place in a layer: a node, or a dummy vertex of width 0 for an edge that passes through."""
 
     width: float
     lane: int
     layer: int
     x: float = 0  # of its middle
-    above: list[_Spot] = field(default_factory=list)
-    below: list[_Spot] = field(default_factory=list)
+    above: list[_Vertex] = field(default_factory=list)
+    below: list[_Vertex] = field(default_factory=list)
 
 
 def lay_out(
@@ -65,8 +65,10 @@ def lay_out(
             (a - first, b - first) for a, b in edges if a >= first and b < first + len(members)
         ]
         layers += [top + layer for layer in _layers(members, inner, width)]
-    boxes = [_Spot(node.width, node.lane, layer) for node, layer in zip(nodes, layers, strict=True)]
-    rows: list[list[_Spot]] = [[] for _ in range(max(layers) + 1)]
+    boxes = [
+        _Vertex(node.width, node.lane, layer) for node, layer in zip(nodes, layers, strict=True)
+    ]
+    rows: list[list[_Vertex]] = [[] for _ in range(max(layers) + 1)]
     for box in boxes:
         rows[box.layer].append(box)
 
@@ -76,30 +78,32 @@ def lay_out(
     for source, target in edges:
         trunk = trunks[source]
         while trunk[-1].layer < layers[target] - 1:
-            trunk.append(_Spot(0, nodes[source].lane, trunk[-1].layer + 1))
+            trunk.append(_Vertex(0, nodes[source].lane, trunk[-1].layer + 1))
             rows[trunk[-1].layer].append(trunk[-1])
             _join(*trunk[-2:])
         chains.append([*trunk[: layers[target] - layers[source]], boxes[target]])
         _join(*chains[-1][-2:])
 
-    rows = _untangle(rows)
+    rows = _reduce_crossings(rows)
     lanes = _lanes(rows, width)
-    _slide(rows, lanes)
+    _assign_coordinates(rows, lanes)
     starts, ends = _ports(chains)
 
     # An edge that goes far sideways needs more height, or it would lie flat along the boxes.
     reach = [0.0] * len(rows)
     for chain, start, end in zip(chains, starts, ends, strict=True):
-        xs = [start, *(spot.x for spot in chain[1:-1]), end]
-        for spot, (x0, x1) in zip(chain, pairwise(xs), strict=False):
-            reach[spot.layer] = max(reach[spot.layer], abs(x1 - x0))
+        xs = [start, *(vertex.x for vertex in chain[1:-1]), end]
+        for vertex, (x0, x1) in zip(chain, pairwise(xs), strict=False):
+            reach[vertex.layer] = max(reach[vertex.layer], abs(x1 - x0))
     tops = [0.0]
     for sideways in reach[:-1]:
         tops.append(tops[-1] + height + round(GAP + min(18, sideways / 14)))
 
     routes = []
     for chain, start, end in zip(chains, starts, ends, strict=True):
-        passes = [(spot.x, tops[spot.layer] + dy) for spot in chain[1:-1] for dy in (0, height)]
+        passes = [
+            (vertex.x, tops[vertex.layer] + dy) for vertex in chain[1:-1] for dy in (0, height)
+        ]
         routes.append(
             [(start, tops[chain[0].layer] + height), *passes, (end, tops[chain[-1].layer])]
         )
@@ -107,7 +111,7 @@ def lay_out(
     return GraphLayout(corners, routes, lanes, tops[-1] + height)
 
 
-def _join(upper: _Spot, lower: _Spot) -> None:
+def _join(upper: _Vertex, lower: _Vertex) -> None:
     upper.below.append(lower)
     lower.above.append(upper)
 
@@ -128,8 +132,8 @@ def _layers(nodes: Sequence[NodeSize], edges: Sequence[tuple[int, int]], width: 
     for node in nodes:
         widest[node.lane] = max(widest[node.lane], node.width + SPACE)
     spare = max(0, width - sum(widest.values()) - SPACE * len(widest))
-    crowds = Counter((node.lane, layer) for node, layer in zip(nodes, layers, strict=True))
-    demand = {lane: sum(n - 1 for (at, _), n in crowds.items() if at == lane) for lane in widest}
+    counts = Counter((node.lane, layer) for node, layer in zip(nodes, layers, strict=True))
+    demand = {lane: sum(n - 1 for (at, _), n in counts.items() if at == lane) for lane in widest}
     room = {
         lane: widest[lane] + spare * demand[lane] / (sum(demand.values()) or 1) for lane in widest
     }
@@ -153,20 +157,21 @@ def _layers(nodes: Sequence[NodeSize], edges: Sequence[tuple[int, int]], width: 
     return [ranks[layer] for layer in layers]
 
 
-def _untangle(rows: list[list[_Spot]]) -> list[list[_Spot]]:
-    """Sort each layer by the mean place of its neighbours, down and up, and keep the best try."""
+def _reduce_crossings(rows: list[list[_Vertex]]) -> list[list[_Vertex]]:
+    """The barycenter heuristic: sort each layer by the mean place of its neighbours, in turn
+    upward and downward, and keep the best try."""
 
-    def arrange(row: list[_Spot], wishes: list[float]) -> None:
-        wish = dict(zip(row, wishes, strict=True))
-        row.sort(key=lambda spot: (spot.lane, wish[spot]))
-        counts = Counter(spot.lane for spot in row)
+    def arrange(row: list[_Vertex], ideals: list[float]) -> None:
+        ideal = dict(zip(row, ideals, strict=True))
+        row.sort(key=lambda vertex: (vertex.lane, ideal[vertex]))
+        counts = Counter(vertex.lane for vertex in row)
         seen: Counter[int] = Counter()
-        for spot in row:
-            spot.x = spot.lane + (seen[spot.lane] + 0.5) / counts[spot.lane]
-            seen[spot.lane] += 1
+        for vertex in row:
+            vertex.x = vertex.lane + (seen[vertex.lane] + 0.5) / counts[vertex.lane]
+            seen[vertex.lane] += 1
 
     def crossings() -> int:
-        links = ([(spot.x, lower.x) for spot in row for lower in spot.below] for row in rows)
+        links = ([(vertex.x, lower.x) for vertex in row for lower in vertex.below] for row in rows)
         pairs = (pair for layer in links for pair in combinations(layer, 2))
         return sum((a0 - b0) * (a1 - b1) < 0 for (a0, a1), (b0, b1) in pairs)
 
@@ -177,80 +182,83 @@ def _untangle(rows: list[list[_Spot]]) -> list[list[_Spot]]:
         if not fewest:
             break
         for row in reversed(rows) if upward else rows:
-            sides = [(spot.below if upward else spot.above) or [spot] for spot in row]
+            sides = [(vertex.below if upward else vertex.above) or [vertex] for vertex in row]
             arrange(row, [fmean(other.x for other in side) for side in sides])
         if (count := crossings()) < fewest:
             fewest, best = count, [row.copy() for row in rows]
     return best
 
 
-def _lanes(rows: list[list[_Spot]], width: float) -> list[tuple[float, float]]:
+def _lanes(rows: list[list[_Vertex]], width: float) -> list[tuple[float, float]]:
     needs = [
-        SPACE + max(sum(spot.width + SPACE for spot in row if spot.lane == lane) for row in rows)
-        for lane in range(1 + max(spot.lane for row in rows for spot in row))
+        SPACE
+        + max(sum(vertex.width + SPACE for vertex in row if vertex.lane == lane) for row in rows)
+        for lane in range(1 + max(vertex.lane for row in rows for vertex in row))
     ]
     stretch = max(1, min(width, sum(needs) + 120) / sum(needs))  # a little air, if there is room
     return list(pairwise(stretch * sum(needs[:lane]) for lane in range(len(needs) + 1)))
 
 
-def _slide(rows: list[list[_Spot]], lanes: list[tuple[float, float]]) -> None:
-    """Move each spot toward its neighbours, keeping the order. Long edges pull the hardest, as a
+def _assign_coordinates(rows: list[list[_Vertex]], lanes: list[tuple[float, float]]) -> None:
+    """Move each vertex toward its neighbours, keeping the order. Long edges pull the hardest, as a
     straight line is the easiest to follow."""
     groups = [
         (group, left + SPACE, right - SPACE)
         for row in rows
         for lane, (left, right) in enumerate(lanes)
-        if (group := [spot for spot in row if spot.lane == lane])
+        if (group := [vertex for vertex in row if vertex.lane == lane])
     ]
 
-    def wish(spot: _Spot) -> float:
-        others = [other for other in spot.above + spot.below if other.lane == spot.lane] or [spot]
-        pulls = [8 if not (spot.width or other.width) else 1 for other in others]
+    def ideal(vertex: _Vertex) -> float:
+        others = [other for other in vertex.above + vertex.below if other.lane == vertex.lane] or [
+            vertex
+        ]
+        pulls = [8 if not (vertex.width or other.width) else 1 for other in others]
         return fmean([other.x for other in others], pulls)
 
     for sweep in range(24):
         for group, left, right in reversed(groups) if sweep % 2 else groups:
-            wishes = [wish(spot) if sweep else (left + right) / 2 for spot in group]
-            widths = [spot.width for spot in group]
-            for spot, x in zip(group, _spread(wishes, widths, left, right), strict=True):
-                spot.x = x
+            ideals = [ideal(vertex) if sweep else (left + right) / 2 for vertex in group]
+            widths = [vertex.width for vertex in group]
+            for vertex, x in zip(group, _spread(ideals, widths, left, right), strict=True):
+                vertex.x = x
 
     for lane, (left, right) in enumerate(lanes):
-        spots = [spot for row in rows for spot in row if spot.lane == lane]
-        sides = [spot.x + side * spot.width for spot in spots for side in (-0.5, 0.5)]
+        vertices = [vertex for row in rows for vertex in row if vertex.lane == lane]
+        sides = [vertex.x + side * vertex.width for vertex in vertices for side in (-0.5, 0.5)]
         shift = (left + right - min(sides) - max(sides)) / 2  # to the middle of the lane
-        for spot in spots:
-            spot.x += shift
+        for vertex in vertices:
+            vertex.x += shift
     _straighten(groups)
 
 
-def _straighten(groups: list[tuple[list[_Spot], float, float]]) -> None:
+def _straighten(groups: list[tuple[list[_Vertex], float, float]]) -> None:
     """Take the bends out of each trunk for which one x is free in all of its layers."""
-    free: dict[_Spot, tuple[list[_Spot], float, float]] = {
-        spot: entry for entry in groups for spot in entry[0]
+    free: dict[_Vertex, tuple[list[_Vertex], float, float]] = {
+        vertex: entry for entry in groups for vertex in entry[0]
     }
-    for first in [spot for spot in free if not spot.width and spot.above[0].width]:
+    for first in [vertex for vertex in free if not vertex.width and vertex.above[0].width]:
         trunk = [first]
-        while onward := [spot for spot in trunk[-1].below if not spot.width]:
+        while onward := [vertex for vertex in trunk[-1].below if not vertex.width]:
             trunk += onward
         lows, highs = [], []
-        for spot in trunk:
-            group, left, right = free[spot]
-            at = group.index(spot)
+        for vertex in trunk:
+            group, left, right = free[vertex]
+            at = group.index(vertex)
             lows += [left, *(other.x + other.width / 2 + SPACE for other in group[:at])]
             highs += [right, *(other.x - other.width / 2 - SPACE for other in group[at + 1 :])]
         if max(lows) <= min(highs) + 1e-6:
-            x = min(max(fmean(spot.x for spot in trunk), *lows), *highs)
-            for spot in trunk:
-                spot.x = x
+            x = min(max(fmean(vertex.x for vertex in trunk), *lows), *highs)
+            for vertex in trunk:
+                vertex.x = x
 
 
 def _spread(
-    wishes: list[float], widths: list[float], left: float, right: float, space: float = SPACE
+    ideals: list[float], widths: list[float], left: float, right: float, space: float = SPACE
 ) -> list[float]:
-    """The middles nearest to the wished ones that keep things in order, apart and in bounds.
+    """The middles nearest to the ideal ones that keep things in order, apart and in bounds.
 
-    With the room that its forerunners need taken off each wish, this is isotonic regression:
+    With the room that those before it need taken off each ideal, this is isotonic regression:
     neighbours that are out of order join, and move as one block to their mean.
     """
     offsets, total = [], 0.0
@@ -258,8 +266,8 @@ def _spread(
         offsets.append(total + width / 2)
         total += width + space
     blocks: list[list[float]] = []
-    for wish, offset in zip(wishes, offsets, strict=True):
-        blocks.append([wish - offset])
+    for ideal, offset in zip(ideals, offsets, strict=True):
+        blocks.append([ideal - offset])
         while len(blocks) > 1 and fmean(blocks[-2]) > fmean(blocks[-1]):
             blocks[-2:] = [blocks[-2] + blocks[-1]]
     starts = [
@@ -268,10 +276,10 @@ def _spread(
     return [start + offset for start, offset in zip(starts, offsets, strict=True)]
 
 
-def _ports(chains: list[list[_Spot]]) -> tuple[list[float], list[float]]:
+def _ports(chains: list[list[_Vertex]]) -> tuple[list[float], list[float]]:
     """The x at which each edge leaves its source, and at which it meets its target."""
 
-    def nearest(box: _Spot, x: float) -> float:
+    def nearest(box: _Vertex, x: float) -> float:
         reach = max(0, box.width / 2 - 1.5 * SPACE)
         return min(max(x, box.x - reach), box.x + reach)
 
@@ -289,8 +297,8 @@ def _ports(chains: list[list[_Spot]]) -> tuple[list[float], list[float]]:
         edges.sort()
         left, right = nearest(target, -1e9), nearest(target, 1e9)
         space = min(2 * SPACE, (right - left) / len(edges))
-        wishes = [nearest(target, x) for x, _ in edges]
-        spread = _spread(wishes, [0] * len(edges), left, right, space)
+        ideals = [nearest(target, x) for x, _ in edges]
+        spread = _spread(ideals, [0] * len(edges), left, right, space)
         for (x, index), end in zip(edges, spread, strict=True):
             ends[index] = end
             if len(chains[index]) == 2 and abs(end - x) <= 2 * SPACE:

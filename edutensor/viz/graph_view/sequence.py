@@ -144,10 +144,10 @@ class StepSequence:
             )
         else:
             action = f"takes {takes}, and gives {gives}" if takes else f"gives {gives}"
-        step.sentence = f"{where}: {op_name(box)} {action}.{self._aftermath(box, result)}"
+        step.sentence = f"{where}: {op_name(box)} {action}.{self._note_for_backward(box, result)}"
         return step
 
-    def _aftermath(self, box: Box, result: TensorInfo) -> str:
+    def _note_for_backward(self, box: Box, result: TensorInfo) -> str:
         if box.cut:
             return f" The graph is cut here by {box.cut}: no gradient will pass."
         saved = [each for event in box.events for each in self.saves[event]]
@@ -184,12 +184,12 @@ class StepSequence:
         spans = set()
         for saved in self.log.saved:
             if saved.op is None or saved.op in self.diagram.box_of:
-                keeper = None if saved.op is None else self.diagram.box_of[saved.op]
-                box = keeper
+                saved_by = None if saved.op is None else self.diagram.box_of[saved.op]
+                box = saved_by
                 if saved.tensor is not None:
                     original = self.diagram.originals.get(saved.tensor, saved.tensor)
-                    box = self.diagram.homes.get(original, keeper)
-                spans.add((box, self.appears.get(keeper, 0) if keeper else 0, saved.released))
+                    box = self.diagram.tensor_boxes.get(original, saved_by)
+                spans.add((box, self.appears.get(saved_by, 0) if saved_by else 0, saved.released))
         for box, first, released in spans:
             for index, step in enumerate(self.steps[first:], first):
                 clock = step.moment if step.clock is None else step.clock

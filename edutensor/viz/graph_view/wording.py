@@ -107,7 +107,7 @@ def code(source: Source, log: Log) -> str:
 def tensor_name(diagram: Diagram, tensor: int) -> str:
     """A tensor in a sentence: its variable, or else the code or the op that made it."""
     tensor = diagram.originals.get(tensor, tensor)
-    info, home = diagram.log.tensors[tensor], diagram.homes.get(tensor)
+    info, home = diagram.log.tensors[tensor], diagram.tensor_boxes.get(tensor)
     if info.name:
         return info.name
     if home is None or not home.op:

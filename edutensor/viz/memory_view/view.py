@@ -102,17 +102,17 @@ class MemoryView(SteppedView):
 
     def _describe(self, group: EventGroup, events: list[Event], moment: int) -> str:
         """What a group's allocations and frees on one device come to."""
-        device, deeds = events[0].device, []
+        device, actions = events[0].device, []
         made, freed = ([e for e in events if e.kind == kind] for kind in ("alloc", "free"))
         names = self._labels.names((e.storage for e in made or freed), 2)
         if made:
-            deeds.append(f"allocates {size_text(sum(e.nbytes for e in made))} for {names}")
+            actions.append(f"allocates {size_text(sum(e.nbytes for e in made))} for {names}")
         if freed:
             whose = "" if made else f" of {names}"
-            deeds.append(f"frees {size_text(sum(e.nbytes for e in freed))}{whose}")
+            actions.append(f"frees {size_text(sum(e.nbytes for e in freed))}{whose}")
         each = self._prints[device]
         now = size_text(each.allocated[moment]) + ", its peak" * (moment == each.peak)
-        return f"{group.actor} {' and '.join(deeds)}. {device} now holds {now}."
+        return f"{group.subject} {' and '.join(actions)}. {device} now holds {now}."
 
     def _refusal_step(self, refusal: Refusal) -> _MemoryStep:
         holes = [nbytes for _, nbytes, state in refusal.regions if state == "free"]

@@ -1,7 +1,7 @@
 """Where everything lives: a box for each device, and in it a row for each storage.
 
 A storage keeps its row for as long as it lives, so the eye can follow it. A device with more
-storages than rows shows those that travel or have a name, and adds up the rest.
+storages than rows shows those that are copied or have a name, and adds up the rest.
 """
 
 from bisect import bisect_right
@@ -30,7 +30,7 @@ from edutensor.viz.scene import WIDTH, Point, Scene, colors, measure
 _MOST_STEPS = 200
 _MOST_ROWS = 16
 _MOST_DEVICES = 8
-_MOST_BYSTANDERS = 8
+_MOST_UNTOUCHED = 8
 _FEW_STORAGES = 40  # up to so many, nameless ones get rows too
 _NAMELESS = 4  # their rank
 _TOP, _HEAD, _GUTTER = 54, 42, 64
@@ -56,7 +56,7 @@ class PlacementView(SteppedView):
         log = self._log = log_of(rec)
         self._labels = StorageLabels(log)
         ends = [x for e in log.events if e.kind == "copy" for x in (*e.reads, e.writes) if x]
-        self._travellers = {x.storage for x in ends if x.storage is not None}
+        self._copied = {x.storage for x in ends if x.storage is not None}
         self._uses_numpy = {x.device for x in ends if x.storage is None}
         self._devices = [device.name for device in log.devices][:_MOST_DEVICES]
         self._notable = self._choose()
@@ -76,14 +76,14 @@ class PlacementView(SteppedView):
         super().__init__("placement", [step.sentence for step in self._plan], events)
 
     def _choose(self) -> dict[int, int]:
-        """The storages that deserve a row, each with its rank: the lower, the more deserving."""
-        log, ranks, bystanders = self._log, {}, []
+        """The storages that may get a row, each with its rank. The lowest rank comes first."""
+        log, ranks, untouched = self._log, {}, []
         touched = {log.tensors[n].storage for e in log.events for n in e.inputs}
         for number, storage in enumerate(log.storages):
-            if number in self._travellers:
+            if number in self._copied:
                 ranks[number] = 0
             elif storage.born is None and storage.died is None and number not in touched:
-                bystanders += [number] * bool(storage.name)
+                untouched += [number] * bool(storage.name)
             elif storage.role == "parameter":
                 ranks[number] = 1
             elif storage.name or storage.role in ("buffer", "optimizer state"):
@@ -93,7 +93,7 @@ class PlacementView(SteppedView):
         if len(ranks) > _FEW_STORAGES:
             ranks = {number: rank for number, rank in ranks.items() if rank < _NAMELESS}
         # A notebook has many old variables. The newest are the likeliest to belong to this cell.
-        return ranks | dict.fromkeys(bystanders[-_MOST_BYSTANDERS:], _NAMELESS + 1)
+        return ranks | dict.fromkeys(untouched[-_MOST_UNTOUCHED:], _NAMELESS + 1)
 
     def _steps_of(self, group: EventGroup) -> list[_PlacementStep]:
         events, name = self._log.events[group.start : group.stop], self._labels.name
@@ -116,13 +116,13 @@ class PlacementView(SteppedView):
         if kept:
             sizes = size_text(sum(self._log.storages[n].nbytes for n in kept))
             device = self._log.storages[kept[0]].device
-            sentence = f"{group.actor} puts {self._labels.names(kept, 3)} on {device} ({sizes})."
+            sentence = f"{group.subject} puts {self._labels.names(kept, 3)} on {device} ({sizes})."
         elif group.head.kind == "free" and any(self._notable[n] < _NAMELESS for n in freed):
             names = self._labels.names(freed, 3)
             sentence = f"nothing holds {names} on {group.head.device} now, so the memory goes back."
         elif views and not made and outputs[0].name != name(views[0]):
             kept = views
-            sentence = f"{group.actor} gives {outputs[0].name}, on memory that is there already."
+            sentence = f"{group.subject} gives {outputs[0].name}, on memory that is there already."
         else:
             return []
         source = group.head.source
@@ -138,7 +138,9 @@ class PlacementView(SteppedView):
             sentence = f"{_with_article(what)} crosses back {route}."
         else:
             what = self._labels.name(ends[0] if ends[0] is not None else ends[-1])
-            sentence = f"{group.actor} copies {_with_article(what)} {route}, {reason(event.cause)}."
+            sentence = (
+                f"{group.subject} copies {_with_article(what)} {route}, {reason(event.cause)}."
+            )
         active = frozenset(number for number in ends if number is not None)
         return _PlacementStep(
             index + 1, at_line(event.source, sentence), event.source, active, event
@@ -165,18 +167,18 @@ class PlacementView(SteppedView):
 
     def _rows(self, device: str) -> dict[int, tuple[int, range]]:
         """The row and the steps of each storage that gets one."""
-        crowd, chosen = [0] * self.steps, []
+        rows_in_use, chosen = [0] * self.steps, []
         for number in sorted(self._notable, key=self._notable.__getitem__):
             storage = self._log.storages[number]
             steps = self._lifetime(storage.born, storage.died)
             if (
                 storage.device == device
                 and steps
-                and max(crowd[steps.start : steps.stop]) < _MOST_ROWS
+                and max(rows_in_use[steps.start : steps.stop]) < _MOST_ROWS
             ):
                 chosen.append((steps.start, number, steps))
                 for step in steps:
-                    crowd[step] += 1
+                    rows_in_use[step] += 1
         rows, free_from = {}, [0] * _MOST_ROWS
         for start, number, steps in sorted(chosen, key=lambda entry: entry[:2]):
             row = next(row for row, step in enumerate(free_from) if step <= start)

@@ -113,12 +113,12 @@ class Evaluator:
 
     def _draw_plane(self, scene: Scene, left: float, evaluations: Sequence[Evaluation]) -> None:
         scene.text(left, 18, "decision boundary", size=17, bold=True)
-        washes = np.array([[*bytes.fromhex(color[1:]), 70] for color in colors.SERIES], np.uint8)
+        fills = np.array([[*bytes.fromhex(color[1:]), 70] for color in colors.SERIES], np.uint8)
         height = _SIDE - 26
         for step, evaluation in enumerate(evaluations):
             if evaluation.regions is not None:
                 scene.image(
-                    left, 40, _SIDE, height, washes[evaluation.regions % len(washes)], steps=step
+                    left, 40, _SIDE, height, fills[evaluation.regions % len(fills)], steps=step
                 )
         scene.box(left, 40, _SIDE, height, edge=colors.FAINT)
         shares = (self.data - self.low) / (self.high - self.low)
