@@ -85,7 +85,7 @@ def _notes_of_child(
             with suppress(subprocess.TimeoutExpired):  # a GPU's driver can outlast even this
                 child.wait(1)
         if last_words := log.read_text("utf-8", "replace").strip().splitlines()[-5:]:
-            ending = "\n".join([f"{ending} Its last output:", *last_words])
+            ending += ' Its last output was "{}".'.format("\n".join(last_words))
         return [json.loads(line) for line in notes.read_text("utf-8").splitlines()], ending
 
 

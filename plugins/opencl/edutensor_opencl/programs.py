@@ -120,9 +120,11 @@ class Launcher:
             }
             text = source.text(dtype, macros)
             built = build(self._commands, text, f"{source.files[-1]} for {dtype}")
+            if not (kernels := built.all_kernels()):
+                raise DeviceError(f"The driver built {source.files[-1]} and lost all its kernels.")
             # A kernel may allow fewer work-items than its device, which shows only after a build.
             info: Any = cl.kernel_work_group_info.WORK_GROUP_SIZE
-            limit = min(kernel.get_work_group_info(info, device) for kernel in built.all_kernels())
+            limit = min(kernel.get_work_group_info(info, device) for kernel in kernels)
             if group <= limit:
                 return Program(built, group)
 

@@ -15,7 +15,7 @@ from edutensor_opencl.bundled import CPU_FEATURES, is_bundled, target
 from edutensor_opencl.cache import cache_folder
 
 _SETTINGS = ("OCL", "POCL_", "PYOPENCL_", "RUSTICL_")  # how the drivers' variables start
-_THEN = "`edutensor doctor` tests it again; after that, restart Python or the notebook's kernel."
+_THEN = "Then run `edutensor doctor`, and start Python or JupyterLab anew from the same terminal."
 
 _REPLACE_BUNDLED = (
     "This is the driver that pip brought, and pip has no newer one. Install your distribution's "
