@@ -98,7 +98,6 @@ from edutensor.registry import (
     register_device,
     set_default_device,
 )
-from edutensor.tensors.attributes import Size
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import (
     arange,
@@ -124,6 +123,7 @@ from edutensor.tensors.factories import (
 )
 from edutensor.tensors.options import Layout as layout
 from edutensor.tensors.options import TensorOptions
+from edutensor.tensors.size import Size
 from edutensor.viz.notebook import register as _register_views
 
 __version__ = "0.1.0"

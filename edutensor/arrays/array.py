@@ -13,6 +13,7 @@ from edutensor.arrays import errors, strides
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.storage import Storage, allocate
 from edutensor.arrays.strides import Shape
+from edutensor.events.position import caller
 from edutensor.plugin import View
 from edutensor.registry import Device
 
@@ -20,7 +21,7 @@ from edutensor.registry import Device
 class Array:
     """Numbers on a device, with no history."""
 
-    __slots__ = ("_view", "device", "dtype", "offset", "shape", "storage", "strides")
+    __slots__ = ("device", "dtype", "offset", "shape", "storage", "strides")
 
     def __init__(
         self, storage: Storage, dtype: DType, shape: Shape, strides: Shape, offset: int
@@ -31,7 +32,6 @@ class Array:
         self.shape = shape
         self.strides = strides
         self.offset = offset
-        self._view: View | None = None
 
     @staticmethod
     def empty(shape: Shape, dtype: DType, device: Device) -> Array:
@@ -76,7 +76,16 @@ class Array:
 
     def view(self) -> View:
         """The array as a kernel gets it."""
-        if self._view is None:
-            buffer = self.storage.buffer
-            self._view = View(buffer, self.dtype.numpy, self.shape, self.strides, self.offset)
-        return self._view
+        return View(self.storage.buffer, self.dtype.numpy, self.shape, self.strides, self.offset)
+
+    def begin_write(self) -> None:
+        """Count a write, so that a value that was saved for backward can tell that it is stale."""
+        storage = self.storage
+        if strides.may_overlap(self.shape, self.strides):
+            raise errors.overlapping_write(self)
+        if sharing := storage._sharing:
+            if sharing.readonly:
+                raise errors.read_only()
+            sharing.checksum = None  # what was saved is stale anyway
+        storage.version += 1
+        storage._changed_at = caller()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from edutensor.plugin import DeviceError, OutOfMemoryError
 
 if TYPE_CHECKING:
+    from edutensor.arrays.array import Array
     from edutensor.arrays.dtypes import DType
     from edutensor.arrays.strides import Shape
     from edutensor.registry import Device
@@ -68,6 +69,13 @@ def out_of_memory(device: Device, nbytes: int, reason: Exception) -> OutOfMemory
     return OutOfMemoryError(
         f"{device} is out of memory: {nbytes:,} bytes were asked for, and {device._allocated:,}"
         f"{capacity} bytes are in use. {reason} Use smaller tensors, or delete some."
+    )
+
+
+def overlapping_write(array: Array) -> RuntimeError:
+    return RuntimeError(
+        f"With shape {array.shape} and strides {array.strides}, several elements share one place "
+        "in memory, so a write has no single result. Write to a copy, from .clone()."
     )
 
 

@@ -10,29 +10,58 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.arrays import dtypes, errors, strides
+from edutensor.arrays import dtypes, errors, plans, sharing, strides
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, Number
 from edutensor.arrays.strides import Shape
 from edutensor.events.observer import listener
-from edutensor.plugin import ELEMENTWISE_OPS, Operand
-from edutensor.registry import Device, host
+from edutensor.plugin import View
+from edutensor.registry import Device
 
-_COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
+
+def elementwise(
+    op: str, *inputs: Array | Number, out: Array | None = None, cause: str = ""
+) -> Array:
+    """Apply an op to every element. The arrays among the inputs share one dtype and device."""
+    if out is not None:
+        inputs = _apart_from(out, inputs)
+    signatures: list[plans.Signature | None] = []
+    for x in inputs:
+        if isinstance(x, Array):
+            signatures.append((x.dtype, x.shape, x.strides))
+            device = x.device
+        else:
+            signatures.append(None)
+    if out is None:
+        plan = plans.elementwise(op, None, *signatures)
+        out = Array.empty(plan.shape, plan.dtype, device)
+    else:
+        plan = plans.elementwise(op, (out.dtype, out.shape, out.strides), *signatures)
+    arguments: list[Any] = [op, out.view()]
+    for x, steps in zip(inputs, plan.strides, strict=True):
+        if isinstance(x, Array):
+            arguments.append(View(x.storage.buffer, x.dtype.numpy, plan.shape, steps, x.offset))
+        else:
+            arguments.append(_scalar(x, plan.number_dtype))
+    return _launch(out.device.backend.kernels.elementwise, arguments, op, out, inputs, cause)
 
 
 def _launch(
-    call: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str = ""
+    kernel: Callable[..., None],
+    arguments: Sequence[Any],
+    name: str,
+    out: Array,
+    inputs: Sequence[Any],
+    cause: str = "",
 ) -> Array:
-    if 0 not in out.shape:
-        listener.observer.kernel(call, name, out, inputs, cause)
+    """Call a kernel, unless there is nothing to compute. The last three are for a recording."""
+    if 0 in out.shape:
+        return out
+    if observer := listener.observer:
+        observer.kernel(partial(kernel, *arguments), name, out, inputs, cause)
+    else:
+        kernel(*arguments)
     return out
-
-
-def _operand(x: Array | Number, shape: Shape, dtype: DType) -> Operand:
-    if isinstance(x, Array):
-        return x.expand(shape).view()
-    return _scalar(x, dtypes.working(dtype))
 
 
 def _scalar(number: Number, dtype: DType) -> np.generic:
@@ -44,61 +73,43 @@ def _scalar(number: Number, dtype: DType) -> np.generic:
     return scalar
 
 
-def elementwise(op: str, *inputs: Array | Number, out: Array | None = None) -> Array:
-    """Apply an op to every element. The arrays among the inputs share one dtype."""
-    arrays = [x for x in inputs if isinstance(x, Array)]
-    # `where` may choose between two numbers, and then only `out` knows the dtype.
-    dtype = out.dtype if out and op == "where" else arrays[-1].dtype
-    _, allowed = ELEMENTWISE_OPS[op]
-    if dtype.name not in allowed:
-        raise errors.wrong_dtype(op, dtype, allowed)
-    if out is None:
-        shape = strides.broadcast_shapes(*[x.shape for x in arrays])
-        out = Array.empty(shape, dtypes.bool_ if op in _COMPARISONS else dtype, arrays[0].device)
-    else:
-        inputs = tuple(_apart_from(out, x) for x in inputs)
-    operands = [_operand(x, out.shape, dtype) for x in inputs]
-    kernel = out.device.backend.kernels.elementwise
-    return _launch(partial(kernel, op, out.view(), *operands), op, out, inputs)
+def _apart_from(out: Array, inputs: Sequence[Array | Number]) -> tuple[Array | Number, ...]:
+    """In `a[1:] += a[:-1]` a kernel would read what it has just written. So it reads a copy."""
+    apart = []
+    for x in inputs:
+        if not isinstance(x, Array):
+            overlaps = False
+        elif x.storage is out.storage:
+            overlaps = (x.shape, x.strides, x.offset) != (out.shape, out.strides, out.offset)
+        elif x.storage._sharing or out.storage._sharing:
+            overlaps = sharing.may_be_same_memory(x.storage, out.storage)
+        else:
+            overlaps = False
+        apart.append(copy(x, "overlapping write") if isinstance(x, Array) and overlaps else x)
+    return tuple(apart)
 
 
 def write(out: Array, values: Array | Number, cause: str = "") -> Array:
     """Copy values into an array on the same device, broadcasting and casting them."""
-    return _fill(out, _apart_from(out, values), cause)
-
-
-def _fill(out: Array, values: Array | Number, cause: str = "") -> Array:
-    operand = _operand(values, out.shape, out.dtype)
-    call = partial(out.device.backend.kernels.elementwise, "copy", out.view(), operand)
-    run = partial(_launch, call, "copy", out, [values], cause)
-    if isinstance(values, Array) and values.dtype is not out.dtype:
-        return listener.observer.cast(run, values, out, cause)
-    return run()
-
-
-def _apart_from(out: Array, x: Array | Number) -> Array | Number:
-    """In `a[1:] += a[:-1]` a kernel would read what it has just written. So it reads a copy."""
-    if not isinstance(x, Array):
-        return x
-    if x.storage is out.storage:
-        overlaps = (x.shape, x.strides, x.offset) != (out.shape, out.strides, out.offset)
-    elif x.device is host():  # imported memory can be the same memory under two storages
-        overlaps = x.storage._is_shared and out.storage._is_shared
-    else:  # a plugin can hand a buffer out without our knowing
-        overlaps = x.storage._imported or out.storage._imported
-    return copy(x, "overlapping write") if overlaps else x
+    observer = listener.observer
+    if observer and isinstance(values, Array) and values.dtype is not out.dtype:
+        run = partial(elementwise, "copy", values, out=out, cause=cause)
+        return observer.cast(run, values, out, cause)
+    return elementwise("copy", values, out=out, cause=cause)
 
 
 def full(shape: Shape, value: Number, dtype: DType, device: Device) -> Array:
-    return _fill(Array.empty(shape, dtype, device), value)
+    return elementwise("copy", value, out=Array.empty(shape, dtype, device))
 
 
 def copy(x: Array, cause: str) -> Array:
-    return _fill(Array.empty(x.shape, x.dtype, x.device), x, cause)
+    return elementwise("copy", x, cause=cause)
 
 
 def cast(x: Array, dtype: DType, cause: str) -> Array:
-    return x if x.dtype is dtype else _fill(Array.empty(x.shape, dtype, x.device), x, cause)
+    if x.dtype is dtype:
+        return x
+    return write(Array.empty(x.shape, dtype, x.device), x, cause)
 
 
 def contiguous(x: Array, cause: str) -> Array:
@@ -113,19 +124,16 @@ def reshape(x: Array, shape: Shape) -> Array:
 
 def reduce(op: str, x: Array, axes: Shape, keep: bool = False, out: Array | None = None) -> Array:
     """Reduce over some axes, and drop them or `keep` them with size 1."""
-    moved = x.with_last(axes) if axes else x.restride((*x.shape, 1), (*x.strides, 1))
-    shape = moved.shape[: len(x.shape) - len(axes)]
-    if 0 in moved.shape[len(shape) :]:
+    plan = plans.reduce(x.shape, x.strides, axes)
+    if 0 in plan.input_shape[len(plan.shape) :]:
         if op != "sum":
             raise errors.empty_reduction(op, x.shape)
-        out = full(shape, 0, x.dtype, x.device)
+        out = full(plan.shape, 0, x.dtype, x.device)
     else:
-        out = out or Array.empty(shape, dtypes.int64 if "arg" in op else x.dtype, x.device)
-        call = partial(x.device.backend.kernels.reduce, op, out.view(), moved.view())
-        _launch(call, op, out, [x])
-    if keep:
-        return reshape(out, tuple(1 if axis in axes else n for axis, n in enumerate(x.shape)))
-    return out
+        out = out or Array.empty(plan.shape, dtypes.int64 if "arg" in op else x.dtype, x.device)
+        moved = x.restride(plan.input_shape, plan.input_strides)
+        _launch(x.device.backend.kernels.reduce, [op, out.view(), moved.view()], op, out, [x])
+    return reshape(out, plan.kept_shape) if keep else out
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -135,25 +143,22 @@ def matmul(a: Array, b: Array) -> Array:
     if a.shape[-1] == 0:
         return full(shape, 0, a.dtype, a.device)
     out = Array.empty(shape, a.dtype, a.device)
-    views = [x.expand(batch + x.shape[-2:]).view() for x in (a, b)]
-    call = partial(a.device.backend.kernels.matmul, out.view(), *views)
-    return _launch(call, "matmul", out, [a, b])
+    views = [out.view(), *[x.expand(batch + x.shape[-2:]).view() for x in (a, b)]]
+    return _launch(a.device.backend.kernels.matmul, views, "matmul", out, [a, b])
 
 
 def gather(source: Array, index: Array, axis: int) -> Array:
     """Pick elements along an axis. The caller has checked the indices."""
     out = Array.empty(index.shape, source.dtype, source.device)
     views = [x.with_last((axis,)).view() for x in (out, source, index)]
-    call = partial(out.device.backend.kernels.gather, *views)
-    return _launch(call, "gather", out, [source, index])
+    return _launch(out.device.backend.kernels.gather, views, "gather", out, [source, index])
 
 
 def scatter(out: Array, index: Array, values: Array, axis: int, add: bool) -> Array:
-    """Set, or add to, elements of a fresh array along an axis. The indices have been checked."""
+    """Set, or add to, elements along an axis. `out` overlaps no input, and the indices fit."""
     if index.size:
         views = [x.with_last((axis,)).view() for x in (out, index, values.expand(index.shape))]
-        call = partial(out.device.backend.kernels.scatter, views[0], views[1], views[2], add)
-        _launch(call, "scatter", out, [index, values])
+        _launch(out.device.backend.kernels.scatter, [*views, add], "scatter", out, [index, values])
     return out
 
 
@@ -167,5 +172,4 @@ def fast(name: str, out: Array, inputs: Sequence[Array], *settings: object) -> A
     """Launch an optional kernel into a contiguous array."""
     inputs = [contiguous(x, name) for x in inputs]
     kernel = getattr(out.device.backend.kernels, name)
-    call = partial(kernel, out.view(), *[x.view() for x in inputs], *settings)
-    return _launch(call, name, out, inputs)
+    return _launch(kernel, [out.view(), *[x.view() for x in inputs], *settings], name, out, inputs)

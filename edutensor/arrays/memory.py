@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from edutensor.arrays.storage import reclaim
 from edutensor.arrays.transfer import wait
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, get_default_device
@@ -23,12 +24,14 @@ class MemoryStats:
 
 
 def _chosen(device: DeviceLike | None) -> list[Device]:
+    reclaim()
     return opened_devices() if device is None else [Device(device)]
 
 
 def memory_stats(device: DeviceLike | None = None) -> MemoryStats:
     """The memory figures of a device, or of the default device."""
     place = get_default_device() if device is None else Device(device)
+    reclaim()
     reserved = place.backend.allocator.reserved()
     allocated = place._allocated
     return MemoryStats(
@@ -53,6 +56,7 @@ def set_capacity(device: DeviceLike, nbytes: int) -> None:
     place = Device(device)
     if isinstance(nbytes, bool) or not isinstance(nbytes, int) or nbytes <= 0:
         raise ValueError(f"A capacity is a positive whole number of bytes, not {nbytes!r}.")
+    reclaim()
     try:
         place.backend.allocator.set_capacity(nbytes)
     except DeviceError as reason:

@@ -20,6 +20,7 @@ def contiguous_strides(shape: Shape) -> Shape:
     return tuple(math.prod(max(n, 1) for n in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+@functools.lru_cache(maxsize=4096)
 def is_contiguous(shape: Shape, strides: Shape) -> bool:
     """Whether the elements lie row after row. The stride of an axis of size 1 is never used."""
     wanted = contiguous_strides(shape)
@@ -40,6 +41,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return tuple(result)
 
 
+@functools.lru_cache(maxsize=4096)
 def stretches_to(shape: Shape, target: Shape) -> bool:
     """Whether broadcasting alone can turn `shape` into `target`."""
     pairs = zip(reversed(shape), reversed(target), strict=False)
@@ -56,6 +58,7 @@ def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
     return (0,) * added + tuple(step if n == wanted else 0 for n, step, wanted in kept)
 
 
+@functools.lru_cache(maxsize=4096)
 def reshaped_strides(shape: Shape, strides: Shape, target: Shape) -> Shape | None:
     """The strides that show the same elements in another shape, or None if that takes a copy."""
     if is_contiguous(shape, strides):
@@ -82,6 +85,7 @@ def extent(shape: Shape, strides: Shape) -> tuple[int, int]:
     return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0)
 
 
+@functools.lru_cache(maxsize=4096)
 def may_overlap(shape: Shape, strides: Shape) -> bool:
     """Whether two elements may share an address, as after `expand` or `unfold`."""
     if is_contiguous(shape, strides):

@@ -4,7 +4,6 @@ An allocator can only upload from the host and download to it, and only flat str
 a strided array is compacted first, and a move between two accelerators passes through the host.
 """
 
-import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays import dtypes, launch
+from edutensor.arrays import dtypes, launch, sharing
 from edutensor.arrays.array import Array
+from edutensor.arrays.arriving import arrive_later
 from edutensor.arrays.storage import Storage
 from edutensor.events.observer import listener
 from edutensor.plugin import Bytes
@@ -41,8 +41,19 @@ def _in_place(x: Array) -> NDArray[Any]:
 
 def wait(device: Device, cause: str) -> None:
     """Hold the host until a device has emptied its queue."""
-    if device is not host():
-        listener.observer.wait(device.backend.queue.synchronize, device, cause)
+    if device is host():
+        return
+    if observer := listener.observer:
+        observer.wait(device.backend.queue.synchronize, device, cause)
+    else:
+        device.backend.queue.synchronize()
+
+
+def _carry(run: Callable[[], None], source: Any, target: Any, cause: str, blocking: bool) -> None:
+    if observer := listener.observer:
+        observer.copy(run, source, target, cause, blocking)
+    else:
+        run()
 
 
 def upload(values: NDArray[Any], device: Device, cause: str) -> Array:
@@ -58,7 +69,7 @@ def upload_into(out: Array, values: NDArray[Any], cause: str) -> Array:
     elif values.size:
         data = _outgoing(_bytes_of(np.ascontiguousarray(values, out.dtype.numpy)), out)
         send = partial(out.device.backend.allocator.upload, out.storage.buffer, 0, data)
-        listener.observer.copy(send, values, out, cause, True)
+        _carry(send, values, out, cause, True)
     return out
 
 
@@ -68,7 +79,7 @@ def download(x: Array, cause: str) -> NDArray[Any]:
         return _in_place(x)
     x, values = launch.contiguous(x, cause), np.empty(x.shape, x.dtype.numpy)
     wait(x.device, cause)
-    listener.observer.copy(partial(_fetch, x, _bytes_of(values)), x, values, cause, True)
+    _carry(partial(_fetch, x, _bytes_of(values)), x, values, cause, True)
     return values
 
 
@@ -85,8 +96,8 @@ def move(x: Array, device: Device, cause: str, blocking: bool = True) -> Array:
         x = launch.contiguous(x, cause)
         if x.device is not host() and (blocking or device is not host()):
             wait(x.device, cause)
-        carry = _move_down if device is host() else _move_up
-        listener.observer.copy(partial(carry, x, out, cause, blocking), x, out, cause, blocking)
+        step = _move_down if device is host() else _move_up
+        _carry(partial(step, x, out, cause, blocking), x, out, cause, blocking)
     return out
 
 
@@ -107,12 +118,8 @@ def _move_down(x: Array, out: Array, cause: str, blocking: bool) -> None:
         return _fetch(x, data)
     start = x.device.backend.allocator.start_download
     finish = start(x.storage.buffer, x.offset * x.dtype.itemsize, data)
-    out.storage._arriving = partial(_finish, finish, x.device, cause)  # on its first use
+    arrive_later(out.storage, finish, x.device, cause)
     return None
-
-
-def _finish(finish: Callable[[], None], device: Device, cause: str) -> None:
-    listener.observer.wait(finish, device, cause)
 
 
 class _Export:
@@ -120,19 +127,13 @@ class _Export:
 
     def __init__(self, storage: Storage, values: NDArray[Any]) -> None:
         self.__array_interface__ = values.__array_interface__
-        storage._exports += 1
-        storage._notice_foreign_writes(start=True)
-        weakref.finalize(self, _Export._end, storage).atexit = False
-
-    @staticmethod
-    def _end(storage: Storage) -> None:
-        storage._exports -= 1
-        storage._notice_foreign_writes()
+        self.storage = storage
+        sharing.export(storage, self)
 
 
 def share(x: Array) -> NDArray[Any]:
     """A numpy array that shares a host array's memory."""
     values = np.asarray(_Export(x.storage, _in_place(x)))
-    if x.storage._readonly:
+    if sharing.is_readonly(x.storage):
         values.flags.writeable = False
     return values

@@ -1,6 +1,6 @@
 """Reverse-mode differentiation. Ops leave a graph behind, and a walk carries gradients back.
 
-Read `graph`, then `op`, then `walk`.
+Read `graph`, `op`, `walk` and `gradients`. The other modules are special cases.
 """
 
 from typing import TYPE_CHECKING
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from edutensor import absent
 from edutensor.autograd.checks import GradcheckError, gradcheck
 from edutensor.autograd.function import Function, FunctionCtx
+from edutensor.autograd.gradients import backward, grad
 from edutensor.autograd.modes import detect_anomaly
-from edutensor.autograd.requests import backward, grad
 
 __all__ = [
     "Function",

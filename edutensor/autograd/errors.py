@@ -23,12 +23,6 @@ def describe(x: Any) -> str:
     return f"{x.dtype.name} of shape {tuple(x.shape)} on {x.device}"
 
 
-def check_one_device(name: str, tensors: Sequence[Tensor]) -> None:
-    for tensor in tensors:
-        if tensor._array.device is not tensors[0]._array.device:
-            raise two_devices(name, tensors)
-
-
 def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
     places = [f"operand {n} is {describe(x)}" for n, x in enumerate(tensors, 1)]
     names = [str(x.device) for x in tensors]
@@ -38,12 +32,6 @@ def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
         f"{name} needs its tensors on the same device, but {' and '.join(places)}{again}. Nothing "
         f"moves by itself. Tensor.to returns a new tensor, so keep that: x = x.to({target!r})."
     )
-
-
-def cut_reason(name: str, grad_enabled: bool, dtype: DType) -> str:
-    if not grad_enabled:
-        return "no_grad"
-    return f"the cast to {dtype.name}" if name == "to" else name
 
 
 def no_gradient(tensor: Tensor, purpose: str) -> RuntimeError:
@@ -171,11 +159,9 @@ def check_assigned_gradient(array: Array, gradient: object) -> None:
         )
 
 
-def check_still_fits(slot: Slot, owner: Tensor) -> None:
-    for now in (owner, owner._grad):
-        if now is not None and not fits(slot, now._array):
-            raise RuntimeError(
-                f"A tensor was {describe(slot)} in the forward pass, but it or its .grad is now "
-                f"{describe(now._array)}. Convert the model first, then set .grad to None and run "
-                "the forward pass again."
-            )
+def no_longer_fits(slot: Slot, now: Array) -> RuntimeError:
+    return RuntimeError(
+        f"A tensor was {describe(slot)} in the forward pass, but it or its .grad is now "
+        f"{describe(now)}. Convert the model first, then set .grad to None and run "
+        "the forward pass again."
+    )

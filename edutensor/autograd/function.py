@@ -7,10 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from edutensor.arrays import launch
+from edutensor.arrays.strides import stretches_to
 from edutensor.autograd import anomalies, errors
-from edutensor.autograd.graph import Cut, Edge, Node, Saved, Slot
+from edutensor.autograd.aliases import alias_of
+from edutensor.autograd.cuts import Cut
+from edutensor.autograd.graph import Edge, Node, Saved, Slot
 from edutensor.autograd.modes import Switch, mode
-from edutensor.autograd.op import alias_of
 from edutensor.autograd.variable import is_tensor
 from edutensor.events.observer import listener
 from edutensor.events.position import caller
@@ -65,7 +67,9 @@ class Function:
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and add a node to the graph if a gradient is needed."""
-        return listener.observer.op(partial(_apply, cls), cls.__name__, *args)
+        if observer := listener.observer:
+            return observer.op(partial(_apply, cls, *args), cls.__name__, args, user_code=True)
+        return _apply(cls, *args)
 
 
 def _apply(function: type[Function], *args: Any) -> Any:
@@ -144,4 +148,13 @@ class FunctionNode(Node):
         results = result if isinstance(result, tuple | list) else (result,)
         if len(results) < len(self.edges) or any(x is not None for x in results[len(self.edges) :]):
             raise errors.gradient_count(self, len(results))
-        return [results[position] for position in wanted]
+        return [self._checked(results[position], position) for position in wanted]
+
+    def _checked(self, grad: object, position: int) -> Tensor | None:
+        """The walk sums a gradient that was broadcast and casts it, but mends nothing else."""
+        if grad is None or not (edge := self.edges[position]):
+            return None
+        is_beside = is_tensor(grad) and grad._array.device is edge.slot.device
+        if is_tensor(grad) and is_beside and stretches_to(edge.slot.shape, grad._array.shape):
+            return grad
+        raise errors.bad_gradient(self, position, edge.slot, grad)

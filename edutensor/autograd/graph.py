@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from edutensor.arrays import launch
 from edutensor.arrays.array import Array
@@ -18,7 +18,10 @@ from edutensor.autograd.modes import mode
 from edutensor.events.position import Position, caller
 
 if TYPE_CHECKING:
+    from edutensor.autograd.pieces import Piece, Remainder
     from edutensor.tensors.core import Tensor
+
+Gradient: TypeAlias = "Tensor | Piece | Remainder | None"
 
 _serials = itertools.count()
 
@@ -31,6 +34,16 @@ class Slot:
 
     def __init__(self, array: Array) -> None:
         self.shape, self.dtype, self.device = array.shape, array.dtype, array.device
+
+    def fits(self, array: Array) -> bool:
+        return (array.shape, array.dtype, array.device) == (self.shape, self.dtype, self.device)
+
+    def run_hooks(self, grad: Tensor) -> Tensor:
+        for hook in list((self.hooks or {}).values()):
+            if (replacement := hook(grad)) is not None:
+                errors.check_hook_result(self, replacement)
+                grad = replacement
+        return grad
 
 
 class Edge(NamedTuple):
@@ -54,7 +67,7 @@ class Node:
         self.source = caller()
         self.serial = next(_serials)
 
-    def derive(self, grads: list[Tensor | None], wanted: list[int]) -> Sequence[Tensor | None]:
+    def derive(self, grads: list[Tensor | None], wanted: list[int]) -> Sequence[Gradient]:
         """Given the gradients of the outputs, return those of the arguments numbered `wanted`."""
         raise NotImplementedError
 
@@ -84,8 +97,9 @@ class Saved:
     restore: Callable[[], None] | None = None  # recomputes `array`, if `checkpoint` dropped it
 
     def __init__(self, array: Array, edge: Edge | None) -> None:
-        if array.storage._is_shared:
-            array = launch.copy(array, "saved from shared memory")
+        if sharing := array.storage._sharing:
+            sharing.notice_writes(array.storage)
+            array = launch.copy(array, "saved from shared memory") if sharing.is_open else array
         self.array, self.version = array, array.storage.version
         self.edge = edge  # a node's own output is saved without the node, to avoid a cycle
         array.storage._was_saved = True
@@ -97,26 +111,12 @@ class Saved:
         if self.array is None and self.restore:
             self.restore()
         assert self.array is not None
-        self.array.storage._notice_foreign_writes()
-        if self.array.storage.version != self.version:
+        storage = self.array.storage
+        if storage._sharing:
+            storage._sharing.notice_writes(storage)
+        if storage.version != self.version:
             raise errors.changed_in_place(node, self.array)
         tensor = like._wrap(self.array)
         if with_history and (edge := self.edge):
             tensor._edge = Edge(node, edge.slot) if edge.slot in node.slots else edge
         return tensor
-
-
-class Cut(NamedTuple):
-    """Why a tensor has no gradient, although it comes from one that has."""
-
-    reason: str
-    source: Position
-
-
-class Alias(NamedTuple):
-    """Ties a view to the tensor whose storage it shares, as that was when the view was made."""
-
-    base: Tensor
-    array: Array
-    rewrites: int  # how often an in-place op had given the base a new history
-    followed: bool  # False if autograd did not see how the view was made

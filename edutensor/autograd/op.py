@@ -14,15 +14,17 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from edutensor.arrays.array import Array
 from edutensor.autograd import anomalies, errors
-from edutensor.autograd.graph import Alias, Cut, Edge, Node, Saved, Slot
+from edutensor.autograd.aliases import alias_of
+from edutensor.autograd.cuts import cut_by
+from edutensor.autograd.graph import Edge, Gradient, Node, Saved, Slot
 from edutensor.autograd.modes import mode
-from edutensor.autograd.variable import Variable
+from edutensor.autograd.variable import Variable, is_tensor
 from edutensor.events.observer import listener
-from edutensor.events.position import caller
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -41,40 +43,41 @@ class Op:
         self.needs = {parameter: _parameters(rule)[1:] for parameter, rule in rules.items()}
 
     def __call__(self, *args: Any) -> Tensor:
-        return listener.observer.op(self._apply, self.name, *args)
+        if observer := listener.observer:
+            return observer.op(partial(self.apply, args), self.name, args)
+        return self.apply(args)
 
-    def _apply(self, *args: Any) -> Tensor:
-        tensors: list[Any] = [x for x in args if isinstance(x, Variable)]
-        errors.check_one_device(self.name, tensors)
-        array = self.forward(*[x._array if isinstance(x, Variable) else x for x in args])
-        out: Tensor = tensors[0]._wrap(array)
+    def apply(self, args: tuple[Any, ...]) -> Tensor:
+        """Run the forward on the tensors' arrays, and give the result its place in the graph."""
+        tensors: list[Any] = []
+        inputs, cut = list(args), None
+        edges: list[Edge | None] = [None] * len(args)
+        for position, x in enumerate(args):
+            if isinstance(x, Variable):
+                tensors.append(x)
+                inputs[position], cut = x._array, cut or x._cut
+                edges[position] = x._history() if x._alias else x._edge
+                if x._array.device is not tensors[0]._array.device:
+                    raise errors.two_devices(self.name, list(filter(is_tensor, args)))
+
+        first: Tensor = tensors[0]
+        array = self.forward(*inputs)
+        out = first._wrap(array)
+
         if mode.anomaly:
             anomalies.check_forward(self.name, args, out)
         if mode.checkpoint:
             mode.checkpoint.note_reads(tensors)
-        self._link(out, args, tensors)
-        if array.storage is tensors[0]._array.storage and self.rules:  # the result is a view
-            out._alias = alias_of(tensors[0], followed=mode.grad)
-        return out
-
-    def _link(self, out: Tensor, args: tuple[Any, ...], tensors: list[Tensor]) -> None:
-        """Give the result its place in the graph, or the reason that it has none."""
-        edges = [x._history() if isinstance(x, Variable) else None for x in args]
-        if not any(edges):
-            for x in tensors:
-                out._cut = out._cut or x._cut
-        elif mode.grad and self.rules and out._array.dtype.is_floating_point:
-            node = OpNode(self, args, edges, out._array)
+        if not any(edges):  # no input wants a gradient
+            out._cut = cut
+        elif mode.grad and self.rules and array.dtype.is_floating_point:
+            node = OpNode(self, args, edges, array)
             out._edge = Edge(node, node.slots[0])
         else:
-            out._cut = Cut(errors.cut_reason(self.name, mode.grad, out.dtype), caller())
-
-
-def alias_of(tensor: Tensor, followed: bool) -> Alias:
-    """The tie of a new view of `tensor`. A view of a view is tied to the same base."""
-    if alias := tensor._alias:
-        return alias if followed else alias._replace(followed=False)
-    return Alias(tensor, tensor._array, tensor._rewrites, followed)
+            out._cut = cut_by(self.name, array.dtype)
+        if array.storage is first._array.storage and self.rules:  # the result is a view
+            out._alias = alias_of(first, followed=mode.grad)
+        return out
 
 
 class OpNode(Node):
@@ -107,7 +110,7 @@ class OpNode(Node):
         else:
             self.settings[name] = value
 
-    def derive(self, grads: list[Any], wanted: list[int]) -> list[Tensor | None]:
+    def derive(self, grads: list[Any], wanted: list[int]) -> list[Gradient]:
         op, grad, known = self.definition, grads[0], self.settings.copy()
         for name, value in self.saved.items():
             known[name] = value.unpack(self, grad, mode.grad) if isinstance(value, Saved) else value

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, cast
 
 from edutensor.arrays.array import Array
 from edutensor.autograd import errors
-from edutensor.autograd.graph import Alias, Cut, Edge, Node, Slot
+from edutensor.autograd.aliases import Alias
+from edutensor.autograd.cuts import Cut
+from edutensor.autograd.graph import Edge, Node, Slot
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
@@ -48,7 +50,7 @@ class Variable:
 
     def _become_leaf(self) -> None:
         slot = self._leaf_slot
-        if slot is None or not errors.fits(slot, self._array):
+        if slot is None or not slot.fits(self._array):
             hooks = slot.hooks if slot else None
             slot = self._leaf_slot = Slot(self._array)
             slot.hooks = hooks
@@ -108,18 +110,18 @@ class Variable:
             errors.check_assigned_gradient(self._array, gradient)
         self._grad = gradient
 
-    def _slot(self, purpose: str) -> Slot:
+    def _required_edge(self, purpose: str) -> Edge:
         if not (edge := self._history()):
             raise errors.no_gradient(cast("Tensor", self), purpose)
-        return edge.slot
+        return edge
 
     def retain_grad(self) -> None:
         """Keep this tensor's gradient in `.grad`, although it is not a leaf."""
-        self._slot("retain_grad()").owner = weakref.ref(cast("Tensor", self))
+        self._required_edge("retain_grad()").slot.owner = weakref.ref(cast("Tensor", self))
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
         """Call `hook` with this tensor's gradient. What it returns, if anything, replaces that."""
-        slot = self._slot("register_hook()")
+        slot = self._required_edge("register_hook()").slot
         if slot.hooks is None:
             slot.hooks = {}
         return HookHandle(slot.hooks, hook)

@@ -1,8 +1,7 @@
 """What the core reports as it works, and to whom. This module imports nothing else of edutensor.
 
-Each thread has one observer. Normally it is the plain `Observer`, which lets the work run and
-remembers nothing; `record()` puts a recorder in its place. So the core never asks whether it is
-being watched: it makes one call for each thing that it does.
+Normally nobody listens, and `listener.observer` is None. `record()` puts an observer there, for its
+own thread. So each thing that the core does costs one test, unless a recording is on.
 """
 
 from __future__ import annotations
@@ -25,17 +24,17 @@ T = TypeVar("T")
 
 
 class Observer:
-    """Is told of everything, and does nothing. A method that gets `run` must call it, once."""
+    """The reports. This class ignores them all. A method that gets `run` must call it, once."""
 
-    recording = False
-
-    def op(self, run: Callable[..., T], name: str, /, *args: Any, **kwargs: Any) -> T:
+    def op(
+        self, run: Callable[[], T], name: str, args: Sequence[Any], user_code: bool = False
+    ) -> T:
         """An op runs. Its tensors are among the arguments and the result. Ops can nest."""
-        return run(*args, **kwargs)
+        return run()
 
-    def module(self, run: Callable[..., T], module: Any, /, *args: Any, **kwargs: Any) -> T:
+    def module(self, run: Callable[[], T], module: Any) -> T:
         """A module's forward runs."""
-        return run(*args, **kwargs)
+        return run()
 
     def move(self, run: Callable[[], T], tensor: Tensor, path: str, role: str) -> T:
         """`Module.to` converts one tensor, and `run` returns the array that it will get."""
@@ -63,13 +62,13 @@ class Observer:
         run()
 
     def allocated(self, storage: Storage) -> None:
-        """A storage has come to be: allocated, or wrapped around imported memory."""
+        """A storage has been allocated, or wrapped around imported memory."""
 
     def refused(self, device: Device, nbytes: int) -> None:
         """A device had no block of this size."""
 
-    def freed(self, storage: Storage) -> None:
-        """The last view of a storage has gone. This can be called at any moment."""
+    def freed(self, serial: int) -> None:
+        """The block of a storage that has gone is back with its device."""
 
     def work(self, work: Work) -> None:
         """A device says what it did for the kernel, copy or wait that is running."""
@@ -92,7 +91,7 @@ class Observer:
 class Listener(threading.local):
     """Holds this thread's observer."""
 
-    observer = Observer()
+    observer: Observer | None = None
 
 
 listener = Listener()
@@ -103,6 +102,9 @@ def traced(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        return listener.observer.op(function, function.__name__, *args, **kwargs)
+        if observer := listener.observer:
+            run = functools.partial(function, *args, **kwargs)
+            return observer.op(run, function.__name__, [*args, *kwargs.values()])
+        return function(*args, **kwargs)
 
     return call

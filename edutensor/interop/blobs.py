@@ -2,19 +2,31 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from edutensor.arrays import errors, storage
+from edutensor.arrays import errors
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DTypeLike, as_dtype
+from edutensor.arrays.sharing import adopt, sharing_of
+from edutensor.arrays.storage import Storage
 from edutensor.arrays.strides import contiguous_strides, extent
 from edutensor.events.observer import traced
 from edutensor.ops.movement import shape_of, sizes_of
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.tensors.core import Tensor
+
+
+class _WithDeleter(Storage):
+    """The caller's deleter is due the moment that the last view goes, so it cannot queue."""
+
+    def __del__(self) -> None:
+        self.buffer = None  # our hold on it ends first: an mmap cannot be closed while in use
+        if callable(delete := sharing_of(self).owner):
+            delete()
 
 
 @traced
@@ -55,12 +67,10 @@ def from_blob(
             f"{nbytes // kind.itemsize} of {kind.name}. "
             "Strides and offset count elements, not bytes."
         )
-
-    def release(_: object) -> None:
-        if deleter:
-            deleter(buffer)
-
-    adopted = storage.adopt(place, block, nbytes, release, readonly)
+    if deleter is None:
+        adopted = adopt(place, block, nbytes, buffer, readonly)
+    else:
+        adopted = adopt(place, block, nbytes, partial(deleter, buffer), readonly, _WithDeleter)
     return Tensor._wrap(Array(adopted, kind, sizes, steps, offset))
 
 

@@ -4,7 +4,6 @@ The storage keeps the owner alive. The owner can still write, unseen by any vers
 whatever backward needs from such memory is copied when it is saved.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,8 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from edutensor.arrays import dtypes, storage, strides
+from edutensor.arrays import dtypes, strides
 from edutensor.arrays.array import Array
+from edutensor.arrays.sharing import adopt
 from edutensor.events.observer import traced
 from edutensor.ops.host_data import DataError, not_numbers
 from edutensor.plugin import DeviceError
@@ -37,11 +37,6 @@ def can_share(values: NDArray[Any]) -> bool:
     return _obstacle(values) is None
 
 
-def _keeping(owner: object) -> Callable[[Any], object]:
-    """A deleter that does nothing, but holds the owner until it is itself dropped."""
-    return lambda buffer: owner
-
-
 def _shared(values: NDArray[Any]) -> Tensor:
     if obstacle := _obstacle(values):
         fix = "Copy it with tensor(array), adding dtype= if need be."
@@ -61,9 +56,7 @@ def _shared(values: NDArray[Any]) -> Tensor:
     lowest = np.asarray(values)[(*(slice(None, None, -1 if s < 0 else 1) for s in steps), None)]
     stretch = as_strided(lowest, (after - before + 1,), (values.itemsize,))
     buffer, nbytes = host().backend.allocator.wrap(stretch)
-    block = storage.adopt(
-        host(), buffer, nbytes, _keeping(values), readonly=not values.flags.writeable
-    )
+    block = adopt(host(), buffer, nbytes, values, readonly=not values.flags.writeable)
     return Tensor._wrap(Array(block, dtype, values.shape, steps, -before))
 
 

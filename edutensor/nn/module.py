@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from edutensor import absent
@@ -58,7 +59,10 @@ class Module:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         try:
-            out = listener.observer.module(self.forward, self, *args, **kwargs)
+            if observer := listener.observer:
+                out = observer.module(partial(self.forward, *args, **kwargs), self)
+            else:
+                out = self.forward(*args, **kwargs)
         except Exception as error:
             mistakes.name_the_layer(error, self)
             raise

@@ -50,7 +50,8 @@ def move(model: Module, wanted: Conversion) -> None:
             return _convert(old, None, wanted)
         if old.storage not in made:
             run = partial(_convert, old, spans.get(old.storage), wanted)
-            made[old.storage] = old, listener.observer.move(run, tensor, path, role)
+            observer = listener.observer
+            made[old.storage] = old, observer.move(run, tensor, path, role) if observer else run()
         before, after = made[old.storage]
         return _alike(old, before, after) if old.storage in spans else after
 

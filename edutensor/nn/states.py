@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from edutensor.arrays.sharing import is_readonly
 from edutensor.arrays.strides import may_overlap
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
@@ -101,6 +102,6 @@ def _mismatch(key: str, own: Tensor, value: object) -> str | None:
         return f"{key!r} is {value.layout.name} in the state, and {own.layout.name} in the model."
     if own.layout.name != "strided":
         return None
-    if own.storage()._readonly or may_overlap(own.shape, own.stride()):
+    if is_readonly(own.storage()) or may_overlap(own.shape, own.stride()):
         return f"{key!r} is read-only or expanded in the model. Give the model a .clone() of it."
     return None

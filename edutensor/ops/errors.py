@@ -268,13 +268,6 @@ def cannot_hold(result: DType, target: DType) -> RuntimeError:
     )
 
 
-def overlapping_write(array: Array) -> RuntimeError:
-    return RuntimeError(
-        f"With shape {array.shape} and strides {array.strides}, several elements share one place "
-        "in memory, so a write has no single result. Write to a copy, from .clone()."
-    )
-
-
 def leaf_changed(is_view: bool) -> RuntimeError:
     return RuntimeError(
         f"{'A view of a' if is_view else 'A'} leaf tensor that requires grad cannot be changed in "

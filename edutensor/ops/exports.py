@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.arrays import transfer
-from edutensor.events.observer import listener, traced
+from edutensor.events.observer import traced
 from edutensor.registry import host
 
 if TYPE_CHECKING:
@@ -99,8 +99,9 @@ def dlpack(
         source = x.clone()
     if source is not x:
         copy = True  # so that the capsule says that it is one
-    return listener.observer.op(_capsule, "to_dlpack", source, max_version=max_version, copy=copy)
+    return to_dlpack(source, max_version=max_version, copy=copy)
 
 
-def _capsule(x: Tensor, **request: Any) -> Any:
+@traced
+def to_dlpack(x: Tensor, **request: Any) -> Any:
     return transfer.share(x._array).__dlpack__(**request)

@@ -5,6 +5,7 @@ An element that is read twice gets two gradients, which is why the way back adds
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from edutensor.arrays import dtypes, launch, transfer
 from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape, axis_of
 from edutensor.autograd.op import Op
+from edutensor.autograd.pieces import Piece
 from edutensor.ops import errors
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import uploaded
@@ -45,19 +47,24 @@ def checked(index: Tensor, size: int, axis: int, wraps: bool) -> Tensor:
     return index % size if low < 0 else index
 
 
-def _scatter_add(values: Array, index: Array, axis: int, shape: Shape) -> Array:
-    return launch.scatter(
-        launch.full(shape, 0, values.dtype, values.device), index, values, axis, add=True
-    )
+def _scatter_add(
+    values: Array, index: Array, axis: int, shape: Shape, total: Array | None = None
+) -> Array:
+    """Add values to zeros, or in place to a total."""
+    total = total or launch.full(shape, 0, values.dtype, values.device)
+    return launch.scatter(total, index, values, axis, add=True)
 
 
-GATHER: Op = Op(
-    "gather",
-    lambda x, index, axis: launch.gather(x, index, axis),
-    x=lambda grad, index, axis, source: SCATTER_ADD(grad, index, axis, source.shape),
-)
+def _to_sources(grad: Tensor, index: Tensor, axis: int, source: Any) -> Piece:
+    return Piece(grad, partial(SCATTER_ADD, grad, index, axis, source.shape))
+
+
+GATHER = Op("gather", lambda x, index, axis: launch.gather(x, index, axis), x=_to_sources)
 SCATTER_ADD: Op = Op(
-    "scatter_add", _scatter_add, values=lambda grad, index, axis: GATHER(grad, index, axis)
+    "scatter_add",
+    _scatter_add,
+    values=lambda grad, index, axis: GATHER(grad, index, axis),
+    total=lambda grad: grad,
 )
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from edutensor.arrays import dtypes, launch, strides
 from edutensor.arrays.dtypes import Number
+from edutensor.arrays.sharing import is_shared
 from edutensor.autograd.modes import mode
 from edutensor.autograd.variable import is_tensor
 from edutensor.events.observer import traced
@@ -53,7 +54,7 @@ def _direct(op: str, x: Tensor, other: Any, alpha: Number = 1) -> bool:
     begin_write(x, other)
     operand = other._array if is_array else other * alpha
     if is_array and alpha != 1:
-        is_apart = operand.storage is not array.storage and not operand.storage._is_shared
+        is_apart = operand.storage is not array.storage and not is_shared(operand.storage)
         is_alike = array.is_contiguous and operand.shape == array.shape
         if is_apart and is_alike and launch.has_fast("add_scaled", array, operand):
             sign = 1.0 if op == "add" else -1.0

@@ -9,12 +9,14 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from edutensor.arrays import launch, strides
 from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape, axes_of, axis_of
 from edutensor.autograd.op import Op
+from edutensor.autograd.pieces import Piece
 from edutensor.ops import errors
 from edutensor.ops.arguments import checks_arguments
 
@@ -81,6 +83,8 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape))
     if start > end:
         raise RuntimeError(f"start_dim={start_dim} comes after end_dim={end_dim}. Swap them.")
+    if start == end and shape:
+        return input
     return RESHAPE(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
 
 
@@ -132,9 +136,9 @@ def t(input: Tensor) -> Tensor:
 
 def transpose_matrices(input: Tensor) -> Tensor:
     """The view with the last two axes exchanged."""
-    if input.ndim == 1:
+    if (ndim := len(input._array.shape)) == 1:
         raise RuntimeError("mT is for matrices, and this is a vector. Use unsqueeze(1).")
-    return transpose(input, -2 if input.ndim else 0, -1)
+    return PERMUTE(input, (*range(ndim - 2), ndim - 1, ndim - 2) if ndim else ())
 
 
 EXPAND = Op("expand", lambda x, shape: x.expand(shape), x=lambda grad: grad)
@@ -158,16 +162,24 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 
 
-def _embed(values: Array, shape: Shape, part: Part) -> Array:
-    out = launch.full(shape, 0, values.dtype, values.device)
-    launch.write(part(out), values)
-    return out
+def _embed(values: Array, shape: Shape, part: Part, total: Array | None) -> Array:
+    """Put values into a part of zeros, or add them to that part of a total, in place."""
+    if total is None:
+        total = launch.full(shape, 0, values.dtype, values.device)
+        launch.write(part(total), values)
+    else:
+        launch.elementwise("add", part(total), values, out=part(total))
+    return total
 
 
 SLICE: Op = Op(
-    "slice", lambda x, part: part(x), x=lambda grad, part, source: EMBED(grad, source.shape, part)
+    "slice",
+    lambda x, part: part(x),
+    x=lambda grad, part, source: Piece(grad, partial(EMBED, grad, source.shape, part)),
 )
-EMBED: Op = Op("embed", _embed, values=lambda grad, part: SLICE(grad, part))
+EMBED: Op = Op(
+    "embed", _embed, values=lambda grad, part: SLICE(grad, part), total=lambda grad: grad
+)
 
 
 def _windows(x: Array, axis: int, size: int, step: int) -> Array:

@@ -17,7 +17,7 @@ from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating, check_not_bool
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.joining import cat
-from edutensor.ops.movement import sizes_of
+from edutensor.ops.movement import EXPAND, RESHAPE, sizes_of
 from edutensor.ops.selection import maximum, minimum, where
 
 if TYPE_CHECKING:
@@ -35,7 +35,8 @@ class ValuesAndIndices(NamedTuple):
 
 def spread(reduced: Tensor, axes: Shape, shape: Shape) -> Tensor:
     """Repeat a reduced tensor along the axes that were collapsed. This copies nothing."""
-    return reduced.reshape([1 if a in axes else n for a, n in enumerate(shape)]).expand(shape)
+    kept = tuple([1 if axis in axes else n for axis, n in enumerate(shape)])
+    return EXPAND(RESHAPE(reduced, kept), shape)
 
 
 def count(shape: Shape, axes: Shape) -> int:
@@ -64,12 +65,19 @@ def sum(
 @checks_arguments
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Undo broadcasting: sum over the axes that `size` lacks, or has as 1."""
-    shape, added = sizes_of(size), input.ndim - len(sizes_of(size))
+    shape = sizes_of(size)
     if not stretches_to(shape, input._array.shape):
         raise errors.no_stretch(shape, input._array.shape)
-    axes = [a for a, n in enumerate(input._array.shape) if a < added or n != shape[a - added]]
-    total = sum(input, axes, keepdim=not added) if axes else input
-    return total if total._array.shape == shape else total.reshape(shape)
+    if shape != input._array.shape and not input.dtype.is_floating_point:
+        input = input._convert(input.device, dtypes.int64, "promotion")
+    return sum_to(input, shape)
+
+
+def sum_to(x: Tensor, shape: Shape) -> Tensor:
+    added = len(x._array.shape) - len(shape)
+    axes = [a for a, n in enumerate(x._array.shape) if a < added or n != shape[a - added]]
+    total = SUM(x, tuple(axes), not added) if axes else x
+    return total if total._array.shape == shape else RESHAPE(total, shape)
 
 
 @checks_arguments

@@ -13,12 +13,14 @@ from edutensor.arrays import launch, strides
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import Number
 from edutensor.arrays.strides import Shape
-from edutensor.autograd.graph import Cut
+from edutensor.autograd.cuts import Cut
 from edutensor.autograd.modes import enable_grad, mode
 from edutensor.autograd.op import Op
+from edutensor.autograd.pieces import Remainder
 from edutensor.autograd.variable import is_tensor
 from edutensor.events.position import caller
 from edutensor.ops import errors
+from edutensor.ops.joining import CLONE
 from edutensor.ops.movement import SLICE
 from edutensor.ops.operands import as_dtype_of
 
@@ -53,17 +55,28 @@ def _write(base: Array, values: Array | Number, target: Array, region: ViewGeome
 
 
 def _erase(x: Array, region: ViewGeometry) -> Array:
-    out = launch.copy(x, "write to a view")
-    launch.write(region(out), 0)
-    return out
+    """In place, on a contiguous gradient of the walk's own."""
+    launch.write(region(x), 0, "write to a view")
+    return x
 
 
-ERASE: Op = Op("erase", _erase, x=lambda grad, region: ERASE(grad, region))
+def _outside(grad: Tensor, region: ViewGeometry) -> Remainder:
+    """What was overwritten has no part in the result."""
+
+    def erase(total: Tensor) -> Tensor:
+        erased = ERASE(total, region)
+        erased._alias = None  # it takes the place of `total`, and is no view of it
+        return erased
+
+    return Remainder(grad, erase)
+
+
+ERASE: Op = Op("erase", _erase, x=_outside)
 WRITE = Op(
     "write",
     _write,
-    base=lambda grad, region: ERASE(grad, region),
-    values=lambda grad, region: SLICE(grad, region),
+    base=_outside,
+    values=lambda grad, region: CLONE(SLICE(grad, region)),  # before it is erased
 )
 
 
@@ -99,9 +112,7 @@ def begin_write(x: Tensor, values: Tensor | Number) -> Array:
             raise errors.value_elsewhere(values, x)
         if not strides.stretches_to(values._array.shape, array.shape):
             raise errors.cannot_grow(values, x)
-    if strides.may_overlap(array.shape, array.strides):
-        raise errors.overlapping_write(array)
-    array.storage._note_write()
+    array.begin_write()
     if is_tensor(values) and not x._edge:  # if no gradient comes with the values, remember why
         base, lost = x._alias.base if x._alias else x, values.requires_grad and not mode.grad
         x._cut = base._cut = Cut("no_grad", caller()) if lost else values._cut or x._cut
@@ -136,9 +147,3 @@ def _once_each(x: Array) -> Array:
         return x
     axes = zip(x.shape, x.strides, strict=True)
     return x.restride(tuple(n if step else min(n, 1) for n, step in axes), x.strides)
-
-
-def accumulate(x: Tensor, gradient: Tensor) -> None:
-    """Add to a `.grad`, outside the graph."""
-    begin_write(x, gradient)
-    launch.elementwise("add", x._array, gradient._array, out=x._array)

@@ -103,9 +103,9 @@ class Optimizer:
                         self._update(parameter, grad, state, group)
                         if not state:
                             del self.state[parameter]
-                        if listener.observer.recording:
+                        if observer := listener.observer:
                             for _, x in optimizer_state.named_tensors(state):
-                                listener.observer.role(x, "optimizer state")
+                                observer.role(x, "optimizer state")
         return loss
 
     def _update(

@@ -33,9 +33,10 @@ class Work(NamedTuple):
 
 def watched() -> bool:
     """Whether this thread is being recorded. If not, a report would go nowhere."""
-    return listener.observer.recording
+    return listener.observer is not None
 
 
 def report(work: Work) -> None:
     """Tell this thread's recording, if there is one, about a piece of work."""
-    listener.observer.work(work)
+    if observer := listener.observer:
+        observer.work(work)

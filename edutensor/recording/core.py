@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 import warnings
@@ -39,6 +38,8 @@ class Recording:
         from edutensor.recording.log import Log
         from edutensor.recording.log_builder import build_log
 
+        if self._recorder and self._running:
+            self._recorder.catch_up()
         log = build_log(self._recorder) if self._recorder else Log()
         if self._recorder and not self._running:
             self._log, self._recorder = log, None
@@ -105,7 +106,6 @@ class record:
         recorder.table.read_names(recorder.locator.locate(sys._getframe(1))[1], everything=True)
         try:
             self._active = recording, recorder
-            gc.callbacks.append(recorder.collector_runs)
             nesting.start(recorder)
         except BaseException:  # an interrupt: `__exit__` will not be called
             self._stop()
@@ -117,8 +117,6 @@ class record:
             recording, recorder = self._active
             recorder.stop(recorder)
             self._active, recording._running = None, False
-            if recorder.collector_runs in gc.callbacks:
-                gc.callbacks.remove(recorder.collector_runs)
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -126,7 +124,10 @@ class record:
         if not self._active:
             return
         recorder = self._active[1]
-        self._stop()
+        try:
+            recorder.catch_up()
+        finally:
+            self._stop()
         if error:
             recorder.note_error(error)
         recorder.close(recorder.locator.locate(sys._getframe(1))[1])

@@ -7,7 +7,7 @@ from typing import Any
 
 from edutensor.events.observer import Observer, listener
 
-_WRAPPING = ("move", "kernel", "cast", "copy", "wait", "walk", "derivative")
+_WRAPPING = ("op", "module", "move", "kernel", "cast", "copy", "wait", "walk", "derivative")
 _TELLING = ("role", "allocated", "refused", "freed", "work", "contribution", "stored")
 
 
@@ -28,14 +28,13 @@ def start(recorder: Observer) -> None:
 def stop(recorder: Observer) -> None:
     """Take a recorder away. It need not be the latest, and it may have been stopped before."""
     rest = _running.recorders = [each for each in _running.recorders if each is not recorder]
-    listener.observer = reduce(_both, rest) if rest else Observer()
+    listener.observer = reduce(_both, rest) if rest else None
 
 
 def _both(outer: Observer, inner: Observer) -> Observer:
     """An observer whose every hook calls the outer one's, and within that the inner one's."""
     both = Observer()
-    both.recording = True
-    for names, join in ((_WRAPPING, _wrap), (_TELLING, _tell), (("op", "module"), _pass_on)):
+    for names, join in ((_WRAPPING, _wrap), (_TELLING, _tell)):
         for name in names:
             setattr(both, name, partial(join, getattr(outer, name), getattr(inner, name)))
     return both
@@ -51,7 +50,3 @@ def _wrap(outer: Hook, inner: Hook, run: Hook, *facts: Any, **more: Any) -> Any:
 def _tell(outer: Hook, inner: Hook, *facts: Any, **more: Any) -> None:
     outer(*facts, **more)
     inner(*facts, **more)
-
-
-def _pass_on(outer: Hook, inner: Hook, run: Hook, what: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return outer(partial(inner, run, what), what, *args, **kwargs)

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from threading import get_ident
 from time import perf_counter
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,18 +20,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from edutensor.arrays.array import Array
+from edutensor.arrays.storage import Storage, blocks, reclaim
 from edutensor.autograd import graph
 from edutensor.autograd.modes import mode
 from edutensor.events.observer import Observer
 from edutensor.recording import failures, snapshots
 from edutensor.recording.arguments import argument_text
+from edutensor.recording.deaths import Death, Deaths
 from edutensor.recording.sites import Locator, Site
 from edutensor.recording.tensor_table import Entry, TensorTable, array_of, is_made, is_tensor
 from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 
 if TYPE_CHECKING:
-    from edutensor.arrays.storage import Storage
     from edutensor.autograd.graph import Node, Slot
     from edutensor.plugin import Work
     from edutensor.tensors.core import Tensor
@@ -42,9 +44,8 @@ _UNFILLED = ("empty", "mutable_data")  # their bytes are leftovers, which no fil
 class Recorder(Observer):
     """Notes all that the core reports, and calls `stop` when it is past `limit` events."""
 
-    recording = True
-
     def __init__(self, values: bool, limit: int, stop: Callable[[Observer], None]) -> None:
+        reclaim()
         self.events: list[Entry] = []
         self.calls: list[Entry] = []
         self.saved: list[Entry] = []
@@ -52,19 +53,22 @@ class Recorder(Observer):
         self.moves: list[Entry] = []
         self.refusals: list[Entry] = []
         self.reader = snapshots.Reader() if values else None
-        self.table, self.locator = TensorTable(self.events, self.reader), Locator()
+        self.deaths, self.locator, self._thread = Deaths(), Locator(), get_ident()
+        self.table = TensorTable(self.events, self.reader, self.deaths, self._storage_gone)
+        for reference in list(blocks):
+            if storage := reference():
+                self.table.follow(storage)
         self.devices = {device: _memory_of(device) for device in opened_devices()}
         self.texts: dict[str, list[str]] | None = None
         self.began, self.error, self.truncated = perf_counter(), "", False
         self.limit, self.stop = limit, stop
         self._first_node = next(graph._serials)
         self._makers: dict[int, int | None] = {}  # the op event of each node, by the node's serial
-        self._watches: set[weakref.ref[Any]] = set()
+        self._holders: weakref.WeakSet[Any] = weakref.WeakSet()
         self._dropped: weakref.WeakSet[graph.Saved] = weakref.WeakSet()
         self._globals: dict[str, Any] = {}
         self._latest: Site | None = None
         self._latest_op = -1
-        self._collecting = False
         self._failure: object = None
         self._failed_call: tuple[object, int] = None, 0
         # What is running now:
@@ -78,8 +82,15 @@ class Recorder(Observer):
 
     # Adding events
 
+    def catch_up(self) -> None:
+        """Note what has gone since the last report. Every report starts and ends with this."""
+        if self.deaths.unnoted:
+            reclaim()  # which calls `freed` after each block, while the device's figures fit it
+            self.deaths.note()
+
     def _locate(self, innermost: FrameType | None = None) -> Site:
         """Where the program is. If it has moved on, its variables may have new things to name."""
+        self.catch_up()
         site, frame = self.locator.locate(innermost)
         if site != self._latest:
             self._latest, self._globals = site, frame.f_globals
@@ -91,8 +102,6 @@ class Recorder(Observer):
         event["parent"], event["call"], event["start"] = self._open, self._call, perf_counter()
         self.events.append(event)
         index = len(self.events) - 1
-        while self.events[index] is not event:  # the collector has slipped a `free` in
-            index -= 1
         if index >= self.limit and not self.truncated:
             self.truncated = True
             self.stop(self)
@@ -103,7 +112,9 @@ class Recorder(Observer):
         before = self._open, self._site
         try:
             self._open, self._site = index, event["site"] if sealed else None
-            return run()
+            result = run()
+            self.catch_up()
+            return result
         except BaseException as error:
             event["error"], self._failure = failures.worded(error), failures.identity(error)
             raise
@@ -113,20 +124,21 @@ class Recorder(Observer):
 
     # Ops and modules
 
-    def op(self, run: Callable[..., T], name: str, /, *args: Any, **kwargs: Any) -> T:
+    def op(
+        self, run: Callable[[], T], name: str, args: Sequence[Any], user_code: bool = False
+    ) -> T:
         if self._op is not None or (self._awaited is not None and not mode.grad):
-            result = run(*args, **kwargs)
+            result = run()
             if self._op is not None and mode.grad:
                 self._note_nodes(list(_tensors_in([result])), self._op, [], [])
             return result
         site = self._locate()
-        event, inputs = self._describe_op(name, [*args, *kwargs.values()])
+        event, inputs = self._describe_op(name, args)
         wanted = any(getattr(x, "_edge", None) for x in inputs)
         index = self._add(event, site)
         try:
             self._op = self._latest_op = index
-            is_built_in = name != "recompute" and not isinstance(run, partial)  # as a Function's is
-            result = self._run(event, index, partial(run, *args, **kwargs), is_built_in)
+            result = self._run(event, index, run, sealed=not user_code)
         finally:
             self._op = None
         outputs = list(_tensors_in([result]))
@@ -185,15 +197,16 @@ class Recorder(Observer):
         self, holder: object, arrays: list[Array], op: int | None, tensors: Mapping[int, int]
     ) -> None:
         """Note that some arrays are saved, for as long as their holder lives."""
-        if weakref.ref(holder) not in self._watches:
+        if holder not in self._holders:
             entries = [
                 {"op": op, "state": self.table.array(array), "tensor": tensors.get(id(array))}
                 for array in arrays
             ]
             self.saved += entries
-            self._watches.add(weakref.ref(holder, partial(_release, entries, self.events)))
+            self._holders.add(holder)
+            self.deaths.watch(holder, partial(_release, entries, self.events))
 
-    def module(self, run: Callable[..., T], module: Any, /, *args: Any, **kwargs: Any) -> T:
+    def module(self, run: Callable[[], T], module: Any) -> T:
         before, paths, site = self._call, self._paths, self._locate()
         if id(module) not in paths:
             self.table.label_module(module)
@@ -203,7 +216,9 @@ class Recorder(Observer):
         self.calls.append({"name": name, "path": path, "parent": before, "site": site})
         try:
             self._call = call
-            return run(*args, **kwargs)
+            result = run()
+            self.catch_up()
+            return result
         except Exception as error:
             if self._failed_call[0] != failures.identity(error):
                 self._failed_call = failures.identity(error), call
@@ -215,6 +230,7 @@ class Recorder(Observer):
         site, start = self._locate(), len(self.events)
         self.table.label(tensor, path, role)
         before, result = self.table.array(tensor._array), run()
+        self.catch_up()
         if isinstance(result, Array) and result.storage is not tensor._array.storage:
             self.table.storage(result.storage).update(name=path, role=role)
             move = {"start": start, "stop": len(self.events), "site": site, "path": path}
@@ -224,6 +240,7 @@ class Recorder(Observer):
         return result
 
     def role(self, tensor: Tensor, role: str) -> None:
+        self.catch_up()
         self.table.label(tensor, role=role)
 
     # The backward walk
@@ -241,12 +258,15 @@ class Recorder(Observer):
         self.passes.append(entry)
         try:
             self._awaited, self._pass = awaited, entry
-            return run()
+            result = run()
+            self.catch_up()
+            return result
         finally:
             self._awaited, self._pass = before
             entry["stop"] = len(self.events)
 
     def derivative(self, run: Callable[[], T], node: Node) -> T:
+        self.catch_up()
         forward = self._makers.get(node.serial)
         event = {"kind": "grad", "name": node.op, "device": node.slots[0].device}
         event |= {"forward": forward, "contributions": []}
@@ -262,6 +282,7 @@ class Recorder(Observer):
         return result
 
     def contribution(self, node: Node, position: int, gradient: Tensor, total: Tensor) -> None:
+        self.catch_up()
         edge, awaited = node.edges[position], self._awaited
         if edge is None or awaited is None or self._open is None:
             return  # the recording began in the middle of this walk
@@ -282,6 +303,7 @@ class Recorder(Observer):
         return self.table.tensor(gradient)
 
     def stored(self, slot: Slot, tensor: Tensor) -> None:
+        self.catch_up()
         self.table.label(tensor)
         self._pass["stored"].append((self.table.owner(slot), self.table.tensor(tensor._grad)))
 
@@ -296,6 +318,7 @@ class Recorder(Observer):
     def _describe_work(
         self, kind: str, name: str, inputs: Sequence[Any], out: Any, cause: str
     ) -> Entry:
+        self.catch_up()
         reads = [self._state(x) for x in inputs if isinstance(x, Array | np.ndarray)]
         writes = self._state(out)
         return {"kind": kind, "name": name, "cause": cause, "reads": reads, "writes": writes}
@@ -329,6 +352,7 @@ class Recorder(Observer):
         return result
 
     def wait(self, run: Callable[[], None], device: Device, cause: str) -> None:
+        self.catch_up()
         event = {"kind": "sync", "name": "wait", "device": device, "cause": cause}
         self._run(event, self._add(event), run)
 
@@ -337,33 +361,33 @@ class Recorder(Observer):
             self.events[self._open].setdefault("work", []).append(work)
 
     def allocated(self, storage: Storage) -> None:
-        entry = self.table.storage(storage)
-        entry["born"] = self._note_memory("alloc", storage, self._site or self._locate())
+        self.catch_up()
+        entry, site = self.table.storage(storage), self._site or self._locate()
+        entry["born"] = self._note_memory("alloc", storage._serial, entry, site)
 
-    def freed(self, storage: Storage) -> None:
-        entry = self.table.storage(storage)
-        # The collector can strike anywhere, even inside an allocator: look at nothing then.
-        site = self._site or self._pass.get("site") or (self._collecting and self._latest)
-        site = site or self.locator.locate()[0]
-        entry["died"] = self._note_memory("free", storage, site)
+    def freed(self, serial: int) -> None:
+        self.deaths.note(until=serial)
 
-    def _note_memory(self, kind: str, storage: Storage, site: Site) -> int:
-        if storage._imported or not storage._nbytes:
+    def _storage_gone(self, serial: int, death: Death) -> None:
+        if death.thread == self._thread:
+            site = self._site or self._pass.get("site")
+            site = site or self.locator.site_of(death.stack, self._latest)
+            entry = self.table.followed(serial)
+            entry["died"] = index = self._note_memory("free", serial, entry, site)
+            if index < len(self.events):
+                self.events[index]["start"] = death.time
+
+    def _note_memory(self, kind: str, serial: int, entry: Entry, site: Site) -> int:
+        if "imported" in entry or not entry["nbytes"]:
             return len(self.events)
-        device = storage.device
-        event = {"kind": kind, "storage": storage._serial, "allocated": device._allocated}
-        if not self._collecting:
-            event["reserved"] = _reserved(device)
-        return self._add(event, site)
+        device = entry["device"]
+        figures = {"allocated": device._allocated, "reserved": _reserved(device)}
+        return self._add({"kind": kind, "storage": serial, **figures}, site)
 
     def refused(self, device: Device, nbytes: int) -> None:
         site, regions = self._site or self._locate(), device.backend.allocator.address_map()
         refusal = {"at": len(self.events), "site": site, "device": device, "nbytes": nbytes}
         self.refusals.append(refusal | {"capacity": device._capacity, "regions": regions})
-
-    def collector_runs(self, phase: str, info: object) -> None:
-        """For `gc.callbacks`."""
-        self._collecting = phase == "start"
 
     # The end
 
@@ -384,10 +408,11 @@ class Recorder(Observer):
 
     def close(self, frame: FrameType) -> None:
         """Collect what cannot wait for a reader: names, text, and what the devices still owe."""
+        self.catch_up()
         self.table.read_names(frame)
         self.table.label_variables(self._globals, list(self._globals))
         self.table.close()
-        self._watches.clear()
+        self.deaths.clear()
         self._globals, self.texts = {}, self.locator.texts()
         for device in opened_devices():
             at_end = {"reserved_at_end": _reserved(device), "capacity": device._capacity}
@@ -415,7 +440,7 @@ def _age(value: graph.Saved) -> int:
     return value.array.storage._serial if value.array else -1
 
 
-def _release(entries: list[Entry], events: list[Entry], reference: object) -> None:
+def _release(entries: list[Entry], events: list[Entry], death: Death) -> None:
     for entry in entries:
         entry["released"] = len(events)
 

@@ -15,6 +15,7 @@ from types import CodeType, FrameType
 from typing import NamedTuple
 
 from edutensor.events.position import is_library
+from edutensor.recording.deaths import Stack
 
 _USER = "<user>"
 _MODULE = "<module>"
@@ -69,6 +70,21 @@ class Locator:
             _calls[id(entry)] = next(_serials)
         return Site(frame.f_code, frame.f_lasti, function, _calls[id(entry)]), frame
 
+    def site_of(self, stack: Stack, latest: Site | None) -> Site:
+        """The site of a stack from earlier. Only `latest` can tell which call that was."""
+        function, in_module = "", False
+        for place in stack:
+            label = self._labels.get(id(place[0]))
+            label = self.label(place[0]) if label is None else label
+            if label is _USER:
+                break
+            if label is _MODULE:
+                in_module = True
+            elif label:
+                function = label
+        site = Site(*place, "" if in_module else function)
+        return latest if latest and latest[:3] == site[:3] else site
+
     def label(self, code: CodeType) -> str:
         """A public function's name. Empty for the library's inner workings."""
         name = code.co_name
@@ -77,7 +93,7 @@ class Locator:
         elif code.co_qualname == "Recorder.module":
             label = _MODULE
         elif name.endswith("__"):
-            label = "" if name in ("__del__", "__call__") else name.strip("_")
+            label = "" if name == "__call__" else name.strip("_")
         else:
             is_inner = name[0] in "_<" or "<locals>" in code.co_qualname
             label = "" if is_inner or code.co_filename.startswith(_HERE) else name
@@ -95,11 +111,11 @@ class Locator:
         return {file: linecache.getlines(file) for file in files}
 
 
-def deleted_variable(frame: FrameType | None) -> str:
-    """The variable that a frame of the user's is deleting with `del`, if that is what it does."""
-    if frame is None or frame.f_code.co_code[frame.f_lasti] not in _DELETIONS:
+def deleted_variable(code: CodeType, instruction: int) -> str:
+    """The variable that the user's code deletes with `del`, if that is what it does there."""
+    if code.co_code[instruction] not in _DELETIONS or is_library(code.co_filename):
         return ""
-    return "" if is_library(frame.f_code.co_filename) else _operand(frame.f_code, frame.f_lasti)
+    return _operand(code, instruction)
 
 
 @functools.lru_cache(256)

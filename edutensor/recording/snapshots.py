@@ -7,14 +7,16 @@ only joins the queue, and its bytes are collected when the recording ends.
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.arrays.array import Array
-from edutensor.arrays.storage import Storage
-from edutensor.events.observer import Observer, listener
+from edutensor.arrays.arriving import Arriving
+from edutensor.events.observer import listener
+
+T = TypeVar("T")
 
 SMALL = 16
 """A tensor of up to so many elements has its values recorded."""
@@ -26,18 +28,14 @@ _LONGEST_CHECKSUM = 1 << 22
 _BUDGET = 1 << 26
 
 
-class _Unwatched(Observer):
-    """Stands in during a read, as a device times and reports only what is being recorded."""
-
-    def __enter__(self) -> None:
-        self._observer = listener.observer
-        listener.observer = self
-
-    def __exit__(self, *exception: object) -> None:
-        listener.observer = self._observer
-
-    def freed(self, storage: Storage) -> None:
-        self._observer.freed(storage)
+def _unwatched(run: Callable[..., T], *args: Any) -> T:
+    """A device times and reports only what is being recorded, which a read is not."""
+    observer = listener.observer
+    try:
+        listener.observer = None
+        return run(*args)
+    finally:
+        listener.observer = observer
 
 
 class Snapshot:
@@ -75,18 +73,19 @@ class Reader:
             else:
                 last += (length - 1) * stride
         nbytes = (last - first + 1) * array.dtype.itemsize
-        if 0 in array.shape or array.storage._arriving or nbytes > min(_LONGEST_READ, self._room):
+        if 0 in array.shape or nbytes > min(_LONGEST_READ, self._room):
+            return None
+        if isinstance(array.storage, Arriving):
             return None
         self._room -= nbytes
         snapshot, device = Snapshot(array, first, last - first + 1), array.device
         allocator = device.backend.allocator
-        request = array.storage._buffer, first * array.dtype.itemsize, snapshot.data
+        request = array.storage.buffer, first * array.dtype.itemsize, snapshot.data
         try:
-            with _Unwatched():
-                if device.type == "cpu" or device.kind == "simulated":
-                    allocator.download(*request)
-                else:
-                    self._arriving.append((snapshot, allocator.start_download(*request)))
+            if device.type == "cpu" or device.kind == "simulated":
+                _unwatched(allocator.download, *request)
+            else:
+                self._arriving.append((snapshot, _unwatched(allocator.start_download, *request)))
         except Exception:  # a device that a student is still writing must not fail because of us
             return None
         return snapshot
@@ -101,12 +100,11 @@ class Reader:
 
     def finish(self) -> None:
         """Wait for the reads that are under way."""
-        with _Unwatched():
-            for snapshot, wait in self._arriving:
-                data, snapshot.data = snapshot.data, None
-                with suppress(Exception):
-                    wait()
-                    snapshot.data = data
+        for snapshot, wait in self._arriving:
+            data, snapshot.data = snapshot.data, None
+            with suppress(Exception):
+                _unwatched(wait)
+                snapshot.data = data
         self._arriving.clear()
 
     def incomplete(self) -> set[Snapshot]:
@@ -120,8 +118,8 @@ def checksum(end: Array | NDArray[Any], nbytes: int) -> int | None:
         return None
     if not isinstance(end, Array):
         return zlib.crc32(np.ascontiguousarray(end).data)
-    if end.device.type != "cpu" or end.storage._arriving:
+    if end.device.type != "cpu" or isinstance(end.storage, Arriving):
         return None
     start = end.offset * end.dtype.itemsize
-    memory = end.device.backend.allocator.expose(end.storage._buffer)
+    memory = end.device.backend.allocator.expose(end.storage.buffer)
     return zlib.crc32(memory[start : start + nbytes].data)

@@ -7,16 +7,18 @@ tells when a tensor has gone, and the program's own variables give it its name.
 import math
 import sys
 import weakref
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping, Sized
 from functools import partial
 from types import FrameType
 from typing import Any
 
 from edutensor import optimizer_state
 from edutensor.arrays.array import Array
+from edutensor.arrays.sharing import is_imported
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.graph import Slot
 from edutensor.autograd.variable import Variable
+from edutensor.recording.deaths import Death, Deaths
 from edutensor.recording.sites import deleted_variable
 from edutensor.recording.snapshots import SMALL, Reader
 
@@ -43,27 +45,46 @@ def is_made(tensor: Any) -> bool:
 class TensorTable:
     """The entries so far. A storage is known by its serial, and a tensor by its entry's index."""
 
-    def __init__(self, events: Sized, reader: Reader | None) -> None:
+    def __init__(
+        self,
+        events: Sized,
+        reader: Reader | None,
+        deaths: Deaths,
+        on_free: Callable[[int, Death], None],
+    ) -> None:
         self.tensors: list[Entry] = []
         self.storages: dict[int, Entry] = {}
         self._events, self._reader = events, reader
-        self._living: dict[int, tuple[int, weakref.ref[Any]]] = {}  # by the tensor's id
+        self._deaths, self._on_free = deaths, on_free
+        self._unmet: dict[int, Entry] = {}  # storages that will be of interest only if they go
+        self._living: dict[int, int] = {}  # the latest entry, by the tensor's id
         self._slots: dict[weakref.ref[Slot], int] = {}
         self._modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._sizes: dict[int, int] = {}
         self._optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
+    def follow(self, storage: Storage) -> None:
+        """Be ready to note that a storage has gone."""
+        entry = {"device": storage.device, "nbytes": storage._nbytes}
+        if is_imported(storage):
+            entry["imported"] = True
+        elif storage._nbytes:
+            buffer = vars(storage)["buffer"]  # without waiting for a download into it
+            entry["address"] = storage.device.backend.allocator.address(buffer)
+        self._unmet[storage._serial] = entry
+        self._deaths.watch(storage, partial(self._on_free, storage._serial), storage._serial)
+
+    def followed(self, serial: int) -> Entry:
+        """The entry of a storage that is being followed, or was until it went."""
+        if serial in self._unmet:
+            self.storages[serial] = self._unmet.pop(serial)
+        return self.storages[serial]
+
     def storage(self, storage: Storage) -> Entry:
         """A storage's entry."""
-        entry = self.storages.get(storage._serial)
-        if entry is None:
-            entry = {"device": storage.device, "nbytes": storage._nbytes}
-            if storage._imported:
-                entry["imported"] = True
-            elif storage._nbytes:
-                entry["address"] = storage.device.backend.allocator.address(storage._buffer)
-            self.storages[storage._serial] = entry
-        return entry
+        if storage._serial not in self.storages and storage._serial not in self._unmet:
+            self.follow(storage)
+        return self.followed(storage._serial)
 
     def array(self, array: Array) -> tuple[Any, ...]:
         """The fields of an `ArrayInfo`."""
@@ -91,7 +112,7 @@ class TensorTable:
             state = (tensor.device, tensor.dtype.name, tuple(tensor.shape), (), 0, None, 0)
         else:
             parts, state = (), self.array(array)
-        number, reference = self._living.get(id(tensor), (None, None))
+        number = self._living.get(id(tensor))
         if number is None or maker is not None or self.tensors[number]["state"] != state:
             entry: Entry = {"state": state, "maker": maker, "born": len(self._events)}
             if parts:
@@ -100,10 +121,10 @@ class TensorTable:
                 before = self.tensors[number]
                 before["died"], entry["previous"] = entry["born"], number
                 self._label(entry, before.get("name", ""), before.get("role", ""))
-            number = len(self.tensors)
+            else:
+                self._deaths.watch(tensor, partial(self._tensor_gone, id(tensor)))
+            number = self._living[id(tensor)] = len(self.tensors)
             self.tensors.append(entry)
-            reference = reference or weakref.ref(tensor, partial(self._bury, id(tensor)))
-            self._living[id(tensor)] = number, reference
         entry = self.tensors[number]
         if array is None:
             entry["requires_grad"] = tensor.requires_grad
@@ -118,12 +139,12 @@ class TensorTable:
             entry["values"] = self._reader.read(array) if math.prod(array.shape) <= SMALL else None
         return number
 
-    def _bury(self, key: int, reference: object) -> None:
-        if known := self._living.pop(key, None):
-            entry = self.tensors[known[0]]
+    def _tensor_gone(self, key: int, death: Death) -> None:
+        if (number := self._living.pop(key, None)) is not None:
+            entry = self.tensors[number]
             entry["died"] = len(self._events)
             if "name" not in entry:  # it may have had a variable all the same, but only briefly
-                self._label(entry, deleted_variable(sys._getframe().f_back), "")
+                self._label(entry, deleted_variable(*death.stack[0]), "")
 
     def owner(self, slot: Slot, maker: int | None = None) -> int:
         """The tensor whose gradient goes to a slot. One that we never saw gets a bare entry."""
@@ -202,7 +223,7 @@ class TensorTable:
                 continue  # `self` may be half made, and IPython's `_3` is not the program's name
             if is_tensor(value):
                 known = self._living.get(id(value))
-                if is_made(value) and (known is None or "name" not in self.tensors[known[0]]):
+                if is_made(value) and (known is None or "name" not in self.tensors[known]):
                     self.label(value, str(name))
             elif issubclass(type(value), module):
                 if "_modules" in vars(value):
@@ -215,12 +236,14 @@ class TensorTable:
         for optimizer in self._optimizers.values():
             states = vars(optimizer).get("state")
             for parameter, state in states.items() if isinstance(states, dict) else ():
-                if known := self._living.get(id(parameter)):
-                    path = self.tensors[known[0]].get("name", "")
+                if (known := self._living.get(id(parameter))) is not None:
+                    path = self.tensors[known].get("name", "")
                     named = {"state": state} if is_tensor(state) else state
                     for name, tensor in optimizer_state.named_tensors(named, path):
                         self.label(tensor, name, "optimizer state")
         self._optimizers.clear()
         self._living.clear()
+        self._unmet.clear()
+        del self._on_free
         self._slots.clear()
         self._modules.clear()

@@ -11,14 +11,15 @@ from collections.abc import Callable
 from typing import Any, NoReturn, SupportsIndex
 
 from edutensor.arrays.dtypes import DType
+from edutensor.arrays.sharing import sharing_of
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.graph import Edge
 from edutensor.events.observer import traced
 from edutensor.registry import Device
 from edutensor.sparse import entries
-from edutensor.tensors.attributes import Size
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.options import Layout
+from edutensor.tensors.size import Size
 
 
 class LayoutError(NotImplementedError, TypeError):
@@ -50,9 +51,9 @@ class SparseTensor(Tensor):
             "coalesced, and multiplied as in sparse @ dense. For the rest, use .to_dense() first."
         )
 
-    # Every other op starts by reading the array, or the gradient's slot.
+    # Every other op starts by reading the array, or the gradient's edge.
     _array = property(_refuse)
-    _slot = _refuse
+    _required_edge = _refuse
 
     @property
     def layout(self) -> Layout:
@@ -120,7 +121,7 @@ class SparseTensor(Tensor):
         if name not in self._components:
             return super()._index(name)
         array = self._components[name]._array
-        array.storage._readonly = True  # they were checked once, and kernels rely on that
+        sharing_of(array.storage).readonly = True  # they were checked once; kernels rely on that
         return self._wrap(array)
 
     def _require_coalesced(self) -> None:

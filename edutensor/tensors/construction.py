@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from edutensor.arrays import transfer
-from edutensor.autograd.graph import Cut
+from edutensor.autograd.cuts import Cut
 from edutensor.autograd.variable import is_tensor
 from edutensor.events.position import caller
 from edutensor.ops.host_data import as_numpy

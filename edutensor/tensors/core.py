@@ -7,15 +7,20 @@ it in the class body makes it a method, so `exp(x)` and `x.exp()` are the same f
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from edutensor import absent
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DTypeLike
+from edutensor.arrays.dtypes import DType, DTypeLike
+from edutensor.arrays.errors import bad_dim
+from edutensor.arrays.storage import Storage
 from edutensor.arrays.strides import Shape
-from edutensor.autograd import requests
+from edutensor.autograd import gradients
+from edutensor.autograd.variable import Variable
 from edutensor.events.observer import listener
 from edutensor.ops import (
     arithmetic,
@@ -42,10 +47,10 @@ from edutensor.ops import (
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_not_bool
 from edutensor.ops.operands import is_operand
-from edutensor.registry import DeviceLike, host
+from edutensor.registry import Device, DeviceLike, host
 from edutensor.tensors import construction, copying, display, placement
-from edutensor.tensors.attributes import Attributes
 from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
+from edutensor.tensors.size import Size
 
 
 def _reflected(op: Any) -> Any:
@@ -53,7 +58,13 @@ def _reflected(op: Any) -> Any:
     return lambda self, other: op(other, self)
 
 
-class Tensor(Attributes):
+def _entry(entries: Shape, dim: int | None) -> Any:
+    if dim is not None and not -len(entries) <= dim < len(entries):
+        raise bad_dim(dim, len(entries))
+    return entries if dim is None else entries[dim]
+
+
+class Tensor(Variable):
     """Numbers on a device, which can remember how they were computed.
 
     `Tensor(data)` copies anything that numpy can read. Python floats give float32 and ints int64;
@@ -72,7 +83,10 @@ class Tensor(Attributes):
         wanted = chosen(
             {"dtype": dtype, "device": device, "requires_grad": requires_grad, "options": options}
         )
-        listener.observer.op(lambda data: construction.fill(self, data, wanted), "tensor", data)
+        if observer := listener.observer:
+            observer.op(partial(construction.fill, self, data, wanted), "tensor", [data])
+        else:
+            construction.fill(self, data, wanted)
 
     @staticmethod
     def _wrap(array: Array) -> Tensor:
@@ -108,6 +122,90 @@ class Tensor(Attributes):
         """`ones`, with this tensor's dtype and device unless others are given."""
         return self.new_full(movement.sizes_of(size), 1, **settings)
 
+    # What it can say without a kernel
+
+    @property
+    def shape(self) -> Size:
+        """The size of each axis."""
+        return Size(self._array.shape)
+
+    @property
+    def ndim(self) -> builtins.int:
+        """The number of axes."""
+        return len(self._array.shape)
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._array.dtype
+
+    @property
+    def device(self) -> Device:
+        """Where the elements are."""
+        return self._array.device
+
+    @property
+    def layout(self) -> Layout:
+        """How the elements are kept: `strided`, `sparse_coo` or `sparse_csr`."""
+        return Layout.strided
+
+    def options(self) -> TensorOptions:
+        """The device, dtype and layout, for making another tensor like this one."""
+        return TensorOptions(device=self.device, dtype=self.dtype, layout=self.layout)
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: builtins.int) -> builtins.int: ...
+    def size(self, dim: builtins.int | None = None) -> Any:
+        """The shape, or the size of one axis."""
+        return _entry(self.shape, dim)
+
+    def dim(self) -> builtins.int:
+        """The number of axes."""
+        return self.ndim
+
+    def numel(self) -> builtins.int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    def element_size(self) -> builtins.int:
+        """The bytes that one element takes."""
+        return self.dtype.itemsize
+
+    def is_floating_point(self) -> builtins.bool:
+        """Whether the elements are floats."""
+        return self.dtype.is_floating_point
+
+    def __len__(self) -> builtins.int:
+        if not self.ndim:
+            raise TypeError("A 0-d tensor has no length and no rows. Use .item() for its value.")
+        return self.shape[0]
+
+    def storage(self) -> Storage:
+        """The block of memory that holds the elements. Views share it."""
+        return self._array.storage
+
+    @overload
+    def stride(self, dim: None = None) -> Shape: ...
+    @overload
+    def stride(self, dim: builtins.int) -> builtins.int: ...
+    def stride(self, dim: builtins.int | None = None) -> Any:
+        """How many elements of the storage one step along each axis, or one axis, passes."""
+        return _entry(self._array.strides, dim)
+
+    def storage_offset(self) -> builtins.int:
+        """How many elements of the storage come before this tensor's first."""
+        return self._array.offset
+
+    def is_contiguous(self) -> builtins.bool:
+        """Whether the elements lie row after row, with no gaps."""
+        return self._array.is_contiguous
+
+    def shares_storage(self, other: Tensor) -> builtins.bool:
+        """Whether two tensors are views of one storage."""
+        return self._array.storage is other._array.storage
+
     # Gradients
 
     def backward(
@@ -115,10 +213,10 @@ class Tensor(Attributes):
         gradient: Tensor | None = None,
         retain_graph: builtins.bool | None = None,
         create_graph: builtins.bool = False,
-        inputs: requests.Tensors | None = None,
+        inputs: gradients.Tensors | None = None,
     ) -> None:
         """Add this tensor's gradient to the `.grad` of every leaf that it was computed from."""
-        requests.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+        gradients.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
         """Set `requires_grad`, and return the tensor."""
@@ -128,7 +226,7 @@ class Tensor(Attributes):
     detach = conversion.detach
     data = property(conversion.detach, placement.set_data, doc="The values, without the history.")
     _follow_base = writing.follow_base
-    _accumulate = writing.accumulate
+    _sum_to = reduction.sum_to
 
     # Arithmetic
 
@@ -371,6 +469,48 @@ class Tensor(Attributes):
         from edutensor.sparse.layouts import change_layout  # sparse tensors are built on this class
 
         return change_layout(self, layout)
+
+    # Only sparse tensors have an answer to these
+
+    @property
+    def is_sparse(self) -> builtins.bool:
+        """Whether the layout is COO."""
+        return self.layout is Layout.sparse_coo
+
+    def _parts(self) -> dict[str, Tensor]:
+        """The dense tensors that a sparse one is made of."""
+        return {}
+
+    def _lacks(self, name: str) -> RuntimeError:
+        fix = "to_sparse_csr" if name in ("crow_indices", "col_indices") else "to_sparse"
+        return RuntimeError(f"A {self.layout.name} tensor has no {name}(). Use .{fix}() first.")
+
+    def _index(self, name: str) -> Tensor:
+        raise self._lacks(name)
+
+    def indices(self) -> Tensor:
+        """COO's coordinates, read-only: a row for each axis, and a column for each entry."""
+        return self._index("indices")
+
+    def crow_indices(self) -> Tensor:
+        """Where each row's entries start in CSR, and at the end their number. Read-only."""
+        return self._index("crow_indices")
+
+    def col_indices(self) -> Tensor:
+        """The column of each entry in CSR. Read-only."""
+        return self._index("col_indices")
+
+    def values(self) -> Tensor:
+        """A view of a sparse tensor's entries."""
+        raise self._lacks("values")
+
+    def coalesce(self) -> Tensor:
+        """A sparse tensor with its entries in order, and those for one place added up."""
+        raise self._lacks("coalesce")
+
+    def is_coalesced(self) -> builtins.bool:
+        """Whether a sparse tensor is known to have one entry at most for each place, in order."""
+        raise self._lacks("is_coalesced")
 
     # Out of edutensor
 

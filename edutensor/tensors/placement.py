@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from edutensor.arrays.array import Array
+from edutensor.arrays.sharing import is_readonly
 from edutensor.arrays.strides import contiguous_strides
 from edutensor.autograd.modes import mode
 from edutensor.autograd.variable import is_tensor
@@ -69,6 +70,6 @@ def mutable_data(
     place = old.device if device is None else Device(device)
     sizes = old.shape if shape is None else shape_of([shape])
     fits = (old.offset + math.prod(sizes)) * old.dtype.itemsize <= old.storage.nbytes()
-    if place is old.device and fits and not old.storage._readonly:
+    if place is old.device and fits and not is_readonly(old.storage):
         return _rebind(x, old.restride(sizes, contiguous_strides(sizes)))
     return _rebind(x, Array.empty(sizes, old.dtype, place))

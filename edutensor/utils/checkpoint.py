@@ -8,10 +8,12 @@ import copy
 import weakref
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from edutensor.arrays import storage, transfer
 from edutensor.arrays.array import Array
+from edutensor.arrays.sharing import is_shared
 from edutensor.autograd import errors
 from edutensor.autograd.graph import Saved
 from edutensor.autograd.modes import Switch, mode
@@ -55,11 +57,17 @@ def checkpoint(
 
 def _private(x: Any) -> Any:
     """An argument as it is, or a copy if numpy could change it unseen before it is used again."""
-    return x.clone() if is_tensor(x) and any(a.storage._is_shared for a in _arrays(x)) else x
+    return x.clone() if is_tensor(x) and any(is_shared(a.storage) for a in _arrays(x)) else x
 
 
 def _arrays(x: Tensor) -> list[Array]:
     return [part._array for part in x._parts().values() or [x]]
+
+
+def _version(array: Array) -> int:
+    if sharing := array.storage._sharing:
+        sharing.notice_writes(array.storage)
+    return array.storage.version
 
 
 def _checksum(array: Array) -> int:
@@ -74,8 +82,7 @@ class _Reading(NamedTuple):
     checksum: int | None
 
     def is_stale(self) -> bool:
-        self.array.storage._notice_foreign_writes()
-        if self.array.storage.version != self.version:
+        if _version(self.array) != self.version:
             return True
         return self.checksum is not None and self.checksum != _checksum(self.array)
 
@@ -95,7 +102,7 @@ class Stretch:
         self.device, self.source = get_default_device(), caller()
         self.first_own = next(storage.serials)
         # All that the function uses and did not make, with the version that it first saw.
-        self.read = {array: array.storage.version for array in self.inputs}
+        self.read = {array: _version(array) for array in self.inputs}
         self.readings: list[_Reading] | None = None
         self.dropped: list[tuple[weakref.ref[Saved], str]] = []
         self.recomputed: list[Saved] | None = None  # a list during the second run
@@ -104,7 +111,7 @@ class Stretch:
         if mode.grad and self.readings is None:
             for x in tensors:
                 if x.storage()._serial < self.first_own:
-                    self.read.setdefault(x._array, x.storage().version)
+                    self.read.setdefault(x._array, _version(x._array))
 
     def take(self, saved: Saved) -> None:
         if self.recomputed is None:
@@ -123,7 +130,7 @@ class Stretch:
             if block.version != version and array not in self.inputs:
                 continue  # its own state, such as a running average
             block._was_saved = True
-            checksum = _checksum(array) if block._is_shared else None
+            checksum = _checksum(array) if is_shared(block) else None
             self.readings.append(_Reading(array, version, checksum))
 
     def restore(self) -> None:
@@ -146,7 +153,11 @@ class Stretch:
         try:
             generator.state = self.random or now
             with self.device, Switch(grad=True, checkpoint=self):
-                listener.observer.op(self.function, "recompute", *self.args, **self.kwargs)
+                run = partial(self.function, *self.args, **self.kwargs)
+                if observer := listener.observer:
+                    observer.op(run, "recompute", [*self.args, *self.kwargs.values()], True)
+                else:
+                    run()
             return self.recomputed
         finally:
             self.recomputed = None

@@ -17,17 +17,20 @@ class Counting(edutensor_cpu.CpuAllocator):
         self.freed += 1
 
 
-def test_the_deleter_runs_once_on_its_own_device_when_the_last_view_goes():
+def test_the_deleter_runs_once_on_its_own_device_after_the_last_view_goes():
     allocators = [Counting(), Counting()]
     backend = edutensor_cpu.make_backend()
     et.register_device("counted", [dataclasses.replace(backend, allocator=a) for a in allocators])
     x = et.ones(4, device="counted:1")
     view = x[1:].detach()
     del x
+    et.memory_stats()
     assert [a.freed for a in allocators] == [0, 0]
     del view
+    et.ones(1)  # any allocation or query
     assert [a.freed for a in allocators] == [0, 1]
     gc.collect()
+    et.memory_stats()
     assert [a.freed for a in allocators] == [0, 1]
 
 

@@ -86,7 +86,7 @@ def test_the_table_runs_every_op_and_every_rule(monkeypatch):
     unseen = {(op, "forward") for op in ops}
     unseen |= {(op, parameter) for op in ops for parameter in op.rules}
     assert len(unseen) > 100
-    apply, derive = Op._apply, OpNode.derive
+    apply, derive = Op.apply, OpNode.derive
 
     def noting_apply(op, *args):
         unseen.discard((op, "forward"))
@@ -96,7 +96,7 @@ def test_the_table_runs_every_op_and_every_rule(monkeypatch):
         unseen.difference_update((node.definition, node.parameters[n]) for n in wanted)
         return derive(node, grads, wanted)
 
-    monkeypatch.setattr(Op, "_apply", noting_apply)
+    monkeypatch.setattr(Op, "apply", noting_apply)
     monkeypatch.setattr(OpNode, "derive", noting_derive)
     for source in EVERY_LINE:
         run_line(source, "sim:1")

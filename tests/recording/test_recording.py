@@ -11,6 +11,7 @@ import weakref
 import pytest
 
 import edutensor as et
+from edutensor.arrays.arriving import Arriving
 from edutensor.plugin import CachingAllocator, watched
 from edutensor_sim import make_backend
 from tests.recording import programs
@@ -97,7 +98,7 @@ def test_a_pending_download_is_left_pending(accelerator):
     with et.record() as rec:
         y = x.to("cpu", blocking=False)
         y.view(1, 2)
-    assert y.storage()._arriving is not None
+    assert isinstance(y.storage(), Arriving)
     assert "sync" not in [event.kind for event in rec.events]
     assert y.tolist() == [1, 1]
 

@@ -5,7 +5,6 @@ numpy warns about NaN and overflow where a device just carries on, so warnings a
 
 import contextvars
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,18 +15,28 @@ from edutensor.plugin import ELEMENTWISE_OPS, Kernels, Operand, View
 from edutensor_cpu.error_function import erf
 
 
-@functools.lru_cache(maxsize=1024)
-def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+@functools.lru_cache(maxsize=4096)
+def _in_bytes(strides: tuple[int, ...], size: int) -> tuple[int, ...]:
+    return tuple(step * size for step in strides)
+
+
+def _unwrapped(*operands: Operand) -> list[Any]:
+    """Each view as a numpy array, in place. numpy counts strides and offset in bytes."""
+    arrays: list[Any] = []
+    for x in operands:
+        if isinstance(x, View):
+            buffer, dtype, shape, strides, offset = x
+            size = dtype.itemsize
+            arrays.append(np.ndarray(shape, dtype, buffer, offset * size, _in_bytes(strides, size)))
+        else:
+            arrays.append(x)
+    return arrays
 
 
 def as_numpy(view: View) -> NDArray[Any]:
-    """The elements of a view, in place. numpy counts strides and offset in bytes."""
-    buffer, dtype, shape, strides, offset = view
-    if not offset and strides == _row_major(shape):  # the usual case, and numpy's default
-        return np.ndarray(shape, dtype, buffer)
-    size = dtype.itemsize
-    return np.ndarray(shape, dtype, buffer, offset * size, [step * size for step in strides])
+    """The elements of a view, in place."""
+    array: NDArray[Any] = _unwrapped(view)[0]
+    return array
 
 
 def _copy(x: NDArray[Any], out: NDArray[Any]) -> None:
@@ -67,8 +76,8 @@ class CpuKernels(Kernels):
     """The contract's op names are numpy's, so most kernels are a single call."""
 
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
-        arrays = [as_numpy(x) if isinstance(x, View) else x for x in inputs]
-        _QUIET.copy().run(_ELEMENTWISE[op], *arrays, out=as_numpy(out))
+        target, *arrays = _unwrapped(out, *inputs)
+        _QUIET.copy().run(_ELEMENTWISE[op], *arrays, out=target)
 
     def reduce(self, op: str, out: View, x: View) -> None:
         values, axes = as_numpy(x), tuple(range(len(out.shape), len(x.shape)))
@@ -81,7 +90,7 @@ class CpuKernels(Kernels):
 
     def matmul(self, out: View, a: View, b: View) -> None:
         working = np.float32 if out.dtype == np.float16 else out.dtype
-        _QUIET.copy().run(np.matmul, as_numpy(a), as_numpy(b), as_numpy(out), dtype=working)
+        _QUIET.copy().run(np.matmul, *_unwrapped(a, b, out), dtype=working)
 
     def gather(self, out: View, source: View, index: View) -> None:
         as_numpy(out)[...] = as_numpy(source)[_places(index)]

@@ -1,0 +1,65 @@
+"""A plan is all that can be known about a launch without looking at the numbers.
+
+It depends only on the op and on each operand's dtype, shape and strides. A training loop asks for
+the same few plans in every step, so each is worked out and checked once, and then looked up.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from edutensor.arrays import dtypes, errors, strides
+from edutensor.arrays.dtypes import DType
+from edutensor.arrays.strides import Shape
+from edutensor.plugin import ELEMENTWISE_OPS
+
+Signature: TypeAlias = tuple[DType, Shape, Shape]
+"""An array's dtype, shape and strides."""
+
+_COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
+
+
+class ElementwisePlan(NamedTuple):
+    shape: Shape
+    dtype: DType
+    """Of the result."""
+    strides: tuple[Shape, ...]
+    """For each input, the strides that broadcast it to `shape`."""
+    number_dtype: DType
+    """What an input that is a number becomes."""
+
+
+@lru_cache(maxsize=4096)
+def elementwise(op: str, out: Signature | None, *inputs: Signature | None) -> ElementwisePlan:
+    """An input that is a number has no signature. Nor has an output that is yet to be made."""
+    arrays = [x for x in inputs if x]
+    # `where` and `copy` may have only numbers for values, and then only `out` knows the dtype.
+    dtype = out[0] if out and op in ("where", "copy") else arrays[-1][0]
+    _, allowed = ELEMENTWISE_OPS[op]
+    if dtype.name not in allowed:
+        raise errors.wrong_dtype(op, dtype, allowed)
+    shape = out[1] if out else strides.broadcast_shapes(*[shape for _, shape, _ in arrays])
+    steps = tuple(strides.broadcast_strides(x[1], x[2], shape) if x else () for x in inputs)
+    result = dtypes.bool_ if op in _COMPARISONS else dtype
+    return ElementwisePlan(shape, result, steps, dtypes.working(dtype))
+
+
+class ReducePlan(NamedTuple):
+    shape: Shape
+    """Of the result, without the reduced axes."""
+    kept_shape: Shape
+    """Of the result, with the reduced axes as 1."""
+    input_shape: Shape
+    input_strides: Shape
+    """The input with the reduced axes last, where a kernel expects at least one."""
+
+
+@lru_cache(maxsize=4096)
+def reduce(shape: Shape, steps: Shape, axes: Shape) -> ReducePlan:
+    others = [axis for axis in range(len(shape)) if axis not in axes]
+    order, padding = [*others, *axes], () if axes else (1,)
+    return ReducePlan(
+        tuple(shape[axis] for axis in others),
+        tuple(1 if axis in axes else n for axis, n in enumerate(shape)),
+        tuple(shape[axis] for axis in order) + padding,
+        tuple(steps[axis] for axis in order) + padding,
+    )
