@@ -21,7 +21,7 @@ from edutensor.registry import Device
 class Array:
     """Numbers on a device, with no history."""
 
-    __slots__ = ("device", "dtype", "offset", "shape", "storage", "strides")
+    __slots__ = ("_view", "device", "dtype", "offset", "shape", "storage", "strides")
 
     def __init__(
         self, storage: Storage, dtype: DType, shape: Shape, strides: Shape, offset: int
@@ -32,6 +32,7 @@ class Array:
         self.shape = shape
         self.strides = strides
         self.offset = offset
+        self._view: View | None = None
 
     @staticmethod
     def empty(shape: Shape, dtype: DType, device: Device) -> Array:
@@ -76,7 +77,10 @@ class Array:
 
     def view(self) -> View:
         """The array as a kernel gets it."""
-        return View(self.storage.buffer, self.dtype.numpy, self.shape, self.strides, self.offset)
+        if self._view is None:
+            buffer = self.storage.buffer
+            self._view = View(buffer, self.dtype.numpy, self.shape, self.strides, self.offset)
+        return self._view
 
     def begin_write(self) -> None:
         """Count a write, so that a value that was saved for backward can tell that it is stale."""

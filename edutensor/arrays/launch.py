@@ -13,6 +13,7 @@ import numpy as np
 from edutensor.arrays import dtypes, errors, plans, sharing, strides
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, Number
+from edutensor.arrays.storage import allocate
 from edutensor.arrays.strides import Shape
 from edutensor.events.observer import listener
 from edutensor.plugin import View
@@ -26,24 +27,27 @@ def elementwise(
     if out is not None:
         inputs = _apart_from(out, inputs)
     signatures: list[plans.Signature | None] = []
+    operands: list[Any] = []
     for x in inputs:
         if isinstance(x, Array):
             signatures.append((x.dtype, x.shape, x.strides))
+            operands.append(x._view or x.view())
             device = x.device
         else:
             signatures.append(None)
+            operands.append(x)
+    given = out and (out.dtype, out.shape, out.strides)
+    dtype, shape, steps, nbytes, stretched, numbers = plans.elementwise(op, given, *signatures)
+
     if out is None:
-        plan = plans.elementwise(op, None, *signatures)
-        out = Array.empty(plan.shape, plan.dtype, device)
-    else:
-        plan = plans.elementwise(op, (out.dtype, out.shape, out.strides), *signatures)
-    arguments: list[Any] = [op, out.view()]
-    for x, steps in zip(inputs, plan.strides, strict=True):
-        if isinstance(x, Array):
-            arguments.append(View(x.storage.buffer, x.dtype.numpy, plan.shape, steps, x.offset))
-        else:
-            arguments.append(_scalar(x, plan.number_dtype))
-    return _launch(out.device.backend.kernels.elementwise, arguments, op, out, inputs, cause)
+        out = Array(allocate(device, nbytes), dtype, shape, steps, 0)
+    for position, steps in stretched:
+        view = operands[position]
+        operands[position] = View(view.buffer, view.dtype, shape, steps, view.offset)
+    for position, dtype in numbers:
+        operands[position] = _scalar(operands[position], dtype)
+    kernel = out.device.backend.kernels.elementwise
+    return _launch(kernel, (op, out.view(), *operands), op, out, inputs, cause)
 
 
 def _launch(

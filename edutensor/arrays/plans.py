@@ -4,6 +4,7 @@ It depends only on the op and on each operand's dtype, shape and strides. A trai
 the same few plans in every step, so each is worked out and checked once, and then looked up.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -19,13 +20,15 @@ _COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
 
 
 class ElementwisePlan(NamedTuple):
-    shape: Shape
     dtype: DType
-    """Of the result."""
-    strides: tuple[Shape, ...]
-    """For each input, the strides that broadcast it to `shape`."""
-    number_dtype: DType
-    """What an input that is a number becomes."""
+    shape: Shape
+    strides: Shape
+    nbytes: int
+    """Those four describe a new result."""
+    stretched: tuple[tuple[int, Shape], ...]
+    """Which inputs have another shape, and the strides that broadcast them."""
+    numbers: tuple[tuple[int, DType], ...]
+    """Which inputs are numbers, and the dtype that they take."""
 
 
 @lru_cache(maxsize=4096)
@@ -38,9 +41,15 @@ def elementwise(op: str, out: Signature | None, *inputs: Signature | None) -> El
     if dtype.name not in allowed:
         raise errors.wrong_dtype(op, dtype, allowed)
     shape = out[1] if out else strides.broadcast_shapes(*[shape for _, shape, _ in arrays])
-    steps = tuple(strides.broadcast_strides(x[1], x[2], shape) if x else () for x in inputs)
     result = dtypes.bool_ if op in _COMPARISONS else dtype
-    return ElementwisePlan(shape, result, steps, dtypes.working(dtype))
+    stretched = tuple(
+        (position, strides.broadcast_strides(x[1], x[2], shape))
+        for position, x in enumerate(inputs)
+        if x and x[1] != shape
+    )
+    numbers = tuple((position, dtypes.working(dtype)) for position, x in enumerate(inputs) if not x)
+    steps, nbytes = strides.contiguous_strides(shape), math.prod(shape) * result.itemsize
+    return ElementwisePlan(result, shape, steps, nbytes, stretched, numbers)
 
 
 class ReducePlan(NamedTuple):

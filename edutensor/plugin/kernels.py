@@ -19,14 +19,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class View(NamedTuple):
-    """Element `[i, j]` is number `offset + i * strides[0] + j * strides[1]` of the buffer."""
-
+class _ViewFields(NamedTuple):
     buffer: Any
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int
+
+
+class View(_ViewFields):
+    """Element `[i, j]` is number `offset + i * strides[0] + j * strides[1]` of the buffer."""
+
+    memo: Any = None
+    """The core passes a tensor's view again and again. A device may keep what it derives here."""
 
 
 Operand = View | np.generic

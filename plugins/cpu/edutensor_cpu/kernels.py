@@ -20,23 +20,11 @@ def _in_bytes(strides: tuple[int, ...], size: int) -> tuple[int, ...]:
     return tuple(step * size for step in strides)
 
 
-def _unwrapped(*operands: Operand) -> list[Any]:
-    """Each view as a numpy array, in place. numpy counts strides and offset in bytes."""
-    arrays: list[Any] = []
-    for x in operands:
-        if isinstance(x, View):
-            buffer, dtype, shape, strides, offset = x
-            size = dtype.itemsize
-            arrays.append(np.ndarray(shape, dtype, buffer, offset * size, _in_bytes(strides, size)))
-        else:
-            arrays.append(x)
-    return arrays
-
-
 def as_numpy(view: View) -> NDArray[Any]:
-    """The elements of a view, in place."""
-    array: NDArray[Any] = _unwrapped(view)[0]
-    return array
+    """The elements of a view, in place. numpy counts strides and offset in bytes."""
+    buffer, dtype, shape, strides, offset = view
+    size = dtype.itemsize
+    return np.ndarray(shape, dtype, buffer, offset * size, _in_bytes(strides, size))
 
 
 def _copy(x: NDArray[Any], out: NDArray[Any]) -> None:
@@ -56,7 +44,13 @@ def _reduce(combine: np.ufunc, x: NDArray[Any], axes: Any, working: Any, out: An
 
 
 _COMBINE: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
-_OWN: dict[str, Callable[..., Any]] = {"copy": _copy, "erf": erf, "where": _where}
+_OWN: dict[str, Callable[..., Any]] = {
+    "copy": _copy,
+    "erf": erf,
+    "where": _where,
+    "maximum": lambda a, b, out: np.maximum(a, b, out=out),  # these two want `out` by name
+    "minimum": lambda a, b, out: np.minimum(a, b, out=out),
+}
 _ELEMENTWISE = {op: _OWN.get(op) or getattr(np, op) for op in ELEMENTWISE_OPS}
 
 # What `np.errstate` sets up on each call, made once: it would double the cost of a small kernel.
@@ -76,8 +70,14 @@ class CpuKernels(Kernels):
     """The contract's op names are numpy's, so most kernels are a single call."""
 
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
-        target, *arrays = _unwrapped(out, *inputs)
-        _QUIET.copy().run(_ELEMENTWISE[op], *arrays, out=target)
+        arrays: list[Any] = []
+        for x in (*inputs, out):
+            if isinstance(x, View):
+                if x.memo is None:  # wrapping costs as much as a small kernel, so do it once
+                    x.memo = as_numpy(x)
+                x = x.memo
+            arrays.append(x)
+        _QUIET.copy().run(_ELEMENTWISE[op], *arrays)
 
     def reduce(self, op: str, out: View, x: View) -> None:
         values, axes = as_numpy(x), tuple(range(len(out.shape), len(x.shape)))
@@ -90,7 +90,7 @@ class CpuKernels(Kernels):
 
     def matmul(self, out: View, a: View, b: View) -> None:
         working = np.float32 if out.dtype == np.float16 else out.dtype
-        _QUIET.copy().run(np.matmul, *_unwrapped(a, b, out), dtype=working)
+        _QUIET.copy().run(np.matmul, as_numpy(a), as_numpy(b), as_numpy(out), dtype=working)
 
     def gather(self, out: View, source: View, index: View) -> None:
         as_numpy(out)[...] = as_numpy(source)[_places(index)]
