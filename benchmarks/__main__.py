@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import edutensor as et
-from benchmarks import growth, inputs, peers, programs, starts
+from benchmarks import calls, growth, inputs, peers, programs, starts
 from benchmarks.race import Contender, race
 
 OURS = "edutensor"
@@ -45,6 +45,12 @@ def cpu(device):
     for work, more in {"mlp": {"HIPS autograd": peers.hips_mlp()}, "cnn": {}}.items():
         steps = {name: getattr(programs, work)(lib, "cpu") for name, lib in both.items()}
         versus(work, race(steps | more | {"MyGrad": peers.mygrad_training(work)}), "PyTorch")
+
+
+def path(device):
+    table("The path of `(a * b).backward()`", "`.grad`", "Python calls", "Functions", "Files")
+    for name, accumulating in (("is None", False), ("is added to", True)):
+        row(name, *map(str, calls.path(accumulating)))
 
 
 def kernels(device):
@@ -115,7 +121,7 @@ def scaling(device):
         row(place, *[f"{gain:,}" for gain in growth.drift(place)])
 
 
-PARTS = {part.__name__: part for part in (cpu, kernels, steps, overheads, scaling)}
+PARTS = {part.__name__: part for part in (path, cpu, kernels, steps, overheads, scaling)}
 
 
 def main():

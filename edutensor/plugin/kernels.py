@@ -19,7 +19,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class _ViewFields(NamedTuple):
+class ViewFields(NamedTuple):
+    """Element `[i, j]` of a `View` is number `offset + i * strides[0] + j * strides[1]`."""
+
     buffer: Any
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -27,7 +29,7 @@ class _ViewFields(NamedTuple):
     offset: int
 
 
-class View(_ViewFields):
+class View(ViewFields):
     """Element `[i, j]` is number `offset + i * strides[0] + j * strides[1]` of the buffer."""
 
     memo: Any = None

@@ -29,7 +29,7 @@ class Allocator(ABC):
     """Hands out buffers, and moves bytes between them and the host.
 
     Four methods are required. Sizes are never zero, and offsets count bytes. `free` may be called
-    from any thread, and by the garbage collector in the middle of another call.
+    from any thread. It comes at the first allocation or memory query after a tensor has gone.
     """
 
     @abstractmethod

@@ -1,0 +1,60 @@
+"""Real interrupts, which land anywhere. None is swallowed, and all the memory comes back."""
+
+import contextlib
+import gc
+import random
+import signal
+import sys
+
+import pytest
+
+import edutensor as et
+
+
+def arithmetic(x):
+    x * 2 + 1
+
+
+def training(x):
+    (x.detach().requires_grad_().tanh()[1:] * 2).sum().backward()
+
+
+def sharing(x):
+    et.from_numpy(x.to("cpu", blocking=False).numpy()) + 1
+
+
+@pytest.fixture
+def alarm(monkeypatch):
+    """Gives the interrupts that Python had to throw away."""
+    if not hasattr(signal, "setitimer"):
+        pytest.skip("needs an interval timer")
+    swallowed = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda lost: swallowed.append(repr(lost.object)))
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    yield swallowed
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.parametrize("around", [contextlib.nullcontext, et.record])
+@pytest.mark.parametrize("work", [arithmetic, training, sharing])
+def test_no_interrupt_is_lost_and_no_block(alarm, device, work, around):
+    def figures():
+        gc.collect()
+        et.empty_cache(device)
+        return [et.memory_stats(d).allocated for d in (device, "cpu")], et.memory_stats(
+            device
+        ).reserved
+
+    x, delays = et.ones(8, device=device), random.Random(0)
+    with around():
+        work(x)
+    start = figures()
+    for _ in range(200):
+        with contextlib.suppress(KeyboardInterrupt), around():
+            signal.setitimer(signal.ITIMER_REAL, delays.uniform(1e-5, 1e-3))
+            while not alarm:
+                work(x)
+    assert alarm == []
+    assert et.is_grad_enabled()
+    assert figures() == start
