@@ -64,8 +64,9 @@ class Recorder(Observer):
         self.limit, self.stop = limit, stop
         self._first_node = next(graph._serials)
         self._makers: dict[int, int | None] = {}  # the op event of each node, by the node's serial
-        self._holders: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._dropped: weakref.WeakSet[graph.Saved] = weakref.WeakSet()
+        # Not `WeakSet`s, which run Python code when a member goes: see `deaths`.
+        self._holders: set[weakref.ref[Any]] = set()
+        self._dropped: list[weakref.ref[graph.Saved]] = []
         self._globals: dict[str, Any] = {}
         self._latest: Site | None = None
         self._latest_op = -1
@@ -190,20 +191,20 @@ class Recorder(Observer):
             if value.array is not None:
                 self._watch(value, [value.array], op, tensors)
             elif stretch := getattr(value.restore, "__self__", None):  # a checkpoint has taken it
-                self._dropped.add(value)
+                self._dropped.append(weakref.ref(value))
                 self._watch(stretch, stretch.inputs, op, tensors)
 
     def _watch(
         self, holder: object, arrays: list[Array], op: int | None, tensors: Mapping[int, int]
     ) -> None:
         """Note that some arrays are saved, for as long as their holder lives."""
-        if holder not in self._holders:
+        if weakref.ref(holder) not in self._holders:
             entries = [
                 {"op": op, "state": self.table.array(array), "tensor": tensors.get(id(array))}
                 for array in arrays
             ]
             self.saved += entries
-            self._holders.add(holder)
+            self._holders.add(weakref.ref(holder))
             self.deaths.watch(holder, partial(_release, entries, self.events))
 
     def module(self, run: Callable[[], T], module: Any) -> T:
@@ -275,9 +276,10 @@ class Recorder(Observer):
         index = self._add(event, self._pass.get("site"))
         result = self._run(event, index, run, sealed=not node.runs_user_code)
         if self._dropped and self._latest_op > index:  # a checkpoint has recomputed its values
-            for value in sorted(self._dropped, key=_age):
+            values = [value for reference in self._dropped if (value := reference())]
+            self._dropped = [weakref.ref(value) for value in values if value.array is None]
+            for value in sorted(values, key=_age):
                 if value.array is not None:
-                    self._dropped.discard(value)
                     self._watch(value, [value.array], self._latest_op, {})
         return result
 

@@ -59,9 +59,8 @@ class TensorTable:
         self._unmet: dict[int, Entry] = {}  # storages that will be of interest only if they go
         self._living: dict[int, int] = {}  # the latest entry, by the tensor's id
         self._slots: dict[weakref.ref[Slot], int] = {}
-        self._modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._sizes: dict[int, int] = {}
-        self._optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._modules: dict[int, tuple[weakref.ref[Any], int]] = {}  # each with its size, by id
+        self._optimizers: dict[int, weakref.ref[Any]] = {}
 
     def follow(self, storage: Storage) -> None:
         """Be ready to note that a storage has gone."""
@@ -186,9 +185,9 @@ class TensorTable:
     def label_module(self, module: Any) -> None:
         """Name the tensors of a module by their paths."""
         size = sum(len(vars(module).get(table, ())) for table in ("_modules", "_parameters"))
-        if self._sizes.get(id(module)) == size and id(module) in self._modules:
+        if (known := self._modules.get(id(module))) and known[0]() is module and known[1] == size:
             return  # it has not grown since, as one does that was met half made
-        self._modules[id(module)], self._sizes[id(module)] = module, size
+        self._modules[id(module)] = weakref.ref(module), size
         tree = list(module._tree())  # `named_modules` would refuse a module with a mistake
         for role in ("parameter", "buffer"):
             for path, inner in tree:
@@ -229,12 +228,12 @@ class TensorTable:
                 if "_modules" in vars(value):
                     self.label_module(value)
             else:
-                self._optimizers[id(value)] = value
+                self._optimizers[id(value)] = weakref.ref(value)
 
     def close(self) -> None:
         """Name each optimizer's state after its parameter, and stop following the tensors."""
-        for optimizer in self._optimizers.values():
-            states = vars(optimizer).get("state")
+        for reference in self._optimizers.values():
+            states = getattr(reference(), "__dict__", {}).get("state")
             for parameter, state in states.items() if isinstance(states, dict) else ():
                 if (known := self._living.get(id(parameter))) is not None:
                     path = self.tensors[known].get("name", "")

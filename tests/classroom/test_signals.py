@@ -42,9 +42,13 @@ def test_no_interrupt_is_lost_and_no_block(alarm, device, work, around):
     def figures():
         gc.collect()
         et.empty_cache(device)
-        return [et.memory_stats(d).allocated for d in (device, "cpu")], et.memory_stats(
-            device
-        ).reserved
+        here, host = et.memory_stats(device), et.memory_stats("cpu")
+        return here.allocated, here.reserved, host.allocated
+
+    def until_interrupted():
+        signal.setitimer(signal.ITIMER_REAL, delays.uniform(1e-5, 1e-3))
+        while not alarm:
+            work(x)
 
     x, delays = et.ones(8, device=device), random.Random(0)
     with around():
@@ -52,9 +56,7 @@ def test_no_interrupt_is_lost_and_no_block(alarm, device, work, around):
     start = figures()
     for _ in range(200):
         with contextlib.suppress(KeyboardInterrupt), around():
-            signal.setitimer(signal.ITIMER_REAL, delays.uniform(1e-5, 1e-3))
-            while not alarm:
-                work(x)
-    assert alarm == []
+            until_interrupted()
+        assert alarm == []
     assert et.is_grad_enabled()
     assert figures() == start
