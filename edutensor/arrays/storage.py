@@ -34,8 +34,10 @@ _lock = threading.RLock()
 
 
 class Storage:
-    """A buffer, as the device's allocator knows it (None if the size is 0), and its device."""
+    """A block, its size and its device. `deleter` gives the block back after the last view."""
 
+    buffer: Any = None
+    """The block, as the device's allocator knows it. None if the size is 0."""
     version = 0
     """How many times the block has been written in place."""
     _changed_at: Position | None = None
