@@ -47,18 +47,25 @@ class CachingAllocator(Allocator):
                 return self._new(nbytes)
 
     def _new(self, size: int) -> Any:
-        buffer, held = self.inner.allocate(size), self._held[size]
+        buffer = self.inner.allocate(size)
         self._sizes[id(buffer)] = size
+        self._count(buffer, size)
+        return buffer
+
+    def _count(self, buffer: Any, size: int) -> None:
+        held = self._held[size]
         try:  # a buffer that is dropped and never freed, as by an interrupt, stops being counted
             held[id(buffer)] = weakref.ref(buffer, partial(held.pop, id(buffer)))
         except TypeError:  # a number or a bytearray has no weak references
             held[id(buffer)] = None
-        return buffer
 
     def free(self, buffer: Any) -> None:
         """Keep a buffer for later. Freeing it again, before it is handed out, does nothing."""
         with self._lock:
             if size := self._sizes.get(id(buffer)):
+                # The collector clears a cycle's weak references before its tensors are freed.
+                if id(buffer) not in self._held[size]:
+                    self._count(buffer, size)
                 self._cached[size][id(buffer)] = buffer
 
     def empty_cache(self) -> None:

@@ -93,6 +93,18 @@ def test_emptying_the_cache_waits_for_the_commands_that_still_hold_its_buffers(r
     assert last_use.command_execution_status == done
 
 
+def test_a_tensor_that_dies_in_a_cycle_leaves_its_block_in_the_pool_and_counted():
+    device = et.register_device("fresh", fresh_backend())
+    pool = device.backend.allocator
+    cycle = [et.empty(1024, dtype=et.uint8, device=device)]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert [pool.reserved()] == [size for size, _ in pool.inner._sizes.values()] == [1024]
+    et.empty_cache()
+    assert (pool.reserved(), pool.inner._sizes) == (0, {})
+
+
 def test_running_out_of_scratch_memory_says_what_it_was_for(monkeypatch):
     images, weight = et.ones(1, 1, 40, 40, device="opencl"), et.ones(1, 1, 31, 31, device="opencl")
     allocator = images.device.backend.allocator

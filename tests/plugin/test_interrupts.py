@@ -90,7 +90,8 @@ def test_opencl_counts_rightly(opencl):
 
     allocator = make_backends()[0].allocator
     for live in each_interruption(allocator, 2**60):
-        assert allocator.reserved() == sum(allocator.inner._sizes.values()) == 256 * len(live)
+        sizes = [size for size, _ in allocator.inner._sizes.values()]
+        assert allocator.reserved() == sum(sizes) == 256 * len(live)
         assert allocator.inner._taken >= 256 * len(live)
 
 

@@ -3,6 +3,7 @@
 import time
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,13 @@ _LIMITING_FLAGS = (
 
 
 class _Buffer(cl.Buffer):
-    """Unlike pyopencl's own class, a subclass can have weak references."""
+    """A buffer with a token, a weak reference to which tells when the buffer is gone.
+
+    One to the buffer itself would be cleared as soon as its tensor is garbage in a cycle, although
+    the pool then keeps the buffer. The collector does not look at arrays.
+    """
+
+    token: Bytes
 
 
 class OpenCLAllocator(Allocator):
@@ -30,7 +37,8 @@ class OpenCLAllocator(Allocator):
 
     def __init__(self, commands: OpenCLQueue) -> None:
         self._commands = commands
-        self._sizes: dict[weakref.ref[cl.Buffer], int] = {}  # until it is freed, or just dropped
+        # By a buffer's id, until it is freed or just dropped.
+        self._sizes: dict[int, tuple[int, weakref.ref[Bytes]]] = {}
         self._taken = 0  # at least their sum, which is worked out again when memory seems full
         self._on_host = describe(commands.device).kind == "cpu"
 
@@ -44,7 +52,7 @@ class OpenCLAllocator(Allocator):
         with self._commands.explain_errors(allocating=True):
             # Drivers promise more memory than they have, and fail later. So we keep count too.
             if nbytes > device.global_mem_size - self._taken:
-                self._taken = sum(self._sizes.copy().values())
+                self._taken = sum(size for size, _ in self._sizes.copy().values())
             if nbytes > (left := device.global_mem_size - self._taken):
                 raise OutOfMemoryError(f"{nbytes:,} bytes were asked for, and {left:,} are left.")
             self._taken += nbytes
@@ -54,12 +62,13 @@ class OpenCLAllocator(Allocator):
             else:
                 buffer = _Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)
                 cl.enqueue_fill_buffer(queue, buffer, np.zeros(1, np.uint8), 0, 1)
-            self._sizes[weakref.ref(buffer, self._sizes.pop)] = nbytes
+            buffer.token, forget = np.empty(0, np.uint8), partial(self._sizes.pop, id(buffer))
+            self._sizes[id(buffer)] = nbytes, weakref.ref(buffer.token, forget)
             return buffer
 
     def free(self, buffer: cl.Buffer) -> None:
         """The driver releases the memory once its last reference and its last command are gone."""
-        self._sizes.pop(weakref.ref(buffer), None)
+        self._sizes.pop(id(buffer), None)
 
     def empty_cache(self) -> None:
         """Freed buffers hold their memory while queued commands use them. So wait for those."""
