@@ -122,6 +122,16 @@ QUOTED = [
 
 # The mistake, a phrase of the advice, and the program that follows it.
 DESCRIBED = [
+    # Tensors and their ops
+    ("Tensor(2, 3)", "empty(2, 3) or zeros(2, 3)", "zeros(2, 3)"),
+    ("Tensor(2, 3, 4)", "empty(2, 3, 4)", "empty(2, 3, 4).zero_()"),
+    ("tensor(5.0, 6)", "tensor([5.0, 6]).", "tensor([5.0, 6])"),
+    ("tensor([1, 2], float32)", "settings by name", "tensor([1, 2], dtype=float32)"),
+    ("x.max(1) + 1", "take its .values", "x.max(1).values + 1"),
+    ("1 - x.min(1)", "take its .values", "1 - x.min(1).values"),
+    ("x > 0 & x < 1", "each in parentheses", "(x > 0) & (x < 1)"),
+    ("model(np.ones(3, 'f'))", "not a numpy array", "model(tensor(np.ones(3, 'f')))"),
+    ("import builtins; builtins.round(w, 2)", "with .mean()", "builtins.round(w.mean(), 2)"),
     # A module that is given its input when it is made
     ("nn.MSELoss(x, x)", "MSELoss()(input, target)", "nn.MSELoss()(x, x)"),
     ("nn.NLLLoss(x, y)", "NLLLoss()(input, target)", "nn.NLLLoss()(x, y)"),
@@ -454,6 +464,27 @@ def test_the_code_in_a_message_mends_the_call(device, row):
 def test_one_move_brings_the_tensors_together(accelerator, mistake, variable, code):
     with et.device("cpu"):
         follow_quote(mistake, variable, code.format(accelerator), there=accelerator)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "variable"),
+    [
+        ("x = old; x + new", "x"),
+        ("x = old; new * x", "x"),
+        ("input = old; model.to('card')(input)", "input"),
+        ("weight = old; F.linear(new, weight)", "weight"),
+        ("model = older_model; model(new)", "model"),
+        ("index = old[0].long(); new[index]", "index"),
+        ("x = old; x[new[0].long()]", "x"),
+        ("values = old; new.add_(values)", "values"),
+    ],
+)
+def test_a_tensor_on_a_replaced_device_is_told_from_one_on_its_successor(mistake, variable):
+    first = et.register_device("card", et.device("sim:0").backend)
+    older = {"old": et.ones(2, 3, device=first), "older_model": nn.Linear(3, 2).to(first)}
+    new = et.ones(2, 3, device=et.register_device("card", et.device("sim:1").backend))
+    after_mistake(mistake, "an older card:0", new=new, **older)
+    follow_quote(mistake, variable, f"{variable}.to('card:0')", new=new, **older)
 
 
 @pytest.mark.parametrize("row", DESCRIBED, ids=lambda row: row[0][:80])

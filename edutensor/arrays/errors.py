@@ -50,9 +50,11 @@ def empty_reduction(op: str, shape: Shape) -> EmptyReductionError:
 
 
 def wrong_dtype(op: str, dtype: DType, allowed: Sequence[str]) -> NotImplementedError:
+    fix = f"Convert the tensor first, for instance with .to({allowed[-1]!r})."
+    if op.startswith("bitwise"):  # `a > 0 & b > 0` is read as `a > (0 & b) > 0`
+        fix = "To combine conditions, put each in parentheses: (a > 0) & (b > 0)."
     return NotImplementedError(
-        f"{op} is not defined for {dtype.name}, only for {', '.join(allowed)}. "
-        f"Convert the tensor first, for instance with .to({allowed[-1]!r})."
+        f"{op} is not defined for {dtype.name}, only for {', '.join(allowed)}. {fix}"
     )
 
 

@@ -19,18 +19,37 @@ def describe(x: Any) -> str:
     if not all(hasattr(x, field) for field in ("shape", "device")) or not hasattr(x.dtype, "numpy"):
         kind = type(x)
         name = f"{kind.__module__}.Tensor" if kind.__name__ == "Tensor" else kind.__name__
-        return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
-    return f"{x.dtype.name} of shape {tuple(x.shape)} on {x.device}"
+        name = "numpy array" if name == "ndarray" else name
+        return f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"
+    return f"{x.dtype.name} of shape {tuple(x.shape)} on {place(x)}"
+
+
+def place(x: Tensor | Array) -> str:
+    """A tensor's device, told apart from a later one of the same name."""
+    return f"an older {x.device}" if x.device._is_replaced else str(x.device)
+
+
+def left_behind(**tensors: Tensor) -> str:
+    """The advice for the first tensor whose device has been replaced, if there is one."""
+    for name, x in tensors.items():
+        if x.device._is_replaced:
+            return (
+                f"The name {x.device.type!r} was registered again, and tensors from before stayed "
+                f"on the older device. Make them again, or move each: {name} = {name}.to("
+                f"'{x.device}')."
+            )
+    return ""
 
 
 def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
     places = [f"operand {n} is {describe(x)}" for n, x in enumerate(tensors, 1)]
-    names = [str(x.device) for x in tensors]
-    target = next((place for place in names if place != "cpu"), "cpu")
-    again = " (which was registered again in between)" if len(set(names)) == 1 else ""
+    target = next((str(x.device) for x in tensors if x.device.type != "cpu"), "cpu")
+    fix = left_behind(x=max(tensors, key=lambda x: x.device._is_replaced)) or (
+        "Nothing moves by itself. Tensor.to returns a new tensor, so keep that: "
+        f"x = x.to({target!r})."
+    )
     return RuntimeError(
-        f"{name} needs its tensors on the same device, but {' and '.join(places)}{again}. Nothing "
-        f"moves by itself. Tensor.to returns a new tensor, so keep that: x = x.to({target!r})."
+        f"{name} needs its tensors on the same device, but {' and '.join(places)}. {fix}"
     )
 
 

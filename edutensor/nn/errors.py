@@ -8,7 +8,7 @@ from typing import Any
 
 from edutensor.arrays import dtypes
 from edutensor.arrays.strides import Shape
-from edutensor.autograd.errors import describe
+from edutensor.autograd.errors import describe, left_behind, place
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.errors import to_tensor
 from edutensor.tensors.core import Tensor
@@ -45,10 +45,14 @@ def _two_devices(name: str, other_role: str, tensors: dict[str, Any]) -> Runtime
         if other_role != "target" and role != "query":
             owner, variable = ("loss", "loss_fn") if "target" in tensors else ("layer", "model")
             fix += f". For a {owner}'s own tensors, {variable}.to('{x.device}') moves them in place"
+    fix = left_behind(**{role: x, other_role: other}) or (
+        f"Tensor.to returns a new tensor, so keep its result: {fix}."
+    )
+    if other.device._is_replaced and isinstance(other, Parameter):
+        fix += f" For a layer's own tensors, model.to('{other.device}') moves them in place."
     return RuntimeError(
-        f"{name} needs its tensors on the same device, but the {role} is on {x.device} and the "
-        f"{other_role} is on {other.device}. Tensor.to returns a new tensor, so keep its result: "
-        f"{fix}."
+        f"{name} needs its tensors on the same device, but the {role} is on {place(x)} and the "
+        f"{other_role} is on {place(other)}. {fix}"
     )
 
 

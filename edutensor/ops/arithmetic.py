@@ -85,9 +85,18 @@ def neg(input: Tensor) -> Tensor:
     return NEG(input)
 
 
+# `factor` has no rule, so it is a setting. Backward keeps that, and releases the 2 of `x * 2`.
+SCALE: Op = Op(
+    "mul",
+    lambda x, factor: elementwise("multiply", x, factor),
+    x=lambda grad, factor: SCALE(grad, factor),
+)
+
+
 def _scaled(a: Any, b: Any, alpha: Number) -> Any:
     if type(alpha) is int and alpha == 1:
         return b
     dtype = (a if is_tensor(a) else b).dtype
     errors.check_alpha(alpha, dtype)
-    return b * (bool(alpha) if dtype is bool_ else alpha)
+    factor = bool(alpha) if dtype is bool_ else alpha
+    return SCALE(b, factor) if is_tensor(b) and not is_tensor(factor) else b * factor

@@ -14,7 +14,7 @@ from edutensor.arrays import dtypes
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape, axis_of
-from edutensor.autograd.errors import describe
+from edutensor.autograd.errors import describe, left_behind, place
 from edutensor.autograd.variable import is_tensor
 
 if TYPE_CHECKING:
@@ -84,6 +84,13 @@ def not_sizes(arguments: Sequence[Any]) -> TypeError:
     return TypeError(
         f"Sizes and strides are whole numbers, such as (2, 3), not {given!r:.80}. "
         "If you divided, use // rather than /."
+    )
+
+
+def too_many_axes() -> RuntimeError:
+    return RuntimeError(
+        "A tensor has at most 64 axes, and more sizes than that were given. "
+        "If these are its values, use tensor(...)."
     )
 
 
@@ -237,19 +244,23 @@ def wrong_mask(shape: Shape, x: Tensor, axis: int) -> IndexError:
     )
 
 
+def _bring(name: str, other: Tensor, x: Tensor) -> str:
+    return left_behind(**{"x": x, name: other}) or (
+        f"Tensor.to returns a new tensor, so keep its result: {name} = {name}.to('{x.device}')."
+    )
+
+
 def index_elsewhere(index: Tensor, x: Tensor) -> RuntimeError:
     return RuntimeError(
-        f"The index is on {index.device}, but the tensor is on {x.device}. An index must be on "
-        "the same device, or on the host. Tensor.to returns a new tensor, so keep its result: "
-        f"index = index.to('{x.device}')."
+        f"The index is on {place(index)}, but the tensor is on {place(x)}. An index must be on "
+        f"the same device, or on the host. {_bring('index', index, x)}"
     )
 
 
 def value_elsewhere(values: Tensor, x: Tensor) -> RuntimeError:
     return RuntimeError(
-        f"A write needs its tensors on the same device, but the target is on {x.device} and the "
-        f"values are on {values.device}. Tensor.to returns a new tensor, so keep its result: "
-        f"values = values.to('{x.device}')."
+        f"A write needs its tensors on the same device, but the target is on {place(x)} and the "
+        f"values are on {place(values)}. {_bring('values', values, x)}"
     )
 
 

@@ -6,13 +6,17 @@ numpy makes the capsules, and its array keeps our storage alive for as long as a
 
 from __future__ import annotations
 
+import math
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.arrays import transfer
+from edutensor.autograd.variable import Variable
 from edutensor.events.observer import traced
+from edutensor.ops.host_room import room_for
 from edutensor.registry import host
 
 if TYPE_CHECKING:
@@ -23,10 +27,14 @@ class ExportError(TypeError, RuntimeError):
     """PyTorch raises the first for a tensor on a device, and the second for one in a graph."""
 
 
+class NotANumberError(RuntimeError, ValueError):
+    """PyTorch raises the first from `item()`, and the second from `float()`."""
+
+
 def item(x: Tensor) -> Any:
     """The value of a tensor of one element, as a Python number. This waits for the device."""
     if x.numel() != 1:
-        raise RuntimeError(
+        raise NotANumberError(
             f"Only a tensor of one element is a number, and this one has shape {tuple(x.shape)}. "
             "Reduce it first, with .mean(), .any() or .all(), or use .tolist()."
         )
@@ -35,7 +43,9 @@ def item(x: Tensor) -> Any:
 
 def tolist(x: Tensor) -> Any:
     """The values, as nested Python lists."""
-    return transfer.download(x._array, "tolist").tolist()
+    # A list has 8 bytes for each item, and a number 24 of its own. Empty rows count too.
+    with room_for(math.prod(takewhile(bool, x.shape)), 32):
+        return transfer.download(x._array, "tolist").tolist()
 
 
 def _obstacles(x: Tensor) -> tuple[str, str]:
@@ -62,6 +72,24 @@ def numpy(x: Tensor, *, force: bool = False) -> NDArray[Any]:
 def array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
     """What `np.asarray(x)`, and so matplotlib, calls."""
     return np.array(numpy(x), dtype, copy=copy)
+
+
+def to_numpy(x: Tensor) -> NDArray[Any]:
+    """`numpy()`, under the name by which matplotlib knows that an object is an array."""
+    return numpy(x)
+
+
+# numpy would use our attribute of the same name, which has PyTorch's arguments or meaning.
+_NAMESAKES = {"sum", "mean", "std", "var", "any", "all", "min", "max", "amin", "amax"}
+_NAMESAKES |= {"size", "nonzero", "argwhere", "moveaxis", "unstack"}
+
+
+def array_function(x: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """What `np.mean(x)` and its like call. Other functions do as they would without it."""
+    if function.__name__ in _NAMESAKES and args and args[0] is x:
+        args = (numpy(x), *args[1:])
+    others = [kind for kind in types if not issubclass(kind, Variable)]
+    return np.empty(0).__array_function__(function, others, args, kwargs)
 
 
 def dlpack_device(x: Tensor) -> tuple[int, int]:

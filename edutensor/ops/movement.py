@@ -10,6 +10,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from edutensor.arrays import launch, strides
@@ -31,9 +32,12 @@ def sizes_of(arguments: Sequence[Any]) -> Shape:
     """Sizes that were given one by one, as in `f(2, 3)`, or together, as in `f((2, 3))`."""
     together = len(arguments) == 1 and isinstance(arguments[0], Sequence)
     try:
-        return tuple(map(operator.index, arguments[0] if together else arguments))
+        sizes = tuple(map(operator.index, islice(arguments[0] if together else arguments, 65)))
     except TypeError:
         raise errors.not_sizes(arguments) from None
+    if len(sizes) > 64:  # numpy's limit
+        raise errors.too_many_axes()
+    return sizes
 
 
 def shape_of(arguments: Sequence[Any]) -> Shape:

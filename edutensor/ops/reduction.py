@@ -14,7 +14,7 @@ from edutensor.arrays.strides import Shape, axes_of, axis_of, stretches_to
 from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.errors import check_floating, check_not_bool
+from edutensor.ops.errors import check_floating, check_not_bool, not_a_tensor
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.joining import cat
 from edutensor.ops.movement import EXPAND, RESHAPE, sizes_of
@@ -31,6 +31,15 @@ class ValuesAndIndices(NamedTuple):
 
     values: Tensor
     indices: Tensor
+
+    def _refuse(self, other: Any) -> Any:
+        raise not_a_tensor(self)
+
+    # `x.max(1) - 1` would get Python's words about tuples.
+    __sub__ = __rsub__ = __truediv__ = __rtruediv__ = __pow__ = _refuse
+
+    def __add__(self, other: Any) -> Any:
+        return tuple(self) + other if isinstance(other, tuple) else self._refuse(other)
 
 
 def spread(reduced: Tensor, axes: Shape, shape: Shape) -> Tensor:

@@ -16,10 +16,8 @@ if TYPE_CHECKING:
 def _trunc_divide(a: Any, b: Any) -> Array:
     if (a if isinstance(a, Array) else b).dtype.is_floating_point:
         exact = elementwise("divide", a, b)
-        size = elementwise("floor", elementwise("abs", exact))
-        return elementwise(
-            "where", elementwise("less", exact, 0), elementwise("negative", size), size
-        )
+        up = elementwise("negative", elementwise("floor", elementwise("negative", exact)))
+        return elementwise("where", elementwise("less", 0, exact), elementwise("floor", exact), up)
     down = elementwise("floor_divide", a, b)
     is_inexact = elementwise("not_equal", elementwise("remainder", a, b), 0)
     went_too_far = elementwise("bitwise_and", is_inexact, elementwise("less", down, 0))
@@ -42,14 +40,23 @@ def floor_divide(input: Tensor, other: Operand) -> Tensor:
     return FLOOR_DIVIDE(*promote(input, other, scales=True))
 
 
+def _remainder(a: Any, b: Any) -> Array:
+    rest = elementwise("remainder", a, b)
+    if not rest.dtype.is_floating_point:
+        return rest
+    # A kernel gives a zero the sign of `b`, as numpy does. PyTorch gives it the sign of `a`.
+    zero = elementwise("multiply", a, 0) if isinstance(a, Array) else a * 0.0
+    return elementwise("where", elementwise("equal", rest, 0), zero, rest, out=rest)
+
+
 REMAINDER = Op(
     "remainder",
-    lambda a, b: elementwise("remainder", a, b),
+    _remainder,
     a=lambda grad: grad,
     b=lambda grad, a, b: -grad * (a // b),
 )
 
 
 def remainder(input: Tensor, other: Operand) -> Tensor:
-    """`input % other`, with the sign of `other`. An integer modulo zero gives 0."""
+    """`input % other`, with the sign of `other` unless it is 0. An integer modulo zero gives 0."""
     return REMAINDER(*promote(input, other))

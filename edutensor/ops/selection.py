@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from edutensor.arrays import launch, strides
+from edutensor.arrays import launch, strides, transfer
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, Number
 from edutensor.arrays.launch import elementwise
@@ -15,7 +15,7 @@ from edutensor.autograd.op import Op
 from edutensor.autograd.variable import is_tensor
 from edutensor.ops import errors
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.operands import Operand, as_dtype_of, as_operand, promote, result_type, uploaded
+from edutensor.ops.operands import Operand, as_dtype_of, as_operand, promote, result_type
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -115,13 +115,20 @@ CLAMP = Op(
 )
 
 
+def _is_0d(x: Any) -> bool:
+    return is_tensor(x) and not x.ndim
+
+
 @checks_arguments
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """The input, held between two bounds. On a bound, the gradient still passes."""
     if min is None and max is None:
         raise RuntimeError("clamp needs a bound: give min, max or both.")
     bounds = [None if x is None else as_operand(x, input) for x in (min, max)]
-    dtype = result_type(input, *[x for x in bounds if x is not None])
+    given: list[Any] = [x for x in bounds if x is not None]
+    if not all(map(is_tensor, given)):  # beside a number, PyTorch reads a 0-d bound as a number
+        given = [np.zeros((), x.dtype.numpy).item() if _is_0d(x) else x for x in given]
+    dtype = result_type(input, *given)
     return CLAMP(*[None if x is None else _choice(x, dtype) for x in (input, *bounds)])
 
 
@@ -144,21 +151,37 @@ def relu(input: Tensor) -> Tensor:
     return RELU(input)
 
 
-def _diagonals(x: Tensor) -> Tensor:
-    """For each place in a matrix, which diagonal it is on: 0 is the main one, 1 is above it."""
-    if x.ndim < 2:
-        raise RuntimeError(f"A triangle needs a matrix, but the shape is {tuple(x.shape)}.")
-    rows, columns = (uploaded(np.arange(n), x, "triangle mask") for n in x.shape[-2:])
-    return columns - rows.unsqueeze(1)
+def _triangle(x: Array, diagonal: int, is_lower: bool) -> Array:
+    if len(x.shape) < 2:
+        raise RuntimeError(f"A triangle needs a matrix, but the shape is {x.shape}.")
+    n, m = x.shape[-2:]
+    shift = min(max(diagonal, -n), m)
+    rows = transfer.upload(np.arange(n)[:, None] + shift, x.device, "triangle mask")
+    columns = transfer.upload(np.arange(m), x.device, "triangle mask")
+    inside = elementwise("less_equal", *((columns, rows) if is_lower else (rows, columns)))
+    return _where(inside, x, 0, x.dtype)
+
+
+# A rule makes the mask again. So nothing is saved, and backward can run twice, as in PyTorch.
+TRIL: Op = Op(
+    "tril",
+    lambda x, diagonal: _triangle(x, diagonal, is_lower=True),
+    x=lambda grad, diagonal: TRIL(grad, diagonal),
+)
+TRIU: Op = Op(
+    "triu",
+    lambda x, diagonal: _triangle(x, diagonal, is_lower=False),
+    x=lambda grad, diagonal: TRIU(grad, diagonal),
+)
 
 
 @checks_arguments
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The lower triangle of the last two axes, with zeros above the given diagonal."""
-    return masked_fill(input, _diagonals(input) > operator.index(diagonal), 0)
+    return TRIL(input, operator.index(diagonal))
 
 
 @checks_arguments
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle of the last two axes, with zeros below the given diagonal."""
-    return masked_fill(input, _diagonals(input) < operator.index(diagonal), 0)
+    return TRIU(input, operator.index(diagonal))

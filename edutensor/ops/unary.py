@@ -58,14 +58,24 @@ def ceil(input: Tensor) -> Tensor:
     return -floor(-input)
 
 
+def _round(x: Array) -> Array:
+    below = elementwise("floor", x)
+    above = elementwise("negative", elementwise("floor", elementwise("negative", x)))
+    rest = elementwise("subtract", x, below)
+    is_odd = elementwise("equal", elementwise("remainder", below, 2), 1)
+    even = elementwise("where", is_odd, above, below)
+    nearest = elementwise("where", elementwise("less", 0.5, rest), above, below)
+    return elementwise("where", elementwise("equal", rest, 0.5), even, nearest)
+
+
+ROUND = Op("round", _round, x=lambda grad: grad._zeros())
+
+
 @checks_arguments
 def round(input: Tensor) -> Tensor:
     """The nearest whole number. A half goes to the even one."""
-    below = floor(input)
-    if not input.dtype.is_floating_point:
-        return below
-    rest = input.detach() - below
-    return ceil(input).where((rest > 0.5) | ((rest == 0.5) & (below % 2 == 1)), below)
+    check_not_bool("Rounding", input)
+    return ROUND(input) if input.dtype.is_floating_point else input.clone()
 
 
 EXP = Op("exp", lambda x: elementwise("exp", x), x=lambda grad, out: grad * out)

@@ -53,6 +53,11 @@ class Device:
         """What the device is: "cpu", "gpu" or "simulated"."""
         return self.backend.description.kind
 
+    @property
+    def _is_replaced(self) -> bool:
+        """Whether `register_device` has since given this device's name to another."""
+        return _known.get(f"{self.type}:{self.index}") is not self
+
     def __str__(self) -> str:
         return "cpu" if self.type == "cpu" else f"{self.type}:{self.index}"
 

@@ -16,6 +16,17 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 
+def refuse_sizes(*arguments: object) -> None:
+    """`Tensor(2, 3)` is PyTorch's old spelling of `empty(2, 3)`."""
+    if type(arguments[0]) in (int, float) and type(arguments[1]) in (int, float):
+        listed = ", ".join(str(n) for n in arguments if n is not None)
+        shaped = f" For a tensor of that shape, use empty({listed}) or zeros({listed})."
+        raise TypeError(
+            f"A tensor's values go together in one list, as in tensor([{listed}])."
+            + shaped * ("." not in listed)
+        )
+
+
 def fill(tensor: Tensor, data: Any, options: TensorOptions) -> Tensor:
     """Give a new tensor object its values. A copy of a tensor stays on that tensor's device."""
     if is_tensor(data):

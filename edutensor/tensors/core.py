@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
@@ -50,12 +51,8 @@ from edutensor.ops.operands import is_operand
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.tensors import construction, copying, display, placement
 from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
+from edutensor.tensors.reflection import reflected
 from edutensor.tensors.size import Size
-
-
-def _reflected(op: Any) -> Any:
-    """`2 - x` calls `x.__rsub__(2)`, with the operands the other way round."""
-    return lambda self, other: op(other, self)
 
 
 def _entry(entries: Shape, dim: int | None) -> Any:
@@ -80,6 +77,7 @@ class Tensor(Variable):
         *,
         options: TensorOptions | None = None,
     ) -> None:
+        construction.refuse_sizes(data, dtype, device)
         wanted = chosen(
             {"dtype": dtype, "device": device, "requires_grad": requires_grad, "options": options}
         )
@@ -239,14 +237,14 @@ class Tensor(Variable):
     __pow__ = pow = power.pow
     __neg__ = neg = arithmetic.neg
     __matmul__ = matmul = linalg.matmul
-    __radd__ = _reflected(arithmetic.add)
-    __rsub__ = _reflected(arithmetic.sub)
-    __rmul__ = _reflected(arithmetic.mul)
-    __rtruediv__ = _reflected(arithmetic.div)
-    __rfloordiv__ = _reflected(rounded_division.floor_divide)
-    __rmod__ = _reflected(rounded_division.remainder)
-    __rpow__ = _reflected(power.pow)
-    __rmatmul__ = _reflected(linalg.matmul)
+    __radd__ = reflected(arithmetic.add, operator.iadd)
+    __rsub__ = reflected(arithmetic.sub, operator.isub)
+    __rmul__ = reflected(arithmetic.mul, operator.imul)
+    __rtruediv__ = reflected(arithmetic.div, operator.itruediv)
+    __rfloordiv__ = reflected(rounded_division.floor_divide, operator.ifloordiv)
+    __rmod__ = reflected(rounded_division.remainder, operator.imod)
+    __rpow__ = reflected(power.pow, operator.ipow)
+    __rmatmul__ = reflected(linalg.matmul, operator.imatmul)
     __array_priority__ = 1000  # in `array * tensor`, numpy leaves the work to us
     square = power.square
     mm = linalg.mm
@@ -295,9 +293,12 @@ class Tensor(Variable):
     __le__ = le = comparison.le
     __gt__ = gt = comparison.gt
     __ge__ = ge = comparison.ge
-    __and__ = __rand__ = bitwise_and = comparison.bitwise_and
-    __or__ = __ror__ = bitwise_or = comparison.bitwise_or
-    __xor__ = __rxor__ = bitwise_xor = comparison.bitwise_xor
+    __and__ = bitwise_and = comparison.bitwise_and
+    __or__ = bitwise_or = comparison.bitwise_or
+    __xor__ = bitwise_xor = comparison.bitwise_xor
+    __rand__ = reflected(comparison.bitwise_and, operator.iand)
+    __ror__ = reflected(comparison.bitwise_or, operator.ior)
+    __rxor__ = reflected(comparison.bitwise_xor, operator.ixor)
     __invert__ = bitwise_not = comparison.bitwise_not
     logical_and = comparison.logical_and
     logical_or = comparison.logical_or
@@ -518,6 +519,9 @@ class Tensor(Variable):
     tolist = exports.tolist
     numpy = exports.numpy
     __array__ = exports.array
+    __array_function__ = exports.array_function
+    to_numpy = exports.to_numpy
+    __numpy_dtype__ = property(lambda self: self.dtype.numpy)
     __dlpack__ = exports.dlpack
     __dlpack_device__ = exports.dlpack_device
     __repr__ = display.as_text
@@ -538,6 +542,9 @@ class Tensor(Variable):
 
     def __float__(self) -> builtins.float:
         return builtins.float(self.item())
+
+    def __round__(self, ndigits: builtins.int | None = None) -> Any:
+        return builtins.round(self.item(), ndigits)
 
     def __index__(self) -> builtins.int:
         if self.dtype.is_floating_point or self.numel() != 1:

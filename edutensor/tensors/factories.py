@@ -6,7 +6,7 @@ A constant is filled in by a kernel. Ranges and random numbers are made on the h
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Unpack
+from typing import Any, Never, Unpack
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from edutensor.ops.host_room import room_for
 from edutensor.ops.movement import shape_of
 from edutensor.ops.sampling import Generator
 from edutensor.registry import DeviceLike, get_default_device, host
+from edutensor.tensors.construction import refuse_sizes
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
 
@@ -71,8 +72,14 @@ def _number(value: Any) -> Number:
     return number
 
 
-def tensor(data: Any, **settings: Unpack[Settings]) -> Tensor:
+def tensor(data: Any, *extra: Never, **settings: Unpack[Settings]) -> Tensor:
     """A copy of any data that numpy can read. This is `Tensor(data)`."""
+    if extra:
+        refuse_sizes(data, *extra)
+        raise TypeError(
+            "tensor takes its data as one argument, and settings by name: "
+            "tensor([[1, 2], [3, 4]], dtype=float32)."
+        )
     return Tensor(data, options=chosen(settings))
 
 

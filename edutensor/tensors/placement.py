@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from edutensor.arrays.array import Array
 from edutensor.arrays.sharing import is_readonly
 from edutensor.arrays.strides import contiguous_strides
+from edutensor.autograd.errors import place
 from edutensor.autograd.modes import mode
 from edutensor.autograd.variable import is_tensor
 from edutensor.events.observer import traced
@@ -43,8 +44,8 @@ def set_(x: Tensor, other: Tensor) -> Tensor:
     _outside_the_graph("set_", x, other)
     if (other.device, other.dtype) != (x.device, x.dtype):
         raise RuntimeError(
-            f"set_ keeps a tensor's dtype and device, but this one is {x.dtype.name} on {x.device} "
-            f"and the other is {other.dtype.name} on {other.device}. To convert, use copy_."
+            f"set_ keeps a tensor's dtype and device, but this one is {x.dtype.name} on {place(x)} "
+            f"and the other is {other.dtype.name} on {place(other)}. To convert, use copy_."
         )
     return _rebind(x, other._array)
 
