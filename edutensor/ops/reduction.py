@@ -32,14 +32,20 @@ class ValuesAndIndices(NamedTuple):
     values: Tensor
     indices: Tensor
 
-    def _refuse(self, other: Any) -> Any:
+    # `x.max(1) + 1` would get Python's words about tuples.
+    def __sub__(self, other: Any) -> Any:
         raise not_a_tensor(self)
 
-    # `x.max(1) - 1` would get Python's words about tuples.
-    __sub__ = __rsub__ = __truediv__ = __rtruediv__ = __pow__ = _refuse
+    def __rsub__(self, other: Any) -> Any:
+        raise not_a_tensor(self)
+
+    def __truediv__(self, other: Any) -> Any:
+        raise not_a_tensor(self)
 
     def __add__(self, other: Any) -> Any:
-        return tuple(self) + other if isinstance(other, tuple) else self._refuse(other)
+        if not isinstance(other, tuple):
+            raise not_a_tensor(self)
+        return tuple(self) + other
 
 
 def spread(reduced: Tensor, axes: Shape, shape: Shape) -> Tensor:
