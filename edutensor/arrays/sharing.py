@@ -70,12 +70,12 @@ def may_be_same_memory(a: Storage, b: Storage) -> bool:
     return is_imported(a) or is_imported(b)  # a plugin can hand a buffer out without our knowing
 
 
-def export(storage: Storage, holder: object) -> None:
-    """Note that numpy can reach a host storage for as long as `holder` lives."""
+def export(storage: Storage, owner: object) -> None:
+    """Note that numpy can reach a host storage for as long as `owner` lives."""
     sharing = sharing_of(storage)
     if not sharing.is_open or len(sharing.exports).bit_count() == 1:  # now and then, tidy up
         sharing.exports = [each for each in sharing.exports if each() is not None]
-    sharing.exports.append(weakref.ref(holder))
+    sharing.exports.append(weakref.ref(owner))
     if sharing.checksum is None and storage._was_saved and storage._nbytes:
         sharing.checksum = _checksum(storage)
 

@@ -10,7 +10,7 @@ from types import GeneratorType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 if TYPE_CHECKING:
-    from edutensor.utils.checkpoint import Stretch
+    from edutensor.utils.checkpoint import Segment
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,7 +20,7 @@ class Mode(threading.local):
 
     grad = True
     anomaly = False
-    checkpoint: Stretch | None = None  # the checkpointed function that is running
+    checkpoint: Segment | None = None  # the checkpointed function that is running
 
 
 mode = Mode()

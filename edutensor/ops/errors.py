@@ -15,7 +15,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape, axis_of
 from edutensor.autograd.errors import describe, left_behind, place
-from edutensor.autograd.variable import is_tensor
+from edutensor.autograd.variable import Variable, is_tensor
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -105,11 +105,12 @@ def check_not_bool(name: str, x: Tensor) -> None:
 
 
 def check_subtraction(a: Any, b: Any) -> None:
-    if any(isinstance(x, bool) or (is_tensor(x) and x.dtype is dtypes.bool_) for x in (a, b)):
-        raise RuntimeError(
-            "A bool can neither be subtracted nor subtracted from. To invert a mask, use ~mask; "
-            "to count with it, use mask.float()."
-        )
+    for x in (a, b):
+        if x._array.dtype is dtypes.bool_ if isinstance(x, Variable) else isinstance(x, bool):
+            raise RuntimeError(
+                "A bool can neither be subtracted nor subtracted from. To invert a mask, use "
+                "~mask; to count with it, use mask.float()."
+            )
 
 
 def check_alpha(alpha: object, dtype: DType) -> None:

@@ -13,7 +13,7 @@ from edutensor.recording.sites import Locator, Site
 _VARARGS = 0x04  # the flag of code that takes `*args`
 
 
-def worded(error: BaseException) -> str:
+def message(error: BaseException) -> str:
     """The exception's class and message."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
 

@@ -65,7 +65,7 @@ class Recorder(Observer):
         self._first_node = next(graph._serials)
         self._makers: dict[int, int | None] = {}  # the op event of each node, by the node's serial
         # Not `WeakSet`s, which run Python code when a member goes: see `deaths`.
-        self._holders: set[weakref.ref[Any]] = set()
+        self._savers: set[weakref.ref[Any]] = set()
         self._dropped: list[weakref.ref[graph.Saved]] = []
         self._globals: dict[str, Any] = {}
         self._latest: Site | None = None
@@ -117,7 +117,7 @@ class Recorder(Observer):
             self.catch_up()
             return result
         except BaseException as error:
-            event["error"], self._failure = failures.worded(error), failures.identity(error)
+            event["error"], self._failure = failures.message(error), failures.identity(error)
             raise
         finally:
             self._open, self._site = before
@@ -190,22 +190,22 @@ class Recorder(Observer):
                 continue
             if value.array is not None:
                 self._watch(value, [value.array], op, tensors)
-            elif stretch := getattr(value.restore, "__self__", None):  # a checkpoint has taken it
+            elif segment := getattr(value.restore, "__self__", None):  # a checkpoint has taken it
                 self._dropped.append(weakref.ref(value))
-                self._watch(stretch, stretch.inputs, op, tensors)
+                self._watch(segment, segment.inputs, op, tensors)
 
     def _watch(
-        self, holder: object, arrays: list[Array], op: int | None, tensors: Mapping[int, int]
+        self, saver: object, arrays: list[Array], op: int | None, tensors: Mapping[int, int]
     ) -> None:
-        """Note that some arrays are saved, for as long as their holder lives."""
-        if weakref.ref(holder) not in self._holders:
+        """Note that some arrays are saved, for as long as their saver lives."""
+        if weakref.ref(saver) not in self._savers:
             entries = [
                 {"op": op, "state": self.table.array(array), "tensor": tensors.get(id(array))}
                 for array in arrays
             ]
             self.saved += entries
-            self._holders.add(weakref.ref(holder))
-            self.deaths.watch(holder, partial(_release, entries, self.events))
+            self._savers.add(weakref.ref(saver))
+            self.deaths.watch(saver, partial(_release, entries, self.events))
 
     def module(self, run: Callable[[], T], module: Any) -> T:
         before, paths, site = self._call, self._paths, self._locate()
@@ -278,7 +278,7 @@ class Recorder(Observer):
         if self._dropped and self._latest_op > index:  # a checkpoint has recomputed its values
             values = [value for reference in self._dropped if (value := reference())]
             self._dropped = [weakref.ref(value) for value in values if value.array is None]
-            for value in sorted(values, key=_age):
+            for value in sorted(values, key=_storage_serial):
                 if value.array is not None:
                     self._watch(value, [value.array], self._latest_op, {})
         return result
@@ -395,7 +395,7 @@ class Recorder(Observer):
 
     def note_error(self, error: BaseException) -> None:
         """An exception ended the block. If the library raised it outside any op, add that op."""
-        self.error = failures.worded(error)
+        self.error = failures.message(error)
         if not isinstance(error, Exception) or self._failure == failures.identity(error):
             return
         call = self._failed_call[1] if self._failed_call[0] == failures.identity(error) else None
@@ -438,7 +438,7 @@ def _reserved(device: Device) -> int:
     return device._allocated if reserved is None else reserved
 
 
-def _age(value: graph.Saved) -> int:
+def _storage_serial(value: graph.Saved) -> int:
     return value.array.storage._serial if value.array else -1
 
 

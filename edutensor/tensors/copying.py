@@ -23,7 +23,7 @@ def _attributes(x: Tensor) -> dict[str, Any]:
     return {name: value for name, value in vars(x).items() if name not in _NOT_COPIED}
 
 
-def _assemble(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:
+def _new_tensor(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:
     tensor = object.__new__(kind)
     tensor._array = array
     return tensor.requires_grad_(requires_grad)
@@ -43,7 +43,7 @@ def deepcopy(x: Tensor, memo: dict[int, Any]) -> Tensor:
         )
         memo[id(old.storage)] = launch.copy(whole, "deepcopy")
     array = memo[id(old.storage)].restride(old.shape, old.strides, old.offset)
-    result = memo[id(x)] = _assemble(type(x), array, x.requires_grad)
+    result = memo[id(x)] = _new_tensor(type(x), array, x.requires_grad)
     vars(result).update(copy.deepcopy(_attributes(x), memo))
     if type(x) is type(x._wrap(array)):  # as in PyTorch, a parameter leaves its gradient behind
         result._grad = copy.deepcopy(x._grad, memo)
@@ -52,7 +52,7 @@ def deepcopy(x: Tensor, memo: dict[int, Any]) -> Tensor:
 
 def shallow(x: Tensor) -> Tensor:
     """Another leaf on the same storage."""
-    result = _assemble(type(x), x._array, x.requires_grad)
+    result = _new_tensor(type(x), x._array, x.requires_grad)
     vars(result).update(_attributes(x))
     return result
 
@@ -66,4 +66,4 @@ def unpickle(
     kind: type[Tensor], values: NDArray[Any], device: Device, requires_grad: bool
 ) -> Tensor:
     """Saved pickles name this function, so its name and arguments must stay."""
-    return _assemble(kind, transfer.upload(values, device, "pickle"), requires_grad)
+    return _new_tensor(kind, transfer.upload(values, device, "pickle"), requires_grad)

@@ -48,10 +48,10 @@ def checkpoint(
     if not mode.grad:
         return function(*args, **kwargs)
     args, kwargs = tuple(map(_private, args)), {k: _private(x) for k, x in kwargs.items()}
-    stretch = Stretch(function, args, kwargs, preserve_rng_state)
-    with Switch(checkpoint=stretch):
+    segment = Segment(function, args, kwargs, preserve_rng_state)
+    with Switch(checkpoint=segment):
         result = function(*args, **kwargs)
-    stretch.finish()
+    segment.finish()
     return result
 
 
@@ -87,7 +87,7 @@ class _Reading(NamedTuple):
         return self.checksum is not None and self.checksum != _checksum(self.array)
 
 
-class Stretch:
+class Segment:
     """What it takes to run the function again. It lives as long as a node may need that."""
 
     def __init__(

@@ -6,13 +6,15 @@ import numpy as np
 
 from edutensor.plugin import Allocator, Bytes, OutOfMemoryError
 
+_BYTE = np.dtype(np.uint8)
+
 
 class CpuAllocator(Allocator):
     """Leaves the work to numpy, and so to the C library's allocator."""
 
     def allocate(self, nbytes: int) -> Bytes:
         try:
-            return np.empty(nbytes, np.uint8)
+            return np.empty(nbytes, _BYTE)
         except MemoryError:
             raise OutOfMemoryError("The operating system refused the request.") from None
 
