@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
 # The test processes share the cores, so each keeps to one thread.
+TESTS ?= tests notebooks
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 .PHONY: lab demo test test-slow lint bench notebooks gallery reference
@@ -16,7 +17,7 @@ demo: $(VENV)/.installed
 	$(BIN)/edutensor demo
 
 test: $(VENV)/.has-test
-	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg tests notebooks
+	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg $(TESTS)
 
 # Needs Chromium and Oclgrind on the PATH.
 test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev

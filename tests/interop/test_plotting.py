@@ -62,6 +62,8 @@ def picture(call, convert):
 
 @pytest.mark.parametrize("call", CALLS.strip().replace("\n", "; ").split("; "))
 def test_a_tensor_is_drawn_as_its_array_is(call):
+    if "range=" in call and np.lib.NumpyVersion(np.__version__) < "2.4.0":
+        pytest.skip("an older numpy cannot ask a tensor for its dtype")
     assert np.array_equal(picture(call, et.tensor), picture(call, np.array))
 
 
