@@ -36,15 +36,15 @@ def elementwise(
         else:
             signatures.append(None)
             operands.append(x)
-    given = out and (out.dtype, out.shape, out.strides)
-    dtype, shape, steps, nbytes, stretched, numbers = plans.elementwise(op, given, *signatures)
+    out_signature = None if out is None else (out.dtype, out.shape, out.strides)
+    plan = plans.elementwise(op, out_signature, *signatures)
 
     if out is None:
-        out = Array(allocate(device, nbytes), dtype, shape, steps, 0)
-    for position, steps in stretched:
+        out = Array(allocate(device, plan.nbytes), plan.dtype, plan.shape, plan.strides, 0)
+    for position, steps in plan.stretched:
         view = operands[position]
-        operands[position] = View(view.buffer, view.dtype, shape, steps, view.offset)
-    for position, dtype in numbers:
+        operands[position] = View(view.buffer, view.dtype, plan.shape, steps, view.offset)
+    for position, dtype in plan.numbers:
         operands[position] = _scalar(operands[position], dtype)
     kernel = out.device.backend.kernels.elementwise
     return _launch(kernel, (op, out.view(), *operands), op, out, inputs, cause)

@@ -19,6 +19,14 @@ Signature: TypeAlias = tuple[DType, Shape, Shape]
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
 
 
+class _Described(NamedTuple):
+    """A signature with names. A launch passes plain tuples, which are quicker to make."""
+
+    dtype: DType
+    shape: Shape
+    strides: Shape
+
+
 class ElementwisePlan(NamedTuple):
     dtype: DType
     shape: Shape
@@ -26,7 +34,7 @@ class ElementwisePlan(NamedTuple):
     nbytes: int
     """Those four describe a new result."""
     stretched: tuple[tuple[int, Shape], ...]
-    """Which inputs have another shape, and the strides that broadcast them."""
+    """Which inputs have another shape, and the strides that broadcast them: 0 repeats."""
     numbers: tuple[tuple[int, DType], ...]
     """Which inputs are numbers, and the dtype that they take."""
 
@@ -34,18 +42,20 @@ class ElementwisePlan(NamedTuple):
 @lru_cache(maxsize=4096)
 def elementwise(op: str, out: Signature | None, *inputs: Signature | None) -> ElementwisePlan:
     """An input that is a number has no signature. Nor has an output that is yet to be made."""
-    arrays = [x for x in inputs if x]
+    arrays = {position: _Described(*x) for position, x in enumerate(inputs) if x}
+    target = _Described(*out) if out else None
     # `where` and `copy` may have only numbers for values, and then only `out` knows the dtype.
-    dtype = out[0] if out and op in ("where", "copy") else arrays[-1][0]
+    dtype = target.dtype if target and op in ("where", "copy") else arrays[max(arrays)].dtype
     _, allowed = ELEMENTWISE_OPS[op]
     if dtype.name not in allowed:
         raise errors.wrong_dtype(op, dtype, allowed)
-    shape = out[1] if out else strides.broadcast_shapes(*[shape for _, shape, _ in arrays])
+    shapes = [x.shape for x in arrays.values()]
+    shape = target.shape if target else strides.broadcast_shapes(*shapes)
     result = dtypes.bool_ if op in _COMPARISONS else dtype
     stretched = tuple(
-        (position, strides.broadcast_strides(x[1], x[2], shape))
-        for position, x in enumerate(inputs)
-        if x and x[1] != shape
+        (position, strides.broadcast_strides(x.shape, x.strides, shape))
+        for position, x in arrays.items()
+        if x.shape != shape
     )
     numbers = tuple((position, dtypes.working(dtype)) for position, x in enumerate(inputs) if not x)
     steps, nbytes = strides.contiguous_strides(shape), math.prod(shape) * result.itemsize

@@ -184,3 +184,18 @@ def no_longer_fits(slot: Slot, now: Array) -> RuntimeError:
         f"{describe(now)}. Convert the model first, then set .grad to None and run "
         "the forward pass again."
     )
+
+
+def check_rule_names(op: str, parameters: Sequence[str], needs: dict[str, tuple[str, ...]]) -> None:
+    """An `Op` ties rules to arguments by name, so a slip would silently lose a gradient."""
+    for rule, names in needs.items():
+        if rule not in parameters:
+            raise TypeError(
+                f"{op} has a rule for `{rule}`, but its forward takes {', '.join(parameters)}. "
+                "Name each rule after one of those."
+            )
+        if unknown := set(names) - {*parameters, "out", "source", "position"}:
+            raise TypeError(
+                f"The rule of {op} for `{rule}` asks for `{min(unknown)}`. A rule takes the "
+                f"gradient first, then any of {', '.join(parameters)}, out, source and position."
+            )

@@ -115,7 +115,8 @@ def _running(walk: Walk) -> list[Node]:
 
 def _run_and_store(walk: Walk) -> None:
     """Add the gradients to `.grad`. All that can fail comes first, so a failure changes nothing."""
-    first_new, taken, ready = next(storage.serials), set(), []
+    first_new, ready = next(storage.serials), []
+    taken: set[int] = set()
     for slot, gradient in walk.run().items():
         if not slot.owner or (owner := slot.owner()) is None:
             continue
@@ -126,12 +127,7 @@ def _run_and_store(walk: Walk) -> None:
             with enable_grad():
                 gradient = gradient.clone() if owner._grad is None else owner._grad + gradient
         elif owner._grad is None:
-            # A `.grad` owns its memory. It may keep a block that only the walk has seen.
-            array, serial = gradient._array, gradient._array.storage._serial
-            is_unseen = serial > first_new and serial not in taken and not walk.ran_user_code
-            taken.add(serial)
-            is_kept = is_unseen and _fills_its_storage(array)
-            gradient = gradient._wrap(array if is_kept else launch.copy(array, "own .grad"))
+            gradient = gradient._wrap(_owned(gradient._array, walk, first_new, taken))
         ready.append((slot, owner, gradient))
     for _, owner, gradient in ready:
         if walk.create_graph or owner._grad is None:
@@ -145,6 +141,12 @@ def _run_and_store(walk: Walk) -> None:
             observer.stored(slot, owner)
 
 
-def _fills_its_storage(x: Array) -> bool:
+def _owned(x: Array, walk: Walk, first_new: int, taken: set[int]) -> Array:
+    """A `.grad` owns its memory. So it gets a copy, unless only the walk has seen this block."""
+    serial = x.storage._serial
+    is_unseen = serial > first_new and serial not in taken and not walk.ran_user_code
+    taken.add(serial)
     is_whole = x.storage._nbytes == math.prod(x.shape) * x.dtype.itemsize
-    return is_whole and strides.is_contiguous(x.shape, x.strides)
+    if is_unseen and is_whole and strides.is_contiguous(x.shape, x.strides):
+        return x
+    return launch.copy(x, "own .grad")

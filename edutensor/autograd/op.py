@@ -41,6 +41,7 @@ class Op:
         self.name, self.forward, self.rules = name, forward, rules
         self.parameters = _parameters(forward)
         self.needs = {parameter: _parameters(rule)[1:] for parameter, rule in rules.items()}
+        errors.check_rule_names(name, self.parameters, self.needs)
 
     def __call__(self, *args: Any) -> Tensor:
         if observer := listener.observer:
@@ -50,12 +51,12 @@ class Op:
     def apply(self, args: tuple[Any, ...]) -> Tensor:
         """Run the forward on the tensors' arrays, and give the result its place in the graph."""
         tensors: list[Any] = []
-        inputs, cut = list(args), None
+        inputs = list(args)
         edges: list[Edge | None] = [None] * len(args)
         for position, x in enumerate(args):
             if isinstance(x, Variable):
                 tensors.append(x)
-                inputs[position], cut = x._array, cut or x._cut
+                inputs[position] = x._array
                 edges[position] = x._history() if x._alias else x._edge
                 if x._array.device is not tensors[0]._array.device:
                     raise errors.two_devices(self.name, list(filter(is_tensor, args)))
@@ -69,7 +70,8 @@ class Op:
         if mode.checkpoint:
             mode.checkpoint.note_reads(tensors)
         if not any(edges):  # no input wants a gradient
-            out._cut = cut
+            for x in tensors:
+                out._cut = out._cut or x._cut
         elif mode.grad and self.rules and array.dtype.is_floating_point:
             node = OpNode(self, args, edges, array)
             out._edge = Edge(node, node.slots[0])

@@ -112,7 +112,8 @@ class Walk:
             return None
         if slot.hooks:
             grad, self.ran_user_code = slot.run_hooks(grad), True
-        if slot.owner if self.targets is None else slot in self.targets:
+        is_wanted = bool(slot.owner) if self.targets is None else slot in self.targets
+        if is_wanted:
             self.found[slot] = grad
         return grad
 

@@ -3,6 +3,7 @@
 import pytest
 
 import edutensor as et
+from edutensor.autograd.op import Op
 
 
 def message(action):
@@ -112,3 +113,16 @@ def test_a_leaf_that_moved_after_the_forward_is_refused():
 def test_only_a_leaf_can_stop_requiring_grad():
     y = et.ones(2, requires_grad=True).exp()
     assert "made by exp" in message(lambda: y.requires_grad_(False))
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ({"input": lambda grad: grad}, "a rule for `input`, but its forward takes x"),
+        ({"x": lambda grad, result: grad}, "asks for `result`"),
+        ({"x": lambda x, grad: grad}, "takes the gradient first"),
+    ],
+)
+def test_a_slip_in_the_names_of_an_op_is_refused_when_it_is_defined(rules, words):
+    with pytest.raises(TypeError, match=words):
+        Op("mine", lambda x: x, **rules)

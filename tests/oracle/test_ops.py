@@ -36,8 +36,9 @@ def test_every_tensor_function_is_compared():
         if name[0] != "_" and getattr(function, "__module__", "").startswith(homes)
     }
     assert len(ours) > 100
-    # Seeds mean something else here, and the three ways out are how results are compared.
-    assert ours - LINES.keys() == {"Generator", "manual_seed", "item", "tolist", "numpy"}
+    # Seeds mean something else here, and the ways out are how results are compared.
+    ways_out = {"item", "tolist", "numpy", "to_numpy"}
+    assert ours - LINES.keys() == {"Generator", "manual_seed", *ways_out}
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ class CpuKernels(Kernels):
                     x.memo = as_numpy(x)
                 x = x.memo
             arrays.append(x)
-        _QUIET.copy().run(_ELEMENTWISE[op], *arrays)
+        _QUIET.copy().run(_ELEMENTWISE[op], *arrays)  # such as np.multiply(a, b, out)
 
     def reduce(self, op: str, out: View, x: View) -> None:
         values, axes = as_numpy(x), tuple(range(len(out.shape), len(x.shape)))
