@@ -110,7 +110,7 @@ def test_changing_a_tracked_input_in_forward_is_refused():
     [
         (lambda ctx, grad: grad.T, r"shape \(3, 2\).* shape \(2, 3\).*transpose"),
         (lambda ctx, grad: grad.to("sim:0"), "on sim:0 .* on cpu"),
-        (lambda ctx, grad: grad.numpy(), "returned a ndarray"),
+        (lambda ctx, grad: grad.numpy(), "returned a numpy array"),
         (lambda ctx, grad: (grad, grad), r"returned 2 gradient.* took 1"),
     ],
 )
