@@ -63,7 +63,7 @@ def test_the_view_is_a_snapshot_and_keeps_no_memory():
 
 
 def test_what_is_no_dense_tensor_is_refused():
-    with pytest.raises(TypeError, match="was given a ndarray"):
+    with pytest.raises(TypeError, match="was given a numpy array"):
         viz.strides(np.ones(3))
     with pytest.raises(ValueError, match="1 to 6 tensors"):
         viz.strides()
