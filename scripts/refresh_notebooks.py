@@ -1,12 +1,13 @@
 """Run the lessons' solutions, and write them with their outputs to `notebooks/`.
 
-Widgets are taken out, since GitHub cannot show them, which leaves each view's still picture.
+Views are written as stills, which are small, and widgets are taken out, as GitHub cannot show them.
 """
 
 import argparse
 import base64
 import io
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -35,7 +36,7 @@ def refresh(lesson: Lesson) -> Path:
     metadata = notebook.metadata.copy()
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(notebook, record_timing=False, coalesce_streams=True)
-        client.execute(cwd=folder)
+        client.execute(cwd=folder, env=os.environ | {"EDUTENSOR_STILLS": "1"})
     notebook.metadata = metadata  # Without the widgets' state or this Python's version.
     for cell in notebook.cells:
         for output in cell.get("outputs", []):

@@ -43,14 +43,17 @@ class Observer:
     def role(self, tensor: Tensor, role: str) -> None:
         """A tensor is a "parameter", a "buffer" or "optimizer state"."""
 
+    def access(self, name: str, tensors: Sequence[Tensor]) -> None:
+        """`item` or `tolist` reads a tensor that wants a gradient, or `zero_grad` clears some."""
+
     def kernel(
         self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
     ) -> None:
         """A kernel is launched. `inputs` are arrays and numbers; `cause` is often empty."""
         run()
 
-    def cast(self, run: Callable[[], T], source: Array, target: Array, cause: str) -> T:
-        """Values change their dtype, by the `copy` kernel that `run` launches."""
+    def cast(self, run: Callable[[], T], source: Any, target: Any, cause: str) -> T:
+        """Values change their dtype: arrays by a `copy` kernel, or numpy arrays on their way in."""
         return run()
 
     def copy(self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool) -> T:

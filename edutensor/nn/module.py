@@ -7,7 +7,7 @@ else here is a walk over that tree: to list its tensors, move them, save them or
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -239,8 +239,7 @@ class Module:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradients of the parameters, to which the next backward would add."""
-        for parameter in self.parameters():
-            clear_gradient(parameter, set_to_none)
+        clear_gradients(self.parameters(), set_to_none)
 
     # Moving and saving
 
@@ -306,8 +305,12 @@ class Module:
         return f"{type(self).__name__}(\n{body}\n)"
 
 
-def clear_gradient(tensor: Tensor, set_to_none: bool) -> None:
-    if set_to_none or tensor.grad is None:
-        tensor.grad = None
-    else:
-        tensor.grad = (tensor.grad.detach() if tensor.grad.requires_grad else tensor.grad).zero_()
+def clear_gradients(tensors: Iterable[Tensor], set_to_none: bool) -> None:
+    tensors = list(tensors)
+    if observer := listener.observer:
+        observer.access("zero_grad", tensors)
+    for x in tensors:
+        if set_to_none or x.grad is None:
+            x.grad = None
+        else:
+            x.grad = (x.grad.detach() if x.grad.requires_grad else x.grad).zero_()

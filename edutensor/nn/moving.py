@@ -34,7 +34,7 @@ def move(model: Module, wanted: Conversion) -> None:
         )
     # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
     buffers = [(path, x) for path, x in model.named_buffers() if not _is_there(x, wanted)]
-    new_buffers = {x: x.detach() for _, x in buffers if not x.requires_grad}
+    new_buffers = {x: x._each_value(_same_array) for _, x in buffers if not x.requires_grad}
     tensors = [entry for entry in _trained(model) if not _is_there(entry[2], wanted)]
     for path, x in buffers:
         if x in new_buffers:
@@ -64,6 +64,11 @@ def move(model: Module, wanted: Conversion) -> None:
     finally:  # a notebook keeps the last traceback, and with it this half-made copy
         made.clear()
         new_buffers.clear()
+
+
+def _same_array(x: Tensor) -> Tensor:
+    """Unlike `detach`, this is no op, so a recording draws no box for it."""
+    return x._wrap(x._array)
 
 
 def _spans(arrays: list[Array]) -> dict[Storage, Array]:

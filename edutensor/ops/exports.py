@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edutensor.arrays import transfer
 from edutensor.autograd.variable import Variable
-from edutensor.events.observer import traced
+from edutensor.events.observer import listener, traced
 from edutensor.ops.host_room import room_for
 from edutensor.registry import host
 
@@ -38,14 +38,20 @@ def item(x: Tensor) -> Any:
             f"Only a tensor of one element is a number, and this one has shape {tuple(x.shape)}. "
             "Reduce it first, with .mean(), .any() or .all(), or use .tolist()."
         )
-    return transfer.download(x._array, "item").item()
+    return _read(x, "item").item()
 
 
 def tolist(x: Tensor) -> Any:
     """The values, as nested Python lists."""
     # A list has 8 bytes for each item, and a number 24 of its own. Empty rows count too.
     with room_for(math.prod(takewhile(bool, x.shape)), 32):
-        return transfer.download(x._array, "tolist").tolist()
+        return _read(x, "tolist").tolist()
+
+
+def _read(x: Tensor, cause: str) -> NDArray[Any]:
+    if (observer := listener.observer) and x.requires_grad:
+        observer.access(cause, [x])
+    return transfer.download(x._array, cause)
 
 
 def _obstacles(x: Tensor) -> tuple[str, str]:

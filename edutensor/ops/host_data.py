@@ -20,6 +20,7 @@ from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.modes import mode
 from edutensor.autograd.variable import is_tensor
+from edutensor.events.observer import listener
 from edutensor.ops.host_room import check_room, no_room
 
 WIDENED = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"}
@@ -49,9 +50,13 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
     except (ValueError, MemoryError) as error:
         raise DataError(f"numpy cannot read this data: {str(error) or 'it is too long'}") from None
     try:
-        return _converted(data, values, dtype, reader.carried)
+        result = _converted(data, values, dtype, reader.carried)
     except MemoryError:
         raise no_room(math.prod(shape)) from None
+    is_cast = isinstance(data, np.ndarray) and values.dtype.name != result.dtype.name
+    if is_cast and values.dtype.name in dtypes.BY_NAME and (observer := listener.observer):
+        observer.cast(lambda: None, values, result, "construction")
+    return result
 
 
 def _converted(

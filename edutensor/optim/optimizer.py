@@ -19,7 +19,7 @@ from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import enable_grad, no_grad
 from edutensor.events.observer import listener
 from edutensor.nn.mistakes import check_parameters
-from edutensor.nn.module import clear_gradient
+from edutensor.nn.module import clear_gradients
 from edutensor.tensors.core import Tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
@@ -86,9 +86,7 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradients, to which the next backward would add."""
-        for group in self.param_groups:
-            for parameter in group["params"]:
-                clear_gradient(parameter, set_to_none)
+        clear_gradients((x for group in self.param_groups for x in group["params"]), set_to_none)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. A `closure` is called first, for the loss."""

@@ -80,7 +80,7 @@ class Recording:
 class record:
     """Record this thread's work: `with record() as rec: ...`.
 
-    With `values`, small tensors and samples of casts are read too. For true timings, turn that
+    With `values`, tensors and samples of casts are read too. For true timings, turn that
     off. The recording ends early, with a warning, at `limit` events.
     """
 

@@ -8,17 +8,18 @@ import dataclasses
 import json
 import math
 import os
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from edutensor.recording.log import ArrayInfo, Event, Log, Source
+from edutensor.recording.log import BINS, THUMBNAIL_SIDE, ArrayInfo, Event, Log, Source, Statistics
 from edutensor.saving import replace_file
 
 FORMAT = "edutensor recording"
-VERSION = 1
+VERSION = 2  # It only adds fields to format 1, which so opens as it is.
 
 _LARGEST_FILE = 256 << 20
 _MOST_VALUES = 16_000_000  # twice what a recording at the default limit of events needs
@@ -301,9 +302,27 @@ def _tensor_problem(log: Log, index: int, tensor: Any) -> str:
         return problem
     if tensor.values is not None and len(tensor.values) != math.prod(tensor.shape):
         return "has values that do not fit its shape"
+    if tensor.statistics and (problem := _statistics_problem(tensor.statistics, tensor.shape)):
+        return problem
     if tensor.maker is not None and log.events[tensor.maker].kind != "op":
         return "was made by something that is no op"
     return _points_forward(index, tensor.previous, *(part for _, part in tensor.parts))
+
+
+def _statistics_problem(found: Statistics, shape: tuple[int, ...]) -> str:
+    counted = sum(found.histogram) + found.nans + found.infinities
+    if len(found.histogram) not in (0, BINS) or not 0 < counted == math.prod(shape) >= found.zeros:
+        return "has statistics that do not fit its shape"
+    if not -math.inf < found.low <= found.high < math.inf or not found.norm >= 0:
+        return "has statistics that no numbers have"
+    if (x := found.thumbnail) and not (
+        0 < min(x.rows, x.columns) <= max(x.rows, x.columns) <= THUMBNAIL_SIDE
+        and x.channels in (1, 3)
+        and -math.inf < x.low <= x.high < math.inf
+        and re.fullmatch(f"[0-9a-fx]{{{x.rows * x.columns * x.channels}}}", x.levels)
+    ):
+        return "has a thumbnail that is no picture"
+    return ""
 
 
 def _storage_problem(log: Log, index: int, storage: Any) -> str:

@@ -5,8 +5,8 @@ is counted in events: what happened "at" 7 came after event 6 had begun, and bef
 """
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal, get_args
 
 EventId = Annotated[int, "events"]
 TensorId = Annotated[int, "tensors"]
@@ -37,7 +37,7 @@ class Source:
     text: str
     """The whole of `line`, without its indentation."""
     script: str = ""
-    """The file's short name. A notebook's cell has none."""
+    """The file's short name. A notebook's cell has one only beside other cells or files."""
 
     def __str__(self) -> str:
         return f"line {self.line}" + (f" of {self.script}" if self.script else "")
@@ -69,6 +69,39 @@ class ArrayInfo:
         return math.prod(self.shape) * _ITEMSIZES[self.dtype]
 
 
+BINS = 16
+THUMBNAIL_SIDE = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Thumbnail:
+    """Evenly spaced elements of a tensor's first matrix or colour image, in sixteen levels."""
+
+    rows: int
+    columns: int
+    channels: int
+    low: Number
+    high: Number
+    levels: str
+    """Row by row, a hex digit for each channel of each pixel, or x where it is not finite."""
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics:
+    """A large tensor in brief. Range, mean, norm and histogram are of its finite values."""
+
+    low: Number = 0.0
+    high: Number = 0.0
+    mean: Number = 0.0
+    norm: Number = 0.0
+    zeros: int = 0
+    nans: int = 0
+    infinities: int = 0
+    histogram: tuple[int, ...] = ()
+    """The counts in `BINS` equal bins, from `low` to `high`."""
+    thumbnail: Thumbnail | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class TensorInfo(ArrayInfo):
     """A tensor in one state. A change in place gives a new entry, which names the `previous` one.
@@ -91,6 +124,8 @@ class TensorInfo(ArrayInfo):
     born: Moment = 0
     """When it was first seen."""
     died: Moment | None = None
+    statistics: Statistics | None = None
+    """Of a tensor that is too large for `values`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -250,6 +285,16 @@ class Move:
     after: ArrayInfo
 
 
+@dataclass(frozen=True, slots=True)
+class Access:
+    """The program read a tensor out as Python's numbers, or cleared some tensors' gradients."""
+
+    at: Moment
+    source: Source
+    name: Literal["item", "tolist", "zero_grad"]
+    tensors: tuple[TensorId, ...]
+
+
 Regions = tuple[tuple[int, int, Literal["used", "cached", "free"]], ...]
 """An address map: the address, size and state of each stretch. Empty if the device has none."""
 
@@ -301,6 +346,7 @@ class Log:
     """Whether the recording reached its limit, and so ended early."""
     error: str = ""
     """The exception that ended the block."""
+    accesses: tuple[Access, ...] = ()
 
     def calls_around(self, event: Event) -> list[int]:
         """The calls inside which an event happened, the outermost first."""
@@ -309,3 +355,12 @@ class Log:
             chain.append(call)
             call = self.calls[call].parent
         return chain[::-1]
+
+
+def _unpickle(self: Any, state: list[Any]) -> None:
+    """A pickle lists the fields in order, and an older one lacks the newest."""
+    for number, field in enumerate(fields(self)):
+        object.__setattr__(self, field.name, state[number] if state[number:] else field.default)
+
+
+TensorInfo.__setstate__ = Log.__setstate__ = _unpickle  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
 """Turns a recorder's notes into a `Log`. This is the slow half, so it runs on demand."""
 
-import os
 from collections import Counter, defaultdict
+from itertools import chain
 from types import CodeType
 from typing import Any
 
@@ -49,6 +49,9 @@ class _LogBuilder:
         self.texts = recorder.locator.texts() if recorder.texts is None else recorder.texts
         self.unread = recorder.reader.incomplete() if recorder.reader else set()
         self.devices = dict(renamed)
+        tables = (self.notes, recorder.calls, recorder.passes, recorder.moves, recorder.refusals)
+        entries_with_sites = chain(*tables, recorder.accesses)
+        self.scripts = sites.short_names(x["site"].code.co_filename for x in entries_with_sites)
         self.spans: dict[int, list[tuple[int, int, int, int]]] = {}
         self.sources: dict[tuple[int, int], log.Source] = {}
         self.programs: dict[str, int] = {}
@@ -76,6 +79,11 @@ class _LogBuilder:
         passes = tuple(self.backward_pass(x) for x in recorder.passes if x["start"] <= self.count)
         moves = tuple(self.move(x) for x in recorder.moves if x["stop"] <= self.count)
         refusals = tuple(self.refusal(x) for x in recorder.refusals if x["at"] <= self.count)
+        accesses = tuple(
+            log.Access(x["at"], self.source(x["site"]), x["name"], x["tensors"])
+            for x in recorder.accesses
+            if x["at"] <= self.count
+        )
         return log.Log(
             events=events,
             tensors=tuple(self.tensors),
@@ -91,6 +99,7 @@ class _LogBuilder:
             values=recorder.reader is not None,
             truncated=recorder.truncated,
             error=recorder.error,
+            accesses=accesses,
         )
 
     def moment(self, moment: int | None) -> int | None:
@@ -135,8 +144,7 @@ class _LogBuilder:
         file, lines = code.co_filename, self.texts.get(code.co_filename, [])
         text, last_text = ("".join(lines[n - 1 : n]) for n in (line, last))
         columns = sites.characters(text, start), sites.characters(last_text, stop)
-        script = os.path.basename(file) if os.path.isfile(file) else ""
-        return log.Source(file, line, last, *columns, text.strip(), script)
+        return log.Source(file, line, last, *columns, text.strip(), self.scripts[file])
 
     def listings(self) -> tuple[log.Listing, ...]:
         stretches = defaultdict(set)
@@ -170,11 +178,15 @@ class _LogBuilder:
             fields["values"] = tuple(values.tolist())
         else:
             fields["values"] = None
+        if large := entry.get("statistics"):
+            fields["statistics"] = None if large in self.unread else large.boil_down()
         if (entry["maker"] or 0) >= self.count:
             fields["maker"] = None
         return log.TensorInfo(*self.fields(fields.pop("state")), **fields)
 
-    def elements(self, snapshot: Snapshot | None) -> NDArray[Any] | None:
+    def elements(self, snapshot: Snapshot | NDArray[Any] | None) -> NDArray[Any] | None:
+        if isinstance(snapshot, np.ndarray):
+            return snapshot
         return None if snapshot is None or snapshot in self.unread else snapshot.elements()
 
     def event(self, note: Entry) -> log.Event:

@@ -8,7 +8,7 @@ from typing import Any
 from edutensor.events.observer import Observer, listener
 
 _WRAPPING = ("op", "module", "move", "kernel", "cast", "copy", "wait", "walk", "derivative")
-_TELLING = ("role", "allocated", "refused", "freed", "work", "contribution", "stored")
+_TELLING = ("role", "allocated", "refused", "freed", "work", "contribution", "stored", "access")
 
 
 class _Running(threading.local):

@@ -52,6 +52,7 @@ class Recorder(Observer):
         self.passes: list[Entry] = []
         self.moves: list[Entry] = []
         self.refusals: list[Entry] = []
+        self.accesses: list[Entry] = []
         self.reader = snapshots.Reader() if values else None
         self.deaths, self.locator, self._thread = Deaths(), Locator(), get_ident()
         self.table = TensorTable(self.events, self.reader, self.deaths, self._storage_gone)
@@ -134,6 +135,8 @@ class Recorder(Observer):
                 self._note_nodes(list(_tensors_in([result])), self._op, [], [])
             return result
         site = self._locate()
+        # An optimizer's step makes a dozen tensors for each parameter, which no view shows.
+        self.table.reads_large = mode.grad or site.function != "step"
         event, inputs = self._describe_op(name, args)
         wanted = any(getattr(x, "_edge", None) for x in inputs)
         index = self._add(event, site)
@@ -147,7 +150,8 @@ class Recorder(Observer):
             outputs = inputs[:1]
         event["outputs"] = tuple([self.table.tensor(x, index) for x in outputs])
         for number in event["outputs"] if name in _UNFILLED else ():
-            self.table.tensors[number]["values"] = None
+            self.table.tensors[number].update(values=None, statistics=None)
+        self.table.reads_large = True
         self._note_nodes(outputs, index, [*inputs, *outputs], [*event["inputs"], *event["outputs"]])
         if wanted and outputs and "tracked" not in event:
             cut = getattr(outputs[0], "_cut", None)
@@ -244,6 +248,12 @@ class Recorder(Observer):
         self.catch_up()
         self.table.label(tensor, role=role)
 
+    def access(self, name: str, tensors: Sequence[Tensor]) -> None:
+        if self._op is None and self._awaited is None and len(self.accesses) < self.limit:
+            site, numbers = self._locate(), [self.table.tensor(x, read=False) for x in tensors]
+            entry = {"at": len(self.events), "site": site, "name": name, "tensors": tuple(numbers)}
+            self.accesses.append(entry)
+
     # The backward walk
 
     def walk(self, run: Callable[[], T], nodes: Sequence[Node], seeds: Mapping[Slot, Tensor]) -> T:
@@ -293,7 +303,10 @@ class Recorder(Observer):
             edge.slot, self._makers.get(edge.node.serial if edge.node else -1)
         )
         number = self._gradient(gradient)
+        # The many pieces of one tensor would each read the whole sum.
+        self.table.reads_large = not awaited[id(edge.slot)] or total.shape == gradient.shape
         so_far = number if total is gradient else self._gradient(total)
+        self.table.reads_large = True
         self.events[self._open]["contributions"].append(
             (target, number, so_far, awaited[id(edge.slot)])
         )
@@ -330,11 +343,14 @@ class Recorder(Observer):
             return self.table.array(x)
         return host(), x.dtype.name, x.shape, (), 0, None, 0
 
-    def cast(self, run: Callable[[], T], source: Array, target: Array, cause: str) -> T:
+    def cast(self, run: Callable[[], T], source: Any, target: Any, cause: str) -> T:
         name = f"{source.dtype.name} to {target.dtype.name}"
         event = self._describe_work("cast", name, [source], target, cause)
         index, reader = self._add(event), self.reader
         if reader is None:
+            return self._run(event, index, run)
+        if isinstance(source, np.ndarray):
+            event["sample"] = source.flat[: snapshots.SAMPLE], target.flat[: snapshots.SAMPLE]
             return self._run(event, index, run)
         before = reader.read_start(source.expand(target.shape), snapshots.SAMPLE)
         result = self._run(event, index, run)

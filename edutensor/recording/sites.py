@@ -10,7 +10,9 @@ import itertools
 import linecache
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from types import CodeType, FrameType
 from typing import NamedTuple
 
@@ -109,6 +111,21 @@ class Locator:
         """The lines of the user's files and cells, as they are now."""
         files = {code.co_filename for code in self._codes}
         return {file: linecache.getlines(file) for file in files}
+
+
+def short_names(files: Iterable[str]) -> dict[str, str]:
+    """What to call each file. A notebook's cell needs a name only beside others."""
+    names = dict.fromkeys(files, "")
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    numbers = getattr(getattr(shell, "compile", None), "_filename_map", {})
+    bases = Counter(map(os.path.basename, names))
+    for order, file in enumerate(names, 1):
+        if file not in numbers and os.path.isfile(file):
+            path = Path(file)
+            names[file] = path.name if bases[path.name] == 1 else f"{path.parent.name}/{path.name}"
+        elif len(names) > 1:
+            names[file] = f"cell [{numbers[file]}]" if file in numbers else f"source {order}"
+    return names
 
 
 def deleted_variable(code: CodeType, instruction: int) -> str:

@@ -1,9 +1,11 @@
 """Reads a few values for a recording, without the program or the device noticing.
 
 A read goes straight to the allocator, so nothing is allocated or launched. On a real device it
-only joins the queue, and its bytes are collected when the recording ends.
+only joins the queue, and its bytes are collected when the recording ends. Large tensors are read
+too, and boiled down to their statistics whenever their bytes pile up.
 """
 
+import math
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +17,8 @@ from numpy.typing import NDArray
 from edutensor.arrays.array import Array
 from edutensor.arrays.arriving import Arriving
 from edutensor.events.observer import listener
+from edutensor.recording.log import Statistics
+from edutensor.recording.statistics import statistics_of
 
 T = TypeVar("T")
 
@@ -26,6 +30,9 @@ SAMPLE = 1024
 _LONGEST_READ = 1 << 16  # a few elements can lie far apart
 _LONGEST_CHECKSUM = 1 << 22
 _BUDGET = 1 << 26
+_PILE = 1 << 25  # so many bytes of large tensors may wait
+_LARGEST_TENSOR = 1 << 30
+_ALL_LARGE_TENSORS = 1 << 33  # bytes. Reading more would take minutes
 
 
 def _unwatched(run: Callable[..., T], *args: Any) -> T:
@@ -41,20 +48,28 @@ def _unwatched(run: Callable[..., T], *args: Any) -> T:
 class Snapshot:
     """The stretch of bytes that an array's elements lie in, and how to pick them out."""
 
-    __slots__ = ("data", "dtype", "offset", "shape", "strides")
+    __slots__ = ("data", "dtype", "offset", "shape", "statistics", "strides")
 
     def __init__(self, array: Array, first: int, length: int) -> None:
         self.dtype, self.shape, self.strides = array.dtype.numpy, array.shape, array.strides
         self.offset = array.offset - first
         self.data: Any = np.empty(length * array.dtype.itemsize, np.uint8)
+        self.statistics: Statistics | None = None
+
+    def _values(self) -> NDArray[Any]:
+        size = self.dtype.itemsize
+        steps = [stride * size for stride in self.strides]
+        return np.ndarray(self.shape, self.dtype, self.data, self.offset * size, steps)
+
+    def boil_down(self) -> Statistics | None:
+        """Keep the statistics, and let go of the bytes."""
+        if self.data is not None:
+            self.statistics, self.data = statistics_of(self._values()), None
+        return self.statistics
 
     def elements(self) -> NDArray[Any] | None:
         """The values, row by row. None if the device could not deliver them."""
-        if self.data is None:
-            return None
-        size = self.dtype.itemsize
-        steps = [stride * size for stride in self.strides]
-        return np.ndarray(self.shape, self.dtype, self.data, self.offset * size, steps).flatten()
+        return None if self.data is None else self._values().flatten()
 
 
 class Reader:
@@ -63,22 +78,39 @@ class Reader:
     def __init__(self) -> None:
         self._arriving: list[tuple[Snapshot, Callable[[], None]]] = []
         self._room = _BUDGET
+        self._pile: list[Snapshot] = []
+        self._piled = self._read_in_all = 0
 
     def read(self, array: Array) -> Snapshot | None:
         """The array's values as they are now, or None if they cannot be had harmlessly."""
-        first = last = array.offset
-        for length, stride in zip(array.shape, array.strides, strict=True):
-            if stride < 0:
-                first += (length - 1) * stride
-            else:
-                last += (length - 1) * stride
-        nbytes = (last - first + 1) * array.dtype.itemsize
+        first, length = _span(array)
+        nbytes = length * array.dtype.itemsize
         if 0 in array.shape or nbytes > min(_LONGEST_READ, self._room):
             return None
+        self._room -= nbytes
+        return self._start(array, first, length)
+
+    def read_large(self, array: Array) -> Snapshot | None:
+        """The same, for `boil_down`."""
+        (first, length), count = _span(array), math.prod(array.shape)
+        nbytes = max(length, count) * array.dtype.itemsize
+        is_scattered = length > 64 * count + _LONGEST_READ  # as a column of a data set is
+        if is_scattered or nbytes > min(_LARGEST_TENSOR, _ALL_LARGE_TENSORS - self._read_in_all):
+            return None
+        snapshot = self._start(array, first, length)
+        self._pile += filter(None, [snapshot])
+        self._piled, self._read_in_all = self._piled + nbytes, self._read_in_all + nbytes
+        if self._piled > _PILE:
+            self.finish()
+            for each in self._pile:
+                each.boil_down()
+            self._pile, self._piled = [], 0
+        return snapshot
+
+    def _start(self, array: Array, first: int, length: int) -> Snapshot | None:
         if isinstance(array.storage, Arriving):
             return None
-        self._room -= nbytes
-        snapshot, device = Snapshot(array, first, last - first + 1), array.device
+        snapshot, device = Snapshot(array, first, length), array.device
         allocator = device.backend.allocator
         request = array.storage.buffer, first * array.dtype.itemsize, snapshot.data
         try:
@@ -110,6 +142,17 @@ class Reader:
     def incomplete(self) -> set[Snapshot]:
         """The snapshots whose bytes may not have arrived yet."""
         return {snapshot for snapshot, _ in self._arriving}
+
+
+def _span(array: Array) -> tuple[int, int]:
+    """The lowest place in the storage that an array reads, and how many follow up to the last."""
+    first = last = array.offset
+    for length, stride in zip(array.shape, array.strides, strict=True):
+        if stride < 0:
+            first += (length - 1) * stride
+        else:
+            last += (length - 1) * stride
+    return first, last - first + 1
 
 
 def checksum(end: Array | NDArray[Any], nbytes: int) -> int | None:

@@ -54,6 +54,7 @@ class TensorTable:
     ) -> None:
         self.tensors: list[Entry] = []
         self.storages: dict[int, Entry] = {}
+        self.reads_large = True
         self._events, self._reader = events, reader
         self._deaths, self._on_free = deaths, on_free
         self._unmet: dict[int, Entry] = {}  # storages that will be of interest only if they go
@@ -135,7 +136,10 @@ class TensorTable:
             if slot not in self._slots or maker is not None or "previous" in entry:
                 self._slots[slot] = number
         if read and self._reader and "values" not in entry:
-            entry["values"] = self._reader.read(array) if math.prod(array.shape) <= SMALL else None
+            is_small = math.prod(array.shape) <= SMALL
+            entry["values"] = self._reader.read(array) if is_small else None
+            if not is_small and self.reads_large:
+                entry["statistics"] = self._reader.read_large(array)
         return number
 
     def _tensor_gone(self, key: int, death: Death) -> None:

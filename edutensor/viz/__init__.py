@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from edutensor.viz.compare_view import compare
     from edutensor.viz.conversions_view import conversions
     from edutensor.viz.device_table import devices
+    from edutensor.viz.gradients_view import gradients
     from edutensor.viz.graph_view import graph
     from edutensor.viz.memory_view import memory
     from edutensor.viz.placement_view import placement
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from edutensor.viz.tabs_view import tabs
     from edutensor.viz.timeline_view import timeline
     from edutensor.viz.training_view import training
+    from edutensor.viz.what_if_view import what_if
 
 __all__ = [
     "View",
@@ -27,6 +29,7 @@ __all__ = [
     "compare",
     "conversions",
     "devices",
+    "gradients",
     "graph",
     "memory",
     "placement",
@@ -34,6 +37,7 @@ __all__ = [
     "tabs",
     "timeline",
     "training",
+    "what_if",
 ]
 
 _MODULES = {
@@ -42,6 +46,7 @@ _MODULES = {
     "compare": "compare_view",
     "conversions": "conversions_view",
     "devices": "device_table",
+    "gradients": "gradients_view",
     "graph": "graph_view",
     "memory": "memory_view",
     "placement": "placement_view",
@@ -49,6 +54,7 @@ _MODULES = {
     "tabs": "tabs_view",
     "timeline": "timeline_view",
     "training": "training_view",
+    "what_if": "what_if_view",
 }
 
 # A pickle from release 0.1.0 looks for `View` in `engine.view`.

@@ -5,12 +5,15 @@
 
 import ast
 import keyword
+import re
 import sys
 from functools import partial, update_wrapper
 from typing import Any
 
 from edutensor import viz
 from edutensor.recording.core import viewers
+
+_DEPTH = r"(?<!\S)depth\s*=\s*(\d+)(?!\S)"
 
 
 def register() -> None:
@@ -23,19 +26,27 @@ def register() -> None:
 
 
 def _run_cell(shell: Any, line: str, cell: str) -> None:
-    """Record this cell and show its views. `%%edutensor rec` also keeps the recording as `rec`."""
+    """Record this cell and show its views.
+
+    `%%edutensor rec` also keeps the recording as `rec`, and `depth=2` opens two levels of modules.
+    """
     from IPython.core.error import UsageError
     from IPython.display import display
 
-    name = line.partition("#")[0].strip()
+    words = line.partition("#")[0]
+    depths = re.findall(_DEPTH, words)
+    name, depth = re.sub(_DEPTH, "", words, count=1).strip(), int(depths[0]) if depths else None
     if name and (not name.isidentifier() or keyword.iskeyword(name)):
-        raise UsageError(f"%%edutensor takes at most a name for the recording, not {name!r}.")
+        raise UsageError(
+            f"%%edutensor takes at most a name for the recording, and depth=N, not {name!r}."
+        )
 
+    variables = shell.user_ns
     # IPython has taken off the magic's own line, and takes off blank ones. They are put back, so
     # that lines have the numbers that the student sees.
     blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
     source = "\n" * (1 + blank) + shell.transform_cell(cell)
-    file = shell.compile.cache(source)
+    file = shell.compile.cache(source, len(variables.get("In", " ")) - 1)
     body = ast.parse(source, file).body
     if body and isinstance(last := body[-1], ast.Expr):
         body[-1] = ast.copy_location(
@@ -46,7 +57,6 @@ def _run_cell(shell: Any, line: str, cell: str) -> None:
     program.body[0].body += body
     code = compile(ast.fix_missing_locations(program), file, "exec")
 
-    variables = shell.user_ns
     try:
         exec(code, shell.user_global_ns, variables)
     finally:  # After an error, the views show how far the cell got.
@@ -55,4 +65,4 @@ def _run_cell(shell: Any, line: str, cell: str) -> None:
             variables[name] = recording
         if result is not None and not cell.rstrip().endswith(";"):
             display(result)  # type: ignore[no-untyped-call]
-        display(recording)  # type: ignore[no-untyped-call]
+        display(viz.tabs(recording, depth))  # type: ignore[no-untyped-call]

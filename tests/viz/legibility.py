@@ -17,7 +17,8 @@ def labels(view, step=-1):
 def hovers(view, step=-1):
     """The hover texts of the marks that show at a step."""
     step %= view.steps
-    return [m.shown.hover for m in view._scene.marks if m.shown.hover and m.shown.at(step)]
+    things = [*view._scene.marks, *view._scene.targets]
+    return [each.shown.hover for each in things if each.shown.hover and each.shown.at(step)]
 
 
 def assert_legible(view):

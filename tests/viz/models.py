@@ -90,6 +90,7 @@ def cnn_step(device="cpu"):
     return training_step(ConvNet(), et.rand(32, 1, 8, 8), et.randint(10, (32,)), device)
 
 
-def transformer_step(device="cpu"):
+def transformer_step(device="cpu", layers=2):
     et.manual_seed(0)
-    return training_step(Transformer(), et.randint(50, (4, 16)), et.randint(50, (64,)), device)
+    model = Transformer(layers=layers)
+    return training_step(model, et.randint(50, (4, 16)), et.randint(50, (64,)), device)

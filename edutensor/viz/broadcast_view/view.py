@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import broadcast_strides
+from edutensor.autograd.errors import two_devices
 from edutensor.ops.operands import result_type
 from edutensor.viz.captions.numerals import listed, number
 from edutensor.viz.panels.grids import (
@@ -43,6 +44,8 @@ def broadcast(a: Tensor, b: Tensor) -> SteppedView:
     if max(len(first), len(second)) > _LONGEST_NAME or first == second:
         first, second = "a", "b"
     arrays = [(first, array_of(a, "broadcast")), (second, array_of(b, "broadcast"))]
+    if a.device is not b.device:
+        raise two_devices("add", [a, b])
     return _Broadcast(arrays, result_type(a, b))
 
 
@@ -271,9 +274,9 @@ class _Broadcast(SteppedView):
         titles = [f"gradient of {each.name}" for each in self._operands] + ["grad, as from .sum()"]
         codes = [each.undoing(self._target) for each in self._operands] + ["arrives for the result"]
         sums = [(each.shape, self._uses(each)) for each in self._operands] + [(self._target, 1)]
-        bottom = top
+        bottom, free = top, 0.0
         for column, (shape, total) in enumerate(sums):
-            x, steps = self._lefts[column], since(first + column % 2)
+            x, steps = max(self._lefts[column], free), since(first + column % 2)
             grid, texts = self._grid(shape, lambda _, total=total: total)  # type: ignore[misc]
             scene.text(
                 x,
@@ -308,7 +311,7 @@ class _Broadcast(SteppedView):
                     )
                 ]
                 _draw_cell(scene, grid, index, text, colors.GRADIENT, steps, lit=lit)
-            bottom = max(bottom, top + 46 + grid.height)
+            bottom, free = max(bottom, top + 46 + grid.height), x + max(_COLUMN, grid.width) + 24
             scene.width = max(scene.width, round(x + grid.width + 16))
         return bottom
 

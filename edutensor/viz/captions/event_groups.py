@@ -120,7 +120,7 @@ def runs(values: Iterable[H | None]) -> Iterator[tuple[H, range]]:
 
 def at_line(source: Source, sentence: str) -> str:
     """A sentence that starts with the place in the program."""
-    return f"At line {source.line}, {sentence}"
+    return f"At {source}, {sentence}"
 
 
 def reason(cause: str) -> str:

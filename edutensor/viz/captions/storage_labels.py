@@ -37,6 +37,9 @@ class StorageLabels:
             storage = log.storages[number]
             whole = (t for t in tensors if (t.name, t.nbytes) == (storage.name, storage.nbytes))
             self.arrays[number] = next(whole, tensors[0])
+        for move in log.moves:
+            if move.after.storage is not None:
+                self.arrays.setdefault(move.after.storage, move.after)
         for sent in (
             *(seed for walk in log.passes for seed in walk.seeds),
             *(sent for event in log.events for sent in event.contributions),

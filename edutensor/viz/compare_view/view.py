@@ -1,4 +1,4 @@
-"""Two recordings side by side: what each cost in ops, launches, copies, bytes and peak memory."""
+"""Two recordings side by side: what each cost in ops, launches, copies, memory and time."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from edutensor.recording.core import Recording
 from edutensor.recording.log import Log
 from edutensor.recording.summary import totals
-from edutensor.recording.units import size_text
+from edutensor.recording.units import size_text, time_text
 from edutensor.viz.captions.event_groups import log_of
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.player import SteppedView
@@ -22,6 +22,7 @@ _COUNTS = {
     "copy": "copies",
 }
 _MOST_DEVICES = 6
+_MEASURED = "measured time"
 _MIDDLE, _GAP, _BAR = 396.0, 110.0, 172.0
 _COLORS = colors.SERIES[4], colors.SERIES[3]
 
@@ -51,7 +52,7 @@ class _Row(NamedTuple):
 
 
 class CompareView(SteppedView):
-    """The view that `compare` returns. A peak is counted from where its recording began."""
+    """The view that `compare` returns. Memory counts from where its recording began."""
 
     def __init__(self, a: Recording, b: Recording, names: Sequence[str]) -> None:
         logs = self._logs = log_of(a), log_of(b)
@@ -69,7 +70,9 @@ class CompareView(SteppedView):
             )
             for title in dict.fromkeys([*first, *second])
         ]
+        self._rows += _times(*logs)
         different = [row for row in self._rows if row.figures[0] != row.figures[1]]
+        different = [row for row in different if row.title != _MEASURED]
         different.sort(key=lambda row: min(row.figures) / max(row.figures))
         changes = [
             f"{row.title} from {row.spell(row.figures[0])} to {row.spell(row.figures[1])}"
@@ -78,14 +81,17 @@ class CompareView(SteppedView):
         sentence = (
             f"The largest changes: {listed(changes)}."
             if changes
-            else "Both cost the same in every figure."
+            else "Both cost the same in every count and size."
         )
         if any(log.truncated for log in logs):
             sentence += " A recording stopped at its limit, so its figures are too low."
         super().__init__("compare", [sentence])
 
     def _table(self, step: int) -> list[list[str]]:
-        rows = [[row.title, *map(row.spell, row.figures), row.change] for row in self._rows]
+        steady = [
+            row for row in self._rows if row.title != _MEASURED
+        ]  # text is the same on every run
+        rows = [[row.title, *map(row.spell, row.figures), row.change] for row in steady]
         return [["", *self._names, "change"], *rows]
 
     def _draw(self) -> Scene:
@@ -133,4 +139,23 @@ def _figures(log: Log) -> Counter[str]:
     figures["bytes copied"] = sum(found.nbytes[device.name, "copy"] for device in log.devices)
     for device in [d for d in log.devices if found.events[d.name, "alloc"]][:_MOST_DEVICES]:
         figures[f"peak rise on {device.name}"] = found.peaks[device.name] - device.allocated
+        changes = (
+            e for e in reversed(log.events) if e.storage is not None and e.device == device.name
+        )
+        figures[f"left on {device.name}"] = max(0, next(changes).allocated - device.allocated)
     return figures
+
+
+def _times(*logs: Log) -> list[_Row]:
+    """From the first event to the end of the last, in nanoseconds, on each clock that both have."""
+    rows = []
+    for title, simulated in (("simulated time", True), (_MEASURED, False)):
+        spans = []
+        for log in logs:
+            works = [x for e in log.events for x in e.activities if x.simulated is simulated]
+            times = [time for x in works for time in (x.issued, x.end)]
+            times += [] if simulated else [time for e in log.events for time in (e.start, e.end)]
+            spans.append(round(1e9 * (max(times) - min(times))) if times else 0)
+        if all(spans):
+            rows.append(_Row(title, (spans[0], spans[1]), lambda n: time_text(n / 1e9)))
+    return rows

@@ -9,7 +9,7 @@ from edutensor.viz.captions.numerals import number
 from edutensor.viz.captions.storage_labels import StorageLabels, form
 from edutensor.viz.conversions_view.totals import ConversionEvent
 from edutensor.viz.panels.frames import draw_device
-from edutensor.viz.scene import Scene, colors, device_color
+from edutensor.viz.scene import Scene, colors, device_color, wrap
 
 TOP, BOTTOM = 46, 268
 _CARD = 372
@@ -78,8 +78,9 @@ class Cards:
             dashed=each.kind == "share",
             steps=step,
         )
-        for row, text in enumerate((f"{size_text(each.nbytes)} written", f"cause: {each.cause}")):
-            scene.text(middle, TOP + 80 + 21 * row, text, align="center", width=room, steps=step)
+        lines = [f"{size_text(each.nbytes)} written", *wrap(f"cause: {each.cause}", room)[:2]]
+        for row, text in enumerate(lines):
+            scene.text(middle, TOP + 78 + 19 * row, text, align="center", width=room, steps=step)
         if each.event.sample:
             _draw_sample(scene, step, each.event.sample)
         elif each.kind == "share":

@@ -17,7 +17,8 @@ from edutensor.viz.scene import Scene, colors, measure, tint
 
 PLURALS = {"copy": "copies"}
 _MOST_LINES = 8
-_MOST_FINDINGS = 4
+_FINDINGS_ABOVE = 4
+_MOST_FINDINGS = 12
 
 
 class TotalsTable:
@@ -38,43 +39,37 @@ class TotalsTable:
         chosen = {line_of(line.source) for line in ranked[:most]}
         return [line for line in self.lines if line_of(line.source) in chosen]
 
-    def draw_waste(self, scene: Scene, step: int) -> None:
-        """The findings, in the place that the cards have at other steps."""
-        shown = self.waste[:_MOST_FINDINGS]
+    def draw_waste(self, scene: Scene, step: int, below: float) -> float:
+        """The findings: in the place that the cards have at other steps, and then `below` the
+        table. Each kind comes once before any comes twice. Returns the y of the bottom."""
+        seen, turns = Counter[str](), []
+        for waste in self.waste:
+            turns.append(seen[waste.title])
+            seen[waste.title] += 1
+        shown = [self.waste[at] for at in sorted(range(len(turns)), key=turns.__getitem__)]
         if not shown:
             used = scene.text(24, TOP + 20, "No waste found:", size=16, bold=True, steps=step)
-            text = "no repeated upload, round trip, wait in a loop or hidden float64."
+            text = "no repeated upload, round trip, wait in a loop or hidden widening."
             scene.text(32 + used, TOP + 20, text, size=16, steps=step)
-        self._draw_totals(scene, step, TOP + max(40, 76 * len(shown)))
-        pitch = min(76, (BOTTOM - TOP + 6) / max(len(shown), 1))
-        for row, waste in enumerate(shown):
-            y, middle = TOP + row * pitch, TOP + (row + 0.5) * pitch - 3
+        above = min(len(shown), _FINDINGS_ABOVE)
+        self._draw_totals(scene, step, TOP + max(40, 76 * above))
+        pitch = min(76, (BOTTOM - TOP + 6) / max(above, 1))
+        for row, waste in enumerate(shown[:_MOST_FINDINGS]):
+            y = TOP + row * pitch if row < above else below
+            below += pitch * (row >= above)
+            middle, color = y + pitch / 2 - 3, colors.WARNING
             scene.box(
-                16,
-                y,
-                928,
-                pitch - 6,
-                fill=tint(colors.WARNING, 0.1),
-                edge=colors.WARNING,
-                radius=8,
-                steps=step,
+                16, y, 928, pitch - 6, fill=tint(color, 0.1), edge=color, radius=8, steps=step
             )
+            scene.text(28, middle, waste.title, size=16, bold=True, color=color, steps=step)
+            finding = f"L{str(waste.source)[1:]} {waste.finding}"
+            scene.text(196, middle - 11, finding, size=15, width=736, steps=step)
             scene.text(
-                28, middle, waste.title, size=16, bold=True, color=colors.WARNING, steps=step
+                196, middle + 11, waste.fix, size=15, color=colors.MUTED, width=736, steps=step
             )
-            scene.text(
-                196,
-                middle - 11,
-                f"Line {waste.source.line} {waste.finding}",
-                size=15,
-                width=736,
-                steps=step,
-            )
-            more = len(self.waste) - len(shown) if row == len(shown) - 1 else 0
-            fix = waste.fix + (
-                f"  ({count(more, 'more finding')} in the text of this step)" if more else ""
-            )
-            scene.text(196, middle + 11, fix, size=15, color=colors.MUTED, width=736, steps=step)
+        if more := len(shown[_MOST_FINDINGS:]):
+            scene.text(24, below + 10, f"{count(more, 'more finding')} of these kinds.", steps=step)
+        return below + 24 * bool(more)
 
     def _draw_totals(self, scene: Scene, step: int, top: float) -> None:
         """What room the findings leave goes to where the bytes went."""
@@ -123,6 +118,8 @@ class TotalsTable:
                 label = f"{line.source.line}" + (" !" if own & wasteful else "")
                 scene.text(24, y, label, bold=True, color=color, width=54, hover=str(line.source))
             code = count(len(others), "other line") if is_rest else line.source.text
+            if not is_rest and len({each.source.file for each in self.lines}) > 1:
+                code = f"{line.source.script}: {code}"
             scene.text(82, y, code, mono=not is_rest, color=color, width=room)
             for kind, right, width in zip(columns, rights, widths, strict=True):
                 scene.text(right, y, cell(line, kind), align="right", width=width - 6)

@@ -18,6 +18,7 @@ _AVOIDABLE = ("item", "tolist", "print", "to", "synchronize", "mask", "index", "
 _HOST_WORK = ("index check", "mask", "sorting", "random numbers", "repeated indices")
 """Causes of copies that the library makes for itself. Their data is not the program's to move."""
 _NUMBER = 8  # bytes. Two single numbers are often equal by chance.
+_FEW_NUMBERS = 64  # bytes
 _LOOP = 3  # so many waits at one place make a loop
 
 
@@ -105,7 +106,7 @@ class Waste(NamedTuple):
 
 
 def waste_in(log: Log) -> list[Waste]:
-    """Repeated uploads, round trips, waits in loops, and float64 that nobody asked for."""
+    """Repeated uploads, round trips, waits in loops, and wide floats that nobody asked for."""
     # Gradients have to cross back.
     backward = bytearray(len(log.events))
     for walk in log.passes[:10_000]:
@@ -125,12 +126,19 @@ def _identity(array: ArrayInfo) -> Hashable:
 
 def _repeats(log: Log, copies: list[Event]) -> Iterator[Waste]:
     changed = {tensor.storage for tensor in log.tensors if tensor.previous is not None}
-    seen, again = set(), defaultdict(list)
+    seen, again, contents = set(), defaultdict(list), defaultdict(set)
+    for event in copies:
+        contents[event.source].add(event.checksum)
     for event in copies:
         if event.device == "cpu" or (event.checksum is None and event.reads[0].storage is None):
             continue
         # Two layers' biases may both be zeros, so equal bytes count only outside `Module.to`.
         by_bytes = event.checksum is not None and event.cause != "Module.to"
+        # Labels are few, so among a line's many small values some are equal by chance.
+        if by_bytes and event.nbytes <= _FEW_NUMBERS and len(contents[event.source]) > 1:
+            if event.reads[0].storage is None:
+                continue
+            by_bytes = False
         data = event.checksum if by_bytes else _identity(event.reads[0])
         key = event.source, event.device, event.nbytes, data
         if key in seen:
@@ -192,11 +200,15 @@ def _waits(log: Log) -> Iterator[Waste]:
 
 def _widenings(log: Log) -> Iterator[Waste]:
     casts = (event for event in log.events if event.kind == "cast" and event.cause == "promotion")
-    lines = {line_of(e.source): e.source for e in casts if e.name == "float32 to float64"}
-    for source in lines.values():
-        finding = "promotes float32 to float64, which doubles the bytes of all that follows."
-        fix = "numpy's default is float64: make the other operand float32."
-        yield Waste(source, "Hidden float64", finding, fix)
+    lines = {(line_of(e.source), e.name): e.source for e in casts}
+    for (_, name), source in lines.items():
+        narrow, _, wide = name.partition(" to ")
+        if narrow.startswith("float") and wide.startswith("float") and narrow < wide:
+            growth = "quadruples" if name == "float16 to float64" else "doubles"
+            finding = f"promotes {name}, which {growth} the bytes of all that follows."
+            maker = "numpy" if wide == "float64" else "edutensor"
+            fix = f"{maker}'s default is {wide}: make the other operand {narrow}."
+            yield Waste(source, f"Hidden {wide}", finding, fix)
 
 
 def _size(events: list[Event]) -> str:

@@ -80,7 +80,9 @@ class ConversionsView(SteppedView):
         }
         parts = [count(n, kind, PLURALS.get(kind, "")) for kind, n in counts.items() if n]
         sentence = f"In all: {listed(parts, 7)}. "
-        lines = [str(n) for n in sorted({waste.source.line for waste in self._totals.waste})]
+        places = sorted({(waste.source.script, waste.source.line) for waste in self._totals.waste})
+        is_mixed = len({line.source.file for line in self._totals.lines}) > 1
+        lines = [f"{line} of {script}" if is_mixed else str(line) for script, line in places]
         where = f"{'line' if len(lines) == 1 else 'lines'} {listed(lines)}"
         sentence += f"There is waste at {where}." if lines else "No waste was found."
         if len(self._shown) < len(self._all):
@@ -118,8 +120,8 @@ class ConversionsView(SteppedView):
         )
         for step, each in enumerate(self._shown):
             self._cards.draw(scene, step, each)
-        self._totals.draw_waste(scene, self.steps - 1)
-        scene.height = self._totals.draw(scene, BOTTOM + 12, self._shown) + 8
+        below = self._totals.draw(scene, BOTTOM + 12, self._shown) + 8
+        scene.height = self._totals.draw_waste(scene, self.steps - 1, below)
         return scene
 
 

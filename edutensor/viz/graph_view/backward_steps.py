@@ -9,6 +9,7 @@ from math import isfinite
 
 from edutensor.recording.log import BackwardPass, Contribution, TensorInfo
 from edutensor.viz.captions.numerals import listed, number
+from edutensor.viz.captions.tensor_facts import is_worse, not_finite
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.boxes import Box, Diagram
 from edutensor.viz.graph_view.steps import MOST_STEPS, Step, brief, capital
@@ -18,68 +19,126 @@ _ADDS = " A .grad adds up: it still holds what earlier passes left."
 _MAY_ADD = " A .grad adds up: this pass was added to the one that was there."
 
 
-class Backward:
-    """Makes the steps of one pass. `ends` has, for each event, the last that happened during it."""
+Leaving = dict[tuple[int, int], list[Contribution]]
+"""The gradients that go down each arrow from a box, by the tensor that they are for."""
 
-    def __init__(self, diagram: Diagram, ends: list[int]) -> None:
-        self.diagram, self.log, self.ends = diagram, diagram.log, ends
+
+class Backward:
+    """Makes the steps of one pass."""
+
+    def __init__(self, diagram: Diagram) -> None:
+        self.diagram, self.log, self.ends = diagram, diagram.log, diagram.outline.ends
         self.totals: dict[int, int] = {}
         """For each tensor that a gradient has reached, the sum so far."""
+        self.merged: Counter[int] = Counter()
+        """For each tensor, how many of the gradients still to come have no arrow of their own."""
 
     def steps(self, backward: BackwardPass) -> Iterator[Step]:
-        tensor_boxes, tensors, events = self.diagram.tensor_boxes, self.log.tensors, self.log.events
-        seeds = [seed for seed in backward.seeds if seed.target in tensor_boxes]
-        sentence = f"{capital(str(backward.source))}: backward starts"
-        if seeds:
-            sentence += f" at {wording.names(self.diagram, [seed.target for seed in seeds])}"
-        if len(seeds) == 1 and (value := wording.whole_value(tensors[seeds[0].gradient])):
-            sentence += f", with a gradient of {value}"
-        step = Step(sentence + ".", backward.start - 1, backward.source, backward=True)
-        span = range(backward.start, min(backward.stop, self.diagram.stop))
+        diagram, events = self.diagram, self.log.events
+        span = range(backward.start, min(backward.stop, diagram.stop))
+        if diagram.root:
+            derivatives = diagram.outline.derivatives
+            grads = sorted(i for op in diagram.box_of for i in derivatives.get(op, ()) if i in span)
+            if not grads:
+                return
+        else:
+            grads = [index for index in span if events[index].kind == "grad"]
+        groups = [(box, list(group)) for box, group in groupby(grads, key=self._box_of) if box]
+        for box, group in groups:
+            self.merged.update(self._without_arrows(box, group))
+
+        step, seeds = self._entered(grads) if diagram.root else self._started(backward)
         # What an earlier pass left on the boxes that this one will reach is wiped.
-        reached = (
-            tensor_boxes.get(sent.target) for at in span for sent in events[at].contributions
-        )
-        step.grads = {box: "" for box in reached if box and box.op}
+        reached = (sent.target for at in grads for sent in events[at].contributions)
+        step.grads = {box: "" for box in map(diagram.tensor_boxes.get, reached) if box and box.op}
         for seed in seeds:
             self._arrive(step, seed)
         yield step
 
-        def box_of(index: int) -> Box | None:
-            event = events[index]
-            if event.forward is not None:
-                return self.diagram.box_of.get(event.forward)
-            return tensor_boxes.get(event.inputs[0]) if event.inputs else None
-
         failed = False
-        for box, group in groupby((i for i in span if events[i].kind == "grad"), key=box_of):
-            if box:
-                for step in self._derivative(box, list(group)):
-                    failed = failed or step.failed is not None
-                    yield step
-        if backward.stop <= self.diagram.stop and not failed:
-            yield self._finished(backward)
+        for box, group in groups:
+            self.merged.subtract(self._without_arrows(box, group))
+            for step in self._derivative(box, group):
+                failed = failed or step.failed is not None
+                yield step
+        if backward.stop <= diagram.stop and not failed:
+            last = self._finished(backward)
+            yield from [last] if last.lit or not diagram.root else []
+
+    def _box_of(self, index: int) -> Box | None:
+        event = self.log.events[index]
+        if event.forward is not None:
+            return self.diagram.box_of.get(event.forward)
+        return self.diagram.tensor_boxes.get(event.inputs[0]) if event.inputs else None
+
+    def _started(self, backward: BackwardPass) -> tuple[Step, list[Contribution]]:
+        seeds = [seed for seed in backward.seeds if seed.target in self.diagram.tensor_boxes]
+        sentence = f"{capital(str(backward.source))}: backward starts"
+        if seeds:
+            sentence += f" at {wording.names(self.diagram, [seed.target for seed in seeds])}"
+        if len(seeds) == 1 and (value := wording.whole_value(self.log.tensors[seeds[0].gradient])):
+            sentence += f", with a gradient of {value}"
+        return Step(sentence + ".", backward.start - 1, backward.source, backward=True), seeds
+
+    def _entered(self, grads: list[int]) -> tuple[Step, list[Contribution]]:
+        """The gradients that come into an open module from outside."""
+        inside, seeds = set(grads), {}
+        for at in grads:
+            for tensor in self.log.events[at].inputs:
+                for when, sent in self.diagram.outline.arrivals.get(tensor, ()):
+                    if when < at and when not in inside and tensor in self.diagram.tensor_boxes:
+                        seeds[tensor] = sent
+        names = wording.names(self.diagram, list(seeds)) or "it"
+        sentence = f"Backward comes in: a gradient reaches {names}."
+        return Step(sentence, grads[0] - 1, backward=True), list(seeds.values())
+
+    def _awaited(self, contribution: Contribution) -> int:
+        """How many more arrows will bring a gradient. A folded box may send several down one."""
+        return max(0, contribution.awaited - self.merged[contribution.target])
 
     def _arrive(self, step: Step, contribution: Contribution) -> None:
         """Point at the box that a gradient reaches, and show the sum there."""
         home = self.diagram.tensor_boxes[contribution.target]
         step.lit.append(home)
         self.totals[contribution.target] = contribution.total
-        if home.result == contribution.target:
-            awaits = f", awaits {contribution.awaited}" if contribution.awaited else ""
+        if home.is_bundle:
+            step.grads[home] = "grad ✓"
+        elif home.result == contribution.target:
+            awaits = f", awaits {n}" if (n := self._awaited(contribution)) else ""
             total = amount(self.log.tensors[contribution.total])
             step.grads[home] = f"grad {total}{awaits}".replace(" ✓,", ",")
+
+    def _sorted(self, box: Box, grads: list[int]) -> tuple[Leaving, list[Contribution]]:
+        """The gradients that leave a box, and those for the parameters that it keeps inside."""
+        leaving: Leaving = defaultdict(list)
+        kept, held = [], set(box.held)
+        for place, sent in enumerate(c for at in grads for c in self.log.events[at].contributions):
+            home = self.diagram.tensor_boxes.get(sent.target, box)
+            if sent.target in held:
+                kept.append(sent)
+            elif home.is_bundle and home.result is not None:
+                leaving[home.result, 0] = [sent]
+            elif home is not box:
+                leaving[sent.target, 0 if len(grads) > 1 else place].append(sent)
+        return leaving, kept
+
+    def _without_arrows(self, box: Box, grads: list[int]) -> Counter[int]:
+        sent = Counter(each.target for at in grads for each in self.log.events[at].contributions)
+        return sent - Counter(target for target, _ in self._sorted(box, grads)[0])
 
     def _derivative(self, box: Box, grads: list[int]) -> Iterator[Step]:
         """A step for each gradient that leaves a box. What stays inside is only mentioned."""
         log, moment = self.log, self.ends[grads[-1]]
-        leaving: dict[tuple[int, int], list[Contribution]] = defaultdict(list)
-        kept = []
-        for place, sent in enumerate(c for at in grads for c in log.events[at].contributions):
-            if sent.target in box.held:
-                kept.append(sent.target)
-            elif self.diagram.tensor_boxes.get(sent.target, box) is not box:
-                leaving[sent.target, 0 if len(grads) > 1 else place].append(sent)
+        leaving, inner = self._sorted(box, grads)
+        kept = [sent.target for sent in inner]
+        results = [t for at in grads for t in log.events[at].inputs if t in self.totals]
+        given = not_finite(*(log.tensors[self.totals[tensor]] for tensor in results))
+
+        def raise_alarm(step: Step, sent: list[Contribution]) -> None:
+            nonlocal given
+            if is_worse(found := not_finite(*(log.tensors[x.gradient] for x in sent)), given):
+                step.alarm, given = (box, f"first {found} gradient"), found
+                step.sentence += f" This is where {found} first appears in a gradient."
 
         # A rule that gives None sends nothing, so a box may still say that it awaits a gradient.
         settled = {}
@@ -105,6 +164,7 @@ class Backward:
                 step.details = written_out("arrives", gradient)
             if total.values is not None and (len(parts) > 1 or target in self.totals):
                 step.details += written_out("sum so far", total)
+            raise_alarm(step, parts)
             self._arrive(step, parts[-1])
             steps.append(step)
         if kept:
@@ -118,6 +178,7 @@ class Backward:
             else:
                 steps[-1].sentence += f" It also finds the gradients of {whose}."
             steps[-1].details += wording.inside(log, box)[1:]
+            raise_alarm(steps[-1], inner)
         if steps:
             steps[0].grads |= settled
             steps[0].sentence += " A hook ran first, and may have changed what came in." * hooked
@@ -144,9 +205,9 @@ class Backward:
         if (device := tensors[last.target].device) != box.device:
             sentence += f", from {box.device} to {device}"
         total = wording.whole_value(tensors[last.total])
-        if last.awaited:
+        if awaited := self._awaited(last):
             so_far = f"The sum there is {total} so far, and" if total else "The sum there"
-            return f"{sentence}. {so_far} awaits {last.awaited} more."
+            return f"{sentence}. {so_far} awaits {awaited} more."
         if last.target in self.totals:
             return f"{sentence}. That completes the sum there{f': {total}' if total else ''}."
         if len(parts) > 1 and total:
@@ -169,17 +230,24 @@ class Backward:
     def _finished(self, backward: BackwardPass) -> Step:
         tensor_boxes, tensors = self.diagram.tensor_boxes, self.log.tensors
         step = Step("", backward.stop - 1, backward.source, clock=backward.stop, backward=True)
-        step.lit = self.diagram.owners([tensor for tensor, _ in backward.stored])
+        stored = list(backward.stored)
+        if self.diagram.root:
+            grads, known = self.diagram.outline.stored[backward.start], self.diagram.folded_into
+            stored = [(t, grads[t]) for t in (*tensor_boxes, *known) if t in grads]
+            step.source = None
+        step.lit = self.diagram.owners([tensor for tensor, _ in stored])
         words, remarks = [], set()
-        for tensor, grad in sorted(backward.stored)[:MOST_STEPS]:
+        for tensor, grad in sorted(stored)[:MOST_STEPS]:
             name, value = tensors[tensor].name, wording.whole_value(tensors[grad])
             name = f"{name}.grad" if name else "a leaf's .grad"
-            words.append(f"{name} = {value}" if value and len(backward.stored) <= 4 else name)
+            words.append(f"{name} = {value}" if value and len(stored) <= 4 else name)
             step.details += written_out(name, tensors[grad])
-            if tensor in tensor_boxes and tensor_boxes[tensor].result == tensor:
-                step.grads[tensor_boxes[tensor]] = f".grad {amount(tensors[grad])}"
+            if (home := tensor_boxes.get(tensor)) and home.result == tensor and not home.is_bundle:
+                step.grads[home] = f".grad {amount(tensors[grad])}"
             remarks.add(self._remark(backward, tensor, tensors[grad]))
         step.sentence = f"Backward is done, and leaves {listed(words)}."
+        if len(words) > 4 and set(words) == {"a leaf's .grad"}:
+            step.sentence = f"Backward is done, and leaves a .grad on {len(stored):,} leaves."
         if not words:
             step.sentence = "Backward is done, and has changed no .grad."
         if _ADDS in remarks:

@@ -6,18 +6,18 @@ module keeps its parameters inside, which is what lets a real model fit on a scr
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import islice
 from typing import NamedTuple
 
-from edutensor.recording.log import Call, Event, Log, Source, TensorInfo
+from edutensor.recording.log import Call, Event, Source, TensorInfo
+from edutensor.viz.graph_view.folding import COMFORTABLE, Folding
 
 MOST_BOXES = 250
 """Nobody can follow more. A longer recording is drawn up to here, and says so."""
 
-_COMFORTABLE = 16
-"""Left to choose, the view opens modules for as long as there are no more boxes than this."""
+_MOST_INPUTS = 8
+"""An op that brings in more new tensors than this, as `stack` may, gets one box for them all."""
 
 
 @dataclass(eq=False)
@@ -39,6 +39,13 @@ class Box:
     """For a tensor that no op made: its `alloc` event, if that was recorded."""
     cut: str = ""
     error: str = ""
+    folded: int | None = None
+    """The number of its `call`."""
+
+    @property
+    def is_bundle(self) -> bool:
+        """Whether it stands for many inputs of one op."""
+        return bool(self.others) and not self.events
 
 
 class Link(NamedTuple):
@@ -57,91 +64,19 @@ class Update(NamedTuple):
     parameters: list[int]
 
 
-class Folding:
-    """Decides which calls are drawn as one box."""
-
-    def __init__(self, log: Log, depth: int | None, primitives: bool) -> None:
-        self.log, self.primitives = log, primitives
-        self.containers = {call.parent for call in log.calls if call.kind == "module"}
-        moving = {index for move in log.moves for index in range(move.start, move.stop)}
-        self.ops = [
-            i for i, event in enumerate(log.events) if event.kind == "op" and i not in moving
-        ]
-        """The op events, less those of `Module.to`, which are no part of any graph."""
-        self.optimizers = {
-            event.call
-            for event in (log.events[index] for index in self.ops)
-            if event.call is not None
-            and log.calls[event.call].kind == "function"
-            and any(log.tensors[tensor].role == "parameter" for tensor in event.outputs)
-        }
-        """The calls that change parameters. They are no part of the graph, and never open."""
-        levels: dict[int | None, int] = {None: 0}
-        for index, call in enumerate(log.calls):
-            levels[index] = levels.get(call.parent, 0) + (call.kind == "module")
-        self.opens_layers = primitives or (depth is not None and depth >= max(levels.values()))
-        """A layer, which is a module with none inside it, opens only when all others have."""
-        self.depth = self._choose_depth() if depth is None else depth
-
-    def _choose_depth(self) -> int:
-        best, fewest = 1, 0
-        for self.depth in range(1, 8):
-            boxes = len(list(islice(self.groups(), _COMFORTABLE + 1)))
-            if boxes > _COMFORTABLE:
-                break
-            if boxes > fewest:
-                best, fewest = self.depth, boxes
-        return best
-
-    def call_of(self, event: int) -> int | None:
-        """The folded call that hides an event, if any does."""
-        level = 0
-        for index in self.log.calls_around(self.log.events[event]):
-            if index not in self.containers and self.log.calls[index].kind == "function":
-                if not self.primitives or index in self.optimizers:
-                    return index
-                continue
-            is_layer = level > 0 and index not in self.containers
-            if level >= self.depth or (is_layer and not self.opens_layers):
-                return index
-            level += 1
-        return None
-
-    def groups(self) -> Iterator[tuple[int | None, list[int]]]:
-        """The op events of each box, with the call that folds them."""
-        for call, events in groupby(self.ops, key=self.call_of):
-            if call is None:
-                yield from ((None, [event]) for event in events)
-            else:
-                yield call, list(events)
-
-
-def _originals(log: Log) -> dict[int, int]:
-    """A derivative gets new tensors for those that were saved. They read the same memory."""
-
-    def place(number: int) -> object:
-        t = log.tensors[number]
-        return t.storage, t.version, t.offset, t.shape, t.strides, t.requires_grad
-
-    # The first to be saved is the original: a derivative may save its stand-in in turn.
-    saved = {place(s.tensor): s.tensor for s in reversed(log.saved) if s.tensor is not None}
-    derivatives = (e for e in log.events if e.kind == "op" and e.parent is not None)
-    return {
-        tensor: saved[place(tensor)]
-        for event in derivatives
-        for tensor in event.inputs
-        if log.tensors[tensor].maker is None and place(tensor) in saved
-    }
-
-
 class Diagram:
     """The boxes of a recording, each after those that it reads, and the links between them."""
 
-    def __init__(self, log: Log, folding: Folding) -> None:
-        self.log, self.folding = log, folding
+    def __init__(self, folding: Folding) -> None:
+        self.folding, self.outline = folding, folding.outline
+        log = self.log = self.outline.log
+        self.root = None if folding.root is None else log.calls[folding.root]
+        """The call whose inside this is."""
         self.boxes: list[Box] = []
         self.links: list[Link] = []
         self.updates: list[Update] = []
+        self.exports: list[int] = []
+        """The ops that hand a tensor's memory to another library."""
         self.tensor_boxes: dict[int, Box] = {}
         """The box that makes or shows each tensor."""
         self.folded_into: dict[int, list[Box]] = {}
@@ -150,35 +85,26 @@ class Diagram:
         """The box of each op event."""
         self.stop = len(log.events)
         """Events from here on were left out, for want of room."""
-        self.allocations = {e.storage: i for i, e in enumerate(log.events) if e.kind == "alloc"}
-
-        self.last_uses = {tensor: at for at in folding.ops for tensor in log.events[at].inputs}
-        self.read_storages = {log.tensors[tensor].storage for tensor in self.last_uses}
-        self.originals = _originals(log)
-        """For each stand-in that backward unpacked, the tensor that was saved."""
-        self.wrappers = {
-            part: number
-            for number, tensor in enumerate(log.tensors)
-            for name, part in tensor.parts
-            if name == "values" and tensor.maker is None
-        }
-        """By its values, each sparse tensor that was put together outside any op."""
-
-        self._add_earlier_ops()
+        if not self.root:
+            self._add_earlier_ops()
         for call, events in folding.groups():
-            needed = len({tensor for at in events[:1] for tensor in log.events[at].inputs})
+            needed = min(len(set(log.events[events[0]].inputs)), _MOST_INPUTS)
             if events[0] >= self.stop or len(self.boxes) + needed >= MOST_BOXES:
                 self.stop = min(self.stop, events[0])
                 break
             self._add_ops(call, events)
+        if self.root:
+            return
         for backward in log.passes[:MOST_BOXES]:
             for seed in backward.seeds if backward.start < self.stop else ():
                 self._box_of_tensor(seed.target)
         if not self.boxes and not log.moves:  # No op ran, so show the tensors that the block made.
             made = (
-                at for at, t in enumerate(log.tensors) if t.name and t.storage in self.allocations
+                at
+                for at, t in enumerate(log.tensors)
+                if t.name and t.storage in self.outline.allocations
             )
-            for tensor in islice(made, _COMFORTABLE):
+            for tensor in islice(made, COMFORTABLE):
                 self._box_of_tensor(tensor)
 
     def tensor(self, box: Box) -> TensorInfo | None:
@@ -194,7 +120,7 @@ class Diagram:
         if tensor not in self.tensor_boxes:
             info = self.log.tensors[tensor]
             fresh = info.maker is None and info.previous is None and info.role != "gradient"
-            at = self.allocations.get(info.storage) if fresh else None
+            at = self.outline.allocations.get(info.storage) if fresh and not self.root else None
             source = None if at is None else self.log.events[at].source
             self.tensor_boxes[tensor] = Box(info.device, tensor, source=source, allocation=at)
             if info.previous is not None and not info.role:
@@ -237,23 +163,26 @@ class Diagram:
         tensors, events = self.log.tensors, [self.log.events[index] for index in indices]
         call = None if folded is None else self.log.calls[folded]
         made = {tensor for event in events for tensor in event.outputs}
-        made |= {self.wrappers[t] for t in made if t in self.wrappers}
+        made |= {self.outline.wrappers[t] for t in made if t in self.outline.wrappers}
         made |= {p for t in made for _, p in tensors[t].parts if p not in self.tensor_boxes}
         tracked = any(event.tracked for event in events)
         last = events[-1]
-        if call and folded in self.folding.optimizers and not tracked and not last.error:
+        if not last.outputs and not last.error and not call:  # `numpy()` gives no tensor
+            self.exports.append(indices[-1])
+            return
+        if call and folded in self.outline.optimizers and not tracked and not last.error:
             changed = [tensors[t].previous for t in sorted(made) if tensors[t].role == "parameter"]
             if parameters := [t for t in changed if t is not None and t not in made]:
                 self.updates.append(Update(call, indices, parameters))
                 return
 
-        results = [self.wrappers.get(t, t) for t in self._results(indices)]
+        results = [self.outline.wrappers.get(t, t) for t in self._results(indices)]
         parts = {tensors[part].storage for t in results for _, part in tensors[t].parts}
         results = [t for t in results if tensors[t].storage not in parts]
         result = results[0] if results else None
         device = last.device if result is None else tensors[result].device
         source = (call and call.source) or last.source
-        box = Box(device, result, (call or last).name, indices, call, source=source)
+        box = Box(device, result, (call or last).name, indices, call, source=source, folded=folded)
         box.error, box.others = last.error, results[1:]
         if not tracked:
             box.cut = next((event.cut for event in events if event.cut), "")
@@ -262,11 +191,19 @@ class Diagram:
             if result is not None and self._is_handed_over(result):
                 return
 
-        uses = [(self.originals.get(t, t), bool(e.cut)) for e in events for t in e.inputs]
+        uses = [(self.outline.originals.get(t, t), bool(e.cut)) for e in events for t in e.inputs]
         uses = [(tensor, cut) for tensor, cut in uses if tensor not in made]
         if call:  # One link for each tensor, which is cut only if all its uses are.
             passing = {tensor for tensor, cut in uses if not cut}
             uses = [(tensor, tensor not in passing) for tensor in dict(uses)]
+        new = [t for t in dict(uses) if t not in self.tensor_boxes]
+        new = [t for t in new if not (call and self._belongs(t, call, folded))]
+        if len(new) > _MOST_INPUTS:
+            bundle = self._box_of_tensor(new[0])
+            bundle.others, bundle.allocation = new[1:], None
+            self.tensor_boxes.update(dict.fromkeys(new, bundle))
+            hidden = set(bundle.others)
+            uses = [(tensor, cut) for tensor, cut in uses if tensor not in hidden]
         for tensor, cut in uses:
             if call and self._belongs(tensor, call, folded):
                 box.held.append(tensor)
@@ -281,7 +218,11 @@ class Diagram:
     def _is_handed_over(self, tensor: int) -> bool:
         """In `Parameter(ones(2))` the inner tensor only passes its storage on, and needs no box."""
         info = self.log.tensors[tensor]
-        return not info.name and tensor not in self.last_uses and info.storage in self.read_storages
+        return (
+            not info.name
+            and tensor not in self.outline.last_uses
+            and info.storage in self.outline.read_storages
+        )
 
     def _results(self, indices: list[int]) -> list[int]:
         """What a run of ops hands on to the rest of the program, with tracked tensors first."""
@@ -289,8 +230,8 @@ class Diagram:
         if last.error or len(indices) == 1:
             return list(last.outputs)
         made = [t for at in indices for t in self.log.events[at].outputs if not tensors[t].role]
-        used = [tensor for tensor in made if self.last_uses.get(tensor, 0) > indices[-1]]
-        results = used or [t for t in made if t not in self.last_uses] or list(last.outputs)
+        used = [tensor for tensor in made if self.outline.last_uses.get(tensor, 0) > indices[-1]]
+        results = used or [t for t in made if t not in self.outline.last_uses] or list(last.outputs)
         return sorted(results, key=lambda tensor: not tensors[tensor].requires_grad)
 
     def _belongs(self, tensor: int, call: Call, folded: int | None) -> bool:
@@ -298,5 +239,5 @@ class Diagram:
         info = self.log.tensors[tensor]
         if info.role in ("parameter", "buffer") and call.kind == "module":
             return True
-        allocation = self.allocations.get(info.storage) if info.maker is None else None
+        allocation = self.outline.allocations.get(info.storage) if info.maker is None else None
         return allocation is not None and self.folding.call_of(allocation) == folded

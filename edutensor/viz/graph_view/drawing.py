@@ -5,25 +5,35 @@ What is still to come shows as a faint outline, so the eye knows where the graph
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Callable
+from math import ceil
+from typing import Any
 
+from edutensor.viz.captions.tensor_facts import not_finite
 from edutensor.viz.graph_view import wording
-from edutensor.viz.graph_view.boxes import Box, Diagram
+from edutensor.viz.graph_view.boxes import Box
 from edutensor.viz.graph_view.layout import NodeSize, lay_out
 from edutensor.viz.graph_view.sequence import StepSequence
 from edutensor.viz.graph_view.sidebar import Sidebar
+from edutensor.viz.graph_view.targets import add_targets
 from edutensor.viz.scene import WIDTH, Point, Scene, colors, device_color, measure, since, tint
+from edutensor.viz.scene.marks import Segment
 
 _HEIGHT = 42
 _PAD = 9
 _TOP = 44
+_OPENER = 20
 _WIDEST = 380
 
 
 class Drawing:
-    def __init__(self, diagram: Diagram, sequence: StepSequence) -> None:
-        self.diagram, self.sequence = diagram, sequence
+    def __init__(self, sequence: StepSequence, inside: Callable[[int], Any]) -> None:
+        """`inside` gives the view of a call, for when its box is clicked."""
+        diagram = self.diagram = sequence.diagram
+        self.sequence, self.inside = sequence, inside
         self.boxes = [box for box in diagram.boxes if box in sequence.appears]
         self.texts = {box: wording.box_text(diagram, box) for box in self.boxes}
         self.notes: dict[Box, dict[str, list[int]]] = {box: defaultdict(list) for box in self.boxes}
@@ -42,8 +52,10 @@ class Drawing:
         above = measure(name, 15, bold=True) + measure(" = " * bool(name and op) + op, 15)
         above += 12 * bool(aside) + measure(aside, 13)
         below = measure(content) + 12 + max(measure(n, bold=True) for n in ["", *self.notes[box]])
-
-        return min(max(above, below, 70) + 2 * _PAD, _WIDEST)
+        # In even tens, repeated blocks come out alike, and share one layout.
+        return min(
+            20 * ceil((max(above + _OPENER * bool(box.call), below, 70) + 2 * _PAD) / 20), _WIDEST
+        )
 
     def _sizes(self) -> list[NodeSize]:
         """What comes after a backward pass, such as the next round of a loop, starts lower down."""
@@ -70,7 +82,7 @@ class Drawing:
         nodes = self._sizes()
         edges = [(place[link.source], place[link.target]) for link in links.values()]
         # A small graph takes the proportions at which it comes out largest on a screen.
-        widths = (960, 860, 1040, 1120) if len(nodes) <= 30 else (960,)
+        widths = (960, 860, 1040, 1120) if len(nodes) <= 30 and not self.diagram.root else (960,)
         layout = min(
             (lay_out(nodes, edges, _HEIGHT, width - sidebar.width) for width in widths),
             key=lambda each: max(
@@ -95,7 +107,10 @@ class Drawing:
         self._draw_links(scene)
         for box in self.boxes:
             self._draw_box(scene, box)
+        self._draw_alarms(scene)
         self._draw_gradients(scene)
+        frames = {b: (x, y, x + self.widths[b], y + _HEIGHT) for b, (x, y) in self.corners.items()}
+        add_targets(scene, self.sequence, frames, self.inside)
         return scene
 
     def _draw_highlights(self, scene: Scene) -> None:
@@ -115,9 +130,9 @@ class Drawing:
             if lit := step.lit or step.new:
                 box = min(lit, key=lambda box: self.corners[box][1])
                 x, y = self.corners[box]
-                scene.focus[index] = (x + (self.widths[box] - scene.sidebar) / 2, y + _HEIGHT)
+                scene.focus[index] = (x + self.widths[box] / 2, y + _HEIGHT / 2)
             elif index:
-                scene.focus[index] = scene.focus.get(index - 1, (0, 0))
+                scene.focus[index] = scene.focus.get(index - 1, (scene.sidebar, 0))
 
     def _draw_links(self, scene: Scene) -> None:
         flowing = defaultdict(set)
@@ -174,7 +189,6 @@ class Drawing:
             thickness=2 if tracked else 1,
             radius=radius,
             steps=steps,
-            hover=wording.hover(self.diagram, box),
         )
         if failures := [i for i, step in enumerate(self.sequence.steps) if step.failed is box]:
             fill, failed = tint(colors.ERROR), since(failures[0])
@@ -206,11 +220,15 @@ class Drawing:
                 steps=steps,
             )
         )
+        if box.call:
+            left += _OPENER
+            _draw_opener(scene, (left - _OPENER + 7, upper), steps)
         op = " = " * bool(name and op) + op
         room = max((end - left) / 2, end - left - measure(op, 15))
         middle = left + scene.text(left, upper, name, size=15, bold=True, width=room, steps=steps)
         scene.text(middle, upper, op, size=15, width=end - middle, steps=steps)
 
+        left = x + _PAD
         if box in self.sequence.saved:
             _draw_flag(scene, (x - 6, y + _HEIGHT / 2), self.sequence.saved[box])
         taken = [
@@ -218,7 +236,7 @@ class Drawing:
                 right,
                 lower,
                 note,
-                color=colors.WARNING if note.startswith("✂") else colors.GRADIENT,
+                color=_ink_of(note),
                 bold=True,
                 align="right",
                 width=max(0.6 * _WIDEST, right - left - 10 - measure(content)),
@@ -227,8 +245,26 @@ class Drawing:
             for note, when in self.notes[box].items()
         ]
         room = right - left - max(taken, default=0) - 10
-        ink = colors.ERROR if box.error else colors.INK
+        ink = colors.ERROR if box.error or (tensor and not_finite(tensor) == "NaN") else colors.INK
         scene.text(left, lower, content, color=ink, width=room, steps=steps)
+
+    def _draw_alarms(self, scene: Scene) -> None:
+        """A tag on the lower edge of each box in which NaN or infinity begins."""
+        alarms = [
+            (index, *step.alarm) for index, step in enumerate(self.sequence.steps) if step.alarm
+        ]
+        for order, (first, box, text) in enumerate(alarms):
+            later = [index for index, other, _ in alarms[order + 1 :] if other is box]
+            steps = range(first, later[0]) if later else since(first)
+            (x, y), width = self.corners[box], self.widths[box]
+            color = colors.ERROR if "NaN" in text else colors.WARNING
+            scene.box(x, y, width, _HEIGHT, edge=color, thickness=3.5, radius=5, steps=steps)
+            tag = min(measure(text, 12, bold=True) + 8, width)
+            scene.box(x, y + _HEIGHT, tag, 15, fill=color, radius=3, steps=steps)
+            at = x + 4, y + _HEIGHT + 7
+            scene.text(
+                *at, text, size=12, bold=True, color=colors.PAPER, width=tag - 7, steps=steps
+            )
 
     def _draw_gradients(self, scene: Scene) -> None:
         """The gradient that is on its way at each step: an arrow back, and its number."""
@@ -273,6 +309,9 @@ class Drawing:
                 scene.box(
                     left, middle - 6, 16, 12, fill=fill, edge=color, thickness=1 + tracked, radius=3
                 )
+        if any(box.call for box in self.boxes):
+            left, middle = entry("has more inside")
+            _draw_opener(scene, (left + 8, middle), since(0))
         if self.sequence.saved:
             left, middle = entry("saved for backward")
             _draw_flag(scene, (left + 3, middle), None)
@@ -280,6 +319,20 @@ class Drawing:
             left, middle = entry("no gradient passes")
             _draw_cross(scene, (left + 8, middle), since(0))
         return y + 10
+
+
+def _ink_of(note: str) -> str:
+    if note.startswith("✂"):
+        return colors.WARNING
+    return colors.ERROR if re.search(r"\b(NaN|nan|inf)\b", note) else colors.GRADIENT
+
+
+def _draw_opener(scene: Scene, at: Point, steps: range) -> None:
+    x, y = at
+    scene.box(x - 7, y - 7, 14, 14, fill=colors.PAPER, edge=colors.MUTED, thickness=1, steps=steps)
+    plus: list[Segment] = [("M", ((x - 4, y),)), ("L", ((x + 4, y),))]
+    plus += [("M", ((x, y - 4),)), ("L", ((x, y + 4),))]
+    scene.shape(plus, edge=colors.INK, steps=steps)
 
 
 def _draw_flag(scene: Scene, at: Point, steps: set[int] | None) -> None:

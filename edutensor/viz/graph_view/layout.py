@@ -7,10 +7,12 @@ slide everything toward its neighbours. It knows nothing of tensors.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, groupby, pairwise
+from functools import lru_cache
+from itertools import groupby, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -58,6 +60,13 @@ def lay_out(
 
     The lanes go beyond `width` only when they must.
     """
+    return _lay_out(tuple(nodes), tuple(edges), height, width)
+
+
+@lru_cache(maxsize=64)  # repeated blocks share one layout
+def _lay_out(
+    nodes: Sequence[NodeSize], edges: Sequence[tuple[int, int]], height: float, width: float
+) -> GraphLayout:
     layers: list[int] = []
     for _, band in groupby(nodes, key=lambda node: node.band):
         members, first, top = list(band), len(layers), max(layers, default=-1) + 1
@@ -171,9 +180,15 @@ def _reduce_crossings(rows: list[list[_Vertex]]) -> list[list[_Vertex]]:
             seen[vertex.lane] += 1
 
     def crossings() -> int:
-        links = ([(vertex.x, lower.x) for vertex in row for lower in vertex.below] for row in rows)
-        pairs = (pair for layer in links for pair in combinations(layer, 2))
-        return sum((a0 - b0) * (a1 - b1) < 0 for (a0, a1), (b0, b1) in pairs)
+        """From left to right, an edge crosses each earlier one that ends further right."""
+        count = 0
+        for row in rows:
+            ends: list[float] = []
+            for _, end in sorted((vertex.x, lower.x) for vertex in row for lower in vertex.below):
+                place = bisect_right(ends, end)
+                count += len(ends) - place
+                ends.insert(place, end)
+        return count
 
     for row in rows:
         arrange(row, [0] * len(row))
@@ -216,7 +231,7 @@ def _assign_coordinates(rows: list[list[_Vertex]], lanes: list[tuple[float, floa
         pulls = [8 if not (vertex.width or other.width) else 1 for other in others]
         return fmean([other.x for other in others], pulls)
 
-    for sweep in range(24):
+    for sweep in range(24 if sum(map(len, rows)) < 1000 else 4):
         for group, left, right in reversed(groups) if sweep % 2 else groups:
             ideals = [ideal(vertex) if sweep else (left + right) / 2 for vertex in group]
             widths = [vertex.width for vertex in group]
@@ -245,8 +260,8 @@ def _straighten(groups: list[tuple[list[_Vertex], float, float]]) -> None:
         for vertex in trunk:
             group, left, right = free[vertex]
             at = group.index(vertex)
-            lows += [left, *(other.x + other.width / 2 + SPACE for other in group[:at])]
-            highs += [right, *(other.x - other.width / 2 - SPACE for other in group[at + 1 :])]
+            lows += [left, *(other.x + other.width / 2 + SPACE for other in group[:at][-1:])]
+            highs += [right, *(other.x - other.width / 2 - SPACE for other in group[at + 1 :][:1])]
         if max(lows) <= min(highs) + 1e-6:
             x = min(max(fmean(vertex.x for vertex in trunk), *lows), *highs)
             for vertex in trunk:
@@ -265,14 +280,14 @@ def _spread(
     for width in widths:
         offsets.append(total + width / 2)
         total += width + space
-    blocks: list[list[float]] = []
+    blocks: list[tuple[float, int]] = []  # each with its mean and its size
     for ideal, offset in zip(ideals, offsets, strict=True):
-        blocks.append([ideal - offset])
-        while len(blocks) > 1 and fmean(blocks[-2]) > fmean(blocks[-1]):
-            blocks[-2:] = [blocks[-2] + blocks[-1]]
-    starts = [
-        min(max(fmean(block), left), right - total + space) for block in blocks for _ in block
-    ]
+        mean, size = ideal - offset, 1
+        while blocks and blocks[-1][0] > mean:
+            other, more = blocks.pop()
+            mean, size = (mean * size + other * more) / (size + more), size + more
+        blocks.append((mean, size))
+    starts = [min(max(x, left), right - total + space) for x, size in blocks for _ in range(size)]
     return [start + offset for start, offset in zip(starts, offsets, strict=True)]
 
 

@@ -6,12 +6,14 @@ Each step says what is new and what to point at. Where things stand on the page 
 from __future__ import annotations
 
 from collections import defaultdict
-from itertools import groupby
+from itertools import groupby, islice
 
 from edutensor.recording.log import Move, TensorInfo
 from edutensor.recording.units import count
 from edutensor.viz.captions.numerals import listed
+from edutensor.viz.captions.tensor_facts import is_worse, not_finite
 from edutensor.viz.graph_view import wording
+from edutensor.viz.graph_view.access_steps import access_steps
 from edutensor.viz.graph_view.backward_steps import Backward
 from edutensor.viz.graph_view.boxes import Box, Diagram, Update
 from edutensor.viz.graph_view.steps import MOST_STEPS, Step, brief, capital
@@ -21,29 +23,28 @@ from edutensor.viz.graph_view.wording import op_name, written_out
 class StepSequence:
     def __init__(self, diagram: Diagram) -> None:
         self.diagram, self.log = diagram, diagram.log
-        self.ends = list(range(len(self.log.events)))
-        """For each event, the last of those that happened during it."""
-        for index in reversed(range(len(self.ends))):
-            if (parent := self.log.events[index].parent) is not None:
-                self.ends[parent] = max(self.ends[parent], self.ends[index])
-        self.saves = defaultdict(list)
-        for saved in self.log.saved:
-            self.saves[saved.op].append(saved)
+        self.ends, self.saves = diagram.outline.ends, diagram.outline.saves
+        self.links_to = defaultdict(list)
+        for link in diagram.links:
+            self.links_to[link.target].append(link)
 
         steps = [self._made(box) for box in diagram.boxes if self._has_step(box)]
         steps += map(self._updated, diagram.updates[:MOST_STEPS])
-        moves = (move for move in self.log.moves if move.start < diagram.stop)
+        moves = (move for move in self.log.moves if move.start < diagram.stop and not diagram.root)
         steps += [_moved(list(group)) for _, group in groupby(moves, key=lambda move: move.source)]
         for backward in self.log.passes:
             if backward.start < diagram.stop and len(steps) < 2 * MOST_STEPS:
-                steps += Backward(diagram, self.ends).steps(backward)
+                steps += Backward(diagram).steps(backward)
+        steps += islice(access_steps(diagram), MOST_STEPS)
         steps.sort(key=lambda step: step.moment)
-        complete = diagram.stop == len(self.log.events) and len(steps) <= MOST_STEPS
+        self.is_complete = diagram.stop == len(self.log.events) and len(steps) <= MOST_STEPS
         self.steps = [*self._opening(steps), *steps[:MOST_STEPS]]
-        self.steps += self._closing(complete)
+        self.steps += self._closing()
 
         self.appears: dict[Box, int] = {}
         for index, step in enumerate(self.steps):
+            if step.is_aside:
+                step.lit = [box for box in step.lit if box in self.appears]
             for box in step.new + step.lit:
                 self.appears.setdefault(box, index)
         self.saved = self._saved_steps()
@@ -69,21 +70,30 @@ class StepSequence:
             return [] if steps or self.diagram.stop < len(self.ends) else [Step(empty, -1)]
         tensors = [box.result for box in given if box.result is not None]
         sentence = f"The recording starts from {wording.names(self.diagram, tensors)}."
-        if earlier := sum(bool(box.op) for box in given):
+        if root := self.diagram.root:
+            names = wording.names(self.diagram, tensors)
+            sentence = f"{wording.call_name(root)} starts from {names}."
+        elif earlier := sum(bool(box.op) for box in given):
             sentence = f"The graph already has {count(earlier, 'op')}, from before the recording."
         elif wanting := [t for t in tensors if self.log.tensors[t].requires_grad]:
             sentence += f" A gradient is wanted for {wording.names(self.diagram, wanting)}."
-        details = [line for t in tensors[:8] for line in self._written(t) if not earlier]
+        if odd := [t for t in tensors if not_finite(self.log.tensors[t])]:
+            found = not_finite(*(self.log.tensors[t] for t in odd))
+            sentence += f" There is {found} in {wording.names(self.diagram, odd)} already."
+        shown = [] if any(box.op for box in given) else tensors[:8]
+        details = [line for t in shown for line in self._written(t)]
         return [Step(sentence, -1, new=given, details=details)]
 
-    def _closing(self, complete: bool) -> list[Step]:
+    def _closing(self) -> list[Step]:
         moment = self.steps[-1].moment if self.steps else -1
-        if not complete:
+        if not self.is_complete:
             sentence = (
                 f"The picture stops here, after {moment + 1:,} of {len(self.ends):,} events: more "
-                "could not be read. Record less, such as one training step, or use a smaller depth."
+                "could not be read. Record less, or put the ops into modules, which fold."
             )
             return [Step(sentence, moment)]
+        if self.diagram.root:
+            return []
         moment = max(moment, len(self.ends) - 1)
         if self.log.truncated:
             return [Step("The recording reached its limit here, and the program ran on.", moment)]
@@ -94,10 +104,12 @@ class StepSequence:
 
     def _written(self, tensor: int) -> list[str]:
         info = self.log.tensors[tensor]
-        return written_out(info.name or "result", info)
+        home = self.diagram.tensor_boxes.get(tensor)
+        unnamed = wording.nameless(info, home) if home and not home.events else "result"
+        return written_out(info.name or unnamed, info)
 
     def _made(self, box: Box) -> Step:
-        links = [link for link in self.diagram.links if link.target is box]
+        links = self.links_to[box]
         at = box.events[-1] if box.events else box.allocation or 0
         new = [box, *(link.source for link in links)]
         step = Step("", self.ends[at], box.source, [box], new)
@@ -145,6 +157,10 @@ class StepSequence:
         else:
             action = f"takes {takes}, and gives {gives}" if takes else f"gives {gives}"
         step.sentence = f"{where}: {op_name(box)} {action}.{self._note_for_backward(box, result)}"
+        given = not_finite(*(self.log.tensors[tensor] for tensor in operands + box.held))
+        if is_worse(found := not_finite(result), given):
+            step.alarm = box, f"first {found}"
+            step.sentence += f" This is where {found} first appears."
         return step
 
     def _note_for_backward(self, box: Box, result: TensorInfo) -> str:
@@ -182,12 +198,12 @@ class StepSequence:
         """For each box, the steps at which the graph holds a tensor of it for backward."""
         steps: dict[Box, set[int]] = defaultdict(set)
         spans = set()
-        for saved in self.log.saved:
-            if saved.op is None or saved.op in self.diagram.box_of:
+        for op in [*self.diagram.box_of, *[None] * (not self.diagram.root)]:
+            for saved in self.saves.get(op, ()):
                 saved_by = None if saved.op is None else self.diagram.box_of[saved.op]
                 box = saved_by
                 if saved.tensor is not None:
-                    original = self.diagram.originals.get(saved.tensor, saved.tensor)
+                    original = self.diagram.outline.originals.get(saved.tensor, saved.tensor)
                     box = self.diagram.tensor_boxes.get(original, saved_by)
                 spans.add((box, self.appears.get(saved_by, 0) if saved_by else 0, saved.released))
         for box, first, released in spans:

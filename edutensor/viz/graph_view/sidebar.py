@@ -21,7 +21,7 @@ _LEFT = 18
 
 
 class Row(NamedTuple):
-    """A line of code, or the part of one that fits across the panel."""
+    """A line of code, or the part of one that fits across the panel. Line 0 is a file's name."""
 
     file: str
     line: int
@@ -35,6 +35,11 @@ class Sidebar:
     def __init__(self, log: Log, steps: list[Step]) -> None:
         self.steps = steps
         self.pages = _pages(_lines(log, [step.source for step in steps if step.source]))
+        self.steps_of_lines = defaultdict(list)
+        for index, step in enumerate(steps):
+            if source := step.source:
+                for line in range(source.line, min(source.end_line, source.line + 5) + 1):
+                    self.steps_of_lines[source.file, line].append(index)
         rows = [row for page in self.pages for row in page]
         self.gutter = measure(f"{max((row.line for row in rows), default=0)} ", 12, mono=True) + 4
         widest = max((_width(" " * row.indent + row.text) for row in rows), default=0)
@@ -92,7 +97,7 @@ class Sidebar:
             for at, row in enumerate(rows):
                 y = 14 + _ROW * (at + 0.5)
                 above = rows[at - 1]
-                if at and (above.file != row.file or row.line > above.line + 1):
+                if at and (above.file != row.file or row.line > above.line + 1 > 1):
                     ends = [(x, y - _ROW / 2) for x in (_LEFT, right - 6)]
                     scene.line(ends, color=colors.FAINT, thickness=1, dashed=True, steps=steps)
                 if not row.continued:
@@ -106,6 +111,13 @@ class Sidebar:
                         align="right",
                         steps=steps,
                     )
+                if not row.line:
+                    where = _LEFT, y, row.text
+                    scene.text(*where, size=13, bold=True, width=right - _LEFT, steps=steps)
+                    continue
+                if goes := self.steps_of_lines.get((row.file, row.line)):
+                    frame = (10, y - _ROW / 2, self.width - 10, y + _ROW / 2)
+                    scene.target(frame, f"line {row.line}: {row.text}", steps, steps=goes)
                 x = left + _width(" " * row.indent)
                 scene.text(x, y, row.text, mono=True, width=right - x, steps=steps)
         return 8 + height
@@ -142,13 +154,15 @@ def _lines(log: Log, sources: list[Source]) -> list[list[Row]]:
                 runs[-1] += range(runs[-1][-1] + 1, number + 1)
             else:
                 runs.append([number])
+        title = next(source.script for source in sources if source.file == file)
+        heading = [Row(file, 0, 0, title, 0, True)] if title and len(wanted) > 1 else []
         for run in runs:
             indents = {n: len(text[n]) - len(text[n].lstrip()) for n in run if text[n]}
             least = min(indents.values(), default=0)
             for number, indent in indents.items():
-                lines.append(
-                    _rows(file, number, text[number], indent, min(indent - least, 12) // 2)
-                )
+                rows = _rows(file, number, text[number], indent, min(indent - least, 12) // 2)
+                lines.append(heading + rows)
+                heading = []
     return lines
 
 

@@ -28,6 +28,10 @@ class Step:
     grads: dict[Box, str] = field(default_factory=dict)
     """What boxes say about their gradient from this step on."""
     failed: Box | None = None
+    is_aside: bool = False
+    """It adds nothing to the graph, so it lights only boxes that are there already."""
+    alarm: tuple[Box, str] | None = None
+    """The box in which NaN or infinity first appears, and the words that it bears from now on."""
 
 
 def capital(text: str) -> str:

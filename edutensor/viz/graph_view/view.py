@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from difflib import get_close_matches
+
 from edutensor.recording.core import Recording
 from edutensor.recording.log import Log
 from edutensor.viz.captions.event_groups import log_of
+from edutensor.viz.captions.numerals import listed
 from edutensor.viz.graph_view import wording
-from edutensor.viz.graph_view.boxes import Box, Diagram, Folding
+from edutensor.viz.graph_view.boxes import Box, Diagram
 from edutensor.viz.graph_view.drawing import Drawing
+from edutensor.viz.graph_view.folding import Folding
+from edutensor.viz.graph_view.outline import Outline
 from edutensor.viz.graph_view.sequence import StepSequence
 from edutensor.viz.player import SteppedView
 from edutensor.viz.scene import Scene, device_color, tint
@@ -21,8 +27,6 @@ def graph(rec: Recording, depth: int | None = None, *, primitives: bool = False)
     children is. Left out, it is chosen to fit a screen. A function that is made of several ops,
     such as `cross_entropy`, is one box, unless `primitives` is true.
     """
-    if depth is not None and (not isinstance(depth, int) or depth < 0):
-        raise ValueError(f"depth counts levels of modules: give 0, 1, 2 and so on, not {depth!r}.")
     return GraphView(log_of(rec), depth, primitives)
 
 
@@ -30,15 +34,46 @@ class GraphView(SteppedView):
     """What `viz.graph` returns: a view that can also be written for Graphviz."""
 
     def __init__(self, log: Log, depth: int | None = None, primitives: bool = False) -> None:
-        self._diagram = Diagram(log, Folding(log, depth, primitives))
-        self._sequence = StepSequence(self._diagram)
-        steps = self._sequence.steps
-        super().__init__(
-            "graph", [step.sentence for step in steps], [step.moment for step in steps]
-        )
+        if depth is not None and (not isinstance(depth, int) or depth < 0):
+            raise ValueError(
+                f"depth counts levels of modules: give 0, 1, 2 and so on, not {depth!r}."
+            )
+        outline = Outline(log)
+        sequence = StepSequence(Diagram(Folding(outline, depth, primitives)))
+        too_deep = range(0 if sequence.is_complete else min(depth or 0, outline.levels))
+        for less in reversed(too_deep[1:]):
+            if (fewer := StepSequence(Diagram(Folding(outline, less, primitives)))).is_complete:
+                sequence = fewer
+                for step in {0, len(fewer.steps) - 1}:
+                    fewer.steps[step].sentence += (
+                        f" Depth {depth} has too many boxes, so this is depth {less}: click a "
+                        "module to open it."
+                    )
+                break
+        self._start("graph", sequence)
+
+    def _start(self, title: str, sequence: StepSequence) -> None:
+        self._diagram, self._sequence, steps = sequence.diagram, sequence, sequence.steps
+        super().__init__(title, [step.sentence for step in steps], [step.moment for step in steps])
+
+    def inside(self, path: str) -> GraphView:
+        """The first call of a module, such as `"blocks.3"`, alone, as a click opens it."""
+        calls, ran = self._diagram.log.calls, self._diagram.outline.ops_in
+        paths = {calls[n].path: n for n in sorted(ran, reverse=True) if calls[n].kind == "module"}
+        if path not in paths:
+            near = get_close_matches(str(path), paths, cutoff=0)
+            hint = f"The nearest are {listed([*map(repr, near)])}." if near else "None did."
+            raise ValueError(f"No module with the path {path!r} ran in this recording. {hint}")
+        return self._inside(paths[path])
+
+    def _inside(self, call: int) -> GraphView:
+        outline, view = self._diagram.outline, object.__new__(GraphView)
+        sequence = StepSequence(Diagram(Folding(outline, 0, False, call)))
+        view._start(wording.call_name(outline.log.calls[call]), sequence)
+        return view
 
     def _draw(self) -> Scene:
-        return Drawing(self._diagram, self._sequence).scene()
+        return Drawing(self._sequence, self._inside).scene()
 
     def _table(self, step: int) -> list[list[str]]:
         sequence = self._sequence
@@ -51,9 +86,11 @@ class GraphView(SteppedView):
                 name, op, _, content = wording.box_text(self._diagram, box)
                 tensor = self._diagram.tensor(box)
                 kind = wording.kind(tensor) if tensor else ""
-                value = "" if content == kind else content
-                notes = [grads.get(box), box.cut and f"cut by {box.cut}"]
-                notes.append("saved" if step in sequence.saved.get(box, ()) else None)
+                value = content.removeprefix(kind).strip()
+                # The last digits of a norm differ between devices, and this text must not.
+                grad = re.sub(r" norm [^ ,]+", " ✓", grads.get(box, "")).replace(" ✓,", ",")
+                notes = [grad, f"cut by {box.cut}" * bool(box.cut)]
+                notes.append("saved" if step in sequence.saved.get(box, ()) else "")
                 rows.append([name, op, box.device, kind, value, ", ".join(filter(None, notes))])
         return (
             [["tensor", "made by", "device", "shape", "value", "backward"], *rows] if rows else []

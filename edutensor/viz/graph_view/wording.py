@@ -4,9 +4,10 @@ from collections import Counter
 from math import prod
 from typing import NamedTuple
 
-from edutensor.recording.log import Log, Source, TensorInfo
+from edutensor.recording.log import Call, Log, Source, TensorInfo
 from edutensor.recording.units import count
 from edutensor.viz.captions.numerals import aligned, listed, nested
+from edutensor.viz.captions.tensor_facts import norm, not_finite
 from edutensor.viz.graph_view.boxes import Box, Diagram
 
 _LONGEST_VALUE = 26
@@ -30,13 +31,16 @@ def box_text(diagram: Diagram, box: Box) -> BoxText:
         op += f"({', '.join(a if isinstance(a, str) else '·' for a in arguments)})"
     if tensor is None:
         return BoxText("", op, "", "failed" if box.error else "")
-    name = tensor.name or ("" if op else nameless(tensor))
+    if box.is_bundle:
+        return BoxText(count(len(box.others) + 1, "tensor"), "", "", f"{kind(tensor)}, …")
+    name = tensor.name or ("" if op else nameless(tensor, box))
     if name and box.others:
         name = ", ".join([name, *(log.tensors[other].name or "_" for other in box.others[:2])])
     if value := short_value(tensor):
         return BoxText(name, op, kind(tensor), value)
+    content = " with ".join(filter(None, [kind(tensor), not_finite(tensor)]))
     size = sum(prod(log.tensors[held].shape) for held in parameters(log, box))
-    return BoxText(name, op, count(size, "parameter") if size else "", kind(tensor))
+    return BoxText(name, op, count(size, "parameter") if size else "", content)
 
 
 def scalar_call(log: Log, box: Box) -> tuple[int | str, ...]:
@@ -53,7 +57,9 @@ def scalar_call(log: Log, box: Box) -> tuple[int | str, ...]:
     return arguments if len(arguments) == 2 and scalars else ()
 
 
-def nameless(tensor: TensorInfo) -> str:
+def nameless(tensor: TensorInfo, home: Box | None) -> str:
+    if tensor.maker is not None and not tensor.role and home and not home.events:
+        return "input"  # made outside the module that is open
     return tensor.role or ("leaf" if tensor.requires_grad else "constant")
 
 
@@ -83,8 +89,10 @@ def whole_value(tensor: TensorInfo) -> str:
 
 
 def amount(tensor: TensorInfo) -> str:
-    """A gradient on its box: its numbers if they are known, and else a sign that it is there."""
-    return short_value(tensor) or "✓"
+    """A gradient on its box: its numbers, or their norm, or else a sign that it is there."""
+    size = norm(tensor)
+    brief = "✓" if size is None else f"norm {size:.2g}"
+    return short_value(tensor) or not_finite(tensor) or brief
 
 
 def written_out(title: str, tensor: TensorInfo) -> list[str]:
@@ -106,20 +114,27 @@ def code(source: Source, log: Log) -> str:
 
 def tensor_name(diagram: Diagram, tensor: int) -> str:
     """A tensor in a sentence: its variable, or else the code or the op that made it."""
-    tensor = diagram.originals.get(tensor, tensor)
+    tensor = diagram.outline.originals.get(tensor, tensor)
     info, home = diagram.log.tensors[tensor], diagram.tensor_boxes.get(tensor)
+    if home and home.is_bundle:
+        return count(len(home.others) + 1, "tensor")
     if info.name:
         return info.name
     if home is None or not home.op:
-        return f"{'an' if info.role == 'optimizer state' else 'a'} {nameless(info)}"
+        word = nameless(info, home)
+        return f"{'an' if word[0] in 'io' else 'a'} {word}"
     alone = sum(box.source == home.source for box in diagram.boxes) == 1
     text = code(home.source, diagram.log) if home.source and alone else ""
     return f"“{text}”" if text else f"the result of {op_name(home)}"
 
 
 def op_name(box: Box) -> str:
-    path = box.call.path if box.call else ""
-    return box.op if path.lower() in ("", box.op.lower()) else f"{box.op} ({path})"
+    return call_name(box.call) if box.call else box.op
+
+
+def call_name(call: Call) -> str:
+    is_plain = call.path.lower() in ("", call.name.lower())
+    return call.name if is_plain else f"{call.name} ({call.path})"
 
 
 def names(diagram: Diagram, tensors: list[int]) -> str:
@@ -129,7 +144,7 @@ def names(diagram: Diagram, tensors: list[int]) -> str:
 
 def _several(word: str, times: int) -> str:
     """`2 constants`, and not `a constant and a constant`."""
-    plurals = {"a constant": "constants", "a leaf": "leaves"}
+    plurals = {"a constant": "constants", "a leaf": "leaves", "an input": "inputs"}
     if times == 1:
         return word
     return f"{times} {plurals[word]}" if word in plurals else f"{word} ({times} of them)"
@@ -142,7 +157,7 @@ def inside(log: Log, box: Box) -> list[str]:
     ops = Counter(log.events[event].name for event in box.events)
     lines = ["ops: " + ", ".join(op + (f" ×{n}" if n > 1 else "") for op, n in ops.items())]
     held = [log.tensors[tensor] for tensor in box.held]
-    return lines + [f"{t.name or t.role}: {kind(t)}" for t in held if t.role]
+    return lines + [f"{t.name or t.role}: {kind(t)}" for t in held[:24] if t.role]
 
 
 def hover(diagram: Diagram, box: Box) -> str:

@@ -22,8 +22,10 @@ from edutensor.viz.captions.event_groups import (
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import StorageLabels
 from edutensor.viz.memory_view.address_map import draw_map
+from edutensor.viz.memory_view.by_module import draw_modules, shares_by_module
 from edutensor.viz.memory_view.chart import draw_chart, draw_figures
 from edutensor.viz.memory_view.footprint import REST, SHARES, Footprint
+from edutensor.viz.memory_view.leaks import leak_on
 from edutensor.viz.panels.frames import draw_code, empty_scene
 from edutensor.viz.player import SteppedView
 from edutensor.viz.scene import Scene
@@ -144,6 +146,7 @@ class MemoryView(SteppedView):
         if shares[:REST].any():
             sentence += f" The largest share is {largest[1]}, with {size_text(largest[0])}."
         sentence += f" It ends with {size_text(each.allocated[-1])}."
+        sentence += leak_on(self._log, name)
         return _MemoryStep(end, sentence + ending(self._log), "Each device at its peak")
 
     def _moments_of(self, each: Footprint) -> list[int]:
@@ -163,12 +166,20 @@ class MemoryView(SteppedView):
         ]
         return sorted(rows, key=lambda row: -row[2])
 
+    def _busiest(self) -> Footprint:
+        return max(self._prints.values(), key=lambda x: (np.ptp(x.allocated), x.device.name))
+
     def _table(self, step: int) -> list[list[str]]:
         table = [["device", "live", "reserved", *reversed(SHARES)]] if self._prints else []
         for name, each in self._prints.items():
             moment = self._moments_of(each)[step]
             sizes = each.allocated[moment], each.reserved[moment], *each.shares[::-1, moment]
             table.append([name, *map(size_text, sizes)])
+        if self._prints and step == self.steps - 1:
+            for module, shares in shares_by_module(self._busiest()).items():
+                table.append(
+                    [f" {module}", size_text(sum(shares)), "", *map(size_text, shares[::-1])]
+                )
         return table
 
     def _draw(self) -> Scene:
@@ -177,9 +188,7 @@ class MemoryView(SteppedView):
         scene, top = Scene(), 46.0
         draw_code(scene, [step.place for step in self._plan])
         # The device on which most happens gets the room for the largest blocks of its peak.
-        busiest = max(
-            self._prints.values(), key=lambda each: (np.ptp(each.allocated), each.device.name)
-        )
+        busiest = self._busiest()
         for each in self._prints.values():
             shares = 1 + int(each.shares[:REST].any(axis=1).sum())
             alone = len(self._prints) == 1
@@ -201,5 +210,7 @@ class MemoryView(SteppedView):
                     if step.refusal and step.refusal.device == each.device.name
                 }
                 top = draw_map(scene, each, self._labels, moments, refusals, top)
+        if rows := shares_by_module(busiest):
+            top = draw_modules(scene, busiest.device.name, rows, top)
         scene.height = top
         return scene

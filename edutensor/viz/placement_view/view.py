@@ -1,7 +1,8 @@
 """Where everything lives: a box for each device, and in it a row for each storage.
 
 A storage keeps its row for as long as it lives, so the eye can follow it. A device with more
-storages than rows shows those that are copied or have a name, and adds up the rest.
+storages than rows has a row for each module, then for storages that are copied or have a name, and
+adds up the rest.
 """
 
 from bisect import bisect_right
@@ -21,9 +22,11 @@ from edutensor.viz.captions.event_groups import (
     runs,
     subsample,
 )
+from edutensor.viz.captions.modules import modules_of_storages
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import ROLE_COLORS, StorageLabels, form
 from edutensor.viz.panels.frames import draw_code, draw_device, draw_legend, empty_scene
+from edutensor.viz.placement_view.module_rows import ModuleRows
 from edutensor.viz.player import SteppedView
 from edutensor.viz.scene import WIDTH, Point, Scene, colors, measure
 
@@ -74,6 +77,8 @@ class PlacementView(SteppedView):
         self._moments_after = [step.moment for step in self._plan]
         events = [min(step.moment, len(log.events)) - 1 for step in self._plan]
         super().__init__("placement", [step.sentence for step in self._plan], events)
+        modules = modules_of_storages(log)
+        self._modules = {d: ModuleRows(log, d, modules, self._lifetime) for d in self._devices}
 
     def _choose(self) -> dict[int, int]:
         """The storages that may get a row, each with its rank. The lowest rank comes first."""
@@ -167,8 +172,12 @@ class PlacementView(SteppedView):
 
     def _rows(self, device: str) -> dict[int, tuple[int, range]]:
         """The row and the steps of each storage that gets one."""
-        rows_in_use, chosen = [0] * self.steps, []
-        for number in sorted(self._notable, key=self._notable.__getitem__):
+        modules, storages = self._modules[device], self._log.storages
+        rows_in_use, chosen = [len(modules.sizes)] * self.steps, []
+        singles = [number for number in self._notable if number not in modules.row_of]
+        # Beside a whole model the few rows go to the largest.
+        singles.sort(key=lambda n: -storages[n].nbytes if modules.sizes else self._notable[n])
+        for number in singles:
             storage = self._log.storages[number]
             steps = self._lifetime(storage.born, storage.died)
             if (
@@ -179,7 +188,7 @@ class PlacementView(SteppedView):
                 chosen.append((steps.start, number, steps))
                 for step in steps:
                     rows_in_use[step] += 1
-        rows, free_from = {}, [0] * _MOST_ROWS
+        rows, free_from = {}, [self.steps] * len(modules.sizes) + [0] * _MOST_ROWS
         for start, number, steps in sorted(chosen, key=lambda entry: entry[:2]):
             row = next(row for row, step in enumerate(free_from) if step <= start)
             rows[number], free_from[row] = (row, steps), steps.stop
@@ -201,6 +210,8 @@ class PlacementView(SteppedView):
         for number, (_, steps) in rows.items():
             for step in () if self._log.storages[number].imported else steps:
                 rest[step] -= self._log.storages[number].nbytes
+        for sizes in self._modules[device].sizes.values():
+            rest = [n - held for n, held in zip(rest, sizes.sum(axis=1).tolist(), strict=True)]
         return rest
 
     def _form(self, number: int) -> str:
@@ -211,6 +222,8 @@ class PlacementView(SteppedView):
         table = [["device", "storage", "role", "elements", "size"]]
         for device in self._devices:
             rows = self._rows(device)
+            for module, sizes in self._modules[device].sizes.items():
+                table.append([device, module, "module", "", size_text(sizes[step].sum())])
             for number, (_, steps) in sorted(rows.items(), key=lambda item: item[1][0]):
                 if step in steps:
                     storage, name = self._log.storages[number], self._names(number, steps)
@@ -229,6 +242,7 @@ class PlacementView(SteppedView):
         width = min(620, (scene.width - 32 + _GUTTER) / columns - _GUTTER)
         left = (scene.width - columns * (width + _GUTTER) + _GUTTER) / 2
         most = max((row + 1 for each in rows.values() for row, _ in each.values()), default=1)
+        most = max(most, *(len(each.sizes) for each in self._modules.values()))
         pitch = 34 if most <= 8 else 28 if most <= 11 else 24
         footer = _TOP + _HEAD + pitch * most + 14
         bottom = footer + 16 + 22 * bool(self._uses_numpy)
@@ -238,6 +252,15 @@ class PlacementView(SteppedView):
         for column, device in enumerate(self._devices):
             x = left + column * (width + _GUTTER)
             self._draw_device(scene, device, x, width, bottom)
+            modules = self._modules[device]
+            ys = {
+                name: _TOP + _HEAD + pitch * (row + 0.5) for row, name in enumerate(modules.sizes)
+            }
+            anchors |= {(device, number): ys[name] for number, name in modules.row_of.items()}
+            active = [set(map(modules.row_of.get, step.active)) for step in self._plan]
+            for name, y in ys.items():
+                lit = [index for index, names in enumerate(active) if name in names]
+                modules.draw(scene, name, (x + 8, y), width - 16, pitch - 4, lit)
             for number, (row, steps) in rows[device].items():
                 y = anchors[device, number] = _TOP + _HEAD + pitch * (row + 0.5)
                 self._draw_storage(scene, number, steps, (x + 8, y), width - 16, pitch - 4)
@@ -261,7 +284,8 @@ class PlacementView(SteppedView):
                     ends.append((left + column * (width + _GUTTER), y))
                 color = colors.GRADIENT if "gradient" in step.copy.cause else colors.INK
                 scene.arrow(_route(ends[0], ends[1], width), color=color, thickness=3, steps=index)
-        roles = {self._log.storages[number].role for each in rows.values() for number in each}
+        shown = [[*rows[device], *self._modules[device].row_of] for device in self._devices]
+        roles = {self._log.storages[number].role for each in shown for number in each}
         legend = [
             (role or "other tensor", ROLE_COLORS[role]) for role in ROLE_COLORS if role in roles
         ]

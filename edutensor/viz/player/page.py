@@ -1,37 +1,118 @@
-"""Views as one HTML file, which steps with no kernel and no network."""
+"""A view as one HTML page, which steps with no kernel and no network.
+
+The page is `player.js` and its data. Each tab, and the inside of each module, is a scene that is
+packed by itself, so the browser unpacks only what the reader opens.
+"""
 
 from __future__ import annotations
 
+import base64
+import gzip
 import json
-from collections.abc import Mapping
+from collections import deque
+from functools import cache
 from html import escape
+from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from edutensor.viz.player.display import Display, resource
+from edutensor.viz.scene.colors import darkened
+from edutensor.viz.scene.fonts import printable
+from edutensor.viz.scene.marks import Label, Shape
+from edutensor.viz.scene.scene import Scene
+from edutensor.viz.scene.svg import to_svg
 
 if TYPE_CHECKING:
     from edutensor.viz.player.view import SteppedView
 
+PLAY_MILLISECONDS = 1100
+_MOST_MARKS = 150_000  # about four seconds' drawing. Past that, modules that lie deeper stay closed
 
-def to_html(title: str, pages: Mapping[str, SteppedView], step: int, interval: int) -> bytes:
-    displays = [Display(view) for view in pages.values()]
-    script = {
-        "step": step,
-        "interval": interval,
-        "pages": [
+
+@cache
+def _resource(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def to_html(view: SteppedView, step: int) -> str:
+    data = {"step": step, "interval": PLAY_MILLISECONDS, "pages": _pages(view)}
+    return Template(_resource("page.html")).substitute(
+        title=escape(view._title),
+        style=_resource("page.css"),
+        script=_resource("player.js"),
+        data=json.dumps(data).replace("<", "\\u003c"),  # Nothing in it can end the script.
+    )
+
+
+def _pages(first: SteppedView) -> list[dict[str, Any]]:
+    """The tabs, and then what their targets open, level by level."""
+    queue: deque[tuple[str, SteppedView, int | None]]
+    queue = deque((name, make(), None) for name, make in first._pages().items())
+    pages: list[dict[str, Any]] = []
+    marks = sum(len(view._scene.marks) for _, view, _ in queue)
+    while queue:
+        name, view, parent = queue.popleft()
+        opens: dict[int, int] = {}
+        for number, target in enumerate(view._scene.targets):
+            if target.opens and marks < _MOST_MARKS:
+                opens[number] = len(pages) + 1 + len(queue)
+                inner = target.opens()
+                queue.append((inner._title, inner, len(pages)))
+                marks += len(inner._scene.marks)
+        words = [[n, printable(t.label)] for n, t in enumerate(view._scene.targets) if t.findable]
+        scene = _packed(view, opens)
+        pages.append({"name": printable(name), "parent": parent, "words": words, "scene": scene})
+    return pages
+
+
+def _packed(view: SteppedView, opens: dict[int, int]) -> str:
+    scene = view._scene
+    sidebar, main = _panes(scene, view.steps)
+    content = {
+        "sidebar": sidebar,
+        "main": main,
+        "dark": _dark_theme(scene),
+        "sentences": view._sentences,
+        "moments": view._moments,
+        "focus": scene.focus,
+        "targets": [
             {
-                "cues": list(map(display.cue, range(display.view.steps))),
-                "moments": display.view._moments,
+                "label": printable(target.label),
+                "about": [*map(printable, target.about)]
+                + ["This page has no room for the inside of this."]
+                * bool(target.opens and number not in opens),
+                "steps": target.steps,
+                "opens": opens.get(number),
+                "cards": () if number in opens else target.cards,
             }
-            for display in displays
+            for number, target in enumerate(scene.targets)
         ],
     }
-    tabs = "".join(f'<button role="tab">{escape(name)}</button>' for name in pages)
-    page = Template(resource("page.html")).substitute(
-        title=escape(title),
-        tabs=tabs if len(pages) > 1 else "",
-        pictures="".join(f"<section hidden>{display.picture()}</section>" for display in displays),
-        script=json.dumps(script).replace("<", "\\u003c"),  # Nothing in it can end the script.
-    )
-    return page.encode()
+    text = json.dumps(content, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 4, mtime=0)).decode()
+
+
+def _panes(scene: Scene, steps: int) -> tuple[str, str]:
+    """The sidebar and the rest, as two pictures, so that one stays while the other scrolls."""
+    panes: tuple[list[Any], list[Any]] = [], []
+    for mark in scene.marks:
+        panes[not scene.sidebar or bool(mark.x >= scene.sidebar)].append(mark)
+    targets: tuple[dict[int, Any], dict[int, Any]] = {}, {}
+    for number, target in enumerate(scene.targets):
+        targets[target.frame[0] >= scene.sidebar][number] = target
+    main = to_svg(panes[1], (scene.sidebar, 0, scene.width, scene.height), steps, targets[1])
+    if not panes[0]:
+        return "", main
+    bottom = min(scene.height, max(mark.bounds()[3] for mark in panes[0]) + 8)
+    return to_svg(panes[0], (0, 0, scene.sidebar, bottom), steps, targets[0]), main
+
+
+def _dark_theme(scene: Scene) -> str:
+    paints: set[tuple[str, str | None]] = set()
+    for mark in scene.marks:
+        if isinstance(mark, Shape):
+            paints.update((("fill", mark.fill), ("stroke", mark.edge)))
+        elif isinstance(mark, Label):
+            paints.add(("fill", mark.color))
+    rules = (f'.dark [{paint}="{x}"]{{{paint}:{darkened(x)}}}' for paint, x in paints if x)
+    return "".join(sorted(rules))

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import copy
-import math
 import operator
 import os
 from abc import ABC, abstractmethod
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from edutensor.saving import replace_file
-from edutensor.viz.player.page import to_html
+from edutensor.viz.player import output
+from edutensor.viz.player.page import PLAY_MILLISECONDS, to_html
 from edutensor.viz.scene.colors import FAINT
 from edutensor.viz.scene.fonts import printable, wrap
 from edutensor.viz.scene.scene import Scene
@@ -24,14 +23,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMATS = (".html", ".svg", ".png", ".pdf", ".gif")
-_PLAY_MILLISECONDS = 1100
 _CAPTION_SIZE = 16
 # The pictures' signs that cp1252 lacks. Windows prints in that when output goes to a file.
 _IN_WORDS = str.maketrans({"✓": "ready", "✂": "cut by", "→": "->", "−": "-"})
 
 
 class SteppedView(ABC):
-    """A picture in steps. As a cell's last expression it is live, under a slider.
+    """A picture in steps. As a cell's last expression it shows in a player.
 
     Steps are indexed like a list: 0 is the first and -1 the last. A view stands at its last step,
     unless `at` says otherwise.
@@ -105,10 +103,15 @@ class SteppedView(ABC):
             )
         replace_file(path, self._encode(ending, step))
 
+    def widget(self) -> Any:
+        """The view as an ipywidget, to put into a layout of your own."""
+        import ipywidgets
+
+        return ipywidgets.HTML(output.iframe(self), layout={"width": "100%", "margin": "0"})
+
     def _encode(self, ending: str, step: int) -> bytes:
         if ending == ".html":
-            pages = {name: make() for name, make in self._pages().items()}
-            return to_html(self._title, pages, step, _PLAY_MILLISECONDS)
+            return to_html(self, step).encode()
         if ending == ".svg":
             return to_svg_file(self._still(step))
         if ending == ".pdf":
@@ -119,26 +122,23 @@ class SteppedView(ABC):
         from edutensor.viz.scene.bitmaps import to_gif, to_png
 
         if ending == ".gif":
-            return to_gif(list(map(self._still, range(self.steps))), _PLAY_MILLISECONDS)
+            return to_gif(list(map(self._still, range(self.steps))), PLAY_MILLISECONDS)
         return to_png(self._still(step))
 
     def __repr__(self) -> str:
         return self.text()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        """Three forms at once. A live notebook takes the widget, GitHub the PNG, and a terminal
-        or a notebook's test the text."""
+        """A notebook takes the page, and a terminal or a notebook's test the text."""
         from IPython.core.getipython import get_ipython
 
         bundle: dict[str, Any] = {"text/plain": self.text()}
         if not hasattr(get_ipython(), "kernel"):
             return bundle
-
-        from edutensor.viz.player.widget import Player, widget_form
-
-        player = Player(self._pages(), self._step, _PLAY_MILLISECONDS)
-        bundle["image/png"] = self._encode(".png", self._step)
-        return bundle | widget_form(player.box), {"image/png": {"width": round(self._scene.width)}}
+        if os.environ.get("EDUTENSOR_STILLS"):
+            bundle["image/png"] = self._encode(".png", self._step)
+            return bundle, {"image/png": {"width": round(self._scene.width)}}
+        return bundle | {"text/html": output.cell_html(self)}
 
     def _pages(self) -> dict[str, Callable[[], SteppedView]]:
         """The tabs under the slider, this view first."""
@@ -175,11 +175,3 @@ class SteppedView(ABC):
                 f"{self.steps - 1}, or -1 for the last"
             )
         return step % self.steps
-
-    def _moment_at(self, step: int) -> float:
-        """The event that a step stands for. The last step stands for the end, in every tab."""
-        return self._moments[step] if step < self.steps - 1 else math.inf
-
-    def _step_at(self, moment: float) -> int:
-        """The latest step that has happened by an event of the recording."""
-        return max(0, bisect_right(self._moments, moment) - 1)

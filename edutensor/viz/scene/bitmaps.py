@@ -1,6 +1,6 @@
 """A scene as pixels: the source of PNG and GIF pictures.
 
-Every display in a notebook makes a PNG, so marks go straight to matplotlib's rasteriser. A figure
+A GIF has many frames, so marks go straight to matplotlib's rasteriser. A figure
 would cost its imports, an artist for each mark, and milliseconds for each label.
 """
 
@@ -18,7 +18,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from edutensor.viz.scene.colors import PAPER
-from edutensor.viz.scene.fonts import glyph
+from edutensor.viz.scene.glyphs import glyph
 from edutensor.viz.scene.marks import DASH, Image, Label, Shape
 from edutensor.viz.scene.palettes import indexed, palette_of
 from edutensor.viz.scene.scene import Scene

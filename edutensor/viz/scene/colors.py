@@ -6,6 +6,7 @@ carries a meaning alone: a device always has its name beside it.
 
 import colorsys
 import zlib
+from functools import lru_cache
 
 PAPER = "#ffffff"
 PANEL = "#f3f4f6"
@@ -35,11 +36,13 @@ def device_color(device: str) -> str:
     return _DEVICES[place % len(_DEVICES)]
 
 
+@lru_cache(maxsize=1024)
 def tint(color: str, strength: float = 0.16) -> str:
-    """The colour subsample with white. Up to a strength of 0.4, `INK` is easy to read on it."""
+    """The colour thinned with white. Up to a strength of 0.4, `INK` is easy to read on it."""
     return _join(*(1 - strength * (1 - channel) for channel in _split(color)))
 
 
+@lru_cache(maxsize=1024)
 def darkened(color: str) -> str:
     """What stands for the colour in a dark theme: the same hue, with light and dark swapped."""
     if color == _HOST or color in _DEVICES:

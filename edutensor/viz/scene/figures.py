@@ -17,7 +17,7 @@ from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 
 from edutensor.viz.scene.bitmaps import dpi_of, own_style, path_of
 from edutensor.viz.scene.colors import PAPER
-from edutensor.viz.scene.fonts import font_file
+from edutensor.viz.scene.glyphs import font_file
 from edutensor.viz.scene.marks import DASH, Label, Shape
 from edutensor.viz.scene.scene import Scene
 

@@ -1,63 +1,38 @@
 """Measuring text, so that a layout can make room for it or cut it to fit.
 
-Views use DejaVu, which ships with matplotlib, so the measures are the same on every machine.
+Views use DejaVu. Its widths are in `widths.json`, which `scripts/font_widths.py` writes, so the
+measures are the same on every machine.
 """
 
-from __future__ import annotations
-
+import json
 import re
 import unicodedata
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    import numpy as np
-    from matplotlib.ft2font import FT2Font
-    from numpy.typing import NDArray
+from functools import cache, lru_cache
+from importlib.resources import files
 
 SIZE = 14
 """The usual size of text. Nothing under 12 can be read from the back of a hall."""
+UNITS = 2048  # to the em
+MISSING = 1.15
+"""The width of a character that DejaVu lacks. A browser borrows it from a font that is wide."""
 
-_EM = 100
 _IN_A_SHAPE = re.compile(r"\d, \d")
 
 
-class Glyph(NamedTuple):
-    """One character at size 1: how far it moves the pen, and its outline."""
-
-    advance: float
-    vertices: NDArray[np.float64]
-    codes: NDArray[np.uint8]
-
-
-def font_file(bold: bool, mono: bool) -> Path:
-    import matplotlib
-
-    name = f"DejaVuSans{'Mono' if mono else ''}{'-Bold' if bold else ''}.ttf"
-    return Path(matplotlib.get_data_path(), "fonts", "ttf", name)
+def font_name(bold: bool, mono: bool) -> str:
+    return f"DejaVuSans{'Mono' if mono else ''}{'-Bold' if bold else ''}"
 
 
 @cache
-def _font(bold: bool, mono: bool) -> FT2Font:
-    from matplotlib.ft2font import FT2Font
-
-    font = FT2Font(str(font_file(bold, mono)))
-    font.set_size(_EM, 72)
-    return font
+def _widths(bold: bool, mono: bool) -> dict[str, float]:
+    table = json.loads(files(__package__).joinpath("widths.json").read_bytes())
+    return {c: int(n) / UNITS for n, group in table[font_name(bold, mono)].items() for c in group}
 
 
-@cache
-def glyph(character: str, bold: bool, mono: bool) -> Glyph:
-    from matplotlib.ft2font import LoadFlags
-
-    font = _font(bold, mono)
-    index = font.get_char_index(ord(character))  # 0 is a placeholder, for all that the font lacks
-    loaded = font.load_glyph(index, flags=LoadFlags.NO_HINTING)
-    vertices, codes = font.get_path()
-    # A browser borrows a missing character from another font, and those are wide.
-    advance = loaded.linearHoriAdvance / 65536 / _EM if index else 1.15
-    return Glyph(advance, vertices / _EM, codes.astype("uint8"))
+@lru_cache(maxsize=1 << 14)
+def _width(text: str, bold: bool, mono: bool) -> float:
+    widths = _widths(bold, mono)
+    return sum(widths.get(character, MISSING) for character in printable(text))
 
 
 def printable(text: str) -> str:
@@ -71,7 +46,7 @@ def printable(text: str) -> str:
 
 def measure(text: str, size: float = SIZE, *, bold: bool = False, mono: bool = False) -> float:
     """The width of one line of text."""
-    return size * sum(glyph(character, bold, mono).advance for character in printable(text))
+    return size * _width(text, bold, mono)
 
 
 def fit(
@@ -104,8 +79,11 @@ def wrap(
 
 def _prefix(text: str, width: float, size: float, bold: bool, mono: bool) -> int:
     """How many characters from the start of the text fit in the width."""
+    if len(text) < 200 and size * _width(text, bold, mono) <= width:
+        return len(text)
+    widths = _widths(bold, mono)
     for count, character in enumerate(text):
-        width -= size * glyph(character, bold, mono).advance
+        width -= size * widths.get(character, MISSING)
         if width < -1e-6:
             return count
     return len(text)

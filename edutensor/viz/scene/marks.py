@@ -3,8 +3,9 @@
 Lengths are in pixels, from the top left corner, with y pointing down.
 """
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,11 @@ class Shape:
     edge: str | None
     thickness: float
     dashed: bool
+
+    @property
+    def x(self) -> float:
+        """The x of one point of it: enough to tell on which side of the sidebar it is."""
+        return self.outline[0][1][0][0]
 
     def bounds(self) -> Bounds:
         xs, ys = zip(*(point for _, points in self.outline for point in points), strict=True)
@@ -72,8 +78,29 @@ class Image:
     pixels: NDArray[np.uint8]
     """Rows from the top, each pixel as red, green, blue and opacity."""
 
+    @property
+    def x(self) -> float:
+        return self.frame[0]
+
     def bounds(self) -> Bounds:
         return self.frame
+
+
+@dataclass(slots=True)
+class Target:
+    """A place that a reader of the page can click. Stills have none."""
+
+    shown: Shown
+    frame: Bounds
+    label: str
+    steps: Sequence[int] = ()
+    """Each click goes to the next of these."""
+    about: Sequence[str] = ()
+    cards: Sequence[Mapping[str, Any]] = ()
+    """What the inspector shows: see `Card` in `player.js`."""
+    opens: Callable[[], Any] | None = None
+    """Makes the view of what is inside."""
+    findable: bool = False
 
 
 Mark = Shape | Label | Image

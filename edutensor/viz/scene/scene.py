@@ -8,13 +8,24 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edutensor.viz.scene.colors import INK, MUTED, tint
 from edutensor.viz.scene.fonts import SIZE, fit, measure, printable, wrap
-from edutensor.viz.scene.marks import Align, Image, Label, Mark, Segment, Shape, Shown
+from edutensor.viz.scene.marks import (
+    Align,
+    Bounds,
+    Image,
+    Label,
+    Mark,
+    Segment,
+    Shape,
+    Shown,
+    Target,
+)
 
 WIDTH = 960
 """The usual width of a scene. With a height of 480 it fits in JupyterLab at 1280×720."""
@@ -36,10 +47,17 @@ class Scene:
         self.width = width
         self.height = height
         self.marks: list[Mark] = []
+        self.targets: list[Target] = []
         self.focus: dict[int, Point] = {}
         """Where each step happens. A large scene that says so scrolls, and follows the steps."""
         self.sidebar = 0.0
         """Marks left of this stay in sight while the rest scrolls."""
+
+    def target(
+        self, frame: Bounds, label: str, shown: Steps = None, hover: str | None = None, **more: Any
+    ) -> None:
+        """A place to click, at the steps `shown`. `more` are the fields of a `Target`."""
+        self.targets.append(Target(_shown(shown, hover), frame, label, **more))
 
     def shape(
         self,
@@ -71,8 +89,7 @@ class Scene:
         hover: str | None = None,
     ) -> None:
         """A rectangle, from its top left corner. A large `radius` makes a pill or a dot."""
-        corners = [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
-        outline = _rounded(corners, min(radius, width / 2, height / 2))
+        outline = _rectangle(x, y, x + width, y + height, min(radius, width / 2, height / 2))
         self.marks.append(Shape(_shown(steps, hover), outline, fill, edge, thickness, dashed))
 
     def polygon(
@@ -85,7 +102,8 @@ class Scene:
         hover: str | None = None,
     ) -> None:
         """A closed shape with straight sides, such as the area under a curve."""
-        self.shape(_rounded(points, 0), fill=fill, edge=edge, steps=steps, hover=hover)
+        outline: list[Segment] = [("M", (points[0],)), *(("L", (at,)) for at in points[1:])]
+        self.shape([*outline, ("Z", ())], fill=fill, edge=edge, steps=steps, hover=hover)
 
     def line(
         self,
@@ -270,21 +288,20 @@ def _shown(steps: Steps, hover: str | None) -> Shown:
     return Shown(tuple(range(run[0], run[-1] + 1) for run in runs), hover)
 
 
-def _rounded(corners: Sequence[Point], radius: float) -> list[Segment]:
-    """The outline through the corners, each of them rounded off."""
-    if radius <= 0:
-        lines: list[Segment] = [("L", (corner,)) for corner in corners[1:]]
-        return [("M", (corners[0],)), *lines, ("Z", ())]
-
-    def toward(start: Point, end: Point, distance: float) -> Point:
-        share = distance / math.dist(start, end)
-        return start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
-
-    handle = 0.448 * radius  # Where a cubic curve's handles must lie to trace a quarter circle.
-    outline: list[Segment] = []
-    for index, corner in enumerate(corners):
-        before, after = corners[index - 1], corners[(index + 1) % len(corners)]
-        outline.append(("L" if index else "M", (toward(corner, before, radius),)))
-        handles = toward(corner, before, handle), toward(corner, after, handle)
-        outline.append(("C", (*handles, toward(corner, after, radius))))
-    return [*outline, ("Z", ())]
+def _rectangle(x0: float, y0: float, x1: float, y1: float, r: float) -> list[Segment]:
+    """The outline of a rectangle, whose corners are rounded off to a radius."""
+    if r <= 0:
+        sides: list[Segment] = [("L", (at,)) for at in ((x1, y0), (x1, y1), (x0, y1))]
+        return [("M", ((x0, y0),)), *sides, ("Z", ())]
+    h = 0.448 * r  # Where a cubic curve's handles must lie to trace a quarter circle.
+    return [
+        ("M", ((x0, y0 + r),)),
+        ("C", ((x0, y0 + h), (x0 + h, y0), (x0 + r, y0))),
+        ("L", ((x1 - r, y0),)),
+        ("C", ((x1 - h, y0), (x1, y0 + h), (x1, y0 + r))),
+        ("L", ((x1, y1 - r),)),
+        ("C", ((x1, y1 - h), (x1 - h, y1), (x1 - r, y1))),
+        ("L", ((x0 + r, y1),)),
+        ("C", ((x0 + h, y1), (x0, y1 - h), (x0, y1 - r))),
+        ("Z", ()),
+    ]

@@ -1,20 +1,30 @@
-"""A scene as SVG, and the small style rule that switches it to a step.
+"""A scene as SVG. Each group of marks lists the steps at which it shows, for the player.
 
-Steps are grouped in blocks of 1, 2, 4, 8 and so on. Any run of steps is a few such blocks, and a
-mark has a class for each of them. A step lies in one block of each size, so its rule names only
-those, however large the scene is. The marks are written out here, since matplotlib's own SVG
-has no classes or hover text, and takes a second for a graph of sixty nodes.
+The marks are written out here, since matplotlib's own SVG has no such lists or hover text, and
+takes a second for a graph of sixty nodes.
 """
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from html import escape
 from itertools import groupby
+from operator import attrgetter
 
 from edutensor.viz.scene.colors import PAPER
 from edutensor.viz.scene.fonts import printable
-from edutensor.viz.scene.marks import DASH, Bounds, Image, Label, Mark, Shape, Shown
+from edutensor.viz.scene.marks import (
+    DASH,
+    Bounds,
+    Image,
+    Label,
+    Mark,
+    Segment,
+    Shape,
+    Shown,
+    Target,
+)
 from edutensor.viz.scene.scene import Scene
 
 # The stand-ins have the same widths as DejaVu, or narrower ones.
@@ -23,35 +33,30 @@ _MONO = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 
 
-def blocks_of_step(step: int, steps: int) -> list[str]:
-    """The classes that show at one of so many steps."""
-    return [f"s{level}-{step >> level}" for level in range(steps.bit_length() + 1)]
-
-
-def blocks_of_run(run: range, steps: int) -> Iterator[str]:
-    """The fewest classes that, between them, show at just the steps of the run."""
-    start = max(run.start, 0)
-    stop = run.stop if run.stop < steps else 1 << steps.bit_length()
-    level = 0
-    while start < stop:
-        if start & 1:
-            yield f"s{level}-{start}"
-        if stop & 1:
-            yield f"s{level}-{stop - 1}"
-        start, stop, level = (start + 1) >> 1, stop >> 1, level + 1
-
-
-def to_svg(marks: Sequence[Mark], frame: Bounds, steps: int | None, attributes: str) -> str:
+def to_svg(
+    marks: Sequence[Mark],
+    frame: Bounds,
+    steps: int | None,
+    targets: Mapping[int, Target] | None = None,
+) -> str:
     """An SVG element for the part of a scene that lies in the frame. With no `steps`, all of
     the marks show."""
     left, top, right, bottom = frame
+    width, height = right - left, bottom - top
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{left:g} {top:g} {right - left:g} '
-        f'{bottom - top:g}" font-family="{_SANS}" stroke-linejoin="round" xml:space="preserve" '
-        f"{attributes}>"
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{left:g} {top:g} {width:g} {height:g}" '
+        f'width="{width:g}" height="{height:g}" font-family="{_SANS}" stroke-linejoin="round" '
+        'xml:space="preserve">'
     ]
-    for shown, group in groupby(marks, key=lambda mark: mark.shown):
+    for shown, group in groupby(marks, key=attrgetter("shown")):
         parts += [_opening(shown, steps), *map(_element, group), "</g>"]
+    for number, target in (targets or {}).items():
+        x0, y0, x1, y1 = target.frame
+        parts.append(
+            f'{_opening(target.shown, steps)}<rect data-target="{number}" role="button" '
+            f'tabindex="0" aria-label="{escape(printable(target.label))}" x="{x0:.1f}" '
+            f'y="{y0:.1f}" width="{x1 - x0:.1f}" height="{y1 - y0:.1f}" rx="5"/></g>'
+        )
     return "".join([*parts, "</svg>"])
 
 
@@ -59,19 +64,18 @@ def to_svg_file(scene: Scene) -> bytes:
     """A still scene as a file of its own."""
     paper = Scene()
     paper.box(0, 0, scene.width, scene.height, fill=PAPER)
-    size = f'width="{scene.width:g}" height="{scene.height:g}"'
-    return to_svg(paper.marks + scene.marks, (0, 0, scene.width, scene.height), None, size).encode()
+    return to_svg(paper.marks + scene.marks, (0, 0, scene.width, scene.height), None).encode()
 
 
 def _opening(shown: Shown, steps: int | None) -> str:
-    classes = ["hover"] if shown.hover else []
-    if steps and not any(0 in run and steps - 1 in run for run in shown.runs):
-        classes += ["stepped", *(c for run in shown.runs for c in blocks_of_run(run, steps))]
-    opening = f'<g class="{" ".join(classes)}">' if classes else "<g>"
-    if shown.hover:
-        lines = map(printable, shown.hover.splitlines())
-        opening += "<title>" + escape("\n".join(lines)) + "</title>"
-    return opening
+    when = ""
+    if steps:
+        runs = " ".join([f"{max(run.start, 0)}-{min(run.stop, steps)}" for run in shown.runs])
+        when = "" if runs == f"0-{steps}" else f' data-steps="{runs}"'
+    if not shown.hover:
+        return f"<g{when}>"
+    title = escape("\n".join(map(printable, shown.hover.splitlines())))
+    return f'<g class="hover"{when}><title>{title}</title>'
 
 
 def _element(mark: Mark) -> str:
@@ -80,10 +84,13 @@ def _element(mark: Mark) -> str:
     return _text(mark) if isinstance(mark, Label) else _image(mark)
 
 
+@lru_cache(maxsize=1 << 14)  # repeated blocks have the same shapes
+def _outline(segments: tuple[Segment, ...]) -> str:
+    return "".join([op + " ".join([f"{x:.1f} {y:.1f}" for x, y in at]) for op, at in segments])
+
+
 def _path(shape: Shape) -> str:
-    outline = "".join(
-        op + " ".join(f"{x:.1f} {y:.1f}" for x, y in points) for op, points in shape.outline
-    )
+    outline = _outline(tuple(shape.outline))
     stroke = f' stroke="{shape.edge}" stroke-width="{shape.thickness:g}"' if shape.edge else ""
     dashes = f' stroke-dasharray="{DASH[0]:g} {DASH[1]:g}"' if shape.dashed else ""
     return f'<path d="{outline}" fill="{shape.fill or "none"}"{stroke}{dashes}/>'

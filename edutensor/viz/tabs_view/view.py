@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from edutensor import viz
 from edutensor.viz.captions.event_groups import log_of
+from edutensor.viz.gradients_view.view import has_layers
 from edutensor.viz.graph_view.view import GraphView
 from edutensor.viz.player import SteppedView
 from edutensor.viz.scene import WIDTH, Scene
@@ -18,22 +19,23 @@ if TYPE_CHECKING:
 _OTHERS = ("placement", "conversions", "memory", "timeline")
 
 
-def tabs(rec: Recording) -> SteppedView:
+def tabs(rec: Recording, depth: int | None = None) -> SteppedView:
     """Graph, placement, conversions, memory and timeline under one slider.
 
     A recording shows this as a cell's last expression. An HTML file holds all the tabs; stills
-    and text are those of the graph.
+    and text are those of the graph, whose `depth` this is.
     """
-    return _Tabs(rec)
+    return _Tabs(rec, depth)
 
 
 class _Tabs(GraphView):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(log_of(recording))
+    def __init__(self, recording: Recording, depth: int | None = None) -> None:
+        super().__init__(log_of(recording), depth)
         self._recording = recording
 
     def _pages(self) -> dict[str, Callable[[], SteppedView]]:
-        return super()._pages() | {name: partial(self._open, name) for name in _OTHERS}
+        names = [*_OTHERS, *["gradients"] * has_layers(self._diagram.log)]
+        return super()._pages() | {name: partial(self._open, name) for name in names}
 
     def _open(self, name: str) -> SteppedView:
         try:

@@ -42,7 +42,9 @@ def bars_of(log: Log) -> list[Bar]:
             # With no report from a device, all that we know is how long the call took.
             own = "launch" if event.activities and kind != "wait" else kind
             start = max([event.start, *(x.end for x in event.activities if x.kind == "compile")])
-            bars.append(Bar(False, HOST, own, event.name, start, max(start, event.end), index))
+            is_untimed = own == "kernel" and event.device != "cpu"
+            lane = event.device if is_untimed else HOST
+            bars.append(Bar(False, lane, own, event.name, start, max(start, event.end), index))
         for work in event.activities:
             if work.kind == "run":
                 if work.simulated:

@@ -22,6 +22,8 @@ from edutensor.viz.captions.event_groups import at_line, ending, log_of, reason,
 from edutensor.viz.panels.frames import draw_code, draw_legend, empty_scene
 from edutensor.viz.player import SteppedView
 from edutensor.viz.scene import Scene, colors, device_color, measure, tint
+from edutensor.viz.timeline_view.costs import Costs
+from edutensor.viz.timeline_view.roofline import draw_costs, metric
 from edutensor.viz.timeline_view.schedule import HOST, Bar, bars_of, busy_seconds, chrome_trace
 
 _MOST_STEPS = 120
@@ -49,6 +51,7 @@ class TimelineView(SteppedView):
     def __init__(self, rec: Recording) -> None:
         log = self._log = log_of(rec)
         self._bars = bars_of(log)
+        self._costs = Costs(log, self._bars)
         self._by_event: defaultdict[int, list[Bar]] = defaultdict(list)
         for bar in self._bars:
             self._by_event[bar.event].append(bar)
@@ -91,7 +94,7 @@ class TimelineView(SteppedView):
                 f"{size_text(event.nbytes)} go from {event.origin} to {event.device}, "
                 f"{reason(event.cause)}. The host {'waits' if event.blocking else 'goes on'}."
             )
-        elif any(bar.lane != HOST for bar in bars):
+        elif event.activities and any(bar.lane != HOST for bar in bars):
             sentence = f"the host puts {event.name} in the queue of {event.device}, and goes on."
         else:
             place = (
@@ -140,6 +143,11 @@ class TimelineView(SteppedView):
             own = [bar for bar in bars if bar.lane != HOST or key[1] == "sync"]
             time = f"{time_text(sum(bar.seconds for bar in own))} simulated" if bars else "measured"
             table.append([*key, f"{len(members):,}", time])
+        if step == len(self._shown) and (costs := self._costs).by_module:
+            table.append(["device", "module", "FLOPs", "bytes", "time"])
+            for name, cost in costs.by_module.items():
+                time = f"{time_text(cost.seconds)} simulated" if costs.is_simulated else "measured"
+                table.append([costs.device, name, metric(cost.flops), size_text(cost.nbytes), time])
         return table
 
     def _draw(self) -> Scene:
@@ -156,6 +164,8 @@ class TimelineView(SteppedView):
         scene.line([(16, top), (944, top)], color=colors.FAINT, thickness=1)
         bottoms = [self._draw_detail(scene, step, top + 6) for step in range(len(self._shown))]
         scene.height = max(self._draw_totals(scene, clocks[0], top + 6), *bottoms) + 8
+        if self._costs.by_module:
+            scene.height = draw_costs(scene, self._costs, self._shown, scene.height)
         return scene
 
     def _draw_clock(self, scene: Scene, bars: list[Bar], top: float, is_first: bool) -> float:
@@ -201,7 +211,7 @@ class TimelineView(SteppedView):
             for bar in own[:8]:
                 x, width = x_of(bar.start), max(2, x_of(bar.end) - x_of(bar.start))
                 scene.box(x, tops[bar.lane], width, 30, edge=colors.INK, thickness=2, steps=step)
-            if work := next((bar for bar in own if bar.lane != HOST), None):
+            if work := next((bar for bar in own[1:] if bar.lane != HOST), None):
                 ends = (
                     (x_of(own[0].start) + 1, tops[HOST] + 30),
                     (x_of(work.start) + 1, tops[work.lane]),

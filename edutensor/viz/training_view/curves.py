@@ -1,5 +1,6 @@
 """A curve on labelled axes, which grows from step to step."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
@@ -7,6 +8,15 @@ import numpy as np
 
 from edutensor.viz.scene import Point, Scene, colors, since
 from edutensor.viz.scene.marks import Bounds
+
+
+def _ticks(low: float, high: float, most: int, factors: Sequence[float]) -> list[float]:
+    """Round numbers that cover a range in about `most` intervals."""
+    least = max((high - low) / most, 1e-300)
+    unit = 10.0 ** math.floor(math.log10(least))
+    gap = next((unit * factor for factor in factors if unit * factor >= least), 10 * unit)
+    first = math.floor(low / gap)
+    return [gap * n for n in range(first, max(math.ceil(high / gap), first + 1) + 1)]
 
 
 def draw_curve(
@@ -20,13 +30,11 @@ def draw_curve(
 ) -> None:
     """At each step the curve reaches as far as that step's entry in `stops`. A value that is not
     finite leaves a gap."""
-    from matplotlib.ticker import MaxNLocator
-
     left, top, right, bottom = frame
     ys = np.array(values, dtype=float).clip(-1e300, 1e300)
     known = np.isfinite(values)
     low, high = ys[known].min(initial=0), ys[known].max(initial=100 if unit == "%" else 0)
-    ticks = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high if high > low else 1)
+    ticks = _ticks(low, high if high > low else 1, 4, (1, 2, 2.5, 5, 10))
     last = max(len(values), 2)
 
     def place(point: int, value: float) -> Point:
@@ -39,7 +47,7 @@ def draw_curve(
         scene.text(
             left - 8, y, f"{tick:.4g}{unit}", color=colors.MUTED, align="right", width=left - 8
         )
-    counts = MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]).tick_values(1, last)
+    counts = _ticks(0, max(last, 6), 6, (1, 2, 5, 10))
     for count in {1, *(int(count) for count in counts if 1 + last / 12 < count <= last)}:
         x, _ = place(count - 1, 0)
         scene.text(x, bottom + 16, str(count), color=colors.MUTED, align="center")

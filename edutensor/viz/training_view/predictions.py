@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,10 +123,13 @@ class Evaluator:
                 )
         scene.box(left, 40, _SIDE, height, edge=colors.FAINT)
         shares = (self.data - self.low) / (self.high - self.low)
-        for at in np.linspace(0, len(shares) - 1, min(len(shares), _MOST_POINTS)).astype(int):
+        chosen = np.linspace(0, len(shares) - 1, min(len(shares), _MOST_POINTS)).astype(int)
+        # All outlines go under all points, or only outlines would show where they are dense.
+        for is_outline, at in product((True, False), chosen):
             (across, up), (x, y), label = shares[at], self.data[at], int(self.labels[at])
             hover = f"({x:.3g}, {y:.3g}) is of class {label}"
-            _draw_marker(scene, (left + _SIDE * across, 40 + height * (1 - up)), label, hover)
+            place = left + _SIDE * across, 40 + height * (1 - up)
+            _draw_marker(scene, place, label, None if is_outline else hover, is_outline)
         for order, label in enumerate(np.unique(self.labels)[: len(colors.SERIES)].astype(int)):
             _draw_marker(scene, (left + 6 + 80 * order, 420), label, None)
             scene.text(left + 16 + 80 * order, 420, f"class {label}", width=62)
@@ -157,11 +161,13 @@ def _on_host(tensor: Tensor) -> NDArray[Any]:
     return elements(tensor._array).copy()
 
 
-def _draw_marker(scene: Scene, at: Point, label: int, hover: str | None) -> None:
+def _draw_marker(
+    scene: Scene, at: Point, label: int, hover: str | None, is_outline: bool = False
+) -> None:
     """Each class has a shape as well as a colour."""
     kind = label % len(colors.SERIES)
     corners, turn = [(10, 0), (3, -0.25), (4, 0.125), (4, 0), (3, 0.25)][kind]
-    radius = 4.5 if corners > 4 else 6
+    radius = (3.5 if corners > 4 else 5) + 1.5 * is_outline
     angles = 2 * np.pi * (turn + np.arange(corners) / corners)
     outline = [(at[0] + radius * math.cos(a), at[1] + radius * math.sin(a)) for a in angles]
-    scene.polygon(outline, fill=colors.SERIES[kind], edge=colors.PAPER, hover=hover)
+    scene.polygon(outline, fill=colors.PAPER if is_outline else colors.SERIES[kind], hover=hover)

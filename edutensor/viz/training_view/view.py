@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import sys
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
@@ -13,16 +12,15 @@ import numpy as np
 from edutensor.autograd.modes import no_grad
 from edutensor.autograd.variable import is_tensor
 from edutensor.viz.player import SteppedView
-from edutensor.viz.player.display import Display
 from edutensor.viz.scene import Scene, colors
 from edutensor.viz.training_view.curves import draw_curve
 from edutensor.viz.training_view.predictions import Evaluation, Evaluator
+from edutensor.viz.training_view.preview import Preview
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 _MOST_STEPS = 40
-_REDRAW_SECONDS = 0.25
 
 
 def training(
@@ -50,7 +48,7 @@ class TrainingView(SteppedView):
         self._losses: list[float] = []
         self._accuracies: list[float | None] = []
         self._evaluations: list[Evaluation] = []
-        self._preview: _Preview | None = None
+        self._preview: Preview | None = None
         self._describe_points(_MOST_STEPS)
 
     def add(self, loss: SupportsFloat, accuracy: SupportsFloat | None = None) -> None:
@@ -61,13 +59,14 @@ class TrainingView(SteppedView):
             share = None if accuracy is None else float(accuracy)
             if share is not None and not 0 <= share <= 1:
                 raise ValueError(f"accuracy is a share from 0 to 1, not {share:g}. Divide by 100?")
-            if self._evaluator:
-                self._evaluations.append(self._evaluator.evaluate())
-                share = self._evaluations[-1].accuracy if share is None else share
+            evaluations = [self._evaluator.evaluate()] if self._evaluator else []
+        share = evaluations[0].accuracy if evaluations and share is None else share
+        preview, count = self._previewing(), len(self._losses)
+        # The losses say how many points there are, so an interrupt here leaves none half added.
+        self._evaluations[count:], self._accuracies[count:] = evaluations, [share]
         self._losses.append(loss)
-        self._accuracies.append(share)
         self._describe_points(_MOST_STEPS)
-        if preview := self._previewing():
+        if preview:
             preview.changed()
 
     def _describe_points(self, most: int) -> None:
@@ -102,6 +101,7 @@ class TrainingView(SteppedView):
             self._evaluator.draw(scene, 540, [self._evaluations[point] for point in self._points])
             right = 500
         shares = [np.nan if each is None else 100 * each for each in self._accuracies]
+        shares = shares[: len(self._losses)]
         both = self._evaluator is not None or not np.isnan(shares).all()
         frame = (76, 40, right, 190 if both else 396)
         draw_curve(scene, frame, "loss", self._losses, self._points, colors.SERIES[0])
@@ -110,55 +110,21 @@ class TrainingView(SteppedView):
             draw_curve(scene, frame, "accuracy", shares, self._points, colors.SERIES[3], "%")
         return scene
 
-    def _previewing(self) -> _Preview | None:
+    def _previewing(self) -> Preview | None:
+        """Each run of a cell that adds points gets a picture of its own."""
         ipython = sys.modules.get("IPython")
-        if not self._preview and hasattr(shell := ipython and ipython.get_ipython(), "kernel"):
-            self._preview = _Preview(self, shell)
+        shell = ipython and ipython.get_ipython()
+        if hasattr(shell, "kernel") and not (self._preview and self._preview.is_open):
+            self._preview = Preview(self._as_it_is, shell)
         return self._preview
+
+    def _as_it_is(self, most: int = _MOST_STEPS) -> TrainingView:
+        """A copy with all the points so far, even if an interrupt cut the last `add` short."""
+        view = copy.copy(self)
+        view._describe_points(most)
+        return view
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         if self._preview:
-            self._preview.close()
-            self._preview = None
-        # Under a slider the view must stay as it is, whatever is added later.
-        return SteppedView._repr_mimebundle_(copy.copy(self), include, exclude)
-
-
-class _Preview:
-    """The newest step, redrawn in place while the loop runs. It changes a widget and no output,
-    so the cell's saved outputs are the same on every run."""
-
-    def __init__(self, view: TrainingView, shell: Any) -> None:
-        import ipywidgets
-        from IPython.display import display
-
-        from edutensor.viz.player.widget import widget_form
-
-        self.view, self.shell = view, shell
-        self.widget = ipywidgets.HTML()
-        self.due, self.stale = 0.0, False
-        display(widget_form(self.widget) | {"text/plain": "Training…"}, raw=True)  # type: ignore[no-untyped-call]
-
-    def changed(self) -> None:
-        if not self.stale:  # Whatever is skipped now is drawn when the cell ends.
-            self.stale = True
-            self.shell.events.register("post_execute", self.redraw)
-        if time.monotonic() >= self.due:
-            self.redraw()
-
-    def redraw(self) -> None:
-        self._settle()
-        newest = copy.copy(self.view)
-        newest._describe_points(1)
-        display = Display(newest)
-        self.widget.value = display.cue(0) + display.picture()
-        self.due = time.monotonic() + _REDRAW_SECONDS
-
-    def close(self) -> None:
-        self._settle()
-        self.widget.value = ""
-
-    def _settle(self) -> None:
-        if self.stale:
-            self.stale = False
-            self.shell.events.unregister("post_execute", self.redraw)
+            self._preview.close(keep=False)
+        return SteppedView._repr_mimebundle_(self, include, exclude)

@@ -1,0 +1,73 @@
+"""A row for each module, on a device that holds a model with more tensors than there are rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from edutensor.recording.log import Log
+from edutensor.recording.units import size_text
+from edutensor.viz.captions.event_groups import runs
+from edutensor.viz.captions.modules import grouped, owner_of
+from edutensor.viz.captions.storage_labels import ROLE_COLORS
+from edutensor.viz.scene import Point, Scene, colors
+
+_MOST_MODULES = 11
+_FEW_TENSORS = 14
+_ROLES = ("parameter", "buffer", "optimizer state", "gradient", "")
+
+
+class ModuleRows:
+    """`modules` has each storage's module, and `lifetime` gives the steps between two moments."""
+
+    def __init__(
+        self,
+        log: Log,
+        device: str,
+        modules: dict[int, str],
+        lifetime: Callable[[int | None, int | None], range],
+    ) -> None:
+        here = {n: log.storages[n] for n in modules if log.storages[n].device == device}
+        owned = {n for n, storage in here.items() if owner_of(storage.name, storage.role)}
+        # A variable keeps a row of its own, whichever layer made it.
+        members = [n for n, storage in here.items() if n in owned or not storage.name]
+        weights: Counter[str] = Counter()
+        for number in members if len(owned) > _FEW_TENSORS else ():
+            weights[modules[number]] += here[number].nbytes
+        groups = grouped(weights, _MOST_MODULES)
+        self.row_of = {n: groups[modules[n]] for n in members if groups}
+        """The name of the row that holds each of these storages."""
+        steps = len(lifetime(None, None))
+        self.sizes = defaultdict[str, np.typing.NDArray[np.int64]](
+            lambda: np.zeros((steps, len(_ROLES)), np.int64)
+        )
+        """For each row: its bytes at each step, by role."""
+        for number, name in self.row_of.items():
+            storage = here[number]
+            alive, role = lifetime(storage.born, storage.died), _ROLES.index(storage.role)
+            self.sizes[name][alive.start : alive.stop, role] += min(storage.nbytes, 1 << 48)
+
+    def draw(
+        self, scene: Scene, name: str, at: Point, width: float, height: float, lit: list[int]
+    ) -> None:
+        """A row with a bar, which is to scale with those of the others."""
+        (x, y), sizes = at, self.sizes[name]
+        top, named = y - height / 2, min(190, (width - 100) * 0.6)
+        scene.box(x, top, width, height, fill=colors.PAPER, edge=colors.FAINT, radius=4)
+        if lit:
+            scene.box(x, top, width, height, fill=colors.MARKER, radius=4, steps=lit)
+        scene.text(x + 8, y, name, bold=True, width=named - 12)
+        most = max(1, *(each.sum(axis=1).max() for each in self.sizes.values()))
+        scale = (width - named - 88) / most
+        for by_role, steps in runs(map(tuple, sizes.tolist())):
+            parts = [
+                (
+                    nbytes * scale,
+                    ROLE_COLORS[role],
+                    f"{role or 'other tensors'}: {size_text(nbytes)}",
+                )
+                for role, nbytes in zip(_ROLES, by_role, strict=True)
+            ]
+            scene.bar(x + named, top + 4, height - 8, parts, steps=steps)
+            total = size_text(sum(by_role))
+            scene.text(x + width - 6, y, total, align="right", width=76, steps=steps)
