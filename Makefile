@@ -19,15 +19,18 @@ demo: $(VENV)/.installed
 test: $(VENV)/.has-test
 	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg $(TESTS)
 
-# Needs Chromium and Oclgrind on the PATH.
+# Needs Chromium, Firefox and Oclgrind on the PATH.
 test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev
 	$(BIN)/python -m pytest -q -m slow tests
 
-lint: $(VENV)/.has-test $(VENV)/.has-dev
+# Needs Node, for the player's script.
+lint: $(VENV)/.has-test $(VENV)/.has-dev node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx eslint
+	npx tsc
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks
@@ -40,6 +43,10 @@ gallery: $(VENV)/.installed
 
 reference: $(VENV)/.installed
 	$(BIN)/python scripts/reference.py
+
+node_modules: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

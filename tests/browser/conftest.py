@@ -1,12 +1,12 @@
 import pytest
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
     # Imported here, so that the quick tests can be collected where Playwright is not installed.
-    from tests.browser.lab import chromium
+    from tests.browser.lab import launch
 
-    with chromium() as browser:
+    with launch(request.param) as browser:
         yield browser
 
 

@@ -1,4 +1,4 @@
-"""A real JupyterLab on 127.0.0.1 and a real Chromium, for tests, benchmarks and screenshots."""
+"""A real JupyterLab on 127.0.0.1 and a real browser, for tests, benchmarks and screenshots."""
 
 import json
 import os
@@ -23,11 +23,15 @@ PATIENCE = 90
 
 
 @contextmanager
-def chromium():
-    """The Chromium on the PATH, or else the one that `playwright install chromium` fetched."""
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+def launch(name="chromium"):
+    """The Chromium or the Firefox that is on the PATH."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path)
+        if name == "firefox":
+            path = shutil.which("firefox-esr") or shutil.which("firefox")
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        else:
+            path = shutil.which("chromium") or shutil.which("chromium-browser")
+            browser = playwright.chromium.launch(executable_path=path)
         yield browser
         browser.close()
 
@@ -48,7 +52,6 @@ def jupyter_lab(browser, folder, python=sys.executable):
     settings = folder / ".JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True, exist_ok=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
-    (settings / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
     log = folder / ".log"
     with log.open("w") as output:
         server = subprocess.Popen(
@@ -77,7 +80,7 @@ class Lab:
         self.numbers = count()
 
     @contextmanager
-    def notebook(self, *cells, theme="light"):
+    def notebook(self, *cells):
         """Open a new notebook of these cells at a projector's size. None of them has run yet."""
         name = f"notebook{next(self.numbers)}"
         kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -85,40 +88,59 @@ class Lab:
             cells=list(map(nbformat.v4.new_code_cell, cells)), metadata={"kernelspec": kernel}
         )
         nbformat.write(content, self.folder / f"{name}.ipynb")
-        page = self.browser.new_page(viewport=PROJECTOR, color_scheme=theme)
+        with self.open(name) as notebook:
+            yield notebook
+
+    @contextmanager
+    def open(self, name):
+        """Open a notebook that is in the folder, with a fresh kernel."""
+        page = self.browser.new_page(viewport=PROJECTOR)
         page.set_default_timeout(1000 * PATIENCE)
-        page.goto(f"{self.url}lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")
+        page.goto(
+            f"{self.url}lab/workspaces/w{next(self.numbers)}/tree/{name}.ipynb?token={self.token}"
+        )
         page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
             "?.connectionStatus === 'connected'"
         )
         expect(page.locator("#jupyterlab-splash")).to_have_count(0, timeout=1000 * PATIENCE)
         try:
-            yield Notebook(page)
+            yield Notebook(page, name)
         finally:
             page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             page.close()
 
 
 class Notebook:
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, page, name):
+        self.page, self.name = page, name
 
-    def run(self, index):
-        """Run a cell to its end, and return its output area."""
+    def command(self, name):
+        self.page.evaluate("async name => { await jupyterapp.commands.execute(name) }", name)
+
+    def output(self, index):
         self.page.evaluate(
-            """async index => {
-                jupyterapp.shell.currentWidget.content.activeCellIndex = index;
-                await jupyterapp.commands.execute("notebook:run-cell");
-            }""",
+            "async index => { await jupyterapp.shell.currentWidget.content.scrollToItem(index) }",
             index,
         )
         return self.page.locator(f'[data-windowed-list-index="{index}"] .jp-OutputArea')
 
-    def show(self, index):
-        """Run a cell that ends in a view, and scroll that to the top of the window."""
-        output = self.run(index)
-        for part in (".edutensor-picture", ".edutensor-sentence"):  # each is drawn in its own time
-            output.locator(f"{part}, [data-mime-type$=stderr]").first.wait_for()
+    def run(self, index):
+        """Run a cell to its end, and return its output area."""
+        self.page.evaluate(
+            "index => { jupyterapp.shell.currentWidget.content.activeCellIndex = index }", index
+        )
+        self.command("notebook:run-cell")
+        return self.output(index)
+
+    def player(self, index):
+        """The page of the view that a cell shows, scrolled to the top of the window."""
+        output = self.output(index)
+        player = output.frame_locator("iframe")
+        player.locator("#frame svg").wait_for()
         output.evaluate("output => output.scrollIntoView()")
-        return output
+        return player
+
+    def show(self, index):
+        self.run(index)
+        return self.player(index)

@@ -1,9 +1,8 @@
-"""Reading what a page shows. An area is a Playwright page, or a part of one."""
-
-from contextlib import contextmanager
+"""Reading what a page shows. An area is a Playwright page, or the iframe of a cell."""
 
 _FAULTS = """picture => {
     const boxes = [...picture.querySelectorAll("svg text")]
+        .filter(text => !text.closest('[style*="display: none"]'))
         .map(text => ({text, box: text.getBoundingClientRect()}))
         .filter(({box}) => box.width);
     const faults = [];
@@ -24,53 +23,29 @@ _FAULTS = """picture => {
     return faults;
 }"""
 
-_WATCH = """area => {
-    const cued = picture => [...area.querySelectorAll("style")]
-        .some(style => style.textContent.includes(`#${picture.id} :is(`));
-    const state = () => [...area.querySelectorAll(".edutensor-picture")]
-        .filter(picture => picture.offsetHeight)
-        .map(picture => picture.querySelector(".sheet").ariaLabel + (cued(picture) ? ", cued" : ""))
-        .join(" and ");
-    area.states = [];
-    new MutationObserver(() => area.states.push(state()))
-        .observe(area, {subtree: true, childList: true, attributes: true});
-}"""
-
-
-@contextmanager
-def states(area):
-    """Lists, after every change to the page, the pictures that show and whether each has a cue."""
-    area.evaluate(_WATCH)
-    seen = []
-    yield seen
-    seen += area.evaluate("area => area.states")
-
 
 def on_screen(area):
     """The labels that are not hidden."""
-    return area.locator("svg text:visible").all_text_contents()
-
-
-def sentence(area):
-    return area.locator(".edutensor-sentence")
-
-
-def catch_step(area, step):
-    """Wait for a step that Play passes through. `expect` looks too seldom to be sure of it."""
-    area.page.wait_for_function(
-        "([area, words]) => area.innerText.includes(words)",
-        arg=[area.element_handle(), f"Step {step} of"],
+    return area.locator("#stage").evaluate(
+        """stage => [...stage.querySelectorAll("svg text")]
+            .filter(text => !text.closest('[style*="display: none"]'))
+            .map(text => text.textContent)"""
     )
 
 
-def picture(area):
-    return area.locator(".edutensor-picture:visible")
+def sentence(area):
+    return area.locator("#sentence")
 
 
 def press(area, name):
-    area.get_by_role("button", name=name).click()
+    area.get_by_role("button", name=name, exact=True).click()
+
+
+def target(area, words):
+    """A box or a line of code that can be clicked."""
+    return area.locator("#stage").get_by_role("button", name=words).first
 
 
 def faults(area):
     """Labels that overlap, leave the frame or are tiny, as the browser really lays them out."""
-    return picture(area).evaluate(_FAULTS)
+    return [x for pane in ("#frame", "#sidebar") for x in area.locator(pane).evaluate(_FAULTS)]

@@ -22,7 +22,7 @@ def test_the_outputs_of_views_are_the_same_on_every_run(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
     NotebookClient(notebook, kernel_name="python3").execute()
     forms = set(notebook.cells[2].outputs[0].data)
-    assert forms == {"text/plain", "image/png", "application/vnd.jupyter.widget-view+json"}
+    assert forms == {"text/plain", "text/html"}
 
     def nbval(text):
         (tmp_path / "views.ipynb").write_text(text, encoding="utf-8")

@@ -1,7 +1,7 @@
 """Which module a tensor or an event belongs to, and how to sum many modules up in a few rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from edutensor.recording.log import Event, Log
 
@@ -65,6 +65,15 @@ def grouped(weights: Mapping[str, int], most: int) -> dict[str, str]:
     kept = {group for group, _ in totals.most_common(most - (len(totals) > most))}
     rest = f"{len(totals) - len(kept)} others"
     return {path: name(path) if name(path) in kept else rest for path in weights}
+
+
+def grouped_evenly(paths: Sequence[str], most: int) -> dict[str, str]:
+    """Like `grouped`, but all are cut at one depth, so that like is set beside like."""
+    for depth in range(max((path.count(".") for path in paths), default=0) + 1, 1, -1):
+        groups = {path: ".".join(path.split(".")[:depth]) for path in paths}
+        if len(set(groups.values())) <= most:
+            return groups
+    return grouped(dict.fromkeys(paths, 1), most)
 
 
 def modules_of_storages(log: Log) -> dict[int, str]:

@@ -10,7 +10,7 @@ from edutensor.recording.core import Recording
 from edutensor.recording.log import BackwardPass, Log, Source
 from edutensor.recording.units import count
 from edutensor.viz.captions.event_groups import at_line, log_of, subsample
-from edutensor.viz.captions.modules import grouped, owner_of
+from edutensor.viz.captions.modules import grouped_evenly, owner_of
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.tensor_facts import norm
 from edutensor.viz.panels.frames import draw_code, empty_scene
@@ -51,7 +51,7 @@ class GradientsView(SteppedView):
         leaves = [tensor for each in passes for tensor, _ in each.stored]
         leaves.sort(key=lambda tensor: first_uses.get(tensor, len(log.events)))
         paths = {tensor: _layer_of(log, tensor) for tensor in leaves}
-        groups = grouped(dict.fromkeys(paths.values(), 1), _MOST_LAYERS)
+        groups = grouped_evenly(list(paths.values()), _MOST_LAYERS)
         self._layers = list(dict.fromkeys(groups[path] for path in paths.values()))
         self._passes = []
         for each in passes:

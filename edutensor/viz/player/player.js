@@ -297,6 +297,7 @@ function inspect(target) {
   );
   inspector.hidden = false;
   resize();
+  if (root.classList.contains("narrow")) inspector.scrollIntoView({ block: "nearest" });
 }
 
 function closeInspector() {
@@ -350,7 +351,7 @@ function drawThumbnail({ rows, columns, channels, low, high, levels }) {
 function find() {
   const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const hits = data.pages.flatMap((each, index) => {
-    const place = each.name.toLowerCase();
+    const place = trail(index).map((outer) => data.pages[outer].name).join(" ").toLowerCase();
     return each.words
       .map(([target, words]) => ({ index, target, words, lower: words.toLowerCase() }))
       .filter(({ lower }) => terms.some((term) => lower.includes(term)))
@@ -360,8 +361,8 @@ function find() {
   const exact = (lower) => terms.filter((term) => lower.split(/[\s=(),]+/).includes(term)).length;
   hits.sort((a, b) => exact(b.lower) - exact(a.lower));
   const rows = hits.slice(0, 50).map(({ index, target, words }) => {
-    const place = data.pages[index].parent === null ? "" : ` in ${data.pages[index].name}`;
-    return make("button", { onclick: () => reveal(index, target) }, words, make("small", {}, place));
+    const place = trail(index).slice(1).slice(-2).map((outer) => data.pages[outer].name).join(" › ");
+    return make("button", { onclick: () => reveal(index, target) }, words, make("small", {}, place && ` in ${place}`));
   });
   const note = hits.length ? `and ${hits.length - rows.length} more` : "Nothing has that name.";
   element("found").replaceChildren(...rows, hits.length && rows.length === hits.length ? "" : make("small", {}, note));
