@@ -114,17 +114,17 @@ class Locator:
 
 
 def short_names(files: Iterable[str]) -> dict[str, str]:
-    """What to call each file. A notebook's cell needs a name only beside others."""
+    """What to call each file. A notebook's cell needs a name only beside other cells."""
     names = dict.fromkeys(files, "")
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     numbers = getattr(getattr(shell, "compile", None), "_filename_map", {})
+    cells = [file for file in names if file in numbers or not os.path.isfile(file)]
     bases = Counter(map(os.path.basename, names))
-    for order, file in enumerate(names, 1):
-        if file not in numbers and os.path.isfile(file):
-            path = Path(file)
-            names[file] = path.name if bases[path.name] == 1 else f"{path.parent.name}/{path.name}"
-        elif len(names) > 1:
-            names[file] = f"cell [{numbers[file]}]" if file in numbers else f"source {order}"
+    for file in names.keys() - cells:
+        path = Path(file)
+        names[file] = path.name if bases[path.name] == 1 else f"{path.parent.name}/{path.name}"
+    for order, file in enumerate(cells if len(cells) > 1 else (), 1):
+        names[file] = f"cell [{numbers[file]}]" if file in numbers else f"source {order}"
     return names
 
 

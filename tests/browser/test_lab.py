@@ -25,11 +25,11 @@ loss.backward()""",
     "names": """viz.strides(**{"<script>'&amp;": et.ones(1), '$x_1$': et.ones(1)})""",
     "imports": "import sys; 'matplotlib' in sys.modules",
     "widget": "import ipywidgets\nipywidgets.VBox([view.at(0).widget()])",
-    "what if": """@viz.what_if(x=[3.0, 5.0])
-def square(x):
+    "what if": """def square(x):
     with et.record() as rec:
         y = et.tensor(x) ** 2
-    return viz.graph(rec)""",
+    return viz.graph(rec)
+viz.what_if(square, x=[3.0, 5.0])""",
     "progress": "progress = viz.training()",
     "loop": "for epoch in range(30):\n    progress.add(1 / (1 + epoch))",
     "interrupted": "for epoch in range(7):\n    progress.add(1.0)\nraise KeyboardInterrupt",

@@ -38,7 +38,7 @@ def test_any_cell_can_be_run_again_after_any_other(lesson):
 
 def test_the_gradients_of_lesson_one_stay_30_and_10_after_its_debugging_cell():
     notebook = notebook_of(1)
-    for text in ("viz.graph(forward)", "buggy_step", "viz.graph(rec)"):
+    for text in ("viz.graph(forward)", "buggy_step", "\nviz.graph(rec)"):
         notebook.run(cell_with(text, 1))
     assert (notebook["w"].grad.item(), notebook["b"].grad.item()) == (30, 10)
 

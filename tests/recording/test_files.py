@@ -78,7 +78,7 @@ def test_a_file_that_an_editor_has_saved_again_opens(encoding, path):
         (b'{"traceEvents": []}', "JSON of another kind"),
         (b"[" * 100_000, "nested too deeply"),
         (b'{"format": "edutensor recording", "version": 1, "eve', "damaged: it is not whole"),
-        (b'{"format": "edutensor recording", "version": 2, "new": 0}', "format 2, from a newer"),
+        (b'{"format": "edutensor recording", "version": 3, "new": 0}', "format 3, from a newer"),
         (b'{"format": "edutensor recording"}', "version is not a version number"),
         (
             b'{"format": "edutensor recording", "version": 1, "events": [{}]}',

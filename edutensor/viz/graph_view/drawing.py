@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any
 
@@ -26,7 +26,7 @@ _HEIGHT = 42
 _PAD = 9
 _TOP = 44
 _OPENER = 20
-_WIDEST = 380
+_WIDEST = 420
 
 
 class Drawing:
@@ -255,16 +255,23 @@ class Drawing:
         ]
         for order, (first, box, text) in enumerate(alarms):
             later = [index for index, other, _ in alarms[order + 1 :] if other is box]
-            steps = range(first, later[0]) if later else since(first)
+            steps: Sequence[int] = range(first, later[0] if later else len(self.sequence.steps))
             (x, y), width = self.corners[box], self.widths[box]
             color = colors.ERROR if "NaN" in text else colors.WARNING
             scene.box(x, y, width, _HEIGHT, edge=color, thickness=3.5, radius=5, steps=steps)
             tag = min(measure(text, 12, bold=True) + 8, width)
+            steps = [index for index in steps if not self._has_number_at(index, y + _HEIGHT)]
             scene.box(x, y + _HEIGHT, tag, 15, fill=color, radius=3, steps=steps)
             at = x + 4, y + _HEIGHT + 7
             scene.text(
                 *at, text, size=12, bold=True, color=colors.PAPER, width=tag - 7, steps=steps
             )
+
+    def _has_number_at(self, index: int, y: float) -> bool:
+        """Whether an arriving gradient takes the room under the boxes that end at `y`."""
+        step = self.sequence.steps[index]
+        route = self.routes.get(step.link) if step.link and step.arriving else None
+        return route is not None and abs(route[0][1] - y) < 15
 
     def _draw_gradients(self, scene: Scene) -> None:
         """The gradient that is on its way at each step: an arrow back, and its number."""

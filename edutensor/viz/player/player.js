@@ -243,17 +243,17 @@ function bringIntoSight(x, y) {
 
 let dragged = 0; // how far the pointer has moved since it went down
 frame.onpointerdown = () => (dragged = 0);
-frame.onpointermove = (event) => {
+frame.addEventListener("pointermove", (event) => {
   if (event.buttons !== 1 || event.pointerType !== "mouse") return; // a finger scrolls by itself
   dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
   frame.scrollBy(-event.movementX, -event.movementY);
-};
-frame.onwheel = (event) => {
+});
+frame.addEventListener("wheel", (event) => {
   if (!event.ctrlKey && !event.metaKey) return;
   event.preventDefault();
   const { left, top } = frame.getBoundingClientRect();
   zoomTo(scale * Math.exp(-event.deltaY / 400), event.clientX - left, event.clientY - top);
-};
+});
 
 // Clicking on boxes and lines
 
@@ -436,7 +436,7 @@ function followTheme() {
   // How JupyterLab, Colab and VS Code say that the theme is dark.
   const signs = '[data-jp-theme-light="false"], [theme="dark"], .vscode-dark';
   const [system, outside] = [matchMedia("(prefers-color-scheme: dark)"), host?.ownerDocument];
-  const apply = () => root.classList.toggle("dark", outside ? !!host.closest(signs) : system.matches);
+  const apply = () => root.classList.toggle("dark", host ? !!host.closest(signs) : system.matches);
   system.onchange = apply;
   for (const node of outside ? [outside.documentElement, outside.body] : []) {
     new MutationObserver(apply).observe(node, { attributes: true });

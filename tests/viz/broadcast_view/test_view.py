@@ -66,3 +66,8 @@ def test_the_sum_is_the_librarys_own_where_numpy_would_promote_otherwise():
     assert (a + b).tolist() == [44]
     assert "44" in labels(view, view.steps - 1)
     assert "300" not in labels(view, view.steps - 1)
+
+
+def test_operands_on_two_devices_are_refused_as_by_add():
+    with pytest.raises(RuntimeError, match="same device"):
+        viz.broadcast(et.ones(2), et.ones(2, device="sim:0"))

@@ -180,3 +180,14 @@ def test_a_ninth_line_takes_the_row_of_the_rest():
         exec("\n".join(f"et.ones({n}).to('sim:0')" for n in range(1, 10)))
     assert "1 other line" not in labels(viz.conversions(rec))
     assert "1 (4 B)" in labels(viz.conversions(rec))
+
+
+def test_different_labels_are_no_repeated_upload_and_hidden_casts_are_counted():
+    with et.record() as rec:
+        for label in range(12):
+            et.tensor([label]).to("sim:0")
+        et.ones(4, dtype=et.float16) + et.ones(4)
+        et.tensor(np.ones(3), dtype=et.float32)
+    text = viz.conversions(rec).text()
+    assert "12 transfers and 2 casts" in text
+    assert "Hidden float32" in text and "Repeated upload" not in text

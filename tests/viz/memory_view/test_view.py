@@ -144,3 +144,12 @@ def test_namesakes_in_a_sentence_are_counted():
         (x * x).sum().backward()
     view = viz.memory(rec)
     assert any("frees 32 B of 2 × gradient of x." in view.text(n) for n in range(view.steps))
+
+
+def test_a_leak_names_the_line_that_holds_on():
+    model, history = et.nn.Linear(64, 64), []
+    with et.record() as rec:
+        for _ in range(5):
+            loss = model(et.randn(32, 64)).tanh().sum()
+            history.append(loss)
+    assert "(history.append(loss)), which keeps 5 results" in viz.memory(rec).text()

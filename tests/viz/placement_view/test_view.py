@@ -5,6 +5,7 @@ from edutensor import viz
 from edutensor.viz.scene import colors
 from edutensor.viz.scene.marks import Shape
 from tests.recording import programs
+from tests.viz import models
 from tests.viz.legibility import assert_legible, hovers, labels
 
 
@@ -103,3 +104,8 @@ def test_a_storage_has_the_shape_of_the_tensor_that_names_it():
     assert ["bias.grad", "gradient", "float32 (4,)"] in [
         r[1:4] for r in view._table(view.steps - 1)
     ]
+
+
+def test_a_large_model_is_grouped_by_module_and_no_weight_is_other():
+    rows = viz.placement(models.transformer_step("sim:0", layers=8)).text().splitlines()
+    assert sum(" blocks." in row and row.endswith("198 KiB") for row in rows) >= 7

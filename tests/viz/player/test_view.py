@@ -88,8 +88,9 @@ def test_awkward_names_stay_text(tmp_path):
 
 def test_the_html_file_needs_no_network(tmp_path):
     Counting().save(tmp_path / "view.html")
-    addresses = re.findall(r"https?://[^\"]*", (tmp_path / "view.html").read_text("utf-8"))
-    assert set(addresses) == {"http://www.w3.org/2000/svg"}
+    page = (tmp_path / "view.html").read_text("utf-8")
+    assert not re.findall("https?://", page)
+    assert "default-src 'none'" in page
 
 
 def test_a_gif_has_a_frame_for_each_step(tmp_path):

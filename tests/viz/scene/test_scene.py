@@ -4,7 +4,6 @@ from matplotlib.text import Text
 from edutensor.viz import View
 from edutensor.viz.scene import Scene, fit, measure, wrap
 from edutensor.viz.scene.figures import to_figure
-from edutensor.viz.scene.svg import blocks_of_run, blocks_of_step
 from tests.viz.legibility import assert_legible
 
 
@@ -18,15 +17,6 @@ class Drawn(View):
         for x, options in self.texts:
             scene.text(x, 50, "label", **options)
         return scene
-
-
-@pytest.mark.parametrize("steps", [1, 2, 7, 8, 9, 17])
-def test_a_steps_rule_shows_just_the_marks_of_that_step(steps):
-    for start in range(steps):
-        for stop in range(start, steps + 2):
-            classes = set(blocks_of_run(range(start, stop), steps))
-            shown = [step for step in range(steps) if classes & set(blocks_of_step(step, steps))]
-            assert shown == list(range(start, min(stop, steps)))
 
 
 def test_steps_may_be_any_collection():

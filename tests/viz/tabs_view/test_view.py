@@ -2,20 +2,20 @@ import subprocess
 import sys
 
 from edutensor import viz
-from edutensor.viz.player.widget import Player
-from tests.viz import programs
+from tests.viz import models, programs
+from tests.viz.legibility import labels
 
 NAMES = ("graph", "placement", "conversions", "memory", "timeline")
 
 
-def test_every_tab_opens_and_the_end_is_the_end_of_each():
-    view = viz.tabs(programs.two_devices())
-    player = Player(view._pages(), view.steps - 1, 1000)
-    assert player.tabs.options == NAMES
-    for name in NAMES[::-1]:
-        player.tabs.value = name
-        assert player.display.view._title == name
-        assert player.slider.value == player.slider.max == player.display.view.steps - 1
+def test_there_is_a_tab_for_each_view_and_one_for_a_models_gradients():
+    assert tuple(viz.tabs(programs.two_devices())._pages()) == NAMES
+    pages = viz.tabs(models.mlp_step())._pages()
+    assert [make()._title for make in pages.values()] == [*NAMES, "gradients"]
+
+
+def test_tabs_take_a_depth():
+    assert " = Sequential" in labels(viz.tabs(models.mlp_step(), depth=0))
 
 
 def test_a_view_that_declines_says_why_in_its_tab(monkeypatch):
@@ -23,9 +23,7 @@ def test_a_view_that_declines_says_why_in_its_tab(monkeypatch):
         raise ValueError("Too much to draw.")
 
     monkeypatch.setitem(vars(viz), "memory", decline)
-    player = Player(viz.tabs(programs.diamond())._pages(), 0, 1000)
-    player.tabs.value = "memory"
-    assert "Too much to draw." in player.cue.value
+    assert "Too much to draw." in viz.tabs(programs.diamond())._pages()["memory"]().text()
 
 
 def test_the_magic_is_there_after_a_plain_import_that_loads_no_drawing_library(tmp_path):

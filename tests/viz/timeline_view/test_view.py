@@ -98,3 +98,14 @@ def test_a_copy_between_devices_shows_both_of_its_launches():
     with et.record() as rec:
         x.to("sim:1")
     assert labels(viz.timeline(rec), -2).count("host: launch") == 2
+
+
+def test_a_module_has_the_flops_of_its_forward_and_its_backward():
+    model = et.nn.Sequential(et.nn.Linear(100, 50, bias=False), et.nn.ReLU()).to("sim:0")
+    x = et.ones(10, 100, device="sim:0")
+    with et.record() as rec:
+        model(x).sum().backward()
+    view = viz.timeline(rec)
+    rows = [line.split()[:4] for line in view.text().splitlines()]
+    assert ["sim:0", "0", "200", "k"] in rows  # two products of 2 * 10 * 100 * 50
+    assert "Roofline: FLOPs per second" in labels(view)
