@@ -11,7 +11,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 INTRODUCTION = """# Gallery
 
-One step of each view, with the code that made it. In a notebook each is live, under a slider.
+One step of each view, with the code that made it. In a notebook each shows in a player.
 [Views](views.md) says how to use them. `python scripts/gallery.py` makes this page.
 """
 

@@ -76,7 +76,7 @@ def test_moving_a_module_adds_no_box_for_its_buffers():
 
 
 def test_a_sum_awaits_as_many_gradients_as_there_are_arrows_left():
-    norm, x = nn.LayerNorm(4), et.randn(2, 4, requires_grad=True)
+    norm, x = nn.Sequential(nn.LayerNorm(4)), et.randn(2, 4, requires_grad=True)
     with et.record() as rec:
         h = x + 1
         (h + norm(h)).sum().backward()
