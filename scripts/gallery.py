@@ -66,6 +66,16 @@ viz.graph(step)
         at="Linear (2) passes",
     ),
     Example(
+        "gradients",
+        "Gradients that vanish",
+        """
+deep = nn.Sequential(*(layer for _ in range(8) for layer in (nn.Linear(16, 16), nn.Sigmoid())))
+with et.record() as rec:
+    deep(et.randn(32, 16)).sum().backward()
+viz.gradients(rec)
+""",
+    ),
+    Example(
         "graph-error",
         "What is left after an error",
         """

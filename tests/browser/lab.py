@@ -107,7 +107,7 @@ class Lab:
         try:
             yield Notebook(page, name)
         finally:
-            page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
             page.close()
 
 

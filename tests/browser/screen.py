@@ -1,9 +1,18 @@
 """Reading what a page shows. An area is a Playwright page, or the iframe of a cell."""
 
 _FAULTS = """picture => {
+    // From its letters, because Firefox pads the box of a whole text.
+    const boxOf = text => {
+        const [first, last] = [0, text.getNumberOfChars() - 1].map(i => text.getExtentOfChar(i));
+        const {a: scale, e: x, f: y} = text.getScreenCTM();
+        const width = last.x + last.width - first.x;
+        return new DOMRect(
+            x + scale * first.x, y + scale * first.y, scale * width, scale * first.height);
+    };
     const boxes = [...picture.querySelectorAll("svg text")]
         .filter(text => !text.closest('[style*="display: none"]'))
-        .map(text => ({text, box: text.getBoundingClientRect()}))
+        .filter(text => text.getNumberOfChars())
+        .map(text => ({text, box: boxOf(text)}))
         .filter(({box}) => box.width);
     const faults = [];
     for (const [index, {text, box}] of boxes.entries()) {

@@ -121,8 +121,18 @@ def test_what_if_runs_the_code_again(notebook, expect):
 def test_training_draws_every_run_of_a_loop_to_its_last_point(notebook, expect):
     notebook.run(cell("progress"))
     for name, points in [("loop", 30), ("loop", 60), ("interrupted", 67)]:
-        expect(notebook.run(cell(name))).to_contain_text(f"At point {points}")
-    expect(sentence(notebook.show(cell("trained")))).to_contain_text("Step 67 of 67")
+        expect(sentence(notebook.show(cell(name)))).to_contain_text(f"At point {points}")
+    expect(sentence(notebook.show(cell("trained")))).to_contain_text("Step 40 of 40 At point 67")
+
+
+def test_the_dark_theme_swaps_ink_and_paper(notebook, expect):
+    player = notebook.show(cell("diamond"))
+    notebook.page.evaluate(
+        "jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
+    )
+    expect(player.locator("body")).to_have_css("background-color", "rgb(20, 20, 20)")
+    ink = player.locator("text", has_text="h = x * x").evaluate("t => getComputedStyle(t).fill")
+    assert min(map(int, ink.removeprefix("rgb(").removesuffix(")").split(","))) > 200
 
 
 def test_a_reopened_notebook_steps_and_an_untrusted_one_shows_the_still(lab, expect):
@@ -134,7 +144,7 @@ def test_a_reopened_notebook_steps_and_an_untrusted_one_shows_the_still(lab, exp
         player = reopened.player(1)
         assert_next_shows_h(player, expect)
         target(player, "h = x * x").click()
-        expect(sentence(player)).to_contain_text("Line 3")
+        expect(sentence(player)).to_contain_text("back to x")
 
     edited = nbformat.read(lab.folder / f"{notebook.name}.ipynb", 4)
     edited.cells[0].source += "  # from someone else"
@@ -143,13 +153,3 @@ def test_a_reopened_notebook_steps_and_an_untrusted_one_shows_the_still(lab, exp
         still = untrusted.output(1).get_by_role("img", name="Step 1 of 12")
         expect(still).to_be_visible()
         assert still.evaluate("image => image.decode().then(() => image.naturalWidth)") > 400
-
-
-def test_the_dark_theme_swaps_ink_and_paper(notebook, expect):
-    player = notebook.show(cell("diamond"))
-    notebook.page.evaluate(
-        "jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
-    )
-    expect(player.locator("body")).to_have_css("background-color", "rgb(20, 20, 20)")
-    ink = player.locator("text", has_text="h = x * x").evaluate("t => getComputedStyle(t).fill")
-    assert min(map(int, ink.removeprefix("rgb(").removesuffix(")").split(","))) > 200

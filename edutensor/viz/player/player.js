@@ -216,6 +216,7 @@ function resize() {
   scale = zoom ?? reading;
   setScale(sidebar, isNarrow ? Math.max(0.78, Math.min(1, width / side.width)) : reading);
   setScale(frame, scale);
+  frame.style.width = isNarrow ? "" : `${Math.ceil(scale * main.width) + (scale > down ? 16 : 0)}px`;
   return Math.min(reading, (width - beside * reading - 1) / main.width, down);
 }
 

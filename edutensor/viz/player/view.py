@@ -141,7 +141,7 @@ class SteppedView(ABC):
         return bundle | {"text/html": output.cell_html(self)}
 
     def _pages(self) -> dict[str, Callable[[], SteppedView]]:
-        """The tabs under the slider, this view first."""
+        """The player's tabs, this view first."""
         return {self._title: lambda: self}
 
     @cached_property

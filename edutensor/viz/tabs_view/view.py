@@ -20,7 +20,7 @@ _OTHERS = ("placement", "conversions", "memory", "timeline")
 
 
 def tabs(rec: Recording, depth: int | None = None) -> SteppedView:
-    """Graph, placement, conversions, memory and timeline under one slider.
+    """Graph, placement, conversions, memory, timeline and gradients in one player.
 
     A recording shows this as a cell's last expression. An HTML file holds all the tabs; stills
     and text are those of the graph, whose `depth` this is.
