@@ -351,18 +351,15 @@ class PlacementView(SteppedView):
         )
         names = self._names(number, steps)
         room, wanted = width - 106, max(measure(name, size, bold=True) for name in set(names))
-        # The name matters more than the shape, which is also in the hover text.
-        if (needed := measure(self._form(number), 13)) + min(wanted, 200) + 12 <= room:
-            scene.text(
-                right - 80,
-                y,
-                self._form(number),
-                size=13,
-                color=colors.MUTED,
-                align="right",
-                steps=steps,
-            )
-            room -= needed + 12
+        # The name matters most, then the shape, then the dtype. The hover text has all three.
+        array = self._labels.arrays.get(number)
+        for text in (form(array), str(array.shape)) if array else ():
+            if (needed := measure(text, 13)) + min(wanted, 200) + 12 <= room:
+                scene.text(
+                    right - 80, y, text, size=13, color=colors.MUTED, align="right", steps=steps
+                )
+                room -= needed + 12
+                break
         for name, when in runs([*[None] * steps.start, *names]):
             scene.text(x + 16, y, name, size=size, bold=True, width=room, steps=when)
 
