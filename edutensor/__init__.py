@@ -4,12 +4,12 @@ Write PyTorch-style code, record it, and step through what it did to graph, devi
 Importing this loads no device plugin and no drawing library: each comes when it is first used.
 """
 
-import importlib as _importlib
 import typing as _typing
-from math import inf, nan, pi
+from math import e, inf, nan, pi
 
 from edutensor import absent as _absent
 from edutensor import autograd
+from edutensor import on_demand as _on_demand
 from edutensor.arrays.dtypes import DType as dtype
 from edutensor.arrays.dtypes import bool_ as bool
 from edutensor.arrays.dtypes import float16, float32, float64, int32, int64, uint8
@@ -178,6 +178,7 @@ __all__ = [
     "dot",
     "double",
     "dtype",
+    "e",
     "empty",
     "empty_cache",
     "empty_like",
@@ -312,26 +313,21 @@ __all__ = [
     "zeros_like",
 ]
 
-_PACKAGES = ("course", "datasets", "nn", "optim", "testing", "utils", "viz")
-_FUNCTIONS = {
-    "save": "interop.checkpoints",
-    "load": "interop.checkpoints",
-    "sparse_coo_tensor": "sparse.construction",
-    "sparse_csr_tensor": "sparse.construction",
-}
+__all__ += sorted(_on_demand.TOP_LEVEL.keys() - set(__all__))
 
 if _typing.TYPE_CHECKING:
     from edutensor import course, datasets, nn, optim, testing, utils, viz
     from edutensor.interop.checkpoints import load, save
     from edutensor.sparse.construction import sparse_coo_tensor, sparse_csr_tensor
-else:
 
-    def __getattr__(name):
-        if name in _PACKAGES:
-            return _importlib.import_module(f"edutensor.{name}")
-        if name in _FUNCTIONS:
-            return getattr(_importlib.import_module(f"edutensor.{_FUNCTIONS[name]}"), name)
-        raise _absent.missing("edutensor", name, __dir__())
 
-    def __dir__():
-        return [*globals(), *_PACKAGES, *_FUNCTIONS]
+def __getattr__(name: str) -> _typing.Any:
+    if name in _on_demand.TOP_LEVEL:
+        return _on_demand.load(*_on_demand.TOP_LEVEL[name])
+    if name in _absent.PACKAGES:
+        return _absent.Part(name)
+    raise _absent.missing("edutensor", name, __dir__())
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_on_demand.TOP_LEVEL]

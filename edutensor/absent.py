@@ -1,32 +1,69 @@
 """What is said when a name is not here. It is most likely a name of PyTorch's that we lack."""
 
 from collections.abc import Iterable
+from types import ModuleType
+from typing import Any, NoReturn
 
 _INSTEAD = {
-    "cuda": "Devices go by name: use best_device() or device('gpu'), and .to(device).",
-    "backends": "Devices go by name: use best_device(), and .to(device).",
-    "FloatTensor": "Use tensor(data, dtype=float32).",
-    "DoubleTensor": "Use tensor(data, dtype=float64).",
-    "LongTensor": "Use tensor(data, dtype=int64).",
-    "bfloat16": "The narrowest float is float16.",
-    "clip": "Use clamp.",
-    "concat": "Use cat.",
-    "concatenate": "Use cat.",
+    "bfloat16": "The narrowest float is float16. load widens a file's bfloat16 to float32.",
+    "compile": "Leave the call out: the model gives the same values without it.",
     "copy": "Copy a tensor with .clone(), and a module with copy.deepcopy.",
     "astype": "That is numpy's name: use .to(dtype).",
     "strides": "A tensor has .stride(), which counts elements and not bytes. A layer has .stride.",
-    "einsum": "Write the product with @, transpose and sum.",
-    "index_select": "Index with the tensor: x[index], or x[:, index].",
-    "inference_mode": "Use no_grad().",
-    "linalg": "There are norm, matmul, dot and outer.",
-    "hstack": "Use cat.",
-    "vstack": "Use cat, or stack.",
-    "is_cuda": "Look at .device.",
     "mm": "Write the product with @, also for a sparse matrix.",
     "spmm": "Write the product with @, also for a sparse matrix.",
-    "nelement": "Use .numel().",
-    "scatter_": "Write through an index: x[rows, columns] = values.",
+    "DistributedDataParallel": "nn.DataParallel splits a batch over devices in one process.",
 }
+
+_TOP = (
+    "_C _dynamo _inductor ao compiler distributed export fft func futures fx hub jit library "
+    "masked mps multiprocessing nested onnx overrides package profiler quantization serialization "
+    "signal special types xpu"
+)
+_INNER = (
+    "autograd.forward_ad autograd.functional autograd.profiler cuda.nvtx cuda.profiler "
+    "distributions.constraints distributions.transforms nn.attention nn.parallel.distributed "
+    "nn.utils.parametrizations nn.utils.parametrize nn.utils.prune optim.swa_utils "
+    "utils.benchmark utils.cpp_extension utils.data.distributed utils.dlpack utils.flop_counter "
+    "utils.model_zoo utils.tensorboard"
+)
+PACKAGES = f"{_TOP} {_INNER}".split()
+"""PyTorch's packages that edutensor lacks."""
+
+
+def is_lacking(path: str) -> bool:
+    """Whether a path lies in one of PyTorch's packages that edutensor lacks."""
+    return any(f"{path}.".startswith(f"{top}.") for top in PACKAGES)
+
+
+class Part(ModuleType):
+    """A module, class or function of PyTorch's that can be imported and named, but not used."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(f"torch.{path}")
+        self.__path__: list[str] = []
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("is_available", "is_initialized"):  # so a program takes its other path
+            return lambda: False
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return Part(f"{self.__name__.removeprefix('torch.')}.{name}")
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise NotImplementedError(
+            f"edutensor has no {self.__name__}. It can be imported, so that a program runs as long "
+            "as it does not use it; docs/coming-from-pytorch.md lists what there is. "
+            f"{_INSTEAD.get(self.__name__.rpartition('.')[2], '')}".strip()
+        )
+
+    __call__ = __mro_entries__ = __getitem__ = __iter__ = _refuse
+
+    def __instancecheck__(self, instance: object) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return f"<{self.__name__}, which edutensor lacks>"
 
 
 def missing(owner: str, name: str, present: Iterable[str]) -> AttributeError:

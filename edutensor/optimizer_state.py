@@ -20,9 +20,14 @@ def register(optimizer: Any) -> None:
     _optimizers.add(weakref.ref(optimizer, _optimizers.discard))
 
 
+def optimizers() -> list[Any]:
+    """The optimizers that are alive."""
+    return [each for ref in _optimizers.copy() if (each := ref()) is not None]
+
+
 def of_all_optimizers() -> list[dict[Tensor, Any]]:
     """The `state` of each live optimizer: a dict from a parameter to what is kept for it."""
-    states = [getattr(ref(), "state", None) for ref in _optimizers.copy()]
+    states = [getattr(each, "state", None) for each in optimizers()]
     return [state for state in states if isinstance(state, dict)]
 
 

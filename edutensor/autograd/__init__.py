@@ -5,7 +5,7 @@ Read `graph`, `op`, `walk` and `gradients`. The other modules are special cases.
 
 from typing import TYPE_CHECKING
 
-from edutensor import absent
+from edutensor import absent, on_demand
 from edutensor.autograd.checks import GradcheckError, gradcheck
 from edutensor.autograd.function import Function, FunctionCtx
 from edutensor.autograd.gradients import backward, grad
@@ -20,8 +20,12 @@ __all__ = [
     "grad",
     "gradcheck",
 ]
+_ON_DEMAND = {"Variable": "compat.methods", "set_detect_anomaly": "compat.modes"}
+__all__ += _ON_DEMAND
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
+        if name in _ON_DEMAND:
+            return on_demand.load(_ON_DEMAND[name], name)
         raise absent.missing("autograd", name, __all__)

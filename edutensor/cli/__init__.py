@@ -27,6 +27,7 @@ _COMMANDS = {
     "lab": _Command("open the lessons in JupyterLab", "lessons", "add_lab_arguments", "run_lab"),
     "lessons": _Command("write the lessons into a folder", "lessons"),
     "demo": _Command("train the digits classifier on each device", "demo"),
+    "run": _Command("run a PyTorch program on edutensor, as it is", "run"),
     "doctor": _Command("list the plugins and devices, and say why any is unavailable", "doctor"),
     "check": _Command("run the conformance kit on a device", "check"),
     "new-device": _Command("write a package with a small, working device", "new_device"),

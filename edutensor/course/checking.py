@@ -52,7 +52,7 @@ def exercise(judge: Callable[_Answer, str]) -> Callable[_Answer, str]:
 @contextmanager
 def _usual_settings() -> Iterator[None]:
     """A verdict does not depend on the notebook's settings, and leaves its random numbers alone."""
-    generator = sampling._default_generator()
+    generator = sampling.default_generator()
     state = dict(vars(generator))
     generator.manual_seed(0)
     try:

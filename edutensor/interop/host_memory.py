@@ -19,6 +19,7 @@ from edutensor.ops.host_data import DataError, not_numbers
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.tensors.core import Tensor
+from edutensor.tensors.options import TensorOptions
 
 
 def _obstacle(values: NDArray[Any]) -> str | None:
@@ -90,7 +91,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     else:
         values = _consumed(x, place is not None, copy)
         if copy or (copy is None and place not in (None, host())):  # so widening is allowed
-            return Tensor(values, device=place or host())
+            return Tensor(values, options=TensorOptions(device=place or host()))
         imported = _shared(values)
     if place is None or place is imported.device:
         return imported.clone() if copy else imported

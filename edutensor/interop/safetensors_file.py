@@ -79,6 +79,8 @@ class OpenFile:
         self.dtypes = {name: self._dtype(name, entry["dtype"]) for name, entry in header.items()}
 
     def _dtype(self, name: str, stored: str) -> dtypes.DType:
+        if stored == "BF16":
+            return dtypes.float32
         if stored not in _CODES:
             raise CheckpointError(
                 f"{name!r} in {self.label} has the dtype {stored}, which edutensor lacks. Convert "
@@ -93,13 +95,17 @@ class OpenFile:
         is_here = device is host()
         values = transfer.download(out, "load") if is_here else np.empty(out.shape, out.dtype.numpy)
         # Bools are read as bytes, so that any byte but 0 becomes a proper True.
-        stored, flat = np.dtype(_CODES[entry["dtype"]].replace("?", "u1")), values.reshape(-1)
+        code = {"BOOL": "u1", "BF16": "<u2"}.get(entry["dtype"]) or _CODES[entry["dtype"]]
+        stored, flat = np.dtype(code), values.reshape(-1)
         self._file.seek(self._start + entry["data_offsets"][0])
         for start in range(0, flat.size, _CHUNK):
             chunk = flat[start : start + _CHUNK]
             if len(data := self._file.read(size := chunk.size * stored.itemsize)) < size:
                 raise CheckpointError(f"{self.label} was cut off while it was being read.")
-            chunk[:] = np.frombuffer(data, stored)
+            elements = np.frombuffer(data, stored)
+            if entry["dtype"] == "BF16":  # which is the upper half of a float32
+                elements = (elements.astype(np.uint32) << 16).view(np.float32)
+            chunk[:] = elements
         return out if is_here else transfer.upload_into(out, values, "load")
 
 

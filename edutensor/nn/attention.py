@@ -37,11 +37,11 @@ def scaled_dot_product_attention(
     if is_causal:
         steps = Tensor._wrap(device_arange(max(scores.shape[-2:]), device))
         scores = where(steps[: q.shape[-2], None] >= steps[: k.shape[-2]], scores, -math.inf)
-    weights = scores.softmax(-1) if attn_mask is None else _masked_softmax(scores, attn_mask)
+    weights = scores.softmax(-1) if attn_mask is None else masked_softmax(scores, attn_mask)
     return (dropout(weights, dropout_p) @ v)._convert(device, query.dtype, "precision")
 
 
-def _masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     if not strides.stretches_to(mask.shape, scores.shape):
         raise errors.ShapeError(
             f"attn_mask has shape {tuple(mask.shape)}, which does not broadcast to the scores' "

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
 
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
@@ -22,7 +21,6 @@ from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.shapes import pad
 from edutensor.nn.windows import Pair, pair
 from edutensor.ops.errors import check_floating
-from edutensor.ops.joining import cat
 from edutensor.plugin import Window
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
@@ -30,8 +28,10 @@ from edutensor.tensors.core import Tensor
 _KERNELS = ("conv2d", "conv2d_input_grad", "conv2d_weight_grad")
 
 
-def _by_kernel(name: str, shape: Shape, a: Array, b: Array, window: Window) -> Array | None:
-    if not all(launch.has_fast(kernel, a, b) for kernel in _KERNELS):
+def _by_kernel(
+    name: str, shape: Shape, a: Array, b: Array, window: Window, groups: int
+) -> Array | None:
+    if groups > 1 or not all(launch.has_fast(kernel, a, b) for kernel in _KERNELS):
         return None
     return launch.fast(name, Array.empty(shape, a.dtype, a.device), [a, b], window)
 
@@ -42,12 +42,20 @@ def _merged(x: Array, *ends: int) -> Array:
     return launch.reshape(x, tuple(math.prod(x.shape[start:end]) for start, end in bounds))
 
 
+def _grouped(x: Array, axis: int, groups: int) -> Array:
+    """An axis as two: the group, and the place in it. Groups then are a batch of products."""
+    sizes = groups, x.shape[axis] // groups
+    return launch.reshape(x, (*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
+
+
 def _convolve(images: Array, weight: Array, bias: Array | None, window: Window) -> Array:
-    counts = windows.places(images.shape, window)
+    counts, groups = windows.places(images.shape, window), images.shape[1] // weight.shape[1]
     shape = (images.shape[0], weight.shape[0], *counts)
-    if not (out := _by_kernel("conv2d", shape, images, weight, window)):
+    if not (out := _by_kernel("conv2d", shape, images, weight, window, groups)):
         patches = windows.patches(images, window, counts, 0).permute((0, 1, 4, 5, 2, 3))
-        out = launch.reshape(launch.matmul(_merged(weight, 1), _merged(patches, 1, 4)), shape)
+        filters, columns = _merged(weight, 1), _merged(patches, 1, 4)
+        out = launch.matmul(_grouped(filters, 0, groups), _grouped(columns, 1, groups))
+        out = launch.reshape(out, shape)
     if bias is not None:
         launch.elementwise("add", out, launch.reshape(bias, (*bias.shape, 1, 1)), out=out)
     return out
@@ -55,10 +63,15 @@ def _convolve(images: Array, weight: Array, bias: Array | None, window: Window) 
 
 def _input_grad(grad: Array, weight: Array, window: Window, shape: Shape) -> Array:
     """Every window gets its share of the gradient. Where windows overlap, the shares add up."""
-    if out := _by_kernel("conv2d_input_grad", shape, grad, weight, window):
+    counts, groups = grad.shape[2:], shape[1] // weight.shape[1]
+    if out := _by_kernel("conv2d_input_grad", shape, grad, weight, window, groups):
         return out
-    counts = grad.shape[2:]
-    columns = launch.matmul(_merged(weight, 1).permute((1, 0)), _merged(grad, 1, 2))
+    filters = _grouped(_merged(weight, 1), 0, groups).permute((0, 2, 1))
+    rows = _grouped(_merged(grad, 1, 2), 1, groups)
+    if rows.shape[2] == 1:  # a product with nothing to add up, as in a depthwise convolution
+        columns = launch.elementwise("multiply", filters, rows)
+    else:
+        columns = launch.matmul(filters, rows)
     shares = launch.reshape(columns, (*shape[:2], *window.size, *counts))
     total = windows.canvas(grad, shape, window, counts, 0)
     targets = windows.slide(total, window, counts).permute((0, 1, 4, 5, 2, 3))
@@ -69,27 +82,28 @@ def _input_grad(grad: Array, weight: Array, window: Window, shape: Shape) -> Arr
     return launch.contiguous(windows.interior(total, shape, window), "padding")
 
 
-def _weight_grad(grad: Array, images: Array, window: Window) -> Array:
-    shape = (grad.shape[1], images.shape[1], *window.size)
-    if out := _by_kernel("conv2d_weight_grad", shape, grad, images, window):
+def _weight_grad(grad: Array, images: Array, window: Window, shape: Shape) -> Array:
+    groups = images.shape[1] // shape[1]
+    if out := _by_kernel("conv2d_weight_grad", shape, grad, images, window, groups):
         return out
     patches = windows.patches(images, window, grad.shape[2:], 0).permute((1, 4, 5, 0, 2, 3))
-    rows = _merged(grad.permute((1, 0, 2, 3)), 1)
-    return launch.reshape(launch.matmul(rows, _merged(patches, 3).permute((1, 0))), shape)
+    rows = _grouped(_merged(grad.permute((1, 0, 2, 3)), 1), 0, groups)
+    columns = _grouped(_merged(patches, 3), 0, groups).permute((0, 2, 1))
+    return launch.reshape(launch.matmul(rows, columns), shape)
 
 
 CONV: Op = Op(
     "conv2d",
     _convolve,
     images=lambda up, weight, window, source: INPUT_GRAD(up, weight, window, source.shape),
-    weight=lambda up, images, window: WEIGHT_GRAD(up, images, window),
+    weight=lambda up, images, window, source: WEIGHT_GRAD(up, images, window, source.shape),
     bias=lambda up: up.sum((0, 2, 3)),
 )
 INPUT_GRAD: Op = Op(
     "conv2d_input_grad",
     _input_grad,
     grad=lambda up, weight, window: CONV(up, weight, None, window),
-    weight=lambda up, grad, window: WEIGHT_GRAD(grad, up, window),
+    weight=lambda up, grad, window, source: WEIGHT_GRAD(grad, up, window, source.shape),
 )
 WEIGHT_GRAD: Op = Op(
     "conv2d_weight_grad",
@@ -136,20 +150,15 @@ def conv2d(
     operands = [
         x if x is None else x._convert(x.device, wide, "precision") for x in (images, weight, bias)
     ]
-    if groups == 1:
-        out = CONV(*operands, window)
-    else:  # each group of filters sees only its own part of the channels
-        parts: list[Sequence[Tensor | None]] = [
-            [None] * groups if x is None else x.chunk(groups, axis)
-            for x, axis in zip(operands, (1, 0, 0), strict=True)
-        ]
-        out = cat([CONV(*group, window) for group in zip(*parts, strict=True)], 1)
-    out = out._convert(out.device, input.dtype, "precision")
+    out = CONV(*operands, window)._convert(input.device, input.dtype, "precision")
     return out if input.ndim == 4 else out.squeeze(0)
 
 
-class Conv2d(WeightedSum):
-    """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
+class Convolution(WeightedSum):
+    """The settings and the weights of a convolution along one axis or two."""
+
+    _axes = 2
+    _is_transposed = False
 
     @takes_settings
     def __init__(
@@ -175,28 +184,42 @@ class Conv2d(WeightedSum):
                 "does not."
             )
         _borders(kernel_size, stride, padding, dilation)
-        self.kernel_size, self.stride, _, self.dilation = windows.window_of(
-            kernel_size, stride, 0, dilation
+        window = windows.window_of(kernel_size, stride, 0, dilation)
+        self.kernel_size, self.stride, _, self.dilation = (x[-self._axes :] for x in window)
+        self.padding = (
+            padding if isinstance(padding, str) else pair("padding", padding, 0)[-self._axes :]
         )
-        self.padding = padding if isinstance(padding, str) else pair("padding", padding, least=0)
         self.in_channels, self.out_channels = in_channels, out_channels
         self.groups, self.padding_mode = groups, padding_mode
-        shape = (out_channels, in_channels // groups, *self.kernel_size)
-        super().__init__(shape, bias, device, dtype)
+        rows, columns = (out_channels, in_channels)[:: -1 if self._is_transposed else 1]
+        super().__init__(
+            (rows, columns // groups, *self.kernel_size), out_channels, bias, device, dtype
+        )
+
+    def _border(self) -> Shape:
+        return _borders(self.kernel_size, self.stride, self.padding, self.dilation)
+
+    def extra_repr(self) -> str:
+        none, ones = (0,) * self._axes, (1,) * self._axes
+        usual = {"padding": none, "dilation": ones, "output_padding": none, "groups": 1}
+        names = [
+            "kernel_size",
+            "stride",
+            *(n for n in usual if vars(self).get(n, none) != usual[n]),
+        ]
+        settings = [f"{name}={getattr(self, name)}" for name in names]
+        settings += ["bias=False"] * (self.bias is None)
+        settings += [f"padding_mode={self.padding_mode}"] * (self.padding_mode != "zeros")
+        return ", ".join([str(self.in_channels), str(self.out_channels), *settings])
+
+
+class Conv2d(Convolution):
+    """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
 
     def forward(self, input: Tensor) -> Tensor:
         padding: Pair | str = self.padding
         if self.padding_mode != "zeros":
-            borders = _borders(self.kernel_size, self.stride, padding, self.dilation)
-            input, padding = pad(input, borders, self.padding_mode), 0
+            input, padding = pad(input, self._border(), self.padding_mode), 0
         return conv2d(
             input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
-        )
-
-    def extra_repr(self) -> str:
-        usual = {"padding": (0, 0), "dilation": (1, 1), "groups": 1, "padding_mode": "zeros"}
-        names = ["kernel_size", "stride", *(n for n in usual if getattr(self, n) != usual[n])]
-        settings = "".join(f", {name}={getattr(self, name)}" for name in names)
-        return f"{self.in_channels}, {self.out_channels}{settings}" + ", bias=False" * (
-            self.bias is None
         )

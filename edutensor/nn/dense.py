@@ -57,20 +57,25 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 class WeightedSum(Module):
-    """What `Linear` and `Conv2d` share: a weight with one row for each output, and a bias."""
+    """What `Linear` and the convolutions share: a weight, and a bias for each output."""
 
     weight: Parameter
     bias: Parameter | None
 
     def __init__(
-        self, shape: tuple[int, ...], bias: bool, device: DeviceLike | None, dtype: DTypeLike | None
+        self,
+        shape: tuple[int, ...],
+        outputs: int,
+        bias: bool,
+        device: DeviceLike | None,
+        dtype: DTypeLike | None,
     ) -> None:
         super().__init__()
         if bias not in (True, False, None):
             raise TypeError(f"bias is True or False, not {bias!r}.")
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
         self.register_parameter(
-            "bias", Parameter(empty(shape[0], device=device, dtype=dtype)) if bias else None
+            "bias", Parameter(empty(outputs, device=device, dtype=dtype)) if bias else None
         )
         self.reset_parameters()
 
@@ -100,7 +105,7 @@ class Linear(WeightedSum):
         device: DeviceLike | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        super().__init__((out_features, in_features), bias, device, dtype)
+        super().__init__((out_features, in_features), out_features, bias, device, dtype)
         self.in_features, self.out_features = in_features, out_features
 
     def forward(self, input: Tensor) -> Tensor:

@@ -18,6 +18,10 @@ class ShapeError(ValueError, RuntimeError):
     """For a size that does not fit, PyTorch raises one class or the other, layer by layer."""
 
 
+class AssertedShapeError(ShapeError, AssertionError):
+    """For a size that PyTorch checks with an assertion."""
+
+
 def check_tensors(name: str, **tensors: object) -> None:
     """The arguments are tensors or None, and on one device."""
     first: Tensor | None = None

@@ -5,22 +5,28 @@ that signals neither fade nor explode on their way through many layers.
 """
 
 import math
+from statistics import NormalDist
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from edutensor import absent
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
 from edutensor.ops.errors import to_tensor
-from edutensor.ops.sampling import Generator
+from edutensor.ops.sampling import Generator, stream
 from edutensor.tensors.core import Tensor
 
 __all__ = [
     "calculate_gain",
     "constant_",
+    "eye_",
     "kaiming_normal_",
     "kaiming_uniform_",
     "normal_",
     "ones_",
+    "orthogonal_",
+    "trunc_normal_",
     "uniform_",
     "xavier_normal_",
     "xavier_uniform_",
@@ -69,9 +75,49 @@ def ones_(tensor: Tensor) -> Tensor:
     return constant_(tensor, 1)
 
 
+@no_grad()
+def eye_(tensor: Tensor) -> Tensor:
+    """Fill a matrix with ones on its diagonal, and zeros elsewhere."""
+    if _checked(tensor).ndim != 2:
+        raise ValueError(f"eye_ fills a matrix, not shape {tuple(tensor.shape)}.")
+    return tensor.copy_(np.eye(*tensor.shape, dtype=tensor.dtype.numpy))
+
+
+@no_grad()
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Fill with values from a normal distribution that is cut off below `a` and above `b`."""
+    if not (a < b and std > 0):
+        raise ValueError(f"trunc_normal_ needs a below b and std above 0, not {a}, {b} and {std}.")
+    curve, draws = NormalDist(mean, std), stream(generator)
+    values = draws.normal(mean, std, _checked(tensor).shape)
+    outside = (values < a) | (values > b)  # these are drawn again, through the inverse of the cdf
+    chances = draws.uniform(curve.cdf(a), curve.cdf(b), outside.sum()).clip(1e-300, 1 - 1e-16)
+    values[outside] = np.clip(list(map(curve.inv_cdf, chances)), a, b)
+    return tensor.copy_(values.astype(tensor.dtype.numpy))
+
+
+@no_grad()
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Fill with a random matrix whose rows, or columns, are orthogonal and `gain` long."""
+    rows, columns = len(_checked(tensor)), _fans(tensor)["fan_in"]
+    q, r = np.linalg.qr(stream(generator).standard_normal((max(rows, columns), min(rows, columns))))
+    q = q * np.sign(np.diag(r)) * gain
+    values = q.T if rows < columns else q
+    return tensor.copy_(values.reshape(tensor.shape).astype(tensor.dtype.numpy))
+
+
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor that makes up for how much an activation shrinks the scale of its input."""
-    gains = dict.fromkeys(("linear", "conv1d", "conv2d", "conv3d", "sigmoid"), 1.0) | {
+    gains = dict.fromkeys(
+        ("linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d", "sigmoid"), 1.0
+    ) | {
         "tanh": 5 / 3,
         "relu": math.sqrt(2),
         "leaky_relu": math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2)),

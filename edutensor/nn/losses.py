@@ -21,7 +21,7 @@ from edutensor.tensors.core import Tensor
 _REDUCTIONS = ("mean", "sum", "none")
 
 
-def _reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
+def reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
     """One loss for the batch. With `weights`, which the losses already carry, a weighted mean."""
     errors.check_choice("reduction", reduction, _REDUCTIONS)
     if reduction == "none":
@@ -34,7 +34,7 @@ def _reduced(losses: Tensor, reduction: str, weights: Tensor | None = None) -> T
     return (losses.sum(dtype=wide) / weights.sum(dtype=wide)).to(losses.dtype)
 
 
-def _check_pairs(name: str, input: Tensor, target: Tensor, **others: Tensor | None) -> None:
+def check_pairs(name: str, input: Tensor, target: Tensor, **others: Tensor | None) -> None:
     errors.check_tensors(name, input=input, target=target, **others)
     if input.shape != target.shape:
         raise loss_errors.mismatched_targets(name, input, target)
@@ -42,10 +42,10 @@ def _check_pairs(name: str, input: Tensor, target: Tensor, **others: Tensor | No
 
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """The squared error."""
-    _check_pairs("mse_loss", input, target)
+    check_pairs("mse_loss", input, target)
     differences = input - target
     check_floating("mse_loss", differences)
-    return _reduced(differences**2, reduction)
+    return reduced(differences**2, reduction)
 
 
 def binary_cross_entropy_with_logits(
@@ -58,7 +58,7 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """`-(y·log p + (1 - y)·log(1 - p))`, for `p = sigmoid(input)` and a target y from 0 to 1."""
     name = "binary_cross_entropy_with_logits"
-    _check_pairs(name, input, target, weight=weight, pos_weight=pos_weight)
+    check_pairs(name, input, target, weight=weight, pos_weight=pos_weight)
     check_floating(f"The target of {name}", target)
     positive = target if pos_weight is None else target * pos_weight
     losses = -(positive * log_sigmoid(input) + (1 - target) * log_sigmoid(-input))
@@ -68,7 +68,7 @@ def binary_cross_entropy_with_logits(
             f"The weights of {name} must broadcast to the input's shape, {tuple(input.shape)}, but "
             f"they stretch it to {tuple(losses.shape)}. Reshape them."
         )
-    return _reduced(losses.to(target.dtype), reduction)  # the dtype that PyTorch gives
+    return reduced(losses.to(target.dtype), reduction)  # the dtype that PyTorch gives
 
 
 def log_sigmoid(x: Tensor) -> Tensor:
@@ -156,7 +156,7 @@ def _against_labels(
     if counted is not None:
         losses = where(counted, losses, 0)
         weights = counted if weights is None else where(counted, weights, 0)
-    return _reduced(losses, reduction, weights)
+    return reduced(losses, reduction, weights)
 
 
 def _weighted(log_p: Tensor, weight: Tensor | None, axis: int) -> Tensor:
@@ -196,10 +196,10 @@ def cross_entropy(
         raise RuntimeError("ignore_index names a label, but these targets are probabilities.")
     if smoothing:
         target = (1 - smoothing) * target + smoothing / input.shape[axis]
-    return _reduced(-(_weighted(log_p, weight, axis) * target).sum(axis), reduction)
+    return reduced(-(_weighted(log_p, weight, axis) * target).sum(axis), reduction)
 
 
-class _Loss(Module):
+class Loss(Module):
     """A loss with its settings. Its weights are buffers, so they move with `to`."""
 
     def __init__(self, reduction: str, **weights: Tensor | None) -> None:
@@ -210,7 +210,7 @@ class _Loss(Module):
             self.register_buffer(name, weight)
 
 
-class MSELoss(_Loss):
+class MSELoss(Loss):
     """`mse_loss`, as a module."""
 
     @takes_settings
@@ -221,7 +221,7 @@ class MSELoss(_Loss):
         return mse_loss(input, target, reduction=self.reduction)
 
 
-class BCEWithLogitsLoss(_Loss):
+class BCEWithLogitsLoss(Loss):
     """`binary_cross_entropy_with_logits`, as a module."""
 
     @takes_settings
@@ -240,7 +240,7 @@ class BCEWithLogitsLoss(_Loss):
         )
 
 
-class NLLLoss(_Loss):
+class NLLLoss(Loss):
     """`nll_loss`, as a module."""
 
     @takes_settings
@@ -256,7 +256,7 @@ class NLLLoss(_Loss):
         )
 
 
-class CrossEntropyLoss(_Loss):
+class CrossEntropyLoss(Loss):
     """`cross_entropy`, as a module."""
 
     @takes_settings

@@ -16,7 +16,7 @@ from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.variable import HookHandle
 from edutensor.events.observer import listener
-from edutensor.nn import mistakes, moving, states
+from edutensor.nn import hooks, mistakes, moving, states
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.conversion import parse
 from edutensor.registry import DeviceLike, host
@@ -39,6 +39,7 @@ class Module:
     _modules: dict[str, Module | None]
     _unsaved: set[str]  # the buffers that `state_dict` leaves out
     _forward_hooks: dict[object, Callable[..., Any]]
+    _has_hooks = False  # whether `hooks` has ever added a table of its own
     _shown: tuple[str, ...] = ()  # the attributes that `extra_repr` lists
     _optional_state: tuple[str, ...] = ()  # the buffers that a loaded state may lack
 
@@ -58,22 +59,42 @@ class Module:
             raise mistakes.no_forward(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._forward_hooks or self._has_hooks:
+            return hooks.call(self, args, kwargs)
+        return self._call_forward(args, kwargs)
+
+    def _call_forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
             if observer := listener.observer:
-                out = observer.module(partial(self.forward, *args, **kwargs), self)
-            else:
-                out = self.forward(*args, **kwargs)
+                return observer.module(partial(self.forward, *args, **kwargs), self)
+            return self.forward(*args, **kwargs)
         except Exception as error:
             mistakes.name_the_layer(error, self)
             raise
-        for hook in list(self._forward_hooks.values()):
-            if (replacement := hook(self, args, out)) is not None:
-                out = replacement
-        return out
 
-    def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
+    def register_forward_hook(
+        self, hook: hooks.Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> HookHandle:
         """Call `hook(module, inputs, output)` after each call. It may return another output."""
-        return HookHandle(self._forward_hooks, hook)
+        return hooks.register(self, "_forward_hooks", hook, prepend, with_kwargs)
+
+    def register_forward_pre_hook(
+        self, hook: hooks.Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> HookHandle:
+        """Call `hook(module, inputs)` before each call. It may return other inputs."""
+        return hooks.register(self, "_forward_pre_hooks", hook, prepend, with_kwargs)
+
+    def register_full_backward_hook(self, hook: hooks.Hook, prepend: bool = False) -> HookHandle:
+        """Call `hook(module, grad_inputs, grad_outputs)` in backward. It may replace the first."""
+        return hooks.register(self, "_backward_hooks", hook, prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: hooks.Hook, prepend: bool = False
+    ) -> HookHandle:
+        """Call `hook(module, grad_outputs)` when backward gets here. It may replace them."""
+        return hooks.register(self, "_backward_pre_hooks", hook, prepend)
+
+    register_backward_hook = register_full_backward_hook
 
     def train(self, mode: bool = True) -> Self:
         """Put this module and all below it into training mode, or with False take them out."""
@@ -208,6 +229,12 @@ class Module:
         """The buffers, each with its path."""
         return self._once(self._members("_buffers", prefix, recurse), remove_duplicate)
 
+    def get_submodule(self, target: str) -> Module:
+        """The module at a path such as "blocks.0.attention"."""
+        if (found := dict(self._tree()).get(target)) is None:
+            raise AttributeError(f"{type(self).__name__} has no module at the path {target!r}.")
+        return found
+
     def modules(self) -> Iterator[Module]:
         """This module and all below it."""
         return (module for _, module in self.named_modules())
@@ -262,6 +289,10 @@ class Module:
         """`to("cpu")`."""
         return self.to(host())
 
+    def cuda(self, device: DeviceLike | None = None) -> Self:
+        """`to("cuda")`."""
+        return self.to("cuda" if device is None else device)
+
     def half(self) -> Self:
         """`to(float16)`."""
         return self.to(dtypes.float16)
@@ -289,6 +320,9 @@ class Module:
     ) -> states.IncompatibleKeys:
         """Copy values into the parameters and buffers. If any does not fit, nothing changes."""
         return states.load(self, state_dict, strict)
+
+    def _prepare_to_load(self, state: Mapping[str, Any], prefix: str) -> None:
+        """A lazy layer takes its size from the state."""
 
     # Text
 

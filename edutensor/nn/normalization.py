@@ -26,7 +26,7 @@ from edutensor.tensors.factories import ones, zeros
 _FRESH_STATISTICS = {"running_mean": 0, "running_var": 1, "num_batches_tracked": 0}
 
 
-def _checked(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
+def checked_input(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
     """The input in the dtype to compute in, which the other tensors may have too."""
     errors.check_tensors(name, input=input, **others)
     check_floating(name, input)
@@ -46,7 +46,7 @@ def layer_norm(
 ) -> Tensor:
     """Normalize over the last axes, which have `normalized_shape`."""
     shape = shape_of([normalized_shape])
-    x = _checked("layer_norm", input, shape, weight=weight, bias=bias)
+    x = checked_input("layer_norm", input, shape, weight=weight, bias=bias)
     if not shape or x.shape[-len(shape) :] != shape:
         raise errors.ShapeError(
             f"layer_norm normalizes last axes of shape {shape}, but the input has shape "
@@ -77,7 +77,7 @@ def batch_norm(
         "running_mean": running_mean,
         "running_var": running_var,
     }
-    x = _checked("batch_norm", input, input.shape[1:2], **others)
+    x = checked_input("batch_norm", input, input.shape[1:2], **others)
     axes, column = (0, *range(2, x.ndim)), (x.shape[1], *[1] * (x.ndim - 2))
     if training and not x.numel():  # an empty batch has no mean, and must not spread a NaN
         deviations, variance = x, x._zeros(x.shape[1:2]) + 1
@@ -107,7 +107,7 @@ def batch_norm(
     return out._convert(x.device, input.dtype, "precision")
 
 
-class _Norm(Module):
+class Norm(Module):
     weight: Parameter | None
     bias: Parameter | None
 
@@ -132,7 +132,7 @@ class _Norm(Module):
                 init.constant_(parameter, value)
 
 
-class LayerNorm(_Norm):
+class LayerNorm(Norm):
     """`layer_norm`, with its weight and bias."""
 
     @takes_settings
@@ -159,7 +159,7 @@ class LayerNorm(_Norm):
         )
 
 
-class _BatchNorm(_Norm):
+class _BatchNorm(Norm):
     _shapes: tuple[str, ...]
     _ndims: tuple[int, ...]
     _optional_state = ("num_batches_tracked",)  # older and converted checkpoints lack it

@@ -134,7 +134,7 @@ def avg_pool2d(
     return (_window_sums(x, window, margins) / divisor)._convert(x.device, input.dtype, "precision")
 
 
-class _Pool(Module):
+class Pool(Module):
     def __init__(
         self, kernel_size: Pair, stride: Pair | None, padding: Pair, ceil_mode: bool
     ) -> None:
@@ -143,9 +143,7 @@ class _Pool(Module):
         self.padding, self.ceil_mode = padding, ceil_mode
 
 
-class MaxPool2d(_Pool):
-    """`max_pool2d`, as a layer. Unless a stride is given, the windows lie side by side."""
-
+class MaxPool(Pool):
     _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
     @takes_settings
@@ -161,12 +159,16 @@ class MaxPool2d(_Pool):
         super().__init__(kernel_size, stride, padding, ceil_mode)
         self.dilation, self.return_indices = dilation, return_indices
 
+
+class MaxPool2d(MaxPool):
+    """`max_pool2d`, as a layer. Unless a stride is given, the windows lie side by side."""
+
     def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         geometry = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
         return max_pool2d(input, *geometry, self.return_indices)
 
 
-class AvgPool2d(_Pool):
+class AvgPool2d(Pool):
     """`avg_pool2d`, as a layer. Unless a stride is given, the windows lie side by side."""
 
     _shown = ("kernel_size", "stride", "padding")

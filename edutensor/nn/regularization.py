@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from edutensor.arrays.strides import Shape
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
@@ -20,21 +21,31 @@ from edutensor.tensors.core import Tensor
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Set each element to 0 with probability `p`. Pass `training=self.training` in a module."""
-    errors.check_probability("p", p)
     errors.check_tensors("dropout", input=input)
+    return _dropped(input, input.shape, p, training, inplace)
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of `(n, channels, ...)`, as neighbouring pixels are alike."""
+    errors.check_tensors("dropout2d", input=input)
+    return _dropped(input, (*input.shape[:2], *[1] * (input.ndim - 2)), p, training, inplace)
+
+
+def _dropped(input: Tensor, shape: Shape, p: float, training: bool, inplace: bool) -> Tensor:
+    errors.check_probability("p", p)
     if not training or p == 0:
         return input
     check_floating("dropout", input)
     with room_for(input.numel(), 4):
-        draws = sampling.stream(None).random(input.shape, np.float32)
+        draws = sampling.stream(None).random(shape, np.float32)
     kept = uploaded(np.asarray(draws >= p), input, sampling.CAUSE)  # a byte each, not four
     factors = WHERE(kept, 1 / (1 - p) if p < 1 else 0, 0, input.dtype)
     return input.mul_(factors) if inplace else input * factors
 
 
-class Dropout(Module):
-    """`dropout` in training mode, and nothing after `eval()`."""
-
+class _Dropout(Module):
     _shown = ("p", "inplace")
 
     @takes_settings
@@ -43,5 +54,16 @@ class Dropout(Module):
         errors.check_probability("p", p)
         self.p, self.inplace = p, inplace
 
+
+class Dropout(_Dropout):
+    """`dropout` in training mode, and nothing after `eval()`."""
+
     def forward(self, input: Tensor) -> Tensor:
         return dropout(input, self.p, self.training, self.inplace)
+
+
+class Dropout2d(_Dropout):
+    """`dropout2d` in training mode, and nothing after `eval()`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout2d(input, self.p, self.training, self.inplace)

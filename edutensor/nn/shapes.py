@@ -10,6 +10,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import Number
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
+from edutensor.composites.rearranging import unflatten
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
@@ -43,6 +44,47 @@ class Flatten(Module):
     def forward(self, input: Tensor) -> Tensor:
         errors.check_tensors("Flatten", input=input)
         return input.flatten(self.start_dim, self.end_dim)
+
+
+class Unflatten(Module):
+    """Splits one axis into several, such as a vector into `(channels, height, width)`."""
+
+    _shown = ("dim", "unflattened_size")
+
+    @takes_settings
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        super().__init__()
+        self.dim, self.unflattened_size = dim, unflattened_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        return unflatten(input, self.dim, self.unflattened_size)
+
+
+class _Pad2d(Module):
+    _mode: str
+
+    @takes_settings
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        super().__init__()
+        self.padding = tuple(padding) if isinstance(padding, Sequence) else (padding,) * 4
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, self._mode)
+
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
+
+class ZeroPad2d(_Pad2d):
+    """Adds zeros around images: one width for all sides, or `(left, right, top, bottom)`."""
+
+    _mode = "constant"
+
+
+class ReflectionPad2d(_Pad2d):
+    """Like `ZeroPad2d`, but the border mirrors the image."""
+
+    _mode = "reflect"
 
 
 def device_arange(n: int, device: Device) -> Array:

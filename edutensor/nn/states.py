@@ -37,6 +37,8 @@ def load(module: Module, state: Mapping[str, Any], strict: bool) -> Incompatible
             f"load_state_dict takes a dict of tensors, not {describe(state)}. "
             "Get one from model.state_dict(), or from a file with load(path)."
         )
+    for path, layer in module._tree():
+        layer._prepare_to_load(state, f"{path}." if path else "")
     own = module.state_dict(keep_vars=True)
     optional = {
         f"{path}.{name}" if path else name

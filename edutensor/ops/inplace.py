@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 
-def _update(
+def update_with(
     x: Tensor,
     function: Callable[..., Tensor],
     *args: Any,
@@ -69,52 +69,52 @@ def _direct(op: str, x: Tensor, other: Any, alpha: Number = 1) -> bool:
 def add_(x: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`x += alpha * other`."""
     done = _direct("add", x, other, alpha)
-    return x if done else _update(x, arithmetic.add, other, alpha=alpha, needs_old_values=False)
+    return x if done else update_with(x, arithmetic.add, other, alpha=alpha, needs_old_values=False)
 
 
 @traced
 def sub_(x: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     """`x -= alpha * other`."""
     done = _direct("subtract", x, other, alpha)
-    return x if done else _update(x, arithmetic.sub, other, alpha=alpha, needs_old_values=False)
+    return x if done else update_with(x, arithmetic.sub, other, alpha=alpha, needs_old_values=False)
 
 
 @traced
 def mul_(x: Tensor, other: Operand) -> Tensor:
     """`x *= other`."""
-    return x if _direct("multiply", x, other) else _update(x, arithmetic.mul, other)
+    return x if _direct("multiply", x, other) else update_with(x, arithmetic.mul, other)
 
 
 @traced
 def div_(x: Tensor, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """`x /= other`."""
     done = rounding_mode is None and _direct("divide", x, other)
-    return x if done else _update(x, arithmetic.div, other, rounding_mode=rounding_mode)
+    return x if done else update_with(x, arithmetic.div, other, rounding_mode=rounding_mode)
 
 
 @traced
 def clamp_(x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """`clamp`, in place."""
-    return _update(x, selection.clamp, min, max)
+    return update_with(x, selection.clamp, min, max)
 
 
 @traced
 def relu_(x: Tensor) -> Tensor:
     """`relu`, in place."""
-    return _update(x, selection.relu, needs_old_values=False)
+    return update_with(x, selection.relu, needs_old_values=False)
 
 
 @traced
 def masked_fill_(x: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`masked_fill`, in place."""
-    return _update(x, selection.masked_fill, mask, value, needs_old_values=False)
+    return update_with(x, selection.masked_fill, mask, value, needs_old_values=False)
 
 
 def augmented(function: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
     """The in-place form of a binary op, for an operator such as `%=`."""
 
     def update(x: Tensor, other: Operand) -> Tensor:
-        return _update(x, function, other)
+        return update_with(x, function, other)
 
     update.__name__ = f"{function.__name__}_"
     return traced(update)

@@ -13,11 +13,13 @@ from edutensor.arrays import transfer
 from edutensor.arrays.dtypes import DType
 from edutensor.arrays.strides import Shape
 from edutensor.events.observer import traced
+from edutensor.on_demand import Method
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.host_room import room_for
 from edutensor.ops.operands import uploaded
 from edutensor.ops.writing import assign
+from edutensor.registry import Device, DeviceLike
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -28,7 +30,11 @@ CAUSE = "random numbers"
 class Generator:
     """A stream of random numbers of its own, for the `generator=` of a function that draws some."""
 
-    def __init__(self) -> None:
+    get_state = Method("composites.randomness", "generator_state")
+    set_state = Method("composites.randomness", "set_generator_state")
+
+    def __init__(self, device: DeviceLike = "cpu") -> None:
+        self.device = Device(device)  # a stream serves every device alike
         self.manual_seed(0)
 
     def manual_seed(self, seed: int) -> Generator:
@@ -47,7 +53,7 @@ class Generator:
 
 
 @functools.cache
-def _default_generator() -> Generator:
+def default_generator() -> Generator:
     generator = Generator()
     generator.seed()
     return generator
@@ -55,13 +61,13 @@ def _default_generator() -> Generator:
 
 def manual_seed(seed: int) -> Generator:
     """Seed the stream that is used when no generator is given."""
-    return _default_generator().manual_seed(seed)
+    return default_generator().manual_seed(seed)
 
 
 def stream(generator: Generator | None) -> np.random.Generator:
     if not isinstance(generator, Generator | None):
         raise TypeError(f"generator must be an edutensor.Generator, not {generator!r}.")
-    return (generator or _default_generator())._stream
+    return (generator or default_generator())._stream
 
 
 def uniform(shape: Shape, dtype: DType, generator: Generator | None) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from edutensor.arrays.array import Array
 from edutensor.arrays.launch import cast, elementwise
 from edutensor.autograd.op import Op
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.errors import check_not_bool
+from edutensor.ops.errors import check_floating, check_not_bool
 from edutensor.ops.operands import floating
 
 if TYPE_CHECKING:
@@ -72,9 +72,13 @@ ROUND = Op("round", _round, x=lambda grad: grad._zeros())
 
 
 @checks_arguments
-def round(input: Tensor) -> Tensor:
-    """The nearest whole number. A half goes to the even one."""
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """The nearest whole number, or that with so many decimals. A half goes to the even one."""
     check_not_bool("Rounding", input)
+    if decimals:
+        check_floating("round with decimals", input)
+        x, scale = input.to(dtypes.working(input.dtype)), 10.0 ** max(decimals, -decimals)
+        return (ROUND(x * scale) / scale if decimals > 0 else ROUND(x / scale) * scale).to(input)
     return ROUND(input) if input.dtype.is_floating_point else input.clone()
 
 

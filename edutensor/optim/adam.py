@@ -9,12 +9,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from edutensor.arrays.dtypes import working
-from edutensor.optim.optimizer import Optimizer, Params, check_settings
+from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings
 from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
 
 
-class Adam(Optimizer):
+class Adam(CountingOptimizer):
     """Adaptive moment estimation. Its `weight_decay` is added to the gradient; see `AdamW`."""
 
     _per_element = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
@@ -28,7 +27,9 @@ class Adam(Optimizer):
         weight_decay: float = 0,
         amsgrad: bool = False,
         *,
+        foreach: bool | None = None,
         maximize: bool = False,
+        fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
         defaults = {
@@ -67,17 +68,6 @@ class Adam(Optimizer):
         denominator = square.sqrt().div_(math.sqrt(1 - beta2**step)).add_(group["eps"])
         parameter.add_(mean / denominator, alpha=-lr / (1 - beta1**step))
 
-    def state_dict(self) -> dict[str, Any]:
-        """The settings and the state. As in PyTorch's, each count of steps is a host tensor."""
-        saved = super().state_dict()
-        for state in saved["state"].values():
-            if isinstance(state, dict) and "step" in state:
-                state["step"] = tensor(float(state["step"]), device="cpu")
-        return saved
-
-    def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
-        return int(value) if name == "step" else super()._restored(name, value, number, parameter)
-
 
 class AdamW(Adam):
     """Adam with decoupled weight decay, which shrinks the weights and leaves the gradient alone."""
@@ -92,6 +82,8 @@ class AdamW(Adam):
         amsgrad: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
         super().__init__(
             params,

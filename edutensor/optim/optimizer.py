@@ -1,7 +1,7 @@
 """An optimizer turns gradients into changes of the parameters.
 
 This is the bookkeeping that all share: groups of parameters with their settings, and for each
-parameter the state that is kept between steps. The rules themselves are in `sgd` and `adam`.
+parameter the state that is kept between steps. The rules themselves are in the other files.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from edutensor.events.observer import listener
 from edutensor.nn.mistakes import check_parameters
 from edutensor.nn.module import clear_gradients
 from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 _PASS = "Pass model.parameters(), or a list of your own tensors."
@@ -179,6 +180,21 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
+class CountingOptimizer(Optimizer):
+    """An optimizer that counts each parameter's steps, as an int under "step" in its state."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """The settings and the state. As in PyTorch's, each count of steps is a host tensor."""
+        saved = super().state_dict()
+        for state in saved["state"].values():
+            if isinstance(state, dict) and "step" in state:
+                state["step"] = tensor(float(state["step"]), device="cpu")
+        return saved
+
+    def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
+        return int(value) if name == "step" else super()._restored(name, value, number, parameter)
+
+
 def _is_empty(state: object) -> bool:
     """Merely looking a parameter up in `Optimizer.state` leaves an empty dict there."""
     return isinstance(state, dict) and not state
@@ -214,6 +230,6 @@ def check_settings(group: Mapping[str, Any], *names: str) -> None:
             raise TypeError(f"{name} is a number, not the text {group[name]!r}. Use float(...).")
         if not group[name] >= 0:
             raise ValueError(f"{name} must be 0 or more, not {group[name]}.")
-    for name in ("foreach", "fused", "capturable", "differentiable"):
+    for name in ("capturable", "differentiable"):
         if group.get(name):
             raise TypeError(f"{name}=True is not supported. Leave it out.")

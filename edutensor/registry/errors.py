@@ -44,7 +44,7 @@ def unknown_device(name: str, devices: Sequence[str]) -> UnknownDeviceError:
     from difflib import get_close_matches
 
     install = "install the plugin that provides it (in a notebook, with %pip install)."
-    if name.lower().startswith(("cuda", "mps")):
+    if name.lower().startswith("mps"):
         hint = "The nearest name is 'gpu', for any GPU; best_device() works on every machine."
     elif near := get_close_matches(name.lower(), [*devices, "gpu"], 1, 0.5):
         hint = f"Did you mean {near[0]!r}? If not, {install}"
@@ -94,6 +94,14 @@ def no_gpu(devices: Sequence[str], entries: Sequence[Entry]) -> UnavailableError
     failed += [f" {e.name}:{i} failed: {f}" for e in entries for i, f in e.verdicts.items() if f]
     reason = f"No plugin found a GPU that works. {_listed(devices)}{''.join(failed)}"
     return UnavailableError(reason, "best_device() gives the best of those that there are.")
+
+
+def no_cuda(devices: Sequence[str], entries: Sequence[Entry]) -> UnavailableError:
+    return UnavailableError(
+        f"'cuda' stands for 'gpu'. {no_gpu(devices, entries).reason}",
+        "Ask cuda.is_available() first, or use best_device(). To let another device stand for "
+        "'cuda', use `edutensor run --device sim:0`, or compat.install(device='sim:0').",
+    )
 
 
 def index_out_of_range(prefix: str, index: int, count: int) -> DeviceIndexError:

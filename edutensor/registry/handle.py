@@ -27,6 +27,16 @@ class _Defaults(threading.local):
 _defaults = _Defaults()
 
 
+class _Cuda:
+    """What PyTorch's name "cuda" stands for: the chosen devices, or else the real GPUs."""
+
+    chosen: Sequence[Device] = ()
+    current = 0  # the index that a bare "cuda" means
+
+
+cuda = _Cuda()
+
+
 class Device:
     """A place where tensors live: `device("cpu")`, `device("sim:1")`, `device("gpu")`.
 
@@ -42,11 +52,16 @@ class Device:
 
     def __new__(cls, type: DeviceLike, index: int | None = None) -> Device:
         if not isinstance(type, Device | str):
+            if type.__class__ is int and index is None:  # as in PyTorch
+                return _cuda(type)
             raise errors.not_a_device(type)
         if isinstance(type, Device) and index is None:
             return type
         name = type if isinstance(type, str) and index is None else f"{type}:{index}"
-        return _known.get(name) or _known.setdefault(name, _look_up(name))
+        if known := _known.get(name):
+            return known
+        found = _look_up(name)
+        return found if "cuda" in name.lower() else _known.setdefault(name, found)
 
     @property
     def kind(self) -> str:
@@ -76,7 +91,7 @@ class Device:
         _defaults.names.pop()
 
 
-DeviceLike: TypeAlias = Device | str
+DeviceLike: TypeAlias = Device | str | int
 
 
 _Place: TypeAlias = tuple[Entry, int]  # a device that is listed, and perhaps not yet tested
@@ -124,6 +139,8 @@ def _look_up(name: str) -> Device:
     if prefix == "gpu":
         return _gpu(index)
     entry = next((entry for entry in discovery.entries() if entry.name == prefix), None)
+    if entry is None and prefix == "cuda":
+        return _cuda(cuda.current if parts[2] is None else index)
     if entry is None:
         raise errors.unknown_device(name, _names())
     backends, failure = entry.open()
@@ -138,15 +155,32 @@ def _look_up(name: str) -> Device:
     return _device(entry, index)
 
 
+def _gpus() -> Iterator[Device]:
+    return _working(p for p in _places(*discovery.entries()) if _kind(p) == "gpu")
+
+
 def _gpu(index: int) -> Device:
     count = 0
-    for device in _working(p for p in _places(*discovery.entries()) if _kind(p) == "gpu"):
+    for device in _gpus():
         if count == index:
             return device
         count += 1
     if not count:
         raise errors.no_gpu(_names(), discovery.entries())
     raise errors.index_out_of_range("gpu", index, count)
+
+
+def _cuda(index: int) -> Device:
+    if not (found := cuda_devices()):
+        raise errors.no_cuda(_names(), discovery.entries())
+    if not 0 <= index < len(found):
+        raise errors.index_out_of_range("cuda", index, len(found))
+    return found[index]
+
+
+def cuda_devices() -> list[Device]:
+    """The devices that "cuda:0", "cuda:1" and so on stand for."""
+    return list(cuda.chosen or _gpus())
 
 
 def host() -> Device:

@@ -11,6 +11,7 @@ from edutensor.ops.gathering import index_range
 from edutensor.ops.movement import shape_of
 from edutensor.sparse.core import SparseTensor
 from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import tensor
 from edutensor.tensors.options import Layout, Settings, TensorOptions, chosen
 
 
@@ -20,14 +21,14 @@ def _own_values(values: Any, options: TensorOptions, layout: Layout) -> Tensor:
     if isinstance(values, Tensor):
         own = values.to(options.device, options.dtype, copy=True)
     else:
-        own = Tensor(values, options.dtype, options.device)
+        own = tensor(values, dtype=options.dtype, device=options.device)
     if own.ndim != 1:
         raise RuntimeError(f"The values are a vector, one for each entry, not {tuple(own.shape)}.")
     return own.requires_grad_() if options.requires_grad else own
 
 
 def _own_indices(data: Any, name: str, ndim: int, values: Tensor) -> Tensor:
-    indices = Tensor(data, device=values.device)
+    indices = tensor(data, device=values.device)
     if indices.numel() and indices.dtype not in (dtypes.int32, dtypes.int64, dtypes.uint8):
         raise errors.not_indices(indices.dtype)
     if indices.ndim != ndim:

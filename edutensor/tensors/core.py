@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
-from edutensor import absent
+from edutensor import absent, on_demand
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, DTypeLike
@@ -65,19 +65,22 @@ class Tensor(Variable):
     """Numbers on a device, which can remember how they were computed.
 
     `Tensor(data)` copies anything that numpy can read. Python floats give float32 and ints int64;
-    an array keeps its dtype.
+    an array keeps its dtype. `Tensor(2, 3)` gives zeros of that shape.
     """
 
     def __init__(
         self,
-        data: Any,
+        data: Any = (),
         dtype: DTypeLike | None = None,
         device: DeviceLike | None = None,
         requires_grad: builtins.bool | None = None,
         *,
         options: TensorOptions | None = None,
     ) -> None:
-        construction.refuse_sizes(data, dtype, device)
+        if options is None and construction.is_pytorchs_form(data, dtype):
+            data, dtype, device, requires_grad = construction.converted(
+                data, dtype, device, requires_grad
+            )
         wanted = chosen(
             {"dtype": dtype, "device": device, "requires_grad": requires_grad, "options": options}
         )
@@ -419,10 +422,6 @@ class Tensor(Variable):
         """`to("cpu")`."""
         return self.to(host())
 
-    def type(self, dtype: DTypeLike) -> Tensor:
-        """`to(dtype)`."""
-        return self.to(dtype=dtypes.as_dtype(dtype))
-
     @checks_arguments
     def type_as(self, other: Tensor) -> Tensor:
         """`to(other.device, other.dtype)`."""
@@ -553,6 +552,10 @@ class Tensor(Variable):
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if not self.ndim else object.__format__(self, spec)
+
+    # PyTorch's wider set of methods, which `edutensor.composites` and `edutensor.compat` hold
+
+    vars().update(on_demand.tensor_methods())
 
     if not TYPE_CHECKING:
 

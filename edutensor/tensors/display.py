@@ -20,9 +20,19 @@ from edutensor.tensors.options import Layout
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
-LINE_WIDTH = 80
-WHOLE_UP_TO = 1000  # elements; text shows only the edges of a larger tensor
 TEXT_LIMIT = 6**5  # with very many axes, even the edges would be too much
+
+
+class PrintOptions:
+    """What `set_printoptions` changes."""
+
+    def __init__(self, precision: int = 4, threshold: float = 1000, edgeitems: int = 3) -> None:
+        self.precision, self.edgeitems, self.linewidth = precision, edgeitems, 80
+        self.threshold = threshold  # elements; text shows only the edges of a larger tensor
+        self.sci_mode: bool | None = None
+
+
+options = PrintOptions()
 
 
 class Excerpt(NamedTuple):
@@ -62,9 +72,10 @@ def _notation(values: list[float]) -> Callable[[float], str]:
     """One way to write all the values, chosen so that the smallest and the largest both show."""
     sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1.0]
     least, most = min(sizes), max(sizes)
-    if most / least > 1000 or most > 1e8 or least < 1e-4:
-        return "{:.4e}".format
-    return ("{:#.0f}" if all(size.is_integer() for size in sizes) else "{:.4f}").format
+    is_wide = most / least > 1000 or most > 1e8 or least < 1e-4
+    if is_wide if options.sci_mode is None else options.sci_mode:
+        return f"{{:.{options.precision}e}}".format
+    return f"{{:#.{0 if all(size.is_integer() for size in sizes) else options.precision}f}}".format
 
 
 def place_in(positions: Sequence[int | None]) -> list[int | None]:
@@ -92,7 +103,7 @@ def _nested(excerpt: Excerpt, cells: Any, axis: int, column: int) -> str:
         for place in place_in(excerpt.positions[axis])
     ]
     if remaining == 1:
-        fit = max(1, (LINE_WIDTH - column) // (excerpt.width + 2))
+        fit = max(1, (options.linewidth - column) // (excerpt.width + 2))
         items = [", ".join(items[n : n + fit]) for n in range(0, len(items), fit)]
     return "[" + ("," + "\n" * max(remaining - 1, 1) + " " * (column + 1)).join(items) + "]"
 
@@ -100,8 +111,9 @@ def _nested(excerpt: Excerpt, cells: Any, axis: int, column: int) -> str:
 def _values_as_text(x: Tensor, column: int) -> str:
     if not x.numel():
         return "[]"
-    counts = [size if x.numel() <= WHOLE_UP_TO else min(size, 6) for size in x.shape]
-    for axis in range(x.ndim):
+    is_whole = x.numel() <= options.threshold
+    counts = [size if is_whole else min(size, 2 * options.edgeitems) for size in x.shape]
+    for axis in () if is_whole else range(x.ndim):
         counts[axis] = 1 if math.prod(counts) > TEXT_LIMIT else counts[axis]
     excerpt = excerpt_of(x, counts)
     return _nested(excerpt, excerpt.cells, 0, column)
@@ -128,9 +140,9 @@ def as_text(x: Tensor) -> str:
 
     listed = new_line.join(_part_as_text(name, part, margin) for name, part in parts.items())
     text = "tensor(" + (listed or _values_as_text(x, margin))
-    used = LINE_WIDTH if x.layout is Layout.sparse_coo else len(text.rpartition("\n")[2]) + 2
+    used = options.linewidth if x.layout is Layout.sparse_coo else len(text.rpartition("\n")[2]) + 2
     for note in notes:
-        fits = used + len(note) + 2 <= LINE_WIDTH
+        fits = used + len(note) + 2 <= options.linewidth
         text += ", " + note if fits else new_line + note
         used = used + len(note) + 2 if fits else margin + len(note)
     return text + ")"

@@ -235,14 +235,24 @@ def randn(
 
 @traced
 def normal(
-    mean: float,
-    std: float,
-    size: Sequence[int],
+    mean: Tensor | float,
+    std: Tensor | float = 1.0,
+    size: Sequence[int] | None = None,
     *,
     generator: Generator | None = None,
     **settings: Unpack[Settings],
 ) -> Tensor:
-    """Random values from a normal distribution, as in `normal(0, 0.1, (2, 3))`."""
+    """Random values from a normal distribution, as in `normal(0, 0.1, (2, 3))`.
+
+    Without a size, the mean or the deviation is a tensor, and each of its elements gets one draw.
+    """
+    if size is None:
+        if not isinstance(like := mean + std, Tensor):
+            raise TypeError("With two numbers, normal needs a size: normal(0, 1, (2, 3)).")
+        if not as_tensor(std >= 0).all():
+            raise RuntimeError("std must not be negative, nor NaN.")
+        noise = randn(like.shape, generator=generator, options=chosen(settings, like.options()))
+        return (mean + noise * std).detach()
     shape, centre, width = shape_of([size]), _number(mean), _number(std)
     if not width >= 0:
         raise RuntimeError(f"std must not be negative, but it is {std}.")

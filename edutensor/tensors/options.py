@@ -80,6 +80,7 @@ class Settings(TypedDict, total=False):
     layout: Layout | None
     requires_grad: bool | None
     options: TensorOptions | None
+    pin_memory: bool
 
 
 def chosen(settings: Settings, fallback: TensorOptions | None = None) -> TensorOptions:
@@ -90,6 +91,7 @@ def chosen(settings: Settings, fallback: TensorOptions | None = None) -> TensorO
             f"{min(unknown)}= is not supported. A new tensor takes dtype, device, layout, "
             "requires_grad and options."
         )
+    singles.pop("pin_memory", None)  # a hint for speed
     options = singles.pop("options", None)
     result = fallback or TensorOptions()
     return (result if options is None else result.merge(options)).merge(TensorOptions(**singles))

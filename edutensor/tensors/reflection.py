@@ -5,13 +5,18 @@ in the very same way, and a new tensor would then take the array's name while th
 values. Only the caller's instruction tells the two apart.
 """
 
+from __future__ import annotations
+
 import dis
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from edutensor.tensors.core import Tensor
 
 _BINARY_OP = dis.opmap["BINARY_OP"]
 _AUGMENTED = range(13, 26)  # its arguments from += to ^=
@@ -22,7 +27,9 @@ def _is_augmented(frame: FrameType) -> bool:
     return opcode == _BINARY_OP and argument in _AUGMENTED
 
 
-def reflected(op: Callable[[Any, Any], Any], in_place: Callable[[Any, Any], Any]) -> Any:
+def reflected(
+    op: Callable[[Any, Any], Tensor], in_place: Callable[[Any, Any], Any]
+) -> Callable[[Any, Any], Tensor]:
     """The method that applies `op` with the operands the other way round."""
 
     def method(self: Any, other: Any) -> Any:

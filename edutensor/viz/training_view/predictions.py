@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from edutensor.autograd.variable import is_tensor
 from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import tensor
 from edutensor.viz.panels.grids import elements
 from edutensor.viz.scene import Point, Scene, colors
 
@@ -35,10 +36,10 @@ class Evaluator:
 
     def __init__(self, model: Callable[[Tensor], Tensor], inputs: Any, labels: Any) -> None:
         self.model = model
-        self.inputs = inputs.detach() if is_tensor(inputs) else Tensor(inputs)
+        self.inputs = inputs.detach() if is_tensor(inputs) else tensor(inputs)
         self.converted = not is_tensor(inputs)
         self.data = _on_host(self.inputs)
-        self.labels = _on_host(labels if is_tensor(labels) else Tensor(labels)).reshape(-1)
+        self.labels = _on_host(labels if is_tensor(labels) else tensor(labels)).reshape(-1)
         if not self.data.ndim or not 0 < len(self.data) == len(self.labels):
             raise ValueError(
                 f"inputs of shape {self.data.shape} and {len(self.labels)} labels don't match. "

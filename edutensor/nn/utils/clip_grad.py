@@ -1,16 +1,12 @@
 """Gradient clipping. One steep batch can throw the weights far off, so its norm is capped."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from edutensor import absent
 from edutensor.autograd.modes import no_grad
 from edutensor.nn.mistakes import check_parameters
 from edutensor.ops.joining import stack
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import zeros
-
-__all__ = ["clip_grad_norm_"]
 
 
 @no_grad()
@@ -19,6 +15,7 @@ def clip_grad_norm_(
     max_norm: float,
     norm_type: float | str = 2.0,
     error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
 ) -> Tensor:
     """Scale all the gradients alike, so that their joint norm is `max_norm` at most.
 
@@ -41,7 +38,13 @@ def clip_grad_norm_(
     return total
 
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("nn.utils", name, __all__)
+@no_grad()
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
+    """Keep each element of each gradient between `-clip_value` and `clip_value`."""
+    tensors = [parameters] if isinstance(parameters, Tensor) else parameters
+    check_parameters("clip_grad_value_", tensors)
+    for parameter in tensors:
+        if parameter.grad is not None:
+            parameter.grad.clamp_(-clip_value, clip_value)

@@ -1,17 +1,9 @@
-"""A scheduler lowers an optimizer's learning rate as training goes on.
+"""What all schedulers share: counting the epochs, and setting each group's rate."""
 
-Large steps make quick progress at first, and small ones settle into the minimum. Each schedule
-works from the present rate, so several can act on one optimizer.
-"""
-
-import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from edutensor import absent
 from edutensor.optim.optimizer import Optimizer
-
-__all__ = ["CosineAnnealingLR", "LRScheduler", "StepLR"]
 
 
 class LRScheduler:
@@ -61,53 +53,15 @@ class LRScheduler:
         vars(self).update(state_dict)
 
 
-def _check_period(name: str, epochs: float) -> None:
+def check_period(name: str, epochs: float) -> None:
     if not epochs > 0:
         raise ValueError(f"{name} is a number of epochs, above 0, not {epochs}.")
 
 
-class StepLR(LRScheduler):
-    """Multiplies the rate by `gamma` every `step_size` epochs."""
-
-    def __init__(
-        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
-    ) -> None:
-        _check_period("step_size", step_size)
-        self.step_size, self.gamma = step_size, gamma
-        super().__init__(optimizer, last_epoch)
-
-    def get_lr(self) -> list[float]:
-        is_due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
-        return [g["lr"] * self.gamma if is_due else g["lr"] for g in self.optimizer.param_groups]
-
-
-class CosineAnnealingLR(LRScheduler):
-    """Lowers the rate to `eta_min` along half a cosine wave, over `T_max` epochs."""
-
-    def __init__(
-        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
-    ) -> None:
-        _check_period("T_max", T_max)
-        self.T_max, self.eta_min = T_max, eta_min
-        super().__init__(optimizer, last_epoch)
-
-    def _height(self, epoch: int) -> float:
-        return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
-
-    def get_lr(self) -> list[float]:
-        rates = [group["lr"] for group in self.optimizer.param_groups]
-        if self._step_count == 1:
-            return rates
-        floor, now, before = (
-            self.eta_min,
-            *map(self._height, (self.last_epoch, self.last_epoch - 1)),
-        )
-        if (self.last_epoch - 1) % (2 * self.T_max) == self.T_max:  # rising from the very bottom
-            return [lr + (top - floor) * now for lr, top in zip(rates, self.base_lrs, strict=True)]
-        return [floor + (lr - floor) * now / before for lr in rates]
-
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("optim.lr_scheduler", name, __all__)
+def for_each_group(name: str, value: Any, optimizer: Optimizer) -> list[Any]:
+    """A setting that is given once, or in a list with an entry for each parameter group."""
+    count = len(optimizer.param_groups)
+    values = list(value) if isinstance(value, list | tuple) else [value] * count
+    if len(values) != count:
+        raise ValueError(f"{name} has {len(values)} entries, for {count} parameter groups.")
+    return values

@@ -1,0 +1,66 @@
+"""Makes `import torch`, and the import of any of its modules, give edutensor."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from edutensor import absent
+from edutensor.registry import Device, DeviceLike, handle
+from edutensor.tensors import construction
+
+
+class _TorchFinder:
+    """A finder and loader of modules, which Python asks before all others."""
+
+    def find_spec(self, name: str, *search: object) -> ModuleSpec | None:
+        top, _, path = name.partition(".")
+        is_known = top == "torch" and (absent.is_lacking(path) or _ours(path))
+        return ModuleSpec(name, self) if is_known else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """An empty module will do, as `exec_module` puts another in its place."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        path = module.__name__.partition(".")[2]
+        sys.modules[module.__name__] = _ours(path) or absent.Part(path)
+
+
+def _ours(path: str) -> Any:
+    """The module at a path below `edutensor`, or None."""
+    found: Any = sys.modules["edutensor"]
+    for name in filter(None, path.split(".")):
+        whole = f"{found.__name__}.{name}"
+        if isinstance(member := getattr(found, name, None), ModuleType):
+            found = member
+        elif getattr(found, "__path__", None) and importlib.util.find_spec(whole):
+            found = importlib.import_module(whole)
+        else:
+            return None
+    return found
+
+
+def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
+    """From now on `import torch` gives edutensor, even where PyTorch is installed.
+
+    "cuda" then means `device`, or with several "cuda:0", "cuda:1" and so on. Without one it means
+    a real GPU. `Tensor(...)` takes PyTorch's meaning: it gives float32, and a number is a size.
+    """
+    present = sys.modules.get("torch")
+    if present is not None and present is not sys.modules["edutensor"]:
+        raise RuntimeError(
+            "PyTorch itself has been imported already, and a process has room for one `torch`. "
+            "Restart the kernel, and call install() before the first `import torch`."
+        )
+    names = device.split(",") if isinstance(device, str) else device
+    several = names if isinstance(names, Sequence) else [] if names is None else [names]
+    handle.cuda.chosen, handle.cuda.current = [Device(name) for name in several], 0
+    construction.constructor.is_pytorchs = True
+    if not any(isinstance(finder, _TorchFinder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _TorchFinder())
+    importlib.import_module("torch")

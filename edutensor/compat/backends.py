@@ -1,0 +1,36 @@
+"""The switches of libraries that PyTorch calls. They can be set and read, and change nothing."""
+
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING
+
+from edutensor import absent
+
+__path__: list[str] = []  # PyTorch has modules below this one, and Python looks only in packages
+__all__ = ["cuda", "cudnn", "mkl", "mkldnn", "mps"]
+
+
+def _never() -> bool:
+    return False
+
+
+def _library(name: str, **switches: object) -> ModuleType:
+    module = ModuleType(f"edutensor.backends.{name}")
+    vars(module).update(switches, is_available=_never, is_built=_never)
+    return module
+
+
+cudnn = _library(
+    "cudnn",
+    enabled=True,
+    benchmark=False,
+    deterministic=False,
+    allow_tf32=True,
+    version=lambda: None,
+)
+cuda = _library("cuda", matmul=SimpleNamespace(allow_tf32=False))
+mps, mkl, mkldnn = _library("mps"), _library("mkl"), _library("mkldnn")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise absent.missing("backends", name, __all__)

@@ -1,0 +1,30 @@
+"""Probability distributions: draw samples, and score them with a `log_prob` that has a gradient.
+
+A policy gradient needs `sample` and `log_prob`. A VAE needs `rsample`, whose draws have gradients.
+"""
+
+import typing as _typing
+
+from edutensor import absent as _absent
+from edutensor.distributions.bernoulli import Bernoulli
+from edutensor.distributions.categorical import Categorical
+from edutensor.distributions.distribution import Distribution
+from edutensor.distributions.independent import Independent
+from edutensor.distributions.kl import kl_divergence
+from edutensor.distributions.normal import Normal
+from edutensor.distributions.uniform import Uniform
+
+__all__ = [
+    "Bernoulli",
+    "Categorical",
+    "Distribution",
+    "Independent",
+    "Normal",
+    "Uniform",
+    "kl_divergence",
+]
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _absent.missing("distributions", name, __all__)

@@ -1,0 +1,67 @@
+"""A coin that need not be fair."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from edutensor.composites.randomness import bernoulli
+from edutensor.composites.rearranging import broadcast_tensors
+from edutensor.distributions.distribution import (
+    Distribution,
+    as_parameters,
+    either,
+    inside_unit_interval,
+    is_number,
+)
+from edutensor.nn.losses import binary_cross_entropy_with_logits
+from edutensor.tensors.core import Tensor
+
+
+class Bernoulli(Distribution):
+    """1 with the probability `probs`, which is `sigmoid(logits)`, and otherwise 0."""
+
+    def __init__(
+        self,
+        probs: Tensor | float | None = None,
+        logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        (given,) = as_parameters(either(probs, logits))
+        super().__init__(given.shape, validate_args=validate_args)
+        if probs is None:
+            self._require("logits", given, "numbers", is_number)
+            self.logits, self._shown = given, ("logits",)
+        else:
+            self._require("probs", given, "from 0 to 1", lambda x: (x >= 0) & (x <= 1))
+            self.probs, self._shown = given, ("probs",)
+
+    @cached_property
+    def probs(self) -> Tensor:
+        """The probability of 1."""
+        return self.logits.sigmoid()
+
+    @cached_property
+    def logits(self) -> Tensor:
+        """The logarithm of the odds of 1."""
+        probs = inside_unit_interval(self.probs)
+        return probs.log() - (-probs).log1p()
+
+    @property
+    def mean(self) -> Tensor:
+        return self.probs
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return bernoulli(self.probs.detach().expand(self._shape(sample_shape)))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, "0 or 1", lambda x: (x == 0) | (x == 1))
+        logits, value = broadcast_tensors(self.logits, value)
+        return -binary_cross_entropy_with_logits(logits, value, reduction="none")
+
+    def entropy(self) -> Tensor:
+        return binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")

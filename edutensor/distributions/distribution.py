@@ -1,0 +1,126 @@
+"""What all distributions share: their shapes, and the checks of parameters and values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from edutensor.autograd.errors import describe
+from edutensor.autograd.modes import no_grad
+from edutensor.composites.rearranging import broadcast_shapes, broadcast_tensors
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import tensor
+from edutensor.tensors.size import Size
+
+
+class Distribution:
+    """A batch of distributions. A sample has the shape `sample_shape + batch_shape + event_shape`.
+
+    Checking a parameter or a value makes the host wait for it. `validate_args=False` saves that.
+    """
+
+    has_rsample = False
+    _validate_args = True
+    _shown: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        batch_shape: Sequence[int] = (),
+        event_shape: Sequence[int] = (),
+        validate_args: bool | None = None,
+    ) -> None:
+        self.batch_shape, self.event_shape = Size(batch_shape), Size(event_shape)
+        if validate_args is not None:
+            self._validate_args = validate_args
+
+    @staticmethod
+    def set_default_validate_args(value: bool) -> None:
+        """Switch the checks on or off, for distributions that are not told themselves."""
+        Distribution._validate_args = value
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draw values. No gradient passes through them."""
+        with no_grad():
+            return self.rsample(sample_shape)
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draw values as a function of the parameters and of noise, so that they have gradients."""
+        raise NotImplementedError(
+            f"A draw from {type(self).__name__} has no gradient. Use sample(), and log_prob()."
+        )
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        """The logarithm of the probability, or of the density, of a value."""
+        raise NotImplementedError(f"{type(self).__name__} has no log_prob(). Define one.")
+
+    def entropy(self) -> Tensor:
+        """The average of `-log_prob`, over all values."""
+        raise NotImplementedError(f"{type(self).__name__} has no entropy(). Define one.")
+
+    @property
+    def mean(self) -> Tensor:
+        """The expected value."""
+        raise NotImplementedError(f"{type(self).__name__} has no mean.")
+
+    @property
+    def variance(self) -> Tensor:
+        """The expected square of the distance from the mean."""
+        raise NotImplementedError(f"{type(self).__name__} has no variance.")
+
+    @property
+    def stddev(self) -> Tensor:
+        """The square root of the variance."""
+        return self.variance.sqrt()
+
+    def _shape(self, sample_shape: Sequence[int]) -> Size:
+        if not isinstance(sample_shape, Sequence):
+            raise TypeError(f"sample_shape is a tuple, such as ({sample_shape},).")
+        return Size((*sample_shape, *self.batch_shape, *self.event_shape))
+
+    def _require(self, name: str, x: Tensor, rule: str, holds: Any) -> None:
+        if self._validate_args and not holds(x.detach()).all():
+            cause = " It holds NaN: a lower learning rate may help." * bool(x.isnan().any())
+            raise ValueError(f"The {name} of {type(self).__name__} must be {rule}.{cause}")
+
+    def _check_value(self, value: Tensor, rule: str, holds: Any) -> None:
+        if not isinstance(value, Tensor):
+            raise ValueError(f"A value is a tensor, not {describe(value)}. Use tensor(...).")
+        try:
+            broadcast_shapes(value.shape, self._shape(()))
+        except RuntimeError as error:
+            raise ValueError(f"The value does not fit the batch. {error}") from None
+        self._require("value", value, rule, holds)
+
+    def __repr__(self) -> str:
+        shown = {name: getattr(self, name) for name in self._shown}
+        parts = [f"{name}: {x if x.numel() == 1 else x.size()}" for name, x in shown.items()]
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def as_parameters(*values: Tensor | float) -> tuple[Tensor, ...]:
+    """Tensors of one shape. A number takes the dtype and the device of the first tensor."""
+    options = next((x.options() for x in values if isinstance(x, Tensor)), None)
+    for x in values:
+        if isinstance(x, Sequence):
+            raise ValueError(f"A parameter is a tensor or a number, not {describe(x)}.")
+    return broadcast_tensors(
+        *(x if isinstance(x, Tensor) else tensor(float(x), options=options) for x in values)
+    )
+
+
+def either(probs: Any, logits: Any) -> Any:
+    if (probs is None) == (logits is None):
+        raise ValueError("Give either probs or logits.")
+    return logits if probs is None else probs
+
+
+def is_number(x: Tensor) -> Tensor:
+    return ~x.isnan()
+
+
+def inside_unit_interval(probs: Tensor) -> Tensor:
+    """Probabilities that are neither 0 nor 1, so that their logarithms are finite."""
+    eps = float(np.finfo(probs.dtype.numpy).eps)
+    return probs.clamp(eps, 1 - eps)

@@ -1,0 +1,54 @@
+"""The bell curve."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from edutensor.distributions.distribution import Distribution, as_parameters, is_number
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import randn
+
+_LOG_AREA = math.log(2 * math.pi) / 2  # of the area under exp(-x²/2)
+
+
+class Normal(Distribution):
+    """The normal distribution with mean `loc` and standard deviation `scale`."""
+
+    has_rsample = True
+    _shown = ("loc", "scale")
+
+    def __init__(
+        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.loc, self.scale = as_parameters(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+        self._require("loc", self.loc, "a number", is_number)
+        self._require("scale", self.scale, "above 0, as exp or softplus makes it", lambda x: x > 0)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale**2
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return self.loc + randn(self._shape(sample_shape), options=self.loc.options()) * self.scale
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, "a number", is_number)
+        return -(((value - self.loc) / self.scale) ** 2) / 2 - self.scale.log() - _LOG_AREA
+
+    def cdf(self, value: Tensor) -> Tensor:
+        """The probability of a draw below the value."""
+        self._check_value(value, "a number", is_number)
+        return (((value - self.loc) / (self.scale * math.sqrt(2))).erf() + 1) / 2
+
+    def entropy(self) -> Tensor:
+        return self.scale.log() + (0.5 + _LOG_AREA)

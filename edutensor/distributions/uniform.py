@@ -1,0 +1,42 @@
+"""The same density everywhere in an interval."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from edutensor.distributions.distribution import Distribution, as_parameters
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import rand
+
+
+class Uniform(Distribution):
+    """The uniform distribution from `low` up to but without `high`."""
+
+    has_rsample = True
+    _shown = ("low", "high")
+
+    def __init__(
+        self, low: Tensor | float, high: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.low, self.high = as_parameters(low, high)
+        super().__init__(self.low.shape, validate_args=validate_args)
+        self._require("low", self.low, "below high", lambda x: x < self.high)
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.low + self.high) / 2
+
+    @property
+    def variance(self) -> Tensor:
+        return (self.high - self.low) ** 2 / 12
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        parts = rand(self._shape(sample_shape), options=self.low.options())
+        return self.low + parts * (self.high - self.low)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, "from low to high", lambda x: (self.low <= x) & (x <= self.high))
+        return ((self.low <= value) & (value < self.high)).type_as(self.low).log() - self.entropy()
+
+    def entropy(self) -> Tensor:
+        return (self.high - self.low).log()

@@ -1,0 +1,137 @@
+"""Relatives of layer norm. They measure each example by itself, so the batch does not matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.composites.elementwise import rounded_like
+from edutensor.nn import errors
+from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.normalization import Norm, checked_input, layer_norm
+from edutensor.nn.windows import as_batch
+from edutensor.ops.movement import shape_of
+from edutensor.registry import DeviceLike
+from edutensor.tensors.core import Tensor
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """Divide by the root of the mean square over the last axes. The mean is not taken off."""
+    shape = shape_of([normalized_shape])
+    x = checked_input("rms_norm", input, shape, weight=weight)
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise errors.ShapeError(
+            f"rms_norm normalizes last axes of shape {shape}, but the input has shape "
+            f"{tuple(x.shape)}. Give it the size of the input's last axis."
+        )
+    eps = float(np.finfo(x.dtype.numpy).eps) if eps is None else eps
+    out = x * ((x * x).mean(tuple(range(-len(shape), 0)), keepdim=True) + eps).rsqrt()
+    return rounded_like(out if weight is None else out * weight, input)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalize each group of channels of each example in `(n, channels, ...)`."""
+    errors.check_tensors("group_norm", input=input)
+    if input.ndim < 2 or num_groups < 1 or input.shape[1] % num_groups:
+        raise errors.ShapeError(
+            f"group_norm takes (n, channels, ...), with channels that {num_groups} groups divide, "
+            f"not shape {tuple(input.shape)}."
+        )
+    x = checked_input("group_norm", input, input.shape[1:2], weight=weight, bias=bias)
+    size, column = math.prod(x.shape[1:]) // num_groups, (-1, *[1] * (x.ndim - 2))
+    out = layer_norm(x.reshape(len(x), num_groups, size), [size], eps=eps).reshape(x.shape)
+    out = out if weight is None else out * weight.reshape(column)
+    return rounded_like(out if bias is None else out + bias.reshape(column), input)
+
+
+class RMSNorm(Norm):
+    """`rms_norm`, with its weight."""
+
+    @takes_settings
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.normalized_shape = shape_of([normalized_shape])
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        super().__init__(self.normalized_shape, elementwise_affine, False, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return rms_norm(input, self.normalized_shape, self.weight, self.eps)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
+        )
+
+
+class GroupNorm(Norm):
+    """`group_norm`, with a weight and a bias for each channel."""
+
+    _shown = ("num_groups", "num_channels", "eps", "affine")
+
+    @takes_settings
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(f"num_groups={num_groups} must divide the {num_channels} channels.")
+        super().__init__((num_channels,), affine, bias, device, dtype)
+        self.num_groups, self.num_channels = num_groups, num_channels
+        self.eps, self.affine = eps, affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        return group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+
+class InstanceNorm2d(Norm):
+    """Normalizes each channel of each image: `group_norm` with a group for each channel."""
+
+    _shown = ("num_features", "eps", "affine")
+
+    @takes_settings
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if track_running_stats:
+            raise NotImplementedError("InstanceNorm2d keeps no running statistics. Pass False.")
+        super().__init__((num_features,), affine, True, device, dtype)
+        self.num_features, self.eps, self.affine = num_features, eps, affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        errors.check_tensors("InstanceNorm2d", input=input)
+        x = as_batch("InstanceNorm2d", input)
+        return group_norm(x, x.shape[1], self.weight, self.bias, self.eps).reshape(input.shape)

@@ -1,0 +1,178 @@
+"""Multi-head attention: several small attentions side by side, each on its own projections."""
+
+from __future__ import annotations
+
+import math
+
+from edutensor.arrays import dtypes
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.nn import errors, init
+from edutensor.nn.attention import masked_softmax
+from edutensor.nn.dense import Linear, linear
+from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.module import Module
+from edutensor.nn.parameter import Parameter
+from edutensor.nn.regularization import dropout
+from edutensor.nn.shapes import pad
+from edutensor.ops.joining import cat
+from edutensor.registry import DeviceLike
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import zeros
+
+
+class MultiheadAttention(Module):
+    """Attention over `(length, batch, embed_dim)`. It gives the result and the attention weights.
+
+    Here a bool mask is True where a query may *not* look: the reverse of the function's masks.
+    """
+
+    @takes_settings
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__()
+        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
+            raise errors.AssertedShapeError(
+                f"embed_dim={embed_dim} must be divisible by num_heads={num_heads}: each head "
+                "takes an equal part of it."
+            )
+        self.embed_dim, self.kdim, self.vdim = embed_dim, kdim or embed_dim, vdim or embed_dim
+        self.num_heads, self.head_dim = num_heads, embed_dim // num_heads
+        self.dropout, self.add_zero_attn, self.batch_first = dropout, add_zero_attn, batch_first
+
+        def add(name: str, is_wanted: bool, *shape: int) -> None:
+            parameter = Parameter(zeros(shape, device=device, dtype=dtype)) if is_wanted else None
+            self.register_parameter(name, parameter)
+
+        is_joint = self.kdim == self.vdim == embed_dim
+        add("in_proj_weight", is_joint, 3 * embed_dim, embed_dim)
+        for role, width in zip("qkv", (embed_dim, self.kdim, self.vdim), strict=True):
+            add(f"{role}_proj_weight", not is_joint, embed_dim, width)
+        add("in_proj_bias", bias, 3 * embed_dim)
+        add("bias_k", add_bias_kv, 1, 1, embed_dim)
+        add("bias_v", add_bias_kv, 1, 1, embed_dim)
+        self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
+        for name, parameter in self.named_parameters():
+            if name.endswith("proj_weight"):
+                init.xavier_uniform_(parameter)
+            elif name.endswith("bias"):
+                init.zeros_(parameter)
+            elif name.startswith("bias"):
+                init.xavier_normal_(parameter)
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        self._check(query, key, value)
+        if is_causal and attn_mask is None:
+            raise RuntimeError(
+                "is_causal only says that attn_mask is causal. Give that mask too, as from "
+                "Transformer.generate_square_subsequent_mask(length)."
+            )
+        q, k, v = map(self._batch_first, self._projected(query, key, value))
+        mask = self._mask(attn_mask, key_padding_mask, q, k.shape[1], query.ndim == 3)
+        keys = k.shape[1]
+        if self.bias_k is not None:  # one more key, which is learned
+            k = cat([k, self.bias_k.expand(len(k), 1, -1)], 1)
+            v = cat([v, self.bias_v.expand(len(v), 1, -1)], 1)
+        if self.add_zero_attn:
+            k, v = pad(k, (0, 0, 0, 1)), pad(v, (0, 0, 0, 1))
+        if mask is not None and k.shape[1] > keys:
+            mask = pad(mask, (0, k.shape[1] - keys))
+
+        scores = self._heads(q / math.sqrt(self.head_dim)) @ self._heads(k).mT
+        weights = scores.softmax(-1) if mask is None else masked_softmax(scores, mask)
+        weights = dropout(weights, self.dropout, self.training)
+        joined = (weights @ self._heads(v)).transpose(1, 2).flatten(2)
+        out = self.out_proj(joined[0] if query.ndim == 2 else self._batch_first(joined))
+        if not need_weights:
+            return out, None
+        weights = weights.mean(1) if average_attn_weights else weights
+        return out, weights[0] if query.ndim == 2 else weights
+
+    def _batch_first(self, x: Tensor) -> Tensor:
+        if x.ndim == 2:
+            return x.unsqueeze(0)
+        return x if self.batch_first else x.transpose(0, 1)
+
+    def _heads(self, x: Tensor) -> Tensor:
+        return x.reshape(*x.shape[:2], self.num_heads, self.head_dim).transpose(1, 2)
+
+    def _projected(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
+        joint, bias = self.in_proj_weight, self.in_proj_bias
+        if joint is not None and query is key is value:  # self-attention needs only one product
+            return linear(query, joint, bias).chunk(3, -1)
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        weights = separate if joint is None else joint.chunk(3)
+        return tuple(
+            map(linear, (query, key, value), weights, [None] * 3 if bias is None else bias.chunk(3))
+        )
+
+    def _check(self, query: Tensor, key: Tensor, value: Tensor) -> None:
+        errors.check_alike("MultiheadAttention", query=query, key=key, value=value)
+        shapes, batch = [tuple(x.shape) for x in (query, key, value)], int(not self.batch_first)
+        if (
+            {len(shape) for shape in shapes} not in ({2}, {3})
+            or [shape[-1] for shape in shapes] != [self.embed_dim, self.kdim, self.vdim]
+            or key.shape[:-1] != value.shape[:-1]
+            or (query.ndim == 3 and query.shape[batch] != key.shape[batch])
+        ):
+            axes = "batch, length" if self.batch_first else "length, batch"
+            raise errors.AssertedShapeError(
+                f"Query, key and value have the shapes {shapes}. With batch_first="
+                f"{self.batch_first}, each is ({axes}, width), with the widths {self.embed_dim}, "
+                f"{self.kdim} and {self.vdim}. Key and value must agree in length."
+            )
+
+    def _mask(
+        self, by_pair: Tensor | None, by_key: Tensor | None, q: Tensor, keys: int, is_batched: bool
+    ) -> Tensor | None:
+        """Both masks as one, to add to scores of shape `(batch, heads, queries, keys)`."""
+        (batch, queries, _), heads, total = q.shape, self.num_heads, None
+        if by_pair is not None:
+            shapes = [(queries, keys), (batch * heads, queries, keys)]
+            total = self._added("attn_mask", by_pair, shapes, q)
+            total = total.reshape(batch, heads, queries, keys) if total.ndim == 3 else total
+        if by_key is not None:
+            shape = (batch, keys) if is_batched else (keys,)
+            padding = self._added("key_padding_mask", by_key, [shape], q).reshape(batch, 1, 1, keys)
+            total = padding if total is None else total + padding
+        return total
+
+    def _added(self, name: str, mask: Tensor, shapes: list[tuple[int, ...]], q: Tensor) -> Tensor:
+        errors.check_tensors("MultiheadAttention", query=q, **{name: mask})
+        if mask.shape not in shapes:
+            raise errors.AssertedShapeError(
+                f"{name} must have shape {' or '.join(map(str, shapes))}, not {tuple(mask.shape)}."
+                + " If the batch is the first axis, pass batch_first=True." * (not self.batch_first)
+            )
+        if mask.dtype is dtypes.bool_:
+            return q._zeros(mask.shape).masked_fill(mask, -math.inf)
+        if not mask.dtype.is_floating_point:
+            raise errors.AssertedShapeError(
+                f"{name} is bool, with True for what is hidden, or floats to add to the scores, "
+                f"not {mask.dtype.name}. If 0 marks what is hidden, pass {name} == 0."
+            )
+        return mask.to(q.dtype)

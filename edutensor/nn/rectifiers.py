@@ -1,0 +1,274 @@
+"""ReLU's relatives. Most let some gradient through below 0, or round the corner off."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.composites.elementwise import EXPM1, by_formula
+from edutensor.nn import errors
+from edutensor.nn.losses import log_sigmoid
+from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.module import Module
+from edutensor.nn.parameter import Parameter
+from edutensor.ops.errors import check_floating
+from edutensor.ops.inplace import update_with
+from edutensor.ops.selection import where
+from edutensor.registry import DeviceLike
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import full
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805  # keep mean 0 and variance 1
+
+
+def _applied(
+    name: str, formula: Callable[[Tensor], Tensor], input: Tensor, inplace: bool = False
+) -> Tensor:
+    errors.check_tensors(name, input=input)
+    check_floating(name, input)
+    if inplace:
+        return update_with(input, lambda x: by_formula(formula, x))
+    return by_formula(formula, input)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """The input above 0, and `negative_slope` times it below."""
+    return _applied("leaky_relu", lambda x: where(x > 0, x, x * negative_slope), input, inplace)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with a learned slope: one for all, or one for each channel."""
+    errors.check_alike("prelu", input=input, weight=weight)
+    if weight.numel() != 1:
+        errors.check_shape("prelu", input.shape[1:2], weight=weight)
+    slopes = weight.reshape((-1, *[1] * (input.ndim - 2)) if input.ndim else ())
+    return where(input > 0, input, input * slopes)
+
+
+def _elu(x: Tensor, alpha: float) -> Tensor:
+    return where(x > 0, x, EXPM1(x.clamp(max=0)) * alpha)
+
+
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """The input above 0, and `alpha * (exp(input) - 1)` below."""
+    return _applied("elu", lambda x: _elu(x, alpha), input, inplace)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`elu`, scaled so that a standard normal input keeps its mean and variance."""
+    return _applied("selu", lambda x: _elu(x, _SELU_ALPHA) * _SELU_SCALE, input, inplace)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`input * sigmoid(input)`, which is also called swish."""
+    return _applied("silu", lambda x: x * x.sigmoid(), input, inplace)
+
+
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """`log(1 + exp(beta * input)) / beta`, taken as the input itself beyond `threshold`."""
+
+    def formula(x: Tensor) -> Tensor:
+        scaled = x * beta
+        return where(scaled > threshold, x, scaled.clamp(max=threshold).exp().log1p() / beta)
+
+    return _applied("softplus", formula, input)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """`input * tanh(softplus(input))`."""
+    return _applied("mish", lambda x: x * softplus(x).tanh(), input, inplace)
+
+
+def logsigmoid(input: Tensor) -> Tensor:
+    """`log(sigmoid(input))`, without overflow."""
+    return _applied("logsigmoid", log_sigmoid, input)
+
+
+def _between(x: Tensor, low: float, high: float) -> Tensor:
+    """Unlike `clamp`, this passes no gradient at the bounds themselves."""
+    return where(x <= low, low, where(x >= high, high, x))
+
+
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """The input, kept between two bounds."""
+    if min_val > max_val:
+        raise ValueError(f"min_val={min_val} lies above max_val={max_val}. Swap them.")
+    return _applied("hardtanh", lambda x: _between(x, min_val, max_val), input, inplace)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """The input, kept between 0 and 6."""
+    return hardtanh(input, 0, 6, inplace)
+
+
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """A straight ramp from 0 at -3 to 1 at 3."""
+    return _applied("hardsigmoid", lambda x: _between(x + 3, 0, 6) / 6, input, inplace)
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """`input * hardsigmoid(input)`."""
+    return _applied("hardswish", lambda x: x * hardsigmoid(x), input, inplace)
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """One half of an axis, times the sigmoid of the other half."""
+    errors.check_tensors("glu", input=input)
+    if input.size(dim) % 2:
+        raise RuntimeError(
+            f"glu halves dim {dim}, so its size must be even, not {input.size(dim)}."
+        )
+    values, gates = input.chunk(2, dim)
+    return values * gates.sigmoid()
+
+
+class _Rectifier(Module):
+    @takes_settings
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return ", ".join(filter(None, [super().extra_repr(), "inplace=True" * self.inplace]))
+
+
+class LeakyReLU(_Rectifier):
+    """`leaky_relu`, as a layer."""
+
+    _shown = ("negative_slope",)
+
+    @takes_settings
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.negative_slope = negative_slope
+
+    def forward(self, input: Tensor) -> Tensor:
+        return leaky_relu(input, self.negative_slope, self.inplace)
+
+
+class PReLU(Module):
+    """`prelu`, with its slopes."""
+
+    _shown = ("num_parameters",)
+
+    @takes_settings
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_parameters = num_parameters
+        self.weight = Parameter(full((num_parameters,), float(init), device=device, dtype=dtype))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return prelu(input, self.weight)
+
+
+class ELU(_Rectifier):
+    """`elu`, as a layer."""
+
+    _shown = ("alpha",)
+
+    @takes_settings
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Tensor) -> Tensor:
+        return elu(input, self.alpha, self.inplace)
+
+
+class Softplus(Module):
+    """`softplus`, as a layer."""
+
+    _shown = ("beta", "threshold")
+
+    @takes_settings
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        super().__init__()
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, input: Tensor) -> Tensor:
+        return softplus(input, self.beta, self.threshold)
+
+
+class Hardtanh(_Rectifier):
+    """`hardtanh`, as a layer."""
+
+    _shown = ("min_val", "max_val")
+
+    @takes_settings
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.min_val, self.max_val = min_val, max_val
+
+    def forward(self, input: Tensor) -> Tensor:
+        return hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class GLU(Module):
+    """`glu`, as a layer."""
+
+    _shown = ("dim",)
+
+    @takes_settings
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return glu(input, self.dim)
+
+
+class LogSigmoid(Module):
+    """`logsigmoid`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return logsigmoid(input)
+
+
+class SELU(_Rectifier):
+    """`selu`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return selu(input, self.inplace)
+
+
+class SiLU(_Rectifier):
+    """`silu`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return silu(input, self.inplace)
+
+
+class Mish(_Rectifier):
+    """`mish`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return mish(input, self.inplace)
+
+
+class ReLU6(_Rectifier):
+    """`relu6`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return relu6(input, self.inplace)
+
+
+class Hardsigmoid(_Rectifier):
+    """`hardsigmoid`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return hardsigmoid(input, self.inplace)
+
+
+class Hardswish(_Rectifier):
+    """`hardswish`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return hardswish(input, self.inplace)

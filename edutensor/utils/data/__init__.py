@@ -1,0 +1,47 @@
+"""A data set says what example `i` is. A sampler picks the order, and a loader makes batches."""
+
+import typing as _typing
+
+from edutensor import absent as _absent
+from edutensor.utils.data.dataloader import DataLoader, default_collate, get_worker_info
+from edutensor.utils.data.dataset import (
+    ConcatDataset,
+    Dataset,
+    IterableDataset,
+    Subset,
+    TensorDataset,
+    random_split,
+)
+from edutensor.utils.data.sampler import (
+    BatchSampler,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
+
+__all__ = [
+    "BatchSampler",
+    "ConcatDataset",
+    "DataLoader",
+    "Dataset",
+    "IterableDataset",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "Subset",
+    "SubsetRandomSampler",
+    "TensorDataset",
+    "WeightedRandomSampler",
+    "default_collate",
+    "get_worker_info",
+    "random_split",
+]
+
+DistributedSampler = _absent.Part("utils.data.DistributedSampler")
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _absent.missing("utils.data", name, __all__)

@@ -1,0 +1,171 @@
+"""A loader takes examples in a sampler's order, and stacks them into batches."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from edutensor.arrays import dtypes
+from edutensor.autograd.errors import describe
+from edutensor.ops.host_data import DataError
+from edutensor.ops.host_room import check_room
+from edutensor.ops.joining import stack
+from edutensor.ops.sampling import Generator
+from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import tensor
+from edutensor.utils.data.dataset import Dataset, IterableDataset, Subset, TensorDataset, by_example
+from edutensor.utils.data.sampler import (
+    INDEX_BYTES,
+    BatchSampler,
+    RandomSampler,
+    SequentialSampler,
+    check_count,
+)
+
+T = TypeVar("T", covariant=True)
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    """Stack examples along a new first axis. Tuples and dicts are stacked part by part."""
+    first = batch[0]
+    if isinstance(first, Tensor | np.ndarray):
+        shapes = {tuple(x.shape) for x in batch if isinstance(x, Tensor | np.ndarray)}
+        if len(shapes) > 1:
+            fix = "Pad them, in __getitem__ or in a collate_fn."
+            if len(batch) == 2 and len({shape[:1] for shape in shapes}) == 1:
+                fix = "If they are all inputs and all labels, give TensorDataset(inputs, labels)."
+            raise DataError(
+                f"The examples of a batch have the shapes {sorted(shapes)}, and must all be alike. "
+                + fix
+            )
+    if isinstance(first, Tensor):
+        return stack(batch)
+    if isinstance(first, str | bytes):
+        return batch
+    if isinstance(first, np.ndarray | np.generic | int | float):
+        return tensor(batch, dtype=dtypes.float64 if isinstance(first, float) else None)
+    if isinstance(first, Mapping):
+        return {key: default_collate([example[key] for example in batch]) for key in first}
+    if not isinstance(first, Sequence):
+        raise TypeError(
+            f"An example holds tensors, arrays, numbers or strings, not {describe(first)}. "
+            "Convert it in __getitem__, or give the DataLoader a collate_fn."
+        )
+    if len(lengths := {len(example) for example in batch}) > 1:
+        raise RuntimeError(
+            f"The examples of a batch have the lengths {sorted(lengths)}, and must all be alike. "
+            "Pad them, in __getitem__ or in a collate_fn."
+        )
+    parts = [default_collate(part) for part in zip(*batch, strict=True)]
+    return first._make(parts) if hasattr(first, "_make") else parts  # a named tuple stays one
+
+
+def get_worker_info() -> None:
+    """None: batches are made in the program's own process."""
+
+
+class DataLoader(Generic[T]):
+    """Loop over this for one epoch of batches. They are on the device where the data is.
+
+    Batches are made in your own process, so the settings for workers and pinning change nothing.
+    """
+
+    _batch_sampler: Iterable[list[int]] | None = None  # an older pickle has none
+
+    def __init__(
+        self,
+        dataset: Dataset[T] | Sequence[T],
+        batch_size: int = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        batch_sampler: Iterable[list[int]] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[list[T]], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: object = None,
+        generator: Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+    ) -> None:
+        _check_dataset(dataset, batch_size)
+        if num_workers < 0:
+            raise ValueError(f"num_workers is 0 or more, not {num_workers}.")
+        if shuffle and sampler is not None:
+            raise ValueError("A sampler decides the order by itself. Leave shuffle out.")
+        is_ordered = shuffle or sampler is not None
+        if batch_sampler is not None and (is_ordered or batch_size != 1 or drop_last):
+            raise ValueError(
+                "A batch_sampler makes the batches by itself. Leave out batch_size, shuffle, "
+                "sampler and drop_last."
+            )
+        if isinstance(dataset, IterableDataset) and (is_ordered or batch_sampler is not None):
+            raise ValueError(
+                "An IterableDataset has its own order. Leave shuffle and samplers out."
+            )
+        check_count("batch_size", batch_size)
+        self.dataset = by_example(dataset)
+        self.batch_size, self.drop_last = operator.index(batch_size), drop_last
+        self.collate_fn, self.generator = collate_fn or default_collate, generator
+        self.num_workers, self.pin_memory = num_workers, pin_memory
+        self._shuffle, self._sampler, self._batch_sampler = shuffle, sampler, batch_sampler
+
+    @property
+    def sampler(self) -> Any:
+        """What gives the indices of an epoch."""
+        if self._shuffle:
+            return RandomSampler(self.dataset, generator=self.generator)
+        return SequentialSampler(self.dataset) if self._sampler is None else self._sampler
+
+    @property
+    def batch_sampler(self) -> Any:
+        """What gives the indices of each batch."""
+        if self._batch_sampler is not None:
+            return self._batch_sampler
+        return BatchSampler(self.sampler, self.batch_size, self.drop_last)
+
+    def __len__(self) -> int:
+        return len(self.batch_sampler)
+
+    def __iter__(self) -> Iterator[Any]:
+        if isinstance(self.dataset, IterableDataset):
+            batches = BatchSampler(self.dataset, self.batch_size, self.drop_last)
+            yield from map(self.collate_fn, batches)
+        else:
+            check_room(min(self.batch_size, len(self.dataset)), INDEX_BYTES)
+            yield from map(self._batch, self.batch_sampler)
+
+    def _batch(self, indices: list[int]) -> Any:
+        dataset = self.dataset
+        while type(dataset).__getitem__ is Subset.__getitem__:
+            dataset, indices = dataset.dataset, [dataset.indices[i] for i in indices]
+        is_plain = type(dataset).__getitem__ is TensorDataset.__getitem__
+        if is_plain and self.collate_fn is default_collate:  # one gather, not one copy an example
+            rows = [i.tolist() if hasattr(i, "tolist") else i for i in indices]
+            if set(map(type, rows)) == {int}:  # a bool or a list does not mean one row
+                return list(dataset[np.array(rows)])
+        return self.collate_fn([dataset[i] for i in indices])
+
+
+def _check_dataset(dataset: object, batch_size: object) -> None:
+    if isinstance(batch_size, Tensor | np.ndarray) and math.prod(batch_size.shape) > 1:
+        raise DataError(
+            "DataLoader takes one data set, and then the batch size. Pair the tensors up: "
+            "DataLoader(TensorDataset(inputs, labels), batch_size)."
+        )
+    is_indexed = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
+    if not is_indexed and not isinstance(dataset, IterableDataset):
+        is_stream = isinstance(dataset, Iterable)
+        raise TypeError(
+            f"{type(dataset).__name__} needs __len__ and __getitem__ to be loaded. "
+            + ("Collect its examples first, with list(...)." if is_stream else "Define both.")
+        )
