@@ -30,9 +30,10 @@ LeakyReLU(0.2) -> edges | LeakyReLU(inplace=True) -> x * 1 | ELU(0.5) -> edges |
 ELU(inplace=True) -> x * 1 | SiLU() -> edges | Mish() -> edges | Softplus() -> edges
 Softplus(2, 3) -> x | Hardtanh(-2, 3) -> edges | ReLU6() -> edges | Hardsigmoid() -> edges
 Hardswish() -> x | LogSigmoid() -> edges | GLU() -> x | GLU(0) -> x | PReLU() -> edges
-PReLU(4) -> images | PReLU(3) -> images | CosineSimilarity() -> x, y | CosineSimilarity(0) -> x, y[:, :1]
-L1Loss() -> x, y | L1Loss(reduction='none') -> x, y | SmoothL1Loss(beta=2) -> x, y
-SmoothL1Loss(beta=0, reduction='sum') -> x, y | HuberLoss(delta=2) -> x, y | BCELoss() -> p, q
+PReLU(4) -> images | PReLU(3) -> images | CosineSimilarity() -> x, y
+CosineSimilarity(0) -> x, y[:, :1] | L1Loss() -> x, y | L1Loss(reduction='none') -> x, y
+SmoothL1Loss(beta=2) -> x, y | SmoothL1Loss(beta=0, reduction='sum') -> x, y
+HuberLoss(delta=2) -> x, y | BCELoss() -> p, q
 BCELoss(torch.arange(6.0), reduction='none') -> p, q | BCELoss() -> x, q | BCELoss() -> p, x
 BCELoss(reduction='none') -> edges[:4], edges.detach()[:4].roll(1) | BCELoss() -> p, q[0]
 KLDivLoss(reduction='batchmean') -> x, q | KLDivLoss(reduction='sum', log_target=True) -> x, y
@@ -40,53 +41,63 @@ KLDivLoss(reduction='none') -> edges[:4], edges.detach()[:4] | TripletMarginLoss
 TripletMarginLoss(p=1, swap=True) -> x, y, p | MarginRankingLoss(0.5) -> x[:, 0], y[:, 0], signs
 CosineEmbeddingLoss(-0.2) -> x, y, signs | Unflatten(1, (2, 3)) -> x | ZeroPad2d(1) -> images
 ReflectionPad2d((1, 2, 0, 3)) -> images | Dropout2d(1) -> images | Dropout2d().eval() -> images
-Conv1d(3, 4, 2) -> seq | Conv1d(3, 6, 3, 2, 2, 2, 3, False) -> seq | Conv1d(3, 2, 4, padding='same') -> seq[0]
+Conv1d(3, 4, 2) -> seq | Conv1d(3, 6, 3, 2, 2, 2, 3, False) -> seq
+Conv1d(3, 2, 4, padding='same') -> seq[0]
 Conv1d(3, 2, 3, padding=2, padding_mode='circular') -> seq | Conv1d(6, 2, 1) -> seq
 Conv2d(4, 4, 3, padding=1, groups=4) -> images | Conv2d(4, 6, 2, 2, groups=2) -> images
-MaxPool1d(2) -> seq | MaxPool1d(3, 2, 1, return_indices=True, ceil_mode=True) -> seq | AvgPool1d(4, 1, 2) -> seq
-ConvTranspose2d(4, 3, 4, 2, 1) -> images | ConvTranspose2d(4, 6, (2, 3), (3, 2), (0, 2), (2, 1), 2) -> images
-ConvTranspose2d(4, 2, 3, 1, 1, 1, dilation=2, bias=False) -> images[0] | ConvTranspose2d(3, 2, 2) -> images
-ConvTranspose2d(4, 2, 3, 2, 1) -> images, output_size=(10, 13) | ConvTranspose2d(4, 2, 3, 1, 0, 1) -> images
-ConvTranspose2d(4, 2, 3, 2, 1) -> images, output_size=(11, 13) | ConvTranspose2d(4, 4, 1, 2, 2) -> images
-AdaptiveAvgPool2d(1) -> images | AdaptiveAvgPool2d((3, None)) -> images | AdaptiveAvgPool2d(9) -> images[0]
+MaxPool1d(2) -> seq | MaxPool1d(3, 2, 1, return_indices=True, ceil_mode=True) -> seq
+AvgPool1d(4, 1, 2) -> seq | ConvTranspose2d(4, 3, 4, 2, 1) -> images
+ConvTranspose2d(4, 6, (2, 3), (3, 2), (0, 2), (2, 1), 2) -> images
+ConvTranspose2d(4, 2, 3, 1, 1, 1, dilation=2, bias=False) -> images[0]
+ConvTranspose2d(3, 2, 2) -> images | ConvTranspose2d(4, 2, 3, 2, 1) -> images, output_size=(10, 13)
+ConvTranspose2d(4, 2, 3, 1, 0, 1) -> images
+ConvTranspose2d(4, 2, 3, 2, 1) -> images, output_size=(11, 13)
+ConvTranspose2d(4, 4, 1, 2, 2) -> images | AdaptiveAvgPool2d(1) -> images
+AdaptiveAvgPool2d((3, None)) -> images | AdaptiveAvgPool2d(9) -> images[0]
 AdaptiveAvgPool1d(3) -> seq | AdaptiveAvgPool3d((2, 2, 3)) -> images | AdaptiveMaxPool1d(4) -> seq
 AdaptiveMaxPool2d((2, 3)) -> images.round() + images - images.detach() | AdaptiveAvgPool2d(2) -> x
-Upsample(scale_factor=2) -> images | Upsample((3, 11)) -> images | Upsample(scale_factor=1.7) -> images
-Upsample(9, mode='nearest-exact') -> seq | Upsample(scale_factor=2, mode='bilinear') -> images
+Upsample(scale_factor=2) -> images | Upsample((3, 11)) -> images
+Upsample(scale_factor=1.7) -> images | Upsample(9, mode='nearest-exact') -> seq
+Upsample(scale_factor=2, mode='bilinear') -> images
 Upsample((8, 3), mode='bilinear', align_corners=True) -> images | Upsample(9, mode='linear') -> seq
 Upsample(scale_factor=(1.5, 0.7), mode='bicubic') -> images | Upsample(3, mode='area') -> images
 Upsample(scale_factor=1.5, mode='trilinear', recompute_scale_factor=True) -> images[None]
 Upsample(1, mode='bicubic', align_corners=True) -> images | Upsample(2, mode='bilinear') -> seq
 Upsample() -> images | Upsample(2, align_corners=True) -> images | GroupNorm(2, 4) -> images
 GroupNorm(3, 6, affine=False) -> x | GroupNorm(2, 6) -> images | InstanceNorm2d(4) -> images
-InstanceNorm2d(4, affine=True) -> images[0] | RMSNorm(6) -> seq | RMSNorm((5, 7), 0.1, False) -> images
-RNN(6, 2) -> seq | RNN(6, 2, 2, 'relu', False, True, 0, True) -> seq | RNN(6, 2, 4) -> seq, h
+InstanceNorm2d(4, affine=True) -> images[0] | RMSNorm(6) -> seq
+RMSNorm((5, 7), 0.1, False) -> images | RNN(6, 2) -> seq
+RNN(6, 2, 2, 'relu', False, True, 0, True) -> seq | RNN(6, 2, 4) -> seq, h
 GRU(6, 2, 2, bidirectional=True) -> seq, h | GRU(6, 3) -> x | GRU(6, 2) -> seq, h | GRU(5, 2) -> seq
-GRU(6, 2, 4, dropout=1) -> seq, h | LSTM(6, 2, 2, bidirectional=True) -> seq, (h, c) | LSTM(6, 2) -> seq[:0]
-LSTM(6, 4, 2, batch_first=True, proj_size=3) -> seq | LSTM(6, 2, 4) -> x, (h[:, 0], c[:, 0])
+GRU(6, 2, 4, dropout=1) -> seq, h | LSTM(6, 2, 2, bidirectional=True) -> seq, (h, c)
+LSTM(6, 2) -> seq[:0] | LSTM(6, 4, 2, batch_first=True, proj_size=3) -> seq
+LSTM(6, 2, 4) -> x, (h[:, 0], c[:, 0])
 LSTM(6, 2, 2, bidirectional=True) -> pack(seq, [2, 5, 3], enforce_sorted=False), (h, c)
-GRU(6, 2) -> pack(seq, [4, 4, 1]) | RNNCell(6, 2) -> seq[0], h[0] | RNNCell(6, 2, False, 'relu') -> x[0]
-GRUCell(6, 2) -> seq[0], h[0] | LSTMCell(6, 2) -> seq[0], (h[0], c[0]) | LSTMCell(6, 2) -> x
-GRUCell(6, 2) -> x, h[0] | MultiheadAttention(6, 2) -> seq, seq, seq | MultiheadAttention(6, 3) -> x, y, p
+GRU(6, 2) -> pack(seq, [4, 4, 1]) | RNNCell(6, 2) -> seq[0], h[0]
+RNNCell(6, 2, False, 'relu') -> x[0] | GRUCell(6, 2) -> seq[0], h[0]
+LSTMCell(6, 2) -> seq[0], (h[0], c[0]) | LSTMCell(6, 2) -> x | GRUCell(6, 2) -> x, h[0]
+MultiheadAttention(6, 2) -> seq, seq, seq | MultiheadAttention(6, 3) -> x, y, p
 MultiheadAttention(6, 2, bias=False) -> seq, seq, seq, padding, True, causal, False
 MultiheadAttention(6, 3, batch_first=True) -> seq, seq, seq * 2, need_weights=False
-MultiheadAttention(6, 2, 0, True, True, True, 2, 2) -> seq, h, c, padding[:, :4], attn_mask=x[:, :4].detach() > 1
+MultiheadAttention(6, 2, 0, True, True, True, 2, 2) -> seq, h, c, padding[:, :4], True, x[:, :4] > 1
 MultiheadAttention(6, 1) -> seq, memory, memory, attn_mask=seq.transpose(0, 1)[..., :4]
 MultiheadAttention(6, 2) -> seq, seq, seq, is_causal=True | MultiheadAttention(6, 2) -> seq, h, h
-MultiheadAttention(6, 2) -> seq, seq, seq, padding.T | TransformerEncoderLayer(6, 2, 8, 0) -> seq, causal, padding
+MultiheadAttention(6, 2) -> seq, seq, seq, padding.T
+TransformerEncoderLayer(6, 2, 8, 0) -> seq, causal, padding
 TransformerEncoderLayer(6, 3, 8, 0, 'gelu', batch_first=True, norm_first=True, bias=False) -> seq
 TransformerDecoderLayer(6, 2, 8, 0, nn.PReLU(), norm_first=True) -> seq, memory, causal, None, padding
-TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8, 0), 2, nn.LayerNorm(6)) -> seq, causal, is_causal=True
-TransformerDecoder(nn.TransformerDecoderLayer(6, 2, 8, 0), 2) -> seq, memory, memory_key_padding_mask=padding[:, :4]
-Transformer(6, 2, 1, 2, 8, 0) -> memory, seq, tgt_mask=nn.Transformer.generate_square_subsequent_mask(5, device)
+TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8, 0), 2, nn.LayerNorm(6)) -> x, causal, None, True
+TransformerDecoder(nn.TransformerDecoderLayer(6, 2, 8, 0), 2) -> x, y, None, causal, None, signs < 0
+Transformer(6, 2, 1, 2, 8, 0) -> x, y, None, layer.generate_square_subsequent_mask(5, device)
 DataParallel(nn.Linear(6, 2)) -> x
 """
 CASES = [case.strip() for case in re.split(r"\||\n", CASES) if case.strip()]
 
 CALLS = """
-F.normalize(x) | F.normalize(seq, 1, -1) | F.normalize(x * 0) | F.pairwise_distance(x, y, keepdim=True)
-rnn.pad_sequence([x, y[:2]]) | rnn.pad_sequence([seq[:1], memory], True, -1.0, 'left')
-rnn.pack_sequence([x[:2], y], False) | pack(seq, [1, 2, 3]) | pack(seq, [3, 2, 0]) | pack(seq, [2, 1])
+F.normalize(x) | F.normalize(seq, 1, -1) | F.normalize(x * 0)
+F.pairwise_distance(x, y, keepdim=True) | rnn.pad_sequence([x, y[:2]])
+rnn.pad_sequence([seq[:1], memory], True, -1.0, 'left') | rnn.pack_sequence([x[:2], y], False)
+pack(seq, [1, 2, 3]) | pack(seq, [3, 2, 0]) | pack(seq, [2, 1])
 rnn.pad_packed_sequence(pack(seq, [2, 1, 3, 1, 2], True, False), True, 7.0, 4)
 """
 
