@@ -45,7 +45,8 @@ def _cofactors(matrices: Any) -> Any:
 
 def _by_determinant(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
     if is_grad_enabled():  # this form can be differentiated again
-        return (grad * out)[..., None, None] * INVERSE(x).mT
+        inverse: Tensor = INVERSE(x)
+        return (grad * out)[..., None, None] * inverse.mT
     return grad[..., None, None] * COFACTORS(x)
 
 

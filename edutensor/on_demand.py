@@ -11,7 +11,7 @@ FUNCTIONS_AND_METHODS = {
     "composites.elementwise": "log2 log10 exp2 expm1 reciprocal tan sinh cosh asin acos atan trunc "
     "fmod lerp addcmul addcdiv clamp_min clamp_max nan_to_num logit xlogy logaddexp logical_xor "
     "bitwise_left_shift bitwise_right_shift",
-    "composites.reductions": "prod cumprod count_nonzero median diff trace",
+    "composites.reductions": "prod cumprod count_nonzero median diff",
     "composites.picking": "narrow select masked_select take_along_dim index_select index_fill "
     "index_copy index_add scatter scatter_add",
     "composites.rearranging": "ravel unflatten swapaxes movedim broadcast_to roll tile "
@@ -44,6 +44,7 @@ FUNCTIONS = {
     "sparse.construction": "sparse_coo_tensor sparse_csr_tensor",
 }
 METHODS = {
+    "composites.reductions": "trace",  # as a function's, the name is taken by a package
     "composites.rearranging": "reshape_as __reversed__=reversed_rows",
     "composites.elementwise": "__lshift__=bitwise_left_shift __rshift__=bitwise_right_shift",
     "composites.randomness": "bernoulli_ exponential_ random_",

@@ -28,7 +28,10 @@ methods of `Tensor`. `**settings` stands for `dtype`, `device`, `layout`, `requi
 """
 
 PARTS = "autograd nn nn.functional nn.init nn.utils optim optim.lr_scheduler utils.data"
-PARTS += " utils.checkpoint datasets viz plugin testing course"
+PARTS += (
+    " utils.checkpoint nn.utils.rnn nn.parallel distributions linalg compat cuda accelerator amp"
+)
+PARTS += " backends random datasets viz plugin testing course"
 PLUGINS = ["edutensor_cpu", "edutensor_sim", "edutensor_opencl"]
 
 
@@ -61,6 +64,11 @@ def modules():
     return ["edutensor", *(f"edutensor.{part}" for part in parts), *PLUGINS]
 
 
+def resolved(path):
+    """A module by its public path. A few are attributes, whose files lie elsewhere."""
+    return getattr(et, path.removeprefix("edutensor."), None) or importlib.import_module(path)
+
+
 def _is_ours(kind):
     return kind.__module__.startswith("edutensor")
 
@@ -82,8 +90,8 @@ def _members(kind, listed):
 def public_objects():
     """Every public object, by the public module or call that gives it, and then by its name."""
     tops = {
-        module.__name__: {name: getattr(module, name) for name in module.__all__}
-        for module in map(importlib.import_module, modules())
+        path: {name: getattr(module, name) for name in module.__all__}
+        for path, module in zip(modules(), map(resolved, modules()), strict=True)
     } | returned()
     listed = {x for names in tops.values() for x in names.values() if inspect.isclass(x)}
     seen, result = set(), {}

@@ -123,8 +123,6 @@ QUOTED = [
 # The mistake, a phrase of the advice, and the program that follows it.
 DESCRIBED = [
     # Tensors and their ops
-    ("Tensor(2, 3)", "empty(2, 3) or zeros(2, 3)", "zeros(2, 3)"),
-    ("Tensor(2, 3, 4)", "empty(2, 3, 4)", "empty(2, 3, 4).zero_()"),
     ("tensor(5.0, 6)", "tensor([5.0, 6]).", "tensor([5.0, 6])"),
     ("tensor([1, 2], float32)", "settings by name", "tensor([1, 2], dtype=float32)"),
     ("x.max(1) + 1", "take its .values", "x.max(1).values + 1"),
@@ -303,7 +301,6 @@ DESCRIBED = [
         "list(DataLoader(TensorDataset(x, y), 2))",
     ),
     ("DataLoader(iter(x))", "with list(...)", "list(DataLoader(list(iter(x))))"),
-    ("DataLoader(x, num_workers=2)", "Leave both out", "list(DataLoader(x))"),
     (
         "DataLoader(x, 2, True, [0, 1])",
         "Leave shuffle out",

@@ -187,7 +187,7 @@ def empty_cache() -> None:
         memory.empty_cache(place)
 
 
-class Event:
+class TimingEvent:
     """A point in time, for timing. `record` waits for the device, and reads the host's clock."""
 
     def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
@@ -206,7 +206,7 @@ class Event:
         """Whether the marked moment has come, which it has."""
         return True
 
-    def elapsed_time(self, end_event: Event) -> float:
+    def elapsed_time(self, end_event: TimingEvent) -> float:
         """The milliseconds from this event to another."""
         if not (self._is_timed and end_event._is_timed):
             raise ValueError("Make both events with enable_timing=True.")
@@ -214,6 +214,8 @@ class Event:
             raise ValueError("Call record() on both events first.")
         return (end_event._time - self._time) * 1000
 
+
+Event = TimingEvent
 
 if not TYPE_CHECKING:
 

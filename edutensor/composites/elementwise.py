@@ -219,7 +219,7 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
 @checks_arguments
 def logical_xor(input: Tensor, other: Tensor) -> Tensor:
     """Whether exactly one of the two is not zero."""
-    return input.bool() != other.bool()
+    return input.bool().ne(other.bool())
 
 
 def _check_bits(x: Tensor, other: Operand) -> None:

@@ -24,6 +24,7 @@ class UninitializedParameter(Parameter):
     """A parameter whose shape is not known yet."""
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Raises, until the layer has been called."""
         raise ValueError(
             "This parameter of a lazy layer has no shape yet. Call the model on a batch first."
         )
@@ -38,6 +39,12 @@ class _Lazy(Module):
     """Stands before the usual layer among the bases, and takes its arguments but the first."""
 
     _input_axis: ClassVar[int]
+    __signature__: ClassVar[inspect.Signature | None]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        arguments = list(inspect.signature(cls._usual()).parameters.values())
+        cls.__signature__ = inspect.Signature(arguments[1:]) if _Lazy in cls.__bases__ else None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         usual = self._usual()
@@ -46,9 +53,9 @@ class _Lazy(Module):
         for name, parameter in self.named_parameters():
             setattr(self, name, UninitializedParameter(parameter.new_zeros(0)))
 
-    def _usual(self) -> type[Module]:
-        bases = type(self).__mro__
-        return next(x for x in bases if issubclass(x, Module) and not issubclass(x, _Lazy))
+    @classmethod
+    def _usual(cls) -> type[Module]:
+        return next(x for x in cls.__mro__ if issubclass(x, Module) and not issubclass(x, _Lazy))
 
     def has_uninitialized_params(self) -> bool:
         """Whether the layer still waits for its first input."""

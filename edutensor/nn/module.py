@@ -94,7 +94,9 @@ class Module:
         """Call `hook(module, grad_outputs)` when backward gets here. It may replace them."""
         return hooks.register(self, "_backward_pre_hooks", hook, prepend)
 
-    register_backward_hook = register_full_backward_hook
+    def register_backward_hook(self, hook: hooks.Hook) -> HookHandle:
+        """The older name of `register_full_backward_hook`."""
+        return self.register_full_backward_hook(hook)
 
     def train(self, mode: bool = True) -> Self:
         """Put this module and all below it into training mode, or with False take them out."""

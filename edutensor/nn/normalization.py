@@ -132,6 +132,9 @@ class Norm(Module):
                 init.constant_(parameter, value)
 
 
+_Norm = Norm  # as pickles of release 0.1.0 name it
+
+
 class LayerNorm(Norm):
     """`layer_norm`, with its weight and bias."""
 

@@ -5,6 +5,7 @@ import edutensor as et
 import edutensor_cpu
 from edutensor.cli import demo, main
 from edutensor.plugin import DeviceError
+from tests.viz.pages import drawn_in
 
 
 def test_the_demo_reaches_95_percent_and_writes_the_step_through(device, tmp_path, capsys):
@@ -13,7 +14,7 @@ def test_the_demo_reaches_95_percent_and_writes_the_step_through(device, tmp_pat
     printed = capsys.readouterr()
     assert float(re.search(rf"^{device} +([\d.]+)%", printed.out, re.M)[1]) >= 95
     assert "epoch" in printed.err
-    assert all(text in page.read_text("utf-8") for text in ("<svg", "cross_entropy", str(device)))
+    assert all(text in drawn_in(page) for text in ("<svg", "cross_entropy", str(device)))
 
 
 def test_a_training_step_copies_only_the_batch_the_loss_and_the_check_of_the_labels(accelerator):

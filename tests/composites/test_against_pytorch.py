@@ -46,7 +46,8 @@ def test_an_in_place_form_changes_the_tensor_and_its_history(device, target):
     calls = {name: given for names, given in lines.IN_PLACE.items() for name in names.split()}
     assert calls.keys() == set(on_demand.IN_PLACE.split())
     sources = [
-        f"y = {'a > 0' if 'logical' in name else 'a.abs() + 0.25'}; x = {target}; r = x.{name}_({given}); y * 1, x * 1, r is x"
+        f"y = {'a > 0' if 'logical' in name else 'a.abs() + 0.25'}; "
+        f"x = {target}; r = x.{name}_({given}); y * 1, x * 1, r is x"
         for name, given in calls.items()
     ]
     check([*sources, "y = a * 2; y.detach_(); y * b"], device, "float32", "contiguous")

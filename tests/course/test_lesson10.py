@@ -34,7 +34,7 @@ def test_without_opencl_it_says_so_opens_the_recording_and_runs_on(hide, solutio
     assert re.search(r"^matmul_naive .* ms .* ms", said, re.MULTILINE)
     assert said.count("cannot be checked") == 2
     assert said.count("✓") == (3 if solutions else 0)
-    assert sum("text/html" in output.get("data", {}) for output in outputs) == 2 + solutions
+    assert sum("edutensor-view" in str(output.get("data")) for output in outputs) == 2 + solutions
 
 
 def test_the_recording_holds_measured_times_of_three_queued_kernels():

@@ -364,7 +364,10 @@ def test_arguments_have_pytorchs_names_places_and_defaults(ours, theirs):
             continue  # these are the tensor ops, whose dim has no default
         if argument.kind is argument.POSITIONAL_OR_KEYWORD:
             assert list(expected)[place] == argument.name
-        assert argument.default == expected[argument.name].default or argument.name == "generator"
+        defaults = [
+            getattr(p.default, "__name__", p.default) for p in (argument, expected[argument.name])
+        ]
+        assert defaults[0] == defaults[1] or argument.name == "generator"
 
 
 @pytest.mark.parametrize("kind", ["tensor", "numpy"])
@@ -401,7 +404,11 @@ def test_batch_norm_learns_nothing_from_an_empty_batch(device):
 def test_methods_take_their_arguments_in_pytorchs_places(ours, theirs):
     for name, method in inspect.getmembers(ours, inspect.isfunction):
         other = getattr(theirs, name, None)
-        if name.startswith("_") or not inspect.isfunction(other) or ours is et.nn.Parameter:
+        if (
+            name.startswith("_")
+            or not inspect.isfunction(other)
+            or issubclass(ours, et.nn.Parameter)
+        ):
             continue
         expected = list(inspect.signature(other).parameters.values())
         if name == "forward" or any(p.kind is p.VAR_POSITIONAL for p in expected):

@@ -12,9 +12,9 @@ def constant(values, like):
     return et.tensor(values, dtype=kind, device=like.device)
 
 
-def seeded_dropout(x):
+def seeded(dropout, x):
     et.manual_seed(1)
-    return F.dropout(x, 0.4)
+    return dropout(x, 0.4)
 
 
 CASES = {
@@ -34,7 +34,8 @@ CASES = {
     ),
     "layer_norm": (lambda x, w, b: F.layer_norm(x, (3,), w, b), (2, 3), (3,), (3,)),
     "embedding": (lambda w: F.embedding(constant([2, 0, 2], w), w), (3, 2)),
-    "dropout": (seeded_dropout, (6,)),
+    "dropout": (lambda x: seeded(F.dropout, x), (6,)),
+    "dropout2d": (lambda x: seeded(F.dropout2d, x), (1, 4, 1, 2)),
     "relu": (F.relu, (4,)),
     "gelu": (F.gelu, (4,)),
     "gelu by tanh": (lambda x: F.gelu(x, "tanh"), (4,)),
@@ -60,7 +61,43 @@ CASES = {
         lambda *x: F.scaled_dot_product_attention(*x, is_causal=True),
         *((2, 2), (2, 2), (2, 1)),
     ),
+    "conv1d": (lambda *x: F.conv1d(*x, 2, 1), (1, 2, 3), (1, 2, 2), (1,)),
+    "conv_transpose2d": (lambda *x: F.conv_transpose2d(*x, 2), (1, 1, 2, 1), (1, 2, 2, 2), (2,)),
+    "max_pool1d": (lambda x: F.max_pool1d(x, 2), (1, 4)),
+    "avg_pool1d": (lambda x: F.avg_pool1d(x, 2), (1, 4)),
+    "adaptive_avg_pool1d": (lambda x: F.adaptive_avg_pool1d(x, 2), (1, 3)),
+    "adaptive_avg_pool2d": (lambda x: F.adaptive_avg_pool2d(x, (2, 1)), (1, 3, 2)),
+    "adaptive_avg_pool3d": (lambda x: F.adaptive_avg_pool3d(x, (2, 1, 1)), (1, 3, 1, 2)),
+    "adaptive_max_pool1d": (lambda x: F.adaptive_max_pool1d(x, 2), (1, 3)),
+    "adaptive_max_pool2d": (lambda x: F.adaptive_max_pool2d(x, (2, 1)), (1, 3, 2)),
+    "interpolate": (lambda x: F.interpolate(x, (3, 3), mode="bilinear"), (1, 1, 2, 2)),
+    "group_norm": (lambda *x: F.group_norm(x[0], 2, *x[1:]), (1, 2, 3), (2,), (2,)),
+    "rms_norm": (lambda x, w: F.rms_norm(x, (3,), w), (2, 3), (3,)),
+    "prelu": (F.prelu, (2, 2), (2,)),
+    "binary_cross_entropy": (
+        lambda p, t: F.binary_cross_entropy(p.sigmoid(), t.sigmoid()),
+        (3,),
+        (3,),
+    ),
+    "kl_div": (lambda x, t: F.kl_div(x, t.softmax(0), reduction="sum"), (3,), (3,)),
+    "cosine_embedding_loss": (
+        lambda a, b: F.cosine_embedding_loss(a, b, constant([1, -1], a)),
+        (2, 2),
+        (2, 2),
+    ),
+    "margin_ranking_loss": (
+        lambda a, b: F.margin_ranking_loss(a, b, constant([1, -1], a), 2),
+        (2,),
+        (2,),
+    ),
+    "triplet_margin_loss": (F.triplet_margin_loss, (1, 2), (1, 2), (1, 2)),
 }
+OF_ONE = (
+    "elu glu hardsigmoid hardswish hardtanh leaky_relu logsigmoid mish normalize relu6 selu silu"
+)
+OF_TWO = "cosine_similarity huber_loss l1_loss pairwise_distance smooth_l1_loss"
+CASES |= {name: (getattr(F, name), (2, 2)) for name in [*OF_ONE.split(), "softplus"]}
+CASES |= {name: (getattr(F, name), (2, 2), (2, 2)) for name in OF_TWO.split()}
 
 
 def inputs(shapes, device, dtype="float64"):

@@ -118,7 +118,6 @@ MISTAKES = [
     (lambda: nn.Module()(X), NotImplementedError, "no forward()"),
     (lambda: nn.Module().train(X), ValueError, "only sets the mode"),
     (lambda: nn.Linear(1, 1).wieght, AttributeError, "Did you mean 'weight'"),
-    (lambda: nn.Module().cuda(), AttributeError, "best_device()"),
     (lambda: nn.init.xavier_normal_(et.ones(3)), ValueError, "zeros_"),
     (lambda: nn.Parameter([1.0]), TypeError, "tensor(...)"),
 ]
@@ -132,14 +131,14 @@ def test_a_mistake_is_explained(call, kind, phrase):
 @pytest.mark.parametrize(
     "name",
     [
-        "nn.LSTM",
-        "nn.functional.interpolate",
-        "nn.init.orthogonal_",
-        "nn.utils.rnn",
-        "optim.RMSprop",
-        "optim.lr_scheduler.OneCycleLR",
+        "nn.Conv3d",
+        "nn.functional.grid_sample",
+        "nn.init.dirac_",
+        "nn.utils.weight_norm",
+        "optim.LBFGS",
+        "optim.lr_scheduler.CyclicLR",
         "utils.tensorboard",
-        "utils.data.IterableDataset",
+        "utils.data.StackDataset",
     ],
 )
 def test_a_pytorch_name_that_we_lack_points_to_the_list(name):

@@ -1,6 +1,7 @@
 """The layers beyond the first lessons give PyTorch's results, gradients, state and errors."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,12 +160,7 @@ def test_layers_start_from_weights_of_pytorchs_spread():
 
 
 def test_every_layer_is_compared():
-    from tests.nn import test_against_pytorch, test_lazy
-
-    text = "".join(
-        open(x.__file__, encoding="utf-8").read() for x in (test_against_pytorch, test_lazy)
-    )  # noqa: SIM115
-    layers = {
-        n for n in et.nn.__all__ if n[0].isupper() and not re.search("Module|Parameter|Base", n)
-    }
+    others = [Path(__file__).with_stem(name) for name in ("test_against_pytorch", "test_lazy")]
+    text = "".join(path.read_text("utf-8") for path in others)
+    layers = {n for n in et.nn.__all__ if n[0].isupper() and not re.search("Module|Parameter", n)}
     assert layers - set(re.findall(r"\w+", text + " ".join(CASES))) == set()

@@ -120,9 +120,9 @@ def test_a_second_dim_is_not_taken_for_keepdim():
         lambda x: x.clone(memory_format=None),
         lambda x: x.sum(dim=0, axis=0),
         lambda x: x.reshape(2, shape=(2,)),
-        lambda x: x.round(decimals=1),
+        lambda x: x.round(out=x),
         lambda x: x.gather(0, x.long(), sparse_grad=True),
-        lambda x: x.new_zeros(2, pin_memory=True),
+        lambda x: x.new_zeros(2, names=None),
     ],
 )
 def test_an_argument_that_is_not_supported_raises(call):
@@ -133,12 +133,9 @@ def test_an_argument_that_is_not_supported_raises(call):
 @pytest.mark.parametrize(
     ("owner", "name", "hint"),
     [
-        (et, "einsum", "@"),
-        (et, "cuda", "best_device()"),
-        (et, "LongTensor", "dtype=int64"),
-        (et, "fft", ""),
+        (et, "bfloat16", "float16"),
+        (et, "kron", ""),
         (et.ones(1), "unsqueez", "'unsqueeze'"),
-        (et.ones(1), "nelement", "numel"),
     ],
 )
 def test_a_name_that_we_lack_points_to_the_list_of_what_there_is(owner, name, hint):

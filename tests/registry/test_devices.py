@@ -56,7 +56,7 @@ def test_two_devices_of_one_plugin_do_not_mix():
     ("name", "words"),
     [
         ("simm:1", ["no device called", "cpu, sim:0, sim:1", "Did you mean 'sim:1'"]),
-        ("cuda", ["no device called", "cpu, sim:0, sim:1", "'gpu'", "best_device()"]),
+        ("mps", ["no device called", "cpu, sim:0, sim:1", "'gpu'", "best_device()"]),
         ("sim:x", ["no device called"]),
         ("sim:2", ["out of range", "sim:0 to sim:1"]),
         ("sim:-1", ["out of range"]),

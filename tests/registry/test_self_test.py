@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.diagnosis.distributions import install, python
+from tests.viz.pages import drawn_in
 
 CARD = """
 from pathlib import Path
@@ -109,7 +110,7 @@ except RuntimeError as error:
     refused = "ended the process" in str(error)
 """
     assert answer(site, "[status, refused]", before)[0] == [0, True]
-    assert "card:1" in (card / "step.html").read_text("utf-8")
+    assert "card:1" in drawn_in(card / "step.html")
 
 
 def test_a_driver_that_aborts_as_it_is_loaded_costs_only_its_plugin(site, card):
@@ -121,7 +122,7 @@ def test_a_driver_that_aborts_as_it_is_loaded_costs_only_its_plugin(site, card):
 
 
 def test_a_device_is_tested_when_it_is_first_wanted_and_again_when_its_key_changes(site, card):
-    answer(site, "[refusal('cuda'), et.device('card:1')]")
+    answer(site, "[refusal('tpu'), et.device('card:1')]")
     assert not (card / "launches").exists()
     for _ in range(2):
         assert answer(site, "et.best_device()") == ("card:0", "")

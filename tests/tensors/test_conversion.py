@@ -77,7 +77,7 @@ def test_a_non_blocking_download_waits_at_its_first_use(accelerator):
 @pytest.mark.parametrize(
     ("args", "kwargs"),
     [
-        ((1,), {}),
+        ((1.0,), {}),
         (("cpu", "cpu"), {}),
         ((et.float32, et.float32), {}),
         (("int8",), {}),

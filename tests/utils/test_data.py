@@ -95,7 +95,7 @@ def test_examples_are_collated_as_in_pytorch():
         (lambda: TensorDataset(et.ones(2), et.ones(3)), AssertionError, r"\[2, 3\] rows"),
         (lambda: TensorDataset(np.ones(2)), TypeError, "takes tensors"),
         (lambda: DataLoader(numbers(), 0), ValueError, "batch_size"),
-        (lambda: DataLoader(numbers(), num_workers=2), ValueError, "num_workers"),
+        (lambda: DataLoader(numbers(), num_workers=-1), ValueError, "num_workers"),
         (lambda: DataLoader(numbers(), 1, True, [0]), ValueError, "sampler"),
         (lambda: DataLoader(Dataset()), TypeError, "__len__"),
         (lambda: list(DataLoader([[1], [1, 2]], 2)), RuntimeError, r"lengths \[1, 2\]"),

@@ -28,8 +28,8 @@ def check_count(name: str, value: Any) -> None:
 class Sampler(Generic[T]):
     """The base of samplers. One of your own defines `__iter__`, and `__len__` if it can."""
 
-    def __init__(self, data_source: Sized | None = None) -> None:
-        pass
+    def __init__(self, *data_source: Sized | None) -> None:
+        """Programs for an older PyTorch pass their data, which is not used."""
 
     def __iter__(self) -> Iterator[T]:
         raise NotImplementedError(f"{type(self).__name__} has no __iter__(). Define one.")
