@@ -109,7 +109,9 @@ def public_objects():
 
 
 def is_function_or_class(value):
-    return inspect.isroutine(value) or (inspect.isclass(value) and _is_ours(value))
+    return callable(value) and (
+        inspect.isroutine(value) or (inspect.isclass(value) and _is_ours(value))
+    )
 
 
 def parameters(value):

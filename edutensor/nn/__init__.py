@@ -52,7 +52,7 @@ from edutensor.nn.rectifiers import (
     SiLU,
     Softplus,
 )
-from edutensor.nn.recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNBase, RNNCell, RNNCellBase
+from edutensor.nn.recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
 from edutensor.nn.regularization import Dropout, Dropout2d
 from edutensor.nn.resizing import (
     AdaptiveAvgPool1d,

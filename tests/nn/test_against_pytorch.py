@@ -359,6 +359,11 @@ def test_arguments_have_pytorchs_names_places_and_defaults(ours, theirs):
         return
     if any(p.kind is p.VAR_POSITIONAL for p in expected.values()):
         return
+    if ours in (
+        et.nn.UninitializedParameter,
+        et.utils.data.Sampler,
+    ):  # only derived from or tested for
+        return
     for place, argument in enumerate(inspect.signature(ours).parameters.values()):
         if ours.__name__.endswith("softmax") and argument.name != "input":
             continue  # these are the tensor ops, whose dim has no default

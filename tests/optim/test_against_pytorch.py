@@ -14,6 +14,12 @@ OPTIMIZERS = [
     ("Adam", {}),
     ("Adam", {"lr": 0.3, "betas": (0.5, 0.4), "amsgrad": True, "eps": 0.01}),
     ("Adam", {"lr": 0.1, "weight_decay": 0.2, "maximize": True}),
+    ("RMSprop", {}),
+    ("RMSprop", {"alpha": 0.7, "momentum": 0.5, "centered": True, "weight_decay": 0.1}),
+    ("Adagrad", {}),
+    ("Adagrad", {"lr_decay": 0.1, "initial_accumulator_value": 0.2, "weight_decay": 0.1}),
+    ("Adadelta", {}),
+    ("Adadelta", {"rho": 0.5, "eps": 0.01, "weight_decay": 0.1, "maximize": True}),
     ("AdamW", {"lr": 0.1}),
     ("AdamW", {"lr": 0.1, "weight_decay": 0.5, "amsgrad": True}),
 ]
@@ -59,7 +65,7 @@ def converted(state, library):
     return library.tensor(state.tolist()) if hasattr(state, "tolist") else state
 
 
-@pytest.mark.parametrize(("name", "options"), [OPTIMIZERS[1], OPTIMIZERS[-1]])
+@pytest.mark.parametrize(("name", "options"), OPTIMIZERS[1::2])
 def test_the_two_libraries_can_swap_optimizer_state_midway(name, options):
     runs = []
     for library, model in zip((et, torch), twin_modules("cpu", network), strict=True):
@@ -83,19 +89,54 @@ def test_the_two_libraries_can_swap_optimizer_state_midway(name, options):
         lambda s, o: [s.CosineAnnealingLR(o, 9, 0.001), s.StepLR(o, 2, 0.5)],
         lambda s, o: [s.StepLR(o, 2), s.CosineAnnealingLR(o, 7, last_epoch=2)],
         lambda s, o: [s.CosineAnnealingLR(o, 7), s.StepLR(o, 3, last_epoch=2)],
+        lambda s, o: [s.MultiStepLR(o, [2, 5, 5], 0.5), s.ExponentialLR(o, 0.9)],
+        lambda s, o: [s.LambdaLR(o, [lambda n: 1 / (n + 1), lambda n: n])],
+        lambda s, o: [s.MultiplicativeLR(o, lambda n: 1 - 1 / (n + 1)), s.ConstantLR(o)],
+        lambda s, o: [s.LinearLR(o, 0.1, 0.8, 6), s.PolynomialLR(o, 9, 2)],
+        lambda s, o: [s.CosineAnnealingWarmRestarts(o, 2, 2, 0.001)],
+        lambda s, o: [s.OneCycleLR(o, [1, 2], total_steps=14)],
+        lambda s, o: [s.OneCycleLR(o, 1, None, 2, 8, 0.25, "linear", three_phase=True)],
+        lambda s, o: [s.SequentialLR(o, [s.LinearLR(o, 0.1), s.CosineAnnealingLR(o, 9)], [4])],
+        lambda s, o: [s.ChainedScheduler([s.ConstantLR(o), s.ExponentialLR(o, 0.9)])],
     ],
 )
-def test_schedules_give_pytorchs_rates_even_when_chained(schedules):
+def test_schedules_give_pytorchs_rates_even_when_chained(schedules, tmp_path):
     rates = {et: [], torch: []}
     for library, seen in rates.items():
         optimizer = in_groups(library, network(library), "SGD", {"lr": 0.5})
         active = schedules(library.optim.lr_scheduler, optimizer)
-        for _ in range(14):
-            seen += [group["lr"] for group in optimizer.param_groups] + active[-1].get_last_lr()
+        for step in range(14):
+            seen += [group[key] for group in optimizer.param_groups for key in ("lr", "momentum")]
+            seen += active[-1].get_last_lr()
             optimizer.step()
             for schedule in active:
                 schedule.step()
+            if step == 6 and library is et:  # go on from a checkpoint
+                et.save([x.state_dict() for x in (optimizer, *active)], tmp_path / "saved")
+                optimizer = in_groups(et, network(et), "SGD", {"lr": 0.5})
+                active = schedules(et.optim.lr_scheduler, optimizer)
+                for x, state in zip((optimizer, *active), et.load(tmp_path / "saved"), strict=True):
+                    x.load_state_dict(state)
     assert rates[et] == pytest.approx(rates[torch], rel=1e-9, abs=1e-15)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"mode": "max", "cooldown": 2, "min_lr": 0.01},
+        {"threshold_mode": "abs", "threshold": 0.5},
+    ],
+)
+def test_a_plateau_lowers_the_rate_when_pytorchs_does(options):
+    rates = {et: [], torch: []}
+    for library, seen in rates.items():
+        optimizer = in_groups(library, network(library), "SGD", {"lr": 0.5})
+        schedule = library.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=1, **options)
+        for loss in [5, 4, 4, 4.1, 3.9, 3.8, 6, 6, 6, 6, 1, 1, 1, 1]:
+            schedule.step(library.tensor(loss))
+            seen += schedule.get_last_lr()
+    assert rates[et] == pytest.approx(rates[torch])
 
 
 def test_named_parameters_are_taken_and_their_names_kept():

@@ -1,0 +1,161 @@
+"""`edutensor run` behaves as `python` does, with `torch` standing for edutensor."""
+
+import textwrap
+
+import pytest
+
+from tests.compat.running import printed, python, run
+from tests.viz.pages import drawn_in
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(text):
+        (tmp_path / "train.py").write_text(textwrap.dedent(text), "utf-8")
+        return tmp_path / "train.py"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "sys.exit(3)",
+        "sys.exit('no data')",
+        "helper.fail()",
+        "def f(:",
+        "raise OSError from KeyError()",
+    ],
+)
+def test_arguments_main_status_and_tracebacks_are_pythons(script, tmp_path, ending):
+    (tmp_path / "helper.py").write_text("def fail():\n    1 / 0\n")
+    path = script(f"""
+        import pickle, sys, __main__, helper
+        class Mine: pass
+        print(sys.argv, __name__, __file__, pickle.loads(pickle.dumps(Mine)) is __main__.Mine)
+        {ending}
+    """)
+    args = [path.relative_to(tmp_path.parent), "--device", "x y", "--help", "--", "-h"]
+    ours, theirs = run(*args, cwd=tmp_path.parent), python(*args, cwd=tmp_path.parent)
+    assert (ours.returncode, ours.stdout, ours.stderr) == (
+        theirs.returncode,
+        theirs.stdout,
+        theirs.stderr,
+    )
+
+
+def test_pytorchs_import_paths_give_our_very_objects(script):
+    path = script("""
+        import torch, torch.nn.functional, torch.cuda.amp, torch.backends.cudnn
+        import edutensor as et
+        from torch.utils.data.dataloader import DataLoader
+        from torch.utils.data.sampler import SubsetRandomSampler
+        from torch.nn.parameter import Parameter
+        from torch.nn.parallel import DataParallel
+        from torch.nn.modules.rnn import LSTM
+        from torch.nn.modules.container import ModuleList
+        from torch.nn.utils.rnn import pad_sequence
+        from torch.optim.lr_scheduler import _LRScheduler
+        from torch.optim.optimizer import Optimizer
+        from torch.distributions.categorical import Categorical
+        from torch.autograd.function import Function
+        assert torch is et and torch.nn.functional is et.nn.functional
+        assert (DataLoader, LSTM, Parameter) == (et.utils.data.DataLoader, et.nn.LSTM, et.nn.Parameter)
+        assert et.nn.__spec__.name == "edutensor.nn"
+        print(torch.Tensor([1, 2]), torch.Tensor(3).shape[0], torch.LongTensor([1.5]))
+    """)
+    assert printed(run(path)) == "tensor([1., 2.]) 3 tensor([1])\n"
+
+
+@pytest.mark.parametrize(
+    ("use", "name"),
+    [
+        ("torch.onnx.export(1)", "torch.onnx.export"),
+        ("dist.init_process_group('nccl')", "torch.distributed.init_process_group"),
+        ("SummaryWriter()", "torch.utils.tensorboard.SummaryWriter"),
+        ("class Mine(DDP): pass", "DistributedDataParallel"),
+    ],
+)
+def test_a_part_that_we_lack_imports_and_names_itself_when_used(script, use, name):
+    done = run(
+        script(f"""
+        import torch.onnx, torch.distributed as dist, torch.multiprocessing
+        from torch.nn.parallel import DistributedDataParallel as DDP
+        from torch.utils.data.distributed import DistributedSampler
+        from torch.utils.tensorboard import SummaryWriter
+        print(dist.is_available())
+        {use}
+    """)
+    )
+    assert (done.returncode, done.stdout) == (1, "False\n")
+    assert name in done.stderr.splitlines()[-1]
+
+
+def test_a_module_that_pytorch_lacks_too_does_not_import(script):
+    assert "ModuleNotFoundError" in run(script("import torch.nn.funtional")).stderr
+
+
+def test_install_refuses_once_pytorch_is_there():
+    pytest.importorskip("torch")
+    assert (
+        "Restart the kernel"
+        in python("-c", "import torch, edutensor; edutensor.compat.install()").stderr
+    )
+
+
+def test_a_cuda_program_meets_its_device_errors_on_sim(script):
+    path = script("import torch\ntorch.nn.Linear(2, 2).cuda()(torch.ones(2))")
+    assert all(
+        name in run("--device", "sim:0", path).stderr.split("Error: ")[-1]
+        for name in ("sim:0", "cpu")
+    )
+
+
+STEPS = """
+    import torch
+    w = torch.ones(2, requires_grad=True)
+    optimizer = torch.optim.SGD([w], 0.1)
+    for op in [torch.exp, torch.tanh, torch.sin][:{count}]:
+        op(w).sum().backward()
+        optimizer.step()
+"""
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_the_second_step_is_the_one_recorded(script, tmp_path, by_hand):
+    lines = STEPS.format(count=3).splitlines()
+    printed(
+        run(
+            "--record",
+            tmp_path / "a.html",
+            script("\n".join(x for x in lines if not (by_hand and "optimizer" in x))),
+        )
+    )
+    page = drawn_in(tmp_path / "a.html")
+    assert [name in page for name in ("ExpBackward", "TanhBackward", "SinBackward")] == [
+        False,
+        True,
+        False,
+    ]
+
+
+def test_it_says_when_there_was_no_second_step(script, tmp_path):
+    done = run("--record", tmp_path / "a.html", script(STEPS.format(count=1)))
+    assert "was not written" in done.stderr
+    assert not (tmp_path / "a.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["nowhere.py"], "nowhere.py"),
+        (["--device", "simm"], "'sim'"),
+        (["--record", "train.py"], ".html"),
+    ],
+)
+def test_a_bad_command_says_why_and_runs_nothing(script, tmp_path, options, cause):
+    done = run(*options, script("print('ran')"), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
