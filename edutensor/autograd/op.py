@@ -20,10 +20,11 @@ from typing import TYPE_CHECKING, Any
 from edutensor.arrays.array import Array
 from edutensor.autograd import anomalies, errors
 from edutensor.autograd.aliases import alias_of
+from edutensor.autograd.crossings import on_one_device
 from edutensor.autograd.cuts import cut_by
 from edutensor.autograd.graph import Edge, Gradient, Node, Saved, Slot
 from edutensor.autograd.modes import mode
-from edutensor.autograd.variable import Variable, is_tensor
+from edutensor.autograd.variable import Variable
 from edutensor.events.observer import listener
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Op:
                 inputs[position] = x._array
                 edges[position] = x._history() if x._alias else x._edge
                 if x._array.device is not tensors[0]._array.device:
-                    raise errors.two_devices(self.name, list(filter(is_tensor, args)))
+                    return self.apply(on_one_device(self.name, args))
 
         first: Tensor = tensors[0]
         array = self.forward(*inputs)

@@ -52,11 +52,11 @@ globals().update(on_host)
 _BY_TEXT = {kind._text(): kind for kind in (*on_host.values(), *on_cuda.values())}
 
 
-def converted(x: Tensor, dtype: DTypeLike | None = None) -> Any:
+def converted(self: Tensor, dtype: DTypeLike | None = None) -> Any:
     """`to(dtype)`, or to a type such as `LongTensor`. With no argument, its type's name."""
     if dtype is None:
-        return f"torch{'.cuda' * (x.device is not host())}.{_NAMES[x.dtype]}Tensor"
+        return f"torch{'.cuda' * (self.device is not host())}.{_NAMES[self.dtype]}Tensor"
     kind = _BY_TEXT.get(dtype, dtype) if isinstance(dtype, str) else dtype
     if isinstance(kind, TensorType):
-        return x.to("cuda" if kind.is_cuda else host(), kind.dtype)
-    return x.to(dtype=dtypes.as_dtype(kind))
+        return self.to("cuda" if kind.is_cuda else host(), kind.dtype)
+    return self.to(dtype=dtypes.as_dtype(kind))

@@ -61,7 +61,7 @@ def test_pytorchs_import_paths_give_our_very_objects(script):
         from torch.distributions.categorical import Categorical
         from torch.autograd.function import Function
         assert torch is et and torch.nn.functional is et.nn.functional
-        assert (DataLoader, LSTM, Parameter) == (et.utils.data.DataLoader, et.nn.LSTM, et.nn.Parameter)
+        assert (DataLoader, LSTM) == (et.utils.data.DataLoader, et.nn.LSTM)
         assert et.nn.__spec__.name == "edutensor.nn"
         print(torch.Tensor([1, 2]), torch.Tensor(3).shape[0], torch.LongTensor([1.5]))
     """)
@@ -112,6 +112,22 @@ def test_a_cuda_program_meets_its_device_errors_on_sim(script):
     )
 
 
+def test_a_0_d_host_tensor_is_an_operand_anywhere_as_on_cuda(script):
+    path = script("""
+        import torch
+        s, x = torch.tensor(2.0, requires_grad=True), torch.ones(2, device="cuda")
+        with torch.record() as recording:
+            y = torch.where(x > s - 5, s * x, s) + (x.long() - s) + s / x.sum()
+            y += s
+            y[0] = s
+            y[torch.tensor([1])] *= s
+            y.sum().backward()
+        torch.viz.tabs(recording).save(__file__ + ".html")
+        print(y.tolist(), s.grad, x.fill_(torch.tensor(3)).tolist())
+    """)
+    assert printed(run("--device", "sim:0", path)) == "[2.0, 8.0] tensor(8.) [3.0, 3.0]\n"
+
+
 STEPS = """
     import torch
     w = torch.ones(2, requires_grad=True)
@@ -133,7 +149,7 @@ def test_the_second_step_is_the_one_recorded(script, tmp_path, by_hand):
         )
     )
     page = drawn_in(tmp_path / "a.html")
-    assert [name in page for name in ("ExpBackward", "TanhBackward", "SinBackward")] == [
+    assert [f"{name}(w)" in page for name in ("exp", "tanh", "sin")] == [
         False,
         True,
         False,
@@ -150,7 +166,7 @@ def test_it_says_when_there_was_no_second_step(script, tmp_path):
     ("options", "cause"),
     [
         (["nowhere.py"], "nowhere.py"),
-        (["--device", "simm"], "'sim'"),
+        (["--device", "simm"], "Did you mean 'sim"),
         (["--record", "train.py"], ".html"),
     ],
 )

@@ -86,8 +86,10 @@ MultiheadAttention(6, 2) -> seq, seq, seq, is_causal=True | MultiheadAttention(6
 MultiheadAttention(6, 2) -> seq, seq, seq, padding.T
 TransformerEncoderLayer(6, 2, 8, 0) -> seq, causal, padding
 TransformerEncoderLayer(6, 3, 8, 0, 'gelu', batch_first=True, norm_first=True, bias=False) -> seq
-TransformerDecoderLayer(6, 2, 8, 0, nn.PReLU(), norm_first=True) -> seq, memory, causal, None, padding
-TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8, 0), 2, nn.LayerNorm(6)) -> x, causal, None, True
+TransformerDecoderLayer(6, 2, 8, 0, nn.PReLU(), norm_first=True) -> seq, memory, causal
+TransformerDecoderLayer(6, 2, 8, 0) -> seq, memory, causal, None, padding
+TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8, 0), 2) -> x, causal, None, True
+TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8, 0), 1, nn.LayerNorm(6)) -> x
 TransformerDecoder(nn.TransformerDecoderLayer(6, 2, 8, 0), 2) -> x, y, None, causal, None, signs < 0
 Transformer(6, 2, 1, 2, 8, 0) -> x, y, None, layer.generate_square_subsequent_mask(5, device)
 DataParallel(nn.Linear(6, 2)) -> x

@@ -53,7 +53,7 @@ class Net(nn.Module):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--dropout", type=float, default=0.1)
     args = parser.parse_args()
     torch.manual_seed(1)
@@ -64,14 +64,14 @@ def main():
         "cuda" if use_cuda else "mps" if torch.backends.mps.is_available() else "cpu"
     )
     hints = {"num_workers": 1, "pin_memory": use_cuda}
-    training = DataLoader(Strokes(100, 0), batch_size=32, shuffle=True, **hints)
+    training = DataLoader(Strokes(100, 0), batch_size=16, shuffle=True, **hints)
     testing = DataLoader(Strokes(40, 1), batch_size=40, **hints)
 
     model = Net(args.dropout).to(device)
     model(torch.zeros(2, 1, 12, 12, device=device))
     print(sum(p.nelement() for p in model.parameters()), "parameters")
     optimizer = optim.Adadelta(model.parameters(), lr=1.0)
-    scheduler = StepLR(optimizer, step_size=1, gamma=0.7)
+    scheduler = StepLR(optimizer, step_size=1, gamma=0.9)
     for _ in range(args.epochs):
         model.train()
         for data, target in training:
