@@ -1,7 +1,19 @@
 """What a composite gets without code of its own: one box in the graph, and every device."""
 
+import dataclasses
 import subprocess
 import sys
+from types import SimpleNamespace
+
+import pytest
+
+import edutensor as et
+import edutensor_cpu
+from edutensor import nn
+from edutensor.viz.graph_view.folding import Folding
+from edutensor.viz.graph_view.outline import Outline
+from tests.composites import lines
+from tests.composites.test_against_pytorch import check
 
 
 def test_importing_edutensor_loads_none_of_them():
@@ -11,3 +23,35 @@ def test_importing_edutensor_loads_none_of_them():
     assert not any(
         f"edutensor.{part}" in loaded for part in ("composites", "compat", "nn", "linalg")
     )
+
+
+def test_the_five_kernels_of_contract_1_run_them_all():
+    backend, names = (
+        edutensor_cpu.make_backend(),
+        ("elementwise", "reduce", "matmul", "gather", "scatter"),
+    )
+    kernels = SimpleNamespace(**{name: getattr(backend.kernels, name) for name in names})
+    et.register_device("plain", dataclasses.replace(backend, kernels=kernels))
+    check(lines.split(lines.ANY_DTYPE + lines.FLOATS), et.device("plain"), "float32", "contiguous")
+
+
+@pytest.mark.parametrize(
+    "source",
+    """x.log2(); x.tan(); x.prod(1); x.cumprod(0); x.median(); x.roll(1, 0); x.tile(2); x.diag()
+    x.repeat_interleave(2); x.index_select(0, i); x.index_add(0, i, x); x.index_fill(0, i, 1)
+    x.scatter(0, j, x); x.scatter_add_(0, j, y); x.round(decimals=1); x.lerp(y, 0.5); x.det()
+    et.einsum('ij,jk,kl', x, y, x); et.meshgrid(i, i, indexing='ij'); et.cdist(x, y); i.bincount()
+    x.unique(); F.group_norm(x, 1); F.silu(x); F.normalize(x); F.smooth_l1_loss(x, y); lstm(x)
+    attention(x, y, y)""".replace("\n    ", "; ").split("; "),
+)
+def test_a_call_is_one_box(source):
+    names = {"x": et.rand(2, 2), "y": et.rand(2, 2), "i": et.tensor([1, 0]), "j": et.eye(2).long()}
+    names |= {
+        "et": et,
+        "F": nn.functional,
+        "lstm": nn.LSTM(2, 3),
+        "attention": nn.MultiheadAttention(2, 1),
+    }
+    with et.record(values=False) as rec:
+        eval(source, names)
+    assert len(list(Folding(Outline(rec.log), 0, False).groups())) == 1

@@ -271,3 +271,15 @@ def test_damaged_files_load_or_are_refused_by_name():
         except RuntimeError as error:
             outcomes.add("The file" in str(error))
     assert outcomes == {"loaded", True}
+
+
+def test_bfloat16_is_widened_exactly(tmp_path):
+    torch = pytest.importorskip("torch")
+    from safetensors.torch import save_file
+
+    every = torch.arange(-(2**15), 2**15).to(torch.int16).view(torch.bfloat16).view(256, 256)
+    save_file({"w": every}, tmp_path / "w.safetensors")
+    assert (
+        et.load(tmp_path / "w.safetensors")["w"].numpy().tobytes()
+        == every.float().numpy().tobytes()
+    )

@@ -1,4 +1,4 @@
-"""Hooks are called when PyTorch calls them, with what it gives them, and change what it lets them."""
+"""Hooks are called when PyTorch calls them, with the same arguments and the same effect."""
 
 import pytest
 

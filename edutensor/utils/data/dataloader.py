@@ -64,6 +64,15 @@ def default_collate(batch: Sequence[Any]) -> Any:
     return first._make(parts) if hasattr(first, "_make") else parts  # a named tuple stays one
 
 
+def _unbatched(example: Any) -> Any:
+    """For `batch_size=None`: the example as it is, with its arrays as tensors."""
+    if type(example) in (list, tuple):
+        return list(map(_unbatched, example))
+    if isinstance(example, Mapping):
+        return {key: _unbatched(value) for key, value in example.items()}
+    return default_collate([example])[0] if isinstance(example, np.ndarray) else example
+
+
 def get_worker_info() -> None:
     """None: batches are made in the program's own process."""
 
@@ -79,7 +88,7 @@ class DataLoader(Generic[T]):
     def __init__(
         self,
         dataset: Dataset[T] | Sequence[T],
-        batch_size: int = 1,
+        batch_size: int | None = 1,
         shuffle: bool | None = None,
         sampler: Iterable[int] | None = None,
         batch_sampler: Iterable[list[int]] | None = None,
@@ -112,10 +121,12 @@ class DataLoader(Generic[T]):
             raise ValueError(
                 "An IterableDataset has its own order. Leave shuffle and samplers out."
             )
-        check_count("batch_size", batch_size)
+        if batch_size is not None:
+            check_count("batch_size", batch_size)
         self.dataset = by_example(dataset)
-        self.batch_size, self.drop_last = operator.index(batch_size), drop_last
-        self.collate_fn, self.generator = collate_fn or default_collate, generator
+        self.batch_size: Any = None if batch_size is None else operator.index(batch_size)
+        self.drop_last, self.generator = drop_last, generator
+        self.collate_fn = collate_fn or (default_collate if batch_size else _unbatched)
         self.num_workers, self.pin_memory = num_workers, pin_memory
         self._shuffle, self._sampler, self._batch_sampler = shuffle, sampler, batch_sampler
 
@@ -134,10 +145,14 @@ class DataLoader(Generic[T]):
         return BatchSampler(self.sampler, self.batch_size, self.drop_last)
 
     def __len__(self) -> int:
-        return len(self.batch_sampler)
+        return len(self.batch_sampler if self.batch_size else self.sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        if isinstance(self.dataset, IterableDataset):
+        if self.batch_size is None:
+            is_stream = isinstance(self.dataset, IterableDataset)
+            examples = self.dataset if is_stream else map(self.dataset.__getitem__, self.sampler)
+            yield from map(self.collate_fn, examples)
+        elif isinstance(self.dataset, IterableDataset):
             batches = BatchSampler(self.dataset, self.batch_size, self.drop_last)
             yield from map(self.collate_fn, batches)
         else:
