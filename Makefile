@@ -19,8 +19,8 @@ demo: $(VENV)/.installed
 test: $(VENV)/.has-test
 	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg $(TESTS)
 
-# Needs Chromium, Firefox and Oclgrind on the PATH.
-test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev
+# Needs Chromium, Firefox and Oclgrind on the PATH, and downloads two published models.
+test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-oracle
 	$(BIN)/python -m pytest -q -m slow tests
 
 # Needs Node, for the player's script.
@@ -43,6 +43,7 @@ gallery: $(VENV)/.installed
 
 reference: $(VENV)/.installed
 	$(BIN)/python scripts/reference.py
+	$(BIN)/python scripts/name_lists.py
 
 node_modules: package.json
 	npm install --silent --no-package-lock --no-audit --no-fund

@@ -10,7 +10,7 @@ import argparse
 import json
 from collections.abc import Iterator
 
-from published import model_file
+from published import model_files
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
@@ -78,11 +78,12 @@ class GPT2(nn.Module):
 
 
 def pretrained(name: str = MODEL) -> tuple[GPT2, Tokenizer]:
-    config = json.loads(model_file(name, "config.json").read_bytes())
-    tokenizer = Tokenizer.from_file(str(model_file(name, "tokenizer.json")))
+    settings, words, weights = model_files(
+        name, "config.json", "tokenizer.json", "model.safetensors"
+    )
+    config, tokenizer = json.loads(settings.read_bytes()), Tokenizer.from_file(str(words))
     model = GPT2(*(config[n] for n in ("vocab_size", "n_positions", "n_embd", "n_head", "n_layer")))
-    saved = et.load(model_file(name, "model.safetensors"))
-    saved = {key.removeprefix("transformer."): x for key, x in saved.items()}
+    saved = {key.removeprefix("transformer."): x for key, x in et.load(weights).items()}
     # The file has each linear layer's weight transposed, and masks that we have no use for.
     model.load_state_dict(
         {key: saved[key].t() if ".c_" in key else saved[key] for key in model.state_dict()}

@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
+from huggingface_hub import hf_hub_download
 
-def model_file(model: str, name: str) -> Path:
-    """A file of a model. It is downloaded once, with a progress bar, and then kept."""
+
+def model_files(model: str, *names: str) -> list[Path]:
+    """Files of a model. Each is downloaded once, with a progress bar, and then kept."""
     if Path(model).is_dir():
-        if not Path(model, name).is_file():
-            raise FileNotFoundError(f"The folder {model} has no {name}.")
-        return Path(model, name)
-    from huggingface_hub import hf_hub_download
-
+        if lacking := [name for name in names if not Path(model, name).is_file()]:
+            raise FileNotFoundError(f"The folder {model} lacks {', '.join(lacking)}.")
+        return [Path(model, name) for name in names]
     try:
-        return Path(hf_hub_download(model, name))
-    except (OSError, ValueError) as error:
+        return [Path(hf_hub_download(model, name)) for name in names]
+    except ValueError as error:
+        raise FileNotFoundError(f"{model} is neither a folder nor a model's name.") from error
+    except OSError as error:
         raise OSError(
-            f"{model} is no folder, and its {name} could not be downloaded "
-            f"({type(error).__name__}). On a machine with a network, run `hf download {model} "
-            f"{name} --local-dir FOLDER`. Bring FOLDER here, and give it in place of the name."
+            f"{model} could not be downloaded ({type(error).__name__}). If the name is right, "
+            f"run `hf download {model} {' '.join(names)} --local-dir FOLDER` on a machine with a "
+            "network. Bring FOLDER here, and give it in place of the name."
         ) from error

@@ -10,7 +10,7 @@ import json
 
 import numpy as np
 from PIL import Image, ImageOps
-from published import model_file
+from published import model_files
 
 import edutensor as et
 import edutensor.nn.functional as F
@@ -60,7 +60,7 @@ class ResNet18(nn.Module):
 
 def pretrained(weights: str = WEIGHTS) -> ResNet18:
     model = ResNet18()
-    model.load_state_dict(et.load(model_file(weights, "model.safetensors")))
+    model.load_state_dict(et.load(*model_files(weights, "model.safetensors")))
     return model.eval()
 
 
@@ -74,7 +74,7 @@ def as_input(picture: str) -> et.Tensor:
 
 def best_guesses(logits: et.Tensor, labels: str = LABELS) -> dict[str, float]:
     """The five likeliest classes of one picture, with their probabilities."""
-    names = json.loads(model_file(labels, "config.json").read_bytes())["id2label"]
+    names = json.loads(model_files(labels, "config.json")[0].read_bytes())["id2label"]
     chances, classes = logits.softmax(0).topk(5)
     return {names[str(n)]: p for n, p in zip(classes.tolist(), chances.tolist(), strict=True)}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from edutensor.arrays import dtypes, transfer
 from edutensor.arrays.dtypes import DType, Number
-from edutensor.autograd.crossings import crossed
+from edutensor.autograd.crossings import crossed, host_scalars
 from edutensor.autograd.variable import Variable, is_tensor
 from edutensor.ops import errors
 from edutensor.ops.host_data import as_numpy
@@ -34,7 +34,7 @@ def uploaded(values: Any, like: Tensor, cause: str) -> Tensor:
 
 def as_operand(x: object, like: Tensor) -> Tensor | Number:
     if is_tensor(x):
-        return x if x._array.device is like._array.device else crossed(x, like.device)
+        return crossed(x, like.device) if host_scalars.may_cross else x
     if isinstance(x, np.integer | np.floating | np.bool_):
         return float(x) if isinstance(x, np.floating) else x.item()
     if isinstance(x, int | float):

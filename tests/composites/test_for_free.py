@@ -3,13 +3,13 @@
 import dataclasses
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 import edutensor as et
 import edutensor_cpu
 from edutensor import nn
+from edutensor.plugin import Kernels
 from edutensor.viz.graph_view.folding import Folding
 from edutensor.viz.graph_view.outline import Outline
 from tests.composites import lines
@@ -30,7 +30,7 @@ def test_the_five_kernels_of_contract_1_run_them_all():
         edutensor_cpu.make_backend(),
         ("elementwise", "reduce", "matmul", "gather", "scatter"),
     )
-    kernels = SimpleNamespace(**{name: getattr(backend.kernels, name) for name in names})
+    kernels = type("Plain", (Kernels,), {name: getattr(backend.kernels, name) for name in names})()
     et.register_device("plain", dataclasses.replace(backend, kernels=kernels))
     check(lines.split(lines.ANY_DTYPE + lines.FLOATS), et.device("plain"), "float32", "contiguous")
 
