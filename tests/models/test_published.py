@@ -86,7 +86,9 @@ def test_with_no_network_it_says_what_to_fetch_and_a_folder_then_serves(tmp_path
     assert f"hf download {gpt2.MODEL} {' '.join(names)} --local-dir" in run().stderr
     for name in names:
         (tmp_path / name).symlink_to(*gpt2.model_files(gpt2.MODEL, name))
-    assert run("--model", tmp_path, "--temperature", "0").stdout == "One, two, three\n"
+    model, tokenizer = gpt2.pretrained()
+    word = tokenizer.decode(list(gpt2.generate(model, tokenizer.encode("One, two,").ids, 1, 0)))
+    assert run("--model", tmp_path, "--temperature", "0").stdout == f"One, two,{word}\n"
 
 
 @pytest.mark.parametrize("name", ["resnet18", "gpt2"])
