@@ -105,7 +105,7 @@ def test_the_short_forms_and_a_tensor_to_be_like():
 @pytest.mark.parametrize(
     ("args", "options", "error"),
     [
-        ((1,), {}, TypeError),
+        ((1.0,), {}, TypeError),
         (("sim",), {"blocking": 1}, TypeError),
         (("sim", et.int32), {}, TypeError),
         (("bool",), {}, TypeError),
