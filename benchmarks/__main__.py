@@ -4,6 +4,7 @@ import argparse
 import operator
 import os
 import platform
+import shutil
 from functools import partial
 from importlib.metadata import version
 
@@ -92,6 +93,21 @@ def steps(device):
         versus(work, race(contenders), "tinygrad's JIT")
 
 
+def captured(device):
+    table("Captured steps", "Work", "Captured", "Peers", "Time")
+    places = {"chain": ["cpu"], "mlp": ["cpu", device], "cnn": [device], "gelu": [device]}
+    for work, devices in (places | {"transformer": ["cpu", device]}).items():
+        program = getattr(programs, work)
+        for place in devices:
+            contenders = {"PyTorch": program(torch, "cpu"), "eager": program(et, place)}
+            if shutil.which("c++"):
+                contenders["torch.compile"] = program(torch, "cpu", compiler=torch.compile)
+            if place == device and work in ("mlp", "cnn"):
+                contenders["tinygrad's JIT"] = peers.tinygrad_training(work, jit=True)
+            contenders[OURS] = program(et, place, compiler=et.capture)
+            versus(f"{work} on {place}", race(contenders), "PyTorch")
+
+
 def overheads(device):
     table("Overheads", "Work", OURS, "Against", "Time")
     for place in ("cpu", device):
@@ -121,7 +137,7 @@ def scaling(device):
         row(place, *[f"{gain:,}" for gain in growth.drift(place)])
 
 
-PARTS = {part.__name__: part for part in (path, cpu, kernels, steps, overheads, scaling)}
+PARTS = {part.__name__: part for part in (path, cpu, kernels, steps, captured, overheads, scaling)}
 
 
 def main():

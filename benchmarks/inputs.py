@@ -33,3 +33,10 @@ def mlp(batch=128):
 def cnn(batch=64):
     weights = _layers((16, 1, 3, 3), (32, 16, 3, 3), (10, 800))
     return normal(batch, 1, 28, 28), np.arange(batch) % 10, weights
+
+
+def text(words, shapes):
+    """Tokens, the ones that follow them, and weights of the given shapes."""
+    tokens = np.random.default_rng(0).integers(words, size=(16, 65))
+    weights = [normal(*shape, seed=n) / math.sqrt(shape[-1]) for n, shape in enumerate(shapes)]
+    return tokens[:, :-1], tokens[:, 1:].flatten(), weights

@@ -17,51 +17,95 @@ def _values(tensor):
     return tensor.detach().cpu().numpy()
 
 
-def chain(lib, device, links=inputs.CHAIN_LINKS):
-    x = lib.tensor(inputs.chain(), device=device, requires_grad=True)
-    wait = _waiting(lib, device)
+def _contender(lib, device, work, compiler=None):
+    """`compiler` is `et.capture` or `torch.compile`."""
+    work, wait = compiler(work) if compiler else work, _waiting(lib, device)
 
     def step():
-        x.grad, y = None, x
-        for _ in range(links):
-            y = (y * x + x).tanh()
-        y.sum().backward()
+        result = work()
         wait()
-        return x.grad
+        return result
 
     return Contender(step, _values)
 
 
-def _training(lib, device, layers, data, around=contextlib.nullcontext):
-    images, labels, weights = data
-    model = lib.nn.Sequential(*layers)
-    model.load_state_dict(dict(zip(model.state_dict(), map(lib.tensor, weights), strict=True)))
-    optimizer = lib.optim.SGD(model.to(device).parameters(), lr=inputs.LEARNING_RATE)
-    images, labels = lib.tensor(images, device=device), lib.tensor(labels, device=device)
-    wait = _waiting(lib, device)
+def chain(lib, device, links=inputs.CHAIN_LINKS, compiler=None):
+    x = lib.tensor(inputs.chain(), device=device, requires_grad=True)
 
-    def step():
+    def work():
+        x.grad, y = None, x
+        for _ in range(links):
+            y = (y * x + x).tanh()
+        y.sum().backward()
+        return x.grad
+
+    return _contender(lib, device, work, compiler)
+
+
+def _training(lib, device, model, data, around=contextlib.nullcontext, compiler=None, adam=False):
+    images, labels, weights = data
+    model.load_state_dict(dict(zip(model.state_dict(), map(lib.tensor, weights), strict=True)))
+    parameters = model.to(device).parameters()
+    optimizer = (
+        lib.optim.AdamW(parameters) if adam else lib.optim.SGD(parameters, inputs.LEARNING_RATE)
+    )
+    images, labels = lib.tensor(images, device=device), lib.tensor(labels, device=device)
+
+    def work():
         with around():
             optimizer.zero_grad()
             loss = lib.nn.functional.cross_entropy(model(images), labels)
             loss.backward()
             optimizer.step()
-        wait()
         return loss
 
-    return Contender(step, _values)
+    return _contender(lib, device, work, compiler)
 
 
 def mlp(lib, device, batch=128, **options):
     layers = [lib.nn.Linear(784, 256), lib.nn.ReLU(), lib.nn.Linear(256, 10)]
-    return _training(lib, device, layers, inputs.mlp(batch), **options)
+    return _training(lib, device, lib.nn.Sequential(*layers), inputs.mlp(batch), **options)
 
 
-def cnn(lib, device, batch=64):
+def cnn(lib, device, batch=64, **options):
     nn = lib.nn
     layers = [nn.Conv2d(1, 16, 3), nn.ReLU(), nn.MaxPool2d(2)]
     layers += [nn.Conv2d(16, 32, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(800, 10)]
-    return _training(lib, device, layers, inputs.cnn(batch))
+    return _training(lib, device, nn.Sequential(*layers), inputs.cnn(batch), **options)
+
+
+def gelu(lib, device, compiler=None):
+    x = lib.tensor(inputs.normal(2**22), device=device)
+
+    def work():
+        return 0.5 * x * (1 + (0.7978845608 * (x + 0.044715 * x * x * x)).tanh())
+
+    return _contender(lib, device, work, compiler)
+
+
+def transformer(lib, device, compiler=None, width=128, words=96):
+    """Four blocks with four heads, on 16 sequences of 64 tokens, trained by AdamW."""
+    nn, F = lib.nn, lib.nn.functional
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attention = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+            self.projection = nn.Linear(width, width)
+            wide = nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+            self.mlp = nn.Sequential(nn.LayerNorm(width), *wide)
+
+        def forward(self, x):
+            parts = self.attention(x).split(width, 2)
+            heads = (part.view(16, 64, 4, -1).transpose(1, 2) for part in parts)
+            mixed = F.scaled_dot_product_attention(*heads, is_causal=True)
+            x = x + self.projection(mixed.transpose(1, 2).reshape(x.shape))
+            return x + self.mlp(x)
+
+    head = nn.LayerNorm(width), nn.Linear(width, words), nn.Flatten(0, 1)
+    model = nn.Sequential(nn.Embedding(words, width), *(Block() for _ in range(4)), *head)
+    data = inputs.text(words, [x.shape for x in model.state_dict().values()])
+    return _training(lib, device, model, data, compiler=compiler, adam=True)
 
 
 def kernel(lib, device, function, *arrays):

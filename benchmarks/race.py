@@ -20,13 +20,14 @@ class Contender(NamedTuple):
 
 
 def race(contenders: dict[str, Contender]) -> dict[str, float]:
-    """The median seconds of a step. First, each contender's fourth result must be the first's.
+    """The median seconds of a step. First, each contender's sixth result must be the first's.
 
-    Training steps return their loss, so the fourth depends on three updates being right.
+    Training steps return their loss, so the sixth depends on five updates being right. By then
+    a compiled step is past its first calls.
     """
     expected = None
     for name, (step, read) in contenders.items():
-        result = read([step() for _ in range(4)][-1])
+        result = read([step() for _ in range(6)][-1])
         expected = result if expected is None else expected
         scale = np.abs(expected).max()
         np.testing.assert_allclose(result, expected, 1e-3, 1e-4 * scale, err_msg=f"{name} differs")

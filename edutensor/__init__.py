@@ -317,6 +317,8 @@ __all__ += sorted(_on_demand.TOP_LEVEL.keys() - set(__all__))
 
 if _typing.TYPE_CHECKING:
     from edutensor import course, datasets, nn, optim, testing, utils, viz
+    from edutensor.capturing.captured import capture as capture
+    from edutensor.capturing.errors import CaptureError as CaptureError
     from edutensor.interop.checkpoints import load, save
     from edutensor.sparse.construction import sparse_coo_tensor, sparse_csr_tensor
 

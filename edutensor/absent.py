@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 _INSTEAD = {
     "bfloat16": "The narrowest float is float16. load widens a file's bfloat16 to float32.",
-    "compile": "Leave the call out: the model gives the same values without it.",
+    "compile": "Leave the call out, or give the whole training step to capture(step).",
     "copy": "Copy a tensor with .clone(), and a module with copy.deepcopy.",
     "astype": "That is numpy's name: use .to(dtype).",
     "strides": "A tensor has .stride(), which counts elements and not bytes. A layer has .stride.",

@@ -40,6 +40,8 @@ FUNCTIONS = {
     "get_num_threads use_deterministic_algorithms are_deterministic_algorithms_enabled version",
     "compat.tensor_types": "BoolTensor ByteTensor IntTensor LongTensor HalfTensor FloatTensor "
     "DoubleTensor",
+    "capturing.captured": "capture",
+    "capturing.errors": "CaptureError CaptureWarning",
     "interop.checkpoints": "save load",
     "sparse.construction": "sparse_coo_tensor sparse_csr_tensor",
 }

@@ -15,7 +15,7 @@ from edutensor.arrays import dtypes, launch, sharing
 from edutensor.arrays.array import Array
 from edutensor.arrays.arriving import arrive_later
 from edutensor.arrays.storage import Storage
-from edutensor.events.observer import listener
+from edutensor.events.observer import capturing, listener
 from edutensor.plugin import Bytes
 from edutensor.registry import Device, host
 
@@ -62,25 +62,34 @@ def upload(values: NDArray[Any], device: Device, cause: str) -> Array:
     return upload_into(out, values, cause)
 
 
-def upload_into(out: Array, values: NDArray[Any], cause: str) -> Array:
-    """Fill a new array from a numpy array of its shape."""
+def upload_into(out: Array, values: NDArray[Any], cause: str, blocking: bool = True) -> Array:
+    """Fill a new array from a numpy array of its shape. Unless it blocks, it keeps that array."""
+    if tracer := capturing():
+        tracer.uploading(out, values)
     if out.device is host():
         _in_place(out)[...] = values
     elif values.size:
         data = _outgoing(_bytes_of(np.ascontiguousarray(values, out.dtype.numpy)), out)
-        send = partial(out.device.backend.allocator.upload, out.storage.buffer, 0, data)
-        _carry(send, values, out, cause, True)
+        _carry(partial(_send, out, data, blocking), values, out, cause, blocking)
     return out
 
 
 def download(x: Array, cause: str) -> NDArray[Any]:
     """An array's values, to be read at once. On the host this is no copy."""
+    if tracer := capturing():
+        tracer.reading(cause)
     if x.device is host() or 0 in x.shape:
         return _in_place(x)
     x, values = launch.contiguous(x, cause), np.empty(x.shape, x.dtype.numpy)
     wait(x.device, cause)
     _carry(partial(_fetch, x, _bytes_of(values)), x, values, cause, True)
     return values
+
+
+def _send(out: Array, data: Bytes, blocking: bool) -> None:
+    allocator = out.device.backend.allocator
+    send = allocator.upload if blocking else allocator.start_upload
+    send(out.storage.buffer, out.offset * out.dtype.itemsize, data)
 
 
 def _fetch(x: Array, data: Bytes) -> None:
@@ -91,9 +100,12 @@ def move(x: Array, device: Device, cause: str, blocking: bool = True) -> Array:
     """A contiguous copy of an array on another device."""
     if x.device is device:
         return x
-    out = Array.empty(x.shape, x.dtype, device)
+    return move_into(Array.empty(x.shape, x.dtype, device), x, cause, blocking)
+
+
+def move_into(out: Array, x: Array, cause: str, blocking: bool) -> Array:
     if out.size:
-        x = launch.contiguous(x, cause)
+        x, device = launch.contiguous(x, cause), out.device
         if x.device is not host() and (blocking or device is not host()):
             wait(x.device, cause)
         step = _move_down if device is host() else _move_up
@@ -105,11 +117,9 @@ def _move_up(x: Array, out: Array, cause: str, blocking: bool) -> None:
     if x.device is host() and blocking:
         data = _bytes_of(_in_place(x))
     else:  # a staging copy, so that a later write to `x` cannot change what arrives
-        data = np.empty(out.storage.nbytes(), np.uint8)
+        data = np.empty(out.size * out.dtype.itemsize, np.uint8)
         _fetch(x, data)
-    allocator = out.device.backend.allocator
-    send = allocator.upload if blocking else allocator.start_upload
-    send(out.storage.buffer, 0, _outgoing(data, out))
+    _send(out, _outgoing(data, out), blocking)
 
 
 def _move_down(x: Array, out: Array, cause: str, blocking: bool) -> None:
@@ -133,6 +143,8 @@ class _Export:
 
 def share(x: Array) -> NDArray[Any]:
     """A numpy array that shares a host array's memory."""
+    if tracer := capturing():
+        tracer.reading("numpy")
     values = np.asarray(_Export(x.storage, _in_place(x)))
     if sharing.is_readonly(x.storage):
         values.flags.writeable = False

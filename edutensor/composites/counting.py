@@ -50,7 +50,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its weights there."""
     if input.dtype.is_floating_point or input.dtype is dtypes.bool_:
         raise NotImplementedError(f"bincount counts integers, not {input.dtype.name}. Use .long().")
-    low, high = index_range(input, _CAUSE)
+    low, high = index_range(input, cause=_CAUSE)
     if input.ndim != 1 or low < 0 or minlength < 0:
         raise RuntimeError("bincount takes a vector with no value below 0, and such a minlength.")
     if weights is None:

@@ -8,14 +8,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from edutensor.arrays import dtypes, transfer
+from edutensor.arrays import dtypes
 from edutensor.autograd.variable import is_tensor
 from edutensor.events.observer import traced
 from edutensor.ops import sampling
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
-from edutensor.ops.host_room import room_for
-from edutensor.ops.operands import uploaded
 from edutensor.ops.sampling import Generator
 from edutensor.ops.writing import assign
 from edutensor.tensors.core import Tensor
@@ -28,12 +26,16 @@ _FIELD = 16  # bytes for each of the five numbers in a state
 @traced
 def bernoulli_(x: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Fill with 1 with probability `p`, and otherwise with 0."""
-    chances = transfer.download(p._array, sampling.CAUSE) if is_tensor(p) else np.asarray(p)
-    if not ((chances >= 0) & (chances <= 1)).all():
-        raise RuntimeError("A probability lies from 0 to 1. If these are scores, apply sigmoid.")
-    with room_for(x.numel()):
-        hits = sampling.stream(generator).random(x.shape) < chances
-        return assign(x, uploaded(np.asarray(hits, x.dtype.numpy), x, sampling.CAUSE))
+    shape, source, number = (x.shape, p._array, 0.0) if is_tensor(p) else (x.shape, None, p)
+
+    def draw(chances: Any = number) -> Any:
+        if not np.all((chances >= 0) & (chances <= 1)):
+            raise RuntimeError(
+                "A probability lies from 0 to 1. If these are scores, apply sigmoid."
+            )
+        return sampling.stream(generator).random(shape) < chances
+
+    return assign(x, sampling.drawn(x, shape, x.dtype, draw, source))
 
 
 @checks_arguments
@@ -52,9 +54,11 @@ def exponential_(x: Tensor, lambd: float = 1.0, *, generator: Generator | None =
     check_floating("exponential_", x)
     if not lambd > 0:
         raise RuntimeError(f"lambd is a rate above 0, not {lambd}.")
-    with room_for(x.numel()):
-        times = sampling.stream(generator).exponential(1 / lambd, x.shape)
-        return assign(x, uploaded(np.asarray(times, x.dtype.numpy), x, sampling.CAUSE))
+    shape = x.shape
+    times = sampling.drawn(
+        x, shape, x.dtype, lambda: sampling.stream(generator).exponential(1 / lambd, shape)
+    )
+    return assign(x, times)
 
 
 def random_(

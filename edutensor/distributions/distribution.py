@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from edutensor.arrays.host_steps import on_host
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
 from edutensor.composites.rearranging import broadcast_shapes, broadcast_tensors
+from edutensor.ops.joining import stack
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
 from edutensor.tensors.size import Size
@@ -80,9 +82,16 @@ class Distribution:
         return Size((*sample_shape, *self.batch_shape, *self.event_shape))
 
     def _require(self, name: str, x: Tensor, rule: str, holds: Any) -> None:
-        if self._validate_args and not holds(x.detach()).all():
-            cause = " It holds NaN: a lower learning rate may help." * bool(x.isnan().any())
-            raise ValueError(f"The {name} of {type(self).__name__} must be {rule}.{cause}")
+        problem = f"The {name} of {type(self).__name__} must be {rule}."
+
+        def check(facts: Any) -> None:
+            if not facts[0]:
+                raise ValueError(
+                    problem + " It holds NaN: a lower learning rate may help." * bool(facts[1])
+                )
+
+        if self._validate_args:
+            on_host(check, "range check", stack([holds(x.detach()).all(), x.isnan().any()])._array)
 
     def _check_value(self, value: Tensor, rule: str, holds: Any) -> None:
         if not isinstance(value, Tensor):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from edutensor.arrays.array import Array
     from edutensor.arrays.storage import Storage
     from edutensor.autograd.graph import Node, Slot
+    from edutensor.capturing.tracer import Tracer
     from edutensor.plugin import Work
     from edutensor.registry import Device
     from edutensor.tensors.core import Tensor
@@ -25,6 +26,9 @@ T = TypeVar("T")
 
 class Observer:
     """The reports. This class ignores them all. A method that gets `run` must call it, once."""
+
+    tracer: Tracer | None = None
+    """Set while `capture` listens, which must also know what the host does."""
 
     def op(
         self, run: Callable[[], T], name: str, args: Sequence[Any], user_code: bool = False
@@ -98,6 +102,10 @@ class Listener(threading.local):
 
 
 listener = Listener()
+
+
+def capturing() -> Tracer | None:
+    return observer.tracer if (observer := listener.observer) else None
 
 
 def traced(function: Callable[P, T]) -> Callable[P, T]:

@@ -24,23 +24,34 @@ from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import empty
 
 
-def _indices(x: Tensor) -> tuple[Tensor, int, int]:
-    """As int64, with the least and the greatest of them."""
+def _indices(x: Tensor) -> Tensor:
     if x.dtype not in (dtypes.int32, dtypes.int64):
         raise not_indices(x.dtype)
-    return x._convert(x.device, dtypes.int64, "promotion"), *index_range(x)
+    return x._convert(x.device, dtypes.int64, "promotion")
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last axis, with a 1 at each label. By default it is just long enough."""
     errors.check_tensors("one_hot", input=tensor)
-    labels, low, high = _indices(tensor)
-    classes = high + 1 if num_classes == -1 else operator.index(num_classes)
-    if low < 0 or (labels.numel() and high >= classes):
-        raise BadIndexError(
-            f"Label {low if low < 0 else high} is out of bounds for {classes} classes. "
-            + ("Count the labels from 0." if low < 0 else f"Pass num_classes={high + 1} or more.")
-        )
+    labels, classes = _indices(tensor), operator.index(num_classes)
+
+    def check(low: int, high: int) -> None:
+        if low < 0 or high >= classes:
+            raise BadIndexError(
+                f"Label {low if low < 0 else high} is out of bounds for {classes} classes. "
+                + (
+                    "Count the labels from 0."
+                    if low < 0
+                    else f"Pass num_classes={high + 1} or more."
+                )
+            )
+
+    if classes == -1:
+        low, high = index_range(tensor)
+        classes = high + 1
+        check(low, high)
+    else:
+        index_range(tensor, check)
     if classes < 1:
         raise RuntimeError(f"one_hot needs num_classes, above 0, for shape {tuple(tensor.shape)}.")
     return labels.unsqueeze(-1).eq(Tensor._wrap(device_arange(classes, labels.device))).long()
@@ -57,15 +68,19 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
     errors.check_tensors("embedding", input=input, weight=weight)
     if weight.ndim != 2:
         raise RuntimeError(f"An embedding's weight is a matrix, not shape {tuple(weight.shape)}.")
-    (rows, width), (indices, low, high) = weight.shape, _indices(input)
-    if low < 0 or high >= rows:
-        fix = f"num_embeddings must be the size of the vocabulary: {high + 1} at least."
-        if low < 0:
-            fix = "Count from 0. For padding, set one row aside, and name it with padding_idx."
-        raise BadIndexError(
-            f"Index {low if low < 0 else high} is out of range for an embedding of {rows} rows, "
-            f"which go from 0 to {rows - 1}. {fix}"
-        )
+    (rows, width), indices = weight.shape, _indices(input)
+
+    def check(low: int, high: int) -> None:
+        if low < 0 or high >= rows:
+            fix = f"num_embeddings must be the size of the vocabulary: {high + 1} at least."
+            if low < 0:
+                fix = "Count from 0. For padding, set one row aside, and name it with padding_idx."
+            raise BadIndexError(
+                f"Index {low if low < 0 else high} is out of range for an embedding of {rows} "
+                f"rows, which go from 0 to {rows - 1}. {fix}"
+            )
+
+    index_range(input, check)
     column = indices.reshape(indices.numel(), 1)
     out = GATHER(weight, column.expand(-1, width), 0)
     if padding_idx is not None:

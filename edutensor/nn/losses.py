@@ -10,6 +10,7 @@ from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
+from edutensor.events.observer import capturing
 from edutensor.nn import errors, loss_errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
@@ -106,13 +107,19 @@ def _labels(
     if target.dtype.is_floating_point or target.dtype is dtypes.bool_:
         raise loss_errors.not_labels(name, target)
     labels, counted = target._convert(target.device, dtypes.int64, "promotion"), None
-    low, high = index_range(labels)
+
+    def check(low: int, high: int) -> None:
+        if low < 0 or high >= classes:
+            raise loss_errors.bad_label(low if low < 0 else high, classes)
+
+    # A captured step must also serve the later batches, which may have labels to ignore.
+    low, high = (ignore_index, ignore_index) if capturing() else index_range(labels)
     if low <= ignore_index <= high:
         counted = labels != ignore_index
         labels = where(counted, labels, 0)
-        low, high = index_range(labels)
-    if low < 0 or high >= classes:
-        raise loss_errors.bad_label(low if low < 0 else high, classes)
+        index_range(labels, check)
+    else:
+        check(low, high)
     return labels, counted
 
 

@@ -8,16 +8,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.modes import no_grad
+from edutensor.events.observer import capturing
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.errors import check_floating
+from edutensor.ops.factors import add_scaled_
 from edutensor.ops.movement import shape_of
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
@@ -94,9 +97,11 @@ def batch_norm(
         variance = (deviations * deviations).mean(axes)
         with no_grad():
             if running_mean is not None:
-                running_mean.mul_(1 - momentum).add_(mean, alpha=momentum)
+                add_scaled_(running_mean.mul_(1 - momentum), mean, momentum)
             if running_var is not None:  # an estimate for all data, so by n - 1
-                running_var.mul_(1 - momentum).add_(variance, alpha=momentum * count / (count - 1))
+                add_scaled_(
+                    running_var.mul_(1 - momentum), variance, momentum * count / (count - 1)
+                )
     elif running_mean is None or running_var is None:
         raise RuntimeError("Outside training, batch_norm needs running_mean and running_var.")
     else:
@@ -217,9 +222,9 @@ class _BatchNorm(Norm):
         is_frozen = self.training and not self.track_running_stats
         mean, variance = (None, None) if is_frozen else (self.running_mean, self.running_var)
         batches = self.num_batches_tracked if self.training and not is_frozen else None
-        momentum = self.momentum or 0.0
+        momentum: Any = self.momentum or 0.0
         if self.momentum is None and batches is not None:  # every batch counts the same
-            momentum = 1 / (batches.item() + 1)
+            momentum = 1 / (batches + 1) if capturing() else 1 / (batches.item() + 1)
         use_batch_stats = self.training or mean is None
         out = batch_norm(
             input, mean, variance, self.weight, self.bias, use_batch_stats, momentum, self.eps

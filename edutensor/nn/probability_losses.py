@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from edutensor.arrays.array import Array
+from edutensor.arrays.host_steps import on_host
 from edutensor.autograd.op import Op
 from edutensor.composites.elementwise import rounded_like, widened, xlogy
 from edutensor.nn import errors
 from edutensor.nn.losses import Loss, check_pairs, reduced
 from edutensor.nn.mistakes import takes_settings
 from edutensor.ops.errors import check_floating
+from edutensor.ops.joining import stack
 from edutensor.tensors.core import Tensor
 
 _LOWEST_LOG = -100  # stands for log(0), so that a certain mistake costs much, and not infinity
@@ -31,6 +35,16 @@ BINARY_CROSS_ENTROPY = Op(
 )
 
 
+def _check_probabilities(ends: Any) -> None:
+    if not 0 <= ends[0] <= ends[1] <= 1:
+        raise RuntimeError(
+            "The input of binary_cross_entropy holds probabilities, from 0 to 1, but runs from "
+            f"{ends[0]:g} to {ends[1]:g}. For raw scores, use BCEWithLogitsLoss."
+        )
+    if not 0 <= ends[2] <= ends[3] <= 1:
+        raise RuntimeError("The target of binary_cross_entropy must lie from 0 to 1. Scale it.")
+
+
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -39,14 +53,9 @@ def binary_cross_entropy(
     check_pairs(name, input, target, weight=weight)
     check_floating(name, input)
     errors.check_alike(name, input=input, target=target)
-    p, y = input.detach(), target.detach()
-    if not ((p >= 0) & (p <= 1) & (y >= 0) & (y <= 1)).all():
-        if ((p >= 0) & (p <= 1)).all():
-            raise RuntimeError(f"The target of {name} must lie from 0 to 1. Scale it.")
-        raise RuntimeError(
-            f"The input of {name} holds probabilities, from 0 to 1, but runs from "
-            f"{p.min().item():g} to {p.max().item():g}. For raw scores, use BCEWithLogitsLoss."
-        )
+    if input.numel():
+        ends = [end(x.detach()) for x in (input, target) for end in (Tensor.min, Tensor.max)]
+        on_host(_check_probabilities, "range check", stack(ends)._array)
     losses = rounded_like(BINARY_CROSS_ENTROPY(widened(input), widened(target)), input)
     return reduced(losses if weight is None else losses * weight.expand_as(losses), reduction)
 

@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from edutensor.arrays import dtypes
 from edutensor.arrays.strides import Shape
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.module import Module
 from edutensor.ops import sampling
 from edutensor.ops.errors import check_floating
-from edutensor.ops.host_room import room_for
-from edutensor.ops.operands import uploaded
 from edutensor.ops.selection import WHERE
 from edutensor.tensors.core import Tensor
 
@@ -38,9 +37,9 @@ def _dropped(input: Tensor, shape: Shape, p: float, training: bool, inplace: boo
     if not training or p == 0:
         return input
     check_floating("dropout", input)
-    with room_for(input.numel(), 4):
-        draws = sampling.stream(None).random(shape, np.float32)
-    kept = uploaded(np.asarray(draws >= p), input, sampling.CAUSE)  # a byte each, not four
+    kept = sampling.drawn(  # a byte each, not four
+        input, shape, dtypes.bool_, lambda: sampling.stream(None).random(shape, np.float32) >= p
+    )
     factors = WHERE(kept, 1 / (1 - p) if p < 1 else 0, 0, input.dtype)
     return input.mul_(factors) if inplace else input * factors
 

@@ -5,6 +5,7 @@ An element that is read twice gets two gradients, which is why the way back adds
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,11 @@ import numpy as np
 
 from edutensor.arrays import dtypes, launch, transfer
 from edutensor.arrays.array import Array
+from edutensor.arrays.host_steps import on_host
 from edutensor.arrays.strides import Shape, axis_of
 from edutensor.autograd.op import Op
 from edutensor.autograd.pieces import Piece
+from edutensor.events.observer import capturing
 from edutensor.ops import errors
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import uploaded
@@ -24,27 +27,46 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 
-def index_range(index: Tensor, cause: str = "index check") -> tuple[int, int]:
-    """The smallest and the largest index. The device finds them, so only two numbers come down."""
+def index_range(
+    index: Tensor, check: Callable[[int, int], None] | None = None, cause: str = "index check"
+) -> tuple[int, int]:
+    """The smallest and the largest index. The device finds them, so only two numbers come down.
+
+    `check` gets them too, to raise for bad ones. Only it runs again in a replay, so while
+    `capturing()` the caller must take a way that is right for all that pass.
+    """
     array = index._array
     if not array.size:
         return 0, -1
     ends = Array.empty((2,), array.dtype, array.device)
     for shift, op in enumerate(("min", "max")):
         launch.reduce(op, array, tuple(range(len(array.shape))), out=ends.restride((), (), shift))
-    low, high = transfer.download(ends, cause).tolist()
-    return low, high
+
+    def judge(values: Any) -> tuple[int, int]:
+        low, high = values.tolist()
+        if check:
+            check(low, high)
+        return low, high
+
+    found: tuple[int, int] = (
+        on_host(judge, cause, ends) if check else judge(transfer.download(ends, cause))
+    )
+    return found
 
 
 def checked(index: Tensor, size: int, axis: int, wraps: bool) -> Tensor:
     """Indices as a kernel needs them: int64, from 0 up to `size`. With `wraps`, -1 is the last."""
     if index.dtype not in (dtypes.int32, dtypes.int64):
         raise errors.not_indices(index.dtype)
-    (low, high), least = index_range(index), -size if wraps else 0
-    if low < least or high >= size:
-        raise errors.out_of_range(low if low < least else high, least, size, axis)
+    least = -size if wraps else 0
+
+    def check(low: int, high: int) -> None:
+        if low < least or high >= size:
+            raise errors.out_of_range(low if low < least else high, least, size, axis)
+
+    low, _ = index_range(index, check)
     index = index._convert(index.device, dtypes.int64, "promotion")
-    return index % size if low < 0 else index
+    return index % size if low < 0 or (wraps and capturing()) else index
 
 
 def _scatter_add(

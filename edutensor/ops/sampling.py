@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays import transfer
+from edutensor.arrays import dtypes
+from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
+from edutensor.arrays.host_steps import on_host
 from edutensor.arrays.strides import Shape
-from edutensor.events.observer import traced
+from edutensor.events.observer import capturing, traced
 from edutensor.on_demand import Method
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.host_room import room_for
-from edutensor.ops.operands import uploaded
 from edutensor.ops.writing import assign
 from edutensor.registry import Device, DeviceLike
 
@@ -39,6 +42,8 @@ class Generator:
 
     def manual_seed(self, seed: int) -> Generator:
         """Restart the stream from a seed."""
+        if tracer := capturing():
+            tracer.reading(CAUSE)
         self._seed = operator.index(seed) % 2**64
         self._stream = np.random.Generator(np.random.PCG64(self._seed))
         return self
@@ -67,7 +72,19 @@ def manual_seed(seed: int) -> Generator:
 def stream(generator: Generator | None) -> np.random.Generator:
     if not isinstance(generator, Generator | None):
         raise TypeError(f"generator must be an edutensor.Generator, not {generator!r}.")
+    if tracer := capturing():
+        tracer.reading(CAUSE)
     return (generator or default_generator())._stream
+
+
+def drawn(
+    like: Tensor, shape: Shape, dtype: DType, draw: Callable[..., Any], source: Array | None = None
+) -> Tensor:
+    """What `draw` gives, on the device of `like`. A replay of a captured step draws again."""
+    with room_for(math.prod(shape)):
+        out = Array.empty(shape, dtype, like.device)
+        on_host(draw, CAUSE, source, out)
+    return like._wrap(out)
 
 
 def uniform(shape: Shape, dtype: DType, generator: Generator | None) -> NDArray[Any]:
@@ -84,9 +101,12 @@ def uniform_(
     check_floating("uniform_", x)
     if not low <= to:
         raise RuntimeError(f"uniform_ needs a range from low to high, not from {low} to {to}.")
-    with room_for(x.numel()):
-        values = low + (to - low) * uniform(x.shape, x.dtype, generator).astype(np.float64)
-        return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
+    shape, dtype = x.shape, x.dtype
+
+    def draw() -> Any:
+        return low + (to - low) * uniform(shape, dtype, generator).astype(np.float64)
+
+    return assign(x, drawn(x, shape, dtype, draw))
 
 
 @traced
@@ -97,9 +117,8 @@ def normal_(
     check_floating("normal_", x)
     if not std >= 0:
         raise RuntimeError(f"std must not be negative, but it is {std}.")
-    with room_for(x.numel()):
-        values = stream(generator).normal(mean, std, x.shape)
-        return assign(x, uploaded(np.asarray(values, x.dtype.numpy), x, CAUSE))
+    shape = x.shape
+    return assign(x, drawn(x, shape, x.dtype, lambda: stream(generator).normal(mean, std, shape)))
 
 
 @traced
@@ -119,8 +138,15 @@ def multinomial(
             f"multinomial draws at least one sample from a vector or a matrix, not {num_samples} "
             f"from shape {tuple(input.shape)}."
         )
-    with room_for(input.numel()):
-        rows = np.atleast_2d(transfer.download(input._array, CAUSE)).astype(np.float64)
+    draw = functools.partial(_choices, num_samples, replacement, generator)
+    return drawn(input, (*input.shape[:-1], num_samples), dtypes.int64, draw, input._array)
+
+
+def _choices(
+    num_samples: int, replacement: bool, generator: Generator | None, weights: NDArray[Any]
+) -> NDArray[Any]:
+    with room_for(weights.size):
+        rows = np.atleast_2d(weights).astype(np.float64)
     if not (np.isfinite(rows) & (rows >= 0)).all() or not rows.any(1).all():
         raise RuntimeError(
             "multinomial needs weights that are finite, not negative and not all 0. "
@@ -131,7 +157,5 @@ def multinomial(
             f"A row has fewer than {num_samples} weights above 0. Pass replacement=True."
         )
     draw = stream(generator).choice
-    with room_for(len(rows) * num_samples):
-        drawn = [draw(len(row), num_samples, replacement, row / row.sum()) for row in rows]
-        indices = np.array(drawn, np.int64).reshape(*input.shape[:-1], num_samples)
-    return uploaded(indices, input, CAUSE)
+    chosen = [draw(len(row), num_samples, replacement, row / row.sum()) for row in rows]
+    return np.array(chosen, np.int64).reshape(*weights.shape[:-1], num_samples)

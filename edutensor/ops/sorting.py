@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edutensor.arrays import transfer
+from edutensor.arrays import dtypes
 from edutensor.arrays.array import Array
+from edutensor.arrays.host_steps import on_host
 from edutensor.arrays.strides import axis_of
 from edutensor.autograd.op import Op
 from edutensor.ops.arguments import checks_arguments
@@ -21,13 +22,15 @@ if TYPE_CHECKING:
 
 
 def _first_places(x: Array, k: int, axis: int, largest: bool) -> Array:
-    values = transfer.download(x, "sorting")
-    if largest:  # sorting the reversed row, and reversing that, leaves ties in their order
-        backward = np.argsort(np.flip(values, axis), axis, stable=True)
-        order = x.shape[axis] - 1 - np.flip(backward, axis)
-    else:
-        order = np.argsort(values, axis, stable=True)
-    return transfer.upload(order.take(np.arange(k), axis).astype(np.int64), x.device, "sorting")
+    def places(values: Any) -> Any:
+        if largest:  # sorting the reversed row, and reversing that, leaves ties in their order
+            backward = np.argsort(np.flip(values, axis), axis, stable=True)
+            return (values.shape[axis] - 1 - np.flip(backward, axis)).take(np.arange(k), axis)
+        return np.argsort(values, axis, stable=True).take(np.arange(k), axis)
+
+    out = Array.empty((*x.shape[:axis], k, *x.shape[axis + 1 :]), dtypes.int64, x.device)
+    on_host(places, "sorting", x, out)
+    return out
 
 
 TOPK = Op("topk", _first_places)

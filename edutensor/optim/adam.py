@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from edutensor.arrays.dtypes import working
+from edutensor.ops.factors import add_scaled_, scale_
 from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings
 from edutensor.tensors.core import Tensor
 
@@ -48,25 +49,31 @@ class Adam(CountingOptimizer):
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise ValueError(f"betas are two numbers from 0 to below 1, not {group['betas']}.")
 
+    def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
+        lr, (beta1, beta2) = float(group["lr"]), group["betas"]
+        step = state["step"] = state.get("step", 0) + 1
+        corrections = -lr / (1 - beta1**step), 1 / math.sqrt(1 - beta2**step)
+        return 1 - lr * group["weight_decay"], beta1, 1 - beta1, beta2, 1 - beta2, *corrections
+
     def _update(
         self, parameter: Tensor, grad: Tensor, state: dict[str, Any], group: dict[str, Any]
     ) -> None:
-        lr, decay, (beta1, beta2) = float(group["lr"]), group["weight_decay"], group["betas"]
-        if not state:
-            names = ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]
-            state.update({"step": 0} | {name: parameter._zeros() for name in names})
-        if decay and group["decoupled_weight_decay"]:
-            parameter.mul_(1 - lr * decay)
-        elif decay:
-            grad = grad.add(parameter, alpha=decay)
-        step = state["step"] = state["step"] + 1
-        mean = state["exp_avg"].mul_(beta1).add_(grad, alpha=1 - beta1)
+        names = [] if state else ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]
+        zeros = {name: parameter._zeros() for name in names}
+        shrink, beta1, rest1, beta2, rest2, rate, boost = self._next_factors(
+            parameter, state, group
+        )
+        state.update(zeros)
+        if group["weight_decay"] and group["decoupled_weight_decay"]:
+            scale_(parameter, shrink)
+        elif group["weight_decay"]:
+            grad = grad.add(parameter, alpha=group["weight_decay"])
+        mean = add_scaled_(scale_(state["exp_avg"], beta1), grad, rest1)
         wide = grad._convert(grad.device, working(grad.dtype), "precision")  # 256² is no float16
-        square = state["exp_avg_sq"].mul_(beta2).add_(wide * wide, alpha=1 - beta2)
+        square = add_scaled_(scale_(state["exp_avg_sq"], beta2), wide * wide, rest2)
         if group["amsgrad"]:
             square = state["max_exp_avg_sq"].clamp_(min=square)
-        denominator = square.sqrt().div_(math.sqrt(1 - beta2**step)).add_(group["eps"])
-        parameter.add_(mean / denominator, alpha=-lr / (1 - beta1**step))
+        add_scaled_(parameter, mean / scale_(square.sqrt(), boost).add_(group["eps"]), rate)
 
 
 class AdamW(Adam):

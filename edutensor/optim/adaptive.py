@@ -6,6 +6,7 @@ Adagrad adds up all the squares, so its steps only shrink. RMSprop and Adadelta 
 from typing import Any
 
 from edutensor.arrays.dtypes import working
+from edutensor.ops.factors import add_scaled_, scale_
 from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings
 from edutensor.tensors.core import Tensor
 
@@ -51,10 +52,15 @@ class Adagrad(CountingOptimizer):
     ) -> None:
         if not state:
             state.update(step=0, sum=parameter._zeros().fill_(group["initial_accumulator_value"]))
-        lr = float(group["lr"]) / (1 + state["step"] * group["lr_decay"])
-        state["step"] += 1
+        (rate,) = self._next_factors(parameter, state, group)
         grad = _decayed(grad, parameter, group)
-        parameter.add_(grad / state["sum"].add_(grad * grad).sqrt().add_(group["eps"]), alpha=-lr)
+        add_scaled_(
+            parameter, grad / state["sum"].add_(grad * grad).sqrt().add_(group["eps"]), rate
+        )
+
+    def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
+        state["step"] += 1
+        return (-float(group["lr"]) / (1 + (state["step"] - 1) * group["lr_decay"]),)
 
 
 class RMSprop(CountingOptimizer):
@@ -97,7 +103,7 @@ class RMSprop(CountingOptimizer):
                 state[name] = parameter._zeros()
             return state[name]
 
-        state["step"] = state.get("step", 0) + 1
+        minus_lr, momentum = self._next_factors(parameter, state, group)
         grad, alpha = _decayed(grad, parameter, group), group["alpha"]
         square = kept("square_avg").mul_(alpha).add_(grad * grad, alpha=1 - alpha)
         velocity = kept("momentum_buffer") if group["momentum"] else None
@@ -106,8 +112,12 @@ class RMSprop(CountingOptimizer):
             square = square - mean * mean
         change = grad / square.sqrt().add_(group["eps"])
         if velocity is not None:
-            change = velocity.mul_(group["momentum"]).add_(change)
-        parameter.add_(change, alpha=-float(group["lr"]))
+            change = scale_(velocity, momentum).add_(change)
+        add_scaled_(parameter, change, minus_lr)
+
+    def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
+        state["step"] = state.get("step", 0) + 1
+        return -float(group["lr"]), group["momentum"]
 
 
 class Adadelta(CountingOptimizer):
@@ -139,9 +149,13 @@ class Adadelta(CountingOptimizer):
     ) -> None:
         if not state:
             state.update(step=0, square_avg=parameter._zeros(), acc_delta=parameter._zeros())
-        state["step"] += 1
+        (minus_lr,) = self._next_factors(parameter, state, group)
         grad, rho, eps = _decayed(grad, parameter, group), group["rho"], group["eps"]
         square = state["square_avg"].mul_(rho).add_(grad * grad, alpha=1 - rho)
         change = (state["acc_delta"] + eps).sqrt() / (square + eps).sqrt() * grad
         state["acc_delta"].mul_(rho).add_(change * change, alpha=1 - rho)
-        parameter.add_(change, alpha=-float(group["lr"]))
+        add_scaled_(parameter, change, minus_lr)
+
+    def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
+        state["step"] += 1
+        return (-float(group["lr"]),)

@@ -8,22 +8,28 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from edutensor import optimizer_state
+from edutensor.arrays.array import Array
+from edutensor.arrays.dtypes import working
+from edutensor.arrays.host_steps import on_host
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import enable_grad, no_grad
-from edutensor.events.observer import listener
+from edutensor.events.observer import capturing, listener
+from edutensor.events.position import is_library
 from edutensor.nn.mistakes import check_parameters
 from edutensor.nn.module import clear_gradients
+from edutensor.ops.factors import Factor
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+_WAYS_TO_THE_SETTINGS = ("param_groups", "state", "state_dict", "get_last_lr", "last_epoch")
 _PASS = "Pass model.parameters(), or a list of your own tensors."
 
 
@@ -111,6 +117,46 @@ class Optimizer:
         self, parameter: Tensor, grad: Tensor, state: dict[str, Any], group: dict[str, Any]
     ) -> None:
         raise NotImplementedError(f"{type(self).__name__} has no step(). Define one.")
+
+    def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> Sequence[float]:
+        """Count a step, and work out the numbers in `_update` that a schedule or the count sets."""
+        raise NotImplementedError
+
+    def _next_factors(
+        self, parameter: Tensor, state: Any, group: dict[str, Any]
+    ) -> Sequence[Factor]:
+        """`_factors`. In a captured step they are tensors, which each replay fills afresh."""
+        if not capturing():
+            return self._factors(state, group)
+        number = next(n for n, each in enumerate(self.param_groups) if each is group)
+        count = len(self._factors(dict(state), group))
+        out = Array.empty((count,), working(parameter.dtype), parameter.device)
+        on_host(
+            lambda: self._factors(self.state[parameter], self.param_groups[number]),
+            "factors",
+            out=out,
+        )
+        return parameter._wrap(out).unbind(0)
+
+    def _watched_by_capture(self, signature: Any) -> None:
+        """All but the numbers that a replay works out afresh, unless other code may read them."""
+        is_ours = all(
+            is_library(getattr(type(self), name).__code__.co_filename)
+            for name in ("step", "_update")
+        )
+        if not is_ours or not signature.names.isdisjoint(_WAYS_TO_THE_SETTINGS):
+            return signature.visit("optimizer", vars(self))
+        for group in self.param_groups:
+            for name, value in group.items():
+                if name not in ("lr", "betas"):
+                    signature.visit(name, bool(value) if name == "momentum" else value)
+            for parameter in group["params"]:
+                state = self.state.get(parameter, {})
+                signature.visit("the optimizer's state", len(state))
+                for name, value in state.items():
+                    if name != "step":
+                        signature.visit(name, value)
+        return None
 
     def state_dict(self) -> dict[str, Any]:
         """The settings and the state, with numbers in place of the parameters."""

@@ -6,6 +6,7 @@ slope adds up.
 
 from typing import Any
 
+from edutensor.ops.factors import add_scaled_, scale_
 from edutensor.optim.optimizer import Optimizer, Params, check_settings
 from edutensor.tensors.core import Tensor
 
@@ -43,15 +44,19 @@ class SGD(Optimizer):
         if group["nesterov"] and (not group["momentum"] or group["dampening"]):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
 
+    def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
+        return -float(group["lr"]), group["momentum"]
+
     def _update(
         self, parameter: Tensor, grad: Tensor, state: dict[str, Any], group: dict[str, Any]
     ) -> None:
+        minus_lr, momentum = self._next_factors(parameter, state, group)
         if group["weight_decay"]:
             grad = grad.add(parameter, alpha=group["weight_decay"])
-        if momentum := group["momentum"]:
+        if group["momentum"]:
             if (velocity := state.get("momentum_buffer")) is None:
                 velocity = state["momentum_buffer"] = grad.clone()
             else:
-                velocity.mul_(momentum).add_(grad, alpha=1 - group["dampening"])
-            grad = grad.add(velocity, alpha=momentum) if group["nesterov"] else velocity
-        parameter.add_(grad, alpha=-float(group["lr"]))
+                scale_(velocity, momentum).add_(grad, alpha=1 - group["dampening"])
+            grad = add_scaled_(grad.clone(), velocity, momentum) if group["nesterov"] else velocity
+        add_scaled_(parameter, grad, minus_lr)

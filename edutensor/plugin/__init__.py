@@ -4,11 +4,15 @@ from edutensor.plugin.backend import CONTRACT, DTYPES, Backend, Description, Plu
 from edutensor.plugin.caching import CachingAllocator
 from edutensor.plugin.errors import DeviceError, OutOfMemoryError, UnavailableError
 from edutensor.plugin.kernels import (
+    CAPTURE_KERNELS,
     ELEMENTWISE_OPS,
     FAST_KERNELS,
+    FUSED_OPS,
     REDUCE_OPS,
+    Formula,
     Kernels,
     Operand,
+    Term,
     View,
     Window,
 )
@@ -16,10 +20,12 @@ from edutensor.plugin.memory import Allocator, Bytes, Region
 from edutensor.plugin.timing import Span, Work, report, watched
 
 __all__ = [
+    "CAPTURE_KERNELS",
     "CONTRACT",
     "DTYPES",
     "ELEMENTWISE_OPS",
     "FAST_KERNELS",
+    "FUSED_OPS",
     "REDUCE_OPS",
     "Allocator",
     "Backend",
@@ -27,6 +33,7 @@ __all__ = [
     "CachingAllocator",
     "Description",
     "DeviceError",
+    "Formula",
     "Kernels",
     "Operand",
     "OutOfMemoryError",
@@ -35,6 +42,7 @@ __all__ = [
     "Region",
     "SelfTest",
     "Span",
+    "Term",
     "UnavailableError",
     "View",
     "Window",

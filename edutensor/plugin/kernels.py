@@ -135,3 +135,47 @@ FAST_KERNELS: dict[str, str] = {
 The core calls them for float32 only, with contiguous views whose offset may be any, and they must
 handle every such case. The three of conv2d are used only when a device has all of them.
 """
+
+
+class Term(NamedTuple):
+    """One op of a `Formula`. An operand is an input, such as "x0", or an earlier term, "t2"."""
+
+    op: str
+    operands: tuple[str, ...]
+
+
+class Formula(NamedTuple):
+    """A run of elementwise ops: the terms in order, and for each output the one that it gets."""
+
+    terms: tuple[Term, ...]
+    results: tuple[str, ...]
+
+
+FUSED_OPS: dict[str, bool] = {
+    op: op in ("equal", "not_equal", "less", "less_equal") or op.startswith("bitwise")
+    for op in ELEMENTWISE_OPS
+    if op not in ("floor_divide", "remainder")
+}
+"""The ops that a term may have, and whether each gives bool. All the others give float32."""
+
+CAPTURE_KERNELS: dict[str, str] = {
+    "fused": "(formula, outs, inputs): all the terms for each element, in one launch",
+    "fused_source": "(formula, outs, inputs): the text of that kernel. The views have no buffers",
+    "bind": "(kernel, *arguments): a function that does what kernel(*arguments) does, each time",
+}
+"""Optional methods of `Kernels`, which only the replay of a captured function uses.
+
+The views of `fused` have one shape, and are float32 or bool; its numbers are float32. A bool
+operand counts as 0 or 1. An output may be the very same view as an input, and overlaps no other.
+What `bind` gives is called with numpy's warnings off, and only while its buffers are allocated.
+"""
+
+
+def offers(kernels: Kernels, optional: str, kernel: str) -> bool:
+    """Whether an optional method may stand in for a kernel: no subclass has replaced that since."""
+    for table in (getattr(kernels, "__dict__", {}), *map(vars, type(kernels).__mro__)):
+        if optional in table:
+            return table[optional] is not None
+        if kernel in table:
+            return False
+    return False

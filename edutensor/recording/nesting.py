@@ -34,6 +34,7 @@ def stop(recorder: Observer) -> None:
 def _both(outer: Observer, inner: Observer) -> Observer:
     """An observer whose every hook calls the outer one's, and within that the inner one's."""
     both = Observer()
+    both.tracer = outer.tracer or inner.tracer
     for names, join in ((_WRAPPING, _wrap), (_TELLING, _tell)):
         for name in names:
             setattr(both, name, partial(join, getattr(outer, name), getattr(inner, name)))

@@ -6,6 +6,7 @@ A constant is filled in by a kernel. Ranges and random numbers are made on the h
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Never, Unpack
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from edutensor.arrays import dtypes, launch, transfer
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType, DTypeLike, Number
+from edutensor.arrays.host_steps import on_host
 from edutensor.arrays.strides import Shape
 from edutensor.events.observer import traced
 from edutensor.ops import errors, sampling
@@ -55,7 +57,12 @@ def _computed(
     dtype, device = options.dtype or default, options.device or get_default_device()
     out = Array.empty(shape, dtype, device)
     with np.errstate(all="ignore"), room_for(out.size, dtype.itemsize):
-        transfer.upload_into(out, np.asarray(compute(dtype)).astype(dtype.numpy, copy=False), cause)
+        if cause == sampling.CAUSE:
+            on_host(partial(compute, dtype), cause, out=out)
+        else:
+            transfer.upload_into(
+                out, np.asarray(compute(dtype)).astype(dtype.numpy, copy=False), cause
+            )
     return _finished(Tensor._wrap(out), options)
 
 
@@ -256,8 +263,9 @@ def normal(
     shape, centre, width = shape_of([size]), _number(mean), _number(std)
     if not width >= 0:
         raise RuntimeError(f"std must not be negative, but it is {std}.")
-    stream = sampling.stream(generator)
-    return _random_floats(shape, lambda _: stream.normal(centre, width, shape), settings)
+    return _random_floats(
+        shape, lambda _: sampling.stream(generator).normal(centre, width, shape), settings
+    )
 
 
 def rand_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
@@ -298,16 +306,19 @@ def randint(
     first, end = map(operator.index, [0, *given[:-1]][-2:])
     if first >= end:
         raise RuntimeError(f"There are no integers from {first} up to {end}.")
-    shape, stream = shape_of(given[-1:]), sampling.stream(generator)
+    shape = shape_of(given[-1:])
     return _random_integers(
-        shape, lambda: stream.integers(first, end, shape), (first, end - 1), settings
+        shape,
+        lambda: sampling.stream(generator).integers(first, end, shape),
+        (first, end - 1),
+        settings,
     )
 
 
 @traced
 def randperm(n: int, *, generator: Generator | None = None, **settings: Unpack[Settings]) -> Tensor:
     """The integers from 0 to `n - 1`, in a random order."""
-    shape, stream = shape_of([n]), sampling.stream(generator)
+    shape = shape_of([n])
     return _random_integers(
-        shape, lambda: stream.permutation(shape[0]), (0, shape[0] - 1), settings
+        shape, lambda: sampling.stream(generator).permutation(shape[0]), (0, shape[0] - 1), settings
     )

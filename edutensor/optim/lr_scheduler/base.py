@@ -1,9 +1,22 @@
 """What all schedulers share: counting the epochs, and setting each group's rate."""
 
-from collections.abc import Mapping
-from typing import Any
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
+from edutensor.arrays.host_steps import on_host
+from edutensor.events.position import is_library
 from edutensor.optim.optimizer import Optimizer
+
+Step = TypeVar("Step", bound=Callable[..., None])
+
+
+def repeated_in_replays(step: Step) -> Step:
+    @functools.wraps(step)
+    def call(*args: Any, **kwargs: Any) -> None:
+        on_host(functools.partial(step, *args, **kwargs), "schedule")
+
+    return cast(Step, call)
 
 
 class LRScheduler:
@@ -31,6 +44,15 @@ class LRScheduler:
         """The rates that the last `step` set."""
         return self._last_lr
 
+    def _watched_by_capture(self, signature: Any) -> None:
+        """A replay calls our `step` again, so its count matters only to code that reads it."""
+        is_ours = is_library(type(self).step.__code__.co_filename)
+        is_read = not signature.names.isdisjoint(
+            {"get_last_lr", "state_dict", *vars(self)} - {"optimizer"}
+        )
+        signature.visit("scheduler", self.optimizer if is_ours and not is_read else vars(self))
+
+    @repeated_in_replays
     def step(self) -> None:
         """Go on to the next epoch. Call it after the optimizer's steps."""
         self._step_count += 1

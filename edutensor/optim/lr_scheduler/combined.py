@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from edutensor.optim.lr_scheduler.base import LRScheduler
+from edutensor.optim.lr_scheduler.base import LRScheduler, repeated_in_replays
 from edutensor.optim.optimizer import Optimizer
 
 
@@ -42,6 +42,7 @@ class ChainedScheduler(_Combined):
     ) -> None:
         super().__init__(schedulers, optimizer)
 
+    @repeated_in_replays
     def step(self) -> None:
         """Go on to the next epoch."""
         for scheduler in self._schedulers:
@@ -72,6 +73,7 @@ class SequentialLR(_Combined):
         scheduler.last_epoch, scheduler._step_count = -1, 0
         scheduler.step()
 
+    @repeated_in_replays
     def step(self) -> None:
         """Go on to the next epoch."""
         self.last_epoch += 1

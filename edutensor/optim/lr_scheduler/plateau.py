@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 from edutensor.optim.lr_scheduler.base import LRScheduler, for_each_group
 from edutensor.optim.optimizer import Optimizer
@@ -39,6 +39,9 @@ class ReduceLROnPlateau(LRScheduler):
         margin = -self.threshold if self.mode == "min" else self.threshold
         bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
         return result < bar if self.mode == "min" else result > bar
+
+    def _watched_by_capture(self, signature: Any) -> None:
+        signature.visit("scheduler", vars(self))
 
     def step(self, metrics: SupportsFloat) -> None:  # type: ignore[override]
         """Take an epoch's result."""

@@ -4,7 +4,12 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from edutensor.optim.lr_scheduler.base import LRScheduler, check_period, for_each_group
+from edutensor.optim.lr_scheduler.base import (
+    LRScheduler,
+    check_period,
+    for_each_group,
+    repeated_in_replays,
+)
 from edutensor.optim.optimizer import Optimizer
 
 
@@ -52,6 +57,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         self.T_i, self.T_cur = T_0, 0.0
         super().__init__(optimizer, last_epoch)
 
+    @repeated_in_replays
     def step(self, epoch: float | None = None) -> None:
         """Go on to the next epoch, or to a given one, which may be a fraction."""
         self.T_i, self.T_cur = self.T_0, self.last_epoch + 1 if epoch is None else epoch

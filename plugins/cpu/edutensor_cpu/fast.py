@@ -5,12 +5,15 @@ The rows of a small image are short. So the convolutions put the batch axis last
 shift moves whole runs; and choices are made by multiplying with a mask.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.plugin import View, Window
+from edutensor_cpu.binding import bound
 from edutensor_cpu.kernels import CpuKernels, as_numpy
 
 _CACHED = 2**16  # so many floats of scratch stay in the processor's cache
@@ -107,6 +110,9 @@ class FastCpuKernels(CpuKernels):
         for start in range(0, target.size, _CACHED):
             part = slice(start, start + _CACHED)
             np.add(first[part], second[part] * np.float32(alpha), out=target[part])
+
+    def bind(self, kernel: str, *arguments: Any) -> Callable[[], Any]:
+        return bound(kernel, *arguments) or partial(getattr(self, kernel), *arguments)
 
     def gather(self, out: View, source: View, index: View) -> None:
         if (places := _flat_places(source, index)) is None:

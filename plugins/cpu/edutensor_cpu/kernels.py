@@ -51,7 +51,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "maximum": lambda a, b, out: np.maximum(a, b, out=out),  # these two want `out` by name
     "minimum": lambda a, b, out: np.minimum(a, b, out=out),
 }
-_ELEMENTWISE = {op: _OWN.get(op) or getattr(np, op) for op in ELEMENTWISE_OPS}
+ELEMENTWISE = {op: _OWN.get(op) or getattr(np, op) for op in ELEMENTWISE_OPS}
 
 # What `np.errstate` sets up on each call, made once: it would double the cost of a small kernel.
 _QUIET = contextvars.Context()
@@ -77,7 +77,7 @@ class CpuKernels(Kernels):
                     x.memo = as_numpy(x)
                 x = x.memo
             arrays.append(x)
-        _QUIET.copy().run(_ELEMENTWISE[op], *arrays)  # such as np.multiply(a, b, out)
+        _QUIET.copy().run(ELEMENTWISE[op], *arrays)  # such as np.multiply(a, b, out)
 
     def reduce(self, op: str, out: View, x: View) -> None:
         values, axes = as_numpy(x), tuple(range(len(out.shape), len(x.shape)))

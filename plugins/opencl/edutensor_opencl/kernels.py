@@ -1,15 +1,19 @@
 """The contract's kernels. Each is handed to the module that launches it, in the chosen form."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from edutensor.plugin import Allocator, Kernels, Operand, View, Window
-from edutensor_opencl import indexing, windows
+from edutensor.plugin import Allocator, Formula, Kernels, Operand, View, Window
+from edutensor_opencl import fusing, indexing, windows
 from edutensor_opencl.choice import chosen, default_form
 from edutensor_opencl.commands import OpenCLQueue
 from edutensor_opencl.driver import describe
 from edutensor_opencl.elementwise import elementwise
 from edutensor_opencl.matmul import matmul
-from edutensor_opencl.programs import Launcher
+from edutensor_opencl.programs import Launcher, bound
 from edutensor_opencl.reduce import reduce
 
 
@@ -29,6 +33,20 @@ class OpenCLKernels(Kernels):
 
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         elementwise(self._launcher(), op, out, *inputs)
+
+    def fused(self, formula: Formula, outs: Sequence[View], inputs: Sequence[Operand]) -> None:
+        """Generate a kernel for a run of elementwise ops, and launch it."""
+        fusing.fused(self._launcher(), formula, outs, inputs)
+
+    def fused_source(
+        self, formula: Formula, outs: Sequence[View], inputs: Sequence[Operand]
+    ) -> str:
+        """The OpenCL C that `fused` compiles."""
+        return fusing.kernel_text(formula, outs, inputs)
+
+    def bind(self, kernel: str, *arguments: Any) -> Callable[[], None]:
+        """Work out a kernel's launches once, and give a function that only queues them."""
+        return bound(self._launchers.values(), partial(getattr(self, kernel), *arguments))
 
     def reduce(self, op: str, out: View, x: View) -> None:
         reduce(self._launcher(), op, out, x)

@@ -7,7 +7,8 @@ when it is first needed, and everything that varies from call to call is an argu
 import contextlib
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ class Launcher:
         self.gpu = gpu
         self.cores = commands.device.max_compute_units
         self.has_atomics64 = "cl_khr_int64_base_atomics" in commands.device.extensions.split()
+        self.noted: list[Callable[[], Any] | None] | None = None
+        """While this is a list, launches are added to it and not queued. None marks scratch."""
         self._commands = commands
         self._allocator = allocator
         self._programs: dict[tuple[ProgramSource, np.dtype[Any]], Program] = {}
@@ -63,13 +66,17 @@ class Launcher:
         queue = commands.queue
         try:
             with commands.lock:
-                if (name, dtype) not in self._kernels:
+                if (key := (source.generated or name, dtype)) not in self._kernels:
                     for each in source.alternatives if name in source.alternatives else [name]:
-                        self._kernels[each, dtype] = self._compile(source, each, dtype, arguments)
-                call, group, excerpt = self._kernels[name, dtype]
+                        compiled = self._compile(source, each, dtype, arguments)
+                        self._kernels[source.generated or each, dtype] = compiled
+                call, group, excerpt = self._kernels[key]
                 # Kernels loop over their tasks, so there is no need for more groups than keep the
                 # device full. The cap also spares PoCL from compiling again for a large grid.
                 groups = min(-(-work_items // group), 32 * self.cores)
+                if self.noted is not None:
+                    self.noted.append(partial(call, queue, (groups * group,), (group,), *arguments))
+                    return
                 issued = time.perf_counter()
                 event = call(queue, (groups * group,), (group,), *arguments)
             queue.flush()  # or a driver may sit on the kernel until somebody waits for it
@@ -81,6 +88,8 @@ class Launcher:
     @contextlib.contextmanager
     def scratch(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Iterator[View]:
         """A contiguous view to work in. It may be freed once the last kernel is merely queued."""
+        if self.noted is not None:
+            self.noted.append(None)
         size, *strides = contiguous_strides((1, *shape))
         nbytes = size * dtype.itemsize
         try:
@@ -143,6 +152,31 @@ class Launcher:
         form = f"GPU form, work-groups of {program.group}" if self.gpu else "CPU form"
         excerpt = f"// From {source.files[-1]}, built for {dtype}: {form}.\n{source.excerpt(name)}"
         return _Kernel(kernel, program.group, excerpt)
+
+
+def bound(launchers: Collection[Launcher], kernel: Callable[[], None]) -> Callable[[], None]:
+    """Note a kernel's launches, to queue them later. One with scratch must ask for that anew."""
+    commands, launches = next(iter(launchers))._commands, list[Any]()
+    with commands.lock:
+        try:
+            for launcher in launchers:
+                launcher.noted = launches
+            kernel()
+        finally:
+            for launcher in launchers:
+                launcher.noted = None
+
+    def queue_them() -> None:
+        queue = commands.queue
+        try:
+            with commands.lock:
+                for launch in launches:
+                    launch()
+            queue.flush()
+        except cl.Error as error:
+            raise commands.explain(error) from None
+
+    return kernel if None in launches else queue_them
 
 
 def _type_and_zero(argument: Any) -> tuple[Any, Any]:

@@ -46,6 +46,8 @@ class ProgramSource(NamedTuple):
     constants: tuple[tuple[str, int], ...] = ()
     alternatives: tuple[str, ...] = ()
     """Kernels that the shape chooses between. They are compiled together."""
+    generated: str = ""
+    """A kernel that comes after the files."""
 
     def text(self, dtype: np.dtype[Any], device_macros: Mapping[str, int]) -> str:
         """All that the compiler gets."""
@@ -65,10 +67,15 @@ class ProgramSource(NamedTuple):
         for prefix, names in (("OP", OP_CODES), ("DTYPE", DTYPES)):
             header += f"enum {{{', '.join(f'{prefix}_{name.upper()}' for name in names)}}};\n"
         files = ("numbers.cl", "walk.cl", *self.files)
-        return header + "".join(f'\n#line 1 "{name}"\n{_read(name)}' for name in files)
+        texts = {name: _read(name) for name in files} | {"generated": self.generated}
+        return header + "".join(
+            f'\n#line 1 "{name}"\n{text}' for name, text in texts.items() if text
+        )
 
     def excerpt(self, kernel: str) -> str:
         """What a reader wants: one kernel, and then the functions of its file that it calls."""
+        if self.generated:
+            return self.generated
         functions = {found[1]: found[0] for found in _FUNCTION.finditer(_read(self.files[-1]))}
         shown = [functions.pop(kernel)]
         for text in shown:

@@ -6,14 +6,14 @@ time. float16 is widened as it is loaded and rounded as it is stored.
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.plugin import DeviceError, Kernels, Operand, View, watched
+from edutensor.plugin import DeviceError, Formula, Kernels, Operand, View, watched
 from edutensor_sim.arena import Block
 from edutensor_sim.clock import SimQueue
 
@@ -53,6 +53,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
+    **{op: getattr(np, op) for op in ("logical_and", "logical_or", "logical_xor")},
     "where": np.where,
 }
 
@@ -97,7 +98,7 @@ class _Memory:
 
 
 class SimKernels(Kernels):
-    """Only the required five, so that a recording shows what every composite is made of."""
+    """None of the fast kernels, so that a recording shows what every composite is made of."""
 
     def __init__(self, queue: SimQueue) -> None:
         self.queue = queue
@@ -118,6 +119,18 @@ class SimKernels(Kernels):
             if op == "copy" and result.dtype.kind == "f" and out.dtype.kind in "iu":
                 result = _truncate(result)
             memory.store(out, result)
+
+    def fused(self, formula: Formula, outs: Sequence[View], inputs: Sequence[Operand]) -> None:
+        """One launch, which moves only its inputs and outputs: the terms stay in registers."""
+        views, count = [x for x in inputs if isinstance(x, View)], math.prod(outs[0].shape)
+        with self._launch("fused", count * len(formula.terms), *outs, *views) as memory:
+            loaded = (memory.load(x).copy() if isinstance(x, View) else x for x in inputs)
+            values = {f"x{n}": x for n, x in enumerate(loaded)}
+            for n, (op, operands) in enumerate(formula.terms):
+                operate = _FUNCTIONS[op.replace("bitwise", "logical")]
+                values[f"t{n}"] = np.float32(operate(*(values[name] for name in operands)))
+            for out, name in zip(outs, formula.results, strict=True):
+                memory.store(out, values[name])
 
     def reduce(self, op: str, out: View, x: View) -> None:
         with self._launch(op, math.prod(x.shape), out, x) as memory:

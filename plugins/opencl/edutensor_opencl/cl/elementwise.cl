@@ -27,17 +27,6 @@ static lanes floor_divide(lanes a, lanes b) {
     whole = quotient - whole > (lanes)(0.5f) ? whole + ONE : whole;
     return b == ZERO ? a / b : quotient == ZERO ? copysign(ZERO, a / b) : whole;
 }
-
-// Beyond this tanh rounds to 1. A driver may stop just short, and leave a gradient where none is.
-#define TANH_IS_ONE ((lanes)(ITEMSIZE == 8 ? 19.1f : 9.1f))
-
-// If one angle in a vector is huge, PoCL gets the small ones wrong. So the two kinds go separately.
-#define IS_SMALL(a) (fabs(a) < (lanes)(0x1p23f))
-#if GPU
-#define BY_SIZE(f, a) f(a)
-#else
-#define BY_SIZE(f, a) (all(IS_SMALL(a)) ? f(a) : IS_SMALL(a) ? f(IS_SMALL(a) ? (a) : ZERO) : f(a))
-#endif
 #else
 static lanes floor_divide(lanes a, lanes b) {
 #if IS_SIGNED
@@ -106,9 +95,9 @@ CALLED lanes apply_function(long op, lanes a, lanes b) {
     case OP_EXP: return exp(a);
     case OP_LOG: return log(a);
     case OP_LOG1P: return log1p(a);
-    case OP_SIN: return BY_SIZE(sin, a);
-    case OP_COS: return BY_SIZE(cos, a);
-    case OP_TANH: return fabs(a) > TANH_IS_ONE ? copysign(ONE, a) : tanh(a);
+    case OP_SIN: return SIN(a);
+    case OP_COS: return COS(a);
+    case OP_TANH: return TANH(a);
     case OP_ERF: return erf(a);
     case OP_POW: return BY_FOURS(pow, a, b);
 #else

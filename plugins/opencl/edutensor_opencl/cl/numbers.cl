@@ -71,6 +71,19 @@ typedef lanes unaligned_lanes __attribute__((aligned(ITEMSIZE)));
 #define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define MINIMUM(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 
+// Beyond this tanh rounds to 1. A driver may stop just short, and leave a gradient where none is.
+#define TANH(a) (fabs(a) > (lanes)(ITEMSIZE == 8 ? 19.1f : 9.1f) ? copysign(ONE, a) : tanh(a))
+
+// If one angle in a vector is huge, PoCL gets the small ones wrong. So the two kinds go separately.
+#define IS_SMALL(a) (fabs(a) < (lanes)(0x1p23f))
+#if GPU
+#define BY_SIZE(f, a) f(a)
+#else
+#define BY_SIZE(f, a) (all(IS_SMALL(a)) ? f(a) : IS_SMALL(a) ? f(IS_SMALL(a) ? (a) : ZERO) : f(a))
+#endif
+#define SIN(a) BY_SIZE(sin, a)
+#define COS(a) BY_SIZE(cos, a)
+
 #if !GPU
 // The slower ways to fill and empty a vector, for the two functions below.
 CALLED lanes load_scattered(__global const STORED *buffer, long at, long step, long count,

@@ -1,0 +1,122 @@
+"""Listens to one eager call, and writes down its launches and transfers as a program."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edutensor.arrays import storage as storages
+from edutensor.arrays.array import Array
+from edutensor.arrays.storage import Storage
+from edutensor.autograd import graph
+from edutensor.capturing import errors
+from edutensor.capturing.program import BufferInfo, Launch, Ref
+from edutensor.events.observer import Observer
+from edutensor.events.position import Position, caller
+from edutensor.plugin import ELEMENTWISE_OPS, REDUCE_OPS, View
+
+T = TypeVar("T")
+
+
+class Tracer(Observer):
+    """It holds no storage, so that memory comes and goes as in any eager call."""
+
+    def __init__(self, inputs: Mapping[Storage, tuple[int, int]]) -> None:
+        self.tracer = weakref.proxy(self)
+        self.buffers = [BufferInfo(x.device, x.nbytes(), "input") for x in inputs]
+        self.launches: list[Launch] = []
+        self.made: dict[int, weakref.ref[Storage]] = {}
+        self._known = {x._serial: place for x, place in inputs.items()}
+        self._first_storage, self.first_node = next(storages.serials), next(graph._serials)
+        self._in_host_step = False
+        self._deriving: Position | None = None
+
+    def ref(self, x: Array, view: View | None = None) -> Ref:
+        """How an array, or a kernel's view of its storage, reads one of the program's buffers."""
+        storage, layout = x.storage, view or x
+        if storage._serial not in self._known:
+            if storage._serial < self._first_storage:
+                raise errors.unseen_tensor()
+            if storage._sharing:
+                raise errors.imported()
+            self._known[storage._serial] = len(self.buffers), 0
+            self.made[len(self.buffers)] = weakref.ref(storage)
+            self.buffers.append(BufferInfo(storage.device, storage.nbytes(), "temporary"))
+        number, first = self._known[storage._serial]
+        offset = layout.offset - first // x.dtype.itemsize
+        return Ref(number, x.dtype, tuple(layout.shape), tuple(layout.strides), offset)
+
+    def _add(self, kernel: str, name: str, *operands: Any, function: Any = None) -> None:
+        if not self._in_host_step:
+            outs, inputs, settings = map(tuple, operands)
+            where = self._deriving or caller(), self._deriving is not None
+            self.launches.append(Launch(kernel, name, outs, inputs, settings, *where, function))
+
+    def kernel(
+        self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
+    ) -> None:
+        if not isinstance(run, partial) or callable(run.args[0]):  # another observer is within
+            raise errors.refusal("it starts a recording. Put `with record():` around the call.")
+        kernel = (
+            "elementwise" if name in ELEMENTWISE_OPS else "reduce" if name in REDUCE_OPS else name
+        )
+        given, count = run.args[kernel != name :], 1 + len(inputs)
+        if not self._in_host_step:
+            refs = [
+                self.ref(x, view) if isinstance(view, View) else view
+                for x, view in zip((out, *inputs), given[:count], strict=True)
+            ]
+            self._add(kernel, name, refs[:1], refs[1:], given[count:])
+        run()
+
+    def copy(self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool) -> T:
+        if isinstance(source, Array) and isinstance(target, Array):
+            self._add(
+                "move", f"move to {target.device}", [self.ref(target)], [self.ref(source)], ()
+            )
+        return run()
+
+    def walk(self, run: Callable[[], T], nodes: Sequence[graph.Node], seeds: Any) -> T:
+        for node in nodes:
+            if node.serial < self.first_node:
+                raise errors.outside_graph(node.source)
+        return run()
+
+    def derivative(self, run: Callable[[], T], node: graph.Node) -> T:
+        before, self._deriving = self._deriving, node.source
+        try:
+            return run()
+        finally:
+            self._deriving = before
+
+    def reading(self, cause: str) -> None:
+        if not self._in_host_step:
+            raise errors.host_read(cause)
+
+    def uploading(self, out: Array, values: NDArray[Any]) -> None:
+        if out.size and not self._in_host_step:
+            data = np.ascontiguousarray(values, out.dtype.numpy).tobytes()
+            self._add("constant", "constant", [self.ref(out)], (), [data])
+
+    def on_host(
+        self,
+        run: Callable[[], T],
+        function: Any,
+        cause: str,
+        source: Array | None,
+        out: Array | None,
+    ) -> T:
+        refs = ([self.ref(x)] if x else [] for x in (out, source))
+        cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+        numbers = [x for x in cells if type(x) in (int, float)]  # for two traces to compare
+        self._add("host", cause, *refs, numbers, function=function)
+        before, self._in_host_step = self._in_host_step, True
+        try:
+            return run()
+        finally:
+            self._in_host_step = before
