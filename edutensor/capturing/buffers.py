@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from edutensor.capturing.program import Place, Program
+from edutensor.capturing.program import Launch, Place, Program
 from edutensor.registry import Device
 
 
@@ -19,19 +19,44 @@ def plan_buffers(program: Program) -> Program:
         firsts[first].append(number)
         lasts[last].append(number)
     rooms: defaultdict[Device, _Room] = defaultdict(_Room)
+    held: dict[int, tuple[Place, int]] = {}  # the room of each live buffer, and its size
     places = {}
-    for moment in reversed(range(len(program.launches))):
-        for number in lasts[moment]:
-            device, nbytes, role = program.buffers[number]
-            if role == "temporary":
-                places[number] = rooms[device].take(_padded(nbytes))
-        for number in firsts[moment]:
-            device, nbytes, role = program.buffers[number]
-            if role == "temporary":
-                rooms[device].give(places[number], _padded(nbytes))
-            elif role == "result":
-                rooms[device].give(Place(number, 0), nbytes)
+    for number, (device, nbytes, role) in enumerate(program.buffers):
+        if role == "result":
+            held[number] = Place(number, 0), nbytes
+    for moment, launch in reversed(list(enumerate(program.launches))):
+        dying = [n for n in lasts[moment] if program.buffers[n].role == "temporary"]
+        heirs = _overwritten(program, launch, dying, firsts[moment])
+        for number in sorted(dying, key=heirs.__contains__):
+            device, nbytes, _ = program.buffers[number]
+            if number in heirs:
+                held[number] = held.pop(heirs[number])
+            else:
+                held[number] = rooms[device].take(_padded(nbytes)), _padded(nbytes)
+            places[number] = held[number][0]
+        for number in filter(held.__contains__, firsts[moment]):
+            rooms[program.buffers[number].device].give(*held.pop(number))
     return program._replace(places=places)
+
+
+def _overwritten(
+    program: Program, launch: Launch, dying: list[int], born: list[int]
+) -> dict[int, int]:
+    """An elementwise launch can write a new buffer over one that it is the last to read."""
+    if launch.kernel not in ("elementwise", "fused"):
+        return {}
+    heirs: dict[int, int] = {}
+    for out in launch.outs:
+        ours = program.buffers[out.buffer]
+        if out.buffer not in born or ours.role == "input":
+            continue
+        for old in dying:
+            is_free = old not in heirs and old not in born and program.buffers[old][:2] == ours[:2]
+            refs = {x[1:] for x in (*launch.reads, *launch.outs) if x.buffer == old}
+            if is_free and refs == {out[1:]} and all(x.buffer != old for x in launch.outs):
+                heirs[old] = out.buffer
+                break
+    return heirs
 
 
 def _padded(nbytes: int) -> int:

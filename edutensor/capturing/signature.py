@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from edutensor.arrays.sharing import is_readonly, is_shared
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.modes import mode
 from edutensor.events.position import is_library
@@ -129,7 +130,7 @@ class Signature:
         array = x._array
         storage, start = array.storage, array.offset * array.dtype.itemsize
         number, first = self.storages.setdefault(storage, (len(self.storages), start))
-        sharing = storage._sharing and (storage._sharing.is_open, storage._sharing.readonly)
+        sharing = bool(storage._sharing) and is_shared(storage) + is_readonly(storage)
         return array.device, array.dtype, array.shape, array.strides, number, start - first, sharing
 
     def _inside(self, name: Any, value: Any) -> None:

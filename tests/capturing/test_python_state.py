@@ -187,7 +187,7 @@ def test_a_replay_makes_saved_values_stale_as_eager_does():
     for _ in range(3):
         loss = (et.ones(2, requires_grad=True) * w).sum()
         f(w)
-        with pytest.raises(RuntimeError, match="in place"):
+        with pytest.raises(RuntimeError, match="in-place"):
             loss.backward()
     assert f.replays == 1
 

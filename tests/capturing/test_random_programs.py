@@ -8,19 +8,24 @@ import pytest
 import edutensor as et
 from tests.capturing.twins import compare
 
-VALUES = """A + B; A - B; A * B; A / (B.abs() + 1); A.tanh(); A.sin(); (A * 0.1).exp(); A.relu(); -A
-A.maximum(B); et.where(A > B, A, 0.5); A * ((A < 0) & (B >= 0)); A.T; A.flip(0); A[1:2] * B; A[:, :1] + B
-A.sum(0) * B; A.amax(1, True) - B; (A @ B) / 9; A.softmax(1); A.reshape(-1).cos().view(A.shape); A.clone()
-A.double().sqrt().nan_to_num().float().detach(); A.masked_fill(B > 0, -1); A.roll(1, 1); A[i]; A.erf()
-et.cat([A[:2], B[2:]]); A + et.rand_like(B); A.cpu().mul(2).to(B.device); A.add(B, alpha=3); A.floor()"""
-WRITES = """A.add_(B); A.mul_(0.5); A.add_(B, alpha=-0.25); A[1:].add_(B[:-1]); A.T.sub_(B); A[0].fill_(2)
-A[:, ::2].copy_(B[:, ::2]); A.clamp_(-1, 1); A.index_add_(0, i, B.clone()); A.copy_(B.T)"""
+VALUES = """
+A + B; A - B; A * B; A / (B.abs() + 1); A.tanh(); A.sin(); (A * 0.1).exp(); A.relu(); -A
+A.maximum(B); et.where(A > B, A, 0.5); A * ((A < 0) & (B >= 0)); A.T; A.flip(0); A[1:2] * B
+A[:, :1] + B; A.sum(0) * B; A.amax(1, True) - B; (A @ B) / 9; A.softmax(1)
+A.reshape(-1).cos().view(A.shape); A.clone(); A.double().sqrt().nan_to_num().float().detach()
+A.masked_fill(B > 0, -1); A.roll(1, 1); A[i]; A.erf(); et.cat([A[:2], B[2:]])
+A + et.rand_like(B); A.cpu().mul(2).to(B.device); A.add(B, alpha=3); A.floor()
+"""
+WRITES = """
+A.add_(B); A.mul_(0.5); A.add_(B, alpha=-0.25); A[1:].add_(B[:-1]); A.T.sub_(B); A[0].fill_(2)
+A[:, ::2].copy_(B[:, ::2]); A.clamp_(-1, 1); A.index_add_(0, i, B.clone()); A.copy_(B.T)
+"""
 
 
 def source(seed):
     dice, lines = random.Random(seed), []
     values, writes = (
-        [x.strip() for x in text.replace("\n", ";").split(";")] for text in (VALUES, WRITES)
+        [x.strip() for x in text.strip().replace("\n", ";").split(";")] for text in (VALUES, WRITES)
     )
     names = ["a", "b"]
     for turn in range(30):

@@ -60,7 +60,7 @@ def merge_axes(shape: Sequence[int], strides: Sequence[Strides | None]) -> list[
             merged[-1] = Axis(merged[-1].size * axis.size, merged[-1].strides)
         else:
             merged.append(axis)
-    return merged or [Axis(1, (0, 0, 0, 0))]
+    return merged or [Axis(1, (0,) * len(views))]
 
 
 def make_walk(axes: Sequence[Axis], run_length: int, work_items: int = 1) -> Traversal:
