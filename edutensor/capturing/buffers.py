@@ -8,12 +8,15 @@ free before the launch that makes it, and serves the temporaries that come earli
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import pairwise
 
 from edutensor.capturing.program import Launch, Place, Program
+from edutensor.plugin.kernels import offers
 from edutensor.registry import Device
 
 
 def plan_buffers(program: Program) -> Program:
+    program = _freeing_first(program)
     firsts, lasts = defaultdict(list), defaultdict(list)
     for number, (first, last) in program.lifetimes().items():
         firsts[first].append(number)
@@ -21,7 +24,7 @@ def plan_buffers(program: Program) -> Program:
     rooms: defaultdict[Device, _Room] = defaultdict(_Room)
     held: dict[int, tuple[Place, int]] = {}  # the room of each live buffer, and its size
     places = {}
-    for number, (device, nbytes, role) in enumerate(program.buffers):
+    for number, (_, nbytes, role) in enumerate(program.buffers):
         if role == "result":
             held[number] = Place(number, 0), nbytes
     for moment, launch in reversed(list(enumerate(program.launches))):
@@ -39,11 +42,33 @@ def plan_buffers(program: Program) -> Program:
     return program._replace(places=places)
 
 
+def _freeing_first(program: Program) -> Program:
+    """Swap two independent products if only the second lets go of more memory than it takes.
+
+    Backward gives a layer's input its gradient, and then its weight. The other way round, the
+    input is gone before its gradient comes.
+    """
+    launches, lifetimes = list(program.launches), program.lifetimes()
+    for n, (a, b) in enumerate(pairwise(program.launches)):
+        if a.kernel == b.kernel == "matmul" and launches[n] is a:
+            ours, theirs = ({x.buffer for x in (*each.outs, *each.reads)} for each in (a, b))
+            if a.outs[0].buffer not in theirs and b.outs[0].buffer not in ours:
+                dying = [program.buffers[x] for x in theirs - ours if lifetimes[x][1] == n + 1]
+                if sum(x.nbytes for x in dying if x.role == "temporary") > b.outs[0].nbytes:
+                    launches[n : n + 2] = b, a
+    return program._replace(launches=tuple(launches))
+
+
 def _overwritten(
     program: Program, launch: Launch, dying: list[int], born: list[int]
 ) -> dict[int, int]:
     """An elementwise launch can write a new buffer over one that it is the last to read."""
-    if launch.kernel not in ("elementwise", "fused"):
+    if launch.kernel == "relu_grad":  # a device that can bind it has promised this
+        if not offers(
+            program.buffers[launch.outs[0].buffer].device.backend.kernels, "bind", "relu_grad"
+        ):
+            return {}
+    elif launch.kernel not in ("elementwise", "fused"):
         return {}
     heirs: dict[int, int] = {}
     for out in launch.outs:

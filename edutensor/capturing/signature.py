@@ -63,6 +63,19 @@ def _file_of(kind: type) -> str:
     return getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_users(file: str, module: str | None, package: str) -> bool:
+    """Installed packages keep their globals to themselves, apart from the function's own."""
+    is_own = str(module).partition(".")[0] == package
+    return not is_library(file) and (is_own or not file.startswith(_INSTALLED))
+
+
+@functools.lru_cache(maxsize=1024)
+def _users_bases(kind: type, package: str) -> tuple[type, ...]:
+    bases = (x for x in kind.__mro__ if x.__module__ != "builtins")
+    return tuple(x for x in bases if _is_users(_file_of(x), x.__module__, package))
+
+
 class Signature:
     """One search. `names` is kept between searches, and grows with the code that they meet."""
 
@@ -105,7 +118,9 @@ class Signature:
             self._seen[id(value)] = len(self._seen)
             self._kept.append(value)
             self.facts.append((name, kind))
-            if kind is not dict or value:
+            if hasattr(kind, "_call_forward"):
+                self._module(name, value)
+            elif kind is not dict or value:
                 self._inside(name, value)
 
     def _tensor(self, name: Any, x: Tensor, holder: Any, key: Any) -> None:
@@ -114,16 +129,13 @@ class Signature:
         self.holders.append((holder, key))
         number = self._seen.setdefault(id(x), -len(self.tensors))
         edge, grad = x._history(), x._grad
+        of_grad = grad is not None and (grad._edge is None, self._layout(grad))
         state = edge and edge.node is None, x._alias and x._alias.base.requires_grad
-        self.layouts.append((name, number, type(x), state, self._layout(x)))
-        self.layouts.append(
-            (f"{name}.grad", grad is not None and (grad.requires_grad, self._layout(grad)))
-        )
+        self.layouts.append((name, number, type(x), state, self._layout(x), of_grad))
         if edge and edge.slot.hooks:
             self.visit(f"a hook of {name}", edge.slot.hooks)
-        for attribute, value in vars(x).items():
-            if attribute[0] != "_" and attribute in self.names:
-                self.visit(attribute, value, vars(x), attribute)
+        if not self.names.isdisjoint(vars(x)):
+            self._attributes(vars(x), lambda each: each[0] != "_" and each in self.names)
 
     def _layout(self, x: Tensor) -> tuple[Any, ...]:
         """Offsets count from the first tensor over the storage, so all batches are alike."""
@@ -166,23 +178,15 @@ class Signature:
             self._class(name, value)
         elif isinstance(value, ModuleType):
             self.facts.append((name, Identity(value)))
-            if self._is_users(vars(value).get("__file__") or "<frozen", value.__name__):
+            if _is_users(vars(value).get("__file__") or "<frozen", value.__name__, self._package):
                 self._attributes(vars(value), self.names.__contains__)
         else:
             self._object(name, value)
 
-    def _is_users(self, file: str, module: str | None) -> bool:
-        """Installed packages keep their globals to themselves, apart from the function's own."""
-        is_own = str(module).partition(".")[0] == self._package
-        return not is_library(file) and (is_own or not file.startswith(_INSTALLED))
-
     def _function(self, name: Any, function: FunctionType) -> None:
-        code, is_users = (
-            function.__code__,
-            self._is_users(function.__code__.co_filename, function.__module__),
-        )
+        code = function.__code__
         self.facts.append((name, Identity(code)))
-        if is_users:
+        if _is_users(code.co_filename, function.__module__, self._package):
             globals_, names = _names_in(code)
             self.names |= names
             self.visit(name, (function.__defaults__, function.__kwdefaults__))
@@ -195,8 +199,7 @@ class Signature:
 
     def _class(self, name: Any, kind: type) -> None:
         self.facts.append((name, Identity(kind)))
-        bases = [x for x in kind.__mro__ if self._is_users(_file_of(x), x.__module__)]
-        bases = [x for x in bases if x.__module__ != "builtins"]
+        bases = _users_bases(kind, self._package)
         others = [x for x in kind.__mro__ if x not in bases]  # they call what a subclass overrides
 
         def is_used(member: str) -> bool:
@@ -209,6 +212,17 @@ class Signature:
         for base in bases:
             self._attributes(vars(base), is_used)
 
+    def _module(self, name: Any, module: Any) -> None:
+        """All of its attributes count, since our own code reads them too."""
+        if _users_bases(type(module), self._package):
+            self.visit(name, type(module))
+        attributes, add = vars(module), self.facts.append
+        for attribute, item in attributes.items():
+            if (kind := type(item)) in PLAIN:  # as `visit` would, but a model has thousands
+                add((attribute, kind, item))
+            elif kind not in (dict, set) or item:
+                self.visit(attribute, item, attributes, attribute)
+
     def _object(self, name: Any, value: Any) -> None:
         kind = type(value)
         self.visit(name, kind)
@@ -216,15 +230,12 @@ class Signature:
         if watched := getattr(kind, "_watched_by_capture", None):
             self.facts.append((name, Identity(value)))
             watched(value, self)
-        elif isinstance(attributes, dict) and hasattr(kind, "_call_forward"):
-            for attribute, item in attributes.items():  # a module, whose own code reads them too
-                self.visit(attribute, item, attributes, attribute)
         elif isinstance(attributes, dict):
             takes_all = is_library(_file_of(kind)) or not self.names.isdisjoint(_ANY_NAME)
             self._attributes(
                 attributes, lambda x: takes_all or x in self.names or x == "__wrapped__"
             )
-            if not self._is_users(_file_of(kind), kind.__module__):
+            if not _users_bases(kind, self._package):
                 self.facts.append((name, Identity(value)))
         else:
             self.facts.append((name, Identity(value)))

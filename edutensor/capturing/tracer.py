@@ -23,6 +23,11 @@ from edutensor.plugin import ELEMENTWISE_OPS, REDUCE_OPS, View
 T = TypeVar("T")
 
 
+class _Factors(list[Callable[[], Sequence[float]]]):
+    def __call__(self) -> list[float]:
+        return [factor for function in self for factor in function()]
+
+
 class Tracer(Observer):
     """It holds no storage, so that memory comes and goes as in any eager call."""
 
@@ -33,7 +38,7 @@ class Tracer(Observer):
         self.made: dict[int, weakref.ref[Storage]] = {}
         self._known = {x._serial: place for x, place in inputs.items()}
         self._first_storage, self.first_node = next(storages.serials), next(graph._serials)
-        self._in_host_step = False
+        self._in_host_step, self._last_host_step = False, -1
         self._deriving: Position | None = None
 
     def ref(self, x: Array, view: View | None = None) -> Ref:
@@ -111,12 +116,35 @@ class Tracer(Observer):
         source: Array | None,
         out: Array | None,
     ) -> T:
-        refs = ([self.ref(x)] if x else [] for x in (out, source))
-        cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
-        numbers = [x for x in cells if type(x) in (int, float)]  # for two traces to compare
-        self._add("host", cause, *refs, numbers, function=function)
+        if not (out and cause == "factors" and self._joined_the_last(function, out)):
+            refs = ([self.ref(x)] if x else [] for x in (out, source))
+            cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+            numbers = [x for x in cells if type(x) in (int, float)]  # for two traces to compare
+            self._last_host_step = len(self.launches)
+            self._add(
+                "host",
+                cause,
+                *refs,
+                numbers,
+                function=_Factors([function]) if cause == "factors" else function,
+            )
         before, self._in_host_step = self._in_host_step, True
         try:
             return run()
         finally:
             self._in_host_step = before
+
+    def _joined_the_last(self, function: Any, out: Array) -> bool:
+        """An optimizer asks for factors for each parameter. One upload brings them all."""
+        last = self.launches[self._last_host_step] if self._last_host_step >= 0 else None
+        if not last or not isinstance(last.function, _Factors):
+            return False
+        ref, buffer = last.outs[0], self.buffers[last.outs[0].buffer]
+        if (ref.dtype, buffer.device) != (out.dtype, out.device):
+            return False
+        last.function.append(function)
+        self._known[out.storage._serial] = ref.buffer, -buffer.nbytes
+        self.buffers[ref.buffer] = buffer._replace(nbytes=buffer.nbytes + out.storage.nbytes())
+        longer = ref._replace(shape=(ref.shape[0] + out.size,))
+        self.launches[self._last_host_step] = last._replace(outs=(longer,))
+        return True

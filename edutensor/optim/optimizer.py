@@ -29,7 +29,7 @@ from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
-_WAYS_TO_THE_SETTINGS = ("param_groups", "state", "state_dict", "get_last_lr", "last_epoch")
+_WAYS_TO_THE_SETTINGS = ("param_groups", "state_dict", "get_last_lr", "last_epoch")
 _PASS = "Pass model.parameters(), or a list of your own tensors."
 
 
@@ -132,7 +132,7 @@ class Optimizer:
         count = len(self._factors(dict(state), group))
         out = Array.empty((count,), working(parameter.dtype), parameter.device)
         on_host(
-            lambda: self._factors(self.state[parameter], self.param_groups[number]),
+            lambda: self._factors(self.state.get(parameter, {}), self.param_groups[number]),
             "factors",
             out=out,
         )

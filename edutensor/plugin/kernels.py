@@ -168,6 +168,7 @@ CAPTURE_KERNELS: dict[str, str] = {
 The views of `fused` have one shape, and are float32 or bool; its numbers are float32. A bool
 operand counts as 0 or 1. An output may be the very same view as an input, and overlaps no other.
 What `bind` gives is called with numpy's warnings off, and only while its buffers are allocated.
+On a device that has `bind`, the `out` of `relu_grad` may be the very same view as an input.
 """
 
 

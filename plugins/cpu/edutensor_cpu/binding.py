@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from edutensor.plugin import Operand, View
-from edutensor_cpu.kernels import ELEMENTWISE, as_numpy
+from edutensor_cpu.kernels import COMBINE, ELEMENTWISE, as_numpy, reduce_into
 
 
 def bound(kernel: str, *arguments: Any) -> Callable[[], Any] | None:
@@ -20,7 +20,15 @@ def bound(kernel: str, *arguments: Any) -> Callable[[], Any] | None:
     if kernel == "matmul" and arguments[0].dtype != np.float16:
         out, a, b = map(as_numpy, arguments)
         return partial(np.matmul, a, b, out)
+    if kernel == "reduce" and arguments[0] in COMBINE:
+        return _reduce(*arguments)
     return None
+
+
+def _reduce(op: str, out: View, x: View) -> Callable[[], Any]:
+    axes = tuple(range(len(out.shape), len(x.shape)))
+    working = np.float64 if op == "sum" and x.dtype.kind == "f" else x.dtype
+    return partial(reduce_into, COMBINE[op], as_numpy(x), axes, working, as_numpy(out))
 
 
 def _elementwise(op: str, out: View, *inputs: Operand) -> Callable[[], Any]:

@@ -39,11 +39,11 @@ def _where(condition: NDArray[Any], a: NDArray[Any], b: NDArray[Any], out: NDArr
     out[...] = np.where(condition, a, b)
 
 
-def _reduce(combine: np.ufunc, x: NDArray[Any], axes: Any, working: Any, out: Any) -> None:
+def reduce_into(combine: np.ufunc, x: NDArray[Any], axes: Any, working: Any, out: Any) -> None:
     out[...] = combine.reduce(x, axes, working)
 
 
-_COMBINE: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+COMBINE: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 _OWN: dict[str, Callable[..., Any]] = {
     "copy": _copy,
     "erf": erf,
@@ -86,7 +86,7 @@ class CpuKernels(Kernels):
         else:
             # Along a strided axis numpy adds one by one, and a narrow total would lose digits.
             working = np.float64 if op == "sum" and x.dtype.kind == "f" else x.dtype
-            _QUIET.copy().run(_reduce, _COMBINE[op], values, axes, working, as_numpy(out))
+            _QUIET.copy().run(reduce_into, COMBINE[op], values, axes, working, as_numpy(out))
 
     def matmul(self, out: View, a: View, b: View) -> None:
         working = np.float32 if out.dtype == np.float16 else out.dtype

@@ -27,23 +27,75 @@ typedef struct {
 #define IMAGE_X(x, j) ((x) * s.stride_x - s.padding_x + (j) * s.dilation_x)
 #define INSIDE(y, x) ((y) >= 0 && (y) < s.height && (x) >= 0 && (x) < s.width)
 
+#if !GPU
+// A CPU does better along whole rows. Of the windows in a row, `first` to `end` - 1 have their
+// column j inside the image, so the loop between them needs no test.
+#define FOR_EACH_TAP(plane, i, j, first, end)                                               \
+    FOR_EACH_ITEM(plane, s.planes)                                                          \
+    for (long i = 0; i < s.rows; i++)                                                       \
+        for (long j = 0, first, end; j < s.columns && (first = BEFORE(0, j),                \
+                                                       end = BEFORE(s.width, j), 1); j++)
+#define BEFORE(column, j) \
+    clamp(((column) - IMAGE_X(0, j) + s.stride_x - 1) / s.stride_x, 0L, s.out_width)
+#define ROW_OF_TAP(y) ((((plane * s.rows + i) * s.columns + j) * s.out_height + (y)) * s.out_width)
+#define ROW_OF_IMAGE(y) ((plane * s.height + IMAGE_Y(y, i)) * s.width + IMAGE_X(0, j))
+
+// Copy or add `count` neighbours, eight at a time where it can.
+INLINE void pour(__global float *to, __global const float *from, long count, bool adds) {
+    typedef float8 eight __attribute__((aligned(4)));
+    long x = 0;
+    for (; x + 8 <= count; x += 8) {
+        float8 values = *(__global const eight *)(from + x);
+        *(__global eight *)(to + x) = adds ? *(__global eight *)(to + x) + values : values;
+    }
+#pragma nounroll
+    for (; x < count; x++) to[x] = adds ? to[x] + from[x] : from[x];
+}
+#endif
+
 // Often called im2col.
 __kernel void images_to_columns(Sliding s, __global float *columns, long columns_offset,
                                 __global const float *images, long images_offset) {
     columns += columns_offset, images += images_offset;
+#if !GPU
+    FOR_EACH_TAP(plane, i, j, first, end)
+        for (long y = 0; y < s.out_height; y++) {
+            __global float *to = columns + ROW_OF_TAP(y);
+            __global const float *from = images + ROW_OF_IMAGE(y);
+            long stop = INSIDE(IMAGE_Y(y, i), 0) ? end : first;
+            for (long x = 0; x < first; x++) to[x] = 0;
+            for (long x = stop; x < s.out_width; x++) to[x] = 0;
+            if (s.stride_x == 1) pour(to + first, from + first, stop - first, false);
+            else for (long x = first; x < stop; x++) to[x] = from[x * s.stride_x];
+        }
+#else
     FOR_EACH_PIXEL(layer, y, x, s.planes * s.rows * s.columns, s.out_height, s.out_width) {
         long plane = layer / (s.rows * s.columns), i = layer / s.columns % s.rows;
         long row = IMAGE_Y(y, i), column = IMAGE_X(x, layer % s.columns);
         columns[(layer * s.out_height + y) * s.out_width + x] =
             INSIDE(row, column) ? images[(plane * s.height + row) * s.width + column] : 0;
     }
+#endif
 }
 
-// The way back, for gradients. Each pixel collects from the windows that covered it, so no two
-// work-items write to one place.
+// The way back, for gradients. On a GPU each pixel collects from the windows that covered it, so no
+// two work-items write to one place.
 __kernel void columns_to_images(Sliding s, __global float *images, long images_offset,
                                 __global const float *columns, long columns_offset) {
     columns += columns_offset, images += images_offset;
+#if !GPU
+    FOR_EACH_TAP(plane, i, j, first, end) {
+        if (i == 0 && j == 0)
+            for (long n = 0; n < s.height * s.width; n++) images[plane * s.height * s.width + n] = 0;
+        for (long y = 0; y < s.out_height; y++) {
+            if (!INSIDE(IMAGE_Y(y, i), 0)) continue;
+            __global float *to = images + ROW_OF_IMAGE(y);
+            __global const float *from = columns + ROW_OF_TAP(y);
+            if (s.stride_x == 1) pour(to + first, from + first, end - first, true);
+            else for (long x = first; x < end; x++) to[x * s.stride_x] += from[x];
+        }
+    }
+#else
     FOR_EACH_PIXEL(plane, row, column, s.planes, s.height, s.width) {
         float sum = 0;
         for (long i = 0; i < s.rows; i++) {
@@ -60,7 +112,16 @@ __kernel void columns_to_images(Sliding s, __global float *images, long images_o
         }
         images[(plane * s.height + row) * s.width + column] = sum;
     }
+#endif
 }
+
+#define CONSIDER(at)                                                     \
+    {                                                                    \
+        float value = images[plane * s.height * s.width + (at)];         \
+        long better = -(long)((place < 0) | (!(value <= best) & (best == best))); \
+        best = as_float((as_int(best) & ~(int)better) | (as_int(value) & (int)better)); \
+        place = (place & ~better) | ((at) & better);                     \
+    }
 
 // Where in its plane each window has its largest pixel: the first of equals, or the first NaN.
 __kernel void max_pool2d_argmax(Sliding s, __global long *out, long out_offset,
@@ -69,14 +130,16 @@ __kernel void max_pool2d_argmax(Sliding s, __global long *out, long out_offset,
     FOR_EACH_PIXEL(plane, y, x, s.planes, s.out_height, s.out_width) {
         float best = 0;
         long place = -1;
+        if (s.rows == 2 && s.columns == 2 && INSIDE(IMAGE_Y(y, 0), IMAGE_X(x, 0))
+            && INSIDE(IMAGE_Y(y, 1), IMAGE_X(x, 1))) {  // the usual window, without a loop
+            long first = IMAGE_Y(y, 0) * s.width + IMAGE_X(x, 0), down = s.dilation_y * s.width;
+            CONSIDER(first) CONSIDER(first + s.dilation_x)
+            CONSIDER(first + down) CONSIDER(first + down + s.dilation_x)
+        } else
         for (long i = 0; i < s.rows; i++)
             for (long j = 0; j < s.columns; j++) {
                 long row = IMAGE_Y(y, i), column = IMAGE_X(x, j);
-                if (!INSIDE(row, column)) continue;
-                float value = images[(plane * s.height + row) * s.width + column];
-                bool better = (place < 0) | (!(value <= best) & (best == best));
-                best = better ? value : best;
-                place = better ? row * s.width + column : place;
+                if (INSIDE(row, column)) CONSIDER(row * s.width + column)
             }
         out[(plane * s.out_height + y) * s.out_width + x] = max(place, 0L);
     }
