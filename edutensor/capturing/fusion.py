@@ -26,6 +26,11 @@ def fuse(program: Program) -> Program:
             runs[-1].append(_in_shape_of(runs[-1][0], launch) or launch)
         else:
             runs.append([launch])
+    return with_runs(program, runs)
+
+
+def with_runs(program: Program, runs: Sequence[Sequence[Launch]]) -> Program:
+    """The program with one launch for each run."""
     lifetimes, launches, done = program.lifetimes(), [], 0
 
     def is_needed_later(ref: Ref) -> bool:
@@ -40,7 +45,7 @@ def fuse(program: Program) -> Program:
 
 def obstacle(program: Program, run: Sequence[Launch], launch: Launch) -> str:
     """Why a launch cannot join the run before it. It is empty if it can."""
-    if reason := _not_fusable(program, launch) or _not_fusable(program, run[0]):
+    if reason := why_alone(program, launch) or why_alone(program, run[0]):
         return reason
     ours, theirs = launch.outs[0], run[0].outs[0]
     if program.buffers[ours.buffer].device is not program.buffers[theirs.buffer].device:
@@ -56,7 +61,7 @@ def obstacle(program: Program, run: Sequence[Launch], launch: Launch) -> str:
     return ""
 
 
-def _not_fusable(program: Program, launch: Launch) -> str:
+def why_alone(program: Program, launch: Launch) -> str:
     if launch.kernel not in ("elementwise", "relu_grad", "add_scaled"):
         return f"{launch.name} is not elementwise"
     device = program.buffers[launch.outs[0].buffer].device

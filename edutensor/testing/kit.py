@@ -14,7 +14,9 @@ from edutensor.plugin import (
     Backend,
     OutOfMemoryError,
 )
+from edutensor.plugin.kernels import offers
 from edutensor.registry import Device
+from edutensor.testing import capture_cases
 from edutensor.testing.allocator_cases import AllocatorCases, Attempt
 from edutensor.testing.cases import Case
 from edutensor.testing.kernel_cases import Cases
@@ -41,12 +43,13 @@ _KERNELS: dict[str, Callable[[Cases], Iterable[Case]]] = {
     **{n: partial(Cases.indexed, name=n) for n in ("gather", "scatter set", "scatter add")},
     **{f"fast {kernel}": partial(Cases.fast, kernel=kernel) for kernel in FAST_KERNELS},
 }
+_CAPTURE = {"capture fused": capture_cases.fused, "capture bind": capture_cases.bind}
 _FOUNDATIONS = ("allocator round trip", "allocator no overlap")
 
 
 def select(only: str | None) -> list[str]:
     """The names of the checks that have all the words of `only`."""
-    names = [*_ALLOCATOR, *_KERNELS]
+    names = [*_ALLOCATOR, *_KERNELS, *_CAPTURE]
     chosen = [name for name in names if set((only or "").split()) <= set(name.split())]
     if not chosen:
         raise ValueError(f"No check is called {only!r}. Use words from these: {', '.join(names)}.")
@@ -92,6 +95,14 @@ def run_checks(backend: Backend, names: Iterable[str], quick: bool) -> Iterator[
             yield check
         elif name.startswith("fast ") and not getattr(backend.kernels, name.split()[1], None):
             yield Check(name, 0, note="optional, and not offered")
+        elif name in _CAPTURE:
+            is_offered = offers(backend.kernels, name.split()[1], "elementwise")
+            attempts = _CAPTURE[name](backend)
+            yield (
+                _run(name, attempts)
+                if is_offered
+                else Check(name, 0, note="optional, and not offered")
+            )
         else:
             cases = sorted(_KERNELS[name](Cases(dtypes, quick)), key=_plainest_first)
             yield _run(name, (partial(judge, backend, case) for case in cases))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from edutensor.viz.memory_view import memory
     from edutensor.viz.placement_view import placement
     from edutensor.viz.player import View
+    from edutensor.viz.program_view import program
     from edutensor.viz.strides_view import strides
     from edutensor.viz.tabs_view import tabs
     from edutensor.viz.timeline_view import timeline
@@ -33,6 +34,7 @@ __all__ = [
     "graph",
     "memory",
     "placement",
+    "program",
     "strides",
     "tabs",
     "timeline",
@@ -50,6 +52,7 @@ _MODULES = {
     "graph": "graph_view",
     "memory": "memory_view",
     "placement": "placement_view",
+    "program": "program_view",
     "strides": "strides_view",
     "tabs": "tabs_view",
     "timeline": "timeline_view",

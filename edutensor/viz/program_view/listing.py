@@ -1,0 +1,49 @@
+"""Launches and fused kernels as text."""
+
+import linecache
+from collections.abc import Sequence
+from typing import Any
+
+from edutensor.capturing.program import Launch, Program, Ref
+from edutensor.plugin import View
+
+
+def call_text(launch: Launch) -> str:
+    """Such as `b7 = multiply(b3, 0.5)`, where b7 is buffer 7."""
+    operands = ", ".join(f"b{x.buffer}" if isinstance(x, Ref) else f"{x:g}" for x in launch.inputs)
+    name = f"host: {launch.name}" if launch.kernel == "host" else launch.name
+    return "".join(f"b{out.buffer} = " for out in launch.outs) + f"{name}({operands})"
+
+
+def shape_text(launch: Launch) -> str:
+    return str(launch.outs[0].shape) if launch.outs else ""
+
+
+def line_text(launch: Launch) -> str:
+    line = launch.line
+    text = linecache.getline(line.code.co_filename, line.line).strip()
+    return f"{'backward of ' * launch.is_backward}line {line.line}: {text}".strip()
+
+
+def lines_of(launches: Sequence[Launch]) -> list[str]:
+    return list(dict.fromkeys(map(line_text, launches)))
+
+
+def source_of(program: Program, launch: Launch) -> tuple[str, list[str]]:
+    """A title, and the device's own text of a fused kernel, or else the formula as a loop."""
+    device, (formula,) = program.buffers[launch.outs[0].buffer].device, launch.settings
+
+    def views(refs: Sequence[Any]) -> list[Any]:
+        return [View(None, x.dtype.numpy, *x[2:]) if isinstance(x, Ref) else x for x in refs]
+
+    if write := getattr(device.backend.kernels, "fused_source", None):
+        text = write(formula, views(launch.outs), views(launch.inputs))
+        return f"The kernel that {device} compiles", text.splitlines()
+    body = [
+        f"x{n} = " + (f"b{x.buffer}[i]" if isinstance(x, Ref) else f"{x:g}")
+        for n, x in enumerate(launch.inputs)
+    ]
+    body += [f"t{n} = {op}({', '.join(names)})" for n, (op, names) in enumerate(formula.terms)]
+    body += [f"b{x.buffer}[i] = {t}" for x, t in zip(launch.outs, formula.results, strict=True)]
+    head = f"for each element i of {shape_text(launch)}:"
+    return f"What {device} does in one launch", [head, *(f"    {line}" for line in body)]
