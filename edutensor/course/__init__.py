@@ -1,7 +1,7 @@
-"""The course: twelve lessons, and the checks of their exercises.
+"""The course: thirteen lessons, and the checks of their exercises.
 
 Each lesson is one Markdown file in `lessons/`, from which its notebooks are made, and one module
-of checks, `lesson01` to `lesson12`. A check is a plain function that raises `AssertionError`.
+of checks, `lesson01` to `lesson13`. A check is a plain function that raises `AssertionError`.
 """
 
 from edutensor.course.checking import attempt, check, solved

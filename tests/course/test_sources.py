@@ -32,8 +32,8 @@ def texts(lesson, solutions=False):
     return ["".join(cell["source"]) for cell in lesson.notebook(solutions=solutions)["cells"]]
 
 
-def test_the_course_has_twelve_lessons_numbered_as_their_titles_are():
-    assert [lesson.number for lesson in lessons()] == list(range(1, 13))
+def test_the_course_has_thirteen_lessons_numbered_as_their_titles_are():
+    assert [lesson.number for lesson in lessons()] == list(range(1, 14))
     for lesson in lessons():
         assert texts(lesson)[0].startswith(f"# {lesson.number}. ")
 

@@ -20,7 +20,7 @@ class Stretch(NamedTuple):
 
 
 def stretches(program: Program, planned: bool) -> list[Stretch]:
-    """Each buffer above the last, or where the plan puts it: the arenas, then the results' blocks."""
+    """Each buffer above the last, or as planned: in the arenas, or above them in a result."""
     starts: dict[object, int] = {}
     top, found = 0, []
     spans = {n: x for n, x in program.lifetimes().items() if program.buffers[n].role != "input"}

@@ -107,7 +107,7 @@ def _traced(traced: Program) -> list[_Slide]:
 def _dead(traced: Program, alive: Program) -> _Slide:
     kept = set(map(id, alive.launches))
     dead = [(n, x) for n, x in enumerate(traced.launches) if id(x) not in kept]
-    sentence = f"Nothing reads the result of {count(len(dead), 'launch', 'launches')}, so a replay does without."
+    sentence = f"A replay drops {count(len(dead), 'launch', 'launches')} whose result nobody reads."
     if not dead:
         sentence = "Every launch has a result that is read, so none is dropped."
     return _listing("Dead launches", sentence, dead[:_ROWS])
