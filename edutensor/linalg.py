@@ -45,8 +45,7 @@ def _cofactors(matrices: Any) -> Any:
 
 def _by_determinant(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
     if is_grad_enabled():  # this form can be differentiated again
-        inverse: Tensor = INVERSE(x)
-        return (grad * out)[..., None, None] * inverse.mT
+        return grad.mul(out)[..., None, None].mul(INVERSE(x).transpose(-1, -2))
     return grad[..., None, None] * COFACTORS(x)
 
 

@@ -114,6 +114,21 @@ viz.compare(wasteful, thrifty)
 """,
     ),
     Example(
+        "program",
+        "What a compiler fuses",
+        """
+@et.capture
+def layer(x, w):
+    h = x @ w
+    return (0.5 * h * (1 + (0.8 * h).tanh())).sum()
+
+
+layer(et.ones(256, 64, device="sim:0"), et.ones(64, 64, device="sim:0"))
+viz.program(layer)
+""",
+        at="become one launch",
+    ),
+    Example(
         "strides",
         "Three ways to read one storage",
         """

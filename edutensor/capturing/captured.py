@@ -127,7 +127,7 @@ class Captured:
         }
         try:
             nesting.start(tracer)
-            with redirect_stdout(_NoPrinting(sys.stdout)):  # type: ignore[type-var]
+            with redirect_stdout(_NoPrinting(sys.stdout)):
                 returned = self._function(*args, **kwargs)
         finally:
             nesting.stop(tracer)

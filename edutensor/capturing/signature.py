@@ -71,7 +71,7 @@ def _is_users(file: str, module: str | None, package: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _users_bases(kind: type, package: str) -> tuple[type, ...]:
+def _users_bases(kind: Any, package: str) -> tuple[type, ...]:
     bases = (x for x in kind.__mro__ if x.__module__ != "builtins")
     return tuple(x for x in bases if _is_users(_file_of(x), x.__module__, package))
 
@@ -214,7 +214,7 @@ class Signature:
 
     def _module(self, name: Any, module: Any) -> None:
         """All of its attributes count, since our own code reads them too."""
-        if _users_bases(type(module), self._package):
+        if _users_bases(module.__class__, self._package):
             self.visit(name, type(module))
         attributes, add = vars(module), self.facts.append
         for attribute, item in attributes.items():
@@ -235,7 +235,7 @@ class Signature:
             self._attributes(
                 attributes, lambda x: takes_all or x in self.names or x == "__wrapped__"
             )
-            if not _users_bases(kind, self._package):
+            if not _users_bases(value.__class__, self._package):
                 self.facts.append((name, Identity(value)))
         else:
             self.facts.append((name, Identity(value)))

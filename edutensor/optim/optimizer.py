@@ -145,7 +145,8 @@ class Optimizer:
             for name in ("step", "_update")
         )
         if not is_ours or not signature.names.isdisjoint(_WAYS_TO_THE_SETTINGS):
-            return signature.visit("optimizer", vars(self))
+            signature.visit("optimizer", vars(self))
+            return
         for group in self.param_groups:
             for name, value in group.items():
                 if name not in ("lr", "betas"):
@@ -156,7 +157,6 @@ class Optimizer:
                 for name, value in state.items():
                     if name != "step":
                         signature.visit(name, value)
-        return None
 
     def state_dict(self) -> dict[str, Any]:
         """The settings and the state, with numbers in place of the parameters."""

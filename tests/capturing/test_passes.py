@@ -43,7 +43,7 @@ def test_a_chain_of_any_length_needs_two_buffers():
 
 @pytest.mark.parametrize("form", ["cpu", "gpu"])
 def test_both_forms_of_a_generated_kernel_pass_the_kit_and_walk_many_axes(opencl, form):
-    from edutensor_opencl import using
+    from edutensor_opencl import use_kernels
 
     def f(x, y):
         return et.where(x.permute(3, 1, 0, 2) > y, y, x.permute(3, 2, 1, 0) * float("inf"))
@@ -53,6 +53,6 @@ def test_both_forms_of_a_generated_kernel_pass_the_kit_and_walk_many_axes(opencl
         et.randn(3, 1, 3, device=opencl),
         et.capture(f),
     )
-    with using(form=form):
+    with use_kernels(form=form):
         et.testing.check_device(opencl, only="capture").assert_passed()
         assert all(captured(x, y).equal(f(x, y)) for _ in range(3))
