@@ -65,7 +65,7 @@ IN_PLACE = (
 
 MODULES = {
     **{name: name for name in ("course", "datasets", "nn", "optim", "testing", "utils", "viz")},
-    **{name: name for name in ("compat", "distributions", "linalg")},
+    **{name: name for name in ("compat", "distributions", "linalg", "workitems")},
     **{name: f"compat.{name}" for name in ("accelerator", "amp", "backends", "cuda", "random")},
 }
 

@@ -17,7 +17,7 @@ MODULES += " amp backends random"
 OWN_METHODS = {"options", "shares_storage", "mutable_data", "to_numpy"}
 OWN_NAMES = """Device devices best_device register_device synchronize memory_stats empty_cache
 reset_peak_memory_stats set_capacity TensorOptions from_blob record load_recording Recording viz
-course datasets testing compat capture CaptureError CaptureWarning"""
+course datasets testing compat capture CaptureError CaptureWarning workitems"""
 
 
 def groups():

@@ -31,7 +31,7 @@ PARTS = "autograd nn nn.functional nn.init nn.utils optim optim.lr_scheduler uti
 PARTS += (
     " utils.checkpoint nn.utils.rnn nn.parallel distributions linalg compat cuda accelerator amp"
 )
-PARTS += " backends random datasets viz plugin testing course"
+PARTS += " backends random datasets workitems viz plugin testing course"
 PLUGINS = ["edutensor_cpu", "edutensor_sim", "edutensor_opencl"]
 
 

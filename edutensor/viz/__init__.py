@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from edutensor.viz.device_table import devices
     from edutensor.viz.gradients_view import gradients
     from edutensor.viz.graph_view import graph
+    from edutensor.viz.kernel_view import kernel
     from edutensor.viz.memory_view import memory
     from edutensor.viz.placement_view import placement
     from edutensor.viz.player import View
@@ -32,6 +33,7 @@ __all__ = [
     "devices",
     "gradients",
     "graph",
+    "kernel",
     "memory",
     "placement",
     "program",
@@ -50,6 +52,7 @@ _MODULES = {
     "devices": "device_table",
     "gradients": "gradients_view",
     "graph": "graph_view",
+    "kernel": "kernel_view",
     "memory": "memory_view",
     "placement": "placement_view",
     "program": "program_view",
