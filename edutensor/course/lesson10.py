@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import edutensor as et
 from edutensor import Device, Recording, Tensor
 from edutensor.course.checking import Unanswered, exercise, require, tried
 from edutensor.course.comparing import contrast, expect, expect_calls, number_from, returned, same
+from edutensor.workitems import KernelError, KernelRun
 
 __all__ = [
     "RECORDING",
+    "any_shape",
+    "first_kernel",
     "honest_timer",
     "kernel_text",
     "leaky_relu",
@@ -27,7 +29,6 @@ __all__ = [
 RECORDING = Path(__file__).parent / "lessons" / "10-three-matmuls.json"
 """The file of `shipped_recording`, which `scripts/record_matmuls.py` writes."""
 
-_ROOM = 2**14  # elements in every buffer, so that a buggy kernel still stays inside it
 _UNTOUCHED = -777.0
 
 
@@ -46,84 +47,88 @@ def kernel_text(name: str) -> str:
     return found[0]
 
 
-def _with_room(values: NDArray[Any], device: Device) -> Tensor:
-    """A flat buffer that starts with the values, and goes on with a mark."""
-    flat = np.full(_ROOM, _UNTOUCHED, np.float32)
-    flat[: values.size] = values.ravel()
-    return et.tensor(flat, device=device)
+def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
+    """Launch in groups of 8. Wrong C and faults are the answer's, and are told as they are."""
+    try:
+        run = KernelRun(source, -(-count // 8) * 8, 8, *arguments)
+    except KernelError as error:
+        raise AssertionError(str(error)) from None
+    if fault := run.fault:
+        is_spare = (culprit := run._ledger.culprit) and culprit.item.global_id[0] >= count
+        advice = {
+            "stray access": "There are more work-items than elements, so a guard must stop the "
+            "spare ones." * bool(is_spare),
+            "race": "The launch is the loop: each element is for one work-item to write.",
+        }
+        raise AssertionError(f"{case}: {fault}\n{advice.get(fault.kind, '')}".strip())
+    return run
 
 
 @exercise
-def leaky_relu(launch: Callable[..., object], source: str, device: Device) -> str:
-    """A kernel `(out, x, n)`, which `launch(source, count, *arguments)` runs on the device."""
-
-    def result(text: str, x: NDArray[Any], count: int) -> NDArray[Any]:
-        out = _with_room(np.empty(0), device)
-        launch(text, count, out, _with_room(x, device), len(x))
-        return out.cpu().numpy()
-
+def first_kernel(source: str) -> str:
+    """A kernel `(out, x, n)` for leaky ReLU, which the stepper runs."""
     for n in (37, 100):
-        x = np.arange(n, dtype=np.float32) % 7 - 3.5
-        out, expected = result(source, x, n), np.where(x > 0, x, x / 10)
+        x, out = np.arange(n, dtype=np.float32) % 7 - 3.5, np.full(n, _UNTOUCHED, np.float32)
+        run, expected = _stepped(source, n, f"With n = {n}", out, x, n), np.where(x > 0, x, x / 10)
         if (out == _UNTOUCHED).all():
             raise Unanswered("The kernel writes nothing. Store a value in `out[i]`.")
         mistakes = [
             (np.maximum(x, 0), "That is plain ReLU. In C, 1 / 10 is 0 too: write 0.1f."),
             (np.where(x > 0, x / 10, x), "The two cases are the wrong way round."),
         ]
-        named = next((words for values, words in mistakes if same(out[:n], values)), "")
+        named = next((words for values, words in mistakes if same(out, values)), "")
         for i in range(n):
             what = f"With n = {n} and x[{i}] = {x[i]:g}, out[{i}]"
             require(
                 out[i] != _UNTOUCHED, f"{what} should be {expected[i]:g}, but nothing writes it."
             )
             expect(what, out[i], expected[i], (out[i], named))
-        _require_nothing_beyond(out, n)
-
-    # A loop may share the work out, as a grid-stride loop does. To see, run work-item 0 alone.
-    if result(source, x, 1)[n - 1] != _UNTOUCHED and "get_local_id" not in source:
-        alone = f"#undef get_global_id\n#define get_global_id(axis) ((size_t) 0)\n{source}"
         require(
-            (result(alone, x, n)[:n] == _UNTOUCHED).any(),
-            "The values are right, but one work-item does all 100 elements, in a loop of its own. "
+            run.most("global", "writes") < n,
+            f"The values are right, but one work-item does all {n} elements, in a loop of its own. "
             "Here the launch is the loop: work-item i handles element i.",
         )
-    return "100 work-items wrote an element each, and the 28 spare ones kept still."
-
-
-def _require_nothing_beyond(out: NDArray[Any], size: int) -> None:
-    stray = np.flatnonzero(out[size:] != _UNTOUCHED) + size
-    if stray.size:
-        raise AssertionError(
-            f"The values are right, but the kernel also writes beyond the end: to out[{stray[0]}], "
-            f"when `out` has {size} elements. There are more work-items than elements, so a guard "
-            "must stop the spare ones."
-        )
+    return "100 elements were written, and the 4 spare work-items kept still."
 
 
 @exercise
-def matmul_kernel(launch: Callable[..., object], source: str, device: Device) -> str:
+def any_shape(source: str) -> str:
     """A kernel `(out, a, b, n, k, m)` that multiplies matrices of any shape."""
     for n, k, m in ((4, 4, 4), (3, 5, 4), (9, 2, 8)):
-        a, b = np.arange(n * k).reshape(n, k) % 7, np.arange(k * m).reshape(k, m) - 7
-        buffer = _with_room(np.empty(0), device)
-        launch(source, n * m, buffer, _with_room(a, device), _with_room(b, device), n, k, m)
-        out = buffer.cpu().numpy()
-        found, expected = out[: n * m].reshape(n, m), a @ b
+        a = (np.arange(n * k).reshape(n, k) % 7).astype(np.float32)
+        b = (np.arange(k * m).reshape(k, m) - 7).astype(np.float32)
+        found, expected, case = (
+            np.full((n, m), _UNTOUCHED, np.float32),
+            a @ b,
+            f"For ({n}, {k}) @ ({k}, {m})",
+        )
+        hint = "Squares pass, where n, k and m are equal. How long is a row of each?" * (n != m)
+        try:
+            _stepped(source, n * m, case, found, a, b, n, k, m)
+        except AssertionError as fault:
+            raise AssertionError(f"{fault}\n{hint}".strip()) from None
         if not same(found, expected):
             row, column = np.argwhere(found != expected)[0]
-            what = f"For ({n}, {k}) @ ({k}, {m}), element [{row}, {column}]"
-            value, truth = found[row, column], expected[row, column]
-            require(value != _UNTOUCHED, f"{what} should be {truth}, but nothing writes it.")
-            if n != m:
-                named = "Squares pass, where n, k and m are equal. How long is a row of each?"
-            elif any(same(found, other) for other in (a @ b.T, a.T @ b, a.T @ b.T)):
-                named = "A matrix is read transposed. [r, c] is number r * (length of a row) + c."
-            else:
-                named = ""
-            raise AssertionError(f"{contrast(what, value, truth)} {named}".strip())
-        _require_nothing_beyond(out, n * m)
+            what, value, truth = (
+                f"{case}, element [{row}, {column}]",
+                found[row, column],
+                expected[row, column],
+            )
+            require(value != _UNTOUCHED, f"{what} should be {truth:g}, but nothing writes it.")
+            if not hint and any(same(found, other) for other in (a @ b.T, a.T @ b, a.T @ b.T)):
+                hint = "A matrix is read transposed. [r, c] is number r * (length of a row) + c."
+            raise AssertionError(f"{contrast(what, value, truth)} {hint}".strip())
     return "A row of b has m elements. Always test with sizes that all differ."
+
+
+def leaky_relu(launch: Callable[..., object], source: str, device: Device) -> str:
+    """`first_kernel`, as the notebooks of release 0.1.0 call it."""
+    return first_kernel(source)
+
+
+def matmul_kernel(launch: Callable[..., object], source: str, device: Device) -> str:
+    """`any_shape`, as the notebooks of release 0.1.0 call it."""
+    return any_shape(source)
 
 
 @exercise

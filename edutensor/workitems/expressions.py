@@ -45,6 +45,7 @@ class Expressions:
         self.functions: dict[str, tuple[Value, list[Any]]] = {}
         self.sites: list[tuple[int, str]] = []  # each place that can fault: its line, and a name
         self._count = 0
+        self._done: dict[int, tuple[Any, Value]] = {}
 
     def error(self, node: Any, problem: str) -> KernelError:
         line = node.coord.line if node.coord else 1
@@ -80,8 +81,9 @@ class Expressions:
     def value(self, node: Any) -> Value:
         if not (translate := getattr(self, f"_{type(node).__name__}", None)):
             raise self.outside(node, "A struct or a vector" * hasattr(node, "field"))
-        result: Value = translate(node)
-        return result
+        if id(node) not in self._done:  # a type is often asked for before the code
+            self._done[id(node)] = node, translate(node)
+        return self._done[id(node)][1]
 
     def number(self, node: Any, whole: bool = False) -> Value:
         """A number, widened to int at least."""
@@ -125,7 +127,8 @@ class Expressions:
                 return Value(*CONSTANTS[node.name])
             raise self.error(
                 node,
-                f"`{node.name}` is not declared here. A variable starts with its type, as in `int i = 0;`.",
+                f"`{node.name}` is not declared here. A variable starts with its type, as "
+                "in `int i = 0;`.",
             )
         (code, kind), _, may_be_unset = self.names[node.name]
         return Value(
@@ -138,7 +141,7 @@ class Expressions:
 
     def _ExprList(self, node: Any) -> Value:
         values = list(map(self.value, node.exprs))
-        return Value(f"({', '.join(x.code for x in values)})[-1]", values[-1].type)
+        return Value(f"({', '.join(x.code for x in values)},)[-1]", values[-1].type)
 
     def _TernaryOp(self, node: Any) -> Value:
         kind = self.value(node.iftrue).type
@@ -178,7 +181,10 @@ class Expressions:
         if op in ("<", "<=", ">", ">=", "==", "!="):
             return Value(f"({a} {op} {b})", "int")
         if op in "/%" and kind in INTEGERS:
-            code = f"{'quotient' if op == '/' else 'remainder'}({a}, item.divisor({b}, {self.site(node)}))"
+            code = (
+                f"{'quotient' if op == '/' else 'remainder'}({a}, item.divisor({b}, "
+                f"{self.site(node)}))"
+            )
         else:
             code = f"divide({a}, {b})" if op == "/" else f"({a} {op} {b})"
         return Value(converted(code, "", kind), kind)
@@ -204,7 +210,8 @@ class Expressions:
         if not isinstance(kind, Pointer):
             raise self.error(
                 node,
-                "this is a number, and takes no index. A buffer is flat: write x[row * width + column].",
+                "this is a number, and takes no index. A buffer is flat: write x[row * "
+                "width + column].",
             )
         if type(getattr(node, "subscript", None)).__name__ == "ExprList":
             raise self.error(

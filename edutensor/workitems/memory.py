@@ -107,7 +107,8 @@ class WorkItem:
             )
         if self.launch.turns + len(self.launch.log) > MOST_WORK:
             raise KernelError(
-                f"This launch is too large to step: over {MOST_WORK:,} turns of loops and accesses. "
+                f"This launch is too large to step: over {MOST_WORK:,} turns of loops and "
+                "accesses. "
                 "Use smaller inputs."
             )
         return turns + 1
@@ -208,7 +209,8 @@ class WorkItem:
             self._blame(
                 "race",
                 access,
-                f"which {earlier.item} {earlier.kind} at line {line}. {why}, so either may come first: a race.",
+                f"which {earlier.item} {earlier.kind} at line {line}. {why}, so either may "
+                "come first: a race.",
             )
 
     def _blame(self, kind: str, access: Access, text: str) -> NoReturn:

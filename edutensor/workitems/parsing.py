@@ -67,7 +67,8 @@ def _plain_c(source: str) -> list[str]:
             line = ""
         elif line.lstrip().startswith("#"):
             raise refuse(
-                "of the preprocessor, the stepper has only `#define NAME value`. A comment starts with //."
+                "of the preprocessor, the stepper has only `#define NAME value`. A comment "
+                "starts with //."
             )
         lines.append(_TOKEN.sub(swapped, line.rstrip()))
         if (room := room - len(lines[-1])) < 0:
@@ -103,7 +104,7 @@ def _first_bad_line(lines: list[str]) -> int:
     """The parser gave no place. So find the first statement that ends a text which is no C."""
     for end, line in enumerate(lines, 1):
         text = "\n".join(lines[:end])
-        if line.endswith((";", "}")) and text.count("(") <= text.count(")"):
+        if line.endswith((";", "{", "}")) and text.count("(") <= text.count(")"):
             try:
                 c_parser.CParser().parse(_TYPES + text + "}" * (text.count("{") - text.count("}")))
             except (c_parser.ParseError, AssertionError, RecursionError):

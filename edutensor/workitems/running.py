@@ -45,7 +45,8 @@ class KernelRun:
         if len(args) != len(kernel.parameters):
             names = ", ".join(name for name, _ in kernel.parameters)
             raise KernelError(
-                f"{kernel.name} takes {len(kernel.parameters)} arguments ({names}), not {len(args)}."
+                f"{kernel.name} takes {len(kernel.parameters)} arguments ({names}), not "
+                f"{len(args)}."
             )
         self._buffers: dict[int, tuple[Memory, Any]] = {}
         given = [
@@ -91,7 +92,8 @@ class KernelRun:
         values = np.array(x.tolist(), x.dtype.numpy) if isinstance(x, Tensor) else x
         if values.dtype != (wanted := DTYPES[kind.element]):
             raise KernelError(
-                f"`{name}` points to {kind.element}, so it needs {wanted}, not {values.dtype}. Convert it first."
+                f"`{name}` points to {kind.element}, so it needs {wanted}, not "
+                f"{values.dtype}. Convert it first."
             )
         if id(x) not in self._buffers:
             self._buffers[id(x)] = Memory(name, "global", kind.element, values.ravel().tolist()), x
@@ -137,7 +139,10 @@ class KernelRun:
         for item, stop in zip(items, stops, strict=True):
             if stop != stops[waiting]:
                 other = f"waits at line {self._kernel.sites[stop[0]][0]}" if stop else "has ended"
-                text = f"waits at this barrier, but {item} {other}. All of a group must reach the same barrier."
+                text = (
+                    f"waits at this barrier, but {item} {other}. All of a group must reach the "
+                    "same barrier."
+                )
                 items[waiting].fault("barrier", stops[waiting][0], text)
         barrier: tuple[int, int] | None = stops[waiting]
         return barrier
@@ -167,7 +172,7 @@ class KernelRun:
         return max(Counter(x.items[0] for x in self._phases).values()) - 1
 
     def coalescing(self, kind: str = "reads") -> float:
-        """The share of global memory's 32-byte fetches that was needed: 1 if neighbours read neighbours."""
+        """The share of a GPU's fetches that is needed: 1 if neighbours take neighbours."""
         turns: Counter[tuple[WorkItem, int]] = Counter()
         requests: defaultdict[Any, set[int]] = defaultdict(set)
         for item, memory, place, what, _, site, _ in self._ledger.log:
@@ -216,10 +221,12 @@ def _sizes(global_size: Any, local_size: Any) -> tuple[tuple[int, ...], tuple[in
     group = read("local_size", chosen if local_size is None else local_size)
     if len(group) != len(whole) or any(map(operator.mod, whole, group)):
         raise KernelError(
-            f"local_size {group} must divide global_size {whole}, axis by axis. Round that up, and guard the kernel."
+            f"local_size {group} must divide global_size {whole}, axis by axis. Round that "
+            "up, and guard the kernel."
         )
     if math.prod(whole) > MOST_ITEMS or math.prod(group) > LARGEST_GROUP:
         raise KernelError(
-            f"This launch is too large to step: the most is {MOST_ITEMS:,} work-items, in groups of {LARGEST_GROUP:,}."
+            f"This launch is too large to step: the most is {MOST_ITEMS:,} work-items, in "
+            f"groups of {LARGEST_GROUP:,}."
         )
     return whole, group

@@ -1,4 +1,4 @@
-"""Translates a kernel to a Python generator, which runs one work-item and yields at each barrier."""
+"""Translates a kernel to a Python generator: one work-item, which yields at each barrier."""
 
 from __future__ import annotations
 
@@ -170,7 +170,8 @@ class _Translator(Expressions):
         listed = "None" if values is None else f"[{', '.join(values)}]"
         code = self._declare(node, Pointer(kind, space, False, tuple(rows)), False)
         return [
-            f"{code} = item.array({space!r}, {kind!r}, {tuple(rows)}, {listed}, {self.site(node, node.name)})"
+            f"{code} = item.array({space!r}, {kind!r}, {tuple(rows)}, {listed}, "
+            f"{self.site(node, node.name)})"
         ]
 
     def _size(self, node: Any) -> int:

@@ -32,9 +32,8 @@ def test_without_opencl_it_says_so_opens_the_recording_and_runs_on(hide, solutio
     assert "There is no OpenCL here" in said
     assert "a recording from another machine" in said
     assert re.search(r"^matmul_naive .* ms .* ms", said, re.MULTILINE)
-    assert said.count("cannot be checked") == 2
-    assert said.count("✓") == (3 if solutions else 0)
-    assert sum("edutensor-view" in str(output.get("data")) for output in outputs) == 2 + solutions
+    assert said.count("✓") == (5 if solutions else 0)
+    assert sum("edutensor-view" in str(output.get("data")) for output in outputs) == 4 + solutions
 
 
 def test_the_recording_holds_measured_times_of_three_queued_kernels():

@@ -167,7 +167,10 @@ class Board:
                 0 if a.kind == "reads" else min(2, cell / 5),
             )
             value = "" if a.value is None else f" = {number(a.value)}"
-            hover = f"{a.item} {a.kind} {memory.element(a.place)}{value}, line {self.run._kernel.sites[a.site][0]}"
+            hover = (
+                f"{a.item} {a.kind} {memory.element(a.place)}{value}, line "
+                f"{self.run._kernel.sites[a.site][0]}"
+            )
             self._draw_mark(
                 left + inset,
                 y + inset,

@@ -60,8 +60,12 @@ class KernelView(SteppedView):
     def _counts(self) -> list[list[str]]:
         run = self.run
         rows = [
-            [f"{space} {kind}", f"{run.count(space, kind):,}", f"{run.most(space, kind):,}"]
-            + [f"{run.coalescing(kind):.0%}" if space == "global" else ""]
+            [
+                f"{space} {kind}",
+                f"{run.count(space, kind):,}",
+                f"{run.most(space, kind):,}",
+                f"{run.coalescing(kind):.0%}" if space == "global" else "",
+            ]
             for space in ("global", "local")
             for kind in ("reads", "writes")
         ]
@@ -71,8 +75,10 @@ class KernelView(SteppedView):
         run = self.run
         items, groups = math.prod(run._global), math.prod(run._groups())
         return (
-            f"{count(items, 'work-item')} in {count(groups, 'group')} ended without a fault. They made "
-            f"{count(run.count('global', 'reads'), 'global read')}, and used {run.coalescing():.0%} "
+            f"{count(items, 'work-item')} in {count(groups, 'group')} ended without a "
+            "fault. They made "
+            f"{count(run.count('global', 'reads'), 'global read')}, and used "
+            f"{run.coalescing():.0%} "
             "of the fetches that a GPU would make for those."
         )
 

@@ -1,0 +1,132 @@
+import contextlib
+import random
+import re
+
+import numpy as np
+import pytest
+
+import edutensor as et
+from edutensor.workitems import KernelError, KernelFault, run
+from tests.workitems import kernels
+
+FENCE = "barrier(CLK_LOCAL_MEM_FENCE);"
+
+
+def kernel(body):
+    head = "__kernel void f(__global float *out, __global const float *x, __global int *count) {"
+    return (
+        f"{head}\n__local float t[4]; int i = get_global_id(0), me = get_local_id(0);\n{body}\n}}"
+    )
+
+
+def stepped(body):
+    arrays = np.zeros(8, np.float32), np.ones(8, np.float32), np.zeros(1, np.int32)
+    try:
+        return run(kernel(body), 8, 4, *arrays), *arrays
+    except KernelFault:
+        assert not arrays[0].any(), "a fault leaves the arguments as they were"
+        raise
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("out[i + 1] = 1;", "work-item 7 writes out[8], beyond the end"),
+        ("out[i] = x[get_global_id(0) - 1];", "work-item 0 reads x[-1], before the start"),
+        ("float a[2][3]; a[0][i] = 1;", "work-item 3 uses the index 3 on a[2][3]"),
+        ("out[0] += x[i];", "work-item 1 reads out[0], which work-item 0 writes at line 3"),
+        ("out[me] = 1;", "different groups"),
+        ("if (i == 5) out[0] = 1; else x[0] + (i < 4 ? out[0] : 0);", "which work-item 0 reads"),
+        (f"out[i] = 1; {FENCE} float v = out[i ^ 1];", "No barrier(CLK_GLOBAL_MEM_FENCE)"),
+        (
+            f"t[me] = 1; {FENCE} t[me] = t[3 - me];",
+            "work-item 2 reads t[1], which work-item 1 writes",
+        ),
+        (f"if (me) t[me] = 1; {FENCE} out[i] = t[0];", "reads t[0], which nothing has written"),
+        ("float sum; sum += x[i];", "uses `sum` before it has a value"),
+        (
+            f"if (i > 5) return; {FENCE}",
+            "work-item 4 waits at this barrier, but work-item 6 has ended",
+        ),
+        ("for (int j = 0; j < 8; j--) out[i] += 1;", "is still in this loop"),
+        (f"while (true) {FENCE}", "is still in this loop"),
+        ("out[i] = 1 / me;", "divides an integer by zero"),
+        ("atomic_inc(count); if (i == 7) count[0] = 0;", "which work-item 0 updates"),
+    ],
+)
+def test_a_fault_names_its_line_work_item_and_index(body, words):
+    with pytest.raises(KernelFault, match=f"(?s)^Line 3: .*{re.escape(words)}.*{re.escape(body)}"):
+        stepped(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("out[i] = 1\nout[i] = 2;", "line 3 may lack its semicolon"),
+        ("out[i] = ;", "line 3 is not C"),
+        ("for (i = 0; i < ; i++) {\n}", "line 3 is not C"),
+        ("if (i) {", "never closed"),
+        ("float4 v;", "float4 is outside"),
+        ("switch (i) {}", "switch is outside"),
+        ("#include <math.h>", "only `#define NAME value`"),
+        ("out[threadIdx.x] = 1;", "CUDA's"),
+        ("out[i] = expf(1);", "OpenCL's is exp"),
+        ("x[i] = 1;", "const"),
+        ("out[i, 0] = 1;", "no x[i, j]"),
+        ("out[i][0] = 1;", "A buffer is flat"),
+        ("out[i / 2.0] = 1;", "an integer is needed"),
+        ("out[i] = x;", "write x[i]"),
+        ("float a[i];", "must be a constant"),
+        ("float a[1000000000];", "from 1 to 16,384"),
+        ('out[i] = "__import__";', "is outside"),
+        ("out[i] = " + "(1 + " * 2000 + "1" + ")" * 2000 + ";", "line 3|too deeply"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_wrong_or_foreign_c_is_refused_with_its_line(body, words):
+    with pytest.raises(KernelError, match=words.replace("[", r"\[")):
+        stepped(body)
+
+
+@pytest.mark.parametrize(
+    ("launch", "words"),
+    [
+        (lambda a: (2**20, 4, *a), "too large to step"),
+        (lambda a: (8, 3, *a), "must divide"),
+        (lambda a: (8.0, 4, *a), "whole number"),
+        (lambda a: (8, 4, *a[:2]), r"3 arguments \(out, x, count\)"),
+        (lambda a: (8, 4, np.zeros(8), *a[1:]), "needs float32, not float64"),
+        (lambda a: (8, 4, [0.0] * 8, *a[1:]), "an array or a tensor"),
+    ],
+)
+def test_a_launch_that_does_not_fit_is_refused(launch, words):
+    with pytest.raises(KernelError, match=words):
+        run(kernel(""), *launch(stepped("")[1:]))
+
+
+def test_damaged_source_gives_one_of_our_two_errors_or_runs():
+    dice, tokens = random.Random(0), re.findall(r"\w+|\s+|.", kernels.source(0))
+    outcomes = 0
+    for _ in range(300):
+        damaged = list(tokens)
+        damaged[dice.randrange(len(tokens))] = dice.choice([*tokens, "", "void", "[", "&", "*"])
+        with contextlib.suppress(KernelError, KernelFault):
+            run("".join(damaged), 32, 8, *kernels.arguments(0), 32)
+            outcomes += 1
+    assert 0 < outcomes < 300
+
+
+def test_counts_coalescing_atomics_and_tensors(device):
+    source = """__kernel void f(__global float *out, __global const float *x, int step,
+                                __local int *seen, __global int *count) {
+        int i = get_global_id(0);
+        seen[i] = atomic_add(&count[0], 2);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[i] = x[i * step] + x[i * step];
+    }"""
+    for step, share in ((1, 1), (2, 1 / 2), (8, 1 / 8), (0, 1)):
+        out, count = et.zeros(4, 8, device=device), et.zeros(1, dtype=et.int32, device=device)
+        done = run(source, 32, 32, out, et.arange(256.0, device=device), step, 32, count)
+        assert (out.flatten().tolist(), count.item()) == ([2 * step * i for i in range(32)], 64)
+        assert (done.coalescing(), done.coalescing("writes"), done.barriers()) == (share, 1, 1)
+        assert (done.count("global", "reads"), done.most("global", "reads")) == (96, 3)
