@@ -1,7 +1,8 @@
 """Moves values between devices. Each transfer is reported with the reason that it ran.
 
 An allocator can only upload from the host and download to it, and only flat stretches of bytes. So
-a strided array is compacted first, and a move between two accelerators passes through the host.
+a strided array is compacted first, and a move between two accelerators passes through the host,
+unless it need not block and the two can reach each other.
 """
 
 from collections.abc import Callable
@@ -106,7 +107,7 @@ def move(x: Array, device: Device, cause: str, blocking: bool = True) -> Array:
 def move_into(out: Array, x: Array, cause: str, blocking: bool) -> Array:
     if out.size:
         x, device = launch.contiguous(x, cause), out.device
-        if x.device is not host() and (blocking or device is not host()):
+        if x.device is not host() and blocking:
             wait(x.device, cause)
         step = _move_down if device is host() else _move_up
         _carry(partial(step, x, out, cause, blocking), x, out, cause, blocking)
@@ -114,6 +115,12 @@ def move_into(out: Array, x: Array, cause: str, blocking: bool) -> Array:
 
 
 def _move_up(x: Array, out: Array, cause: str, blocking: bool) -> None:
+    if not blocking and x.device is not host():
+        size = out.dtype.itemsize
+        places = out.storage.buffer, out.offset * size, x.storage.buffer, x.offset * size
+        if out.device.backend.allocator.start_peer_copy(*places, out.size * size):
+            return
+        wait(x.device, cause)
     if x.device is host() and blocking:
         data = _bytes_of(_in_place(x))
     else:  # a staging copy, so that a later write to `x` cannot change what arrives

@@ -107,6 +107,11 @@ class CachingAllocator(Allocator):
     def start_download(self, buffer: Any, offset: int, data: Bytes) -> Callable[[], None]:
         return self.inner.start_download(buffer, offset, data)
 
+    def start_peer_copy(
+        self, buffer: Any, offset: int, source: Any, source_offset: int, nbytes: int
+    ) -> bool:
+        return self.inner.start_peer_copy(buffer, offset, source, source_offset, nbytes)
+
     def address(self, buffer: Any) -> int | None:
         return self.inner.address(buffer)
 

@@ -59,6 +59,15 @@ class Allocator(ABC):
         self.download(buffer, offset, data)
         return lambda: None
 
+    def start_peer_copy(
+        self, buffer: Any, offset: int, source: Any, source_offset: int, nbytes: int
+    ) -> bool:
+        """Copy from another device's buffer, without the host and without waiting.
+
+        Return False, having done nothing, if that buffer is of a kind that this cannot reach.
+        """
+        return False
+
     def reserved(self) -> int | None:
         """Bytes taken from the device, in use or cached. None means just those in use."""
         return None

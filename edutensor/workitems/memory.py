@@ -68,6 +68,7 @@ class Ledger:
         self.log: list[Access] = []
         self.turns = 0
         self.culprit: Access | None = None
+        self.suspicion: tuple[KernelFault, int] | None = None  # and how long the log was then
 
 
 class WorkItem:
@@ -154,7 +155,7 @@ class WorkItem:
             seen = memory.reads.setdefault(place, [access, access])
             if seen[1].item.group is not self.group or seen[1].epoch != access.epoch:
                 seen[1] = access
-        return value
+        return 0 if value is None else value
 
     def write(self, address: Address, value: Any, site: int, kind: str = "writes") -> Any:
         memory, place = address
@@ -213,8 +214,15 @@ class WorkItem:
                 "come first: a race.",
             )
 
-    def _blame(self, kind: str, access: Access, text: str) -> NoReturn:
-        self.launch.culprit = access
-        self.fault(
-            kind, access.site, f"{access.kind} {access.memory.element(access.place)}, {text}"
-        )
+    def _blame(self, kind: str, access: Access, text: str) -> None:
+        """Raise at the end of the phase, as a barrier that some have missed may be the cause."""
+        ledger = self.launch
+        try:
+            self.fault(
+                kind, access.site, f"{access.kind} {access.memory.element(access.place)}, {text}"
+            )
+        except KernelFault as fault:
+            if not ledger.suspicion:
+                ledger.suspicion, ledger.culprit = (fault, len(ledger.log)), access
+            if kind == "stray access":
+                raise

@@ -88,7 +88,7 @@ def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:
     if (
         earlier
         and starts_the_line
-        and not re.search(r"[;{},]$|^\s*(if|for|while|else)\b", lines[earlier[-1] - 1])
+        and not re.search(r"([;{},]|else|^\s*(if|for|while)\b[^=]*\))$", lines[earlier[-1] - 1])
     ):
         line = earlier[-1]
         return KernelError(

@@ -120,19 +120,31 @@ class KernelRun:
                     group, number, global_id=(*place, 0, 0, 0), local_id=(*own, 0, 0, 0), **common
                 )
             )
-        running, log = [self._kernel.start(item, *arguments) for item in items], self._ledger.log
+        running = [self._kernel.start(item, *arguments) for item in items]
         while True:
-            start, barrier = len(log), None
-            try:
-                stops = [next(each, None) for each in running]
-                barrier = self._common_barrier(items, stops)
-            finally:
-                line = self._kernel.sites[barrier[0]][0] if barrier else None
-                self._phases.append(Phase(items, log[start:], line))
+            barrier = self._run_phase(items, running)
             if not barrier:
                 return
             group.epochs["local"] += barrier[1] & 1
             group.epochs["global"] += barrier[1] >> 1 & 1
+
+    def _run_phase(self, items: list[WorkItem], running: list[Any]) -> tuple[int, int] | None:
+        ledger = self._ledger
+        start, barrier, fault = len(ledger.log), None, None
+        try:
+            barrier = self._common_barrier(items, [next(each, None) for each in running])
+        except KernelFault as error:
+            fault = error
+        if fault and fault.kind == "barrier":
+            ledger.culprit = None
+        elif ledger.suspicion:
+            fault, end = ledger.suspicion
+            del ledger.log[end:]
+        line = self._kernel.sites[barrier[0]][0] if barrier and not fault else None
+        self._phases.append(Phase(items, ledger.log[start:], line))
+        if fault:
+            raise fault
+        return barrier
 
     def _common_barrier(self, items: list[WorkItem], stops: list[Any]) -> tuple[int, int] | None:
         waiting = next((n for n, stop in enumerate(stops) if stop), 0)

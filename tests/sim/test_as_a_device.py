@@ -55,3 +55,18 @@ def test_a_fragmented_device_refuses_and_then_works_again():
         et.ones(512, device=device)
     del blocks[0]
     assert et.ones(512, device=device).sum().item() == 512
+
+
+def test_a_non_blocking_copy_between_devices_stalls_only_the_kernel_that_uses_it():
+    x, y = et.ones(512, 512, device="sim:0"), et.ones(512, 512, device="sim:1")
+    with et.record() as rec:
+        sent = (x @ x)[1:].to("sim:1", non_blocking=True)
+        x.exp(), y.sin()
+        total = sent.cos()
+    works = {work.name: work for event in rec.events for work in event.activities}
+    copy = works["peer copy"]
+    assert all(work.kind == "run" for work in works.values())
+    assert works["sin"].start < works["matmul"].end == copy.start == works["exp"].start
+    assert works["cos"].issued < copy.start < copy.end == works["cos"].start
+    assert total.equal(et.full((511, 512), 512.0, device="sim:1").cos())
+    assert "to sim:1" in et.viz.timeline(rec).text()

@@ -24,7 +24,7 @@ __kernel void seeded(__global float *out, __global long *whole, __global const f
         if (a % 7 == 0) break;
     }}
     do {{ b = b / 2 + (u++ & 1); }} while (--me > 5);
-    out[{place}] = own[0] - own[1] + own[2] * {floats[2]};
+    out[{place}] = own[0] - own[1] + own[2] * {floats[2]} + w;
     whole[i] = {wholes[1]};
 }}"""
 FLOATS = [

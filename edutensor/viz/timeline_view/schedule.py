@@ -50,9 +50,9 @@ def bars_of(log: Log) -> list[Bar]:
                 if work.simulated:
                     bars.append(_launch(work, issues, index))
                 own = "copy" if event.kind == "copy" else "kernel"
-                bars.append(
-                    Bar(work.simulated, work.device, own, work.name, work.start, work.end, index)
-                )
+                # A copy between two devices runs beside their kernels, so it has its own lane.
+                lane = f"to {work.device}" if work.name == "peer copy" else work.device
+                bars.append(Bar(work.simulated, lane, own, work.name, work.start, work.end, index))
             elif work.simulated or kind != "wait":
                 bars.append(
                     Bar(work.simulated, HOST, work.kind, work.name, work.start, work.end, index)

@@ -36,6 +36,7 @@ class _Allocation:
 
     def __init__(self, address: int, nbytes: int, on_drop: Callable[[_Ref], object]) -> None:
         self.span = address, nbytes
+        self.arrival = 0.0  # the simulated time at which a copy from a peer has filled it
         self.ref = _Ref(self, on_drop)
 
 
@@ -47,6 +48,10 @@ class Block:
     nbytes: int
     arena: "Arena" = field(repr=False)
     _allocation: _Allocation | None = field(default=None, repr=False, kw_only=True)
+
+    @property
+    def _arrival(self) -> float:
+        return self._allocation.arrival if self._allocation else 0.0
 
 
 class Arena(Allocator):
@@ -195,7 +200,20 @@ class Arena(Allocator):
                 memory[offset : offset + data.size] = data
             else:
                 data[:] = memory[offset : offset + data.size]
-        return self._queue.submit(name, self._queue.costs.copy(data.size))
+        return self._queue.submit(name, self._queue.costs.copy(data.size), block._arrival)
+
+    def start_peer_copy(
+        self, buffer: Block, offset: int, source: Any, source_offset: int, nbytes: int
+    ) -> bool:
+        if not isinstance(source, Block) or not buffer._allocation:
+            return False
+        with source.arena._lock:
+            data = source.arena._bytes(source)[source_offset : source_offset + nbytes].copy()
+        with self._lock:
+            self._bytes(buffer)[offset : offset + nbytes] = data
+        seconds, sender = self._queue.costs.copy(nbytes), source.arena._queue
+        buffer._allocation.arrival = self._queue.receive(sender, seconds, source._arrival)
+        return True
 
     def upload(self, buffer: Block, offset: int, data: Bytes) -> None:
         self._queue.wait("upload", self._transfer("upload", buffer, offset, data))

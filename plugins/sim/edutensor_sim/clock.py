@@ -60,18 +60,32 @@ class SimQueue(Queue):
 
     def __init__(self, costs: CostModel) -> None:
         self.costs = costs
-        self._busy_until = 0.0
+        self._busy_until = self._sending_until = self._receiving_until = 0.0
         self._deliveries: deque[Callable[[], None]] = deque()
 
-    def submit(self, name: str, seconds: float) -> float:
-        """Queue work that keeps the device busy for `seconds`. Return the time when it ends."""
+    def submit(self, name: str, seconds: float, after: float = 0.0) -> float:
+        """Queue `seconds` of work, whose data is there at `after`. Return the time when it ends."""
         if watched():
             issued = _Host.now
             _Host.now += _ticks(self.costs.launch_seconds)
-            start = max(_Host.now, self._busy_until)
+            start = max(_Host.now, self._busy_until, after)
             self._busy_until = start + _ticks(seconds)
             self._report("run", name, Span(issued, start, self._busy_until))
         return self._busy_until
+
+    def receive(self, sender: "SimQueue", seconds: float, after: float) -> float:
+        """A copy from a peer, once that has done its work so far. Both go on computing meanwhile.
+
+        A device sends one copy at a time, and receives one. Return the time when it has arrived.
+        """
+        if watched():
+            issued = _Host.now
+            _Host.now += _ticks(self.costs.launch_seconds)
+            is_free = max(sender._sending_until, self._receiving_until)
+            start = max(_Host.now, sender._busy_until, after, is_free)
+            sender._sending_until = self._receiving_until = start + _ticks(seconds)
+            self._report("run", "peer copy", Span(issued, start, self._receiving_until))
+        return self._receiving_until
 
     def wait(self, name: str, until: float) -> None:
         """Keep the host waiting until the time that `submit` returned."""
@@ -98,7 +112,7 @@ class SimQueue(Queue):
     def synchronize(self) -> None:
         for deliver in list(self._deliveries):
             deliver()
-        self.wait("synchronize", self._busy_until)
+        self.wait("synchronize", max(self._busy_until, self._sending_until, self._receiving_until))
 
     def _report(self, kind: Literal["run", "wait"], name: str, span: Span) -> None:
         def finish() -> Span:

@@ -110,7 +110,8 @@ class SimKernels(Kernels):
         with memory.arena._lock, np.errstate(all="ignore"):
             yield memory
         if watched():
-            self.queue.submit(name, self.queue.costs.kernel(operations, sum(map(_traffic, views))))
+            seconds = self.queue.costs.kernel(operations, sum(map(_traffic, views)))
+            self.queue.submit(name, seconds, max(view.buffer._arrival for view in views))
 
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         views = [x for x in inputs if isinstance(x, View)]
