@@ -8,7 +8,7 @@ PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
 TESTS ?= tests notebooks
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
-.PHONY: lab demo test test-slow lint bench notebooks gallery reference
+.PHONY: lab demo test test-slow lint bench notebooks gallery reference starters
 
 lab: $(VENV)/.has-lab
 	$(BIN)/edutensor lab
@@ -44,6 +44,9 @@ gallery: $(VENV)/.installed
 reference: $(VENV)/.installed
 	$(BIN)/python scripts/reference.py
 	$(BIN)/python scripts/name_lists.py
+
+starters: $(VENV)/.installed
+	$(BIN)/python scripts/starters.py
 
 node_modules: package.json
 	npm install --silent --no-package-lock --no-audit --no-fund

@@ -26,6 +26,7 @@ class _Command(NamedTuple):
 _COMMANDS = {
     "lab": _Command("open the lessons in JupyterLab", "lessons", "add_lab_arguments", "run_lab"),
     "lessons": _Command("write the lessons into a folder", "lessons"),
+    "projects": _Command("write the projects into a folder, one folder for each", "projects"),
     "demo": _Command("train the digits classifier on each device", "demo"),
     "run": _Command("run a PyTorch program on edutensor, as it is", "run"),
     "doctor": _Command("list the plugins and devices, and say why any is unavailable", "doctor"),

@@ -20,7 +20,12 @@ _CODE = re.compile(r"^```python(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 _HOLE = re.compile(r"^( *# -- solution\n(?:.*\n)*?) *# -- end\n", re.MULTILINE)
 _PART = re.compile(r"^ *# -- (.*)\n", re.MULTILINE)
 _LISTING = re.compile(r"^\{\{source (\S+:\S+)\}\}$", re.MULTILINE)
-_TAGS = {"setup": [], "exercise": ["exercise"], "varies": ["nbval-ignore-output"]}
+_TAGS = {
+    "setup": [],
+    "exercise": ["exercise"],
+    "stage": ["exercise"],
+    "varies": ["nbval-ignore-output"],
+}
 """Each word that may follow a fence, and the tags that it gives the notebook's cell."""
 
 

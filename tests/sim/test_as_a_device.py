@@ -4,6 +4,7 @@ import pytest
 
 import edutensor as et
 from edutensor_sim import make_backend
+from tests.viz.legibility import labels
 
 
 def times(program, **options):
@@ -69,4 +70,4 @@ def test_a_non_blocking_copy_between_devices_stalls_only_the_kernel_that_uses_it
     assert works["sin"].start < works["matmul"].end == copy.start == works["exp"].start
     assert works["cos"].issued < copy.start < copy.end == works["cos"].start
     assert total.equal(et.full((511, 512), 512.0, device="sim:1").cos())
-    assert "to sim:1" in et.viz.timeline(rec).text()
+    assert "to sim:1" in labels(et.viz.timeline(rec))

@@ -27,7 +27,7 @@ from edutensor.viz.timeline_view.roofline import draw_costs, metric
 from edutensor.viz.timeline_view.schedule import HOST, Bar, bars_of, busy_seconds, chrome_trace
 
 _MOST_STEPS = 120
-_MOST_LANES = 7
+_MOST_LANES = 9
 _LEFT, _RIGHT, _LANE = 132.0, 936.0, 38
 _MOST_BARS, _MOST_LINES = 6, 10  # of a step's details
 _DOINGS = {"launch": "launching", "compile": "compiling", "wait": "waiting, also for copies"}

@@ -1,0 +1,92 @@
+"""Between a student's arrays and tensors and ours: for the checks, the stand-ins and the views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+import edutensor as et
+from edutensor.course.checking import require
+from edutensor.projects.stages import Code
+
+
+def as_numpy(a: Any, what: str = "The result") -> Any:
+    """A view of an Array's elements. numpy refuses one that leaves its buffer."""
+    require(a is not None, f"{what} is None. Is a `return` missing?")
+    require(type(a).__name__ == "Array", f"{what} should be an Array, not a {type(a).__name__}.")
+    require(np.ndim(a.buffer) == 1, f"{what} has a buffer that is not flat.")
+    buffer = np.ascontiguousarray(a.buffer)
+    try:
+        steps = [step * buffer.itemsize for step in a.strides]
+        return np.ndarray(a.shape, buffer.dtype, buffer, a.offset * buffer.itemsize, steps)
+    except (ValueError, TypeError):
+        raise AssertionError(
+            f"{what} has shape {a.shape}, strides {a.strides} and offset {a.offset}, which do not "
+            f"fit its buffer of {buffer.size} elements."
+        ) from None
+
+
+def from_numpy(code: Code, values: Any, buffer: Any = None) -> Any:
+    """An Array of numpy's values: a view if they lie in `buffer`, and otherwise a copy."""
+    if buffer is None or not np.shares_memory(values, buffer):
+        values = np.array(values, float, order="C")
+        buffer = values.reshape(-1)
+    start = values.__array_interface__["data"][0] - buffer.__array_interface__["data"][0]
+    steps = [step // buffer.itemsize for step in values.strides]
+    return code.Array(buffer, values.shape, steps, start // buffer.itemsize)
+
+
+def ours(a: Any, tracked: bool = False) -> et.Tensor:
+    return et.tensor(as_numpy(a), dtype=et.float64, requires_grad=tracked)
+
+
+def as_op(code: Code, name: str, function: Callable[..., et.Tensor], *tensors: Any) -> Any:
+    """One of our functions as an op of the student's."""
+    with et.enable_grad():
+        inputs = [ours(x.value, tracked=True) for x in tensors]
+        out = function(*inputs)
+
+    def rule(x: et.Tensor) -> Callable[[Any], Any]:
+        return lambda grad: from_numpy(code, et.autograd.grad(out, x, ours(grad), True)[0])
+
+    parents = [(theirs, rule(x)) for theirs, x in zip(tensors, inputs, strict=True)]
+    return code.Tensor(from_numpy(code, out.detach()), name, parents)
+
+
+def mirrored(code: Code, root: Any) -> dict[Any, et.Tensor]:
+    """For each tensor of a student's graph one of ours, whose derivative calls their rules."""
+    graph, stack = {}, [root]
+    while stack:
+        if (node := stack.pop()) not in graph:
+            graph[node] = [parent for parent, _ in node.parents]
+            stack += graph[node]
+    twins: dict[Any, et.Tensor] = {}
+    for node in TopologicalSorter(graph).static_order():
+
+        def backward(ctx: Any, grad: et.Tensor, node: Any = node) -> tuple[et.Tensor, ...]:
+            return tuple(ours(rule(from_numpy(code, grad))) for _, rule in node.parents)
+
+        methods = {"forward": lambda ctx, *_, node=node: ours(node.value), "backward": backward}
+        members = {name: staticmethod(method) for name, method in methods.items()}  # type: ignore[arg-type]
+        op: Any = type(node.op or "op", (et.autograd.Function,), members)
+        twins[node] = (
+            op.apply(*map(twins.get, graph[node])) if node.parents else ours(node.value, True)
+        )
+    return twins
+
+
+def strided(a: Any) -> et.Tensor:
+    """One of our tensors with an Array's buffer, shape, strides and offset, for `viz.strides`."""
+    as_numpy(a)
+    whole = et.tensor(a.buffer)
+    return whole._wrap(whole._array.restride(a.shape, a.strides, a.offset))
+
+
+def recorded(code: Code, root: Any) -> et.Recording:
+    """A recording of your graph and of its rules at work, for `viz.graph`."""
+    with et.record() as recording:
+        mirrored(code, root)[root].sum().backward()
+    return recording

@@ -1,0 +1,128 @@
+"""What takes the place of a stage that is not being checked. numpy and edutensor do the work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import edutensor as et
+import edutensor.nn.functional as F
+from edutensor.projects.framework.bridge import as_numpy, as_op, from_numpy, mirrored, ours
+from edutensor.projects.stages import Code
+
+
+def _named(**functions: Callable[..., Any]) -> list[Callable[..., Any]]:
+    for name, function in functions.items():
+        function.__name__ = name
+    return list(functions.values())
+
+
+def _places(code: Code, a: Any) -> Any:
+    return as_numpy(code.Array(np.arange(len(a.buffer)), a.shape, a.strides, a.offset)).flatten()
+
+
+def _narrow(code: Code, a: Any, axis: int, start: int, length: int, step: int = 1) -> Any:
+    rows = np.moveaxis(as_numpy(a), axis, 0)[start::step][:length]
+    return from_numpy(code, np.moveaxis(rows, 0, axis), a.buffer)
+
+
+def _elementwise(code: Code, function: Any, *arrays: Any) -> Any:
+    values = np.broadcast_arrays(*map(as_numpy, arrays))
+    return from_numpy(code, function(*(x.flatten() for x in values)).reshape(values[0].shape))
+
+
+def _op(name: str, function: Callable[..., et.Tensor], count: int = 1) -> Callable[..., Any]:
+    def stand_in(code: Code, *args: Any, **settings: Any) -> Any:
+        rest = (*args[count:], *settings.values())
+        return as_op(code, name, lambda *x: function(*x, *rest), *args[:count])
+
+    stand_in.__name__ = name
+    return stand_in
+
+
+def _backward(code: Code, root: Any) -> None:
+    leaves = {x: twin for x, twin in (twins := mirrored(code, root)).items() if not x.parents}
+    for x, twin in leaves.items():
+        twin.grad = None if x.grad is None else ours(x.grad)
+    twins[root].sum().backward()
+    for x, twin in leaves.items():
+        x.grad = from_numpy(code, twin.grad)
+
+
+def _start(code: Code, layer: Any, shape: tuple[int, ...], outputs: int) -> None:
+    weight = et.nn.init.kaiming_normal_(et.empty(outputs, int(np.prod(shape)) // outputs))
+    layer.weight, layer.bias = code.tensor(weight.reshape(shape)), code.tensor([0] * outputs)
+
+
+def _start_adam(code: Code, adam: Any, parameters: Any, lr: float) -> None:
+    adam.twins = {x: ours(x.value, tracked=True) for x in parameters}
+    adam.inner = et.optim.Adam(adam.twins.values(), lr)
+
+
+def _step(code: Code, adam: Any) -> None:
+    for x, twin in adam.twins.items():
+        twin.grad, x.grad = None if x.grad is None else ours(x.grad), None
+    adam.inner.step()
+    for x, twin in adam.twins.items():
+        x.value = from_numpy(code, twin.detach())
+
+
+LAYOUT = _named(
+    contiguous_strides=lambda code, shape: np.empty(shape, np.uint8).strides,
+    positions=_places,
+    is_contiguous=lambda code, a: as_numpy(a).flags.c_contiguous,
+)
+VIEWS = _named(
+    permute=lambda code, a, order: from_numpy(code, as_numpy(a).transpose(order), a.buffer),
+    narrow=_narrow,
+    reshape=lambda code, a, shape: from_numpy(code, as_numpy(a).reshape(shape), a.buffer),
+)
+BROADCASTING = _named(
+    broadcast_shape=lambda code, first, second: np.broadcast_shapes(first, second),
+    expand=lambda code, a, shape: from_numpy(code, np.broadcast_to(as_numpy(a), shape), a.buffer),
+    elementwise=_elementwise,
+)
+REDUCTIONS = _named(
+    reduce=lambda code, function, a, axes: from_numpy(
+        code, function.reduce(as_numpy(a), tuple(axes), keepdims=True)
+    ),
+    sum_to=lambda code, a, shape: from_numpy(code, ours(a).sum_to_size(tuple(shape))),
+    matmul=lambda code, a, b: from_numpy(code, as_numpy(a) @ as_numpy(b)),
+)
+OUR_OPS: dict[str, tuple[Callable[..., et.Tensor], int]] = {
+    **{name: (getattr(et, name), 1) for name in ("exp", "log", "relu")},
+    **{name: (getattr(et, name), 2) for name in ("add", "mul")},
+    "total": (lambda x, axes: x.sum(tuple(axes), keepdim=True) if axes else x * 1, 1),
+    "view": (lambda x, shape: x.reshape(tuple(shape)), 1),
+    "transpose": (lambda x, order: x.permute(tuple(order)), 1),
+    "dot": (et.matmul, 2),
+    "windows": (
+        lambda x, size: x.unfold(2, size, 1).unfold(3, size, 1).permute(0, 2, 3, 1, 4, 5),
+        1,
+    ),
+    "conv2d": (F.conv2d, 2),
+    "cross_entropy": (lambda x, labels: F.cross_entropy(x, et.tensor(labels)), 1),
+}
+*OPS, _WINDOWS, _CONV, _LOSS = (_op(name, *how) for name, how in OUR_OPS.items())
+WALK = _named(backward=_backward)
+CONVOLUTION = [_WINDOWS, _CONV]
+LAYERS = [
+    _LOSS,
+    *_named(
+        Linear__init=lambda code, layer, inputs, outputs, random: _start(
+            code, layer, (inputs, outputs), outputs
+        ),
+        Conv2d__init=lambda code, layer, channels, filters, size, random: _start(
+            code, layer, (filters, channels, size, size), filters
+        ),
+        Linear__forward=lambda code, layer, x: as_op(
+            code, "linear", et.addmm, layer.bias, x, layer.weight
+        ),
+        Conv2d__forward=lambda code, layer, x: as_op(
+            code, "conv2d", F.conv2d, x, layer.weight, layer.bias
+        ),
+    ),
+]
+ADAM = _named(Adam__init=_start_adam, Adam__step=_step)

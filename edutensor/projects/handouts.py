@@ -1,0 +1,40 @@
+"""The files of a project as a student gets them."""
+
+import json
+from pathlib import Path
+
+from edutensor.course.sources import Lesson
+
+NAMES = ("framework", "kernels", "serving", "parallel")
+
+_TESTS = '''"""The stages' checks, for pytest. `pytest -x` stops at the first that fails."""
+
+from pathlib import Path
+
+import pytest
+
+from edutensor.projects import {name}
+
+
+@pytest.mark.parametrize("stage", {name}.STAGES, ids=lambda stage: stage.__name__)
+def test_stage(stage):
+    try:
+        print(stage(Path(__file__).parent))
+    except AssertionError as verdict:
+        raise pytest.fail.Exception(str(verdict), pytrace=False) from None
+'''
+
+
+def guide_of(name: str) -> Lesson:
+    return Lesson(Path(__file__).parent / name / f"{name}.md")
+
+
+def starters_of(name: str) -> dict[str, str]:
+    paths = sorted((Path(__file__).parent / name / "starter").glob("*.in"))
+    return {path.stem: path.read_text("utf-8") for path in paths}
+
+
+def files_of(name: str) -> dict[str, str]:
+    notebook = json.dumps(guide_of(name).notebook(solutions=False), indent=1, ensure_ascii=False)
+    tests = {f"test_{name}.py": _TESTS.format(name=name)}
+    return {f"{name}.ipynb": f"{notebook}\n"} | starters_of(name) | tests

@@ -1,0 +1,139 @@
+"""Loads a student's files for a check, with stand-ins for what belongs to other stages.
+
+So a check blames only its own stage, and a student who is stuck can go on. A stand-in leaves the
+work to numpy or edutensor, which is just what the task asks a student not to do.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from edutensor.course.checking import Unanswered, exercise, require, solved, tried
+from edutensor.course.comparing import contrast, plain
+
+Folder: TypeAlias = str | os.PathLike[str]
+Code: TypeAlias = Any
+"""All the names of a student's files, as the attributes of one object."""
+Check: TypeAlias = Callable[..., str]
+
+
+class Stages:
+    """The stages of one project, whose Python files may each import those before it."""
+
+    def __init__(self, *files: str) -> None:
+        self._files = files
+        self.checks: list[Check] = []
+        self._stand_ins: list[Mapping[str, Callable[..., Any]]] = []
+
+    def stage(
+        self, *stand_ins: Callable[..., Any], is_last: bool = False
+    ) -> Callable[[Callable[[Code], str]], Check]:
+        """Make a check of a folder from one of code. A stand-in takes the code first, and is named
+        as what it replaces: `Cache__append` stands for the method `append` of `Cache`."""
+
+        def add(judge: Callable[[Code], str]) -> Check:
+            number = len(self.checks)
+
+            def check(folder: Folder = ".") -> str:
+                others = (
+                    self._unsolved(folder)
+                    if is_last
+                    else [n for n in range(len(self.checks)) if n != number]
+                )
+                return judge(self._load(folder, others)) + _note(others) * is_last
+
+            check.__name__ = check.__qualname__ = judge.__name__
+            check.__doc__, check.__module__ = judge.__doc__, judge.__module__
+            self.checks.append(exercise(check))
+            self._stand_ins.append({each.__name__: each for each in stand_ins})
+            return self.checks[-1]
+
+        return add
+
+    def load(self, folder: Folder = ".") -> Code:
+        """Your code as it is on disk now, with a stand-in for each stage that does not pass yet."""
+        if unsolved := self._unsolved(folder):
+            print(_note(unsolved).strip())
+        return self._load(folder, unsolved)
+
+    def _unsolved(self, folder: Folder) -> list[int]:
+        return [
+            n
+            for n, check in enumerate(self.checks)
+            if self._stand_ins[n] and not solved(check, folder)
+        ]
+
+    def _load(self, folder: Folder, replaced: Sequence[int]) -> Code:
+        modules, before = [], {name: sys.modules.pop(name, None) for name in self._files}
+        try:
+            for name in self._files:
+                path = Path(folder, f"{name}.py")
+                modules.append(sys.modules.setdefault(name, ModuleType(name)))
+                modules[-1].__file__ = str(path)
+                with tried(f"In {path.name}"):
+                    exec(
+                        compile(contents(path), path, "exec", dont_inherit=True), vars(modules[-1])
+                    )
+        finally:
+            for name, module in before.items():
+                sys.modules.pop(name, None)
+                sys.modules.update({name: module} if module else {})
+        code = SimpleNamespace(**{k: v for each in modules for k, v in vars(each).items()})
+        for number in replaced:
+            for name, stand_in in self._stand_ins[number].items():
+                _replace(code, modules, name, stand_in)
+        return code
+
+
+def _replace(
+    code: Code, modules: Sequence[ModuleType], name: str, stand_in: Callable[..., Any]
+) -> None:
+    def bound(*args: Any, **kwargs: Any) -> Any:
+        return stand_in(code, *args, **kwargs)
+
+    owner, _, method = name.partition("__")
+    require(
+        hasattr(code, owner), f"`{owner}` has gone from your files. Put it back, under that name."
+    )
+    if method:
+        setattr(getattr(code, owner), "__init__" if method == "init" else method, bound)
+        return
+    old = getattr(code, name)
+    for table in map(vars, (code, *modules)):
+        table.update({key: bound for key, value in table.items() if value is old})
+
+
+def _note(unsolved: Sequence[int]) -> str:
+    return f" Stand-ins did the work of stage {', '.join(str(n + 1) for n in unsolved)}." * bool(
+        unsolved
+    )
+
+
+def contents(path: Path) -> bytes:
+    if not path.is_file():
+        raise Unanswered(
+            f"There is no {path.name} in {path.parent.resolve()}. Work in the project's folder; "
+            "`edutensor projects` writes any file that is missing."
+        )
+    return path.read_bytes()
+
+
+def agrees(what: str, found: Any, expected: Any, hint: str = "", tolerance: float = 1e-4) -> None:
+    """Reject numbers that differ in shape, or name the first element that differs."""
+    require(found is not None, f"{what} is None. Is a `return` missing?")
+    ours, theirs = (np.asarray(plain(x), np.float64) for x in (found, expected))
+    require(
+        ours.shape == theirs.shape,
+        f"{contrast(f'{what}: the shape', ours.shape, theirs.shape)} {hint}".strip(),
+    )
+    for place in np.argwhere(~np.isclose(ours, theirs, tolerance, tolerance))[:1]:
+        where = f", at {place.tolist()}," * bool(len(place))
+        figures = (float(f"{x[tuple(place)]:.5g}") for x in (ours, theirs))
+        raise AssertionError(f"{contrast(what + where, *figures)} {hint}".strip())
