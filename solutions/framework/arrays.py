@@ -64,7 +64,7 @@ def positions(a):
 
 
 def is_contiguous(a):
-    """Whether the elements lie row after row with no gaps. An axis of size 1 may have any stride."""
+    """Whether the elements lie in order, with no gaps. An axis of size 1 may have any stride."""
     # -- solution
     wanted = contiguous_strides(a.shape)
     axes = zip(a.shape, a.strides, wanted, strict=True)
@@ -85,7 +85,7 @@ def permute(a, order):
 
 
 def narrow(a, axis, start, length, step=1):
-    """A view of `length` positions along an axis: start, start + step, ... A step may be negative."""
+    """A view of `length` positions along an axis: from `start`, by `step`, which may be negative."""
     # -- solution
     shape, strides = list(a.shape), list(a.strides)
     shape[axis] = length
@@ -139,7 +139,7 @@ def expand(a, shape):
 
 
 def elementwise(function, *arrays):
-    """Broadcast one or more Arrays, and call a function, such as `np.add`, on their flat elements."""
+    """Broadcast any number of Arrays, and call a function like `np.add` on their flat elements."""
     # -- solution
     shape = ()
     for a in arrays:

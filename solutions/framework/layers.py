@@ -121,7 +121,7 @@ class Adam:
     def __init__(self, parameters, lr):
         # -- solution
         self.parameters, self.lr = list(parameters), lr
-        self.state = {p: (0, 0.0, 0.0) for p in self.parameters}
+        self.state = dict.fromkeys(self.parameters, (0, 0.0, 0.0))
         # -- end
 
     def step(self):

@@ -43,7 +43,8 @@ def _op(name: str, function: Callable[..., et.Tensor], count: int = 1) -> Callab
 
 
 def _backward(code: Code, root: Any) -> None:
-    leaves = {x: twin for x, twin in (twins := mirrored(code, root)).items() if not x.parents}
+    twins = mirrored(code, root)
+    leaves = {x: twin for x, twin in twins.items() if not x.parents}
     for x, twin in leaves.items():
         twin.grad = None if x.grad is None else ours(x.grad)
     twins[root].sum().backward()

@@ -1,0 +1,160 @@
+"""For each kernel: how it is launched on inputs of some size, what it must give, and its budget."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+GROUP, TILE, BINS, TAPS = 16, 8, 4, 5
+
+
+class Job(NamedTuple):
+    """One launch. `wanted` is how many work-items have work, and is rounded up to whole groups."""
+
+    expected: Any
+    wanted: tuple[int, ...]
+    group: tuple[int, ...]
+    inputs: tuple[Any, ...]
+    reads: int
+    """The budget of global reads."""
+    local_reads: int | None = None  # by one work-item
+    is_shared: bool = False  # whether reads must be coalesced, and spread over the work-items
+
+    @property
+    def launched(self) -> tuple[int, ...]:
+        return tuple(-(-n // size) * size for n, size in zip(self.wanted, self.group, strict=True))
+
+
+def square(x: Any) -> Job:
+    return Job(x * x, x.shape, (8,), (x,), x.size)
+
+
+def add_scaled(a: Any, b: Any, alpha: float = -0.5) -> Job:
+    return Job(a + np.float32(alpha) * b, (a.size,), (8,), (a, b, alpha, a.size), 2 * a.size)
+
+
+def relu_grad(grad: Any, x: Any) -> Job:
+    return Job(np.where(x > 0, grad, 0), (16,), (8,), (grad, x, x.size), 2 * x.size, is_shared=True)
+
+
+def add_bias(x: Any, bias: Any) -> Job:
+    return Job(x + bias, x.shape[::-1], (4, 4), (x, bias, *x.shape), 2 * x.size)
+
+
+def compact(x: Any, rows: int, columns: int, offset: int, down: int, across: int) -> Job:
+    expected = np.ndarray((rows, columns), np.float32, x, 4 * offset, (4 * down, 4 * across))
+    return Job(
+        expected, (rows * columns,), (8,), (x, rows, columns, offset, down, across), rows * columns
+    )
+
+
+def smooth(x: Any) -> Job:
+    return Job(np.convolve(x, [1, 1, 1], "same"), (GROUP,), (GROUP,), (x, x.size), x.size)
+
+
+def group_sums(x: Any) -> Job:
+    return Job(
+        np.add.reduceat(x, range(0, x.size, GROUP)), x.shape, (GROUP,), (x, x.size), x.size, 10
+    )
+
+
+def dot_product(a: Any, b: Any) -> Job:
+    return Job(np.array([a @ b]), (GROUP,), (GROUP,), (a, b, a.size), 2 * a.size, 10, True)
+
+
+def row_sums(x: Any) -> Job:
+    return Job(x.sum(1), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 10, True)
+
+
+def prefix_sum(x: Any) -> Job:
+    return Job(x.cumsum(), (GROUP,), (GROUP,), (x, x.size), x.size, 10)
+
+
+def histogram(x: Any) -> Job:
+    labels = (abs(x) * 8 % BINS).astype(np.int32)
+    counts = np.bincount(labels, minlength=BINS).astype(np.int32)
+    return Job(counts, x.shape, (32,), (labels, x.size), x.size + BINS * -(-x.size // 32))
+
+
+def transpose(x: Any) -> Job:
+    return Job(x.T, x.shape[::-1], (TILE, TILE), (x, *x.shape), x.size, is_shared=True)
+
+
+def softmax(x: Any) -> Job:
+    x = x + np.float32([0, 990, -990])[: len(x), None]
+    weights = np.exp(x - x.max(1, keepdims=True))
+    return Job(
+        weights / weights.sum(1, keepdims=True),
+        (len(x) * GROUP,),
+        (GROUP,),
+        (x, x.shape[1]),
+        x.size,
+        20,
+    )
+
+
+def conv1d(x: Any, w: Any) -> Job:
+    out = np.correlate(x, w)
+    return Job(
+        out, out.shape, (GROUP,), (x, w, x.size), -(-out.size // GROUP) * (GROUP + 2 * TAPS - 1)
+    )
+
+
+def _tiles(out: Any) -> int:
+    return math.prod(-(-n // TILE) for n in out.shape)
+
+
+def conv2d(x: Any, w: Any) -> Job:
+    out = np.tensordot(sliding_window_view(x, (3, 3)), w)
+    return Job(
+        out, out.shape[::-1], (TILE, TILE), (x, w, *x.shape), _tiles(out) * ((TILE + 2) ** 2 + 9)
+    )
+
+
+def matmul(a: Any, b: Any) -> Job:
+    out, (n, k), m = a @ b, a.shape, b.shape[1]
+    return Job(out, (m, n), (TILE, TILE), (a, b, n, k, m), _tiles(out) * 2 * TILE * k)
+
+
+# A tuple stands for random floats of that shape. The first case of each is small enough to draw.
+CASES: dict[Callable[..., Job], list[Sequence[Any]]] = {
+    square: [[(16,)], [(40,)]],
+    add_scaled: [[(13,), (13,)], [(32,), (32,), 3.0]],
+    relu_grad: [[(30,), (30,)], [(131,), (131,)]],
+    add_bias: [[(3, 6), (6,)], [(9, 5), (5,)]],
+    compact: [[(24,), 3, 4, 2, 1, 6], [(40,), 5, 3, 39, -7, -2]],
+    smooth: [[(16,)], [(11,)]],
+    group_sums: [[(27,)], [(64,)]],
+    dot_product: [[(30,), (30,)], [(5,), (5,)], [(205,), (205,)]],
+    row_sums: [[(2, 24)], [(3, 7)], [(3, 104)]],
+    prefix_sum: [[(16,)], [(11,)]],
+    histogram: [[(50,)], [(200,)]],
+    transpose: [[(8, 8)], [(11, 19)], [(16, 24)]],
+    softmax: [[(1, 10)], [(3, 16)], [(3, 5)]],
+    conv1d: [[(30,), (5,)], [(52,), (5,)], [(7,), (5,)]],
+    conv2d: [[(10, 10), (3, 3)], [(13, 21), (3, 3)]],
+    matmul: [[(8, 16), (16, 8)], [(11, 19), (19, 13)], [(3, 2), (2, 9)]],
+}
+FILES = {task.__name__: f"{number:02}-{task.__name__}.cl" for number, task in enumerate(CASES, 1)}
+
+
+def jobs(name: str) -> list[tuple[str, Job]]:
+    """The cases of a kernel, each with words for its sizes."""
+    task, random = next(x for x in CASES if x.__name__ == name), np.random.default_rng(0)
+
+    def made(given: Any) -> Any:
+        return (
+            np.float32(random.integers(-16, 17, given) / 8) if isinstance(given, tuple) else given
+        )
+
+    return [
+        (
+            f"For inputs of {' and '.join(str(x) for x in case if isinstance(x, tuple))}",
+            task(*map(made, case)),
+        )
+        for case in CASES[task]
+    ]
