@@ -85,7 +85,7 @@ def permute(a, order):
 
 
 def narrow(a, axis, start, length, step=1):
-    """A view of `length` positions along an axis: from `start`, by `step`, which may be negative."""
+    """A view of `length` positions along an axis, from `start` by `step`, which may be below 0."""
     # -- solution
     shape, strides = list(a.shape), list(a.strides)
     shape[axis] = length

@@ -1,0 +1,127 @@
+"""What takes the place of a stage that is not being checked. They keep to none of the budgets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import edutensor as et
+import edutensor.nn.functional as F
+from edutensor import Tensor
+from edutensor.projects.stages import Code
+
+
+def attention(code: Code, query: Tensor, key: Tensor, value: Tensor, allowed: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(query, key, value, allowed)
+
+
+def causal(code: Code, new: int, known: int, device: Any) -> Tensor:
+    return et.tensor(np.tri(new, known, known - new, bool), device=device)
+
+
+def self_attention(
+    code: Code, model: Any, layer: int, x: Tensor, allowed: Tensor, cache: Any = None
+) -> Any:
+    parts = code.linear(x, *model.part(f"h.{layer}.attn.c_attn")).chunk(3, -1)
+    query, *rest = (et.stack(list(part.chunk(model.heads, -1)), 1) for part in parts)
+    mixed = code.attention(query, *(rest if cache is None else cache.append(layer, *rest)), allowed)
+    return code.linear(et.cat(mixed.unbind(1), -1), *model.part(f"h.{layer}.attn.c_proj"))
+
+
+def layer_norm(code: Code, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return F.layer_norm(x, weight.shape, weight, bias)
+
+
+def gelu(code: Code, x: Tensor) -> Tensor:
+    return F.gelu(x, "tanh")
+
+
+def forward(
+    code: Code,
+    model: Any,
+    tokens: Tensor,
+    positions: Tensor,
+    allowed: Tensor,
+    cache: Any = None,
+    last_only: bool = False,
+) -> Tensor:
+    def through(x: Tensor, *names: str) -> Tensor:
+        for name in names:
+            x = (
+                layer_norm(code, x, *model.part(name))
+                if "ln_" in name
+                else code.linear(x, *model.part(name))
+            )
+            x = gelu(code, x) if name.endswith("c_fc") else x
+        return x
+
+    x = F.embedding(tokens, model.weights["wte.weight"]) + F.embedding(
+        positions, model.weights["wpe.weight"]
+    )
+    for n in range(model.layers):
+        x = x + code.self_attention(model, n, through(x, f"h.{n}.ln_1"), allowed, cache)
+        x = x + through(x, f"h.{n}.ln_2", f"h.{n}.mlp.c_fc", f"h.{n}.mlp.c_proj")
+    return F.linear(through(x[:, -1:] if last_only else x, "ln_f"), model.weights["wte.weight"])
+
+
+def chances(
+    code: Code, scores: Tensor, temperature: float = 1.0, top_k: Any = None, top_p: Any = None
+) -> Tensor:
+    rows = np.array((scores / temperature).softmax(-1).tolist())
+    for row in rows:
+        order = np.argsort(-row)
+        row[order[top_k or len(row) :]] = 0
+        if top_p is not None:
+            row[order[np.searchsorted(row[order].cumsum(), top_p * row.sum()) + 1 :]] = 0
+    return et.tensor(rows / rows.sum(1, keepdims=True), dtype=scores.dtype, device=scores.device)
+
+
+def pick(code: Code, p: Tensor, draws: Tensor) -> Tensor:
+    pairs = zip(np.cumsum(p.tolist(), 1), draws.tolist(), strict=True)
+    return et.tensor(
+        [np.searchsorted(row, x * row[-1], "right") for row, x in pairs], device=p.device
+    )
+
+
+def Cache__init(code: Code, cache: Any, model: Any, batch: int, capacity: int) -> None:
+    cache.pairs = {}
+
+
+def Cache__append(
+    code: Code, cache: Any, layer: int, key: Tensor, value: Tensor
+) -> tuple[Tensor, ...]:
+    cache.pairs.setdefault(layer, []).append((key, value))
+    return tuple(et.cat(list(parts), 2) for parts in zip(*cache.pairs[layer], strict=True))
+
+
+@et.no_grad()
+def generate(
+    code: Code, model: Any, prompt: list[int], count: int, choose: Any, stop: int | None = None
+) -> list[int]:
+    whole = list(prompt)
+    while len(whole) < len(prompt) + count and whole[len(prompt) :][-1:] != [stop]:
+        n, place = len(whole), model.device
+        scores = code.forward(
+            model,
+            et.tensor([whole], device=place),
+            et.arange(n, device=place),
+            causal(code, n, n, place),
+        )
+        whole.append(choose(scores[:, -1]).item())
+    return whole[len(prompt) :]
+
+
+def quantized(code: Code, model: Any) -> Any:
+    return model
+
+
+def generate_batch(
+    code: Code,
+    model: Any,
+    prompts: list[list[int]],
+    count: int,
+    choose: Any,
+    stop: int | None = None,
+) -> list[list[int]]:
+    return [code.generate(model, prompt, count, choose, stop) for prompt in prompts]
