@@ -7,7 +7,7 @@ the nodes run in reverse topological order: each after all the nodes that read i
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from functools import partial
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -100,6 +100,13 @@ class Walk:
                 observer.contribution(node, position, grad, self.pending[edge.slot])
         if self.release_at:
             node.release(self.release_at)
+        for edge in node.edges:  # a leaf's hooks run as soon as its sum is complete
+            if edge and edge.slot.hooks and not edge.node and self.last_users[edge.slot] is node:
+                self.collect(edge.slot)
+
+    @cached_property
+    def last_users(self) -> dict[Slot, Node]:
+        return {edge.slot: node for node in self.order for edge in node.edges if edge}
 
     def add(self, slot: Slot, grad: Tensor) -> None:
         """Add one more gradient to a slot's sum."""

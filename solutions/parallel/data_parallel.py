@@ -1,4 +1,4 @@
-"""Stages 6 to 8, and 10: each device has the whole model, and a part of the batch.
+"""Stages 6 to 8, and 12: each device has the whole model, and a part of the batch.
 
 The loss is always that of the whole batch: the mean, over all its rows, of `row_losses`. Each
 function leaves that loss's gradient in every replica's `.grad`, whatever was there before.
@@ -99,7 +99,7 @@ def overlapped_gradients(replicas, xs, ys, limit):
     # -- end
 
 
-# Stage 10: training
+# Stage 12: training
 
 
 def train(model, devices, x, y, steps, lr):

@@ -1,6 +1,6 @@
 """Stage 7: weights in 8 bits."""
 
-from transformer import Model
+from transformer import Model, causal, forward
 
 import edutensor as et
 
@@ -36,4 +36,19 @@ def quantized(model):
         if name.startswith("h.") and weight.ndim == 2:
             weights[name] = Quantized(weight)
     return Model(weights, model.heads)
+    # -- end
+
+
+def perplexity(model, text):
+    """exp of the mean of -log(probability) of each token of a list but the first, as a float.
+
+    It says how well a model predicts a text, and so what the 8 bits cost.
+    """
+    # -- solution
+    n, tokens = len(text) - 1, et.tensor(text, device=model.device)
+    positions = et.arange(n, device=model.device)
+    with et.no_grad():
+        scores = forward(model, tokens[None, :-1], positions, causal(n, n, model.device))
+    surprises = -scores[0].log_softmax(-1)[positions, tokens[1:]]
+    return surprises.mean().exp().item()
     # -- end

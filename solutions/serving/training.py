@@ -1,4 +1,4 @@
-"""Stage 9: a model of your own. Here you may use `F.cross_entropy` and `et.optim`."""
+"""Stage 11: a model of your own. Here you may use `F.cross_entropy` and `et.optim`."""
 
 from transformer import causal, forward
 

@@ -48,3 +48,12 @@ def test_only_a_retained_intermediate_keeps_its_gradient(device):
 def test_a_hook_needs_a_tracked_tensor():
     with pytest.raises(RuntimeError, match="requires_grad=True"):
         et.ones(1).register_hook(print)
+
+
+def test_a_leafs_hook_runs_once_and_before_the_layers_below_it():
+    w, x, seen = et.tensor(2.0, requires_grad=True), et.tensor(3.0, requires_grad=True), []
+    h = x * 1
+    for name, each in (("w", w), ("h", h), ("x", x)):
+        each.register_hook(lambda grad, name=name: seen.append((name, grad.item())))
+    (h * w + w * w).backward()
+    assert (seen, w.grad.item()) == ([("w", 7), ("h", 2), ("x", 2)], 7)

@@ -115,6 +115,18 @@ def conv2d(x: Any, w: Any) -> Job:
     )
 
 
+def row_argmax(x: Any) -> Job:
+    x = np.floor(x) - 3  # with ties, and nothing above 0
+    return Job(np.float32(x.argmax(1)), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 20)
+
+
+def layer_norm(x: Any) -> Job:
+    x = x + 1000  # where the mean of the squares, less the squared mean, loses its digits
+    wide = np.float64(x)
+    out = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
+    return Job(out, (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 20)
+
+
 def matmul(a: Any, b: Any) -> Job:
     out, (n, k), m = a @ b, a.shape, b.shape[1]
     return Job(out, (m, n), (TILE, TILE), (a, b, n, k, m), _tiles(out) * 2 * TILE * k)
@@ -137,6 +149,8 @@ CASES: dict[Callable[..., Job], list[Sequence[Any]]] = {
     softmax: [[(1, 10)], [(3, 16)], [(3, 5)]],
     conv1d: [[(30,), (5,)], [(52,), (5,)], [(7,), (5,)]],
     conv2d: [[(10, 10), (3, 3)], [(13, 21), (3, 3)]],
+    row_argmax: [[(1, 16)], [(9, 11)], [(9, 16)]],
+    layer_norm: [[(1, 16)], [(3, 8)], [(2, 4)]],
     matmul: [[(8, 16), (16, 8)], [(11, 19), (19, 13)], [(3, 2), (2, 9)]],
 }
 FILES = {task.__name__: f"{number:02}-{task.__name__}.cl" for number, task in enumerate(CASES, 1)}

@@ -27,12 +27,14 @@ __all__ = [
     "ring",
     "ring_sums",
     "seconds",
+    "sharded_optimizer",
     "sharing_out",
+    "split_layer",
     "star",
     "training",
 ]
 
-_stages = Stages("collectives", "data_parallel", "pipeline")
+_stages = Stages("collectives", "data_parallel", "pipeline", "sharding")
 STAGES, load = _stages.checks, _stages.load
 _COPY = "peer copy"
 
@@ -324,9 +326,88 @@ def pipeline(code: Code) -> str:
     return "Both devices work at once, and the gradients are those of the whole batch."
 
 
+@_stages.stage()
+def sharded_optimizer(code: Code) -> str:
+    """Stage 10: `ShardedMomentum`."""
+    devices, (model, _, _) = cluster(3, "probe"), problem()
+    replicas, size = (
+        ours.replicate(code, model, devices),
+        sum(p.numel() for p in model.parameters()),
+    )
+    reference, parameters = (
+        et.optim.SGD(model.parameters(), 0.1, 0.9),
+        [list(x.parameters()) for x in replicas],
+    )
+    for p in (p for table in parameters for p in table):
+        p.grad = et.randn_like(p)
+    for p, *twins in zip(model.parameters(), *parameters, strict=True):
+        p.grad = sum(twin.grad.cpu() for twin in twins)
+    before = [et.memory_stats(device).allocated for device in devices]
+    yours = code.ShardedMomentum(replicas, 0.1)
+    for turn in (1, 2):
+        _, recording = _watched(f"In step {turn}", yours.step)
+        reference.step()
+        for table, device in zip(parameters, devices, strict=True):
+            _each_has(
+                f"After step {turn}, of the parameters on {device}",
+                table,
+                [p.detach().to(device) for p in model.parameters()],
+                "Keep the velocity from step to step, and write the new weights with copy_, "
+                "under no_grad.",
+            )
+    held = max(et.memory_stats(d).allocated - n for d, n in zip(devices, before, strict=True))
+    require(
+        held <= size * 4 / 3 + 4,
+        f"The weights are right, but a device keeps {held:,} bytes for the optimizer, and a "
+        f"third of the velocity is {size * 4 // 3:,}.",
+    )
+    sent = sum(copy.nbytes for copy in tasks(recording, _COPY))
+    require(
+        sent <= 4 * size * 4,
+        f"The weights are right, but a step sends {sent:,} bytes, and an all-reduce "
+        f"{16 * size:,}. Update between its two halves.",
+    )
+    return "The same traffic as before, and a third of the optimizer's memory on each device."
+
+
+@_stages.stage()
+def split_layer(code: Code) -> str:
+    """Stage 11: `split_mlp` and `mlp_gradients`."""
+    devices, x, y = cluster(3, "probe"), et.randn(5, 4), et.randn(5, 2)
+    up, down = et.randn(4, 31, requires_grad=True), et.randn(31, 2, requires_grad=True)
+    pairs = returned("split_mlp", code.split_mlp(up, down, devices), list, "a list of pairs")
+    truths = et.autograd.grad((((x @ up).tanh() @ down - y) ** 2).sum(), [up, down])
+    cuts = list(zip(ours.bounds(code, 31, 3), devices, strict=True))
+    require(len(pairs) == 3, "split_mlp should return a pair for each device.")
+    for pair, ((a, b), device) in zip(pairs, cuts, strict=True):
+        _each_has(f"For the pair on {device}", pair, [up[:, a:b].to(device), down[a:b].to(device)])
+        require(
+            all(w.is_leaf and w.requires_grad for w in pair),
+            "Each part should be a leaf that requires a gradient: detach it first.",
+        )
+    for turn in ("first", "second"):
+        copies = [[each.to(device) for device in devices] for each in (x, y)]
+        _, recording = _watched(f"In the {turn} call", code.mlp_gradients, pairs, *copies)
+        for pair, ((a, b), device) in zip(pairs, cuts, strict=True):
+            expected = [truths[0][:, a:b].to(device), truths[1][a:b].to(device)]
+            _each_has(
+                f"In the {turn} call, of the gradients on {device}",
+                [w.grad for w in pair],
+                expected,
+                "The loss is of the sum of all the devices' shares. And clear the old gradients.",
+            )
+    sent = sum(copy.nbytes for copy in tasks(recording, _COPY))
+    require(
+        sent <= 6 * y.nbytes,
+        f"The gradients are right, but {sent:,} bytes travel, and an all-reduce of the "
+        f"predictions takes {6 * y.nbytes:,} at most.",
+    )
+    return "No hidden unit and no weight left its device."
+
+
 @_stages.stage(is_last=True)
 def training(code: Code) -> str:
-    """Stage 10: `train` on four devices gives the weights that one device would."""
+    """Stage 12: `train` on four devices gives the weights that one device would."""
     model, x, y = problem(102)
     replicas = returned(
         "train", code.train(model, cluster(4, "probe"), x, y, 5, 0.1), list, "the replicas"

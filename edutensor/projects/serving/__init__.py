@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import edutensor as et
 from edutensor import Tensor
 from edutensor.course.checking import require, tried
-from edutensor.course.comparing import contrast, returned, tensor_from
+from edutensor.course.comparing import contrast, number_from, returned, tensor_from
 from edutensor.projects.serving import stand_ins as ours
 from edutensor.projects.serving.models import STORIES, WORDS, fresh_weights, published, text
 from edutensor.projects.stages import Code, Stages, agrees
@@ -19,6 +20,7 @@ __all__ = [
     "WORDS",
     "attention",
     "batching",
+    "beams",
     "cache",
     "eight_bits",
     "fresh_weights",
@@ -27,12 +29,13 @@ __all__ = [
     "load",
     "published",
     "sampling",
+    "speculation",
     "stories",
     "text",
     "whole_model",
 ]
 
-_stages = Stages("transformer", "decoding", "quantizing", "training")
+_stages = Stages("transformer", "decoding", "quantizing", "searching", "training")
 STAGES, load = _stages.checks, _stages.load
 _DEVICE = "sim:1"
 
@@ -328,9 +331,9 @@ def generating(code: Code) -> str:
     return f"{flops:,} FLOPs, where starting afresh for each token takes {naive:,}."
 
 
-@_stages.stage(ours.quantized)
+@_stages.stage(ours.quantized, ours.perplexity)
 def eight_bits(code: Code) -> str:
-    """Stage 7: `Quantized` and `quantized`."""
+    """Stage 7: `Quantized`, `quantized` and `perplexity`."""
     weight = _random(64, 96) * et.linspace(0, 3, 96, device=_DEVICE) ** 2 + 1
     small, recording = _watched("For a weight of (64, 96)", code.Quantized, weight)
     tensors = [
@@ -366,7 +369,14 @@ def eight_bits(code: Code) -> str:
         f"times needs {peak:,} bytes at its peak, and the budget is {64 * 96 * 2:,}. "
         "Convert a few columns at a time.",
     )
-    model = _model(code)
+    model, sample = _model(code), [5, 9, 120, 33, 7]
+    agrees(
+        "The log of the perplexity",
+        math.log(number_from("perplexity", code.perplexity(model, sample))),
+        math.log(ours.perplexity(code, model, sample)),
+        "The scores at a position judge the token after it.",
+        1e-3,
+    )
     weights = returned("quantized", code.quantized(model), code.Model, "a Model").weights
     require(
         all(map(et.is_tensor, model.weights.values())),
@@ -447,9 +457,81 @@ def _whole(code: Code, n: int) -> tuple[Tensor, ...]:
     )
 
 
+@_stages.stage(ours.beam_search)
+def beams(code: Code) -> str:
+    """Stage 9: `beam_search`."""
+    model, prompt = code.Model(fresh_weights(2, 16, _DEVICE, spread=0.25, words=30), 2), [5, 9, 12]
+    for width in (1, 3, 5):
+        case = f"With {width} beam{'s' * (width > 1)}"
+        found, recording = _watched(case, code.beam_search, model, list(prompt), 4, width)
+        truth = ours.beam_search(code, model, prompt, 4, width)
+        require(
+            found == truth,
+            f"{contrast(f'{case}, the texts', found, truth)} Rank all continuations of all "
+            "beams together, by the sum of their log-probabilities.",
+        )
+        steps = sum(
+            e.kind == "kernel"
+            and e.name == "matmul"
+            and e.writes is not None
+            and e.writes.shape[-1] == 30
+            for e in recording.events
+        )
+        require(
+            steps <= 4,
+            f"{case}, the texts are right, but it calls forward {steps} times for 4 tokens. "
+            "The beams are a batch.",
+        )
+    return "The likeliest text need not start with the likeliest word."
+
+
+@_stages.stage(ours.speculate, ours.lookup)
+def speculation(code: Code) -> str:
+    """Stage 10: `speculate`."""
+    model, prompt, forward, passes = _model(code), [5, 9, 120], code.self_attention, []
+    truth = ours.generate(code, model, prompt, 11, _greedy)
+
+    def counted(own: Any, layer: int, *args: Any) -> Any:
+        passes.append(layer)
+        return forward(own, layer, *args)
+
+    for given, guesses in (
+        ([4, 7, 8, 4, 5, 6, 9, 4], [5, 6, 9]),
+        ([3, 2, 3], [2, 3, 3]),
+        ([1, 2], [2] * 3),
+    ):
+        agrees(f"lookup({given}, 3)", code.lookup(list(given), 3), guesses)
+    code.self_attention = counted
+    # A guesser that is wrong at these places, and the passes that it then takes.
+    for wrong, needed in (((), 3), ((1, 7), 4), (range(99), 11)):
+
+        def guess(text: list[int], count: int, wrong: Any = wrong) -> list[int]:
+            places = range(len(text) - len(prompt), len(text) - len(prompt) + count)
+            return [((truth + [0] * 9)[n] + (n in wrong)) % 200 for n in places]
+
+        passes.clear()
+        case = (
+            "With guesses that are "
+            f"{'always' if len(wrong) > 9 else 'twice' if wrong else 'never'} wrong"
+        )
+        with tried(case):
+            found = code.speculate(model, list(prompt), 11, guess, 3)
+        require(
+            found == truth,
+            f"{contrast(f'{case}, the text', found, truth)} The scores at a position judge "
+            "the token after it. Drop all from the first wrong guess on.",
+        )
+        require(
+            passes.count(0) <= needed,
+            f"{case}, the text is right, but takes {passes.count(0)} calls of forward, "
+            f"where {needed} will do. Each also gives the model's own next token for free.",
+        )
+    return "The same text as without guessing, in 3 passes in place of 11 if the guesses are good."
+
+
 @_stages.stage(is_last=True)
 def stories(code: Code) -> str:
-    """Stage 9: the student's model, trained and served by their own code, tells the stories."""
+    """Stage 11: the student's model, trained and served by their own code, tells the stories."""
     model = code.Model(fresh_weights(), 4)
     code.train(model, text(), lambda loss: None)
 
@@ -465,6 +547,7 @@ def stories(code: Code) -> str:
     wrong = next((story for story in told if story not in STORIES), "")
     require(
         len(right) >= 24,
-        f'{len(right)} of 30 stories are right, and 24 are asked for. One is "{wrong}". Is each target the token that follows its input, and is the mask causal?',
+        f'{len(right)} of 30 stories are right, and 24 are asked for. One is "{wrong}". '
+        "Is each target the token that follows its input, and is the mask causal?",
     )
     return f'{len(right)} of 30 stories are right, such as "{right[0]}"'

@@ -125,3 +125,42 @@ def generate_batch(
     stop: int | None = None,
 ) -> list[list[int]]:
     return [code.generate(model, prompt, count, choose, stop) for prompt in prompts]
+
+
+@et.no_grad()
+def beam_search(
+    code: Code, model: Any, prompt: list[int], count: int, width: int
+) -> list[list[int]]:
+    def surprise_of(text: tuple[int, ...]) -> Any:
+        n, place = len(text), model.device
+        inputs = (
+            et.tensor([text], device=place),
+            et.arange(n, device=place),
+            causal(code, n, n, place),
+        )
+        return (-code.forward(model, *inputs)[0, -1].log_softmax(0)).tolist()
+
+    kept = [(0.0, tuple(prompt))]
+    for _ in range(count):
+        kept = sorted(
+            (cost + x, (*text, n)) for cost, text in kept for n, x in enumerate(surprise_of(text))
+        )[:width]
+    return [list(text[len(prompt) :]) for _, text in kept]
+
+
+def speculate(
+    code: Code, model: Any, prompt: list[int], count: int, guess: Any, ahead: int
+) -> list[int]:
+    return generate(code, model, prompt, count, lambda scores: scores.argmax(-1))
+
+
+def lookup(code: Code, text: list[int], ahead: int) -> list[int]:
+    return text[-1:] * ahead
+
+
+def perplexity(code: Code, model: Any, text: list[int]) -> float:
+    n, tokens = len(text), et.tensor([text], device=model.device)
+    scores = code.forward(
+        model, tokens, et.arange(n, device=model.device), causal(code, n, n, model.device)
+    )
+    return float(F.cross_entropy(scores[0, :-1], tokens[0, 1:]).exp().item())

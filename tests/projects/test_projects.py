@@ -1,0 +1,122 @@
+"""Each project solved, blank, with typical mistakes, and with stages left out."""
+
+import importlib
+import re
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from edutensor.cli import main
+from edutensor.course.checking import Unanswered
+from edutensor.projects.handouts import NAMES, files_of
+from scripts import starters
+from tests.projects.mistakes import MISTAKES
+
+SOLUTIONS = starters.ROOT / "solutions"
+each_project = pytest.mark.parametrize("name", NAMES)
+
+
+def stages(name):
+    return {x.__name__: x for x in importlib.import_module(f"edutensor.projects.{name}").STAGES}
+
+
+def handed_out(name, folder, solved=False):
+    assert main(["projects", str(folder), "--only", name]) == 0
+    if solved:
+        shutil.copytree(SOLUTIONS / name, folder / name, dirs_exist_ok=True)
+    return folder / name
+
+
+def test_the_starters_are_the_solutions_with_150_lines_or_more_cut_out():
+    found = starters.ROOT.glob("edutensor/projects/*/starter/*")
+    assert {x: x.read_text("utf-8") for x in found} == starters.starters(), "run `make starters`"
+    package = "".join(
+        x.read_text("utf-8")
+        for x in starters.ROOT.glob("edutensor/projects/**/*.*")
+        if x.suffix != ".pyc"
+    )
+    for name in NAMES:
+        texts = [x.read_text("utf-8") for x in (SOLUTIONS / name).glob("*.*")]
+        holes = [hole[3] for text in texts for hole in starters.SOLUTION.finditer(text)]
+        assert 150 <= sum(bool(x.strip()) for hole in holes for x in hole.splitlines()) <= 300, name
+        assert [hole for hole in holes if hole.strip() in package] == []
+
+
+@each_project
+def test_every_stage_passes_solved_and_is_in_the_guide(name):
+    for stage_name, stage in stages(name).items():
+        assert "Stand-ins" not in stage(SOLUTIONS / name)
+        assert re.search(
+            rf'check\({name}\.(stage\(\\")?{stage_name}\b', files_of(name)[f"{name}.ipynb"]
+        )
+
+
+@each_project
+def test_every_stage_is_unanswered_at_first(name, tmp_path):
+    folder = handed_out(name, tmp_path)
+    for stage in stages(name).values():
+        with pytest.raises(Unanswered):
+            stage(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "right", "wrong", "words"),
+    [pytest.param(name, *x, id=f"{name}-{x[0]}") for name, each in MISTAKES.items() for x in each],
+)
+def test_a_mistake_is_named(name, stage, right, wrong, words, tmp_path):
+    folder = handed_out(name, tmp_path, solved=True)
+    files = folder.glob(f"*-{stage}.cl" if name == "kernels" else "*.py")
+    (path,) = (x for x in files if right in x.read_text("utf-8"))
+    path.write_text(path.read_text("utf-8").replace(right, wrong, 1), "utf-8")
+    with pytest.raises(AssertionError, match=words):
+        stages(name)[stage](folder)
+
+
+@pytest.mark.parametrize("name", ["framework", "serving", "parallel"])
+def test_a_stage_passes_with_every_other_stage_blank(name, tmp_path):
+    folder = handed_out(name, tmp_path)
+
+    def only(number, text):
+        def kept(hole):
+            own = re.findall(r"Stage (\d+):", text[: hole.start()])[-1] == str(number)
+            return hole[0] if own else f"{hole[1]}raise NotImplementedError\n"
+
+        return starters.SOLUTION.sub(kept, text)
+
+    for number, stage in enumerate(stages(name).values(), 1):
+        for path in (SOLUTIONS / name).glob("*.py"):
+            (folder / path.name).write_text(only(number, path.read_text("utf-8")), "utf-8")
+        said = stage(folder)
+    assert "Stand-ins did the work of stage 1, 2, 3" in said
+
+
+def test_a_students_files_are_kept_pytest_runs_and_slips_are_told(tmp_path):
+    folder = handed_out("framework", tmp_path)
+    text = (SOLUTIONS / "framework/arrays.py").read_text("utf-8")
+    (folder / "arrays.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    handed_out("framework", tmp_path)
+    command = [sys.executable, "-m", "pytest", "-q", "-x", folder]
+    said = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stdout
+    assert "1 failed, 4 passed" in said
+    assert "In `add`, put your code" in said
+    (folder / "layers.py").write_text("def f(:\n")
+    with pytest.raises(AssertionError, match=r"(?s)In layers.py.*SyntaxError.*line 1"):
+        stages("framework")["layout"](folder)
+    with pytest.raises(AssertionError, match=r"no arrays\.py"):
+        stages("framework")["layout"](tmp_path)
+
+
+@pytest.mark.slow
+@each_project
+@pytest.mark.parametrize("solved", [False, True], ids=["blank", "solved"])
+def test_the_guide_runs_to_its_end(name, solved, tmp_path):
+    folder = handed_out(name, tmp_path, solved)
+    notebook = nbformat.read(folder / f"{name}.ipynb", 4)
+    NotebookClient(notebook).execute(cwd=folder)
+    said = "".join(x.get("text", "") for cell in notebook.cells for x in cell.get("outputs", []))
+    assert said.count("✓" if solved else "○") == len(stages(name))
+    assert not solved or "Nothing to show" not in said
