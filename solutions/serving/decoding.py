@@ -30,6 +30,17 @@ def chances(scores, temperature=1.0, top_k=None, top_p=None):
     # -- end
 
 
+def discouraged(scores, texts, penalty):
+    """New scores, lower by `penalty` for each time that a word is in that row's list of tokens."""
+    # -- solution
+    counts = et.zeros_like(scores)
+    for row, text in enumerate(texts):
+        for token in text:
+            counts[row, token] += 1
+    return scores - penalty * counts
+    # -- end
+
+
 def pick(p, draws):
     """For each row of probabilities, the first word at which their running sum exceeds the draw.
 
@@ -68,6 +79,13 @@ class Cache:
         self.values[layer, :, :, start:end] = value
         self.lengths[layer] = end
         return self.keys[layer, :, :, :end], self.values[layer, :, :, :end]
+        # -- end
+
+    def truncate(self, length):
+        """Forget all but the first `length` tokens, as when a user takes back their last words."""
+        # -- solution
+        for layer, stored in enumerate(self.lengths):
+            self.lengths[layer] = min(stored, length)
         # -- end
 
 

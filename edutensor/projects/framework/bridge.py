@@ -88,5 +88,6 @@ def strided(a: Any) -> et.Tensor:
 def recorded(code: Code, root: Any) -> et.Recording:
     """A recording of your graph and of its rules at work, for `viz.graph`."""
     with et.record() as recording:
-        mirrored(code, root)[root].sum().backward()
+        twins = mirrored(code, root)
+        twins[root].sum().backward()
     return recording

@@ -218,7 +218,7 @@ def _has_the_gradients(
 
 
 def _two_steps(code: Code, function: Any, count: int, last: Any) -> tuple[list[Any], et.Recording]:
-    devices, (model, x, y) = cluster(count, "probe"), problem(4 * count + 1)
+    devices, (model, x, y) = cluster(count, "probe"), problem(200 * count + 1)
     replicas = ours.replicate(code, model, devices)
     for turn in ("first", "second"):
         case = f"On {count} device{'s' * (count > 1)}, in the {turn} call"
@@ -362,10 +362,12 @@ def sharded_optimizer(code: Code) -> str:
         f"third of the velocity is {size * 4 // 3:,}.",
     )
     sent = sum(copy.nbytes for copy in tasks(recording, _COPY))
+    vectors = [et.zeros(size, device=device) for device in devices]
+    _, halves = _watched("", lambda: code.all_gather(code.reduce_scatter(vectors)))
     require(
-        sent <= 4 * size * 4,
-        f"The weights are right, but a step sends {sent:,} bytes, and an all-reduce "
-        f"{16 * size:,}. Update between its two halves.",
+        sent <= sum(copy.nbytes for copy in tasks(halves, _COPY)),
+        "The weights are right, but a step sends more than one reduce_scatter and one "
+        "all_gather. Update between those two.",
     )
     return "The same traffic as before, and a third of the optimizer's memory on each device."
 

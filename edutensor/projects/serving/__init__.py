@@ -196,9 +196,9 @@ def whole_model(code: Code) -> str:
     return "That is all of GPT-2."
 
 
-@_stages.stage(ours.chances, ours.pick)
+@_stages.stage(ours.chances, ours.discouraged, ours.pick)
 def sampling(code: Code) -> str:
-    """Stage 4: `chances` and `pick`."""
+    """Stage 4: `chances`, `discouraged` and `pick`."""
     scores = et.tensor(
         [[0.1, 0.4, 0.05, 0.25, 0.2], [0.02, 0.03, 0.8, 0.09, 0.06]], device=_DEVICE
     ).log()
@@ -210,6 +210,18 @@ def sampling(code: Code) -> str:
     ]
     for options, hint in cases:
         _like_ours(code, "chances", f"With {options}", scores, hint=hint, **options)
+    before = scores.clone()
+    _like_ours(
+        code,
+        "discouraged",
+        "For the texts [1, 3, 1] and []",
+        before,
+        [[1, 3, 1], []],
+        0.5,
+        hint=(
+            "A word that occurs twice loses twice, and the scores that are given stay as they are."
+        ),
+    )
     p = et.tensor([[0, 0.25, 0, 0.75]] * 4, device=_DEVICE)
     found = _like_ours(
         code,
@@ -229,7 +241,7 @@ def cache(code: Code) -> str:
     model, keys, values = _model(code), _random(2, 3, 2, 6, 8), _random(2, 3, 2, 6, 8)
     kept, recording = _watched("For a batch of 3 and a capacity of 6", code.Cache, model, 3, 6)
     held, budget = (
-        sum(x.nbytes for x in recording.log.storages if x.died is None),
+        sum(x.nbytes for x in recording.log.storages if x.born is not None and x.died is None),
         2 * keys.numel() * 4,
     )
     require(
@@ -264,6 +276,15 @@ def cache(code: Code) -> str:
                 f"{case}, append allocates {fresh:,} bytes. `cat` copies the whole past for "
                 "each token: write into a slice, and return a slice.",
             )
+    kept.truncate(2)
+    for layer in (0, 1):
+        with tried("After truncate(2)"):
+            found, _ = kept.append(layer, keys[layer, :, :, :4], values[layer, :, :, :4])
+        agrees(
+            "After truncate(2) and four more, the keys",
+            found,
+            keys[layer][:, :, [0, 1, 0, 1, 2, 3]],
+        )
     try:
         kept.append(0, keys[0, :, :, :1], values[0, :, :, :1])
     except ValueError:

@@ -77,6 +77,11 @@ def chances(
     return et.tensor(rows / rows.sum(1, keepdims=True), dtype=scores.dtype, device=scores.device)
 
 
+def discouraged(code: Code, scores: Tensor, texts: list[list[int]], penalty: float) -> Tensor:
+    tallies = [np.bincount(np.array(text, int), minlength=scores.shape[1]) for text in texts]
+    return scores - np.float32(tallies) * penalty
+
+
 def pick(code: Code, p: Tensor, draws: Tensor) -> Tensor:
     pairs = zip(np.cumsum(p.tolist(), 1), draws.tolist(), strict=True)
     return et.tensor(

@@ -4,7 +4,7 @@ Simulated time and measured time have nothing to do with each other, so each has
 the simulated one, the host does nothing but launch and wait.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from typing import Any, NamedTuple
 
 from edutensor.recording.log import Activity, Log
@@ -61,9 +61,13 @@ def bars_of(log: Log) -> list[Bar]:
 
 
 def _launch(work: Activity, issues: list[float], index: int) -> Bar:
-    """The host is busy launching until it asks for the next thing, or the work begins."""
+    """The host launches until it asks for the next thing. The last is as long as the one before."""
     at = bisect_right(issues, work.issued)
-    end = min(work.start, issues[at]) if at < len(issues) else work.start
+    earlier = bisect_left(issues, work.issued) - 1
+    if at < len(issues):
+        end = min(work.start, issues[at])
+    else:
+        end = min(work.start, 2 * work.issued - issues[earlier]) if earlier >= 0 else work.start
     return Bar(True, HOST, "launch", work.name, work.issued, max(end, work.issued), index)
 
 

@@ -60,7 +60,9 @@ class SimQueue(Queue):
 
     def __init__(self, costs: CostModel) -> None:
         self.costs = costs
-        self._busy_until = self._sending_until = self._receiving_until = 0.0
+        self._busy_until = 0.0
+        self._sends: list[tuple[float, float]] = []  # when its wires to other devices are in use
+        self._arrivals: list[tuple[float, float]] = []
         self._deliveries: deque[Callable[[], None]] = deque()
 
     def submit(self, name: str, seconds: float, after: float = 0.0) -> float:
@@ -81,11 +83,17 @@ class SimQueue(Queue):
         if watched():
             issued = _Host.now
             _Host.now += _ticks(self.costs.launch_seconds)
-            is_free = max(sender._sending_until, self._receiving_until)
-            start = max(_Host.now, sender._busy_until, after, is_free)
-            sender._sending_until = self._receiving_until = start + _ticks(seconds)
-            self._report("run", "peer copy", Span(issued, start, self._receiving_until))
-        return self._receiving_until
+            start, length = max(_Host.now, sender._busy_until, after), _ticks(seconds)
+            for begins, ends in sorted(
+                [*sender._sends, *self._arrivals]
+            ):  # the first gap that fits
+                if begins < start + length and start < ends:
+                    start = ends
+            for booked in (sender._sends, self._arrivals):
+                booked[:] = [*(x for x in booked if x[1] > _Host.now), (start, start + length)]
+            self._report("run", "peer copy", Span(issued, start, start + length))
+            return start + length
+        return 0.0
 
     def wait(self, name: str, until: float) -> None:
         """Keep the host waiting until the time that `submit` returned."""
@@ -112,7 +120,10 @@ class SimQueue(Queue):
     def synchronize(self) -> None:
         for deliver in list(self._deliveries):
             deliver()
-        self.wait("synchronize", max(self._busy_until, self._sending_until, self._receiving_until))
+        self.wait(
+            "synchronize",
+            max([self._busy_until, *(end for _, end in self._sends + self._arrivals)]),
+        )
 
     def _report(self, kind: Literal["run", "wait"], name: str, span: Span) -> None:
         def finish() -> Span:
