@@ -36,6 +36,22 @@ def gradients(replicas, xs, ys, all_reduce):
     # -- end
 
 
+def statistics(xs, all_reduce):
+    """For batch norm: on each device the pair (mean, variance) of each column, over all the rows.
+
+    The variance is the mean of the squared deviations. Call `all_reduce` twice.
+    """
+    # -- solution
+    rows = sum(len(x) for x in xs)
+    means = [total / rows for total in all_reduce([x.sum(0) for x in xs])]
+    squares = []
+    for x, mean in zip(xs, means, strict=True):
+        squares.append(((x - mean) ** 2).sum(0))
+    variances = [total / rows for total in all_reduce(squares)]
+    return list(zip(means, variances, strict=True))
+    # -- end
+
+
 # Stage 7: buckets
 
 

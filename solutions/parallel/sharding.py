@@ -8,6 +8,21 @@ import edutensor as et
 # Stage 10: a sharded optimizer
 
 
+def clipped(parts, limit):
+    """The parts of one vector, each on its device, scaled alike to a norm of `limit` at most.
+
+    Only one number from each device may travel, by `star_all_reduce`.
+    """
+    # -- solution
+    squares = [(part * part).sum().reshape(1) for part in parts]
+    scaled = []
+    for part, total in zip(parts, collectives.star_all_reduce(squares), strict=True):
+        factor = (limit / total.sqrt()).clamp(max=1)
+        scaled.append(part * factor)
+    return scaled
+    # -- end
+
+
 class ShardedMomentum:
     """SGD with momentum for replicas, where device i keeps the velocity of part i alone.
 

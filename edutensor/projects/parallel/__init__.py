@@ -236,7 +236,7 @@ def _two_steps(code: Code, function: Any, count: int, last: Any) -> tuple[list[A
 
 @_stages.stage(ours.gradients)
 def data_parallelism(code: Code) -> str:
-    """Stage 6: `gradients`."""
+    """Stage 6: `gradients` and `statistics`."""
     calls = []
 
     def all_reduce(vectors: Sequence[Tensor]) -> list[Tensor]:
@@ -250,6 +250,18 @@ def data_parallelism(code: Code) -> str:
         "The gradients are right, but `all_reduce` should be called once, with a vector for "
         "each device.",
     )
+    devices, x = cluster(3, "probe"), et.randn(10, 4)
+    pairs, _ = _watched("In statistics", code.statistics, ours.shard(code, x, devices), all_reduce)
+    for number, (name, truth) in enumerate(
+        (("means", x.mean(0)), ("variances", x.var(0, correction=0)))
+    ):
+        found = [pair[number] for pair in returned("statistics", pairs, list, "a list of pairs")]
+        _each_has(
+            f"For 10 rows on 3 devices, of the {name}",
+            found,
+            [truth.to(each) for each in devices],
+            "Deviations are from the whole batch's mean, and every row counts the same.",
+        )
     return "Each replica has the gradient that one device would get from the whole batch."
 
 
@@ -328,7 +340,21 @@ def pipeline(code: Code) -> str:
 
 @_stages.stage()
 def sharded_optimizer(code: Code) -> str:
-    """Stage 10: `ShardedMomentum`."""
+    """Stage 10: `clipped` and `ShardedMomentum`."""
+    parts = [et.full((3,), 2.0, device=device) for device in cluster(3, "probe")]
+    for limit in (3, 10):
+        case = f"For a vector of norm 6 and a limit of {limit}"
+        found, recording = _watched(case, code.clipped, list(parts), limit)
+        _each_has(
+            case,
+            found,
+            [part * min(1, limit / 6) for part in parts],
+            "Squares add up, and norms do not. A short vector stays as it is.",
+        )
+        require(
+            all(x.nbytes == 4 for x in tasks(recording, _COPY)),
+            f"{case}, more than single numbers travel.",
+        )
     devices, (model, _, _) = cluster(3, "probe"), problem()
     replicas, size = (
         ours.replicate(code, model, devices),
