@@ -27,6 +27,8 @@ _COMMANDS = {
     "lab": _Command("open the lessons in JupyterLab", "lessons", "add_lab_arguments", "run_lab"),
     "lessons": _Command("write the lessons into a folder", "lessons"),
     "projects": _Command("write the projects into a folder, one folder for each", "projects"),
+    "site": _Command("build the course as a static site that runs in a browser", "site"),
+    "grade": _Command("mark a folder of submissions", "grade"),
     "demo": _Command("train the digits classifier on each device", "demo"),
     "run": _Command("run a PyTorch program on edutensor, as it is", "run"),
     "doctor": _Command("list the plugins and devices, and say why any is unavailable", "doctor"),

@@ -12,7 +12,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from edutensor.course.sources import lessons
+from edutensor.course import material
 from edutensor.saving import replace_file
 
 
@@ -23,10 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write the staff's copies, with the exercises solved, as *-solutions.ipynb",
     )
+    material.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    _write(args.folder.expanduser(), solutions=args.solutions)
+    _write(args.folder.expanduser(), material.chosen(args.only, args.own), solutions=args.solutions)
     return 0
 
 
@@ -47,11 +48,12 @@ def add_lab_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--port", type=_port, help="the port for JupyterLab to try first")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    material.add_arguments(parser)
 
 
 def run_lab(args: argparse.Namespace) -> int:
     folder = args.folder.expanduser()
-    fresh = _write(folder, solutions=False)
+    fresh = _write(folder, material.chosen(args.only, args.own), solutions=False)
     if find_spec("jupyterlab") is None:
         raise FileNotFoundError(
             f"the lessons are in {folder}, but JupyterLab is not installed to open them. Run\n"
@@ -74,13 +76,16 @@ def run_lab(args: argparse.Namespace) -> int:
     return 0
 
 
-def _write(folder: Path, *, solutions: bool) -> list[Path]:
+def _write(folder: Path, chosen: material.Material, *, solutions: bool) -> list[Path]:
     """Write each notebook that the folder lacks, and return the paths of those."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file, so it cannot hold lessons. Name a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     fresh, kept = [], 0
-    for lesson in lessons():
+    for name, source in chosen.files.items():
+        if not os.path.lexists(folder / name):
+            replace_file(folder / name, source.read_bytes())
+    for lesson in chosen.lessons:
         path = folder / lesson.filename
         if solutions:
             path = path.with_stem(f"{path.stem}-solutions")

@@ -4,6 +4,6 @@ Each lesson is one Markdown file in `lessons/`, from which its notebooks are mad
 of checks, `lesson01` to `lesson13`. A check is a plain function that raises `AssertionError`.
 """
 
-from edutensor.course.checking import attempt, check, solved
+from edutensor.course.checking import Unanswered, attempt, check, exercise, require, solved
 
-__all__ = ["attempt", "check", "solved"]
+__all__ = ["Unanswered", "attempt", "check", "exercise", "require", "solved"]

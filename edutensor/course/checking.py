@@ -6,6 +6,7 @@ is called through `check`, which prints the verdict instead, so "Run All" runs a
 
 import functools
 import inspect
+import os
 import sys
 import textwrap
 import traceback
@@ -135,19 +136,22 @@ def attempt() -> Iterator[None]:
 
 
 def check(judge: Callable[_Answer, str], /, *args: _Answer.args, **kwargs: _Answer.kwargs) -> None:
-    """Call a check on an answer and print its verdict, without raising."""
+    """Call a check on an answer and print its verdict. It raises only while nbgrader is marking."""
     try:
-        print(_wrapped(f"✓ Right. {judge(*args, **kwargs)}"))
-    except Unanswered as blank:
-        print(_wrapped(f"○ Not answered yet. {blank}"))
+        print(_wrapped(f"✓ Right. {exercise(judge)(*args, **kwargs) or ''}".rstrip()))
     except AssertionError as mistake:
-        print(_wrapped(f"✗ Not yet. {mistake}"), file=sys.stderr)
+        if os.environ.get("NBGRADER_EXECUTION"):
+            raise
+        if isinstance(mistake, Unanswered):
+            print(_wrapped(f"○ Not answered yet. {mistake}"))
+        else:
+            print(_wrapped(f"✗ Not yet. {mistake}"), file=sys.stderr)
 
 
 def solved(judge: Callable[_Answer, str], /, *args: _Answer.args, **kwargs: _Answer.kwargs) -> bool:
     """Whether an answer passes a check, for a cell that builds on an exercise."""
     try:
-        judge(*args, **kwargs)
+        exercise(judge)(*args, **kwargs)
     except AssertionError:
         return False
     return True

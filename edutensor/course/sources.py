@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edutensor.course import check_cells
+
 __all__ = ["Cell", "Hole", "Lesson", "lessons"]
 
 _CODE = re.compile(r"^```python(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
@@ -80,7 +82,7 @@ class Lesson:
 
     def cells(self) -> list[Cell]:
         """Read the source."""
-        text, *rest = _CODE.split(self.path.read_text("utf-8"))
+        text, *rest = _CODE.split(self.path.read_text("utf-8-sig"))
         try:
             cells = list(_prose_cells(text))
             for words, text, prose in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
@@ -91,22 +93,38 @@ class Lesson:
 
     def notebook(self, *, solutions: bool) -> dict[str, Any]:
         """The students' copy or the staff's, without outputs, ready to be written as JSON."""
-        cells = []
-        for index, cell in enumerate(self.cells()):
+        sources = self.cells()
+        imports = check_cells.imports_in(
+            x.text(solutions=True) for x in sources if x.kind == "code"
+        )
+        cells, exercises = [], 0
+        for index, cell in enumerate(sources):
             tags = [tag for word in cell.words for tag in _TAGS[word]]
-            unrun: dict[str, Any] = {"execution_count": None, "outputs": []}
-            cells.append(
-                {
-                    "cell_type": cell.kind,
-                    "id": f"cell-{index}",
-                    "metadata": {"tags": tags} if tags else {},
-                    "source": cell.text(solutions=solutions).splitlines(keepends=True),
-                    **(unrun if cell.kind == "code" else {}),
-                }
-            )
+            text = cell.text(solutions=solutions)
+            if "exercise" in tags:
+                exercises += 1
+                answer, check = check_cells.split(text, imports)
+                if answer:
+                    others = [tag for tag in tags if tag != "exercise"]
+                    cells.append(
+                        _as_json("code", f"cell-{index}", answer, others, "answer", exercises)
+                    )
+                cells.append(
+                    _as_json("code", f"check-{exercises}", check, tags, "check", exercises)
+                )
+            else:
+                role = "setup" * ("setup" in cell.words)
+                cells.append(_as_json(cell.kind, f"cell-{index}", text, tags, role, index))
         kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
         metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
         return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+
+
+def _as_json(kind: str, name: str, text: str, tags: list[str], role: str, number: int) -> Any:
+    metadata: dict[str, Any] = {"nbgrader": check_cells.for_nbgrader(role, number)} if role else {}
+    metadata |= {"tags": tags} if tags else {}
+    cell = {"cell_type": kind, "id": name, "metadata": metadata, "source": text.splitlines(True)}
+    return cell | ({"execution_count": None, "outputs": []} if kind == "code" else {})
 
 
 def lessons() -> list[Lesson]:

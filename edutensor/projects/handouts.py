@@ -29,6 +29,10 @@ def guide_of(name: str) -> Lesson:
     return Lesson(Path(__file__).parent / name / f"{name}.md")
 
 
+def is_guide(lesson: Lesson) -> bool:
+    return lesson in map(guide_of, NAMES)
+
+
 def starters_of(name: str) -> dict[str, str]:
     paths = sorted((Path(__file__).parent / name / "starter").glob("*.in"))
     return {path.stem: path.read_text("utf-8") for path in paths}
