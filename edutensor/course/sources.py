@@ -76,6 +76,12 @@ class Lesson:
         return int(self.path.name[:2])
 
     @property
+    def title(self) -> str:
+        """Its first heading, or else its file's name."""
+        found = re.match(r"\s*# (.*)", self.path.read_text("utf-8-sig"))
+        return found[1].strip() if found else self.path.stem
+
+    @property
     def filename(self) -> str:
         """The name of its notebooks."""
         return f"{self.path.stem}.ipynb"

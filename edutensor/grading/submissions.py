@@ -77,9 +77,7 @@ class Finder:
         self._projects = {
             x: set(handouts.starters_of(x.path.stem)) for x in lessons if handouts.is_guide(x)
         }
-        self._titles = {
-            x.cells()[0].text(solutions=False).partition("\n")[0].strip(): x for x in lessons
-        }
+        self._titles = {f"# {lesson.title}": lesson for lesson in lessons}
         self._lessons = lessons
 
     def in_class(self, path: Path) -> Iterator[Submission | Unmarked]:

@@ -121,7 +121,7 @@ def test_every_file_is_marked_or_listed_and_a_second_run_resumes(tmp_path, monke
     save(folder / "zoë" / "01-one-line.ipynb", notebook(False))
     save(folder / "zoë" / "01-one-line (1).ipynb", notebook())
     save(folder / "zoë" / ".ipynb_checkpoints" / "old.ipynb", notebook(False))
-    save(folder / "old" / "a.ipynb", of_the_first_release("01-one-line.ipynb"))
+    save(folder / "old" / "a.ipynb", of_the_first_release("01-one-line"))
     save(folder / "lost" / "other.ipynb", with_cells(notebook(), [code("1")]))
     (folder / "lost" / "essay.pdf").write_bytes(b"%PDF\xff")
     (folder / "lost" / "cut.ipynb").write_text(json.dumps(notebook())[:999])
