@@ -10,6 +10,8 @@ import re
 from collections import ChainMap
 from typing import Any, NamedTuple
 
+from pycparser import c_ast
+
 from edutensor.workitems.errors import KernelError, quoted
 from edutensor.workitems.numbers import CONSTANTS, FLOAT_FUNCTIONS, INTEGERS, RANKS, converted
 
@@ -36,6 +38,7 @@ class Name(NamedTuple):
     value: Value
     is_const: bool
     may_be_unset: bool
+    is_shared: bool = False  # a __local number, which is kept as an array of one
 
 
 class Expressions:
@@ -43,6 +46,7 @@ class Expressions:
         self.source = source
         self.names: ChainMap[str, Name] = ChainMap()
         self.functions: dict[str, tuple[Value, list[Any]]] = {}
+        self.waiting: set[str] = set()  # the functions that may reach a barrier
         self.sites: list[tuple[int, str]] = []  # each place that can fault: its line, and a name
         self._count = 0
         self._done: dict[int, tuple[Any, Value]] = {}
@@ -66,7 +70,7 @@ class Expressions:
 
     def type_of(self, node: Any) -> Any:
         kind = type(node).__name__
-        if kind == "PtrDecl" and type(node.type).__name__ == "TypeDecl":
+        if kind in ("PtrDecl", "ArrayDecl") and type(node.type).__name__ == "TypeDecl":
             words = node.type.quals
             space = (
                 "global" if "_Atomic" in words else "local" if "volatile" in words else "private"
@@ -130,10 +134,20 @@ class Expressions:
                 f"`{node.name}` is not declared here. A variable starts with its type, as "
                 "in `int i = 0;`.",
             )
-        (code, kind), _, may_be_unset = self.names[node.name]
+        if self.names[node.name].is_shared:
+            return self.value(self._as_element(node))
+        (code, kind), _, may_be_unset, _ = self.names[node.name]
         return Value(
             f"item.known({code}, {self.site(node, node.name)})" if may_be_unset else code, kind
         )
+
+    def _as_element(self, node: Any) -> Any:
+        if not isinstance(node, c_ast.ID) or not getattr(
+            self.names.get(node.name), "is_shared", False
+        ):
+            return node
+        array = c_ast.ID(f"{node.name}[]", node.coord)
+        return c_ast.ArrayRef(array, c_ast.Constant("int", "0", node.coord), node.coord)
 
     def _Cast(self, node: Any) -> Value:
         kind = self.type_of(node.to_type.type)
@@ -191,12 +205,14 @@ class Expressions:
 
     def _UnaryOp(self, node: Any) -> Value:
         if node.op[-2:] in ("++", "--"):
-            one = type("Constant", (), {"value": "1", "type": "int", "coord": node.coord})()
+            one = c_ast.Constant("int", "1", node.coord)
             return self._store(node, node.expr, node.op[-1], one, gives_old=node.op[0] == "p")
         if node.op == "*":
+            if isinstance(node.expr, c_ast.Constant):
+                raise self.error(node, "C has no **. Write x * x, or pow(x, y).")
             return self._ArrayRef(node)
-        if node.op == "&" and hasattr(node.expr, "subscript"):
-            return self._address(node.expr)
+        if node.op == "&" and hasattr(element := self._as_element(node.expr), "subscript"):
+            return self._address(element)
         if node.op not in ("-", "+", "~", "!"):
             raise self.outside(node, "The address of a variable" if node.op == "&" else node.op)
         code, kind = self.number(node.expr, node.op == "~")
@@ -236,6 +252,7 @@ class Expressions:
         return self._store(node, node.lvalue, node.op[:-1], node.rvalue)
 
     def _store(self, node: Any, target: Any, op: str, given: Any, gives_old: bool = False) -> Value:
+        target = self._as_element(target)
         old, place = self.value(target), self.fresh()
         if is_variable := type(target).__name__ == "ID" and target.name in self.names:
             is_const = self.names[target.name].is_const
@@ -275,7 +292,11 @@ class Expressions:
         if name in self.functions:
             (code, kind), parameters = self.functions[name]
             expect(len(parameters))
-            return Value(f"{code}({', '.join(['item', *map(self.to, args, parameters)])})", kind)
+            call = f"{code}({', '.join(['item', *map(self.to, args, parameters)])})"
+            return Value(f"(yield from {call})" if code in self.waiting else call, kind)
+        if name == "select":
+            expect(3)
+            return self.value(c_ast.TernaryOp(args[2], args[1], args[0], node.coord))
         if name[:4] == "get_" and name[4:] in _WHO.split():
             expect(1)
             return Value(f"item.{name[4:]}[min({self.to(args[0], 'uint')}, 3)]", "ulong")
@@ -298,9 +319,9 @@ class Expressions:
         counts = {"min": 2, "max": 2, "clamp": 3, "abs": 1, "isnan": 1, "isinf": 1}
         if name not in counts and name not in FLOAT_FUNCTIONS:
             hint = (
-                " It stands alone, in the kernel itself."
+                " It is a statement by itself."
                 if name == "barrier"
-                else " Define a function above its use."
+                else " Your own go above their use."
             )
             hint = f" OpenCL's is {name[:-1]}." if name[:-1] in FLOAT_FUNCTIONS else hint
             raise self.error(node, f"the stepper has no function `{name}` here.{hint}")

@@ -149,7 +149,11 @@ class WorkItem:
                 "unwritten",
                 access,
                 "which nothing has written yet."
-                + " Is a barrier missing?" * (memory.space == "local"),
+                + (
+                    " Local memory does not start as zeros. If another work-item is to write "
+                    "it, a barrier must come between."
+                )
+                * (memory.space == "local"),
             )
         if memory.space != "private":
             seen = memory.reads.setdefault(place, [access, access])

@@ -70,7 +70,7 @@ def _quotient(a: int, b: int) -> int:
 _SAME = "exp exp2 log log2 log10 log1p sqrt sin cos tan tanh fabs floor ceil trunc fmax fmin fmod"
 FLOAT_FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
     **{name: (getattr(np, name).nin, _quiet(getattr(np, name))) for name in _SAME.split()},
-    "pow": (2, _quiet(np.power)),
+    **dict.fromkeys(("pow", "pown", "powr"), (2, _quiet(np.power))),
     "rsqrt": (1, _quiet(lambda x: 1 / np.sqrt(x))),
     "round": (1, _quiet(lambda x: np.trunc(x + np.copysign(0.5, x)))),
     "erf": (1, math.erf),

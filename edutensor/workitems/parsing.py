@@ -7,6 +7,7 @@ three have no other use in the subset, and every line keeps its number.
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any
 
 from pycparser import c_parser
@@ -32,6 +33,7 @@ _CUDA = {
     "__shared__": "__local",
     "__syncthreads": "barrier(CLK_LOCAL_MEM_FENCE)",
 }
+_CALL = re.compile(r"\b(\w+)\s*\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
 _LONGEST = 50_000
 
 
@@ -45,6 +47,7 @@ def parse(source: str) -> Any:
 
 def _plain_c(source: str) -> list[str]:
     macros: dict[str, str] = {}
+    templates: dict[str, tuple[list[str], str]] = {}
     lines, room = [], _LONGEST
     for number, line in enumerate(
         _COMMENT.sub(lambda m: re.sub(r".", " ", m[0]), source).split("\n"), 1
@@ -60,20 +63,41 @@ def _plain_c(source: str) -> list[str]:
                 raise refuse(f"{word} is outside the C that the stepper runs.")
             return macros.get(word, _WORDS.get(word, word)).ljust(len(word))
 
-        if defined := re.fullmatch(r"\s*#\s*define\s+(\w+)(?:\s+(.*?))?\s*", line):
+        if templates and not line.lstrip().startswith("#"):
+            line = _CALL.sub(partial(_expanded, templates), line)
+        if defined := re.fullmatch(r"\s*#\s*define\s+(\w+)\(([\w\s,]*)\)(.*)", line):
+            body = _CALL.sub(partial(_expanded, templates), defined[3])
+            templates[defined[1]], line = (re.findall(r"\w+", defined[2]), body), ""
+        elif defined := re.fullmatch(r"\s*#\s*define\s+(\w+)(?:\s+(.*?))?\s*", line):
             macros[defined[1]] = _TOKEN.sub(swapped, defined[2] or "")
             line, room = "", room - len(macros[defined[1]])
         elif re.match(r"\s*#\s*pragma", line):
             line = ""
         elif line.lstrip().startswith("#"):
             raise refuse(
-                "of the preprocessor, the stepper has only `#define NAME value`. A comment "
-                "starts with //."
+                "of the preprocessor, the stepper has only `#define`. A comment starts with //."
             )
         lines.append(_TOKEN.sub(swapped, line.rstrip()))
         if (room := room - len(lines[-1])) < 0:
             raise KernelError(f"This source is too long to step: over {_LONGEST:,} characters.")
     return lines
+
+
+def _expanded(templates: dict[str, tuple[list[str], str]], call: re.Match[str]) -> str:
+    """A call of a macro that has arguments, as its text. Any other call stays, with its inside done."""
+    inside = _CALL.sub(partial(_expanded, templates), call[2])
+    names, body = templates.get(call[1], ([], ""))
+    arguments, depth = [""], 0
+    for sign in inside:
+        depth += (sign in "([") - (sign in ")]")
+        if sign == "," and not depth:
+            arguments.append("")
+        else:
+            arguments[-1] += sign
+    if len(arguments) != len(names):
+        return call[0][: call.start(2) - call.start()] + inside + ")"
+    given = dict(zip(names, arguments, strict=True))
+    return _TOKEN.sub(lambda word: given.get(word[0], word[0]), body)[:_LONGEST]
 
 
 def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+from pycparser import c_ast
 
 from edutensor.workitems.errors import KernelError
 from edutensor.workitems.expressions import Expressions, Name, Pointer, Value
@@ -90,6 +94,7 @@ class _Translator(Expressions):
         if is_kernel:
             body += ["return", "yield"]
         else:
+            self.waiting.update([code] * any(re.search(r"yield (from|\d)", x) for x in body))
             self.functions[node.decl.name] = Value(code, returns), [kind for _, kind in parameters]
             body += [f"item.known(None, {self.site(node, f'the result of {node.decl.name}')})"] * (
                 returns != "void"
@@ -121,11 +126,7 @@ class _Translator(Expressions):
                     node, f"{kind.lower()} belongs in a loop. To end a work-item, write return."
                 )
             return [kind.lower()]
-        if (
-            kind == "FuncCall"
-            and getattr(node.name, "name", "") == "barrier"
-            and self._returns is None
-        ):
+        if kind == "FuncCall" and getattr(node.name, "name", "") == "barrier":
             if not node.args:
                 raise self.error(node, "write barrier(CLK_LOCAL_MEM_FENCE).")
             return [f"yield {self.site(node)}, {self.number(node.args, True).code}"]
@@ -154,7 +155,11 @@ class _Translator(Expressions):
         is_local = "volatile" in node.quals and not isinstance(kind, Pointer)
         if not rows:
             if is_local:
-                raise self.outside(node, f"A __local that is no array, unlike {node.name}[1],")
+                array = copy.copy(node)
+                array.name = f"{node.name}[]"
+                array.type = c_ast.ArrayDecl(node.type, c_ast.Constant("int", "1"), [], node.coord)
+                self.names[node.name] = Name(Value("", kind), False, False, is_shared=True)
+                return self._Decl(array)
             first = self.to(node.init, kind) if node.init else "None"
             return [f"{self._declare(node, kind, not node.init)} = {first}"]
         if not 0 < math.prod(rows) <= MOST_ELEMENTS or min(rows) < 1:
@@ -171,7 +176,7 @@ class _Translator(Expressions):
         code = self._declare(node, Pointer(kind, space, False, tuple(rows)), False)
         return [
             f"{code} = item.array({space!r}, {kind!r}, {tuple(rows)}, {listed}, "
-            f"{self.site(node, node.name)})"
+            f"{self.site(node, node.name.removesuffix('[]'))})"
         ]
 
     def _size(self, node: Any) -> int:

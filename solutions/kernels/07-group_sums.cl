@@ -1,6 +1,6 @@
 // out[g] = the sum of the GROUP elements of x that belong to group g. The last group may
 // have fewer, as x has n.
-// Budget: n global reads, and at most 10 local reads by one work-item.
+// Budget: n global reads, and at most 8 local reads by one work-item between two barriers.
 #define GROUP 16
 __kernel void group_sums(__global float *out, __global const float *x, int n) {
     // -- solution

@@ -1,6 +1,6 @@
 // out[r] = the sum of row r of x. There is one group for each row.
-// Budget: one global read for each element, coalesced and shared equally, and at most 10
-// local reads by one work-item.
+// Budget: one global read for each element, coalesced and shared equally, and at most 8
+// local reads by one work-item between two barriers.
 #define GROUP 16
 __kernel void row_sums(__global float *out, __global const float *x, int columns) {
     // -- solution

@@ -1,5 +1,5 @@
 // out[i] = x[0] + ... + x[i], for i below n. There is one group, and n is GROUP at most.
-// Budget: n global reads, and at most 10 local reads by one work-item.
+// Budget: n global reads, and at most 8 local reads by one work-item between two barriers.
 #define GROUP 16
 __kernel void prefix_sum(__global float *out, __global const float *x, int n) {
     // -- solution

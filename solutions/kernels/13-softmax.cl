@@ -1,6 +1,7 @@
 // Each row of out is the softmax of that row of x. There is one group for each row, and
 // columns is GROUP at most. A score may be as large as 1000, or as small as -1000.
-// Budget: one global read for each element, and at most 20 local reads by one work-item.
+// Budget: one global read for each element, and at most 8 local reads by one work-item
+// between two barriers.
 #define GROUP 16
 __kernel void softmax(__global float *out, __global const float *x, int columns) {
     // -- solution

@@ -1,6 +1,7 @@
 // out[r] = the column of row r's largest element, or of the first of equal ones, as a float.
 // There is one group for each row, and columns is GROUP at most.
-// Budget: one global read for each element, and at most 20 local reads by one work-item.
+// Budget: one global read for each element, and at most 8 local reads by one work-item
+// between two barriers.
 #define GROUP 16
 __kernel void row_argmax(__global float *out, __global const float *x, int columns) {
     // -- solution

@@ -1,6 +1,7 @@
 // Each row of out is (x - mean) / sqrt(variance + 1e-5f), where the variance is the mean of the
 // squared deviations in that row. There is one group for each row, and columns is GROUP at most.
-// Budget: one global read for each element, and at most 20 local reads by one work-item.
+// Budget: one global read for each element, and at most 8 local reads by one work-item
+// between two barriers.
 #define GROUP 16
 __kernel void layer_norm(__global float *out, __global const float *x, int columns) {
     // -- solution

@@ -68,9 +68,10 @@ def test_a_fault_names_its_line_work_item_and_index(body, words):
         ("if (i) {", "never closed"),
         ("float4 v;", "float4 is outside"),
         ("switch (i) {}", "switch is outside"),
-        ("#include <math.h>", "only `#define NAME value`"),
+        ("#include <math.h>", "only `#define`"),
         ("out[threadIdx.x] = 1;", "CUDA's"),
         ("out[i] = expf(1);", "OpenCL's is exp"),
+        ("out[i] = x[i]**2;", "C has no"),
         ("x[i] = 1;", "const"),
         ("out[i, 0] = 1;", "no x[i, j]"),
         ("out[i][0] = 1;", "A buffer is flat"),
@@ -114,6 +115,26 @@ def test_damaged_source_gives_one_of_our_two_errors_or_runs():
             run("".join(damaged), 32, 8, *kernels.arguments(0), 32)
             outcomes += 1
     assert 0 < outcomes < 300
+
+
+def test_helpers_with_barriers_macros_with_arguments_and_a_local_number():
+    source = """#define AT(r, c) ((r) * 2 + (c))
+    #define TWICE(v) (AT(v, 0))
+    float total(__local float t[], float v) {
+        t[get_local_id(0)] = v;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        return t[AT(0, 0)] + t[AT(0, min(1, 5))] + t[TWICE(1)] + t[AT(1, AT(0, 1))];
+    }
+    __kernel void f(__global float *out) {
+        __local float t[4], top;
+        int i = get_global_id(0);
+        float sum = total(t, pown(2.0f, i));
+        if (i == 3) top = sum;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[i] = select(top, -top, i > 1);
+    }"""
+    run(source, 4, 4, out := np.zeros(4, np.float32))
+    assert out.tolist() == [15, 15, -15, -15]
 
 
 def test_counts_coalescing_atomics_and_tensors(device):

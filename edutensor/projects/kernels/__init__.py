@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,9 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
         raise Unanswered(f"{tasks.FILES[name]} reads and writes nothing yet.")
     for place in np.argwhere(out == _UNTOUCHED)[:1]:
         raise AssertionError(f"{case}, nothing writes out{place.tolist()}.")
-    hint = "exp has overflowed or vanished. Subtract the row's largest score." * (
-        name == "softmax" and not np.isfinite(out).all()
+    hint = (
+        "exp has overflowed or vanished. Subtract the row's largest score, which a spare "
+        "work-item must not raise to 0." * (name == "softmax" and not np.isfinite(out).all())
     )
     agrees(f"{case}, the result", out, job.expected, hint)
     right, reads = f"{case}, the values are right, but", run.count("global", "reads")
@@ -56,10 +58,15 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
         "number once, and keep it in a variable or in local memory. An atomic update counts "
         "as a read.",
     )
-    busiest = run.most("local", "reads")
+    tallies = (
+        Counter(a.item for a in x.accesses if (a.memory.space, a.kind) == ("local", "reads"))
+        for x in run._phases
+    )
+    busiest = max((n for tally in tallies for n in tally.values()), default=0)
     require(
         busiest <= (job.local_reads or busiest),
-        f"{right} one work-item makes {busiest} local reads, and the budget is "
+        f"{right} one work-item makes {busiest} local reads between two barriers, and the "
+        "budget is "
         f"{job.local_reads}. The others stand idle meanwhile: work in rounds, with many at "
         "work in each.",
     )
@@ -72,7 +79,7 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
         for kind in ("reads", "writes"):
             share = run.coalescing(kind)
             require(
-                share > 0.9,
+                share > 0.6,
                 f"{right} its {kind} are only {share:.0%} coalesced. At any moment, "
                 "neighbouring work-items should be at neighbouring elements.",
             )

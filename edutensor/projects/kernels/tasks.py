@@ -21,7 +21,7 @@ class Job(NamedTuple):
     inputs: tuple[Any, ...]
     reads: int
     """The budget of global reads."""
-    local_reads: int | None = None  # by one work-item
+    local_reads: int | None = None  # by one work-item, from one barrier to the next
     is_shared: bool = False  # whether reads must be coalesced, and spread over the work-items
 
     @property
@@ -58,20 +58,20 @@ def smooth(x: Any) -> Job:
 
 def group_sums(x: Any) -> Job:
     return Job(
-        np.add.reduceat(x, range(0, x.size, GROUP)), x.shape, (GROUP,), (x, x.size), x.size, 10
+        np.add.reduceat(x, range(0, x.size, GROUP)), x.shape, (GROUP,), (x, x.size), x.size, 8
     )
 
 
 def dot_product(a: Any, b: Any) -> Job:
-    return Job(np.array([a @ b]), (GROUP,), (GROUP,), (a, b, a.size), 2 * a.size, 10, True)
+    return Job(np.array([a @ b]), (GROUP,), (GROUP,), (a, b, a.size), 2 * a.size, 8, True)
 
 
 def row_sums(x: Any) -> Job:
-    return Job(x.sum(1), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 10, True)
+    return Job(x.sum(1), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 8, True)
 
 
 def prefix_sum(x: Any) -> Job:
-    return Job(x.cumsum(), (GROUP,), (GROUP,), (x, x.size), x.size, 10)
+    return Job(x.cumsum(), (GROUP,), (GROUP,), (x, x.size), x.size, 8)
 
 
 def histogram(x: Any) -> Job:
@@ -93,7 +93,7 @@ def softmax(x: Any) -> Job:
         (GROUP,),
         (x, x.shape[1]),
         x.size,
-        20,
+        8,
     )
 
 
@@ -117,14 +117,15 @@ def conv2d(x: Any, w: Any) -> Job:
 
 def row_argmax(x: Any) -> Job:
     x = np.floor(x) - 3  # with ties, and nothing above 0
-    return Job(np.float32(x.argmax(1)), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 20)
+    return Job(np.float32(x.argmax(1)), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 8)
 
 
 def layer_norm(x: Any) -> Job:
-    x = x + 1000  # where the mean of the squares, less the squared mean, loses its digits
+    # Near 1000 the mean of the squares loses its digits. Near 0 the 1e-5 matters.
+    x = x + 1000 if x.shape[1] > 4 else x / 512
     wide = np.float64(x)
     out = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
-    return Job(out, (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 20)
+    return Job(out, (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 8)
 
 
 def matmul(a: Any, b: Any) -> Job:
