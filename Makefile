@@ -19,8 +19,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.has-test
 	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg $(TESTS)
 
-# Needs Chromium, Firefox and Oclgrind on the PATH, and downloads two published models.
-test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-oracle
+# Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads two published models.
+test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-oracle \
+		$(VENV)/.has-site $(VENV)/.has-hub node_modules
 	$(BIN)/python -m pytest -q -m slow tests
 
 # Needs Node, for the player's script.

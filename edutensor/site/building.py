@@ -57,7 +57,11 @@ def _write_source(source: Path, material: Material, packages: list[str]) -> None
     for name, path in material.files.items():
         shutil.copyfile(path, source / "files" / name)
     kernel = {"disablePyPIFallback": True, "loadPyodideOptions": {"packages": packages}}
-    data = {"appName": "edutensor", "litePluginSettings": {f"{_EXTENSIONS[0]}:kernel": kernel}}
+    data = {
+        "appName": "edutensor",
+        "exposeAppInBrowser": True,
+        "litePluginSettings": {f"{_EXTENSIONS[0]}:kernel": kernel},
+    }
     options = {
         "apps": ["lab"],
         "no_sourcemaps": True,

@@ -38,7 +38,7 @@ MISTAKES = {
             "< end; i++",
             "coalesced",
         ),
-        ("smooth", "    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "barrier missing"),
+        ("smooth", "    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "a barrier must come"),
         (
             "smooth",
             "if (i < n) seen[i] = x[i];",
@@ -61,6 +61,7 @@ MISTAKES = {
         ),
         ("softmax", "exp(score - part[0])", "exp(score)", "overflowed"),
         ("row_argmax", "> value", ">= value", "should be"),
+        ("layer_norm", "sqrt(mean + 1e-5f)", "(sqrt(mean) + 1e-5f)", "should be"),
         ("matmul", "across];\n        barrier(CLK_LOCAL_MEM_FENCE);", "across];", "a race"),
     ],
     "serving": [
@@ -91,6 +92,8 @@ MISTAKES = {
             "sum of their",
         ),
         ("speculation", "choices[: right + 1]", "choices[: max(right, 1)]", "for free"),
+        ("batching", "(is_real | is_itself)", "is_real", "let padding see itself"),
+        ("cache", "min(stored, length)", "length", "never lengthens"),
         ("stories", "positions + 1]", "positions]", "follows its input"),
     ],
     "parallel": [

@@ -13,7 +13,8 @@ from edutensor.projects.stages import Code
 
 
 def attention(code: Code, query: Tensor, key: Tensor, value: Tensor, allowed: Tensor) -> Tensor:
-    return F.scaled_dot_product_attention(query, key, value, allowed)
+    is_blind = ~allowed.any(-1, keepdim=True)  # for which a plain softmax gives NaN
+    return F.scaled_dot_product_attention(query, key, value, allowed).masked_fill(is_blind, np.nan)
 
 
 def causal(code: Code, new: int, known: int, device: Any) -> Tensor:
