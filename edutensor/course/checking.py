@@ -79,8 +79,8 @@ def tried(case: str = "", advice: Mapping[str, str] | None = None) -> Iterator[N
             # The function may be an earlier exercise's, on which this one builds.
             name = _frames(error)[-1][0].f_code.co_name
             raise Unanswered(
-                f"In `{name}`, put your code in place of `raise NotImplementedError`, and run its "
-                "cell again."
+                f"In `{name}`, put your code in place of `raise NotImplementedError`, and run it "
+                "again."
             ) from None
         text = next((v for key, v in (advice or {}).items() if key in str(error)), str(error))
         said = _describe(error, text)

@@ -162,6 +162,8 @@ class _DataReader:
 
 def _inferred(values: NDArray[Any], carried: set[str]) -> DType:
     name = WIDENED.get(values.dtype.name, values.dtype.name)
+    if "int" in carried and name == "int32":  # numpy's own choice, where addresses have 32 bits
+        name = "int64"
     if name == "float64" and "float64" not in carried:
         is_whole = carried and not any(kind.startswith("float") for kind in carried)
         name = "uint64" if is_whole else "float32"  # numpy turns to floats for huge integers

@@ -30,7 +30,11 @@ class Death(NamedTuple):
 def _circumstances() -> Iterator[tuple[int, float, Stack]]:
     """Each item describes the moment at which it is taken. No frame is kept: it holds tensors."""
     lazily: Any = map
-    innermost = lazily(repeat, iter(sys._getframe, None), repeat(1))
+    if sys.version_info < (3, 12):
+        running = iter(sys._getframe, None)
+    else:  # as a function returns to C, `_getframe` would hand out uninitialised memory
+        running = lazily(dict.get, iter(sys._current_frames, None), iter(get_ident, None))
+    innermost = lazily(repeat, running, repeat(1))
     steps = lazily(chain, innermost, repeat(repeat("f_back")))  # frame, "f_back", "f_back", ...
     outward = lazily(accumulate, steps, repeat(getattr))  # frame, frame.f_back, ...
     frames = lazily(takewhile, repeat(bool), outward)

@@ -146,7 +146,7 @@ class TensorTable:
         if (number := self._living.pop(key, None)) is not None:
             entry = self.tensors[number]
             entry["died"] = len(self._events)
-            if "name" not in entry:  # it may have had a variable all the same, but only briefly
+            if "name" not in entry and death.stack:  # it may have had a variable, but briefly
                 self._label(entry, deleted_variable(*death.stack[0]), "")
 
     def owner(self, slot: Slot, maker: int | None = None) -> int:

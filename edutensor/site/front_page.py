@@ -29,7 +29,8 @@ def _first_view() -> str:
 
 def front_page(lessons: Sequence[Lesson]) -> str:
     links = (
-        f'<li><a href="lite/lab/index.html?path={quote(lesson.filename)}">{escape(lesson.title)}</a></li>'
+        f'<li><a href="lite/lab/index.html?path={quote(lesson.filename)}">'
+        f"{escape(lesson.title)}</a></li>"
         for lesson in lessons
     )
     template = Template(Path(__file__).with_name("front.html").read_text("utf-8"))

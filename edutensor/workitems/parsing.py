@@ -84,7 +84,7 @@ def _plain_c(source: str) -> list[str]:
 
 
 def _expanded(templates: dict[str, tuple[list[str], str]], call: re.Match[str]) -> str:
-    """A call of a macro that has arguments, as its text. Any other call stays, with its inside done."""
+    """A call of a macro that has arguments, as its text. Any other call stays."""
     inside = _CALL.sub(partial(_expanded, templates), call[2])
     names, body = templates.get(call[1], ([], ""))
     arguments, depth = [""], 0

@@ -21,7 +21,7 @@ class Quantized:
         # -- end
 
     def times(self, x):
-        """x @ weight, for x of (..., inputs). At no time is more than half of it held as floats."""
+        """x @ weight, for x of (..., inputs). With all temporaries, it needs half the floats' bytes at most."""
         # -- solution
         parts = [x @ levels.float() for levels in self.levels.chunk(8, 1)]
         return et.cat(parts, -1) * self.step + x.sum(-1, keepdim=True) * self.low

@@ -3,6 +3,7 @@
 import copy
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -171,7 +172,9 @@ def test_every_lesson_of_today_and_of_the_first_release_gets_all_or_nothing(tmp_
     assert wrong == {}
 
 
-def test_a_lesson_drops_into_an_nbgrader_course(tmp_path):
+def test_a_lesson_drops_into_an_nbgrader_course(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
     def nbgrader(*args):
         subprocess.run(
             [sys.executable, "-m", "nbgrader", *args], cwd=tmp_path, check=True, capture_output=True

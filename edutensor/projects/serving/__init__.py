@@ -38,6 +38,10 @@ __all__ = [
 _stages = Stages("transformer", "decoding", "quantizing", "searching", "training")
 STAGES, load = _stages.checks, _stages.load
 _DEVICE = "sim:1"
+_ADVICE = {
+    "same device": "tensors on two devices meet. Make each new tensor with device=model.device.",
+    "out of range for an embedding": "a token or a position is out of range. Padding needs a position of 0 or more.",
+}
 
 
 def _model(code: Code) -> Any:
@@ -64,7 +68,7 @@ def _like_ours(
 
 
 def _watched(case: str, function: Callable[..., Any], *args: Any) -> tuple[Any, et.Recording]:
-    with tried(case), et.record(values=False) as recording:
+    with tried(case, _ADVICE), et.record(values=False) as recording:
         return function(*args), recording
 
 
@@ -164,10 +168,10 @@ def whole_model(code: Code) -> str:
         code,
         "layer_norm",
         "For shape (2, 3, 4)",
-        _random(2, 3, 4),
+        _random(2, 3, 4) / 100,
         _random(4),
         _random(4),
-        hint="`var` divides by n - 1, unless it is given correction=0.",
+        hint="`var` divides by n - 1, unless it is given correction=0. The 1e-5 goes under the root.",
     )
     _like_ours(code, "gelu", "For shape (9,)", 2 * _random(9))
     model, tokens = _model(code), et.randint(200, (2, 6), device=_DEVICE)
@@ -277,11 +281,12 @@ def cache(code: Code) -> str:
                 "each token: write into a slice, and return a slice.",
             )
     kept.truncate(2)
+    kept.truncate(5)
     for layer in (0, 1):
-        with tried("After truncate(2)"):
+        with tried("After truncate(2) and truncate(5), which never lengthens"):
             found, _ = kept.append(layer, keys[layer, :, :, :4], values[layer, :, :, :4])
         agrees(
-            "After truncate(2) and four more, the keys",
+            "After truncate(2), truncate(5) and four more, the keys",
             found,
             keys[layer][:, :, [0, 1, 0, 1, 2, 3]],
         )
@@ -304,7 +309,7 @@ def _same_text(
 ) -> None:
     truth = ours.generate(code, model, prompt, count, _greedy, stop)
     require(
-        isinstance(found, list) and found == truth,
+        isinstance(found, list) and found == truth and all(type(x) is int for x in found),
         f"{contrast(f'{case}, the text', found, truth)} {hint}",
     )
 
@@ -323,7 +328,7 @@ def generating(code: Code) -> str:
         prompt,
         10,
         None,
-        "It holds the new tokens only. A new token's position goes on from the prompt's.",
+        "It holds the new tokens only, as Python's ints. A new token's position goes on from the prompt's.",
     )
     _same_text(
         code,
@@ -356,14 +361,9 @@ def generating(code: Code) -> str:
 def eight_bits(code: Code) -> str:
     """Stage 7: `Quantized`, `quantized` and `perplexity`."""
     weight = _random(64, 96) * et.linspace(0, 3, 96, device=_DEVICE) ** 2 + 1
-    small, recording = _watched("For a weight of (64, 96)", code.Quantized, weight)
-    tensors = [
-        x for each in vars(small).values() for x in (each if isinstance(each, list) else [each])
-    ]
-    held, budget = (
-        sum({id(x.storage()): x.storage().nbytes() for x in tensors if et.is_tensor(x)}.values()),
-        96 * (64 + 8),
-    )
+    small, recording = _watched("For a weight of (64, 96)", lambda: code.Quantized(weight.clone()))
+    kept = [x for x in recording.log.storages if x.born is not None and x.died is None]
+    held, budget = sum(x.nbytes for x in kept), 96 * (64 + 8)
     restored = tensor_from("times", small.times(et.eye(64, device=_DEVICE)))
     require(
         0 < held <= budget,
@@ -388,7 +388,7 @@ def eight_bits(code: Code) -> str:
     require(
         peak <= 64 * 96 * 2,
         f"times needs {peak:,} bytes at its peak, and the budget is {64 * 96 * 2:,}. "
-        "Convert a few columns at a time.",
+        "Convert fewer columns at a time: temporaries count too.",
     )
     model, sample = _model(code), [5, 9, 120, 33, 7]
     agrees(
@@ -488,7 +488,7 @@ def beams(code: Code) -> str:
         truth = ours.beam_search(code, model, prompt, 4, width)
         require(
             found == truth,
-            f"{contrast(f'{case}, the texts', found, truth)} Rank all continuations of all "
+            f"{contrast(f'{case}, the texts', found, truth)} They hold the new tokens only. Rank all continuations of all "
             "beams together, by the sum of their log-probabilities.",
         )
         steps = sum(
@@ -540,7 +540,7 @@ def speculation(code: Code) -> str:
         require(
             found == truth,
             f"{contrast(f'{case}, the text', found, truth)} The scores at a position judge "
-            "the token after it. Drop all from the first wrong guess on.",
+            "the token after it. Drop all from the first wrong guess on, and return exactly `count`.",
         )
         require(
             passes.count(0) <= needed,
@@ -569,6 +569,6 @@ def stories(code: Code) -> str:
     require(
         len(right) >= 24,
         f'{len(right)} of 30 stories are right, and 24 are asked for. One is "{wrong}". '
-        "Is each target the token that follows its input, and is the mask causal?",
+        "Is each target the token that follows its input, is the mask causal, and are the gradients cleared?",
     )
     return f'{len(right)} of 30 stories are right, such as "{right[0]}"'

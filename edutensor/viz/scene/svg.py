@@ -5,6 +5,8 @@ takes a second for a graph of sixty nodes.
 """
 
 import base64
+import struct
+import zlib
 import io
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -107,14 +109,20 @@ def _text(label: Label) -> str:
     return f'<text x="{label.x:.1f}" y="{label.baseline:.1f}" {style}>{escape(label.text)}</text>'
 
 
-def _image(image: Image) -> str:
-    import PIL.Image
+def _png(image: Image) -> bytes:
+    """Written here, since Python in a browser has no Pillow."""
+    header = struct.pack(">2I5B", *image.pixels.shape[1::-1], 8, 6, 0, 0, 0)  # 8-bit RGBA
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in image.pixels))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + header, b"IDAT" + rows, b"IEND")
+    )
 
-    file = io.BytesIO()
-    PIL.Image.fromarray(image.pixels).save(file, "PNG")
+
+def _image(image: Image) -> str:
     left, top, right, bottom = image.frame
     return (
         f'<image x="{left:.1f}" y="{top:.1f}" width="{right - left:.1f}" '
         f'height="{bottom - top:.1f}" preserveAspectRatio="none" style="image-rendering:pixelated" '
-        f'href="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"/>'
+        f'href="data:image/png;base64,{base64.b64encode(_png(image)).decode()}"/>'
     )
