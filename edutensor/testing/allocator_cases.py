@@ -4,6 +4,7 @@ A buffer is opaque, so all that can be seen of it is what comes back. Blocks ove
 exactly when writing to one changes another.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -196,7 +197,9 @@ class AllocatorCases:
             return attempt(capacity + 1) if capacity and not self._is_exposed() else None
 
         yield just_too_much
-        yield partial(attempt, 2**60)
+        yield partial(
+            attempt, min(2**60, sys.maxsize - 2**20)
+        )  # a browser's addresses have 32 bits
 
     def _is_exposed(self) -> bool:
         with holding(self.allocator, self._noise(1)) as [buffer]:
@@ -207,6 +210,9 @@ class AllocatorCases:
         return True
 
     def other_thread(self) -> Iterator[Attempt]:
+        if sys.platform == "emscripten":  # a browser's tab has no other thread
+            return
+
         def attempt() -> Failure | None:
             data = self._noise(64)
             with holding(self.allocator, data) as [kept], ThreadPoolExecutor(1) as pool:

@@ -10,6 +10,8 @@ import edutensor as et
 
 def send(x, device):
     """Start a copy, and go on. It leaves when its device has done the work that is queued there."""
+    if x is None:
+        raise TypeError("send was given None. Is that a .grad of a tensor that requires none?")
     return x.to(device, non_blocking=True)
 
 

@@ -21,6 +21,7 @@ def pipelined_gradients(first, second, x, y, parts):
 
     `first` and x are on one device, and `second` and y on another. Cut the batch into `parts`
     micro-batches by `bounds`, so that both devices can work at once, forward and backward.
+    Clear the old gradients first.
     """
     # -- solution
     first.zero_grad()

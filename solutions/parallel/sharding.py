@@ -77,7 +77,8 @@ def split_mlp(up, down, devices):
 
 def mlp_gradients(pairs, xs, ys):
     """Each device has all of x and y, in xs[i] and ys[i]. Leave in each pair's `.grad` the gradient
-    of the sum of the squares of tanh(x @ up) @ down - y. One all-reduce is all that may travel."""
+    of the sum of the squares of tanh(x @ up) @ down - y. One all-reduce is all that may travel.
+    Clear the old gradients first."""
     # -- solution
     shares = []
     for (up, down), x in zip(pairs, xs, strict=True):

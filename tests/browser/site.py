@@ -17,7 +17,7 @@ class Visit:
         self.context = browser.new_context(viewport=PROJECTOR)
         self.context.route(lambda to: not to.startswith((url, "blob:", "data:")), self._refuse)
         self.page = self.context.new_page()
-        self.page.set_default_timeout(120_000)
+        self.page.set_default_timeout(60_000)
 
     def _refuse(self, route):
         self.outside.append(route.request.url)
@@ -30,7 +30,7 @@ class Visit:
 
     def wait_for_the_kernel(self):
         self.page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
         )
         self.page.locator("#jupyterlab-splash").wait_for(state="detached")
 
@@ -42,9 +42,12 @@ class Visit:
         )
 
     def run_all(self):
+        """It returns the cells once the last has run, or one has raised."""
         self.page.evaluate(
-            "async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }"
+            "() => { jupyterapp.commands.execute('notebook:run-all-cells').catch(() => "
+            "{}).then(() => window.done = true) }"
         )
+        self.page.wait_for_function("window.done", timeout=240_000)
         return self.cells()
 
     def cells(self):

@@ -5,6 +5,7 @@ MISTAKES = {
         ("layout", "np.array([a.offset])", "np.array([0])", "Start at the offset"),
         ("layout", "size == 1 or stride == step", "stride == step", "axis of size 1"),
         ("views", "start * a.strides[axis]", "start * strides[axis]", "old strides|do not fit"),
+        ("layout", "[], 1\n", "[], 1.0\n", "holds a float"),
         ("views", "if is_contiguous(a):", "if False:", "it is a copy"),
         ("broadcasting", "0 if size == 1 else stride", "stride", "do not fit its buffer"),
         ("reductions", "permute(a, [*kept, *axes]).flat()", "a.flat()", "side by side"),
@@ -130,6 +131,14 @@ MISTAKES = {
             "returns.append(send(arrived.grad, x.device))",
             "returns.append(arrived.grad.to(x.device))",
             "the host waits",
+        ),
+        ("overlap", "devices[bucket % len(devices)]", "devices[0]", "device b % n"),
+        (
+            "overlap",
+            "                arrived[bucket].append(send(flat, devices[bucket % len(devices)]))",
+            "                sent = send(flat, devices[bucket % len(devices)])\n            "
+            "    arrived[bucket] = [sum(arrived[bucket], sent)]",
+            "held up by a copy",
         ),
         ("sharded_optimizer", ".mul_(0.9)", ".mul_(0)", "Keep the velocity"),
         ("split_layer", "        up.grad = down.grad = None\n", "", "clear the old"),

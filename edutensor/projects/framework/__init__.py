@@ -41,6 +41,10 @@ __all__ = [
 
 _stages = Stages("arrays", "autograd", "layers")
 STAGES, load = _stages.checks, _stages.load
+_GRADIENT_HINTS = {
+    "relu": "It is the given gradient where the input is above 0, and 0 elsewhere, also at 0.",
+    "windows": "`+=` adds only once at a place that repeats. `np.add.at` adds each time.",
+}
 _LAYOUTS = [
     ((2, 3, 4), (12, 4, 1), 0),
     ((3, 2, 4), (1, 30, -3), 14),
@@ -104,6 +108,10 @@ def layout(code: Code) -> str:
             code.contiguous_strides(shape),
             strides_of(code, shape),
             "Neighbours along the last axis are 1 apart.",
+        )
+        is_whole = all(isinstance(n, int | np.integer) for n in code.contiguous_strides(shape))
+        require(
+            is_whole, f"contiguous_strides({shape}) holds a float. `np.prod` of nothing is 1.0."
         )
     for case, a in [
         *_samples(code),
@@ -233,7 +241,8 @@ def _compare_op(
         require(
             share.shape == parent.shape,
             f"Rule {number + 1} of {what} gives shape {share.shape} to a parent of shape "
-            f"{parent.shape}. A gradient has its tensor's shape, so undo any broadcasting.",
+            f"{parent.shape}. A gradient has its tensor's shape, so undo what the op did to "
+            "it: undo any broadcasting, and permute by the inverse.",
         )
     with tried(f"In the backward of {what}"):
         twins = mirrored(code, out)
@@ -250,7 +259,7 @@ def _compare_op(
             f"The gradient of {what} for input {number + 1}",
             twins[x].grad,
             truth,
-            "A rule uses the gradient that it is given.",
+            _GRADIENT_HINTS.get(name, "A rule must use the gradient that it is given."),
         )
     return out
 
@@ -292,7 +301,9 @@ def walk(code: Code) -> str:
                     "A rule is called twice. Wait until all the shares of its tensor's "
                     "gradient have come.",
                 )
-                return from_numpy(code, as_numpy(grad, "The gradient that a rule gets") * factor)
+                values = as_numpy(grad, "The gradient that a rule gets")
+                # A share may be the gradient itself, so the walk must not write into one.
+                return grad if factor == 1 else from_numpy(code, values * factor)
 
             return call
 
@@ -322,6 +333,9 @@ def walk(code: Code) -> str:
             18,
             "A tensor that is used several times gets the sum of its shares.",
         )
+    x = code.tensor([1.0])
+    root = scaled((scaled((x, 1)), 1), (scaled((x, 1)), 1), (scaled((x, 1)), 1))
+    expect("For x + x + x", root, x, 3, "Several shares may be one Array. Add them into a new one.")
     y = x = code.tensor([1.0])
     for _ in range(3500):
         y = scaled((y, 0.5), (y, 0.5))
@@ -365,12 +379,22 @@ def layers(code: Code) -> str:
             f"One output sees {inputs} inputs.",
             0.012,
         )
+        again = getattr(code, name)(*sizes, np.random.default_rng(0))
+        is_seeded = np.array_equal(as_numpy(again.weight.value), as_numpy(layer.weight.value))
+        require(is_seeded, f"{name} should draw from the `random` that it is given.")
         layer.bias.value = _normal(code, 40)
         leaves = [code.Tensor(_normal(code, *batch)), layer.weight, layer.bias]
         _compare_op(
             code, f"{name}.forward", lambda x, *_, layer=layer: layer.forward(x), reference, leaves
         )
-    for scale, hint in ((1, ""), (1000, "exp overflows. Subtract each row's largest score first.")):
+    for scale, hint in (
+        (1, ""),
+        (
+            1000,
+            "exp overflows, or gives 0 for the log. Subtract each row's own largest score, "
+            "and take the log of the sum alone.",
+        ),
+    ):
         scores = code.Tensor(from_numpy(code, as_numpy(_normal(code, 3, 4)) * scale))
         with np.errstate(all="ignore"):
             _compare_op(
@@ -394,12 +418,17 @@ def adam(code: Code) -> str:
     for step in range(1, 5):
         for number, (x, twin) in enumerate(zip(parameters, twins, strict=True)):
             x.grad = None if (step, number) == (3, 1) else _normal(code, *x.shape)
+            if x.grad is not None and not number:
+                x.grad.buffer[0] = 1e-6  # where the place of the 1e-8 matters
             twin.grad = None if x.grad is None else ours(x.grad)
         with tried(f"At step {step}" + ", where one parameter has no gradient" * (step == 3)):
             yours.step()
         reference.step()
         hints = {
-            1: "Correct both means for their start at 0.",
+            1: (
+                "Correct both means for their start at 0, put the 1e-8 outside the root, and "
+                "read a gradient with .flat(), as it may be a view."
+            ),
             2: "Keep m and v from step to step.",
             4: "Each parameter counts its own steps.",
         }
@@ -423,8 +452,13 @@ def digits(code: Code) -> str:
     (images, labels), (tests, answers) = (
         [x.numpy() for x in et.datasets.digits(flag)] for flag in (True, False)
     )
+    losses: list[Any] = []
     network = code.train(
-        images.reshape(-1, 1, 8, 8), labels, np.random.default_rng(0), lambda loss: None
+        images.reshape(-1, 1, 8, 8), labels, np.random.default_rng(0), losses.append
+    )
+    require(
+        losses and all(isinstance(x, float) for x in losses),
+        "Call report with a float after each step.",
     )
     require(
         callable(network), "train should return the network, as a function from images to scores."

@@ -16,7 +16,10 @@ from edutensor.projects.stages import Code
 def as_numpy(a: Any, what: str = "The result") -> Any:
     """A view of an Array's elements. numpy refuses one that leaves its buffer."""
     require(a is not None, f"{what} is None. Is a `return` missing?")
-    require(type(a).__name__ == "Array", f"{what} should be an Array, not a {type(a).__name__}.")
+    require(
+        type(a).__name__ == "Array",
+        f"{what} should be an Array, not a {type(a).__name__}. A Tensor has its Array in .value.",
+    )
     require(np.ndim(a.buffer) == 1, f"{what} has a buffer that is not flat.")
     buffer = np.ascontiguousarray(a.buffer)
     try:

@@ -29,7 +29,7 @@ def _narrow(code: Code, a: Any, axis: int, start: int, length: int, step: int = 
 
 
 def _elementwise(code: Code, function: Any, *arrays: Any) -> Any:
-    values = np.broadcast_arrays(*map(as_numpy, arrays))
+    values = np.broadcast_arrays(*(as_numpy(x, "An argument of elementwise") for x in arrays))
     return from_numpy(code, function(*(x.flatten() for x in values)).reshape(values[0].shape))
 
 

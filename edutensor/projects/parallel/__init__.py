@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import edutensor as et
@@ -210,9 +211,10 @@ def _has_the_gradients(
     truths = et.autograd.grad(code.row_losses(model(x), y).mean(), list(model.parameters()))
     for module in modules:
         for (name, p), truth in zip(module.named_parameters(), truths, strict=True):
+            require(p.grad is not None, f"{case}, {name} on {p.device} has no .grad.")
             hint = (
                 "Every row counts the same, so divide each part's sum by the rows of the whole "
-                "batch. And clear the old gradients."
+                "batch. And clear the old gradients. `parameters()` can be looped over only once."
             )
             agrees(f"{case}, the gradient of {name} on {p.device}", p.grad, truth, hint, 2e-5)
 
@@ -291,6 +293,20 @@ def overlap(code: Code) -> str:
         f"With 4 buckets on 3 devices it makes {len(copies)} copies. Each bucket goes from "
         "2 devices and back to 2, which is 16.",
     )
+    arrivals = Counter(copy.device for copy in copies)
+    require(
+        max(arrivals.values()) <= 6,
+        f"{max(arrivals.values())} copies go to one device. Bucket b is added up on device b % n.",
+    )
+    for device in ("probe:0", "probe:1", "probe:2"):
+        own = [x for x in tasks(recording) if x.device == device and x.name != _COPY]
+        last = max(x.end for x in own if x.name == "matmul")
+        idle = sum(b.start - a.end for a, b in pairwise(own) if b.end <= last)
+        require(
+            idle < 2e-5,
+            f"The gradients are right, but backward on {device} is held up by a copy. Only "
+            "send from a hook, and add afterwards.",
+        )
     for device in ("probe:1", "probe:2"):
         done = max(x.end for x in products if x.device == device)
         is_early = any(x.origin == device and x.start < done for x in copies)
@@ -364,13 +380,14 @@ def sharded_optimizer(code: Code) -> str:
         et.optim.SGD(model.parameters(), 0.1, 0.9),
         [list(x.parameters()) for x in replicas],
     )
-    for p in (p for table in parameters for p in table):
-        p.grad = et.randn_like(p)
+    grads = {p: et.randn_like(p) for table in parameters for p in table}
     for p, *twins in zip(model.parameters(), *parameters, strict=True):
-        p.grad = sum(twin.grad.cpu() for twin in twins)
+        p.grad = sum(grads[twin].cpu() for twin in twins)
     before = [et.memory_stats(device).allocated for device in devices]
     yours = code.ShardedMomentum(replicas, 0.1)
     for turn in (1, 2):
+        for p, grad in grads.items():
+            p.grad = grad
         _, recording = _watched(f"In step {turn}", yours.step)
         reference.step()
         for table, device in zip(parameters, devices, strict=True):

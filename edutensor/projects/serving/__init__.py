@@ -40,7 +40,9 @@ STAGES, load = _stages.checks, _stages.load
 _DEVICE = "sim:1"
 _ADVICE = {
     "same device": "tensors on two devices meet. Make each new tensor with device=model.device.",
-    "out of range for an embedding": "a token or a position is out of range. Padding needs a position of 0 or more.",
+    "out of range for an embedding": (
+        "a token or a position is out of range. Padding needs a position of 0 or more."
+    ),
 }
 
 
@@ -171,7 +173,9 @@ def whole_model(code: Code) -> str:
         _random(2, 3, 4) / 100,
         _random(4),
         _random(4),
-        hint="`var` divides by n - 1, unless it is given correction=0. The 1e-5 goes under the root.",
+        hint=(
+            "`var` divides by n - 1, unless it is given correction=0. The 1e-5 goes under the root."
+        ),
     )
     _like_ours(code, "gelu", "For shape (9,)", 2 * _random(9))
     model, tokens = _model(code), et.randint(200, (2, 6), device=_DEVICE)
@@ -328,7 +332,8 @@ def generating(code: Code) -> str:
         prompt,
         10,
         None,
-        "It holds the new tokens only, as Python's ints. A new token's position goes on from the prompt's.",
+        "It holds the new tokens only, as Python's ints. A new token's position goes on "
+        "from the prompt's.",
     )
     _same_text(
         code,
@@ -488,7 +493,8 @@ def beams(code: Code) -> str:
         truth = ours.beam_search(code, model, prompt, 4, width)
         require(
             found == truth,
-            f"{contrast(f'{case}, the texts', found, truth)} They hold the new tokens only. Rank all continuations of all "
+            f"{contrast(f'{case}, the texts', found, truth)} They hold the new tokens only. "
+            "Rank all continuations of all "
             "beams together, by the sum of their log-probabilities.",
         )
         steps = sum(
@@ -540,7 +546,8 @@ def speculation(code: Code) -> str:
         require(
             found == truth,
             f"{contrast(f'{case}, the text', found, truth)} The scores at a position judge "
-            "the token after it. Drop all from the first wrong guess on, and return exactly `count`.",
+            "the token after it. Drop all from the first wrong guess on, and return exactly "
+            "`count`.",
         )
         require(
             passes.count(0) <= needed,
@@ -569,6 +576,7 @@ def stories(code: Code) -> str:
     require(
         len(right) >= 24,
         f'{len(right)} of 30 stories are right, and 24 are asked for. One is "{wrong}". '
-        "Is each target the token that follows its input, is the mask causal, and are the gradients cleared?",
+        "Is each target the token that follows its input, is the mask causal, and are the "
+        "gradients cleared?",
     )
     return f'{len(right)} of 30 stories are right, such as "{right[0]}"'

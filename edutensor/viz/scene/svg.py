@@ -7,7 +7,6 @@ takes a second for a graph of sixty nodes.
 import base64
 import struct
 import zlib
-import io
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from html import escape
