@@ -197,9 +197,8 @@ class AllocatorCases:
             return attempt(capacity + 1) if capacity and not self._is_exposed() else None
 
         yield just_too_much
-        yield partial(
-            attempt, min(2**60, sys.maxsize - 2**20)
-        )  # a browser's addresses have 32 bits
+        if sys.maxsize > 2**60:  # in a browser, Python cannot even ask for that
+            yield partial(attempt, 2**60)
 
     def _is_exposed(self) -> bool:
         with holding(self.allocator, self._noise(1)) as [buffer]:

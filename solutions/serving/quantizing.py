@@ -21,7 +21,7 @@ class Quantized:
         # -- end
 
     def times(self, x):
-        """x @ weight, for x of (..., inputs). With all temporaries, it needs half the floats' bytes at most."""
+        """x @ weight, for x of (..., inputs). It may use half the float weight's bytes, in all."""
         # -- solution
         parts = [x @ levels.float() for levels in self.levels.chunk(8, 1)]
         return et.cat(parts, -1) * self.step + x.sum(-1, keepdim=True) * self.low

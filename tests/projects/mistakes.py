@@ -84,7 +84,7 @@ MISTAKES = {
             "position goes on",
         ),
         ("eight_bits", ".round().to(", ".to(", "you want to round"),
-        ("eight_bits", "chunk(8, 1)", "chunk(1, 1)", "a few columns"),
+        ("eight_bits", "chunk(8, 1)", "chunk(1, 1)", "fewer columns"),
         ("batching", "(is_real | is_itself)", "(keys >= 0)", "sees no padding"),
         (
             "beams",

@@ -15,7 +15,7 @@ class CpuAllocator(Allocator):
     def allocate(self, nbytes: int) -> Bytes:
         try:
             return np.empty(nbytes, _BYTE)
-        except MemoryError:
+        except (MemoryError, ValueError):  # the second is for a size beyond 32-bit addresses
             raise OutOfMemoryError("The operating system refused the request.") from None
 
     def free(self, buffer: Bytes) -> None:
