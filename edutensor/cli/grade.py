@@ -81,8 +81,8 @@ def run(args: argparse.Namespace) -> int:
         try:
             jobs = {pool.submit(marked, x): x for x in found if isinstance(x, Submission)}
             for job in tqdm(as_completed(jobs), "marking", len(jobs), unit="notebook"):
-                if error := job.exception():  # it costs this notebook, and the next run tries again
-                    unmarked.append(Unmarked(*jobs[job][:2], f"marking failed: {error}"))
+                if fault := job.exception():  # it costs this notebook, and the next run tries again
+                    unmarked.append(Unmarked(*jobs[job][:2], f"marking failed: {fault}"))
                 else:
                     done.append(job.result())
         finally:

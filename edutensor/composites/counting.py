@@ -17,7 +17,7 @@ from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import SCATTER_ADD, index_range
 from edutensor.ops.host_room import room_for
-from edutensor.ops.operands import uploaded
+from edutensor.ops.operands import uploaded, uploaded_indices
 from edutensor.tensors.core import Tensor
 
 _CAUSE = "counting"
@@ -40,8 +40,11 @@ def unique(
     axis = None if dim is None else axis_of(dim, input.ndim)
     values, inverse, counts = np.unique(_read(input), False, True, True, axis, equal_nan=False)
     inverse = inverse.reshape(input.shape if dim is None else -1)
-    wanted = [values, *[inverse] * return_inverse, *[counts] * return_counts]
-    results = tuple(uploaded(each, input, _CAUSE) for each in wanted)
+    wanted = [inverse] * return_inverse + [counts] * return_counts
+    results = (
+        uploaded(values, input, _CAUSE),
+        *(uploaded_indices(x, input, _CAUSE) for x in wanted),
+    )
     return results if results[1:] else results[0]
 
 

@@ -18,7 +18,7 @@ from edutensor.ops.gathering import GATHER
 from edutensor.ops.host_room import room_for
 from edutensor.ops.joining import cat
 from edutensor.ops.movement import EMBED, SLICE, Part, sizes_of
-from edutensor.ops.operands import uploaded
+from edutensor.ops.operands import uploaded_indices
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.size import Size
 
@@ -183,7 +183,7 @@ def _sources(repeats: Tensor, size: int, like: Tensor) -> Tensor:
             f"It has shape {counts.shape}."
         )
     with room_for(int(np.broadcast_to(counts, size).sum())):
-        return uploaded(np.arange(size).repeat(counts), like, "repeats")
+        return uploaded_indices(np.arange(size).repeat(counts), like, "repeats")
 
 
 def _diagonal_part(offset: int) -> Part:

@@ -11,7 +11,7 @@ _LAST_CHECK = re.compile(r"^check\(\s*(\w+)", re.MULTILINE)
 
 def imports_in(codes: Iterable[str]) -> dict[str, str]:
     """For each name that some cells import, what comes before it in its import statement."""
-    found = {}
+    found: dict[str, str] = {}
     for code in codes:
         with suppress(SyntaxError):  # a cell may hold IPython's magic
             for node in ast.parse(code).body:

@@ -104,7 +104,7 @@ def mark(submission: Submission, staffs: Mapping[str, Path], limits: Limits) -> 
 
 def _told(error: Any) -> str:
     is_verdict = error.ename in ("AssertionError", "Unanswered")
-    return (error.evalue if is_verdict else f"{error.ename}: {error.evalue}")[:2000]  # type: ignore[no-any-return]
+    return (error.evalue if is_verdict else f"{error.ename}: {error.evalue}")[:2000]
 
 
 def _run(

@@ -20,7 +20,7 @@ from edutensor.autograd.pieces import Piece
 from edutensor.events.observer import capturing
 from edutensor.ops import errors
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.operands import uploaded
+from edutensor.ops.operands import uploaded_indices
 from edutensor.ops.selection import where
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
 def _by_written_values(grad: Tensor, index: Tensor, axis: int) -> Tensor:
     """Of several values written to one place, only the last is in the result."""
     turns: Any = np.arange(index.shape[axis]).reshape(-1, *[1] * (index.ndim - axis - 1))
-    turns = uploaded(turns, grad, "repeated indices")
+    turns = uploaded_indices(turns, grad, "repeated indices")
     places = grad._wrap(launch.full(grad.shape, 0, dtypes.int64, grad.device))
     is_last = GATHER(SCATTER(places, index, turns, axis), index, axis) == turns
     return where(is_last, GATHER(grad, index, axis), 0)

@@ -21,7 +21,7 @@ from edutensor.ops import errors
 from edutensor.ops.gathering import GATHER, SCATTER, checked
 from edutensor.ops.host_data import as_numpy
 from edutensor.ops.movement import SLICE
-from edutensor.ops.operands import Operand, as_operand, uploaded
+from edutensor.ops.operands import Operand, as_operand, uploaded_indices
 from edutensor.ops.writing import assign
 from edutensor.registry import host
 
@@ -102,10 +102,10 @@ def _parse(x: Tensor, key: Any) -> tuple[Slices, dict[int, Tensor]]:
             if item.shape != x.shape[axis : axis + item.ndim]:
                 raise errors.wrong_mask(item.shape, x, axis)
             for n, places in enumerate(np.nonzero(np.atleast_1d(item))):
-                arrays[place + n] = uploaded(places, x, "mask")
+                arrays[place + n] = uploaded_indices(places, x, "mask")
                 basic.append(slice(None) if item.ndim else None)
         elif isinstance(item, np.ndarray):
-            arrays[place] = uploaded(_within(item, x.shape[axis], axis), x, "host index")
+            arrays[place] = uploaded_indices(_within(item, x.shape[axis], axis), x, "host index")
             basic.append(slice(None))
         elif is_tensor(item):
             arrays[place] = checked(item, x.shape[axis], axis, wraps=True)

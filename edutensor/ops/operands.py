@@ -32,6 +32,11 @@ def uploaded(values: Any, like: Tensor, cause: str) -> Tensor:
     return like._wrap(transfer.upload(as_numpy(values), like.device, cause))
 
 
+def uploaded_indices(values: Any, like: Tensor, cause: str) -> Tensor:
+    """As int64, since numpy's own indices have 32 bits in a browser."""
+    return uploaded(np.asarray(values, np.int64), like, cause)
+
+
 def as_operand(x: object, like: Tensor) -> Tensor | Number:
     if is_tensor(x):
         return crossed(x, like.device) if host_scalars.may_cross else x

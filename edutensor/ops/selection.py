@@ -156,8 +156,8 @@ def _triangle(x: Array, diagonal: int, is_lower: bool) -> Array:
         raise RuntimeError(f"A triangle needs a matrix, but the shape is {x.shape}.")
     n, m = x.shape[-2:]
     shift = min(max(diagonal, -n), m)
-    rows = transfer.upload(np.arange(n)[:, None] + shift, x.device, "triangle mask")
-    columns = transfer.upload(np.arange(m), x.device, "triangle mask")
+    rows = transfer.upload(np.arange(n, dtype=np.int64)[:, None] + shift, x.device, "triangle mask")
+    columns = transfer.upload(np.arange(m, dtype=np.int64), x.device, "triangle mask")
     inside = elementwise("less_equal", *((columns, rows) if is_lower else (rows, columns)))
     return _where(inside, x, 0, x.dtype)
 

@@ -15,6 +15,7 @@ from edutensor.site.front_page import front_page
 
 _EXTENSIONS = ("@jupyterlite/pyodide-kernel-extension", "@jupyter-widgets/jupyterlab-manager")
 _DOWNLOAD = {"name": "download", "command": "docmanager:download", "label": "Download", "rank": 45}
+_ICON = b'<link rel="icon" href="favicon.ico">'
 _SETTINGS = {
     "@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 5},
     "@jupyterlab/notebook-extension:panel": {"toolbar": [_DOWNLOAD]},
@@ -45,6 +46,8 @@ def build(target: Path, material: Material, report: Callable[[str], None]) -> No
             str(scratch / "lite"),
         ]
         runtime.call("JupyterLite's build", command, source)
+        page = scratch / "lite/lab/index.html"  # with no icon, a browser asks the host's root
+        page.write_bytes(page.read_bytes().replace(b"<head>", b"<head>" + _ICON, 1))
         target.mkdir(exist_ok=True)
         if (target / "lite").exists():
             (target / "lite").rename(scratch / "old")

@@ -11,7 +11,7 @@ from edutensor.arrays.strides import Shape
 from edutensor.events.observer import traced
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.joining import stack
-from edutensor.ops.operands import uploaded
+from edutensor.ops.operands import uploaded_indices
 from edutensor.registry import Device
 from edutensor.sparse import entries
 from edutensor.sparse.core import SparseTensor
@@ -52,7 +52,7 @@ def to_sparse(x: Tensor) -> SparseTensor:
         parts = {"indices": stack(x._coordinates()), "values": x._values().clone()}
         return SparseTensor(x.shape, parts, False).coalesce()
     _check_axes(x.shape)
-    indices = uploaded(np.argwhere(transfer.download((x != 0)._array, "mask")).T, x, "mask")
+    indices = uploaded_indices(np.argwhere(transfer.download((x != 0)._array, "mask")).T, x, "mask")
     values = GATHER(x.reshape(x.numel()), _flat(list(indices), x.shape), 0)
     return SparseTensor(x.shape, {"indices": indices, "values": values}, True)
 

@@ -181,7 +181,13 @@ def arange(
             f"A range of {options.dtype.name} needs whole numbers, not {first} to {last} by {by}. "
             "Round them, or leave the dtype out."
         )
-    return _computed((count,), lambda _: first + by * np.arange(count), "arange", options, default)
+    return _computed(
+        (count,),
+        lambda _: first + by * np.arange(count, dtype=np.int64),
+        "arange",
+        options,
+        default,
+    )
 
 
 @traced

@@ -264,7 +264,7 @@ class Expressions:
             raise self.error(
                 node, "only a variable or an element can be assigned to. To compare, write ==."
             )
-        if is_const or getattr(old.type, "rows", ()):
+        if is_const or getattr(old.type, "rows", False):
             raise self.error(node, "this is const, or a whole array, so it cannot be written.")
         if op:
             kept = self.fresh()

@@ -74,7 +74,8 @@ FLOAT_FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
     "rsqrt": (1, _quiet(lambda x: 1 / np.sqrt(x))),
     "round": (1, _quiet(lambda x: np.trunc(x + np.copysign(0.5, x)))),
     "erf": (1, math.erf),
-    **dict.fromkeys(("fma", "mad"), (3, lambda a, b, c: a * b + c)),
+    "fma": (3, lambda a, b, c: a * b + c),
+    "mad": (3, lambda a, b, c: a * b + c),
 }
 NAMES: dict[str, Any] = {
     "c_float": c_float,

@@ -127,7 +127,7 @@ def test_students_sign_in_get_their_own_lessons_and_use_opencl_at_once(hub, tmp_
         assert jobs[number].result().split() == [
             f"{256.0 * number**2}",
             "opencl:0",
-            str(tmp_path / name / "course"),
+            str(tmp_path / name),
         ]
         listed = sessions[number].get(f"{url}/user/{name}/api/contents").json()["content"]
         assert {x["name"] for x in listed} == {"projects", *(x.filename for x in lessons())}

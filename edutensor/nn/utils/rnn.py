@@ -13,7 +13,7 @@ from edutensor.nn import errors
 from edutensor.nn.shapes import pad
 from edutensor.ops.errors import check_tensor_list
 from edutensor.ops.joining import stack
-from edutensor.ops.operands import uploaded
+from edutensor.ops.operands import uploaded_indices
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
 
@@ -63,7 +63,7 @@ def pad_sequence(
 def _rows(is_real: NDArray[Any], order: NDArray[Any], like: Tensor) -> Tensor:
     """Where each packed step lies among the rows of `(time, batch)`."""
     steps, ranks = np.nonzero(is_real)
-    return uploaded(steps * len(order) + order[ranks], like, _CAUSE)
+    return uploaded_indices(steps * len(order) + order[ranks], like, _CAUSE)
 
 
 def pack_padded_sequence(
@@ -85,8 +85,10 @@ def pack_padded_sequence(
         raise RuntimeError("The longest sequences must come first. Or pass enforce_sorted=False.")
     is_real = np.arange(sizes.max())[:, None] < sizes[order]
     data = index_select(x.flatten(0, 1), 0, _rows(is_real, order, x))
-    orders = [] if enforce_sorted else [uploaded(n, x, _CAUSE) for n in (order, order.argsort())]
-    return PackedSequence(data, tensor(is_real.sum(1), device="cpu"), *orders)
+    orders = (
+        [] if enforce_sorted else [uploaded_indices(n, x, _CAUSE) for n in (order, order.argsort())]
+    )
+    return PackedSequence(data, tensor(is_real.sum(1, np.int64), device="cpu"), *orders)
 
 
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
@@ -112,5 +114,5 @@ def pad_packed_sequence(
     out = index_copy(filled, 0, _rows(is_real, order, data), data).view(
         steps, batch, *data.shape[1:]
     )
-    lengths = tensor(is_real.sum(0)[order.argsort()], device="cpu")
+    lengths = tensor(is_real.sum(0, np.int64)[order.argsort()], device="cpu")
     return out.transpose(0, 1) if batch_first else out, lengths

@@ -152,6 +152,7 @@ def _race(source: str, n: int = 512) -> None:
     driven = Driven(source, device)
     out, a, b, *sizes = driven.uploaded(np.zeros((n, n), np.float32), *job.inputs)
     print(f"{n} × {n} matrices on {device.backend.description.name}")
+    name: Any
     for name in ("yours", "naive", "tiled", "tuned"):
         times = []
         for _ in range(4):

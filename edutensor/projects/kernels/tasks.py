@@ -85,7 +85,7 @@ def transpose(x: Any) -> Job:
 
 
 def softmax(x: Any) -> Job:
-    x = x + np.float32([0, 990, -990])[: len(x), None]
+    x = x + np.array([0, 990, -990], np.float32)[: len(x), None]
     weights = np.exp(x - x.max(1, keepdims=True))
     return Job(
         weights / weights.sum(1, keepdims=True),

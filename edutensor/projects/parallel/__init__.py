@@ -421,7 +421,7 @@ def split_layer(code: Code) -> str:
     devices, x, y = cluster(3, "probe"), et.randn(5, 4), et.randn(5, 2)
     up, down = et.randn(4, 31, requires_grad=True), et.randn(31, 2, requires_grad=True)
     pairs = returned("split_mlp", code.split_mlp(up, down, devices), list, "a list of pairs")
-    truths = et.autograd.grad((((x @ up).tanh() @ down - y) ** 2).sum(), [up, down])
+    truths: Any = et.autograd.grad((((x @ up).tanh() @ down - y) ** 2).sum(), [up, down])
     cuts = list(zip(ours.bounds(code, 31, 3), devices, strict=True))
     require(len(pairs) == 3, "split_mlp should return a pair for each device.")
     for pair, ((a, b), device) in zip(pairs, cuts, strict=True):
@@ -442,10 +442,11 @@ def split_layer(code: Code) -> str:
                 "The loss is of the sum of all the devices' shares. And clear the old gradients.",
             )
     sent = sum(copy.nbytes for copy in tasks(recording, _COPY))
+    most = 6 * y.numel() * y.dtype.itemsize
     require(
-        sent <= 6 * y.nbytes,
+        sent <= most,
         f"The gradients are right, but {sent:,} bytes travel, and an all-reduce of the "
-        f"predictions takes {6 * y.nbytes:,} at most.",
+        f"predictions takes {most:,} at most.",
     )
     return "No hidden unit and no weight left its device."
 

@@ -80,7 +80,7 @@ def chances(
 
 def discouraged(code: Code, scores: Tensor, texts: list[list[int]], penalty: float) -> Tensor:
     tallies = [np.bincount(np.array(text, int), minlength=scores.shape[1]) for text in texts]
-    return scores - np.float32(tallies) * penalty
+    return scores - np.array(tallies, np.float32) * penalty
 
 
 def pick(code: Code, p: Tensor, draws: Tensor) -> Tensor:
