@@ -51,9 +51,7 @@ def run(args: argparse.Namespace) -> int:
     from edutensor.grading import marking, reports
     from edutensor.grading.submissions import Finder, Submission, Unmarked
 
-    lessons, files = material.chosen(
-        args.only, args.own, list(map(handouts.guide_of, handouts.NAMES))
-    )
+    chosen = material.chosen(args.only, args.own, list(map(handouts.guide_of, handouts.NAMES)))
     limits, folder, out = (
         marking.Limits(args.timeout, args.memory << 20),
         args.folder.expanduser(),
@@ -63,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         raise FileNotFoundError(f"there is no {folder}.")
     with TemporaryDirectory() as scratch:
         try:
-            found = list(Finder(lessons, Path(scratch), out).in_class(folder))
+            found = list(Finder(chosen, Path(scratch), out).in_class(folder))
         except ValueError as error:
             raise OSError(f"{folder} is no folder, and {error}.") from None
         if not found:
@@ -71,9 +69,13 @@ def run(args: argparse.Namespace) -> int:
         (out / "verdicts").mkdir(parents=True, exist_ok=True)
 
         def marked(submission: Submission) -> tuple[Submission, Path]:
-            path = out / "verdicts" / f"{marking.fingerprint(submission, files, limits)}.json"
+            path = (
+                out / "verdicts" / f"{marking.fingerprint(submission, chosen.files, limits)}.json"
+            )
             if not path.exists():
-                replace_file(path, json.dumps(marking.mark(submission, files, limits)).encode())
+                replace_file(
+                    path, json.dumps(marking.mark(submission, chosen.files, limits)).encode()
+                )
             return submission, path
 
         unmarked, done = [x for x in found if isinstance(x, Unmarked)], []

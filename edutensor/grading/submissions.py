@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import filecmp
 import json
+import os
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
 
+from edutensor.course.material import Material
 from edutensor.course.sources import Lesson
 from edutensor.projects import handouts
 
@@ -72,8 +75,9 @@ def _cells(path: Path) -> list[tuple[str, str, str]]:
 class Finder:
     """Archives are unpacked into `scratch`."""
 
-    def __init__(self, lessons: Sequence[Lesson], scratch: Path, skipped: Path) -> None:
-        self._scratch, self._skipped = scratch, skipped.resolve()
+    def __init__(self, material: Material, scratch: Path, skipped: Path) -> None:
+        lessons, self._handed_out = material
+        self._scratch, self._skipped = scratch, os.path.realpath(skipped)
         self._projects = {
             x: set(handouts.starters_of(x.path.stem)) for x in lessons if handouts.is_guide(x)
         }
@@ -113,9 +117,15 @@ class Finder:
                 yield Unmarked(student, entry.name, "it is empty")
 
     def _entries(self, folder: Path) -> list[Path]:
-        return sorted(
-            x for x in folder.iterdir() if x.name not in _LITTER and x.resolve() != self._skipped
-        )
+        paths = (x for x in folder.iterdir() if x.name not in _LITTER and not self._is_ours(x))
+        return sorted(paths)
+
+    def _is_ours(self, path: Path) -> bool:
+        """The folder of marks, or a file that comes back as it was handed out."""
+        original = self._handed_out.get(path.name)
+        if original and path.is_file():
+            return filecmp.cmp(path, original, shallow=False)
+        return os.path.realpath(path) == self._skipped
 
     def _of_student(
         self, student: str, path: Path, name: str, depth: int

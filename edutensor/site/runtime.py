@@ -81,7 +81,8 @@ def _pack_edutensor(folder: Path) -> None:
         for package in ("edutensor", "edutensor_cpu", "edutensor_sim"):
             root = Path(getattr(find_spec(package), "origin", "")).parent
             for path in sorted(root.rglob("*")):
-                if path.is_file() and "__pycache__" not in path.parts:
+                # The lessons' sources hold their solutions, and nothing in a tab reads them.
+                if path.is_file() and path.parent.name not in ("__pycache__", "lessons"):
                     wheel.writestr(path.relative_to(root.parent).as_posix(), path.read_bytes())
         metadata = f"Metadata-Version: 2.1\nName: edutensor\nVersion: {version('edutensor')}\n"
         wheel.writestr(f"{name}.dist-info/METADATA", metadata)

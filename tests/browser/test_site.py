@@ -7,6 +7,7 @@ import pytest
 from edutensor.cli import main
 from edutensor.course.sources import lessons
 from tests.course.cells import each_lesson
+from tests.course.own import SOLUTION, write_own_folder
 
 pytestmark = pytest.mark.slow
 
@@ -56,6 +57,17 @@ def test_work_survives_a_reload_and_can_be_downloaded(student):
     with page.expect_download() as download:
         page.locator(".jp-NotebookPanel-toolbar:visible").get_by_text("Download").click()
     assert "my own words" in json.loads(download.value.path().read_bytes())["cells"][0]["source"]
+
+
+def test_ones_own_lesson_runs_in_the_tab_with_no_solution_on_the_host(student, tmp_path):
+    from tests.browser.site import visit
+
+    site, mine = tmp_path / "course", write_own_folder(tmp_path)
+    assert main(["site", str(site), "--from", str(mine)]) == 0
+    assert not any(SOLUTION in x.read_text("utf-8") for x in (site / "lite/files").iterdir())
+    with visit(student.context.browser, site) as other:
+        other.open_lesson(1)
+        assert "Not answered yet" in json.dumps(other.run_all())
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path, capsys):
