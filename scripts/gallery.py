@@ -129,6 +129,25 @@ viz.program(layer)
         at="become one launch",
     ),
     Example(
+        "kernel",
+        "A kernel, from barrier to barrier",
+        '''
+SUM = """
+__kernel void total(__global float *out, __global const float *x) {
+    __local float part[8];
+    int i = get_local_id(0);
+    part[i] = x[i];
+    for (int gap = 4; gap > 0; gap /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (i < gap) part[i] += part[i + gap];
+    }
+    if (i == 0) out[0] = part[0];
+}"""
+viz.kernel(SUM, 8, 8, et.zeros(1), et.arange(8.0))
+''',
+        at="8 local reads",
+    ),
+    Example(
         "strides",
         "Three ways to read one storage",
         """

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import edutensor as et
 from edutensor import cli
+from edutensor.projects import handouts
 
 ROOT = Path(__file__).parents[1]
 PAGE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "surface.json"
@@ -61,6 +62,7 @@ def returned():
 def modules():
     lessons = [m.name for m in pkgutil.iter_modules(et.course.__path__) if m.name[:6] == "lesson"]
     parts = [*PARTS.split(), *(f"course.{name}" for name in lessons if name[6:].isdigit())]
+    parts += [f"projects.{name}" for name in handouts.NAMES]
     return ["edutensor", *(f"edutensor.{part}" for part in parts), *PLUGINS]
 
 
