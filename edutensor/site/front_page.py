@@ -1,11 +1,12 @@
 """The page that a link opens: a view to step through at once, and the lessons."""
 
 import linecache
+import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import edutensor as et
 from edutensor.course.sources import Lesson
@@ -27,11 +28,13 @@ def _first_view() -> str:
     return iframe(et.viz.graph(names["rec"]).at(0))  # type: ignore[arg-type]
 
 
+def _link(lesson: Lesson) -> str:
+    """In one shared workspace, every earlier lesson would reopen, and start a Python of its own."""
+    workspace = re.sub(r"\W", "-", lesson.path.stem, flags=re.ASCII)
+    query = urlencode({"path": lesson.filename, "workspace": workspace}, quote_via=quote)
+    return f'<li><a href="lite/lab/index.html?{escape(query)}">{escape(lesson.title)}</a></li>'
+
+
 def front_page(lessons: Sequence[Lesson]) -> str:
-    links = (
-        f'<li><a href="lite/lab/index.html?path={quote(lesson.filename)}">'
-        f"{escape(lesson.title)}</a></li>"
-        for lesson in lessons
-    )
     template = Template(Path(__file__).with_name("front.html").read_text("utf-8"))
-    return template.substitute(view=_first_view(), lessons="\n".join(links))
+    return template.substitute(view=_first_view(), lessons="\n".join(map(_link, lessons)))

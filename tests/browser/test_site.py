@@ -35,6 +35,7 @@ def test_the_front_page_has_a_view_that_steps_at_once(student, expect):
 @each_lesson
 def test_a_solved_lesson_runs_in_the_tab(student, lesson):
     student.open_lesson(lesson.number)
+    assert student.page.evaluate("[...jupyterapp.serviceManager.kernels.running()].length") == 1
     student.write(["".join(cell["source"]) for cell in lesson.notebook(solutions=True)["cells"]])
     cells = student.run_all()
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
