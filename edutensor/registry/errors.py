@@ -44,6 +44,8 @@ def unknown_device(name: str, devices: Sequence[str]) -> UnknownDeviceError:
     from difflib import get_close_matches
 
     install = "install the plugin that provides it (in a notebook, with %pip install)."
+    if sys.platform == "emscripten":
+        install = "use a computer with edutensor installed: a browser's tab has no drivers."
     if name.lower().startswith("mps"):
         hint = "The nearest name is 'gpu', for any GPU; best_device() works on every machine."
     elif near := get_close_matches(name.lower(), [*devices, "gpu"], 1, 0.5):

@@ -41,6 +41,13 @@ class Visit:
             sources,
         )
 
+    def run(self, index):
+        self.page.evaluate(
+            """index => { jupyterapp.shell.currentWidget.content.activeCellIndex = index;
+                jupyterapp.commands.execute('notebook:run-cell').catch(() => {}) }""",
+            index,
+        )
+
     def run_all(self):
         """It returns the cells once the last has run, or one has raised."""
         self.page.evaluate(

@@ -10,6 +10,8 @@ from tests.course.cells import each_lesson
 from tests.course.own import SOLUTION, write_own_folder
 
 pytestmark = pytest.mark.slow
+WHAT_IF = """import edutensor as et
+et.viz.what_if(lambda step: et.viz.strides(et.arange(14)[::step]), step=[2, 7])"""
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,25 @@ def test_a_solved_lesson_runs_in_the_tab(student, lesson):
     assert "<iframe" in json.dumps(outputs)
     assert student.outside == []
     assert sum(student.served.values()) < 40e6
+
+
+def test_what_if_runs_again_and_a_restart_ends_an_endless_cell(student, expect):
+    page = student.page
+    student.open_lesson(2)
+    student.write(["", WHAT_IF])
+    student.run(1)
+    page.get_by_role("button", name="7", exact=True).click()
+    expect(page.frame_locator("iframe").first.locator("#frame")).to_contain_text("stride (7,)")
+    student.write(["", "while True: pass"])
+    student.run(1)
+    page.wait_for_function(
+        "jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus === 'busy'"
+    )
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    student.wait_for_the_kernel()
+    student.write(["", "import edutensor as et; et.device('opencl')"])
+    student.run(1)
+    expect(page.get_by_text("a browser's tab has no drivers").first).to_be_visible(timeout=60_000)
 
 
 def test_work_survives_a_reload_and_can_be_downloaded(student):
