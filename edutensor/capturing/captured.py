@@ -22,7 +22,7 @@ from edutensor.capturing import errors
 from edutensor.capturing.buffers import plan_buffers
 from edutensor.capturing.dead_launches import drop_dead_launches
 from edutensor.capturing.fusion import fuse
-from edutensor.capturing.outcome import Before, Outcome, described, rebuilt
+from edutensor.capturing.outcome import Aftermath, Before, described, rebuilt
 from edutensor.capturing.program import Launch, Program
 from edutensor.capturing.replay import Replay, Workspace
 from edutensor.capturing.signature import Signature, first_difference
@@ -37,7 +37,7 @@ Key = tuple[Any, ...]
 
 class Trace(NamedTuple):
     program: Program
-    outcome: Outcome
+    outcome: Aftermath
 
 
 def capture(function: Callable[..., Any]) -> Captured:

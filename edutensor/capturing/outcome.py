@@ -57,7 +57,7 @@ class Change(NamedTuple):
     value: Any
 
 
-class Outcome(NamedTuple):
+class Aftermath(NamedTuple):
     returned: Any
     changes: tuple[Change, ...]
     buffers: frozenset[int]
@@ -93,7 +93,7 @@ def _mapped(value: Any, leaf: Callable[[Any], Any]) -> Any:
 
 def described(
     returned: Any, before: Before, after: Signature, tracer: Tracer, name: str
-) -> Outcome | str:
+) -> Aftermath | str:
     """The outcome of a traced call, or the name of a change that a replay could not make."""
     known: dict[int, Any] = {id(x): Given(n) for n, x in reversed(list(enumerate(before.tensors)))}
     used, tracked = set(), []
@@ -128,14 +128,14 @@ def described(
             changes.append(Change(number, "array", ref(x._array)))
         if _mark(x._grad) != mark:
             changes.append(Change(number, "grad", spec(x._grad)))
-    outcome = Outcome(_mapped(returned, spec), tuple(changes), frozenset(used))
+    outcome = Aftermath(_mapped(returned, spec), tuple(changes), frozenset(used))
     for x in tracked:  # as in a replay, so that a refusal comes at the first call
         _without_graph(x, name)
     return outcome
 
 
 def rebuilt(
-    outcome: Outcome,
+    outcome: Aftermath,
     tensors: Sequence[Tensor],
     holders: Sequence[tuple[Any, Any]],
     array_of: Callable[[Ref], Array],

@@ -31,7 +31,7 @@ _INSTALLED = (sys.prefix, sys.base_prefix, "<frozen")
 _ANY_NAME = {"getattr", "vars", "__dict__", "eval", "exec", "asdict", "astuple"}
 
 
-class Identity:
+class SameObject:
     """A fact that holds for one object alone. It keeps that alive, so its id stays its own."""
 
     __slots__ = ("value",)
@@ -40,7 +40,7 @@ class Identity:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Identity) and other.value is self.value
+        return isinstance(other, SameObject) and other.value is self.value
 
     def __hash__(self) -> int:
         return id(self.value)
@@ -173,11 +173,11 @@ class Signature:
         elif isinstance(value, Iterator) or hasattr(type(value), "random"):
             self.facts.append((name, object()))  # its state is hidden, so it never counts as alike
         elif isinstance(value, Device | Generator):
-            self.facts.append((name, Identity(value)))
+            self.facts.append((name, SameObject(value)))
         elif isinstance(value, type):
             self._class(name, value)
         elif isinstance(value, ModuleType):
-            self.facts.append((name, Identity(value)))
+            self.facts.append((name, SameObject(value)))
             if _is_users(vars(value).get("__file__") or "<frozen", value.__name__, self._package):
                 self._attributes(vars(value), self.names.__contains__)
         else:
@@ -185,7 +185,7 @@ class Signature:
 
     def _function(self, name: Any, function: FunctionType) -> None:
         code = function.__code__
-        self.facts.append((name, Identity(code)))
+        self.facts.append((name, SameObject(code)))
         if _is_users(code.co_filename, function.__module__, self._package):
             globals_, names = _names_in(code)
             self.names |= names
@@ -198,7 +198,7 @@ class Signature:
                 self.visit(variable, cell.cell_contents, cell, None)
 
     def _class(self, name: Any, kind: type) -> None:
-        self.facts.append((name, Identity(kind)))
+        self.facts.append((name, SameObject(kind)))
         bases = _users_bases(kind, self._package)
         others = [x for x in kind.__mro__ if x not in bases]  # they call what a subclass overrides
 
@@ -228,7 +228,7 @@ class Signature:
         self.visit(name, kind)
         attributes = getattr(value, "__dict__", None)
         if watched := getattr(kind, "_watched_by_capture", None):
-            self.facts.append((name, Identity(value)))
+            self.facts.append((name, SameObject(value)))
             watched(value, self)
         elif isinstance(attributes, dict):
             takes_all = is_library(_file_of(kind)) or not self.names.isdisjoint(_ANY_NAME)
@@ -236,9 +236,9 @@ class Signature:
                 attributes, lambda x: takes_all or x in self.names or x == "__wrapped__"
             )
             if not _users_bases(value.__class__, self._package):
-                self.facts.append((name, Identity(value)))
+                self.facts.append((name, SameObject(value)))
         else:
-            self.facts.append((name, Identity(value)))
+            self.facts.append((name, SameObject(value)))
         for slot in getattr(kind, "__slots__", ()):
             if isinstance(getattr(kind, slot, None), MemberDescriptorType):
                 self.visit(slot, getattr(value, slot, None))

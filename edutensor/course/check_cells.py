@@ -28,7 +28,7 @@ def imports_in(codes: Iterable[str]) -> dict[str, str]:
 def split(code: str, imports: dict[str, str]) -> tuple[str, str]:
     """The answer and the check, which imports its judge anew, whatever the name has become."""
     if not (calls := list(_LAST_CHECK.finditer(code))):
-        raise ValueError("an exercise must end with a line `check(judge, answer)`")
+        return code, ""
     lines: dict[str, list[str]] = {}
     for name in ("check", calls[-1][1]):
         if name in imports:

@@ -107,9 +107,9 @@ class Lesson:
         for index, cell in enumerate(sources):
             tags = [tag for word in cell.words for tag in _TAGS[word]]
             text = cell.text(solutions=solutions)
-            if "exercise" in tags:
+            answer, check = check_cells.split(text, imports)
+            if "exercise" in tags and check:
                 exercises += 1
-                answer, check = check_cells.split(text, imports)
                 if answer:
                     others = [tag for tag in tags if tag != "exercise"]
                     cells.append(

@@ -18,7 +18,7 @@ _DEFINED = re.compile(r"^(?:def|class) +(\w+)|^(\w+(?: *, *\w+)*) *=[^=]", re.MU
 _OWN_CHECK = re.compile(r"^check\(.*\)[ \t]*$", re.MULTILINE)
 
 
-class Piece(NamedTuple):
+class MarkedCell(NamedTuple):
     """A cell, and the exercise that is to blame if it hangs or crashes."""
 
     exercise: int
@@ -65,7 +65,7 @@ class Paper:
 
     def with_answers(
         self, cells: Sequence[tuple[str, str]], left_out: Collection[int]
-    ) -> list[Piece]:
+    ) -> list[MarkedCell]:
         answers, pieces, latest = self._answers(cells), [], 0
         for name, cell in self._cells.items():
             kind, _, digits = name.partition("-")
@@ -76,5 +76,5 @@ class Paper:
             if kind == "setup" or latest not in left_out or kind == "answer":
                 metadata = cell["metadata"] if kind == "check" else {}
                 new_cell: Any = nbformat.v4.new_code_cell
-                pieces += [Piece(latest, new_cell(code, metadata=metadata)) for code in codes]
+                pieces += [MarkedCell(latest, new_cell(code, metadata=metadata)) for code in codes]
         return pieces

@@ -21,7 +21,7 @@ from nbgrader.preprocessors import Execute
 from nbgrader.utils import determine_grade
 from traitlets.config import Config
 
-from edutensor.grading.assembly import Paper, Piece
+from edutensor.grading.assembly import MarkedCell, Paper
 from edutensor.grading.submissions import Submission, code_cells
 from edutensor.projects import handouts
 
@@ -108,7 +108,7 @@ def _told(error: Any) -> str:
 
 
 def _run(
-    pieces: list[Piece], paper: Paper, files: Mapping[str, Path], limits: Limits
+    pieces: list[MarkedCell], paper: Paper, files: Mapping[str, Path], limits: Limits
 ) -> tuple[int, str] | None:
     """Fill in the cells' outputs. Give the exercise at which the kernel was lost, if it was."""
     modules = sorted({name for check in paper.checks.values() for name in _modules_of(check)})
@@ -143,7 +143,7 @@ def _run(
     for output in notebook.cells[0].outputs:
         raise OSError(f"the checks cannot be loaded: {output.get('evalue')}")
     pieces[:] = [
-        Piece(x.exercise, cell) for x, cell in zip(pieces, notebook.cells[1:], strict=True)
+        MarkedCell(x.exercise, cell) for x, cell in zip(pieces, notebook.cells[1:], strict=True)
     ]
     return None
 

@@ -33,7 +33,8 @@ class Work(NamedTuple):
 
 def watched() -> bool:
     """Whether this thread is being recorded. If not, a report would go nowhere."""
-    return listener.observer is not None
+    observer = listener.observer
+    return observer is not None and observer != observer.tracer  # `capture` wants no times
 
 
 def report(work: Work) -> None:

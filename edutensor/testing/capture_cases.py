@@ -12,8 +12,8 @@ from edutensor.testing.report import Failure
 from edutensor.testing.trial import differences, holding, read
 
 _FLOAT, _BOOL = np.dtype(np.float32), np.dtype(np.bool_)
-_SIZE, _SHAPE = 256, (2, 3, 19)
-_DENSE, _STRIDED, _STRETCHED = (57, 19, 1), (-1, 40, 2), (0, 1, 0)
+_SIZE, _SHAPE = 80, (2, 2, 19)  # small enough for a device of 2 KiB
+_DENSE, _STRIDED, _STRETCHED = (38, 19, 1), (-1, 40, 2), (0, 1, 0)
 Program = Callable[[Sequence[Any]], None]
 
 
@@ -86,7 +86,7 @@ def bind(backend: Backend) -> Iterator[Attempt]:
         return View(buffer, _FLOAT, shape, (shape[1], 1), 16)
 
     def sums(buffer: Any) -> View:
-        return View(buffer, _FLOAT, (2, 3), (3, 1), 1)
+        return View(buffer, _FLOAT, (2, 2), (2, 1), 1)
 
     launches: list[tuple[str, Callable[[Sequence[Any]], Sequence[Any]]]] = [
         ("elementwise", lambda b: ("add", _view(b, 2), _view(b, 2), _view(b, 0, _STRIDED))),

@@ -26,8 +26,8 @@ class Memory:
     ) -> None:
         self.name, self.space, self.dtype = name, space, DTYPES[element]
         self.values, self.first_values, self.rows = values, list(values), rows
-        self.writes: dict[int, Access] = {}
-        self.reads: dict[int, list[Access]] = {}  # the first of all, and the first since a barrier
+        self.writes: dict[int, Touch] = {}
+        self.reads: dict[int, list[Touch]] = {}  # the first of all, and the first since a barrier
 
     def element(self, index: int) -> str:
         place = (
@@ -41,7 +41,7 @@ class Memory:
 Address: TypeAlias = tuple[Memory, int]
 
 
-class Access(NamedTuple):
+class Touch(NamedTuple):
     item: WorkItem
     memory: Memory
     place: int
@@ -65,9 +65,9 @@ class Ledger:
 
     def __init__(self, source: str, sites: list[tuple[int, str]], axes: int) -> None:
         self.source, self.sites, self.axes = source, sites, axes
-        self.log: list[Access] = []
+        self.log: list[Touch] = []
         self.turns = 0
-        self.culprit: Access | None = None
+        self.culprit: Touch | None = None
         self.suspicion: tuple[KernelFault, int] | None = None  # and how long the log was then
 
 
@@ -183,8 +183,8 @@ class WorkItem:
         self.write(address, np.array(new).astype(memory.dtype).item(), site, "updates")
         return old
 
-    def _checked(self, memory: Memory, place: int, kind: str, value: Any, site: int) -> Access:
-        access = Access(
+    def _checked(self, memory: Memory, place: int, kind: str, value: Any, site: int) -> Touch:
+        access = Touch(
             self, memory, place, kind, value, site, self.group.epochs.get(memory.space, 0)
         )
         if not 0 <= place < len(memory.values):
@@ -198,11 +198,11 @@ class WorkItem:
             self.launch.log.append(access)
         return access
 
-    def _meets(self, earlier: Access, access: Access) -> bool:
+    def _meets(self, earlier: Touch, access: Touch) -> bool:
         is_parted = earlier.item.group is self.group and earlier.epoch != access.epoch
         return earlier.item is not self and not is_parted
 
-    def _check_race(self, earlier: Access, access: Access) -> None:
+    def _check_race(self, earlier: Touch, access: Touch) -> None:
         if self._meets(earlier, access) and not earlier.kind == access.kind == "updates":
             fence = f"CLK_{access.memory.space.upper()}_MEM_FENCE"
             why = (
@@ -218,7 +218,7 @@ class WorkItem:
                 "come first: a race.",
             )
 
-    def _blame(self, kind: str, access: Access, text: str) -> None:
+    def _blame(self, kind: str, access: Touch, text: str) -> None:
         """Raise at the end of the phase, as a barrier that some have missed may be the cause."""
         ledger = self.launch
         try:

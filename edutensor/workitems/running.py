@@ -16,7 +16,7 @@ from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
 from edutensor.workitems.errors import KernelError, KernelFault
 from edutensor.workitems.expressions import Pointer
-from edutensor.workitems.memory import Access, Group, Ledger, Memory, WorkItem
+from edutensor.workitems.memory import Group, Ledger, Memory, Touch, WorkItem
 from edutensor.workitems.numbers import DTYPES
 from edutensor.workitems.statements import MOST_ELEMENTS, translate
 
@@ -29,7 +29,7 @@ class Phase(NamedTuple):
     """What one group does from one barrier to the next."""
 
     items: list[WorkItem]
-    accesses: list[Access]
+    accesses: list[Touch]
     barrier: int | None  # the line of the one that ends it
 
 

@@ -12,6 +12,8 @@ CELLS = [
     "import edutensor as et\nfrom edutensor import viz",
     "%%edutensor rec\nx = et.tensor(3.0, requires_grad=True)\n(x * x).backward()",
     "viz.graph(rec).at(1)",
+    "def moved(x):\n    return x.to('sim:0')",
+    "with et.record() as two_cells:\n    moved(x).cpu()\nviz.conversions(two_cells)",
     "progress = viz.training()\nfor loss in (3, 2, 1):\n    progress.add(loss)\nprogress",
 ]
 
@@ -30,5 +32,5 @@ def test_the_outputs_of_views_are_the_same_on_every_run(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     text = nbformat.writes(notebook)
-    assert "4 passed" in nbval(text)
-    assert "1 failed, 3 passed" in nbval(text.replace("x.grad = 6", "x.grad = 7"))
+    assert "6 passed" in nbval(text)
+    assert "1 failed, 5 passed" in nbval(text.replace("x.grad = 6", "x.grad = 7"))

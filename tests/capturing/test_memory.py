@@ -5,6 +5,7 @@ import pytest
 
 import edutensor as et
 import edutensor_cpu
+import edutensor_sim
 from edutensor import nn, optim
 from edutensor.plugin import Kernels
 from tests.capturing.test_training import training_step
@@ -67,16 +68,25 @@ def test_its_memory_goes_with_the_function(device):
         gc.enable()
 
 
+def test_capturing_leaves_no_simulated_time_for_the_next_recording():
+    def timeline():
+        with et.record() as rec:
+            x + 1
+        return et.viz.timeline(rec).text()
+
+    x = et.ones(2**18, device="sim:0")
+    before = timeline()
+    et.capture(lambda x: x.exp() * 2)(x)
+    assert timeline() == before
+
+
 def test_a_lack_of_memory_leaves_the_next_call_right():
-    device = et.device("sim:0")
+    device = et.register_device("tight", edutensor_sim.make_backend(2**20))
     x, f = et.ones(2**16, device=device), et.capture(lambda x: (x * 2).sum() * x)
-    kept, capacity = [f(x) for _ in range(2)], et.memory_stats(device).capacity
-    et.set_capacity(device, et.memory_stats(device).reserved + 1024)
-    try:
-        with pytest.raises(et.OutOfMemoryError):
-            kept += [f(x) for _ in range(3)]
-    finally:
-        et.set_capacity(device, capacity)
+    kept = [f(x) for _ in range(2)]
+    with pytest.raises(et.OutOfMemoryError):
+        kept += [f(x) for _ in range(3)]
+    et.set_capacity(device, 2**30)
     assert f(x + 1).max().item() == 2**19
     assert f.replays >= 1
 

@@ -31,7 +31,12 @@ def alarm(monkeypatch):
     swallowed = []
     monkeypatch.setattr(sys, "unraisablehook", lambda lost: swallowed.append(repr(lost.object)))
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    theirs, gc.callbacks[:] = (
+        gc.callbacks[:],
+        [x for x in gc.callbacks if "hypothesis" not in x.__module__],
+    )
     yield swallowed
+    gc.callbacks[:] = theirs
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, before)
 

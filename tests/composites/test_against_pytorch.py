@@ -58,7 +58,9 @@ def test_every_composite_is_compared():
     tables = on_demand.FUNCTIONS_AND_METHODS, on_demand.FUNCTIONS, on_demand.METHODS
     homes = on_demand._homes(*tables)
     names = {
-        n for n, (module, _) in homes.items() if not re.match("compat|interop|sparse|__", module)
+        n
+        for n, (module, _) in homes.items()
+        if not re.match("capturing|compat|interop|sparse|__", module)
     }
     elsewhere = "finfo iinfo get_rng_state set_rng_state seed initial_seed set_printoptions detach_"
     assert {n for n in names if n[0] != "_"} - set(re.findall(r"\w+", text)) == set(

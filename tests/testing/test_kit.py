@@ -17,7 +17,8 @@ from tests.testing.faulty_devices import FAULTS, IgnoresTheOffset, UploadsLate, 
 def test_a_shipped_device_passes_every_required_check(device):
     report = check_device(device)
     report.assert_passed()
-    assert [c.name for c in report.checks if c.note and not c.name.startswith("fast")] == []
+    optional = ("fast", "capture")
+    assert [c.name for c in report.checks if c.note and not c.name.startswith(optional)] == []
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -11,7 +11,7 @@ from typing import Any
 
 from edutensor.viz.captions.numerals import number
 from edutensor.viz.scene import Scene, colors, measure, tint
-from edutensor.workitems.memory import Access, Memory, WorkItem
+from edutensor.workitems.memory import Memory, Touch, WorkItem
 from edutensor.workitems.running import KernelRun, Phase
 
 _LINE, _TOP, _PANEL, _VALUES = 17, 96, 580, 8
@@ -122,9 +122,9 @@ class Board:
 
     def _draw_band(
         self,
-        accesses: list[Access],
+        accesses: list[Touch],
         rows: dict[WorkItem, int],
-        culprit: Access | None,
+        culprit: Touch | None,
         x: float,
         width: float,
         step: int,

@@ -4,6 +4,7 @@ The page holds measured times and the player's source, which differ between runs
 other HTML is still compared. pytest loads this at every start, so it imports nothing of edutensor.
 """
 
+import re
 from typing import Any
 
 
@@ -14,12 +15,22 @@ def _without_page(output: Any) -> Any:
     return type(output)(output, data={key: x for key, x in data.items() if key != "text/html"})
 
 
+def _without_cell_numbers(output: Any) -> Any:
+    """nbval does not count cells as Jupyter does. A number's width also pads a table."""
+    data = output.get("data", {})
+    text, count = re.subn(r"\bcell \[\d+\]", "cell", data.get("text/plain", ""))
+    if not count:
+        return output
+    return type(output)(output, data=data | {"text/plain": re.sub(" +", " ", text)})
+
+
 def pytest_itemcollected(item: Any) -> None:
     if type(item).__module__ != "nbval.plugin":
         return
     compare = item.compare_outputs
 
     def compare_outputs(test: Any, ref: Any, *rest: Any, **more: Any) -> Any:
-        return compare([*map(_without_page, test)], [*map(_without_page, ref)], *rest, **more)
+        both = ([_without_cell_numbers(_without_page(x)) for x in each] for each in (test, ref))
+        return compare(*both, *rest, **more)
 
     item.compare_outputs = compare_outputs

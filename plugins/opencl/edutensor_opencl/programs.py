@@ -23,7 +23,7 @@ from edutensor_opencl.sources import ProgramSource
 from edutensor_opencl.walks import MAX_GROUP, contiguous_strides
 
 
-class Program(NamedTuple):
+class BuiltProgram(NamedTuple):
     built: cl.Program
     group: int
     """Work-items in a work-group: one size for all launches, since PoCL compiles each anew."""
@@ -46,7 +46,7 @@ class Launcher:
         """While this is a list, launches are added to it and not queued. None marks scratch."""
         self._commands = commands
         self._allocator = allocator
-        self._programs: dict[tuple[ProgramSource, np.dtype[Any]], Program] = {}
+        self._programs: dict[tuple[ProgramSource, np.dtype[Any]], BuiltProgram] = {}
         self._kernels: dict[tuple[str, np.dtype[Any]], _Kernel] = {}
 
     def launch(
@@ -104,7 +104,7 @@ class Launcher:
         finally:
             self._allocator.free(buffer)
 
-    def program(self, source: ProgramSource, dtype: np.dtype[Any]) -> Program:
+    def program(self, source: ProgramSource, dtype: np.dtype[Any]) -> BuiltProgram:
         if (program := self._programs.get((source, dtype))) is None:
             name = f"{source.files[-1]} for {dtype}"
             check = self._commands.explain_errors()
@@ -112,7 +112,7 @@ class Launcher:
                 program = self._programs[source, dtype] = self._build(source, dtype)
         return program
 
-    def _build(self, source: ProgramSource, dtype: np.dtype[Any]) -> Program:
+    def _build(self, source: ProgramSource, dtype: np.dtype[Any]) -> BuiltProgram:
         device = self._commands.device
         if dtype == np.float64 and not has_float64(device):
             raise DeviceError(f"{device.name} cannot compute in float64. Convert with .float().")
@@ -135,7 +135,7 @@ class Launcher:
             info: Any = cl.kernel_work_group_info.WORK_GROUP_SIZE
             limit = min(kernel.get_work_group_info(info, device) for kernel in kernels)
             if group <= limit:
-                return Program(built, group)
+                return BuiltProgram(built, group)
 
     def _compile(
         self, source: ProgramSource, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]
