@@ -57,7 +57,7 @@ def outside_graph(made: Position) -> CaptureError:
 def differs(where: Position) -> CaptureError:
     return refusal(
         "two calls with the same inputs did different work here. It depends on something that "
-        "capture cannot watch, such as the time. Pass the value in as a tensor.",
+        "capture cannot watch, such as a file. Pass the value in as a tensor.",
         where,
     )
 

@@ -7,13 +7,23 @@ for a program to be replayed. A tensor's facts are its layout, and never its val
 
 from __future__ import annotations
 
+import datetime
 import dis
 import functools
 import sys
+import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -28,6 +38,8 @@ from edutensor.tensors.core import Tensor
 
 PLAIN = {type(None), bool, int, str, bytes, range, type(...)}
 _INSTALLED = (sys.prefix, sys.base_prefix, "<frozen")
+_TIMERS = ("time", "monotonic", "perf_counter", "process_time")
+_CLOCKS = {*_TIMERS, *(f"{name}_ns" for name in _TIMERS), "now", "today", "localtime", "gmtime"}
 _ANY_NAME = {"getattr", "vars", "__dict__", "eval", "exec", "asdict", "astuple"}
 
 
@@ -170,7 +182,7 @@ class Signature:
             self.facts.append((name, value.dtype, value.shape, zlib.crc32(value.tobytes())))
         elif isinstance(value, np.random.Generator):
             self.facts.append((name, repr(value.bit_generator.state)))
-        elif isinstance(value, Iterator) or hasattr(type(value), "random"):
+        elif isinstance(value, Iterator) or hasattr(type(value), "random") or self._is_clock(value):
             self.facts.append((name, object()))  # its state is hidden, so it never counts as alike
         elif isinstance(value, Device | Generator):
             self.facts.append((name, SameObject(value)))
@@ -182,6 +194,12 @@ class Signature:
                 self._attributes(vars(value), self.names.__contains__)
         else:
             self._object(name, value)
+
+    def _is_clock(self, value: Any) -> bool:
+        """Two readings may well give the same launch: in float32, `time()` moves every 128 s."""
+        if any(value is owner for owner in (time, datetime, datetime.datetime, datetime.date)):
+            return not self.names.isdisjoint(_CLOCKS)
+        return type(value) is BuiltinFunctionType and value.__name__ in _CLOCKS
 
     def _function(self, name: Any, function: FunctionType) -> None:
         code = function.__code__
