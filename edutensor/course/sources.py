@@ -22,6 +22,8 @@ _CODE = re.compile(r"^```python(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 _HOLE = re.compile(r"^( *# -- solution\n(?:.*\n)*?) *# -- end\n", re.MULTILINE)
 _PART = re.compile(r"^ *# -- (.*)\n", re.MULTILINE)
 _LISTING = re.compile(r"^\{\{source (\S+:\S+)\}\}$", re.MULTILINE)
+_AFTER_A_MARK = re.compile(r"^((?:```| *# -- |\{\{source ).*?)[ \t]+$", re.MULTILINE)
+"""Spaces after a fence or a marker. On other lines they may be a line break, or in a string."""
 _TAGS = {
     "setup": [],
     "exercise": ["exercise"],
@@ -88,7 +90,7 @@ class Lesson:
 
     def cells(self) -> list[Cell]:
         """Read the source."""
-        text, *rest = _CODE.split(self.path.read_text("utf-8-sig"))
+        text, *rest = _CODE.split(_AFTER_A_MARK.sub(r"\1", self.path.read_text("utf-8-sig")))
         try:
             cells = list(_prose_cells(text))
             for words, text, prose in zip(rest[::3], rest[1::3], rest[2::3], strict=True):

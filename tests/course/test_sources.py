@@ -58,6 +58,12 @@ def test_windows_line_endings_give_the_same_notebook(lesson_of):
     assert texts(lesson) == expected
 
 
+def test_spaces_at_the_end_of_a_line_are_kept_except_after_a_fence_or_marker(lesson_of):
+    lesson = lesson_of(f"one\ntwo\n{EXERCISE}".replace("\n", "  \n"))
+    assert texts(lesson) == ["one  \ntwo  ", "def f():  \n    raise NotImplementedError  "]
+    assert lesson.cells()[1].holes[0].wrong == [("Count again", "    return 5  \n")]
+
+
 @pytest.mark.parametrize(
     ("right", "slip", "complaint"),
     [
