@@ -25,7 +25,7 @@ test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-mode
 	$(BIN)/python -m pytest -q -m slow tests
 
 # Needs Node, for the player's script.
-lint: $(VENV)/.has-test $(VENV)/.has-dev node_modules
+lint: $(VENV)/.has-test $(VENV)/.has-dev $(VENV)/.has-models node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
