@@ -39,9 +39,19 @@ def test_the_wheels_are_typed_and_require_no_sibling(wheels):
             marked |= {n.split("/")[0] for n in archive.namelist() if n.endswith("/py.typed")}
             metadata = archive.read(next(n for n in archive.namelist() if n.endswith("METADATA")))
             required |= set(re.findall(r"^Requires-Dist: ([\w-]+)", metadata.decode(), re.M))
-    assert marked == {"edutensor", "edutensor_cpu", "edutensor_sim", "edutensor_opencl"}
+    assert marked == {"edutensor", *(f"edutensor_{x}" for x in ("cpu", "sim", "opencl", "nbval"))}
     assert {name for name in required if name.startswith("edutensor")} == set()
     assert "numpy" in required
+
+
+def test_the_wheel_has_the_projects_starters_and_no_solution(wheels):
+    with zipfile.ZipFile(wheels[0]) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    starters = ROOT.glob("edutensor/projects/*/starter/*.in")
+    assert {path.relative_to(ROOT).as_posix() for path in starters} <= set(files)
+    solved = [*ROOT.glob("solutions/*/*.py"), *ROOT.glob("solutions/*/*.cl")]
+    assert solved
+    assert [path for path in solved if path.read_bytes() in files.values()] == []
 
 
 @pytest.mark.parametrize("source", ["wheels", "git"])
@@ -72,6 +82,6 @@ def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(
         assert [device for device in devices if f'"{device}"' not in report] == []
         call("edutensor", "lessons", "lessons")
         lessons = sorted((tmp_path / "lessons").glob("*.ipynb"))
-        assert len(lessons) == 12
+        assert len(lessons) == 13
         call("jupyter-execute", lessons[0], lessons[9])  # the two that use OpenCL if it is there
         devices.append("opencl:0")
