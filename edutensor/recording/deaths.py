@@ -1,20 +1,17 @@
-"""Tells when and where an object went, without running any Python code at that moment.
+"""Tells when and where an object went.
 
-Python throws away an interrupt that lands in the callback of a weak reference. So the callback here
-is made of built-in parts alone: it looks a missing key up in a `defaultdict`, whose factory takes
-the next item of an iterator, which reads the thread, the clock and the stack.
+The callback of a weak reference can run between any two lines, so it only writes the moment down,
+and the recorder reads that later. Python throws away an interrupt that lands in such a callback,
+after showing it to `sys.unraisablehook`. Our hook keeps it, and the recorder raises it again.
 """
 
 import sys
 import weakref
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import accumulate, chain, repeat, takewhile
-from operator import attrgetter
+from collections import deque
+from collections.abc import Callable
 from threading import get_ident
 from time import perf_counter
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple, TypeAlias
 
 Stack: TypeAlias = tuple[tuple[CodeType, int], ...]
@@ -27,19 +24,13 @@ class Death(NamedTuple):
     stack: Stack
 
 
-def _circumstances() -> Iterator[tuple[int, float, Stack]]:
-    """Each item describes the moment at which it is taken. No frame is kept: it holds tensors."""
-    lazily: Any = map
-    if sys.version_info < (3, 12):
-        running = iter(sys._getframe, None)
-    else:  # as a function returns to C, `_getframe` would hand out uninitialised memory
-        running = lazily(dict.get, iter(sys._current_frames, None), iter(get_ident, None))
-    innermost = lazily(repeat, running, repeat(1))
-    steps = lazily(chain, innermost, repeat(repeat("f_back")))  # frame, "f_back", "f_back", ...
-    outward = lazily(accumulate, steps, repeat(getattr))  # frame, frame.f_back, ...
-    frames = lazily(takewhile, repeat(bool), outward)
-    stacks = lazily(tuple, lazily(map, repeat(attrgetter("f_code", "f_lasti")), frames))
-    return zip(iter(get_ident, None), iter(perf_counter, None), stacks, strict=False)
+def _now(frame: FrameType | None) -> Death:
+    """No frame is kept, as it holds tensors."""
+    stack = []
+    while frame:
+        stack.append((frame.f_code, frame.f_lasti))
+        frame = frame.f_back
+    return Death(get_ident(), perf_counter(), tuple(stack))
 
 
 class _Watch(weakref.ref[Any]):
@@ -50,22 +41,51 @@ class _Watch(weakref.ref[Any]):
     then: Callable[[Death], None]
 
 
+class _InterruptKeeper:
+    """An unraisable hook that passes on all but an interrupt in our own callback."""
+
+    def __init__(self, previous: Callable[[Any], object]) -> None:
+        self.previous = previous
+
+    def __call__(self, lost: Any) -> None:
+        deaths = getattr(lost.object, "__self__", None)
+        is_interrupt = isinstance(lost.exc_value, KeyboardInterrupt)
+        if is_interrupt and isinstance(deaths, Deaths) and deaths.thread == get_ident():
+            deaths.interrupted(_now(sys._getframe().f_back))
+        else:
+            self.previous(lost)
+
+
 class Deaths:
     """Watches objects, and later tells of those that have gone, in order."""
 
     def __init__(self) -> None:
-        self.unnoted: dict[_Watch, Any] = defaultdict(partial(next, _circumstances()))
+        self.unnoted: dict[_Watch, Death] = {}
+        self.thread = get_ident()
         self._watches: set[_Watch] = set()
         self._keys: dict[int | None, _Watch] = {}
         self._next: deque[_Watch] = deque()
+        self._owes_interrupt = False
+        if not isinstance(sys.unraisablehook, _InterruptKeeper):
+            sys.unraisablehook = _InterruptKeeper(sys.unraisablehook)
 
     def watch(self, thing: object, then: Callable[[Death], None], key: int | None = None) -> None:
         """Once `thing` has gone, `note` will call `then`."""
-        watch = _Watch(thing, self.unnoted.__getitem__)
+        watch = _Watch(thing, self._gone)
         watch.key, watch.then = key, then
         self._watches.add(watch)
         if key is not None:
             self._keys[key] = watch
+
+    def _gone(self, watch: _Watch) -> None:
+        self.unnoted[watch] = _now(sys._getframe().f_back)
+
+    def interrupted(self, death: Death) -> None:
+        """Finish the callback's work, and have `note` raise the interrupt that cut it short."""
+        self._owes_interrupt = True
+        for watch in list(self._watches):
+            if watch() is None:
+                self.unnoted.setdefault(watch, death)
 
     def note(self, until: int | None = None) -> None:
         """Tell of all that have gone, or of those up to the one that was watched under a key."""
@@ -75,8 +95,11 @@ class Deaths:
             watch = self._next.popleft()
             self._watches.discard(watch)
             self._keys.pop(watch.key, None)
-            if circumstances := self.unnoted.pop(watch, None):
-                watch.then(Death(*circumstances))
+            if death := self.unnoted.pop(watch, None):
+                watch.then(death)
+        if self._owes_interrupt:
+            self._owes_interrupt = False
+            raise KeyboardInterrupt
 
     def clear(self) -> None:
         """Stop watching."""

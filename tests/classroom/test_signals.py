@@ -65,3 +65,31 @@ def test_no_interrupt_is_lost_and_no_block(alarm, device, work, around):
         assert alarm == []
     assert et.is_grad_enabled()
     assert figures() == start
+
+
+def test_an_interrupt_as_a_tensor_goes_is_raised_and_the_free_is_recorded(alarm):
+    def interrupt_the_callback(frame, event, _):
+        if frame.f_code.co_name == "_gone":
+            sys.setprofile(None)
+            raise KeyboardInterrupt
+
+    def work():
+        x = et.ones(8)
+        sys.setprofile(interrupt_the_callback)
+        del x
+        et.ones(3)
+
+    with pytest.raises(KeyboardInterrupt), et.record() as recording:
+        work()
+    assert alarm == []
+    assert [x.died is not None for x in recording.log.storages if x.nbytes == 32] == [True]
+
+
+def test_a_recording_passes_on_the_errors_of_other_finalizers(alarm):
+    class Faulty:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    with et.record():
+        Faulty()
+    assert len(alarm) == 1
