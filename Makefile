@@ -4,8 +4,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
-# The test processes share the cores, so each keeps to one thread.
 TESTS ?= tests notebooks
+EXTRAS ?= test grade
+TESTING := $(EXTRAS:%=$(VENV)/.has-%)
+# The test processes share the cores, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 .PHONY: lab demo test test-slow lint bench notebooks gallery reference starters
@@ -16,11 +18,11 @@ lab: $(VENV)/.has-lab
 demo: $(VENV)/.installed
 	$(BIN)/edutensor demo
 
-test: $(VENV)/.has-test
+test: $(TESTING)
 	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg $(TESTS)
 
 # Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads two published models.
-test-slow: $(VENV)/.has-test $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-oracle \
+test-slow: $(TESTING) $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-oracle \
 		$(VENV)/.has-site $(VENV)/.has-hub node_modules
 	$(BIN)/python -m pytest -q -m slow tests
 
