@@ -6,11 +6,13 @@ the prefix of its devices, so the second backend of the entry `opencl` is `openc
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from edutensor.plugin.kernels import Kernels
 from edutensor.plugin.memory import Allocator
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 CONTRACT = 1
 """The newest contract version. The core accepts a plugin written for this or an earlier one."""
@@ -45,7 +47,7 @@ class SelfTest:
 
     key: str
     """All that the verdict depends on, such as the driver's version. A new key is tested anew."""
-    folder: Path
+    folder: "Path"
     """Where the verdict is kept for later processes."""
     fix: str
     """What users are told to do if the test fails."""

@@ -32,6 +32,16 @@ print(loaded())
     assert run(program) == "[]\n['edutensor_cpu']"
 
 
+def test_import_loads_no_slow_standard_module_that_numpy_does_without():
+    program = """
+import sys, numpy
+before = set(sys.modules)
+import edutensor
+print({"pathlib", "subprocess", "importlib.metadata"} & (set(sys.modules) - before))
+"""
+    assert run(program) == "set()"
+
+
 def test_every_spelling_gives_the_one_device():
     sim = et.device("sim:1")
     assert (
