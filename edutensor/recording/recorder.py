@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from threading import get_ident
 from time import perf_counter
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -54,7 +53,7 @@ class Recorder(Observer):
         self.refusals: list[Entry] = []
         self.accesses: list[Entry] = []
         self.reader = snapshots.Reader() if values else None
-        self.deaths, self.locator, self._thread = Deaths(), Locator(), get_ident()
+        self.deaths, self.locator = Deaths(), Locator()
         self.table = TensorTable(self.events, self.reader, self.deaths, self._storage_gone)
         for reference in list(blocks):
             if storage := reference():
@@ -387,7 +386,7 @@ class Recorder(Observer):
         self.deaths.note(until=serial)
 
     def _storage_gone(self, serial: int, death: Death) -> None:
-        if death.thread == self._thread:
+        if death.thread == self.deaths.thread:
             site = self._site or self._pass.get("site")
             site = site or self.locator.site_of(death.stack, self._latest)
             entry = self.table.followed(serial)
