@@ -7,6 +7,7 @@ import torch.nn as nn
 from torch.autograd import Variable
 
 np.random.seed(0)
+torch.manual_seed(0)
 cuda = torch.cuda.is_available()
 Tensor = torch.cuda.FloatTensor if cuda else torch.FloatTensor
 generator = nn.Sequential(nn.Linear(3, 16), nn.LeakyReLU(0.2), nn.Linear(16, 2))
@@ -14,8 +15,9 @@ critic = nn.Sequential(nn.Linear(2, 16), nn.LeakyReLU(0.2, inplace=True), nn.Lin
 if cuda:
     generator.cuda()
     critic.cuda()
-for_critic = torch.optim.RMSprop(critic.parameters(), lr=5e-3)
-for_generator = torch.optim.RMSprop(generator.parameters(), lr=5e-3)
+# Some gradients cancel to zero, and the usual eps would make a step out of their rounding error.
+for_critic = torch.optim.RMSprop(critic.parameters(), lr=5e-3, eps=1e-4)
+for_generator = torch.optim.RMSprop(generator.parameters(), lr=5e-3, eps=1e-4)
 
 
 def penalty(real, fake):
