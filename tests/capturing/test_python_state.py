@@ -217,3 +217,10 @@ def test_a_function_with_python_effects_stays_eager_and_says_so_once(effect, nam
             f(et.ones(1))
     assert (len(said), len(state.log) + state.count + next(state.counter) + len(hidden)) == (1, 40)
     assert said[0].filename == __file__
+
+
+def test_a_function_that_keeps_meeting_new_signatures_says_so_once():
+    f = et.capture(lambda x, rate: x * rate)
+    with pytest.warns(et.CaptureWarning, match="signatures.*an argument") as said:
+        results = [f(et.ones(1), rate).item() for rate in range(40)]
+    assert (len(said), results) == (1, list(range(40)))
