@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
 TESTS ?= tests notebooks
+JS := tools/javascript
 EXTRAS ?= test grade
 TESTING := $(EXTRAS:%=$(VENV)/.has-%)
 # The test processes share the cores, so each keeps to one thread.
@@ -23,36 +24,36 @@ test: $(TESTING)
 
 # Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads two published models.
 test-slow: $(TESTING) $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-oracle \
-		$(VENV)/.has-site $(VENV)/.has-hub node_modules
+		$(VENV)/.has-site $(VENV)/.has-hub $(JS)/node_modules
 	$(BIN)/python -m pytest -q -m slow tests
 
 # Needs Node, for the player's script.
-lint: $(VENV)/.has-test $(VENV)/.has-dev $(VENV)/.has-models node_modules
+lint: $(VENV)/.has-test $(VENV)/.has-dev $(VENV)/.has-models $(JS)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	npx eslint
-	npx tsc
+	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js edutensor
+	$(JS)/node_modules/.bin/tsc --project $(JS)
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m tools.benchmarks
 
 notebooks: $(VENV)/.has-test $(VENV)/.has-lab
-	$(BIN)/python scripts/refresh_notebooks.py
+	$(BIN)/python tools/scripts/refresh_notebooks.py
 
 gallery: $(VENV)/.installed
-	$(BIN)/python scripts/gallery.py
+	$(BIN)/python tools/scripts/gallery.py
 
 reference: $(VENV)/.installed
-	$(BIN)/python scripts/reference.py
-	$(BIN)/python scripts/name_lists.py
+	$(BIN)/python tools/scripts/reference.py
+	$(BIN)/python tools/scripts/name_lists.py
 
 starters: $(VENV)/.installed
-	$(BIN)/python scripts/starters.py
+	$(BIN)/python tools/scripts/starters.py
 
-node_modules: package.json
-	npm install --silent --no-package-lock --no-audit --no-fund
+$(JS)/node_modules: $(JS)/package.json
+	npm install --prefix $(JS) --silent --no-package-lock --no-audit --no-fund
 	touch $@
 
 $(BIN)/python:

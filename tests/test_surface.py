@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from scripts import reference
+from tools.scripts import reference
 
 pytest.importorskip("edutensor_opencl")
 

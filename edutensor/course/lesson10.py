@@ -27,7 +27,7 @@ __all__ = [
 ]
 
 RECORDING = Path(__file__).parent / "lessons" / "10-three-matmuls.json"
-"""The file of `shipped_recording`, which `scripts/record_matmuls.py` writes."""
+"""The file of `shipped_recording`, which `tools/scripts/record_matmuls.py` writes."""
 
 _UNTOUCHED = -777.0
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import calls
+from tools.benchmarks import calls
 
 
 @pytest.mark.parametrize("accumulating", [False, True])

@@ -21,6 +21,7 @@ from tests.servers import is_listening
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
+PROXY = ROOT / "tools/javascript/node_modules/.bin/configurable-http-proxy"
 STUDENTS = ["first", "second", "third"]
 PASSWORD = secrets.token_hex(16)
 WORK = """
@@ -48,10 +49,10 @@ def wait_until(is_ready, log):
 def hub(tmp_path, opencl):
     public, inner, proxy = (f"http://127.0.0.1:{port}" for port in free_ports(3))
     (tmp_path / "jupyterhub_config.py").write_text(f"""
-load_subconfig({str(ROOT / "hub/jupyterhub_config.py")!r})
+load_subconfig({str(ROOT / "examples/hub/jupyterhub_config.py")!r})
 c.JupyterHub.bind_url, c.JupyterHub.hub_bind_url = {public!r}, {inner!r}
 c.ConfigurableHTTPProxy.api_url = {proxy!r}
-c.ConfigurableHTTPProxy.command = [{str(ROOT / "node_modules/.bin/configurable-http-proxy")!r}]
+c.ConfigurableHTTPProxy.command = [{str(PROXY)!r}]
 c.JupyterHub.authenticator_class = "shared-password"
 c.SharedPasswordAuthenticator.user_password = {PASSWORD!r}
 c.Authenticator.allowed_users = {set(STUDENTS)!r}

@@ -54,7 +54,7 @@ def test_the_recording_names_no_folder():
 
 def test_the_kernel_that_the_lesson_shows_is_the_one_that_the_plugin_has():
     current = (KERNELS / "matmul_gpu.cl").read_text("utf-8")
-    assert lesson10.kernel_text("matmul_tiled") in current, "run scripts/record_matmuls.py"
+    assert lesson10.kernel_text("matmul_tiled") in current, "run tools/scripts/record_matmuls.py"
 
 
 def test_asking_for_an_unknown_kernel_lists_those_there_are():

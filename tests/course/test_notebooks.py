@@ -15,7 +15,7 @@ from edutensor.course.sources import lessons
 from tests.course.cells import ask_for_devices, each_lesson
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
-REFRESH = "out of date: run `python scripts/refresh_notebooks.py`"
+REFRESH = "out of date: run `python tools/scripts/refresh_notebooks.py`"
 
 
 def committed(lesson):

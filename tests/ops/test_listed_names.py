@@ -4,7 +4,7 @@ import importlib
 
 import pytest
 
-from scripts import name_lists
+from tools.scripts import name_lists
 
 
 def test_the_lists_are_up_to_date():

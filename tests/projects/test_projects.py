@@ -13,8 +13,8 @@ from nbclient import NotebookClient
 from edutensor.cli import main
 from edutensor.course.checking import Unanswered
 from edutensor.projects.handouts import NAMES, files_of
-from scripts import starters
 from tests.projects.mistakes import MISTAKES
+from tools.scripts import starters
 
 SOLUTIONS = starters.ROOT / "solutions"
 each_project = pytest.mark.parametrize("name", NAMES)

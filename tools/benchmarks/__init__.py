@@ -1,1 +1,1 @@
-"""edutensor beside its peers, in one run. `python -m benchmarks --help` lists the parts."""
+"""edutensor beside its peers, in one run. `python -m tools.benchmarks --help` lists the parts."""

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 import edutensor as et
-from benchmarks import calls, growth, inputs, peers, programs, starts
-from benchmarks.race import Contender, race
+from tools.benchmarks import calls, growth, inputs, peers, programs, starts
+from tools.benchmarks.race import Contender, race
 
 OURS = "edutensor"
 
@@ -141,7 +141,7 @@ PARTS = {part.__name__: part for part in (path, cpu, kernels, steps, captured, o
 
 
 def main():
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser = argparse.ArgumentParser("python -m tools.benchmarks", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="may be repeated")
     parser.add_argument("--device", default="opencl:0", help="the accelerator (%(default)s)")
     args = parser.parse_args()

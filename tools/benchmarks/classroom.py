@@ -1,6 +1,6 @@
 """A whole class: how marking grows with its size, and how long the site takes to start.
 
-Run it from the repository's root, on a quiet machine: `python -m benchmarks.classroom`.
+Run it from the repository's root, on a quiet machine: `python -m tools.benchmarks.classroom`.
 """
 
 import argparse
@@ -85,7 +85,7 @@ def site(folder):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m benchmarks.classroom", description=__doc__)
+    parser = argparse.ArgumentParser("python -m tools.benchmarks.classroom", description=__doc__)
     parser.add_argument("--only", choices=("marking", "site"))
     only = parser.parse_args().only
     for part in (marking, site):

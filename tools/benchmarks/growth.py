@@ -6,7 +6,7 @@ import time
 import tracemalloc
 
 import edutensor as et
-from benchmarks import programs
+from tools.benchmarks import programs
 
 
 def _seconds(step):

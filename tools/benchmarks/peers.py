@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import inputs
-from benchmarks.race import Contender
+from tools.benchmarks import inputs
+from tools.benchmarks.race import Contender
 
 
 def _chain(x, tanh):

@@ -3,8 +3,8 @@
 import contextlib
 
 import edutensor as et
-from benchmarks import inputs
-from benchmarks.race import Contender
+from tools.benchmarks import inputs
+from tools.benchmarks.race import Contender
 
 
 def _waiting(lib, device):

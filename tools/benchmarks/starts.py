@@ -37,7 +37,7 @@ def _first_step(device):
     """Seconds from before the import to the end of an mlp step; what other shapes then compile."""
     start = time.perf_counter()
     import edutensor as et
-    from benchmarks import programs
+    from tools.benchmarks import programs
 
     programs.mlp(et, device).step()
     seconds = time.perf_counter() - start

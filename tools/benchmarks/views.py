@@ -1,7 +1,7 @@
 """How long the views keep a student waiting, measured in a real JupyterLab in Chromium.
 
-Run it from the repository's root, on a quiet machine: `python -m benchmarks.views`. The peer is
-the usual way to step through a picture, which is to redraw a matplotlib figure at every step.
+Run it from the repository's root, on a quiet machine: `python -m tools.benchmarks.views`. The
+peer is the usual way to step through a picture: redraw a matplotlib figure at every step.
 """
 
 import compileall

@@ -1,4 +1,4 @@
-"""Draws the gallery and the README's pictures: `python scripts/gallery.py` from the root.
+"""Draws the gallery and the README's pictures: `python tools/scripts/gallery.py` from the root.
 
 The examples below are both run and printed, so the page shows the code that made each picture.
 """
@@ -7,12 +7,12 @@ import linecache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 INTRODUCTION = """# Gallery
 
 One step of each view, with the code that made it. In a notebook each shows in a player.
-[Views](views.md) says how to use them. `python scripts/gallery.py` makes this page.
+[Views](views.md) says how to use them. `python tools/scripts/gallery.py` makes this page.
 """
 
 SETUP = """

@@ -8,7 +8,7 @@ from pathlib import Path
 import edutensor as et
 from edutensor import absent
 
-PAGE = Path(__file__).parents[1] / "docs" / "coming-from-pytorch.md"
+PAGE = Path(__file__).parents[2] / "docs" / "coming-from-pytorch.md"
 START, END = "<!-- `make reference` writes these lists. -->\n", "<!-- End of the lists. -->\n"
 
 MODULES = "autograd nn nn.functional nn.init nn.utils nn.utils.rnn nn.parallel optim"

@@ -17,7 +17,7 @@ import edutensor as et
 from edutensor import cli
 from edutensor.projects import handouts
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "surface.json"
 
 INTRODUCTION = """# API reference

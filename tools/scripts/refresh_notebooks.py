@@ -19,7 +19,7 @@ from PIL import Image
 
 from edutensor.course.sources import Lesson, lessons
 
-NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 TRAINING = {"text/plain": "Training…"}
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SOLUTION = re.compile(r"^( *)(#|//) -- solution\n((?:.*\n)*?) *\2 -- end\n", re.MULTILINE)
 BLANKS = {"#": "raise NotImplementedError", "//": "// Your code goes here."}
 

@@ -1,7 +1,7 @@
 """Measuring text, so that a layout can make room for it or cut it to fit.
 
-Views use DejaVu. Its widths are in `widths.json`, which `scripts/font_widths.py` writes, so the
-measures are the same on every machine.
+Views use DejaVu. Its widths are in `widths.json`, which `tools/scripts/font_widths.py` writes,
+so the measures are the same on every machine.
 """
 
 import json
