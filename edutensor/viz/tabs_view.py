@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from edutensor import viz
 from edutensor.viz.captions.event_groups import log_of
-from edutensor.viz.gradients_view.view import has_layers
+from edutensor.viz.gradients_view import has_layers
 from edutensor.viz.graph_view.view import GraphView
 from edutensor.viz.player import SteppedView
 from edutensor.viz.scene import WIDTH, Scene

@@ -5,7 +5,7 @@ import pytest
 from edutensor import viz
 from edutensor.diagnosis import DeviceFinding, Diagnosis, PluginFinding, Problem
 from edutensor.plugin import DTYPES
-from edutensor.viz.device_table import view as device_table
+from edutensor.viz import device_table
 from tests.viz.legibility import assert_legible, labels
 
 NO_DRIVER = Problem("driver", "No OpenCL driver was found.", "Install one, and restart the kernel.")
