@@ -19,8 +19,6 @@ __all__ = [
     "first_kernel",
     "honest_timer",
     "kernel_text",
-    "leaky_relu",
-    "matmul_kernel",
     "no_waits_in_the_loop",
     "shipped_recording",
     "tiled_reads",
@@ -119,16 +117,6 @@ def any_shape(source: str) -> str:
                 hint = "A matrix is read transposed. [r, c] is number r * (length of a row) + c."
             raise AssertionError(f"{contrast(what, value, truth)} {hint}".strip())
     return "A row of b has m elements. Always test with sizes that all differ."
-
-
-def leaky_relu(launch: Callable[..., object], source: str, device: Device) -> str:
-    """`first_kernel`, as the notebooks of release 0.1.0 call it."""
-    return first_kernel(source)
-
-
-def matmul_kernel(launch: Callable[..., object], source: str, device: Device) -> str:
-    """`any_shape`, as the notebooks of release 0.1.0 call it."""
-    return any_shape(source)
 
 
 @exercise

@@ -3,7 +3,6 @@
 Each view is imported when it is first asked for, so that importing this package costs nothing.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -62,9 +61,6 @@ _MODULES = {
     "training": "training_view",
     "what_if": "what_if_view",
 }
-
-# A pickle from release 0.1.0 looks for `View` in `engine.view`.
-sys.modules[f"{__name__}.engine"] = sys.modules[f"{__name__}.engine.view"] = sys.modules[__name__]
 
 if not TYPE_CHECKING:
 

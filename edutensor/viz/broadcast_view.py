@@ -26,7 +26,7 @@ from edutensor.viz.panels.grids import (
     elements,
     subscript,
 )
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import WIDTH, Scene, colors, device_color, measure, since, tint
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _COLUMN = 290
 _LONGEST_NAME = 14
 
 
-def broadcast(a: Tensor, b: Tensor) -> SteppedView:
+def broadcast(a: Tensor, b: Tensor) -> View:
     """Step through `a + b`: line the shapes up at the right, stretch the axes of size 1, and then
     sum a gradient back to each shape. If the shapes don't fit, show the axis at which they fail."""
     first, second = argument_names(2) or ("a", "b")
@@ -75,7 +75,7 @@ def _dims(axes: Index) -> str:
     return str(axes[0] if len(axes) == 1 else axes)
 
 
-class _Broadcast(SteppedView):
+class _Broadcast(View):
     def __init__(self, arrays: list[tuple[str, Array]], dtype: DType) -> None:
         ndim = max(len(array.shape) for _, array in arrays)
         self._add = partial(np.add, dtype=dtype.numpy, casting="unsafe")

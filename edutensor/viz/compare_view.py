@@ -10,7 +10,7 @@ from edutensor.recording.summary import totals
 from edutensor.recording.units import size_text, time_text
 from edutensor.viz.captions.event_groups import log_of
 from edutensor.viz.captions.numerals import listed
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, colors
 
 _COUNTS = {
@@ -27,7 +27,7 @@ _MIDDLE, _GAP, _BAR = 396.0, 110.0, 172.0
 _COLORS = colors.SERIES[4], colors.SERIES[3]
 
 
-def compare(a: Recording, b: Recording, names: Sequence[str] = ("first", "second")) -> SteppedView:
+def compare(a: Recording, b: Recording, names: Sequence[str] = ("first", "second")) -> View:
     """Two recordings side by side. `names` gives each a heading, such as "before" and "after"."""
     return CompareView(a, b, names)
 
@@ -51,7 +51,7 @@ class _Row(NamedTuple):
         return f"{difference} ({ratio})"
 
 
-class CompareView(SteppedView):
+class CompareView(View):
     """The view that `compare` returns. Memory counts from where its recording began."""
 
     def __init__(self, a: Recording, b: Recording, names: Sequence[str]) -> None:

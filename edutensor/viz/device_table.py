@@ -6,7 +6,7 @@ It is the picture of what `edutensor doctor` prints.
 from collections.abc import Sequence
 
 from edutensor.diagnosis import DeviceFinding, Diagnosis, PluginFinding, Problem, diagnose
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import WIDTH, Scene, colors, device_color, tint
 
 __all__ = ["devices"]
@@ -15,7 +15,7 @@ _COLUMNS = {"device": 28, "kind": 180, "memory": 274, "dtypes": 364, "name": 560
 _RIGHT = WIDTH - 16
 
 
-class _DeviceTable(SteppedView):
+class _DeviceTable(View):
     def __init__(self, diagnosis: Diagnosis) -> None:
         self.diagnosis = diagnosis
         working = [d.device for p in diagnosis.plugins for d in p.devices if not d.problem]
@@ -76,7 +76,7 @@ def _draw_problem(scene: Scene, top: float, problem: Problem) -> float:
     return y
 
 
-def devices() -> SteppedView:
+def devices() -> View:
     """Every plugin and device, and for whatever is unavailable, the step that failed and a fix.
 
     Each installed plugin is loaded and tried in a process of its own, which takes a few seconds.

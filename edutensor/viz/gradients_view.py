@@ -14,7 +14,7 @@ from edutensor.viz.captions.modules import grouped_evenly, owner_of
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.tensor_facts import norm
 from edutensor.viz.panels.frames import draw_code, empty_scene
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, colors, measure
 
 _MOST_PASSES = 60
@@ -23,7 +23,7 @@ _STEEP = 1000  # so many times larger at one end of the model than at the other
 _TOP, _RIGHT = 84, 850
 
 
-def gradients(rec: Recording) -> SteppedView:
+def gradients(rec: Recording) -> View:
     """The norm of the gradient of each layer's parameters, with a step for each backward pass."""
     return GradientsView(log_of(rec))
 
@@ -39,7 +39,7 @@ class _Norms(NamedTuple):
     by_layer: dict[str, float]
 
 
-class GradientsView(SteppedView):
+class GradientsView(View):
     """The view that `gradients` returns. Its words hold only powers of ten, which seldom vary."""
 
     def __init__(self, log: Log) -> None:

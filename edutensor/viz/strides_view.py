@@ -19,7 +19,7 @@ from edutensor.viz.panels.grids import (
     elements,
     subscript,
 )
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import WIDTH, Point, Scene, colors, device_color, measure, tint
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _WHOLE = 48
 """A tensor or a storage of up to so many elements is drawn whole."""
 
 
-def strides(*tensors: Tensor, **named: Tensor) -> SteppedView:
+def strides(*tensors: Tensor, **named: Tensor) -> View:
     """Show where each element lies in storage, one element a step, with the formula filled in.
 
     Tensors that share a storage are drawn over one strip. Each is labelled with the code that you
@@ -86,7 +86,7 @@ class _StridedTensor:
         return self.name + subscript(index)
 
 
-class _Strides(SteppedView):
+class _Strides(View):
     def __init__(self, arrays: list[tuple[str, Array]]) -> None:
         strips: dict[int, _Strip] = {}
         self._readings = []

@@ -10,7 +10,7 @@ from edutensor import viz
 from edutensor.viz.captions.event_groups import log_of
 from edutensor.viz.gradients_view import has_layers
 from edutensor.viz.graph_view.view import GraphView
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import WIDTH, Scene
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _OTHERS = ("placement", "conversions", "memory", "timeline")
 
 
-def tabs(rec: Recording, depth: int | None = None) -> SteppedView:
+def tabs(rec: Recording, depth: int | None = None) -> View:
     """Graph, placement, conversions, memory, timeline and gradients in one player.
 
     A recording shows this as a cell's last expression. An HTML file holds all the tabs; stills
@@ -33,19 +33,19 @@ class _Tabs(GraphView):
         super().__init__(log_of(recording), depth)
         self._recording = recording
 
-    def _pages(self) -> dict[str, Callable[[], SteppedView]]:
+    def _pages(self) -> dict[str, Callable[[], View]]:
         names = [*_OTHERS, *["gradients"] * has_layers(self._diagram.log)]
         return super()._pages() | {name: partial(self._open, name) for name in names}
 
-    def _open(self, name: str) -> SteppedView:
+    def _open(self, name: str) -> View:
         try:
-            view: SteppedView = getattr(viz, name)(self._recording)
+            view: View = getattr(viz, name)(self._recording)
         except ValueError as refusal:
             return _Refusal(name, [str(refusal)])
         return view
 
 
-class _Refusal(SteppedView):
+class _Refusal(View):
     """Stands in for a view that declines a recording. Its one sentence says why."""
 
     def _draw(self) -> Scene:

@@ -10,7 +10,7 @@ from typing import Any
 
 from edutensor import viz
 from edutensor.recording.core import Recording
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.player.output import widget_form, wrapped
 
 
@@ -36,9 +36,9 @@ class WhatIf:
         self._function, self._choices = function, choices
         self._first = self._view(dict.fromkeys(choices, 0))
 
-    def _view(self, picks: dict[str, int]) -> SteppedView:
+    def _view(self, picks: dict[str, int]) -> View:
         result = self._function(**{name: self._choices[name][at] for name, at in picks.items()})
-        if not isinstance(result, SteppedView | Recording):
+        if not isinstance(result, View | Recording):
             raise TypeError(
                 f"The function must return a view or a recording, not {type(result).__name__}. "
                 "End it with, for instance, `return viz.graph(rec)`."

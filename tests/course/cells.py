@@ -5,9 +5,7 @@ import contextlib
 import dataclasses
 import io
 import itertools
-import json
 import linecache
-from pathlib import Path
 
 import pytest
 
@@ -37,11 +35,6 @@ def notebook_of(number):
         if {"exercise", "setup"} & set(cell.words):
             notebook.run(cell.text(solutions=True))
     return notebook
-
-
-def released(version):
-    """By lesson, the code cells that a release handed out: see `released/make_fixture.py`."""
-    return json.loads((Path(__file__).with_name("released") / f"{version}.json").read_text("utf-8"))
 
 
 def with_answers(cell, answers):

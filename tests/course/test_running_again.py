@@ -4,9 +4,7 @@ import random
 import re
 from collections import Counter
 
-import pytest
-
-from tests.course.cells import Notebook, cell_with, each_lesson, notebook_of, released
+from tests.course.cells import Notebook, cell_with, each_lesson, notebook_of
 
 
 def steady(output):
@@ -43,13 +41,8 @@ def test_the_gradients_of_lesson_one_stay_30_and_10_after_its_debugging_cell():
     assert (notebook["w"].grad.item(), notebook["b"].grad.item()) == (30, 10)
 
 
-def fragmentation_cells():
-    (first,) = (code for code in released("0.1.0")["09-who-holds-memory"] if "def fragment" in code)
-    return [cell_with("def fragment", 9), first]
-
-
-@pytest.mark.parametrize("code", fragmentation_cells(), ids=["today's", "0.1.0's"])
-def test_the_fragmentation_cell_can_be_edited_as_its_text_asks(code):
+def test_the_fragmentation_cell_can_be_edited_as_its_text_asks():
+    code = cell_with("def fragment", 9)
     notebook = notebook_of(9)
     code = code.replace("viz.memory(", "(").replace(".at(-2)", "")  # the recording, not its view
     for deleted, fits in ((2, False), (1, True), (2, False)):

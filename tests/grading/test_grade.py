@@ -15,7 +15,6 @@ import pytest
 from edutensor.cli import main
 from edutensor.course.sources import lessons
 from edutensor.grading import marking
-from tests.course.cells import released
 
 LESSON = lessons()[0]
 SOLUTIONS = Path(__file__).parents[2] / "solutions"
@@ -42,11 +41,6 @@ def code(source):
 
 def with_cells(made, cells):
     return made | {"cells": cells}
-
-
-def of_the_first_release(name, solved=True):
-    cells = [code(x if isinstance(x, str) else x[solved]) for x in released("0.1.0")[name]]
-    return with_cells(notebook(), cells)
 
 
 def save(path, made, encoding="utf-8"):
@@ -122,7 +116,7 @@ def test_every_file_is_marked_or_listed_and_a_second_run_resumes(tmp_path, monke
     save(folder / "zoë" / "01-one-line.ipynb", notebook(False))
     save(folder / "zoë" / "01-one-line (1).ipynb", notebook())
     save(folder / "zoë" / ".ipynb_checkpoints" / "old.ipynb", notebook(False))
-    save(folder / "old" / "a.ipynb", of_the_first_release("01-one-line"))
+    save(folder / "ida" / "a.ipynb", notebook())
     save(folder / "lost" / "other.ipynb", with_cells(notebook(), [code("1")]))
     (folder / "lost" / "essay.pdf").write_bytes(b"%PDF\xff")
     (folder / "lost" / "cut.ipynb").write_text(json.dumps(notebook())[:999])
@@ -133,7 +127,7 @@ def test_every_file_is_marked_or_listed_and_a_second_run_resumes(tmp_path, monke
         archive.writestr("studentb_LATE_18_555_01-one-line.ipynb", json.dumps(notebook(False)))
     shutil.make_archive(folder / "builder", "zip", SOLUTIONS, "parallel")
     status, scores = graded(tmp_path)
-    ones = {"'=cmd()": 5, "zoë": 5, "old": 5, "Student A_17": 5, "studentb_18": 0}
+    ones = {"'=cmd()": 5, "zoë": 5, "ida": 5, "Student A_17": 5, "studentb_18": 0}
     assert scores == {(x, "01-one-line"): f"{n}/5" for x, n in ones.items()} | {
         ("builder", "parallel"): "12/12"
     }
@@ -150,20 +144,18 @@ def test_every_file_is_marked_or_listed_and_a_second_run_resumes(tmp_path, monke
 
     again, mark = [], marking.mark
     monkeypatch.setattr(marking, "mark", lambda x, *rest: again.append(x.student) or mark(x, *rest))
-    save(folder / "old" / "a.ipynb", notebook(False))
-    assert graded(tmp_path)[1] == scores | {("old", "01-one-line"): "0/5"}
-    assert again == ["old"]
+    save(folder / "ida" / "a.ipynb", notebook(False))
+    assert graded(tmp_path)[1] == scores | {("ida", "01-one-line"): "0/5"}
+    assert again == ["ida"]
 
 
 @pytest.mark.slow
-def test_every_lesson_of_today_and_of_the_first_release_gets_all_or_nothing(tmp_path):
+def test_every_lesson_gets_all_or_nothing(tmp_path):
     for solved in (False, True):
         for lesson in lessons():
-            save(tmp_path / "in" / f"new {solved}" / lesson.filename, notebook(solved, lesson))
-        for name in released("0.1.0"):
-            save(tmp_path / "in" / f"old {solved}" / name, of_the_first_release(name, solved))
+            save(tmp_path / "in" / str(solved) / lesson.filename, notebook(solved, lesson))
     _, scores = graded(tmp_path)
-    assert len(scores) == 2 * (len(lessons()) + len(released("0.1.0")))
+    assert len(scores) == 2 * len(lessons())
     wrong = {
         key: x
         for key, x in scores.items()

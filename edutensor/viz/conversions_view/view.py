@@ -16,18 +16,18 @@ from edutensor.viz.conversions_view.cards import BOTTOM, Cards, layout_of, pair_
 from edutensor.viz.conversions_view.table import PLURALS, TotalsTable, cell, heading
 from edutensor.viz.conversions_view.totals import KINDS, ConversionEvent, conversions_of, line_of
 from edutensor.viz.panels.frames import draw_code, empty_scene
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene
 
 _MOST_STEPS = 100
 
 
-def conversions(rec: Recording) -> SteppedView:
+def conversions(rec: Recording) -> View:
     """Each transfer, cast, compaction, layout change and share, and a summary of the waste."""
     return ConversionsView(rec)
 
 
-class ConversionsView(SteppedView):
+class ConversionsView(View):
     """The view that `conversions` returns. Its last step shows the waste that it found."""
 
     def __init__(self, rec: Recording) -> None:

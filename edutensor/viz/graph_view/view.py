@@ -15,7 +15,7 @@ from edutensor.viz.graph_view.drawing import Drawing
 from edutensor.viz.graph_view.folding import Folding
 from edutensor.viz.graph_view.outline import Outline
 from edutensor.viz.graph_view.sequence import StepSequence
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, device_color, tint
 from edutensor.viz.scene.fonts import printable
 
@@ -30,7 +30,7 @@ def graph(rec: Recording, depth: int | None = None, *, primitives: bool = False)
     return GraphView(log_of(rec), depth, primitives)
 
 
-class GraphView(SteppedView):
+class GraphView(View):
     """What `viz.graph` returns: a view that can also be written for Graphviz."""
 
     def __init__(self, log: Log, depth: int | None = None, primitives: bool = False) -> None:

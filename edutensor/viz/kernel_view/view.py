@@ -9,7 +9,7 @@ from typing import Any
 from edutensor.recording.units import count
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.kernel_view import drawing
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene
 from edutensor.workitems.running import KernelRun, Phase, Size
 
@@ -25,7 +25,7 @@ def kernel(source: str, global_size: Size, local_size: Size | None, *args: Any) 
     return KernelView(KernelRun(source, global_size, local_size, *args))
 
 
-class KernelView(SteppedView):
+class KernelView(View):
     """The view that `kernel` returns. Its `run` has the fault and the counts."""
 
     def __init__(self, run: KernelRun) -> None:

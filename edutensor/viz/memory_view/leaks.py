@@ -1,37 +1,28 @@
 """Finds the line of a loop whose results pile up, with the graphs behind them."""
 
-import re
 from collections import Counter, defaultdict
 
+from edutensor.recording.excerpts import LEAK_TURNS, storing_statement, surviving_results
 from edutensor.recording.log import Log, Source
 from edutensor.recording.units import count, size_text
-
-_TURNS = 3  # results of so many runs of one line are no accident
 
 
 def leak_on(log: Log, device: str) -> str:
     """A sentence that names the line which holds on, or nothing."""
-    survivors = defaultdict(list)
-    for number, tensor in enumerate(log.tensors):
-        if tensor.died is None and tensor.maker is not None and not tensor.role:
-            event = log.events[tensor.maker]
-            if event.function != "step":  # an optimizer keeps its state on purpose
-                calls = log.calls_around(event)
-                survivors[(calls and log.calls[calls[0]].source) or event.source].append(number)
     held = defaultdict(list)
     for saved in log.saved:
         if saved.released is None:
             held[saved.op].append(saved.storage)
 
     found: list[tuple[int, int, Source, list[int], bool]] = []
-    for source, tensors in list(survivors.items())[:200]:
+    for source, tensors in list(surviving_results(log).items())[:200]:
         ops = _history(log, tensors)
         turns = Counter(log.events[op].name for op in ops if log.events[op].source == source)
         graph = {storage for op in ops for storage in held[op]}
         # One result that depends on many runs may be a deep model's. A sum over a loop is a leak.
-        is_sum = bool(graph) and max(turns["add"], turns["add_"]) >= _TURNS
+        is_sum = bool(graph) and max(turns["add"], turns["add_"]) >= LEAK_TURNS
         is_sum = is_sum and not log.tensors[tensors[-1]].shape
-        if len({log.tensors[tensor].maker for tensor in tensors}) >= _TURNS or is_sum:
+        if len({log.tensors[tensor].maker for tensor in tensors}) >= LEAK_TURNS or is_sum:
             kept = (
                 log.storages[n]
                 for n in graph | {log.tensors[t].storage for t in tensors}
@@ -44,7 +35,8 @@ def leak_on(log: Log, device: str) -> str:
     if not found or not max(found)[0]:
         return ""
     nbytes, _, source, tensors, has_graph = max(found)
-    keeper = _line_that_stores(log, source, {log.tensors[tensor].name for tensor in tensors})
+    source = storing_statement(log, source, tensors) or source
+    keeper = f"{source} ({source.text})"
     what = count(len(tensors), "result") if tensors[1:] else "a sum over a loop"
     behind = ", with the graph behind. Keep .item() or .detach() instead" * has_graph
     return f" {size_text(nbytes)} of that is held by {keeper}, which keeps {what}{behind}."
@@ -59,16 +51,3 @@ def _history(log: Log, tensors: list[int]) -> set[int]:
             ops.add(op)
             stack += log.events[op].inputs
     return ops
-
-
-def _line_that_stores(log: Log, source: Source, names: set[str]) -> str:
-    """`losses.append(loss)` runs no op. So it is looked for in the text, after the op's line."""
-    lines = next((each.lines for each in log.listings if each.file == source.file), ())
-    name = "|".join(map(re.escape, filter(None, names))) or "(?!)"
-    stores = re.compile(rf"(\.append\(.*|\] *= *|\+= *\[)\b({name})\b(?![.\[(])")
-    for number, text in enumerate(lines[source.line : source.line + 10], source.line + 1):
-        if stores.search(text.partition("#")[0]):
-            return (
-                f"{Source(source.file, number, number, 0, 0, '', source.script)} ({text.strip()})"
-            )
-    return f"{source} ({source.text})"

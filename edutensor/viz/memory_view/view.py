@@ -27,14 +27,14 @@ from edutensor.viz.memory_view.chart import draw_chart, draw_figures
 from edutensor.viz.memory_view.footprint import REST, SHARES, Footprint
 from edutensor.viz.memory_view.leaks import leak_on
 from edutensor.viz.panels.frames import draw_code, empty_scene
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene
 
 _MOST_STEPS = 120
 _MOST_DEVICES = 6
 
 
-def memory(rec: Recording) -> SteppedView:
+def memory(rec: Recording) -> View:
     """Live and reserved bytes on each device, by purpose, with the peak and its largest blocks."""
     return MemoryView(rec)
 
@@ -46,7 +46,7 @@ class _MemoryStep(NamedTuple):
     refusal: Refusal | None = None
 
 
-class MemoryView(SteppedView):
+class MemoryView(View):
     """The view that `memory` returns. Its last step shows each device at its peak."""
 
     def __init__(self, rec: Recording) -> None:

@@ -27,7 +27,7 @@ from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import ROLE_COLORS, StorageLabels, form
 from edutensor.viz.panels.frames import draw_code, draw_device, draw_legend, empty_scene
 from edutensor.viz.placement_view.module_rows import ModuleRows
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import WIDTH, Point, Scene, colors, measure
 
 _MOST_STEPS = 200
@@ -39,7 +39,7 @@ _NAMELESS = 4  # their rank
 _TOP, _HEAD, _GUTTER = 54, 42, 64
 
 
-def placement(rec: Recording) -> SteppedView:
+def placement(rec: Recording) -> View:
     """A box for each device, with its storages and the tensors on them, and each move between."""
     return PlacementView(rec)
 
@@ -52,7 +52,7 @@ class _PlacementStep(NamedTuple):
     copy: Event | None = None
 
 
-class PlacementView(SteppedView):
+class PlacementView(View):
     """The view that `placement` returns."""
 
     def __init__(self, rec: Recording) -> None:

@@ -14,7 +14,7 @@ from edutensor.viz.player.page import to_html
 from edutensor.viz.scene.svg import to_svg_file
 
 if TYPE_CHECKING:
-    from edutensor.viz.player.view import SteppedView
+    from edutensor.viz.player.view import View
 
 
 def wrapped(html: str) -> str:
@@ -22,7 +22,7 @@ def wrapped(html: str) -> str:
     return f'<div class="edutensor-view">{html}</div>'
 
 
-def iframe(view: SteppedView) -> str:
+def iframe(view: View) -> str:
     """The page sets the frame's height. Until then it is a guess, so that cells jump little."""
     page = to_html(view, view._step).replace("&", "&amp;").replace("'", "&#39;")
     height = 130 + min(round(view._scene.height), 460)
@@ -32,7 +32,7 @@ def iframe(view: SteppedView) -> str:
     )
 
 
-def still(view: SteppedView) -> str:
+def still(view: View) -> str:
     picture = base64.b64encode(to_svg_file(view._still(view._step))).decode()
     return (
         f'<img alt="{escape(view._caption(view._step))}" style="max-width:100%" '
@@ -40,7 +40,7 @@ def still(view: SteppedView) -> str:
     )
 
 
-def cell_html(view: SteppedView) -> str:
+def cell_html(view: View) -> str:
     hide = "<style>.edutensor-view > iframe + img {display: none}</style>"
     return wrapped(hide + iframe(view) + still(view))
 

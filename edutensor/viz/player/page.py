@@ -23,7 +23,7 @@ from edutensor.viz.scene.scene import Scene
 from edutensor.viz.scene.svg import to_svg
 
 if TYPE_CHECKING:
-    from edutensor.viz.player.view import SteppedView
+    from edutensor.viz.player.view import View
 
 PLAY_MILLISECONDS = 1100
 _MOST_MARKS = 150_000  # about four seconds' drawing. Past that, modules that lie deeper stay closed
@@ -34,7 +34,7 @@ def _resource(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def to_html(view: SteppedView, step: int) -> str:
+def to_html(view: View, step: int) -> str:
     data = {"step": step, "interval": PLAY_MILLISECONDS, "pages": _pages(view)}
     return Template(_resource("page.html")).substitute(
         title=escape(view._title),
@@ -44,9 +44,9 @@ def to_html(view: SteppedView, step: int) -> str:
     )
 
 
-def _pages(first: SteppedView) -> list[dict[str, Any]]:
+def _pages(first: View) -> list[dict[str, Any]]:
     """The tabs, and then what their targets open, level by level."""
-    queue: deque[tuple[str, SteppedView, int | None]]
+    queue: deque[tuple[str, View, int | None]]
     queue = deque((name, make(), None) for name, make in first._pages().items())
     pages: list[dict[str, Any]] = []
     marks = sum(len(view._scene.marks) for _, view, _ in queue)
@@ -65,7 +65,7 @@ def _pages(first: SteppedView) -> list[dict[str, Any]]:
     return pages
 
 
-def _packed(view: SteppedView, opens: dict[int, int]) -> str:
+def _packed(view: View, opens: dict[int, int]) -> str:
     scene = view._scene
     sidebar, main = _panes(scene, view.steps)
     content = {

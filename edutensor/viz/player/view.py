@@ -28,7 +28,7 @@ _CAPTION_SIZE = 16
 _IN_WORDS = str.maketrans({"✓": "ready", "✂": "cut by", "→": "->", "−": "-"})
 
 
-class SteppedView(ABC):
+class View(ABC):
     """A picture in steps. As a cell's last expression it shows in a player.
 
     Steps are indexed like a list: 0 is the first and -1 the last. A view stands at its last step,
@@ -140,7 +140,7 @@ class SteppedView(ABC):
             return bundle, {"image/png": {"width": round(self._scene.width)}}
         return bundle | {"text/html": output.cell_html(self)}
 
-    def _pages(self) -> dict[str, Callable[[], SteppedView]]:
+    def _pages(self) -> dict[str, Callable[[], View]]:
         """The player's tabs, this view first."""
         return {self._title: lambda: self}
 

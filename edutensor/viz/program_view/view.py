@@ -12,7 +12,7 @@ from edutensor.capturing.fusion import obstacle
 from edutensor.capturing.program import Launch, Program
 from edutensor.recording.units import count, size_text
 from edutensor.viz.captions.numerals import listed
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.program_view import lifetimes
 from edutensor.viz.program_view.listing import call_text, line_text, lines_of, shape_text, source_of
 from edutensor.viz.scene import Scene, colors
@@ -22,7 +22,7 @@ _ROWS, _ROW, _TOP, _BOTTOM = 22, 19, 50, 490
 _MOST_PAGES, _MOST_RUNS = 5, 40
 
 
-def program(captured: Captured) -> SteppedView:
+def program(captured: Captured) -> View:
     """The program of a captured function's latest call, before and after each pass."""
     captured = getattr(captured, "__func__", captured)  # a captured method
     if not isinstance(captured, Captured):
@@ -42,7 +42,7 @@ class _Slide(NamedTuple):
     draw: Callable[[Scene, int], None]
 
 
-class ProgramView(SteppedView):
+class ProgramView(View):
     """The view that `program` returns."""
 
     def __init__(self, stages: Sequence[Program]) -> None:

@@ -20,7 +20,7 @@ from edutensor.recording.units import count, size_text, time_text
 from edutensor.saving import replace_file
 from edutensor.viz.captions.event_groups import at_line, ending, log_of, reason, subsample
 from edutensor.viz.panels.frames import draw_code, draw_legend, empty_scene
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, colors, device_color, measure, tint
 from edutensor.viz.timeline_view.costs import Costs
 from edutensor.viz.timeline_view.roofline import draw_costs, metric
@@ -45,7 +45,7 @@ def timeline(rec: Recording) -> "TimelineView":
     return TimelineView(rec)
 
 
-class TimelineView(SteppedView):
+class TimelineView(View):
     """The view that `timeline` returns. Its words hold no measured time, so they never vary."""
 
     def __init__(self, rec: Recording) -> None:

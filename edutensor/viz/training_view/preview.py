@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from edutensor.viz.player import SteppedView, output
+from edutensor.viz.player import View, output
 
 _REDRAW_SECONDS = 0.25
 _TEXT = {"text/plain": "Training…"}  # throughout, so that a notebook's test sees no change
@@ -17,7 +17,7 @@ _TEXT = {"text/plain": "Training…"}  # throughout, so that a notebook's test s
 class Preview:
     """`view` gives the run so far, in at most so many steps."""
 
-    def __init__(self, view: Callable[..., SteppedView], shell: Any) -> None:
+    def __init__(self, view: Callable[..., View], shell: Any) -> None:
         import ipywidgets
         from IPython.display import display
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from edutensor.autograd.modes import no_grad
 from edutensor.autograd.variable import is_tensor
-from edutensor.viz.player import SteppedView
+from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, colors
 from edutensor.viz.training_view.curves import draw_curve
 from edutensor.viz.training_view.predictions import Evaluation, Evaluator
@@ -40,7 +40,7 @@ def training(
     return TrainingView(Evaluator(model, inputs, labels) if model is not None else None)
 
 
-class TrainingView(SteppedView):
+class TrainingView(View):
     """What `viz.training` returns. In a notebook it shows itself live from the first `add`."""
 
     def __init__(self, examiner: Evaluator | None) -> None:
@@ -127,4 +127,4 @@ class TrainingView(SteppedView):
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         if self._preview:
             self._preview.close(keep=False)
-        return SteppedView._repr_mimebundle_(self, include, exclude)
+        return View._repr_mimebundle_(self, include, exclude)
