@@ -9,6 +9,7 @@ from math import e, inf, nan, pi
 
 from edutensor import absent as _absent
 from edutensor import autograd
+from edutensor import moved as _moved  # noqa: F401  (it lets stored pickles open)
 from edutensor import on_demand as _on_demand
 from edutensor.arrays.dtypes import DType as dtype
 from edutensor.arrays.dtypes import bool_ as bool

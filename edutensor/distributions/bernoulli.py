@@ -14,7 +14,7 @@ from edutensor.distributions.distribution import (
     inside_unit_interval,
     is_number,
 )
-from edutensor.nn.losses import binary_cross_entropy_with_logits
+from edutensor.nn.modules.loss import binary_cross_entropy_with_logits
 from edutensor.tensors.core import Tensor
 
 

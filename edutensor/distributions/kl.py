@@ -9,7 +9,7 @@ from edutensor.distributions.categorical import Categorical
 from edutensor.distributions.distribution import Distribution
 from edutensor.distributions.independent import Independent
 from edutensor.distributions.normal import Normal
-from edutensor.nn.losses import log_sigmoid
+from edutensor.nn.modules.activation import log_sigmoid
 from edutensor.ops.selection import where
 from edutensor.tensors.core import Tensor
 

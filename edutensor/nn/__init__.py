@@ -1,44 +1,15 @@
 """Layers, losses, and the `Module` from which models are built.
 
-Each file holds one family: its ops, its functions and its layers. `functional` lists the functions.
+Each file in `modules/` holds one family of layers with its functions, which `functional` lists.
 """
 
 import typing as _typing
 
 from edutensor import absent as _absent
-from edutensor import on_demand as _on_demand
 from edutensor.nn import functional, init, parallel, utils
-from edutensor.nn.activations import GELU, LogSoftmax, ReLU, Sigmoid, Softmax, Tanh
-from edutensor.nn.containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
-from edutensor.nn.convolution import Conv2d
-from edutensor.nn.dense import Linear
-from edutensor.nn.distances import (
-    CosineEmbeddingLoss,
-    CosineSimilarity,
-    MarginRankingLoss,
-    TripletMarginLoss,
-)
-from edutensor.nn.embeddings import Embedding
-from edutensor.nn.example_norms import GroupNorm, InstanceNorm2d, RMSNorm
-from edutensor.nn.lazy import (
-    LazyBatchNorm1d,
-    LazyBatchNorm2d,
-    LazyConv1d,
-    LazyConv2d,
-    LazyConvTranspose2d,
-    LazyLinear,
-    UninitializedParameter,
-)
-from edutensor.nn.losses import BCEWithLogitsLoss, CrossEntropyLoss, MSELoss, NLLLoss
-from edutensor.nn.module import Module
-from edutensor.nn.multihead import MultiheadAttention
-from edutensor.nn.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
-from edutensor.nn.parallel import DataParallel
-from edutensor.nn.parameter import Parameter
-from edutensor.nn.pooling import AvgPool2d, MaxPool2d
-from edutensor.nn.probability_losses import BCELoss, KLDivLoss
-from edutensor.nn.rectifiers import (
+from edutensor.nn.modules.activation import (
     ELU,
+    GELU,
     GLU,
     SELU,
     Hardsigmoid,
@@ -46,33 +17,84 @@ from edutensor.nn.rectifiers import (
     Hardtanh,
     LeakyReLU,
     LogSigmoid,
+    LogSoftmax,
     Mish,
     PReLU,
+    ReLU,
     ReLU6,
+    Sigmoid,
     SiLU,
+    Softmax,
     Softplus,
+    Tanh,
 )
-from edutensor.nn.recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
-from edutensor.nn.regularization import Dropout, Dropout2d
-from edutensor.nn.resizing import (
+from edutensor.nn.modules.attention import MultiheadAttention
+from edutensor.nn.modules.batchnorm import (
+    BatchNorm1d,
+    BatchNorm2d,
+    LazyBatchNorm1d,
+    LazyBatchNorm2d,
+)
+from edutensor.nn.modules.container import (
+    ModuleDict,
+    ModuleList,
+    ParameterDict,
+    ParameterList,
+    Sequential,
+)
+from edutensor.nn.modules.conv import (
+    Conv1d,
+    Conv2d,
+    ConvTranspose2d,
+    LazyConv1d,
+    LazyConv2d,
+    LazyConvTranspose2d,
+)
+from edutensor.nn.modules.distance import CosineSimilarity
+from edutensor.nn.modules.dropout import Dropout, Dropout2d
+from edutensor.nn.modules.flatten import Flatten, Unflatten
+from edutensor.nn.modules.instancenorm import InstanceNorm2d
+from edutensor.nn.modules.linear import Identity, LazyLinear, Linear
+from edutensor.nn.modules.loss import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CosineEmbeddingLoss,
+    CrossEntropyLoss,
+    HuberLoss,
+    KLDivLoss,
+    L1Loss,
+    MarginRankingLoss,
+    MSELoss,
+    NLLLoss,
+    SmoothL1Loss,
+    TripletMarginLoss,
+)
+from edutensor.nn.modules.module import Module
+from edutensor.nn.modules.normalization import GroupNorm, LayerNorm, RMSNorm
+from edutensor.nn.modules.padding import ReflectionPad2d, ZeroPad2d
+from edutensor.nn.modules.pooling import (
     AdaptiveAvgPool1d,
     AdaptiveAvgPool2d,
     AdaptiveAvgPool3d,
     AdaptiveMaxPool1d,
     AdaptiveMaxPool2d,
-    Upsample,
+    AvgPool1d,
+    AvgPool2d,
+    MaxPool1d,
+    MaxPool2d,
 )
-from edutensor.nn.robust_losses import HuberLoss, L1Loss, SmoothL1Loss
-from edutensor.nn.sequences import AvgPool1d, Conv1d, MaxPool1d
-from edutensor.nn.shapes import Flatten, Identity, ReflectionPad2d, Unflatten, ZeroPad2d
-from edutensor.nn.transformer import (
+from edutensor.nn.modules.rnn import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
+from edutensor.nn.modules.sparse import Embedding
+from edutensor.nn.modules.transformer import (
     Transformer,
     TransformerDecoder,
     TransformerDecoderLayer,
     TransformerEncoder,
     TransformerEncoderLayer,
 )
-from edutensor.nn.transposed_convolution import ConvTranspose2d
+from edutensor.nn.modules.upsampling import Upsample
+from edutensor.nn.parallel import DataParallel
+from edutensor.nn.parameter import Parameter, UninitializedParameter
 
 __all__ = [
     "ELU",
@@ -171,6 +193,4 @@ __all__ = [
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
-        if name == "modules":
-            return _on_demand.load("nn.modules", "")
         raise _absent.missing("nn", name, __all__)

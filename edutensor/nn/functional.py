@@ -3,26 +3,9 @@
 import typing as _typing
 
 from edutensor import absent as _absent
-from edutensor.nn.activations import gelu, relu
-from edutensor.nn.attention import scaled_dot_product_attention
-from edutensor.nn.convolution import conv2d
-from edutensor.nn.dense import linear
-from edutensor.nn.distances import (
-    cosine_embedding_loss,
-    cosine_similarity,
-    margin_ranking_loss,
-    normalize,
-    pairwise_distance,
-    triplet_margin_loss,
-)
-from edutensor.nn.embeddings import embedding, one_hot
-from edutensor.nn.example_norms import group_norm, rms_norm
-from edutensor.nn.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss, nll_loss
-from edutensor.nn.normalization import batch_norm, layer_norm
-from edutensor.nn.pooling import avg_pool2d, max_pool2d
-from edutensor.nn.probability_losses import binary_cross_entropy, kl_div
-from edutensor.nn.rectifiers import (
+from edutensor.nn.modules.activation import (
     elu,
+    gelu,
     glu,
     hardsigmoid,
     hardswish,
@@ -31,24 +14,47 @@ from edutensor.nn.rectifiers import (
     logsigmoid,
     mish,
     prelu,
+    relu,
     relu6,
     selu,
     silu,
     softplus,
 )
-from edutensor.nn.regularization import dropout, dropout2d
-from edutensor.nn.resizing import (
+from edutensor.nn.modules.attention import scaled_dot_product_attention
+from edutensor.nn.modules.batchnorm import batch_norm
+from edutensor.nn.modules.conv import conv1d, conv2d, conv_transpose2d
+from edutensor.nn.modules.distance import cosine_similarity, normalize, pairwise_distance
+from edutensor.nn.modules.dropout import dropout, dropout2d
+from edutensor.nn.modules.linear import linear
+from edutensor.nn.modules.loss import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cosine_embedding_loss,
+    cross_entropy,
+    huber_loss,
+    kl_div,
+    l1_loss,
+    margin_ranking_loss,
+    mse_loss,
+    nll_loss,
+    smooth_l1_loss,
+    triplet_margin_loss,
+)
+from edutensor.nn.modules.normalization import group_norm, layer_norm, rms_norm
+from edutensor.nn.modules.padding import pad
+from edutensor.nn.modules.pooling import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
     adaptive_avg_pool3d,
     adaptive_max_pool1d,
     adaptive_max_pool2d,
-    interpolate,
+    avg_pool1d,
+    avg_pool2d,
+    max_pool1d,
+    max_pool2d,
 )
-from edutensor.nn.robust_losses import huber_loss, l1_loss, smooth_l1_loss
-from edutensor.nn.sequences import avg_pool1d, conv1d, max_pool1d
-from edutensor.nn.shapes import pad
-from edutensor.nn.transposed_convolution import conv_transpose2d
+from edutensor.nn.modules.sparse import embedding, one_hot
+from edutensor.nn.modules.upsampling import interpolate
 from edutensor.ops.exponentials import log_softmax, softmax
 from edutensor.ops.unary import sigmoid, tanh
 
@@ -112,6 +118,10 @@ __all__ = [
     "tanh",
     "triplet_margin_loss",
 ]
+
+for _function in map(globals().__getitem__, __all__):  # pickles then name this public path
+    if _function.__module__.startswith("edutensor.nn."):
+        _function.__module__ = __name__
 
 if not _typing.TYPE_CHECKING:
 

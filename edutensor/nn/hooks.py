@@ -15,7 +15,7 @@ from edutensor.autograd.variable import HookHandle
 from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
-    from edutensor.nn.module import Module
+    from edutensor.nn.modules.module import Module
 
 Hook = Callable[..., Any]
 _Gradients = tuple[Tensor | None, ...]

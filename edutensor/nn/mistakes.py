@@ -19,7 +19,7 @@ from edutensor.ops.errors import to_tensor
 from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
-    from edutensor.nn.module import Module
+    from edutensor.nn.modules.module import Module
 
 _PLAIN = (list, tuple, set, dict)
 Init = TypeVar("Init", bound=Callable[..., None])

@@ -21,7 +21,7 @@ from edutensor.ops.conversion import Conversion
 from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
-    from edutensor.nn.module import Module
+    from edutensor.nn.modules.module import Module
 
 CAUSE = "Module.to"
 

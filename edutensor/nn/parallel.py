@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from edutensor import absent
-from edutensor.nn.module import Module
+from edutensor.nn.modules.module import Module
 from edutensor.ops.joining import cat, stack
 from edutensor.registry import Device, DeviceLike
 from edutensor.registry.handle import cuda_devices

@@ -15,7 +15,7 @@ from edutensor.autograd.modes import no_grad
 from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
-    from edutensor.nn.module import Module
+    from edutensor.nn.modules.module import Module
 
 
 class IncompatibleKeys(NamedTuple):

@@ -10,12 +10,13 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from edutensor.arrays import launch
+from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import Number
 from edutensor.arrays.strides import Shape
-from edutensor.nn.errors import ShapeError
+from edutensor.nn.errors import ShapeError, check_tensors
 from edutensor.plugin import Window
+from edutensor.registry import Device
 from edutensor.tensors.core import Tensor
 
 Pair: TypeAlias = int | Sequence[int]
@@ -112,3 +113,32 @@ def patches(images: Array, window: Window, counts: Shape, border: Number) -> Arr
     padded = canvas(images, images.shape, window, counts, border)
     launch.write(interior(padded, images.shape, window), images, "padding")
     return slide(padded, window, counts)
+
+
+def as_row(name: str, input: Tensor) -> Tensor:
+    check_tensors(name, input=input)
+    if input.ndim not in (2, 3):
+        raise ShapeError(
+            f"{name} takes sequences of shape (n, channels, length), or one without the n, not "
+            f"{tuple(input.shape)}."
+        )
+    return input.unsqueeze(-2)
+
+
+def along_row(name: str, value: Pair, neutral: int = 1) -> tuple[int, int]:
+    first, last = pair(name, value, least=neutral)
+    if first != last:
+        raise ShapeError(f"Along one axis, {name} is one number, not {value!r}.")
+    return neutral, last
+
+
+def device_arange(n: int, device: Device) -> Array:
+    """0, 1, ..., n - 1, by doubling on the device. `arange` would be uploaded at every step."""
+    out, done = launch.full((n,), 0, dtypes.int64, device), 1
+    while done < n:
+        more = min(done, n - done)
+        launch.write(
+            out.narrow(0, done, more), launch.elementwise("add", out.narrow(0, 0, more), done)
+        )
+        done += more
+    return out

@@ -4,9 +4,11 @@ import typing as _typing
 
 from edutensor import absent as _absent
 from edutensor.optim import lr_scheduler
+from edutensor.optim.adadelta import Adadelta
+from edutensor.optim.adagrad import Adagrad
 from edutensor.optim.adam import Adam, AdamW
-from edutensor.optim.adaptive import Adadelta, Adagrad, RMSprop
 from edutensor.optim.optimizer import Optimizer
+from edutensor.optim.rmsprop import RMSprop
 from edutensor.optim.sgd import SGD
 
 __all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler"]

@@ -23,13 +23,17 @@ from edutensor.autograd.modes import enable_grad, no_grad
 from edutensor.events.observer import capturing, listener
 from edutensor.events.position import is_library
 from edutensor.nn.mistakes import check_parameters
-from edutensor.nn.module import clear_gradients
+from edutensor.nn.modules.module import clear_gradients
 from edutensor.ops.factors import Factor
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+
+
 _WAYS_TO_THE_SETTINGS = ("param_groups", "state_dict", "get_last_lr", "last_epoch")
+
+
 _PASS = "Pass model.parameters(), or a list of your own tensors."
 
 
@@ -279,3 +283,8 @@ def check_settings(group: Mapping[str, Any], *names: str) -> None:
     for name in ("capturable", "differentiable"):
         if group.get(name):
             raise TypeError(f"{name}=True is not supported. Leave it out.")
+
+
+def decayed(grad: Tensor, parameter: Tensor, group: dict[str, Any]) -> Tensor:
+    grad = grad.add(parameter, alpha=group["weight_decay"]) if group["weight_decay"] else grad
+    return grad._convert(grad.device, working(grad.dtype), "precision")  # 256² is no float16

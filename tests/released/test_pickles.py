@@ -1,7 +1,10 @@
-"""What a release pickled must open whole. A pickle names modules, so those must stay importable."""
+"""What a release pickled must open whole, although the modules that it names may have moved."""
 
+import importlib.util
+import io
 import json
 import pickle
+from operator import attrgetter
 from pkgutil import resolve_name
 
 import numpy as np
@@ -9,15 +12,30 @@ import pytest
 
 import edutensor as et
 from edutensor import nn
-from tests.released.make_fixtures import FOLDER, model, train
+from tests.released.make_fixtures import FOLDER, breadth, model, train, use
 
 MATRIX = [[0, 2, 0], [3, 0, 4]]
-DATA, EXPECTED = pickle.loads((FOLDER / "0.1.0.pickle").read_bytes())
+RELEASES = ["0.1.0", "3ba924b"]
+# No lesson uses these checks any more, and nothing that a user stores refers to a check.
+WITHDRAWN = {"edutensor.course.lesson10:leaky_relu", "edutensor.course.lesson10:matmul_kernel"}
 
 
-@pytest.fixture
-def saved():
-    return pickle.loads(DATA)
+def stored(release):
+    """The objects, then what `train` gave, and in later releases what `use` gave."""
+    data, *expected = pickle.loads((FOLDER / f"{release}.pickle").read_bytes())
+    return pickle.loads(data), *expected
+
+
+def assert_close(numbers, expected):
+    assert numbers.keys() == expected.keys()
+    for name in numbers:
+        np.testing.assert_allclose(numbers[name], expected[name], 1e-4, 1e-5, err_msg=name)
+
+
+@pytest.fixture(params=RELEASES)
+def saved(request):
+    objects, trained, *_ = stored(request.param)
+    return objects | {"trained": trained}
 
 
 @pytest.mark.parametrize("place", ["cpu", "sim:1"])
@@ -25,10 +43,12 @@ def test_training_goes_on_as_it_did_in_the_release(saved, place):
     for module in (saved["model"], *saved["losses"]):
         module.to(place)
     saved["batch"] = [x.to(place) for x in saved["batch"]]
-    numbers = train(saved)
-    assert numbers.keys() == EXPECTED.keys()
-    for name in numbers:
-        np.testing.assert_allclose(numbers[name], EXPECTED[name], 1e-4, 1e-5, err_msg=name)
+    assert_close(train(saved), saved["trained"])
+
+
+def test_every_layer_scheduler_loader_and_distribution_works_as_it_did():
+    objects, _, used = stored("3ba924b")
+    assert_close(use(objects), used)
 
 
 def test_a_model_is_the_same_as_a_new_one(saved):
@@ -68,14 +88,47 @@ def test_results_loaders_and_recordings_open_too(saved):
     assert "mul" in et.viz.graph(saved["recording"]).to_dot()
 
 
-def test_each_name_that_a_release_pickles_still_leads_to_its_function_or_class():
+def public(path):
+    """Some public modules, such as `edutensor.random`, are attributes and no files."""
+    module, name = path.split(":")
+    return attrgetter(name)(resolve_name(module))
+
+
+def is_importable(path):
+    """A class that only a call or an attribute gives has a path such as `Tensor.max():Extremum`."""
+    return not any(part in path for part in ("()", ".grad_fn:", "Recording.log:"))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_each_name_that_a_release_pickles_still_leads_to_its_function_or_class(release):
     pytest.importorskip("edutensor_opencl")
-    names, lost = json.loads((FOLDER / "0.1.0.json").read_text("utf-8")), {}
+    names, lost = json.loads((FOLDER / f"{release}.json").read_text("utf-8")), {}
     for name, public_path in names.items():
         try:
-            if resolve_name(name) is not resolve_name(public_path):
+            found = resolve_name(name)
+            if is_importable(public_path) and found is not public(public_path):
                 lost[name] = f"is no longer {public_path}"
         except (ImportError, AttributeError) as error:
             lost[name] = str(error)
-    assert lost == {}
+    assert lost.keys() <= WITHDRAWN, json.dumps(lost, indent=0)
     assert len(names) > 600
+
+
+def test_a_module_that_never_existed_is_not_found():
+    assert importlib.util.find_spec("edutensor.nn.dens") is None
+    with pytest.raises(AttributeError, match="Conv9d"):
+        resolve_name("edutensor.nn.convolution:Conv9d")
+
+
+def test_new_pickles_of_layers_optimizers_and_loaders_name_public_modules():
+    modules = set()
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    keys = nn.Linear(1, 1).load_state_dict({}, strict=False)
+    Listing(io.BytesIO(pickle.dumps([breadth(), model(), keys]))).load()
+    in_nn = {name.split(".")[2] for name in modules if name.startswith("edutensor.nn.")}
+    assert in_nn == {"modules", "functional", "parameter", "parallel", "utils"}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edutensor.composites.picking import index_copy, index_select
 from edutensor.nn import errors
-from edutensor.nn.shapes import pad
+from edutensor.nn.modules.padding import pad
 from edutensor.ops.errors import check_tensor_list
 from edutensor.ops.joining import stack
 from edutensor.ops.operands import uploaded_indices

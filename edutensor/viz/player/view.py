@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from edutensor import moved
 from edutensor.saving import replace_file
 from edutensor.viz.player import output
 from edutensor.viz.player.page import PLAY_MILLISECONDS, to_html
@@ -175,3 +176,6 @@ class View(ABC):
                 f"{self.steps - 1}, or -1 for the last"
             )
         return step % self.steps
+
+
+__getattr__ = moved.earlier_names(__name__)

@@ -1,63 +1,21 @@
-"""Layers and functions that rearrange values and compute nothing."""
+"""Padding adds a border: a constant, or the input's own edge."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from edutensor.arrays import dtypes, launch
+from edutensor.arrays import launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import Number
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
-from edutensor.composites.rearranging import unflatten
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
+from edutensor.nn.modules.module import Module
 from edutensor.ops.errors import check_fits
 from edutensor.ops.joining import cat
 from edutensor.ops.movement import SLICE, Part, sizes_of
-from edutensor.registry import Device
 from edutensor.tensors.core import Tensor
-
-
-class Identity(Module):
-    """Returns its input. It stands in for any layer, so it accepts any layer's arguments."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__()
-
-    def forward(self, input: Any) -> Any:
-        return input
-
-
-class Flatten(Module):
-    """Merges axes into one: by default all but the batch's."""
-
-    _shown = ("start_dim", "end_dim")
-
-    @takes_settings
-    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
-        super().__init__()
-        self.start_dim, self.end_dim = start_dim, end_dim
-
-    def forward(self, input: Tensor) -> Tensor:
-        errors.check_tensors("Flatten", input=input)
-        return input.flatten(self.start_dim, self.end_dim)
-
-
-class Unflatten(Module):
-    """Splits one axis into several, such as a vector into `(channels, height, width)`."""
-
-    _shown = ("dim", "unflattened_size")
-
-    @takes_settings
-    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
-        super().__init__()
-        self.dim, self.unflattened_size = dim, unflattened_size
-
-    def forward(self, input: Tensor) -> Tensor:
-        return unflatten(input, self.dim, self.unflattened_size)
 
 
 class _Pad2d(Module):
@@ -85,18 +43,6 @@ class ReflectionPad2d(_Pad2d):
     """Like `ZeroPad2d`, but the border mirrors the image."""
 
     _mode = "reflect"
-
-
-def device_arange(n: int, device: Device) -> Array:
-    """0, 1, ..., n - 1, by doubling on the device. `arange` would be uploaded at every step."""
-    out, done = launch.full((n,), 0, dtypes.int64, device), 1
-    while done < n:
-        more = min(done, n - done)
-        launch.write(
-            out.narrow(0, done, more), launch.elementwise("add", out.narrow(0, 0, more), done)
-        )
-        done += more
-    return out
 
 
 def _framed(x: Array, shape: Shape, middle: Part, value: Number) -> Array:

@@ -12,14 +12,14 @@ from typing import Any
 
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.nn import init
-from edutensor.nn.activations import gelu, relu
-from edutensor.nn.containers import ModuleList
-from edutensor.nn.dense import Linear
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
-from edutensor.nn.multihead import MultiheadAttention
-from edutensor.nn.normalization import LayerNorm
-from edutensor.nn.regularization import Dropout
+from edutensor.nn.modules.activation import gelu, relu
+from edutensor.nn.modules.attention import MultiheadAttention
+from edutensor.nn.modules.container import ModuleList
+from edutensor.nn.modules.dropout import Dropout
+from edutensor.nn.modules.linear import Linear
+from edutensor.nn.modules.module import Module
+from edutensor.nn.modules.normalization import LayerNorm
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import full

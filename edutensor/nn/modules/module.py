@@ -22,6 +22,8 @@ from edutensor.ops.conversion import parse
 from edutensor.registry import DeviceLike, host
 from edutensor.tensors.core import Tensor
 
+WithKeywords, IncompatibleKeys = hooks.WithKeywords, states.IncompatibleKeys
+WithKeywords.__module__ = IncompatibleKeys.__module__ = __name__  # a public path, for pickles
 _TABLES = ("_parameters", "_buffers", "_modules")
 
 

@@ -1,65 +1,26 @@
-"""Normalization brings values to mean 0 and variance 1, then applies a learned weight and bias.
-
-Layer norm measures each example by itself. Batch norm measures each channel across the batch, and
-keeps running averages to use after training, when there may be no batch.
+"""Batch norm measures each channel across the batch. It keeps running averages to use after
+training, when there may be no batch.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
-from edutensor.arrays.strides import Shape
 from edutensor.autograd.modes import no_grad
 from edutensor.events.observer import capturing
-from edutensor.nn import errors, init
+from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
-from edutensor.nn.parameter import Parameter
-from edutensor.ops.errors import check_floating
+from edutensor.nn.modules.lazy import LazyModuleMixin
+from edutensor.nn.modules.normalization import Norm, checked_input
 from edutensor.ops.factors import add_scaled_
-from edutensor.ops.movement import shape_of
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import ones, zeros
 
 _FRESH_STATISTICS = {"running_mean": 0, "running_var": 1, "num_batches_tracked": 0}
-
-
-def checked_input(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
-    """The input in the dtype to compute in, which the other tensors may have too."""
-    errors.check_tensors(name, input=input, **others)
-    check_floating(name, input)
-    errors.check_shape(name, shape, **others)
-    wide = dtypes.working(input.dtype)
-    narrow = {role: x for role, x in others.items() if x is not None and x.dtype is not wide}
-    errors.check_alike(name, input=input, **narrow)
-    return input._convert(input.device, wide, "precision")
-
-
-def layer_norm(
-    input: Tensor,
-    normalized_shape: Sequence[int],
-    weight: Tensor | None = None,
-    bias: Tensor | None = None,
-    eps: float = 1e-5,
-) -> Tensor:
-    """Normalize over the last axes, which have `normalized_shape`."""
-    shape = shape_of([normalized_shape])
-    x = checked_input("layer_norm", input, shape, weight=weight, bias=bias)
-    if not shape or x.shape[-len(shape) :] != shape:
-        raise errors.ShapeError(
-            f"layer_norm normalizes last axes of shape {shape}, but the input has shape "
-            f"{tuple(x.shape)}. Give it the size of the input's last axis."
-        )
-    axes = tuple(range(-len(shape), 0))
-    deviations = x - x.mean(axes, keepdim=True)
-    out = deviations * ((deviations * deviations).mean(axes, keepdim=True) + eps).rsqrt()
-    out = out if weight is None else out * weight
-    return (out if bias is None else out + bias)._convert(x.device, input.dtype, "precision")
 
 
 def batch_norm(
@@ -110,61 +71,6 @@ def batch_norm(
     out = deviations * (scale if weight is None else scale * weight).reshape(column)
     out = out if bias is None else out + bias.reshape(column)
     return out._convert(x.device, input.dtype, "precision")
-
-
-class Norm(Module):
-    weight: Parameter | None
-    bias: Parameter | None
-
-    def __init__(
-        self,
-        shape: Shape,
-        weight: bool,
-        bias: bool,
-        device: DeviceLike | None,
-        dtype: DTypeLike | None,
-    ) -> None:
-        super().__init__()
-        for name, is_wanted, make in (("weight", weight, ones), ("bias", weight and bias, zeros)):
-            self.register_parameter(
-                name, Parameter(make(shape, device=device, dtype=dtype)) if is_wanted else None
-            )
-
-    def reset_parameters(self) -> None:
-        """Set the weight to 1 and the bias to 0."""
-        for parameter, value in ((self.weight, 1), (self.bias, 0)):
-            if parameter is not None:
-                init.constant_(parameter, value)
-
-
-_Norm = Norm  # as pickles of release 0.1.0 name it
-
-
-class LayerNorm(Norm):
-    """`layer_norm`, with its weight and bias."""
-
-    @takes_settings
-    def __init__(
-        self,
-        normalized_shape: int | Sequence[int],
-        eps: float = 1e-5,
-        elementwise_affine: bool = True,
-        bias: bool = True,
-        device: DeviceLike | None = None,
-        dtype: DTypeLike | None = None,
-    ) -> None:
-        self.normalized_shape = shape_of([normalized_shape])
-        self.eps, self.elementwise_affine = eps, elementwise_affine
-        super().__init__(self.normalized_shape, elementwise_affine, bias, device, dtype)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
-
-    def extra_repr(self) -> str:
-        return (
-            f"{self.normalized_shape}, eps={self.eps}, "
-            f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
-        )
 
 
 class _BatchNorm(Norm):
@@ -250,3 +156,15 @@ class BatchNorm2d(_BatchNorm):
     """`batch_norm` of `(n, channels, height, width)`, with weights and averages."""
 
     _ndims, _shapes = (4,), ("(n, channels, height, width)",)
+
+
+class LazyBatchNorm1d(LazyModuleMixin, BatchNorm1d):
+    """`BatchNorm1d` without `num_features`."""
+
+    _input_axis = 1
+
+
+class LazyBatchNorm2d(LazyModuleMixin, BatchNorm2d):
+    """`BatchNorm2d` without `num_features`."""
+
+    _input_axis = 1

@@ -7,7 +7,8 @@ rule of its own: it goes back the way that gathering came.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,13 +16,18 @@ from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
+from edutensor.composites.elementwise import rounded_like, widened
+from edutensor.composites.picking import narrow
 from edutensor.nn import errors, windows
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
-from edutensor.nn.shapes import device_arange, pad
-from edutensor.nn.windows import Pair
+from edutensor.nn.modules.module import Module
+from edutensor.nn.modules.padding import pad
+from edutensor.nn.windows import Pair, along_row, as_row, device_arange
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import GATHER
+from edutensor.ops.host_room import room_for
+from edutensor.ops.joining import stack
+from edutensor.ops.movement import shape_of
 from edutensor.plugin import Window
 from edutensor.tensors.core import Tensor
 
@@ -134,6 +140,101 @@ def avg_pool2d(
     return (_window_sums(x, window, margins) / divisor)._convert(x.device, input.dtype, "precision")
 
 
+def _row_window(size: Pair, stride: Pair | None, padding: Pair) -> tuple[Pair, Pair, Pair]:
+    size = along_row("kernel_size", size)
+    return size, along_row("stride", stride) if stride else size, along_row("padding", padding, 0)
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest value of each window along the last axis."""
+    window = *_row_window(kernel_size, stride, padding), along_row("dilation", dilation)
+    values, indices = max_pool2d(as_row("max_pool1d", input), *window, ceil_mode, True)
+    return (values.squeeze(-2), indices.squeeze(-2)) if return_indices else values.squeeze(-2)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The average of each window along the last axis."""
+    rows, window = as_row("avg_pool1d", input), _row_window(kernel_size, stride, padding)
+    return avg_pool2d(rows, *window, ceil_mode, count_include_pad).squeeze(-2)
+
+
+Sizes: TypeAlias = int | Sequence[int | None]
+
+
+def for_each_axis(name: str, value: Any, axes: int) -> list[Any]:
+    values = list(value) if isinstance(value, Sequence) else [value] * axes
+    if len(values) != axes:
+        raise errors.ShapeError(f"{name} is one number, or {axes} for this input, not {value!r}.")
+    return values
+
+
+def adaptive_pool(
+    name: str, input: Tensor, output_size: Sizes, axes: int, pool: Callable[[Tensor, int], Tensor]
+) -> Tensor:
+    errors.check_tensors(name, input=input)
+    check_floating(name, input)
+    if input.ndim - axes not in (1, 2) or 0 in input.shape[-axes:]:
+        raise errors.ShapeError(
+            f"{name} takes (n, channels) and then {axes} more axes, or that without the n, not "
+            f"shape {tuple(input.shape)}."
+        )
+    x, sizes = widened(input), for_each_axis("output_size", output_size, axes)
+    for axis, wanted in zip(range(x.ndim - 1, -1, -1), reversed(sizes), strict=False):
+        size = x.shape[axis]
+        (count,) = shape_of([size if wanted is None else wanted])
+        if count and size % count == 0:
+            x = pool(x.unfold(axis, size // count, size // count), -1)
+        else:  # the windows differ in length, and may overlap
+            with room_for(count):
+                ends = [(n * size // count, -(-(n + 1) * size // count)) for n in range(count)]
+            x = stack([pool(narrow(x, axis, a, b - a), axis) for a, b in ends], axis)
+    return rounded_like(x, input)
+
+
+def _largest(x: Tensor, axis: int) -> Tensor:
+    return x.max(axis).values
+
+
+def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
+    """Averages over windows that are chosen to give a length."""
+    return adaptive_pool("adaptive_avg_pool1d", input, output_size, 1, Tensor.mean)
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: Sizes) -> Tensor:
+    """Averages over windows that are chosen to give a size. A size of 1 averages each image."""
+    return adaptive_pool("adaptive_avg_pool2d", input, output_size, 2, Tensor.mean)
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: Sizes) -> Tensor:
+    """`adaptive_avg_pool2d`, for volumes."""
+    return adaptive_pool("adaptive_avg_pool3d", input, output_size, 3, Tensor.mean)
+
+
+def adaptive_max_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
+    """The largest values of windows that are chosen to give a length."""
+    return adaptive_pool("adaptive_max_pool1d", input, output_size, 1, _largest)
+
+
+def adaptive_max_pool2d(input: Tensor, output_size: Sizes) -> Tensor:
+    """The largest values of windows that are chosen to give a size."""
+    return adaptive_pool("adaptive_max_pool2d", input, output_size, 2, _largest)
+
+
 class Pool(Module):
     def __init__(
         self, kernel_size: Pair, stride: Pair | None, padding: Pair, ceil_mode: bool
@@ -189,3 +290,77 @@ class AvgPool2d(Pool):
     def forward(self, input: Tensor) -> Tensor:
         geometry = self.kernel_size, self.stride, self.padding, self.ceil_mode
         return avg_pool2d(input, *geometry, self.count_include_pad, self.divisor_override)
+
+
+class MaxPool1d(MaxPool):
+    """`max_pool1d`, as a layer."""
+
+    def forward(self, input: Tensor) -> Any:
+        geometry = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
+        return max_pool1d(input, *geometry, self.return_indices)
+
+
+class AvgPool1d(Pool):
+    """`avg_pool1d`, as a layer."""
+
+    _shown = ("kernel_size", "stride", "padding")
+
+    @takes_settings
+    def __init__(
+        self,
+        kernel_size: Pair,
+        stride: Pair | None = None,
+        padding: Pair = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.count_include_pad = count_include_pad
+
+    def forward(self, input: Tensor) -> Tensor:
+        geometry = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return avg_pool1d(input, *geometry, self.count_include_pad)
+
+
+class _AdaptivePool(Module):
+    _shown = ("output_size",)
+
+    @takes_settings
+    def __init__(self, output_size: Sizes) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+
+class AdaptiveAvgPool1d(_AdaptivePool):
+    """`adaptive_avg_pool1d`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_avg_pool1d(input, self.output_size)
+
+
+class AdaptiveAvgPool2d(_AdaptivePool):
+    """`adaptive_avg_pool2d`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_avg_pool2d(input, self.output_size)
+
+
+class AdaptiveAvgPool3d(_AdaptivePool):
+    """`adaptive_avg_pool3d`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_avg_pool3d(input, self.output_size)
+
+
+class AdaptiveMaxPool1d(_AdaptivePool):
+    """`adaptive_max_pool1d`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_max_pool1d(input, self.output_size)
+
+
+class AdaptiveMaxPool2d(_AdaptivePool):
+    """`adaptive_max_pool2d`, as a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return adaptive_max_pool2d(input, self.output_size)

@@ -13,9 +13,9 @@ from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
+from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
-from edutensor.nn.shapes import device_arange
+from edutensor.nn.windows import device_arange
 from edutensor.ops.errors import BadIndexError, not_indices
 from edutensor.ops.gathering import GATHER, index_range
 from edutensor.ops.selection import where

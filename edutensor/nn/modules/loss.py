@@ -6,16 +6,23 @@ where a confident mistake gives a large loss rather than an infinite one.
 
 from __future__ import annotations
 
+from typing import Any
+
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
+from edutensor.arrays.host_steps import on_host
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
+from edutensor.composites.elementwise import rounded_like, widened, xlogy
 from edutensor.events.observer import capturing
 from edutensor.nn import errors, loss_errors
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
+from edutensor.nn.modules.activation import log_sigmoid
+from edutensor.nn.modules.distance import cosine_similarity, pairwise_distance
+from edutensor.nn.modules.module import Module
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import GATHER, SCATTER_ADD, index_range
+from edutensor.ops.joining import stack
 from edutensor.ops.selection import where
 from edutensor.tensors.core import Tensor
 
@@ -70,12 +77,6 @@ def binary_cross_entropy_with_logits(
             f"they stretch it to {tuple(losses.shape)}. Reshape them."
         )
     return reduced(losses.to(target.dtype), reduction)  # the dtype that PyTorch gives
-
-
-def log_sigmoid(x: Tensor) -> Tensor:
-    """`log(sigmoid(x))`, in whichever of its two forms cannot overflow."""
-    is_negative = x < 0
-    return where(is_negative, x, 0) - where(is_negative, x, -x).exp().log1p()
 
 
 def _class_axis(name: str, input: Tensor, target: Tensor, weight: Tensor | None) -> int:
@@ -206,7 +207,140 @@ def cross_entropy(
     return reduced(-(_weighted(log_p, weight, axis) * target).sum(axis), reduction)
 
 
-class Loss(Module):
+_LOWEST_LOG = -100  # stands for log(0), so that a certain mistake costs much, and not infinity
+
+
+def _logarithms(p: Tensor) -> tuple[Tensor, Tensor]:
+    return p.log().clamp(min=_LOWEST_LOG), (-p).log1p().clamp(min=_LOWEST_LOG)
+
+
+def _binary_cross_entropy(p: Array, y: Array) -> Array:
+    (of_one, of_zero), target = _logarithms(Tensor._wrap(p)), Tensor._wrap(y)
+    return ((target - 1) * of_zero - target * of_one)._array
+
+
+BINARY_CROSS_ENTROPY = Op(
+    "binary_cross_entropy",
+    _binary_cross_entropy,
+    p=lambda grad, p, y: grad * (p - y) / (p * (1 - p)).clamp(min=1e-12),
+    y=lambda grad, p: grad * ((-p).log1p() - p.log()),
+)
+
+
+def _check_probabilities(ends: Any) -> None:
+    if not 0 <= ends[0] <= ends[1] <= 1:
+        raise RuntimeError(
+            "The input of binary_cross_entropy holds probabilities, from 0 to 1, but runs from "
+            f"{ends[0]:g} to {ends[1]:g}. For raw scores, use BCEWithLogitsLoss."
+        )
+    if not 0 <= ends[2] <= ends[3] <= 1:
+        raise RuntimeError("The target of binary_cross_entropy must lie from 0 to 1. Scale it.")
+
+
+def binary_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+) -> Tensor:
+    """`-(y·log p + (1 - y)·log(1 - p))`, for probabilities p and a target y from 0 to 1."""
+    name = "binary_cross_entropy"
+    check_pairs(name, input, target, weight=weight)
+    check_floating(name, input)
+    errors.check_alike(name, input=input, target=target)
+    if input.numel():
+        ends = [end(x.detach()) for x in (input, target) for end in (Tensor.min, Tensor.max)]
+        on_host(_check_probabilities, "range check", stack(ends)._array)
+    losses = rounded_like(BINARY_CROSS_ENTROPY(widened(input), widened(target)), input)
+    return reduced(losses if weight is None else losses * weight.expand_as(losses), reduction)
+
+
+def kl_div(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
+    """`target * (log(target) - input)`, for log-probabilities. "batchmean" gives the divergence."""
+    errors.check_tensors("kl_div", input=input, target=target)
+    check_floating("kl_div", input)
+    losses = (
+        target.exp() * (target - input) if log_target else xlogy(target, target) - target * input
+    )
+    if reduction == "batchmean":
+        return losses.sum() / (len(input) if input.ndim else 1)
+    return reduced(losses, reduction)
+
+
+def _rounded_distance(name: str, input: Tensor, target: Tensor, width: float) -> Tensor:
+    """The absolute error, with a parabola in place of its corner within `width` of the target."""
+    check_pairs(name, input, target)
+    if width < 0:
+        raise RuntimeError(f"The curved part of {name} cannot have the width {width}.")
+    distance = (input - target).abs()
+    check_floating(name, distance)
+    if not width:
+        return distance
+    near = distance.clamp(max=width)
+    return where(distance < width, near * near / (2 * width), distance - width / 2)
+
+
+def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """The absolute error."""
+    return reduced(_rounded_distance("l1_loss", input, target, 0), reduction)
+
+
+def smooth_l1_loss(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    """The absolute error less `beta / 2`, and within `beta` of the target a parabola."""
+    return reduced(_rounded_distance("smooth_l1_loss", input, target, beta), reduction)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    """Half the squared error within `delta` of the target, and a straight line beyond."""
+    if not delta > 0:
+        raise RuntimeError(f"delta must be above 0, not {delta}.")
+    return reduced(_rounded_distance("huber_loss", input, target, delta) * delta, reduction)
+
+
+def margin_ranking_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
+) -> Tensor:
+    """How far the input that should be higher, the first for a target of 1, is from a lead."""
+    errors.check_tensors("margin_ranking_loss", input=input1, input2=input2, target=target)
+    if not input1.ndim == input2.ndim == target.ndim:
+        raise errors.ShapeError("margin_ranking_loss needs inputs and a target with as many axes.")
+    return reduced((margin - target * (input1 - input2)).clamp(min=0), reduction)
+
+
+def cosine_embedding_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
+) -> Tensor:
+    """`1 - cosine` for a pair whose target is 1, and the cosine above `margin` for one of -1."""
+    cosine = cosine_similarity(input1, input2, -1)
+    errors.check_tensors("cosine_embedding_loss", input=input1, target=target)
+    if target.numel() != 1:
+        errors.check_shape("cosine_embedding_loss", cosine.shape, target=target)
+    apart = where(target == -1, (cosine - margin).clamp(min=0), 0)
+    return reduced(where(target == 1, 1 - cosine, apart), reduction)
+
+
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    *,
+    reduction: str = "mean",
+) -> Tensor:
+    """How far the negative is from being `margin` further from the anchor than the positive is."""
+    near, far = (pairwise_distance(anchor, other, p, eps) for other in (positive, negative))
+    if swap:
+        far = far.minimum(pairwise_distance(positive, negative, p, eps))
+    return reduced((margin + near - far).clamp(min=0), reduction)
+
+
+class _Loss(Module):
     """A loss with its settings. Its weights are buffers, so they move with `to`."""
 
     def __init__(self, reduction: str, **weights: Tensor | None) -> None:
@@ -217,7 +351,7 @@ class Loss(Module):
             self.register_buffer(name, weight)
 
 
-class MSELoss(Loss):
+class MSELoss(_Loss):
     """`mse_loss`, as a module."""
 
     @takes_settings
@@ -228,7 +362,7 @@ class MSELoss(Loss):
         return mse_loss(input, target, reduction=self.reduction)
 
 
-class BCEWithLogitsLoss(Loss):
+class BCEWithLogitsLoss(_Loss):
     """`binary_cross_entropy_with_logits`, as a module."""
 
     @takes_settings
@@ -247,7 +381,7 @@ class BCEWithLogitsLoss(Loss):
         )
 
 
-class NLLLoss(Loss):
+class NLLLoss(_Loss):
     """`nll_loss`, as a module."""
 
     @takes_settings
@@ -263,7 +397,7 @@ class NLLLoss(Loss):
         )
 
 
-class CrossEntropyLoss(Loss):
+class CrossEntropyLoss(_Loss):
     """`cross_entropy`, as a module."""
 
     @takes_settings
@@ -287,3 +421,103 @@ class CrossEntropyLoss(Loss):
             reduction=self.reduction,
             label_smoothing=self.label_smoothing,
         )
+
+
+class BCELoss(_Loss):
+    """`binary_cross_entropy`, as a module."""
+
+    @takes_settings
+    def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
+        super().__init__(reduction, weight=weight)
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
+
+
+class KLDivLoss(_Loss):
+    """`kl_div`, as a module."""
+
+    @takes_settings
+    def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
+        super().__init__("sum" if reduction == "batchmean" else reduction)
+        self.reduction, self.log_target = reduction, log_target
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
+
+
+class L1Loss(_Loss):
+    """`l1_loss`, as a module."""
+
+    @takes_settings
+    def __init__(self, *, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return l1_loss(input, target, reduction=self.reduction)
+
+
+class SmoothL1Loss(_Loss):
+    """`smooth_l1_loss`, as a module."""
+
+    @takes_settings
+    def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
+        super().__init__(reduction)
+        self.beta = beta
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
+
+
+class HuberLoss(_Loss):
+    """`huber_loss`, as a module."""
+
+    @takes_settings
+    def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
+        super().__init__(reduction)
+        self.delta = delta
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return huber_loss(input, target, self.reduction, self.delta)
+
+
+class _MarginLoss(_Loss):
+    @takes_settings
+    def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.margin = margin
+
+
+class MarginRankingLoss(_MarginLoss):
+    """`margin_ranking_loss`, as a module."""
+
+    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
+        return margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
+
+
+class CosineEmbeddingLoss(_MarginLoss):
+    """`cosine_embedding_loss`, as a module."""
+
+    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
+        return cosine_embedding_loss(input1, input2, target, self.margin, reduction=self.reduction)
+
+
+class TripletMarginLoss(_MarginLoss):
+    """`triplet_margin_loss`, as a module."""
+
+    @takes_settings
+    def __init__(
+        self,
+        margin: float = 1.0,
+        p: float = 2.0,
+        eps: float = 1e-6,
+        swap: bool = False,
+        *,
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__(margin, reduction=reduction)
+        self.p, self.eps, self.swap = p, eps, swap
+
+    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        settings = self.margin, self.p, self.eps, self.swap
+        return triplet_margin_loss(anchor, positive, negative, *settings, reduction=self.reduction)

@@ -7,6 +7,7 @@ weight's gradient come out in the weight's own layout, ready for the optimizer.
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
@@ -14,7 +15,8 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.op import Op
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
+from edutensor.nn.modules.lazy import LazyModuleMixin
+from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.linalg import MATMUL, dense_matmul
 from edutensor.ops.reduction import SUM
@@ -110,3 +112,19 @@ class Linear(WeightedSum):
 
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
+
+
+class Identity(Module):
+    """Returns its input. It stands in for any layer, so it accepts any layer's arguments."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+class LazyLinear(LazyModuleMixin, Linear):
+    """`Linear` without `in_features`."""
+
+    _input_axis = -1

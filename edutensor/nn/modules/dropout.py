@@ -11,7 +11,7 @@ from edutensor.arrays import dtypes
 from edutensor.arrays.strides import Shape
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
+from edutensor.nn.modules.module import Module
 from edutensor.ops import sampling
 from edutensor.ops.errors import check_floating
 from edutensor.ops.selection import WHERE

@@ -8,7 +8,7 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from typing import Any, Generic, Self, TypeVar, overload
 
 from edutensor.autograd.errors import describe
-from edutensor.nn.module import Module
+from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.tensors.core import Tensor
 
@@ -36,9 +36,6 @@ class _Container(Module, Generic[T]):
     def extra_repr(self) -> str:
         items = self._items if self._kept_in == "_parameters" else {}  # modules list themselves
         return "\n".join(f"({name}): {describe(item)}" for name, item in items.items())
-
-
-_Holder = _Container  # its name in release 0.1.0, and so in pickles of its methods
 
 
 class _List(_Container[T]):

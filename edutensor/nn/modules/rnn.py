@@ -14,11 +14,11 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.errors import describe
 from edutensor.composites.picking import index_select
 from edutensor.nn import errors, init
-from edutensor.nn.dense import linear
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.module import Module
+from edutensor.nn.modules.dropout import dropout
+from edutensor.nn.modules.linear import linear
+from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
-from edutensor.nn.regularization import dropout
 from edutensor.nn.utils.rnn import PackedSequence
 from edutensor.ops.joining import cat, stack
 from edutensor.registry import DeviceLike

@@ -2,24 +2,28 @@
 
 Copy each window into a column, and it is a matrix product. It is linear in the images and in the
 weight, and so are its two gradients: the three ops here are each other's derivatives. A device
-that has kernels for them saves the copying.
+that has kernels for them saves the copying. The gradient for the images is also the transposed
+convolution, and a sequence is treated as an image of one row.
 """
 
 from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 
 from edutensor.arrays import dtypes, launch
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.op import Op
+from edutensor.composites.elementwise import rounded_like, widened
 from edutensor.nn import errors, windows
-from edutensor.nn.dense import WeightedSum
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.shapes import pad
-from edutensor.nn.windows import Pair, pair
+from edutensor.nn.modules.lazy import LazyModuleMixin
+from edutensor.nn.modules.linear import WeightedSum
+from edutensor.nn.modules.padding import pad
+from edutensor.nn.windows import Pair, along_row, as_row, pair
 from edutensor.ops.errors import check_floating
 from edutensor.plugin import Window
 from edutensor.registry import DeviceLike
@@ -99,12 +103,16 @@ CONV: Op = Op(
     weight=lambda up, images, window, source: WEIGHT_GRAD(up, images, window, source.shape),
     bias=lambda up: up.sum((0, 2, 3)),
 )
+
+
 INPUT_GRAD: Op = Op(
     "conv2d_input_grad",
     _input_grad,
     grad=lambda up, weight, window: CONV(up, weight, None, window),
     weight=lambda up, grad, window, source: WEIGHT_GRAD(grad, up, window, source.shape),
 )
+
+
 WEIGHT_GRAD: Op = Op(
     "conv2d_weight_grad",
     _weight_grad,
@@ -154,11 +162,83 @@ def conv2d(
     return out if input.ndim == 4 else out.squeeze(0)
 
 
-class Convolution(WeightedSum):
+def _smallest(shape: Sequence[int], window: Window) -> list[int]:
+    """The smallest image that a convolution with this window shrinks to the given size."""
+    return [
+        (size - 1) * window.stride[axis] + windows.span(window, axis) - 2 * window.padding[axis]
+        for axis, size in enumerate(shape[-2:])
+    ]
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    output_padding: Pair = 0,
+    groups: int = 1,
+    dilation: Pair = 1,
+) -> Tensor:
+    """Spread each pixel by filters `(in_channels, out_channels / groups, rows, columns)`."""
+    name = "conv_transpose2d"
+    errors.check_alike(name, input=input, weight=weight, bias=bias)
+    check_floating(name, input)
+    images = windows.as_batch(name, input)
+    if weight.ndim != 4 or len(weight) != images.shape[1] or groups < 1 or len(weight) % groups:
+        raise errors.ShapeError(
+            f"An input of shape {tuple(input.shape)} has {images.shape[1]} channels, so the weight "
+            f"is ({images.shape[1]}, out_channels / groups, rows, columns), not "
+            f"{tuple(weight.shape)}. Give the layer in_channels={images.shape[1]}."
+        )
+    channels = weight.shape[1] * groups
+    errors.check_shape(name, (channels,), bias=bias)
+    window = windows.window_of(weight.shape[2:], stride, padding, dilation)
+    extra = pair("output_padding", output_padding, least=0)
+    size = [n + more for n, more in zip(_smallest(images.shape, window), extra, strict=True)]
+    if min(size) < 1 or any(extra[a] >= max(window.stride[a], window.dilation[a]) for a in (0, 1)):
+        raise errors.ShapeError(
+            f"The result would be {size[0]}×{size[1]}. The padding must leave something of it, and "
+            f"output_padding={extra} must be less than the stride or the dilation."
+        )
+    # Beyond a stride, output padding makes room for more windows, whose pixels are 0.
+    rows, columns = (extra[a] // window.stride[a] for a in (0, 1))
+    images = pad(images, (0, columns, 0, rows)) if rows or columns else images
+    out = INPUT_GRAD(widened(images), widened(weight), window, (len(images), channels, *size))
+    out = rounded_like(out if bias is None else out + bias.reshape(-1, 1, 1), input)
+    return out if input.ndim == 4 else out.squeeze(0)
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters `(out_channels, in_channels / groups, width)` along sequences."""
+    errors.check_alike("conv1d", input=input, weight=weight, bias=bias)
+    rows = as_row("conv1d", input)
+    if weight.ndim != 3 or input.shape[-2] != weight.shape[1] * groups:
+        is_swapped = weight.ndim == 3 and input.shape[-1] == weight.shape[1] * groups
+        raise errors.ShapeError(
+            f"conv1d takes an input (n, channels, length) and a weight (out_channels, channels / "
+            f"groups, width), not {tuple(input.shape)} and {tuple(weight.shape)}."
+            + " If the channels come last, pass input.mT."
+            * is_swapped
+        )
+    border = padding if isinstance(padding, str) else along_row("padding", padding, 0)
+    steps, gaps = along_row("stride", stride), along_row("dilation", dilation)
+    return conv2d(rows, weight.unsqueeze(2), bias, steps, border, gaps, groups).squeeze(-2)
+
+
+class _ConvNd(WeightedSum):
     """The settings and the weights of a convolution along one axis or two."""
 
     _axes = 2
-    _is_transposed = False
+    transposed = False
 
     @takes_settings
     def __init__(
@@ -191,7 +271,7 @@ class Convolution(WeightedSum):
         )
         self.in_channels, self.out_channels = in_channels, out_channels
         self.groups, self.padding_mode = groups, padding_mode
-        rows, columns = (out_channels, in_channels)[:: -1 if self._is_transposed else 1]
+        rows, columns = (out_channels, in_channels)[:: -1 if self.transposed else 1]
         super().__init__(
             (rows, columns // groups, *self.kernel_size), out_channels, bias, device, dtype
         )
@@ -213,7 +293,7 @@ class Convolution(WeightedSum):
         return ", ".join([str(self.in_channels), str(self.out_channels), *settings])
 
 
-class Conv2d(Convolution):
+class Conv2d(_ConvNd):
     """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -223,3 +303,78 @@ class Conv2d(Convolution):
         return conv2d(
             input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
         )
+
+
+class ConvTranspose2d(_ConvNd):
+    """`conv_transpose2d`, with its weight and bias. A stride of 2 about doubles each side."""
+
+    transposed = True
+
+    @takes_settings
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Pair,
+        stride: Pair = 1,
+        padding: Pair = 0,
+        output_padding: Pair = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Pair = 1,
+        padding_mode: str = "zeros",
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        errors.check_choice("padding_mode", padding_mode, ("zeros",))
+        geometry = kernel_size, stride, pair("padding", padding, least=0), dilation
+        super().__init__(in_channels, out_channels, *geometry, groups, bias, "zeros", device, dtype)
+        self.output_padding = pair("output_padding", output_padding, least=0)
+
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        extra: Pair = self.output_padding
+        border = pair("padding", self.padding, least=0)
+        if output_size is not None:
+            window = windows.window_of(self.kernel_size, self.stride, border, self.dilation)
+            least = _smallest(input.shape, window)
+            extra = [n - m for n, m in zip(output_size[-2:], least, strict=True)]
+            if not all(0 <= n < step for n, step in zip(extra, window.stride, strict=True)):
+                raise errors.ShapeError(
+                    f"output_size={list(output_size[-2:])} cannot be reached. The result is "
+                    f"{least}, or larger by less than the stride {window.stride}."
+                )
+        return conv_transpose2d(
+            input, self.weight, self.bias, self.stride, border, extra, self.groups, self.dilation
+        )
+
+
+class Conv1d(_ConvNd):
+    """Maps `(n, in_channels, length)` to `out_channels` sequences, each by its own filter."""
+
+    _axes = 1
+
+    def forward(self, input: Tensor) -> Tensor:
+        padding: Pair | str = self.padding
+        if self.padding_mode != "zeros":
+            input, padding = pad(input, self._border()[:2], self.padding_mode), 0
+        return conv1d(
+            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
+        )
+
+
+class LazyConv1d(LazyModuleMixin, Conv1d):
+    """`Conv1d` without `in_channels`."""
+
+    _input_axis = -2
+
+
+class LazyConv2d(LazyModuleMixin, Conv2d):
+    """`Conv2d` without `in_channels`."""
+
+    _input_axis = -3
+
+
+class LazyConvTranspose2d(LazyModuleMixin, ConvTranspose2d):
+    """`ConvTranspose2d` without `in_channels`."""
+
+    _input_axis = -3

@@ -1,4 +1,7 @@
-"""Relatives of layer norm. They measure each example by itself, so the batch does not matter."""
+"""Normalization brings values to mean 0 and variance 1, then applies a learned weight and bias.
+
+The kinds here measure each example by itself, so the batch does not matter.
+"""
 
 from __future__ import annotations
 
@@ -7,15 +10,52 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
+from edutensor.arrays.strides import Shape
 from edutensor.composites.elementwise import rounded_like
-from edutensor.nn import errors
+from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.normalization import Norm, checked_input, layer_norm
-from edutensor.nn.windows import as_batch
+from edutensor.nn.modules.module import Module
+from edutensor.nn.parameter import Parameter
+from edutensor.ops.errors import check_floating
 from edutensor.ops.movement import shape_of
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
+from edutensor.tensors.factories import ones, zeros
+
+
+def checked_input(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
+    """The input in the dtype to compute in, which the other tensors may have too."""
+    errors.check_tensors(name, input=input, **others)
+    check_floating(name, input)
+    errors.check_shape(name, shape, **others)
+    wide = dtypes.working(input.dtype)
+    narrow = {role: x for role, x in others.items() if x is not None and x.dtype is not wide}
+    errors.check_alike(name, input=input, **narrow)
+    return input._convert(input.device, wide, "precision")
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalize over the last axes, which have `normalized_shape`."""
+    shape = shape_of([normalized_shape])
+    x = checked_input("layer_norm", input, shape, weight=weight, bias=bias)
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise errors.ShapeError(
+            f"layer_norm normalizes last axes of shape {shape}, but the input has shape "
+            f"{tuple(x.shape)}. Give it the size of the input's last axis."
+        )
+    axes = tuple(range(-len(shape), 0))
+    deviations = x - x.mean(axes, keepdim=True)
+    out = deviations * ((deviations * deviations).mean(axes, keepdim=True) + eps).rsqrt()
+    out = out if weight is None else out * weight
+    return (out if bias is None else out + bias)._convert(x.device, input.dtype, "precision")
 
 
 def rms_norm(
@@ -56,6 +96,58 @@ def group_norm(
     out = layer_norm(x.reshape(len(x), num_groups, size), [size], eps=eps).reshape(x.shape)
     out = out if weight is None else out * weight.reshape(column)
     return rounded_like(out if bias is None else out + bias.reshape(column), input)
+
+
+class Norm(Module):
+    weight: Parameter | None
+    bias: Parameter | None
+
+    def __init__(
+        self,
+        shape: Shape,
+        weight: bool,
+        bias: bool,
+        device: DeviceLike | None,
+        dtype: DTypeLike | None,
+    ) -> None:
+        super().__init__()
+        for name, is_wanted, make in (("weight", weight, ones), ("bias", weight and bias, zeros)):
+            self.register_parameter(
+                name, Parameter(make(shape, device=device, dtype=dtype)) if is_wanted else None
+            )
+
+    def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
+        for parameter, value in ((self.weight, 1), (self.bias, 0)):
+            if parameter is not None:
+                init.constant_(parameter, value)
+
+
+class LayerNorm(Norm):
+    """`layer_norm`, with its weight and bias."""
+
+    @takes_settings
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.normalized_shape = shape_of([normalized_shape])
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        super().__init__(self.normalized_shape, elementwise_affine, bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.normalized_shape}, eps={self.eps}, "
+            f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
+        )
 
 
 class RMSNorm(Norm):
@@ -108,30 +200,3 @@ class GroupNorm(Norm):
 
     def forward(self, input: Tensor) -> Tensor:
         return group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
-
-
-class InstanceNorm2d(Norm):
-    """Normalizes each channel of each image: `group_norm` with a group for each channel."""
-
-    _shown = ("num_features", "eps", "affine")
-
-    @takes_settings
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-5,
-        momentum: float | None = 0.1,
-        affine: bool = False,
-        track_running_stats: bool = False,
-        device: DeviceLike | None = None,
-        dtype: DTypeLike | None = None,
-    ) -> None:
-        if track_running_stats:
-            raise NotImplementedError("InstanceNorm2d keeps no running statistics. Pass False.")
-        super().__init__((num_features,), affine, True, device, dtype)
-        self.num_features, self.eps, self.affine = num_features, eps, affine
-
-    def forward(self, input: Tensor) -> Tensor:
-        errors.check_tensors("InstanceNorm2d", input=input)
-        x = as_batch("InstanceNorm2d", input)
-        return group_norm(x, x.shape[1], self.weight, self.bias, self.eps).reshape(input.shape)

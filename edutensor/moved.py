@@ -1,0 +1,91 @@
+"""Where things are now that stored pickles know by an earlier name.
+
+A pickle names each class and function by its module. When that module no longer exists, the finder
+here supplies a stand-in that looks the name up in the tables. Names leave out "edutensor.".
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+MODULES = {
+    "nn.activations nn.rectifiers": "nn.modules.activation",
+    "nn.attention nn.multihead": "nn.modules.attention",
+    "nn.containers": "nn.modules.container",
+    "nn.convolution nn.transposed_convolution": "nn.modules.conv",
+    "nn.dense": "nn.modules.linear",
+    "nn.distances nn.losses nn.probability_losses nn.robust_losses": "nn nn.functional",
+    "nn.embeddings": "nn.modules.sparse",
+    "nn.example_norms nn.normalization": "nn.modules.normalization nn.modules.batchnorm nn",
+    "nn.lazy nn.module nn.resizing nn.sequences": "nn nn.functional",
+    "nn.pooling": "nn.modules.pooling",
+    "nn.recurrent": "nn.modules.rnn",
+    "nn.regularization": "nn.modules.dropout",
+    "nn.shapes": "nn.modules.padding nn",
+    "nn.transformer": "nn.modules.transformer",
+    "optim.adaptive": "optim",
+    "viz.engine.view": "viz",
+}
+"""Earlier modules, and the present ones in which their names are looked up. "." is `edutensor`."""
+
+BELOW_NO_PACKAGE = {
+    "optim.lr_scheduler.base optim.lr_scheduler.combined optim.lr_scheduler.factors "
+    "optim.lr_scheduler.plateau optim.lr_scheduler.waves": "optim.lr_scheduler",
+    "trace.log trace.recording": "recording.log recording.core",
+    "viz.broadcast_view.view viz.compare_view.view viz.device_table.view viz.gradients_view.view "
+    "viz.strides_view.view viz.tabs_view.view viz.what_if_view.view": "viz",
+}
+"""The same, where the package's name is now a file's or a function's. No finder is asked there."""
+
+NAMES = {
+    "nn.containers:_Holder": "nn.modules.container:_Container",
+    "nn.convolution:Convolution": "nn.modules.conv:_ConvNd",
+    "nn.lazy:_Lazy": "nn.modules.lazy:LazyModuleMixin",
+    "nn.normalization:_Norm": "nn.modules.normalization:Norm",
+    "viz.player.view:SteppedView": "viz:View",
+}
+"""What has been renamed. This table is read first."""
+
+_HOMES = {
+    old: now.split() for olds, now in (MODULES | BELOW_NO_PACKAGE).items() for old in olds.split()
+}
+_EARLIER = {*_HOMES, *(key.partition(":")[0] for key in NAMES)}
+
+
+def earlier_names(module: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`. One that still exists, but has lost a name, sets it itself."""
+    old = module.removeprefix("edutensor.")
+
+    def look_up(name: str) -> Any:
+        renamed = NAMES.get(f"{old}:{name}")
+        places = [renamed.split(":")] if renamed else [[x, name] for x in _HOMES.get(old, ())]
+        for home, now in () if name.startswith("__") else places:
+            found = importlib.import_module(f"edutensor.{home}".rstrip("."))
+            if hasattr(found, now):
+                return getattr(found, now)
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+    return look_up
+
+
+class _Finder:
+    """Python asks it last, and so only about modules that it has found nowhere else."""
+
+    def find_spec(self, name: str, *search: object) -> ModuleSpec | None:
+        if any(f"edutensor.{old}.".startswith(f"{name}.") for old in _EARLIER):
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """An empty module will do."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = earlier_names(module.__name__)
+
+
+sys.meta_path.append(_Finder())
+for _name in (f"edutensor.{old}" for olds in BELOW_NO_PACKAGE for old in olds.split()):
+    _Finder().exec_module(sys.modules.setdefault(_name, ModuleType(_name)))

@@ -1,0 +1,38 @@
+"""Instance norm measures each channel of each image by itself."""
+
+from __future__ import annotations
+
+from edutensor.arrays.dtypes import DTypeLike
+from edutensor.nn import errors
+from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.modules.normalization import Norm, group_norm
+from edutensor.nn.windows import as_batch
+from edutensor.registry import DeviceLike
+from edutensor.tensors.core import Tensor
+
+
+class InstanceNorm2d(Norm):
+    """Normalizes each channel of each image: `group_norm` with a group for each channel."""
+
+    _shown = ("num_features", "eps", "affine")
+
+    @takes_settings
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if track_running_stats:
+            raise NotImplementedError("InstanceNorm2d keeps no running statistics. Pass False.")
+        super().__init__((num_features,), affine, True, device, dtype)
+        self.num_features, self.eps, self.affine = num_features, eps, affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        errors.check_tensors("InstanceNorm2d", input=input)
+        x = as_batch("InstanceNorm2d", input)
+        return group_norm(x, x.shape[1], self.weight, self.bias, self.eps).reshape(input.shape)

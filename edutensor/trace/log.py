@@ -1,3 +1,0 @@
-"""The earlier name of `edutensor.recording.log`."""
-
-from edutensor.recording.log import *  # noqa: F403
