@@ -3,6 +3,7 @@
 import numpy as np
 
 from edutensor.arrays.dtypes import DType
+from edutensor.recording.excerpts import without_folders
 from edutensor.registry import Device
 
 
@@ -13,7 +14,7 @@ def argument_text(value: object, depth: int = 0) -> str:
     if isinstance(value, int | np.integer) and abs(int(value)) < 1 << 64:
         return str(value)
     if value is None or value is ... or isinstance(value, Device | str):
-        return "..." if value is ... else str(value)[:40]
+        return "..." if value is ... else without_folders(str(value))[:40]
     if isinstance(value, DType):
         return value.name
     if isinstance(value, slice):

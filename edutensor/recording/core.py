@@ -9,6 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,7 @@ class Recording:
         self._log = log
         self._recorder: Recorder | None = None
         self._running = False
+        self._is_loaded = log is not None
 
     @property
     def log(self) -> Log:
@@ -45,6 +47,16 @@ class Recording:
             self._log, self._recorder = log, None
         return log
 
+    def _shared_log(self) -> Log:
+        """The log that is shown and saved. An older file holds more of the user's scripts."""
+        return self._trimmed_log if self._is_loaded else self.log
+
+    @cached_property
+    def _trimmed_log(self) -> Log:
+        from edutensor.recording.excerpts import trimmed
+
+        return trimmed(self.log)
+
     @property
     def events(self) -> tuple[Event, ...]:
         """All that happened, in the order in which it began."""
@@ -59,19 +71,19 @@ class Recording:
         """A short table: each device's events by kind, the bytes copied to it, and its peak."""
         from edutensor.recording.summary import summarize
 
-        return summarize(self.log)
+        return summarize(self._shared_log())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the recording as JSON, for `load_recording`. If that fails, no file is changed."""
         from edutensor.recording.files import write
 
-        write(self.log, path)
+        write(self._shared_log(), path)
 
     def __repr__(self) -> str:
         return str(self.summary())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recording, (self.log,)
+        return Recording, (self._shared_log(),)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return viewers[-1](self)._repr_mimebundle_(include, exclude)

@@ -72,7 +72,7 @@ def _plain(value: Any, sources: dict[Source, int]) -> Any:
     }
 
 
-class _Damage(Exception):
+class _InvalidFile(Exception):
     """What is wrong with a file, and the keys that lead there, innermost first."""
 
     def __init__(self, problem: str, *keys: str | int) -> None:
@@ -108,10 +108,10 @@ def read(path: str | os.PathLike[str]) -> Log:
         )
     try:
         if type(version) is not int or version < 1:
-            raise _Damage("is not a version number", "version")
+            raise _InvalidFile("is not a version number", "version")
         log = _Decoder(content).log()
         _check(log)
-    except _Damage as damage:
+    except _InvalidFile as damage:
         raise ValueError(damaged.replace("%s.", f"{damage}.")) from None
     return log
 
@@ -127,7 +127,7 @@ class _Decoder:
         tables = {name: content.get(name, []) for name in (*_TABLES, "devices")}
         for name, table in tables.items():
             if not isinstance(table, list):
-                raise _Damage("is not a list", name)
+                raise _InvalidFile("is not a list", name)
         self.limits = {name: range(len(tables[name])) for name in _TABLES}
         self.limits["moments"] = range(len(tables["events"]) + 1)
         self.limits["signed"] = range(-_LARGEST_INTEGER, _LARGEST_INTEGER)
@@ -181,7 +181,7 @@ class _Decoder:
     def sequence(self, decoders: list[Decode], repeats: bool) -> Decode:
         def decode(value: Any) -> tuple[Any, ...]:
             if not isinstance(value, list) or not (repeats or len(value) == len(decoders)):
-                raise _Damage("is not a list" + ("" if repeats else f" of {len(decoders)}"))
+                raise _InvalidFile("is not a list" + ("" if repeats else f" of {len(decoders)}"))
             return tuple([_at(i, decoders[0 if repeats else i], x) for i, x in enumerate(value)])
 
         return decode
@@ -193,11 +193,11 @@ class _Decoder:
 
         def decode(value: Any) -> Any:
             if not isinstance(value, dict):
-                raise _Damage("is not an object")
+                raise _InvalidFile("is not an object")
             if missing := required - value.keys():
-                raise _Damage("is missing", min(missing))
+                raise _InvalidFile("is missing", min(missing))
             if unknown := value.keys() - decoders.keys():
-                raise _Damage(f"has the unknown field {min(unknown)[:40]!r}")
+                raise _InvalidFile(f"has the unknown field {min(unknown)[:40]!r}")
             return kind(**{name: _at(name, decoders[name], x) for name, x in value.items()})
 
         return decode
@@ -206,7 +206,7 @@ class _Decoder:
 def _at(key: str | int, decode: Decode, value: Any) -> Any:
     try:
         return decode(value)
-    except _Damage as damage:
+    except _InvalidFile as damage:
         damage.keys.append(key)
         raise
 
@@ -214,7 +214,7 @@ def _at(key: str | int, decode: Decode, value: Any) -> Any:
 def _checker(kind: type, is_right: Callable[[Any], bool], problem: str) -> Decode:
     def decode(value: Any) -> Any:
         if type(value) is not kind or not is_right(value):
-            raise _Damage(problem)
+            raise _InvalidFile(problem)
         return value
 
     return decode
@@ -222,13 +222,13 @@ def _checker(kind: type, is_right: Callable[[Any], bool], problem: str) -> Decod
 
 def _text(value: Any) -> str:
     if not isinstance(value, str):
-        raise _Damage("is not text")
+        raise _InvalidFile("is not text")
     return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
 
 
 def _seconds(value: Any) -> float:
     if type(value) not in (int, float) or not abs(value) < _LONGEST_TIME:
-        raise _Damage("is not a time in seconds")
+        raise _InvalidFile("is not a time in seconds")
     return float(value)
 
 
@@ -237,13 +237,13 @@ def _number(value: Any) -> Any:
         return _NOT_FINITE[value]
     if isinstance(value, float) or (isinstance(value, int) and abs(value) <= _LARGEST_INTEGER):
         return value
-    raise _Damage("is not a number")
+    raise _InvalidFile("is not a number")
 
 
 def _check(log: Log) -> None:
     """The rules that tie one value to another. References point backward, so none is a loop."""
     if len({device.name for device in log.devices}) < len(log.devices):
-        raise _Damage("names a device twice", "devices")
+        raise _InvalidFile("names a device twice", "devices")
     for table, problem in (
         ("events", _event_problem),
         ("tensors", _tensor_problem),
@@ -254,7 +254,7 @@ def _check(log: Log) -> None:
     ):
         for index, entry in enumerate(getattr(log, table)):
             if found := problem(log, index, entry):
-                raise _Damage(found, index, table)
+                raise _InvalidFile(found, index, table)
 
 
 def _points_forward(index: int, *references: int | None) -> str:

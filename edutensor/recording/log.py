@@ -1,4 +1,4 @@
-"""What a recording holds: a list of events, and tables of the things that they speak of.
+"""What a recording holds: a list of events, and the tables that they refer to.
 
 All of it is plain, frozen data. An entry refers to another by its index in that one's table. Time
 is counted in events: what happened "at" 7 came after event 6 had begun, and before event 7.
@@ -30,12 +30,13 @@ class Source:
     """A sub-expression of the user's program. Lines count from 1, and columns from 0."""
 
     file: str
+    """The name of the script or cell, without its folder. It is unique within a log."""
     line: int
     end_line: int
     column: int
     end_column: int
     text: str
-    """The whole of `line`, without its indentation."""
+    """The recorded statements of `line`, without indentation or comment."""
     script: str = ""
     """The file's short name. A notebook's cell has one only beside other cells or files."""
 
@@ -45,7 +46,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """The text of a script or cell. Lines that are far from anything recorded are left empty."""
+    """The text of a script or cell. All but the recorded statements is left blank."""
 
     file: str
     lines: tuple[str, ...]
@@ -53,7 +54,7 @@ class Listing:
 
 @dataclass(frozen=True, slots=True)
 class ArrayInfo:
-    """Numbers as they lay in memory. A numpy array has no `storage`."""
+    """The layout of an array in memory. A numpy array has no `storage`."""
 
     device: DeviceName
     dtype: DTypeName
@@ -65,7 +66,7 @@ class ArrayInfo:
 
     @property
     def nbytes(self) -> int:
-        """The size of the elements, laid side by side."""
+        """The size of the elements if they were contiguous."""
         return math.prod(self.shape) * _ITEMSIZES[self.dtype]
 
 
@@ -88,7 +89,7 @@ class Thumbnail:
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
-    """A large tensor in brief. Range, mean, norm and histogram are of its finite values."""
+    """A summary of a large tensor. Range, mean, norm and histogram are of its finite values."""
 
     low: Number = 0.0
     high: Number = 0.0
@@ -137,7 +138,7 @@ class StorageInfo:
     name: str = ""
     role: Role = ""
     imported: bool = False
-    """The memory is somebody else's, so it has no `alloc` or `free` and counts in no figure."""
+    """Another library owns the memory, so it has no `alloc` or `free` and counts in no figure."""
     address: int | None = None
     born: Moment | None = None
     died: Moment | None = None
@@ -209,7 +210,7 @@ class Event:
     tracked: bool = False
     """Whether the op added a node to the graph."""
     cut: str = ""
-    """Why no gradient passes this op, although an input wants one."""
+    """Why no gradient passes this op, although an input requires grad."""
     forward: EventId | None = None
     """The op whose derivative this is, unless it ran before the recording."""
     contributions: tuple[Contribution, ...] = ()
@@ -262,7 +263,7 @@ class SavedValue:
 
 @dataclass(frozen=True, slots=True)
 class BackwardPass:
-    """One backward walk. Its `grad` events lie from `start` up to `stop`."""
+    """One backward pass. Its `grad` events lie from `start` up to `stop`."""
 
     start: Moment
     stop: Moment

@@ -1,25 +1,29 @@
-"""Turns a recorder's notes into a `Log`. This is the slow half, so it runs on demand."""
+"""Turns a recorder's notes into a `Log`. This is the slow half, so it runs on demand.
 
-from collections import Counter, defaultdict
+A note holds the keyword arguments of one of `log`'s classes, as raw values. The annotation of each
+field says how its value is converted, so a new field needs no code here.
+"""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from itertools import chain
-from types import CodeType
-from typing import Any
+from typing import Any, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.recording import log, sites
+from edutensor.recording.excerpts import trimmed
 from edutensor.recording.recorder import Recorder
 from edutensor.recording.snapshots import Snapshot
 from edutensor.recording.tensor_table import Entry
 from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 
+T = TypeVar("T")
 _EXAMPLES = 6
-_PLAIN = (
-    *("kind", "name", "cause", "parent", "call", "error", "inputs", "outputs", "arguments"),
-    *("tracked", "cut", "forward", "blocking", "checksum", "allocated"),
-)
 
 
 def build_log(recorder: Recorder) -> log.Log:
@@ -27,7 +31,7 @@ def build_log(recorder: Recorder) -> log.Log:
     builder = _LogBuilder(recorder, {})
     built = builder.whole()  # only now is it known which devices take part
     renamed = _older_namesakes(list(builder.devices), [*recorder.devices, *opened_devices()])
-    return _LogBuilder(recorder, renamed).whole() if renamed else built
+    return trimmed(_LogBuilder(recorder, renamed).whole() if renamed else built)
 
 
 def _older_namesakes(devices: list[Device], by_age: list[Device]) -> dict[Device, str]:
@@ -50,60 +54,59 @@ class _LogBuilder:
         self.unread = recorder.reader.incomplete() if recorder.reader else set()
         self.devices = dict(renamed)
         tables = (self.notes, recorder.calls, recorder.passes, recorder.moves, recorder.refusals)
-        entries_with_sites = chain(*tables, recorder.accesses)
-        self.scripts = sites.short_names(x["site"].code.co_filename for x in entries_with_sites)
+        entries = chain(*tables, recorder.accesses)
+        self.scripts = sites.short_names(x["source"].code.co_filename for x in entries)
         self.spans: dict[int, list[tuple[int, int, int, int]]] = {}
         self.sources: dict[tuple[int, int], log.Source] = {}
         self.programs: dict[str, int] = {}
         self.arrays: dict[tuple[Any, ...], log.ArrayInfo] = {}
         self.reserved: dict[str, int] = {}
-        entries = dict(recorder.table.storages)
-        self.numbers = {serial: number for number, serial in enumerate(entries)}
-        self.storages = [self.storage(entry) for entry in entries.values()]
+        storages = dict(recorder.table.storages)
+        self.numbers = {serial: number for number, serial in enumerate(storages)}
+        self.storages = [self.build(log.StorageInfo, x) for x in storages.values()]
         self.tensors = [self.tensor(entry) for entry in recorder.table.tensors[:]]
-        self.calls = [
-            log.Call("module", x["name"], x["path"], x["parent"], self.source(x["site"]))
-            for x in recorder.calls
-        ]
-        ops = Counter(note["site"].call for note in self.notes if note["kind"] == "op")
+        self.calls = [self.build(log.Call, x) for x in recorder.calls]
+        ops = Counter(note["source"].call for note in self.notes if note["kind"] == "op")
         self.composites = {call for call, count in ops.items() if count > 1 and call >= 0}
         self.functions: dict[int, int] = {}
-        spans = (
-            span for note in self.notes for w, span in note.get("activities", ()) if w.simulated
-        )
-        self.simulation_began = min((span.issued for span in spans), default=0.0)
+        work = chain.from_iterable(note.get("activities", ()) for note in self.notes)
+        self.simulation_began = min((span.issued for w, span in work if w.simulated), default=0.0)
 
     def whole(self) -> log.Log:
-        recorder = self.recorder
+        recorder, count = self.recorder, self.count
         events = tuple(map(self.event, self.notes))
-        passes = tuple(self.backward_pass(x) for x in recorder.passes if x["start"] <= self.count)
-        moves = tuple(self.move(x) for x in recorder.moves if x["stop"] <= self.count)
-        refusals = tuple(self.refusal(x) for x in recorder.refusals if x["at"] <= self.count)
-        accesses = tuple(
-            log.Access(x["at"], self.source(x["site"]), x["name"], x["tensors"])
-            for x in recorder.accesses
-            if x["at"] <= self.count
-        )
+        notes = {
+            "passes": [{"stop": count} | x for x in recorder.passes if x["start"] <= count],
+            "moves": [x for x in recorder.moves if x["stop"] <= count],
+            "refusals": [x for x in recorder.refusals if x["at"] <= count],
+            "accesses": [x for x in recorder.accesses if x["at"] <= count],
+        }
         return log.Log(
+            **self.fields(log.Log, notes),
             events=events,
             tensors=tuple(self.tensors),
             storages=tuple(self.storages),
             devices=self.device_table(events),
             calls=tuple(self.calls),
-            saved=tuple(self.saved(x) for x in recorder.saved if (x["op"] or 0) < self.count),
-            passes=passes,
-            moves=moves,
-            refusals=refusals,
-            listings=self.listings(),
+            saved=tuple(self.saved(x) for x in recorder.saved if (x["op"] or 0) < count),
+            listings=tuple(log.Listing(x, tuple(self.texts.get(x, ()))) for x in self.scripts),
             programs=tuple(self.programs),
             values=recorder.reader is not None,
             truncated=recorder.truncated,
             error=recorder.error,
-            accesses=accesses,
         )
 
-    def moment(self, moment: int | None) -> int | None:
-        return None if moment is None else min(moment, self.count)
+    def fields(self, kind: type, note: Entry | tuple[Any, ...]) -> Entry:
+        """A note's values, converted. A tuple lists them in the order of the class's fields."""
+        converters = _converters(kind)
+        fields = dict(note if isinstance(note, dict) else zip(converters, note, strict=False))
+        for name, value in fields.items():
+            if (convert := converters[name]) and value is not None:
+                fields[name] = convert(self, value)
+        return fields
+
+    def build(self, kind: type[T], note: Entry | tuple[Any, ...]) -> T:
+        return kind(**self.fields(kind, note))
 
     def device(self, device: Device) -> str:
         name = self.devices.get(device) or self.devices.setdefault(device, str(device))
@@ -112,17 +115,17 @@ class _LogBuilder:
         return name
 
     def device_table(self, events: tuple[log.Event, ...]) -> tuple[log.DeviceInfo, ...]:
-        table = {}
+        table = []
         for device, name in self.devices.items():
-            facts = dict(self.recorder.devices.get(device, {}))
-            if "allocated" not in facts:  # it had no name at the start: not yet, or no longer
-                facts["allocated"] = self.allocated_before(events, name)
-            facts["regions"] = _regions(facts.get("regions"))
-            facts.setdefault("reserved_at_end", self.reserved.get(name, 0))
-            facts.setdefault("capacity", device._capacity)  # the recording is still running
             about = device.backend.description
-            table[name] = log.DeviceInfo(name, about.kind, about.name, **facts)
-        return tuple(sorted(table.values(), key=lambda d: (d.name != "cpu", d.name)))
+            note: Entry = {"name": name, "kind": about.kind, "description": about.name}
+            # The recorder notes these two at the end, which may not have come yet.
+            note |= {"reserved_at_end": self.reserved.get(name, 0), "capacity": device._capacity}
+            note |= self.recorder.devices.get(device, {})
+            if "allocated" not in note:  # it was not registered when the recording began
+                note["allocated"] = self.allocated_before(events, name)
+            table.append(self.build(log.DeviceInfo, note))
+        return tuple(sorted(table, key=lambda d: (d.name != "cpu", d.name)))
 
     def allocated_before(self, events: tuple[log.Event, ...], device: str) -> int:
         for event in events:
@@ -132,151 +135,126 @@ class _LogBuilder:
         return 0
 
     def source(self, site: sites.Site) -> log.Source:
-        key = id(site.code), site.instruction
+        code, key = site.code, (id(site.code), site.instruction)
         if key not in self.sources:
-            self.sources[key] = self.place(site.code, site.instruction)
+            if id(code) not in self.spans:
+                self.spans[id(code)] = sites.spans(code)
+            line, last, start, stop = self.spans[id(code)][site.instruction // 2]
+            file, lines = code.co_filename, self.texts.get(code.co_filename, [])
+            text, last_text = ("".join(lines[n - 1 : n]) for n in (line, last))
+            columns = sites.characters(text, start), sites.characters(last_text, stop)
+            self.sources[key] = log.Source(file, line, last, *columns, "", self.scripts[file])
         return self.sources[key]
-
-    def place(self, code: CodeType, instruction: int) -> log.Source:
-        if id(code) not in self.spans:
-            self.spans[id(code)] = sites.spans(code)
-        line, last, start, stop = self.spans[id(code)][instruction // 2]
-        file, lines = code.co_filename, self.texts.get(code.co_filename, [])
-        text, last_text = ("".join(lines[n - 1 : n]) for n in (line, last))
-        columns = sites.characters(text, start), sites.characters(last_text, stop)
-        return log.Source(file, line, last, *columns, text.strip(), self.scripts[file])
-
-    def listings(self) -> tuple[log.Listing, ...]:
-        stretches = defaultdict(set)
-        for source in self.sources.values():
-            if self.texts.get(source.file):
-                stretches[source.file].add((source.line, source.end_line))
-        return tuple(
-            log.Listing(file, sites.excerpt(self.texts[file], recorded))
-            for file, recorded in stretches.items()
-        )
-
-    def fields(self, state: tuple[Any, ...]) -> tuple[Any, ...]:
-        device, dtype, shape, strides, offset, serial, version = state
-        shape, strides = tuple(map(int, shape)), tuple(map(int, strides))
-        storage = self.numbers.get(serial)
-        return self.device(device), dtype, shape, strides, int(offset), storage, version
 
     def array(self, state: tuple[Any, ...]) -> log.ArrayInfo:
         if state not in self.arrays:
-            self.arrays[state] = log.ArrayInfo(*self.fields(state))
+            self.arrays[state] = self.build(log.ArrayInfo, state)
         return self.arrays[state]
 
-    def storage(self, entry: Entry) -> log.StorageInfo:
-        changes: Entry = {key: self.moment(entry.get(key)) for key in ("born", "died")}
-        changes |= {"device": self.device(entry["device"]), "nbytes": int(entry["nbytes"])}
-        return log.StorageInfo(**entry | changes)
-
     def tensor(self, entry: Entry) -> log.TensorInfo:
-        fields: Entry = entry | {key: self.moment(entry.get(key)) for key in ("born", "died")}
-        if (values := self.elements(entry.get("values"))) is not None:
-            fields["values"] = tuple(values.tolist())
-        else:
-            fields["values"] = None
-        if large := entry.get("statistics"):
-            fields["statistics"] = None if large in self.unread else large.boil_down()
-        if (entry["maker"] or 0) >= self.count:
-            fields["maker"] = None
-        return log.TensorInfo(*self.fields(fields.pop("state")), **fields)
+        note = dict(entry)
+        if (note["maker"] or 0) >= self.count:
+            note["maker"] = None
+        array = self.fields(log.ArrayInfo, note.pop("state"))
+        return log.TensorInfo(**array, **self.fields(log.TensorInfo, note))
 
     def elements(self, snapshot: Snapshot | NDArray[Any] | None) -> NDArray[Any] | None:
         if isinstance(snapshot, np.ndarray):
             return snapshot
         return None if snapshot is None or snapshot in self.unread else snapshot.elements()
 
+    def values(self, snapshot: Snapshot) -> tuple[log.Number, ...] | None:
+        return None if (found := self.elements(snapshot)) is None else tuple(found.tolist())
+
+    def sample(self, snapshots: tuple[Any, Any]) -> log.CastSample | None:
+        before, after = map(self.elements, snapshots)
+        return None if before is None or after is None else _compared(before, after)
+
     def event(self, note: Entry) -> log.Event:
-        site, began = note["site"], self.recorder.began
-        fields: Entry = {key: note[key] for key in _PLAIN if key in note}
-        fields["start"] = note["start"] - began
-        fields["end"] = note["end"] - began if "end" in note else fields["start"]
+        """Adds the fields that follow from the others, which the recorder has no time for."""
+        note, site = dict(note), note["source"]
+        work, _ = note.pop("activities", ()), note.pop("work", None)
+        fields = self.fields(log.Event, note)
+        fields.setdefault("end", fields["start"])
         if site.call in self.composites:
             if site.call not in self.functions:
                 self.functions[site.call] = len(self.calls)
-                self.calls.append(
-                    log.Call("function", site.function, "", note["call"], self.source(site))
-                )
+                call = log.Call("function", site.function, "", note["call"], fields["source"])
+                self.calls.append(call)
             fields["call"] = self.functions[site.call]
-        device, nbytes = self.device(note["device"]) if "device" in note else "", 0
+        device, nbytes = fields.pop("device", ""), 0
         if "storage" in note:
-            number = fields["storage"] = self.numbers[note["storage"]]
-            storage = self.storages[number]
+            storage = self.storages[fields["storage"]]
             device, nbytes, fields["name"] = storage.device, storage.nbytes, storage.name
-            self.reserved[device] = note.get("reserved", self.reserved[device])
-            fields["reserved"] = self.reserved[device]
+            self.reserved[device] = fields["reserved"]
         elif "writes" in note:
-            fields["reads"] = tuple(map(self.array, note["reads"]))
-            out = fields["writes"] = self.array(note["writes"])
-            device, nbytes = out.device, out.nbytes
+            device, nbytes = fields["writes"].device, fields["writes"].nbytes
         elif "contributions" in note:
-            fields["contributions"] = sent = _contributions(note["contributions"])
-            nbytes = sum(self.tensors[each.gradient].nbytes for each in sent)
+            nbytes = sum(self.tensors[each.gradient].nbytes for each in fields["contributions"])
         elif note["kind"] == "op":
             outputs = [self.tensors[number] for number in note.get("outputs", ())]
             known = outputs or [self.tensors[number] for number in note["inputs"]]
             device = known[0].device if known else self.device(host())
             parts = [self.tensors[number] for x in outputs for _, number in x.parts]
             nbytes = sum(x.nbytes for x in outputs + parts if not x.parts)
-        if "origin" in note:
-            fields["origin"] = self.device(note["origin"])
-        if "sample" in note:
-            before, after = map(self.elements, note["sample"])
-            if before is not None and after is not None:
-                fields["sample"] = _compared(before, after)
-        fields["activities"] = tuple(
-            self.activity(
-                work, span, fields.get("origin") if work.name == "download" else None, device
-            )
-            for work, span in note.get("activities", ())
-        )
-        source = self.source(site)
-        return log.Event(
-            device=device, nbytes=nbytes, source=source, function=site.function, **fields
-        )
+        origin = fields.get("origin")
+        fields["activities"] = tuple(self.activity(x, span, origin, device) for x, span in work)
+        return log.Event(device=device, nbytes=nbytes, function=site.function, **fields)
 
     def activity(self, work: Any, span: Any, origin: str | None, device: str) -> log.Activity:
         began = self.simulation_began if work.simulated else self.recorder.began
         issued, start, end = (float(time - began) for time in span)
         program = self.programs.setdefault(work.source, len(self.programs)) if work.source else None
-        place = origin or device
+        place = origin if origin and work.name == "download" else device
         return log.Activity(
             work.kind, work.name, place, issued, start, end, work.simulated, program
         )
 
     def saved(self, entry: Entry) -> log.SavedValue:
-        op, tensor, storage = entry["op"], entry["tensor"], self.numbers[entry["state"][5]]
-        if tensor is None and op is not None:  # an op inside this one saved it
+        note = dict(entry)
+        op, state = note["op"], note.pop("state")
+        if note["tensor"] is None and op is not None:  # an op inside this one saved it
             own = (*self.notes[op]["inputs"], *self.notes[op].get("outputs", ()))
-            states = self.recorder.table.tensors
-            tensor = next((x for x in own if states[x]["state"] == entry["state"]), None)
-        return log.SavedValue(op, storage, tensor, self.moment(entry.get("released")))
-
-    def backward_pass(self, entry: Entry) -> log.BackwardPass:
-        stop, source = min(entry.get("stop", self.count), self.count), self.source(entry["site"])
-        seeds = _contributions(entry["seeds"])
-        return log.BackwardPass(entry["start"], stop, source, seeds, tuple(entry["stored"]))
-
-    def move(self, entry: Entry) -> log.Move:
-        when, source = (entry["start"], entry["stop"]), self.source(entry["site"])
-        ends = self.array(entry["before"]), self.array(entry["after"])
-        return log.Move(*when, source, entry["path"], entry["role"], *ends)
-
-    def refusal(self, entry: Entry) -> log.Refusal:
-        source, device = self.source(entry["site"]), self.device(entry["device"])
-        sizes = int(entry["nbytes"]), entry["capacity"]
-        return log.Refusal(entry["at"], source, device, *sizes, _regions(entry["regions"]))
+            tensors = self.recorder.table.tensors
+            note["tensor"] = next((x for x in own if tensors[x]["state"] == state), None)
+        return self.build(log.SavedValue, note | {"storage": state[5]})
 
 
-def _regions(regions: Any) -> log.Regions:
-    return tuple((int(address), int(nbytes), state) for address, nbytes, state in regions or ())
+Convert = Callable[[_LogBuilder, Any], Any]
+
+_BY_ANNOTATION: dict[Any, Convert] = {
+    int: lambda builder, number: int(number),  # it may be one of numpy's integers
+    log.Signed: lambda builder, number: int(number),
+    log.Moment: lambda builder, moment: min(moment, builder.count),
+    log.Seconds: lambda builder, time: time - builder.recorder.began,
+    log.StorageId: lambda builder, serial: builder.numbers[serial],
+    log.Statistics: lambda builder, x: None if x in builder.unread else x.summarize(),
+    log.DeviceName: _LogBuilder.device,
+    log.Source: _LogBuilder.source,
+    log.ArrayInfo: _LogBuilder.array,
+    log.CastSample: _LogBuilder.sample,
+    tuple[log.Number, ...]: _LogBuilder.values,
+}
 
 
-def _contributions(notes: list[tuple[int, int, int, int]]) -> tuple[log.Contribution, ...]:
-    return tuple(log.Contribution(*note) for note in notes)
+@cache
+def _converters(kind: type) -> dict[str, Convert | None]:
+    return {field.name: _converter(field.type) for field in dataclasses.fields(kind)}
+
+
+def _converter(hint: Any) -> Convert | None:
+    """What turns a raw value into one of this annotation. None if it is one already."""
+    args = get_args(hint)
+    if hint in _BY_ANNOTATION:
+        return _BY_ANNOTATION[hint]
+    if dataclasses.is_dataclass(hint):
+        return lambda builder, note: builder.build(hint, note)  # type: ignore[arg-type]
+    if get_origin(hint) is not tuple:
+        return _converter(args[0]) if type(None) in args else None
+    each = [_converter(arg) or (lambda builder, x: x) for arg in args if arg is not ...]
+    if args[-1] is ...:
+        return lambda builder, items: tuple([each[0](builder, x) for x in items])
+    return lambda builder, items: tuple(f(builder, x) for f, x in zip(each, items, strict=True))
 
 
 def _compared(before: NDArray[Any], after: NDArray[Any]) -> log.CastSample:

@@ -1,4 +1,4 @@
-"""Each thread's running recorders. When recordings nest, all of them are told of everything."""
+"""Each thread's running recorders. When recordings nest, each recorder gets every event."""
 
 import threading
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any
 from edutensor.events.observer import Observer, listener
 
 _WRAPPING = ("op", "module", "move", "kernel", "cast", "copy", "wait", "walk", "derivative")
-_TELLING = ("role", "allocated", "refused", "freed", "work", "contribution", "stored", "access")
+_NOTIFYING = ("role", "allocated", "refused", "freed", "work", "contribution", "stored", "access")
 
 
 class _Running(threading.local):
@@ -35,7 +35,7 @@ def _both(outer: Observer, inner: Observer) -> Observer:
     """An observer whose every hook calls the outer one's, and within that the inner one's."""
     both = Observer()
     both.tracer = outer.tracer or inner.tracer
-    for names, join in ((_WRAPPING, _wrap), (_TELLING, _tell)):
+    for names, join in ((_WRAPPING, _wrap), (_NOTIFYING, _notify)):
         for name in names:
             setattr(both, name, partial(join, getattr(outer, name), getattr(inner, name)))
     return both
@@ -48,6 +48,6 @@ def _wrap(outer: Hook, inner: Hook, run: Hook, *facts: Any, **more: Any) -> Any:
     return outer(partial(inner, run, *facts, **more), *facts, **more)
 
 
-def _tell(outer: Hook, inner: Hook, *facts: Any, **more: Any) -> None:
+def _notify(outer: Hook, inner: Hook, *facts: Any, **more: Any) -> None:
     outer(*facts, **more)
     inner(*facts, **more)

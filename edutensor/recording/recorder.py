@@ -1,6 +1,6 @@
-"""The observer that takes notes. Each hook adds a dictionary with the fields of an `Event`.
+"""The observer that takes notes. A note holds the keyword arguments of a class of `log`.
 
-The program is waiting, so a note holds things just as they come: devices, code objects, bytes.
+The program is waiting, so its values are raw: devices, code objects, bytes.
 `log_builder` turns the notes into a `Log` when somebody first reads the recording.
 """
 
@@ -25,9 +25,9 @@ from edutensor.autograd.modes import mode
 from edutensor.events.observer import Observer
 from edutensor.recording import failures, snapshots
 from edutensor.recording.arguments import argument_text
-from edutensor.recording.deaths import Death, Deaths
+from edutensor.recording.lifetimes import LifetimeTracker, Release
 from edutensor.recording.sites import Locator, Site
-from edutensor.recording.tensor_table import Entry, TensorTable, array_of, is_made, is_tensor
+from edutensor.recording.tensor_table import Entry, TensorTable, array_of, is_initialized, is_tensor
 from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
 
 T = TypeVar("T")
-_UNFILLED = ("empty", "mutable_data")  # their bytes are leftovers, which no file should carry off
+_UNFILLED = ("empty", "mutable_data")  # their bytes are uninitialized, and must not reach a file
 
 
 class Recorder(Observer):
@@ -53,8 +53,8 @@ class Recorder(Observer):
         self.refusals: list[Entry] = []
         self.accesses: list[Entry] = []
         self.reader = snapshots.Reader() if values else None
-        self.deaths, self.locator = Deaths(), Locator()
-        self.table = TensorTable(self.events, self.reader, self.deaths, self._storage_gone)
+        self.lifetimes, self.locator = LifetimeTracker(), Locator()
+        self.table = TensorTable(self.events, self.reader, self.lifetimes, self._storage_freed)
         for reference in list(blocks):
             if storage := reference():
                 self.table.follow(storage)
@@ -64,7 +64,7 @@ class Recorder(Observer):
         self.limit, self.stop = limit, stop
         self._first_node = next(graph._serials)
         self._makers: dict[int, int | None] = {}  # the op event of each node, by the node's serial
-        # Not `WeakSet`s, which run Python code when a member goes: see `deaths`.
+        # Not `WeakSet`s, which run Python code when a member goes: see `lifetimes`.
         self._savers: set[weakref.ref[Any]] = set()
         self._dropped: list[weakref.ref[graph.Saved]] = []
         self._globals: dict[str, Any] = {}
@@ -84,13 +84,13 @@ class Recorder(Observer):
     # Adding events
 
     def catch_up(self) -> None:
-        """Note what has gone since the last report. Every report starts and ends with this."""
-        if self.deaths.unnoted:
+        """Note what was freed since the last report. Every report starts and ends with this."""
+        if self.lifetimes.pending:
             reclaim()  # which calls `freed` after each block, while the device's figures fit it
-            self.deaths.note()
+            self.lifetimes.note()
 
     def _locate(self, innermost: FrameType | None = None) -> Site:
-        """Where the program is. If it has moved on, its variables may have new things to name."""
+        """The running site. At a new one, tensors are named after the variables there."""
         self.catch_up()
         site, frame = self.locator.locate(innermost)
         if site != self._latest:
@@ -99,7 +99,7 @@ class Recorder(Observer):
         return site
 
     def _add(self, event: Entry, site: Site | None = None) -> int:
-        event["site"] = site or self._site or self._locate()
+        event["source"] = site or self._site or self._locate()
         event["parent"], event["call"], event["start"] = self._open, self._call, perf_counter()
         self.events.append(event)
         index = len(self.events) - 1
@@ -112,7 +112,7 @@ class Recorder(Observer):
         """Run the work of an event. No code of the user's runs inside one that is `sealed`."""
         before = self._open, self._site
         try:
-            self._open, self._site = index, event["site"] if sealed else None
+            self._open, self._site = index, event["source"] if sealed else None
             result = run()
             self.catch_up()
             return result
@@ -137,7 +137,7 @@ class Recorder(Observer):
         # An optimizer's step makes a dozen tensors for each parameter, which no view shows.
         self.table.reads_large = mode.grad or site.function != "step"
         event, inputs = self._describe_op(name, args)
-        wanted = any(getattr(x, "_edge", None) for x in inputs)
+        any_requires_grad = any(getattr(x, "_edge", None) for x in inputs)
         index = self._add(event, site)
         try:
             self._op = self._latest_op = index
@@ -152,7 +152,7 @@ class Recorder(Observer):
             self.table.tensors[number].update(values=None, statistics=None)
         self.table.reads_large = True
         self._note_nodes(outputs, index, [*inputs, *outputs], [*event["inputs"], *event["outputs"]])
-        if wanted and outputs and "tracked" not in event:
+        if any_requires_grad and outputs and "tracked" not in event:
             cut = getattr(outputs[0], "_cut", None)
             if not mode.grad or not outputs[0].requires_grad:
                 event["cut"] = cut.reason if cut else name if mode.grad else "no_grad"
@@ -208,7 +208,7 @@ class Recorder(Observer):
             ]
             self.saved += entries
             self._savers.add(weakref.ref(saver))
-            self.deaths.watch(saver, partial(_release, entries, self.events))
+            self.lifetimes.watch(saver, partial(_release, entries, self.events))
 
     def module(self, run: Callable[[], T], module: Any) -> T:
         before, paths, site = self._call, self._paths, self._locate()
@@ -217,7 +217,9 @@ class Recorder(Observer):
             tree = reversed(list(module._tree()))  # a shared layer goes by its first path
             self._paths = {id(inner): path for path, inner in tree} | paths
         name, path, call = type(module).__name__, self._paths[id(module)], len(self.calls)
-        self.calls.append({"name": name, "path": path, "parent": before, "site": site})
+        self.calls.append(
+            {"kind": "module", "name": name, "path": path, "parent": before, "source": site}
+        )
         try:
             self._call = call
             result = run()
@@ -237,7 +239,7 @@ class Recorder(Observer):
         self.catch_up()
         if isinstance(result, Array) and result.storage is not tensor._array.storage:
             self.table.storage(result.storage).update(name=path, role=role)
-            move = {"start": start, "stop": len(self.events), "site": site, "path": path}
+            move = {"start": start, "stop": len(self.events), "source": site, "path": path}
             self.moves.append(
                 move | {"role": role, "before": before, "after": self.table.array(result)}
             )
@@ -250,7 +252,12 @@ class Recorder(Observer):
     def access(self, name: str, tensors: Sequence[Tensor]) -> None:
         if self._op is None and self._awaited is None and len(self.accesses) < self.limit:
             site, numbers = self._locate(), [self.table.tensor(x, read=False) for x in tensors]
-            entry = {"at": len(self.events), "site": site, "name": name, "tensors": tuple(numbers)}
+            entry = {
+                "at": len(self.events),
+                "source": site,
+                "name": name,
+                "tensors": tuple(numbers),
+            }
             self.accesses.append(entry)
 
     # The backward walk
@@ -261,7 +268,7 @@ class Recorder(Observer):
             if node.serial not in self._makers:
                 self._note_saved(node, None, {})
         awaited = Counter(id(edge.slot) for node in nodes for edge in node.edges if edge)
-        entry: Entry = {"start": len(self.events), "site": site, "seeds": [], "stored": []}
+        entry: Entry = {"start": len(self.events), "source": site, "seeds": [], "stored": []}
         for slot in seeds:
             target, number = self.table.owner(slot), self._gradient(seeds[slot])
             entry["seeds"].append((target, number, number, awaited[id(slot)]))
@@ -282,7 +289,7 @@ class Recorder(Observer):
         event |= {"forward": forward, "contributions": []}
         event["inputs"] = tuple([self.table.owner(slot, forward) for slot in node.slots])
         event["cause"] = "hook" if any(slot.hooks for slot in node.slots) else ""
-        index = self._add(event, self._pass.get("site"))
+        index = self._add(event, self._pass.get("source"))
         result = self._run(event, index, run, sealed=not node.runs_user_code)
         if self._dropped and self._latest_op > index:  # a checkpoint has recomputed its values
             values = [value for reference in self._dropped if (value := reference())]
@@ -383,16 +390,16 @@ class Recorder(Observer):
         entry["born"] = self._note_memory("alloc", storage._serial, entry, site)
 
     def freed(self, serial: int) -> None:
-        self.deaths.note(until=serial)
+        self.lifetimes.note(until=serial)
 
-    def _storage_gone(self, serial: int, death: Death) -> None:
-        if death.thread == self.deaths.thread:
-            site = self._site or self._pass.get("site")
-            site = site or self.locator.site_of(death.stack, self._latest)
+    def _storage_freed(self, serial: int, release: Release) -> None:
+        if release.thread == self.lifetimes.thread:
+            site = self._site or self._pass.get("source")
+            site = site or self.locator.site_of(release.stack, self._latest)
             entry = self.table.followed(serial)
             entry["died"] = index = self._note_memory("free", serial, entry, site)
             if index < len(self.events):
-                self.events[index]["start"] = death.time
+                self.events[index]["start"] = release.time
 
     def _note_memory(self, kind: str, serial: int, entry: Entry, site: Site) -> int:
         if "imported" in entry or not entry["nbytes"]:
@@ -403,8 +410,8 @@ class Recorder(Observer):
 
     def refused(self, device: Device, nbytes: int) -> None:
         site, regions = self._site or self._locate(), device.backend.allocator.address_map()
-        refusal = {"at": len(self.events), "site": site, "device": device, "nbytes": nbytes}
-        self.refusals.append(refusal | {"capacity": device._capacity, "regions": regions})
+        refusal = {"at": len(self.events), "source": site, "device": device, "nbytes": nbytes}
+        self.refusals.append(refusal | {"capacity": device._capacity, "regions": regions or ()})
 
     # The end
 
@@ -418,18 +425,18 @@ class Recorder(Observer):
         if failed := failures.refused_call(error, self.locator, layer):
             site, frame, arguments = failed
             self.table.read_names(frame)
-            tensors = list(filter(is_made, _tensors_in(arguments)))
+            tensors = list(filter(is_initialized, _tensors_in(arguments)))
             event, _ = self._describe_op(site.function, tensors)
             self._add(event, site)
             event.update(error=self.error, call=call)
 
     def close(self, frame: FrameType) -> None:
-        """Collect what cannot wait for a reader: names, text, and what the devices still owe."""
+        """Collect what may change later: names, source text, and the timings of queued work."""
         self.catch_up()
         self.table.read_names(frame)
         self.table.label_variables(self._globals, list(self._globals))
         self.table.close()
-        self.deaths.clear()
+        self.lifetimes.clear()
         self._globals, self.texts = {}, self.locator.texts()
         for device in opened_devices():
             at_end = {"reserved_at_end": _reserved(device), "capacity": device._capacity}
@@ -445,7 +452,7 @@ class Recorder(Observer):
 
 def _memory_of(device: Device) -> Entry:
     regions = device.backend.allocator.address_map()
-    return {"allocated": device._allocated, "reserved": _reserved(device), "regions": regions}
+    return {"allocated": device._allocated, "reserved": _reserved(device), "regions": regions or ()}
 
 
 def _reserved(device: Device) -> int:
@@ -457,7 +464,7 @@ def _storage_serial(value: graph.Saved) -> int:
     return value.array.storage._serial if value.array else -1
 
 
-def _release(entries: list[Entry], events: list[Entry], death: Death) -> None:
+def _release(entries: list[Entry], events: list[Entry], release: Release) -> None:
     for entry in entries:
         entry["released"] = len(events)
 

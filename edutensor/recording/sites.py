@@ -10,18 +10,16 @@ import itertools
 import linecache
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from edutensor.events.position import is_library
-from edutensor.recording.deaths import Stack
+from edutensor.recording.lifetimes import Stack
 
 _USER = "<user>"
 _MODULE = "<module>"
-_CONTEXT = 10  # lines that a listing keeps on either side of a recorded one
+_LINE_END = 1 << 20  # Python has no columns under `-X no_debug_ranges`
 _HERE = os.path.dirname(__file__)
 _DELETIONS = {dis.opmap[f"DELETE_{scope}"] for scope in ("NAME", "FAST", "GLOBAL", "DEREF")}
 
@@ -119,10 +117,7 @@ def short_names(files: Iterable[str]) -> dict[str, str]:
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     numbers = getattr(getattr(shell, "compile", None), "_filename_map", {})
     cells = [file for file in names if file in numbers or not os.path.isfile(file)]
-    bases = Counter(map(os.path.basename, names))
-    for file in names.keys() - cells:
-        path = Path(file)
-        names[file] = path.name if bases[path.name] == 1 else f"{path.parent.name}/{path.name}"
+    names |= {file: os.path.basename(file) for file in names.keys() - cells}
     for order, file in enumerate(cells if len(cells) > 1 else (), 1):
         names[file] = f"cell [{numbers[file]}]" if file in numbers else f"source {order}"
     return names
@@ -142,8 +137,9 @@ def _operand(code: CodeType, offset: int) -> str:
 
 def spans(code: CodeType) -> list[tuple[int, int, int, int]]:
     """For each instruction: its first and last line, and its columns, counted in bytes."""
+    unknown = code.co_firstlineno, code.co_firstlineno, 0, 0
     return [
-        (line or code.co_firstlineno, end or line or code.co_firstlineno, start or 0, stop or 0)
+        (line, end or line, start or 0, _LINE_END if stop is None else stop) if line else unknown
         for line, end, start, stop in code.co_positions()
     ]
 
@@ -151,10 +147,3 @@ def spans(code: CodeType) -> list[tuple[int, int, int, int]]:
 def characters(line: str, column: int) -> int:
     """Python counts a column in bytes of UTF-8, and a view needs characters."""
     return len(line.encode(errors="replace")[:column].decode(errors="ignore")) if line else column
-
-
-def excerpt(lines: list[str], recorded: Iterable[tuple[int, int]]) -> tuple[str, ...]:
-    """The lines near the recorded stretches. The rest of a script may be nobody's business."""
-    near = {n for first, last in recorded for n in range(first - _CONTEXT, last + _CONTEXT + 1)}
-    kept = lines[: max(near)]
-    return tuple(line.rstrip() if n in near else "" for n, line in enumerate(kept, start=1))

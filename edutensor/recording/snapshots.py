@@ -2,7 +2,7 @@
 
 A read goes straight to the allocator, so nothing is allocated or launched. On a real device it
 only joins the queue, and its bytes are collected when the recording ends. Large tensors are read
-too, and boiled down to their statistics whenever their bytes pile up.
+too, and reduced to their statistics once enough bytes have accumulated.
 """
 
 import math
@@ -35,7 +35,7 @@ _LARGEST_TENSOR = 1 << 30
 _ALL_LARGE_TENSORS = 1 << 33  # bytes. Reading more would take minutes
 
 
-def _unwatched(run: Callable[..., T], *args: Any) -> T:
+def _unrecorded(run: Callable[..., T], *args: Any) -> T:
     """A device times and reports only what is being recorded, which a read is not."""
     observer = listener.observer
     try:
@@ -61,8 +61,8 @@ class Snapshot:
         steps = [stride * size for stride in self.strides]
         return np.ndarray(self.shape, self.dtype, self.data, self.offset * size, steps)
 
-    def boil_down(self) -> Statistics | None:
-        """Keep the statistics, and let go of the bytes."""
+    def summarize(self) -> Statistics | None:
+        """Compute the statistics, and free the bytes."""
         if self.data is not None:
             self.statistics, self.data = statistics_of(self._values()), None
         return self.statistics
@@ -82,7 +82,7 @@ class Reader:
         self._piled = self._read_in_all = 0
 
     def read(self, array: Array) -> Snapshot | None:
-        """The array's values as they are now, or None if they cannot be had harmlessly."""
+        """The array's values as they are now, or None if reading them would cost too much."""
         first, length = _span(array)
         nbytes = length * array.dtype.itemsize
         if 0 in array.shape or nbytes > min(_LONGEST_READ, self._room):
@@ -91,7 +91,7 @@ class Reader:
         return self._start(array, first, length)
 
     def read_large(self, array: Array) -> Snapshot | None:
-        """The same, for `boil_down`."""
+        """Like `read`, for a tensor of which only statistics are kept."""
         (first, length), count = _span(array), math.prod(array.shape)
         nbytes = max(length, count) * array.dtype.itemsize
         is_scattered = length > 64 * count + _LONGEST_READ  # as a column of a data set is
@@ -103,7 +103,7 @@ class Reader:
         if self._piled > _PILE:
             self.finish()
             for each in self._pile:
-                each.boil_down()
+                each.summarize()
             self._pile, self._piled = [], 0
         return snapshot
 
@@ -115,9 +115,9 @@ class Reader:
         request = array.storage.buffer, first * array.dtype.itemsize, snapshot.data
         try:
             if device.type == "cpu" or device.kind == "simulated":
-                _unwatched(allocator.download, *request)
+                _unrecorded(allocator.download, *request)
             else:
-                self._arriving.append((snapshot, _unwatched(allocator.start_download, *request)))
+                self._arriving.append((snapshot, _unrecorded(allocator.start_download, *request)))
         except Exception:  # a device that a student is still writing must not fail because of us
             return None
         return snapshot
@@ -135,7 +135,7 @@ class Reader:
         for snapshot, wait in self._arriving:
             data, snapshot.data = snapshot.data, None
             with suppress(Exception):
-                _unwatched(wait)
+                _unrecorded(wait)
                 snapshot.data = data
         self._arriving.clear()
 

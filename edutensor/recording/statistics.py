@@ -1,4 +1,4 @@
-"""Boils a tensor's values down to a `Statistics`: a few figures, a histogram and a thumbnail."""
+"""Summarizes a tensor's values as a `Statistics`: a few figures, a histogram and a thumbnail."""
 
 import math
 from typing import Any

@@ -1,7 +1,7 @@
 """Keeps track of the tensors and storages that a recording meets, without keeping any alive.
 
 Each gets an entry: a dictionary with the fields of `TensorInfo` or `StorageInfo`. A weak reference
-tells when a tensor has gone, and the program's own variables give it its name.
+tells when a tensor is freed, and the program's own variables give it its name.
 """
 
 import math
@@ -18,7 +18,7 @@ from edutensor.arrays.sharing import is_imported
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.graph import Slot
 from edutensor.autograd.variable import Variable
-from edutensor.recording.deaths import Death, Deaths
+from edutensor.recording.lifetimes import LifetimeTracker, Release
 from edutensor.recording.sites import deleted_variable
 from edutensor.recording.snapshots import SMALL, Reader
 
@@ -36,7 +36,7 @@ def array_of(tensor: Variable) -> Array | None:
     return vars(tensor).get("_array")
 
 
-def is_made(tensor: Any) -> bool:
+def is_initialized(tensor: Any) -> bool:
     """Whether a tensor has its values yet. One in the middle of its `__init__` has not."""
     fields = vars(tensor)
     return "_array" in fields or (bool(fields) and tensor.layout.name != "strided")
@@ -49,40 +49,40 @@ class TensorTable:
         self,
         events: Sized,
         reader: Reader | None,
-        deaths: Deaths,
-        on_free: Callable[[int, Death], None],
+        lifetimes: LifetimeTracker,
+        on_free: Callable[[int, Release], None],
     ) -> None:
         self.tensors: list[Entry] = []
         self.storages: dict[int, Entry] = {}
         self.reads_large = True
         self._events, self._reader = events, reader
-        self._deaths, self._on_free = deaths, on_free
-        self._unmet: dict[int, Entry] = {}  # storages that will be of interest only if they go
+        self._lifetimes, self._on_free = lifetimes, on_free
+        self._unused: dict[int, Entry] = {}  # storages to list only once they are used or freed
         self._living: dict[int, int] = {}  # the latest entry, by the tensor's id
         self._slots: dict[weakref.ref[Slot], int] = {}
         self._modules: dict[int, tuple[weakref.ref[Any], int]] = {}  # each with its size, by id
         self._optimizers: dict[int, weakref.ref[Any]] = {}
 
     def follow(self, storage: Storage) -> None:
-        """Be ready to note that a storage has gone."""
+        """Start watching a storage, so that its `free` is recorded."""
         entry = {"device": storage.device, "nbytes": storage._nbytes}
         if is_imported(storage):
             entry["imported"] = True
         elif storage._nbytes:
             buffer = vars(storage)["buffer"]  # without waiting for a download into it
             entry["address"] = storage.device.backend.allocator.address(buffer)
-        self._unmet[storage._serial] = entry
-        self._deaths.watch(storage, partial(self._on_free, storage._serial), storage._serial)
+        self._unused[storage._serial] = entry
+        self._lifetimes.watch(storage, partial(self._on_free, storage._serial), storage._serial)
 
     def followed(self, serial: int) -> Entry:
-        """The entry of a storage that is being followed, or was until it went."""
-        if serial in self._unmet:
-            self.storages[serial] = self._unmet.pop(serial)
+        """The entry of a storage that is being followed, or was until it was freed."""
+        if serial in self._unused:
+            self.storages[serial] = self._unused.pop(serial)
         return self.storages[serial]
 
     def storage(self, storage: Storage) -> Entry:
         """A storage's entry."""
-        if storage._serial not in self.storages and storage._serial not in self._unmet:
+        if storage._serial not in self.storages and storage._serial not in self._unused:
             self.follow(storage)
         return self.followed(storage._serial)
 
@@ -122,7 +122,7 @@ class TensorTable:
                 before["died"], entry["previous"] = entry["born"], number
                 self._label(entry, before.get("name", ""), before.get("role", ""))
             else:
-                self._deaths.watch(tensor, partial(self._tensor_gone, id(tensor)))
+                self._lifetimes.watch(tensor, partial(self._tensor_freed, id(tensor)))
             number = self._living[id(tensor)] = len(self.tensors)
             self.tensors.append(entry)
         entry = self.tensors[number]
@@ -142,12 +142,12 @@ class TensorTable:
                 entry["statistics"] = self._reader.read_large(array)
         return number
 
-    def _tensor_gone(self, key: int, death: Death) -> None:
+    def _tensor_freed(self, key: int, release: Release) -> None:
         if (number := self._living.pop(key, None)) is not None:
             entry = self.tensors[number]
             entry["died"] = len(self._events)
-            if "name" not in entry and death.stack:  # it may have had a variable, but briefly
-                self._label(entry, deleted_variable(*death.stack[0]), "")
+            if "name" not in entry and release.stack:  # it may have had a variable, but briefly
+                self._label(entry, deleted_variable(*release.stack[0]), "")
 
     def owner(self, slot: Slot, maker: int | None = None) -> int:
         """The tensor whose gradient goes to a slot. One that we never saw gets a bare entry."""
@@ -190,7 +190,7 @@ class TensorTable:
         """Name the tensors of a module by their paths."""
         size = sum(len(vars(module).get(table, ())) for table in ("_modules", "_parameters"))
         if (known := self._modules.get(id(module))) and known[0]() is module and known[1] == size:
-            return  # it has not grown since, as one does that was met half made
+            return  # it is named already, and its `__init__` has added nothing since
         self._modules[id(module)] = weakref.ref(module), size
         tree = list(module._tree())  # `named_modules` would refuse a module with a mistake
         for role in ("parameter", "buffer"):
@@ -226,7 +226,7 @@ class TensorTable:
                 continue  # `self` may be half made, and IPython's `_3` is not the program's name
             if is_tensor(value):
                 known = self._living.get(id(value))
-                if is_made(value) and (known is None or "name" not in self.tensors[known]):
+                if is_initialized(value) and (known is None or "name" not in self.tensors[known]):
                     self.label(value, str(name))
             elif issubclass(type(value), module):
                 if "_modules" in vars(value):
@@ -246,7 +246,7 @@ class TensorTable:
                         self.label(tensor, name, "optimizer state")
         self._optimizers.clear()
         self._living.clear()
-        self._unmet.clear()
+        self._unused.clear()
         del self._on_free
         self._slots.clear()
         self._modules.clear()

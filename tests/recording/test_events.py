@@ -22,7 +22,7 @@ def names(rec, kind="op"):
 
 def marked(event):
     source = event.source
-    return linecache.getline(source.file, source.line)[source.column : source.end_column]
+    return linecache.getline(__file__, source.line)[source.column : source.end_column]
 
 
 def test_an_expression_gives_its_ops_and_their_derivatives(device):
@@ -48,7 +48,7 @@ def test_a_source_marks_the_sub_expression_in_characters():
         (größe * größe).exp() + 1
     expected = ["größe * größe", "(größe * größe).exp()", "(größe * größe).exp() + 1"]
     assert list(map(marked, of_kind(rec, "op"))) == expected
-    assert {event.source.file for event in rec.events} == {__file__}
+    assert {event.source.file for event in rec.events} == {"test_events.py"}
     assert rec.events[0].source.text == expected[-1]
     assert str(rec.events[0].source) == f"line {rec.events[0].source.line} of test_events.py"
 
@@ -68,15 +68,6 @@ def test_a_notebook_cell_gives_lines_text_and_names():
     ]
     assert [rec.log.tensors[e.outputs[0]].name for e in ops] == ["y", "z"]
     assert rec.log.listings[0].lines[1] == "    y = x + 1"
-
-
-def test_a_listing_leaves_out_the_distant_parts_of_a_script():
-    with et.record() as rec:
-        et.ones(1)
-    (listing,), line = rec.log.listings, rec.events[0].source.line
-    assert listing.lines[line - 1].strip() == "et.ones(1)"
-    assert not any(listing.lines[: line - 11])
-    assert len(listing.lines) == line + 10
 
 
 def test_a_copy_is_only_ever_a_transfer(accelerator):

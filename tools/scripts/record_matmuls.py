@@ -3,9 +3,6 @@
 Run it on a quiet machine, and again whenever the kernels' text has changed.
 """
 
-import json
-from pathlib import Path
-
 import edutensor as et
 from edutensor.course.lesson10 import RECORDING
 from edutensor_opencl import use_kernels
@@ -22,9 +19,6 @@ def main() -> None:
             et.synchronize(device)
     assert et.allclose(c.cpu(), a.cpu() @ b.cpu(), atol=1e-3)
     race.save(RECORDING)
-    # A recording names its script by the full path, which is of no use on another machine.
-    path, name = json.dumps(__file__), json.dumps(Path(__file__).name)
-    RECORDING.write_text(RECORDING.read_text("utf-8").replace(path, name), "utf-8")
     print(f"wrote {RECORDING.name}, recorded on {device.backend.description.name}")
 
 

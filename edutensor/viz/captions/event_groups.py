@@ -47,7 +47,7 @@ def log_of(rec: Recording) -> Log:
             f"This view shows a recording, and was given a {type(rec).__name__}. Run the code "
             "under `with edutensor.record() as rec:`, and pass `rec`."
         )
-    return rec.log
+    return rec._shared_log()
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import Any
 
 from edutensor.capturing.program import Launch, Program, Ref
 from edutensor.plugin import View
+from edutensor.recording.excerpts import sole_statement
 
 
 def call_text(launch: Launch) -> str:
@@ -21,7 +22,7 @@ def shape_text(launch: Launch) -> str:
 
 def line_text(launch: Launch) -> str:
     line = launch.line
-    text = linecache.getline(line.code.co_filename, line.line).strip()
+    text = sole_statement(linecache.getline(line.code.co_filename, line.line))
     return f"{'backward of ' * launch.is_backward}line {line.line}: {text}".strip()
 
 
