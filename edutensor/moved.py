@@ -20,7 +20,8 @@ MODULES = {
     "nn.distances nn.losses nn.probability_losses nn.robust_losses": "nn nn.functional",
     "nn.embeddings": "nn.modules.sparse",
     "nn.example_norms nn.normalization": "nn.modules.normalization nn.modules.batchnorm nn",
-    "nn.lazy nn.module nn.resizing nn.sequences": "nn nn.functional",
+    "nn.lazy": "nn.modules.lazy nn",
+    "nn.module nn.resizing nn.sequences": "nn nn.functional",
     "nn.pooling": "nn.modules.pooling",
     "nn.recurrent": "nn.modules.rnn",
     "nn.regularization": "nn.modules.dropout",
@@ -32,6 +33,7 @@ MODULES = {
 """Earlier modules, and the present ones in which their names are looked up. "." is `edutensor`."""
 
 BELOW_NO_PACKAGE = {
+    "diagnosis.findings diagnosis.plugin_check": "diagnosis",
     "optim.lr_scheduler.base optim.lr_scheduler.combined optim.lr_scheduler.factors "
     "optim.lr_scheduler.plateau optim.lr_scheduler.waves": "optim.lr_scheduler",
     "trace.log trace.recording": "recording.log recording.core",
@@ -43,7 +45,6 @@ BELOW_NO_PACKAGE = {
 NAMES = {
     "nn.containers:_Holder": "nn.modules.container:_Container",
     "nn.convolution:Convolution": "nn.modules.conv:_ConvNd",
-    "nn.lazy:_Lazy": "nn.modules.lazy:LazyModuleMixin",
     "nn.normalization:_Norm": "nn.modules.normalization:Norm",
     "viz.player.view:SteppedView": "viz:View",
 }

@@ -4,7 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 
-from edutensor.diagnosis import diagnose
+from edutensor.testing.diagnosis import diagnose
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 
-from edutensor.course import material
-from edutensor.projects import handouts
+from edutensor.course import handouts, material
 from edutensor.recording.units import count
 from edutensor.saving import replace_file
 
@@ -48,8 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if find_spec("nbgrader") is None:
         raise FileNotFoundError("marking needs nbgrader. Install edutensor with its extra `grade`.")
-    from edutensor.grading import marking, reports
-    from edutensor.grading.submissions import Finder, Submission, Unmarked
+    from edutensor.course.grading import marking, reports
+    from edutensor.course.grading.submissions import Finder, Submission, Unmarked
 
     chosen = material.chosen(args.only, args.own, list(map(handouts.guide_of, handouts.NAMES)))
     limits, folder, out = (

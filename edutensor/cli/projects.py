@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from edutensor.projects.handouts import NAMES, files_of
+from edutensor.course.handouts import NAMES, files_of
 from edutensor.saving import replace_file
 
 

@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int:
         raise FileNotFoundError(
             "the site needs JupyterLite. Install edutensor with its extra `site`."
         )
-    from edutensor.site.building import build
+    from edutensor.course.site.building import build
 
     folder = args.folder.expanduser().resolve()
     build(folder, material.chosen(args.only, args.own), lambda step: print(step, flush=True))

@@ -24,7 +24,7 @@ __all__ = [
     "tiled_reads",
 ]
 
-RECORDING = Path(__file__).parent / "lessons" / "10-three-matmuls.json"
+RECORDING = Path(__file__).with_name("lesson10-three-matmuls.json")
 """The file of `shipped_recording`, which `tools/scripts/record_matmuls.py` writes."""
 
 _UNTOUCHED = -777.0

@@ -40,7 +40,7 @@ def chosen(only: Sequence[str] | None, own: Path | None, others: Sequence[Lesson
         files = {x.name: x for x in paths if x.suffix in _HANDED_OUT}
         if not mine:
             raise FileNotFoundError(f"{own} has no lesson, which is a file that ends in .md.")
-    known = {str(x.number): x for x in course} | {x.path.stem: x for x in (*course, *others, *mine)}
+    known = {str(x.number): x for x in course} | {x.name: x for x in (*course, *others, *mine)}
     picked = mine or [*course, *others]
     if only:
         keys = [str(int(x)) if x.isdecimal() else x.removesuffix(".md") for x in only]

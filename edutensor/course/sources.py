@@ -18,6 +18,7 @@ from edutensor.course import check_cells
 
 __all__ = ["Cell", "Hole", "Lesson", "lessons"]
 
+_COURSE = Path(__file__).parent
 _CODE = re.compile(r"^```python(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 _HOLE = re.compile(r"^( *# -- solution\n(?:.*\n)*?) *# -- end\n", re.MULTILINE)
 _PART = re.compile(r"^ *# -- (.*)\n", re.MULTILINE)
@@ -68,25 +69,30 @@ class Cell:
 
 @dataclass(frozen=True)
 class Lesson:
-    """One lesson, named by its source: `lessons/01-one-line.md` gives `01-one-line.ipynb`."""
+    """One lesson, named by its source: `softplus.md` gives `softplus.ipynb`."""
 
     path: Path
 
     @property
+    def name(self) -> str:
+        """Such as `01-one-line`. The course's files have a prefix, to sort beside their checks."""
+        return self.path.stem.removeprefix("lesson" if self.path.parent == _COURSE else "")
+
+    @property
     def number(self) -> int:
         """Its place in the course, from 1."""
-        return int(self.path.name[:2])
+        return int(self.name[:2])
 
     @property
     def title(self) -> str:
         """Its first heading, or else its file's name."""
         found = re.match(r"\s*# (.*)", self.path.read_text("utf-8-sig"))
-        return found[1].strip() if found else self.path.stem
+        return found[1].strip() if found else self.name
 
     @property
     def filename(self) -> str:
         """The name of its notebooks."""
-        return f"{self.path.stem}.ipynb"
+        return f"{self.name}.ipynb"
 
     def cells(self) -> list[Cell]:
         """Read the source."""
@@ -137,7 +143,7 @@ def _as_json(kind: str, name: str, text: str, tags: list[str], role: str, number
 
 def lessons() -> list[Lesson]:
     """The course, in order."""
-    return [Lesson(path) for path in sorted(Path(__file__).with_name("lessons").glob("*.md"))]
+    return [Lesson(path) for path in sorted(_COURSE.glob("lesson*.md"))]
 
 
 def _prose_cells(prose: str) -> Iterator[Cell]:

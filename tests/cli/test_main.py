@@ -39,7 +39,7 @@ def test_the_module_runs_and_imports_only_the_chosen_command():
     assert done.stdout.endswith("sim:0 passed 1 of 1 checks. Cases tried: 1.\n")
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "edutensor.testing" in imported
-    assert not imported & {"edutensor.diagnosis", "matplotlib", "pyopencl"}
+    assert not imported & {"edutensor.testing.diagnosis", "matplotlib", "pyopencl"}
 
 
 def test_check_prints_the_table_and_the_failure_and_exits_with_1(capsys):

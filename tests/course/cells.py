@@ -11,7 +11,7 @@ import pytest
 
 from edutensor.course.sources import lessons
 
-each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.path.stem)
+each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
 _cell_numbers = itertools.count()
 
 

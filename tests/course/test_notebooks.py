@@ -63,7 +63,7 @@ def test_a_wrong_gradient_makes_nbval_fail(tmp_path):
     assert "w.grad = 3.33" in result.stdout
 
 
-@pytest.mark.parametrize("lesson", lessons()[:6], ids=lambda lesson: lesson.path.stem)
+@pytest.mark.parametrize("lesson", lessons()[:6], ids=lambda lesson: lesson.name)
 def test_the_example_in_pytorchs_terms_runs_in_pytorch(lesson):
     pytest.importorskip("torch")
     text = lesson.path.read_text("utf-8")

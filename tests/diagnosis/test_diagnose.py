@@ -6,9 +6,10 @@ import pytest
 import edutensor as et
 import edutensor_sim
 from edutensor.cli import main
-from edutensor.diagnosis import DeviceFinding, diagnose, plugin_check
+from edutensor.diagnosis import DeviceFinding, diagnose
 from edutensor.plugin import DTYPES
 from edutensor.registry import discovery
+from edutensor.testing import diagnosis as diagnosing
 from tests.diagnosis.distributions import WORKING, install
 
 PLUGINS = {
@@ -68,7 +69,7 @@ def test_a_plugin_is_described_without_being_imported_here_whatever_it_prints(on
         ("future", "contract version", "contract 2", "plugin-future"),
         ("unplugged", "driver", "No card.", "Plug it in."),
         ("dies-early", "import", "driver: giving up", "plugin-dies-early"),
-        ("dies-listing", "driver", "It ended the process", plugin_check._driver_fix()),
+        ("dies-listing", "driver", "It ended the process", diagnosing._driver_fix()),
         ("cpu", "entry point", "taken by edutensor", "plugin-thief"),
     ],
 )
@@ -106,7 +107,7 @@ def test_each_device_gets_its_own_self_test_even_after_another_killed_the_proces
 def test_the_fix_for_a_driver_suits_the_operating_system(monkeypatch, system, words):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", system)
-        fix = plugin_check._driver_fix()
+        fix = diagnosing._driver_fix()
     assert words in fix
 
 

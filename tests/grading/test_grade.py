@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from edutensor.cli import main
+from edutensor.course.grading import marking
 from edutensor.course.sources import lessons
-from edutensor.grading import marking
 
 LESSON = lessons()[0]
 SOLUTIONS = Path(__file__).parents[2] / "solutions"

@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 
 from edutensor.cli import main
 from edutensor.course.checking import Unanswered
-from edutensor.projects.handouts import NAMES, files_of
+from edutensor.course.handouts import NAMES, files_of
 from tests.projects.mistakes import MISTAKES
 from tools.scripts import starters
 

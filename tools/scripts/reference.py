@@ -15,7 +15,7 @@ from pathlib import Path
 
 import edutensor as et
 from edutensor import cli
-from edutensor.projects import handouts
+from edutensor.course import handouts
 
 ROOT = Path(__file__).parents[2]
 PAGE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "surface.json"

@@ -21,9 +21,9 @@ from nbgrader.preprocessors import Execute
 from nbgrader.utils import determine_grade
 from traitlets.config import Config
 
-from edutensor.grading.assembly import MarkedCell, Paper
-from edutensor.grading.submissions import Submission, code_cells
-from edutensor.projects import handouts
+from edutensor.course import handouts
+from edutensor.course.grading.assembly import MarkedCell, Paper
+from edutensor.course.grading.submissions import Submission, code_cells
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POCL_MAX_PTHREAD_COUNT"), "1"
@@ -58,7 +58,7 @@ def files_of(submission: Submission, staffs: Mapping[str, Path]) -> dict[str, Pa
     """What lies beside the notebook as it runs."""
     if not submission.path.is_dir():
         return dict(staffs)
-    paths = (submission.path / name for name in handouts.starters_of(submission.lesson.path.stem))
+    paths = (submission.path / name for name in handouts.starters_of(submission.lesson.name))
     return {path.name: path for path in paths if path.is_file() and not path.is_symlink()}
 
 
@@ -113,7 +113,7 @@ def _run(
     """Fill in the cells' outputs. Give the exercise at which the kernel was lost, if it was."""
     modules = sorted({name for check in paper.checks.values() for name in _modules_of(check)})
     start = (
-        "from edutensor.grading.in_kernel import prepare\nprepare(get_ipython(), "
+        "from edutensor.course.grading.in_kernel import prepare\nprepare(get_ipython(), "
         f"{limits.memory}, {modules})"
     )
     v4: Any = nbformat.v4

@@ -30,7 +30,7 @@ def _first_view() -> str:
 
 def _link(lesson: Lesson) -> str:
     """In one shared workspace, every earlier lesson would reopen, and start a Python of its own."""
-    workspace = re.sub(r"\W", "-", lesson.path.stem, flags=re.ASCII)
+    workspace = re.sub(r"\W", "-", lesson.name, flags=re.ASCII)
     query = urlencode({"path": lesson.filename, "workspace": workspace}, quote_via=quote)
     return f'<li><a href="lite/lab/index.html?{escape(query)}">{escape(lesson.title)}</a></li>'
 

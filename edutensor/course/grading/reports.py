@@ -12,8 +12,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from edutensor.grading.marking import Verdict
-from edutensor.grading.submissions import Submission, Unmarked
+from edutensor.course.grading.marking import Verdict
+from edutensor.course.grading.submissions import Submission, Unmarked
 from edutensor.saving import replace_file
 
 _MOST_COMMON = 5
@@ -56,7 +56,7 @@ def write(
         copies = defaultdict(list)
         for submission, path in entries:
             verdicts = [Verdict(*each) for each in json.loads(path.read_bytes())]
-            copies[submission.lesson.path.stem].append(
+            copies[submission.lesson.name].append(
                 (sum(x.score for x in verdicts), submission.name, verdicts)
             )
         lines = [f"Feedback for {student}"]

@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
 
+from edutensor.course import handouts
 from edutensor.course.material import Material
 from edutensor.course.sources import Lesson
-from edutensor.projects import handouts
 
 LARGEST = 2**28  # bytes of a file, or of all that one student's archive holds
 _LITTER = {
@@ -79,7 +79,7 @@ class Finder:
         lessons, self._handed_out = material
         self._scratch, self._skipped = scratch, os.path.realpath(skipped)
         self._projects = {
-            x: set(handouts.starters_of(x.path.stem)) for x in lessons if handouts.is_guide(x)
+            x: set(handouts.starters_of(x.name)) for x in lessons if handouts.is_guide(x)
         }
         self._titles = {f"# {lesson.title}": lesson for lesson in lessons}
         self._lessons = lessons
@@ -141,7 +141,7 @@ class Finder:
                 for project, files in self._projects.items():
                     if 2 * len(files & {x.name for x in entries}) >= len(files):
                         yield Submission(student, name or ".", folder, project)
-                        own = {*files, project.filename, f"test_{project.path.stem}.py"}
+                        own = {*files, project.filename, f"test_{project.name}.py"}
                         entries = [x for x in entries if x.name not in own]
                 for entry in entries:
                     yield from self._of_student(
@@ -163,7 +163,7 @@ class Finder:
                 for x in self._lessons
                 if modules and f"check(lesson{modules[0]}." in x.path.read_text("utf-8")
             ),
-            *(x for x in self._lessons if x.path.stem in path.name),
+            *(x for x in self._lessons if x.name in path.name),
         ]
         if not guesses:
             raise ValueError("it is none of the lessons that are being marked")

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from jupyter_core.paths import jupyter_path
 
 from edutensor.course.material import Material
-from edutensor.site import runtime
-from edutensor.site.front_page import front_page
+from edutensor.course.site import runtime
+from edutensor.course.site.front_page import front_page
 
 _EXTENSIONS = ("@jupyterlite/pyodide-kernel-extension", "@jupyter-widgets/jupyterlab-manager")
 _DOWNLOAD = {"name": "download", "command": "docmanager:download", "label": "Download", "rank": 45}

@@ -6,6 +6,7 @@ from pathlib import Path
 from edutensor.course.sources import Lesson
 
 NAMES = ("framework", "kernels", "serving", "parallel")
+_PROJECTS = Path(__file__).parents[1] / "projects"
 
 _TESTS = '''"""The stages' checks, for pytest. `pytest -x` stops at the first that fails."""
 
@@ -26,7 +27,7 @@ def test_stage(stage):
 
 
 def guide_of(name: str) -> Lesson:
-    return Lesson(Path(__file__).parent / name / f"{name}.md")
+    return Lesson(_PROJECTS / name / f"{name}.md")
 
 
 def is_guide(lesson: Lesson) -> bool:
@@ -34,7 +35,7 @@ def is_guide(lesson: Lesson) -> bool:
 
 
 def starters_of(name: str) -> dict[str, str]:
-    paths = sorted((Path(__file__).parent / name / "starter").glob("*.in"))
+    paths = sorted((_PROJECTS / name / "starter").glob("*.in"))
     return {path.stem: path.read_text("utf-8") for path in paths}
 
 

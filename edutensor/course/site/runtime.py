@@ -82,7 +82,7 @@ def _pack_edutensor(folder: Path) -> None:
             root = Path(getattr(find_spec(package), "origin", "")).parent
             for path in sorted(root.rglob("*")):
                 # The lessons' sources hold their solutions, and nothing in a tab reads them.
-                if path.is_file() and not (path.match("*.pyc") or path.match("lessons/*.md")):
+                if path.is_file() and not (path.match("*.pyc") or path.match("course/*.md")):
                     wheel.writestr(path.relative_to(root.parent).as_posix(), path.read_bytes())
         metadata = f"Metadata-Version: 2.1\nName: edutensor\nVersion: {version('edutensor')}\n"
         wheel.writestr(f"{name}.dist-info/METADATA", metadata)

@@ -9,7 +9,6 @@ import sys
 from importlib.metadata import version
 from typing import Any
 
-from edutensor.diagnosis.findings import DeviceFinding, Diagnosis, PluginFinding, Problem
 from edutensor.plugin import SelfTest, UnavailableError
 from edutensor.registry import discovery
 from edutensor.registry.discovery import Entry
@@ -17,6 +16,7 @@ from edutensor.registry.handle import opened_devices
 from edutensor.registry.selftest.child import facts_of
 from edutensor.registry.selftest.kernels import try_kernels
 from edutensor.registry.selftest.verdicts import run_and_keep
+from edutensor.testing.findings import DeviceFinding, Diagnosis, PluginFinding, Problem
 
 _DRIVER_FIXES = {
     "darwin": "Update macOS, which brings the drivers with it.",
