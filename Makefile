@@ -11,7 +11,7 @@ TESTING := $(EXTRAS:%=$(VENV)/.has-%)
 # The test processes share the cores, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
-.PHONY: lab demo test test-slow lint bench notebooks gallery reference starters
+.PHONY: lab demo test test-slow lint bench notebooks gallery reference
 
 lab: $(VENV)/.has-lab
 	$(BIN)/edutensor lab
@@ -48,9 +48,6 @@ gallery: $(VENV)/.installed
 reference: $(VENV)/.installed
 	$(BIN)/python tools/scripts/reference.py
 	$(BIN)/python tools/scripts/name_lists.py
-
-starters: $(VENV)/.installed
-	$(BIN)/python tools/scripts/starters.py
 
 $(JS)/node_modules: $(JS)/package.json
 	npm install --prefix $(JS) --silent --no-package-lock --no-audit --no-fund

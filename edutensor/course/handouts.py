@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from edutensor.course.sources import Lesson
+from edutensor.course.starters import starters
 
 NAMES = ("framework", "kernels", "serving", "parallel")
 _PROJECTS = Path(__file__).parents[1] / "projects"
@@ -35,8 +36,7 @@ def is_guide(lesson: Lesson) -> bool:
 
 
 def starters_of(name: str) -> dict[str, str]:
-    paths = sorted((_PROJECTS / name / "starter").glob("*.in"))
-    return {path.stem: path.read_text("utf-8") for path in paths}
+    return {path.name: text for path, text in starters(name).items()}
 
 
 def files_of(name: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
@@ -29,31 +29,29 @@ class Stages:
 
     def __init__(self, *files: str) -> None:
         self._files = files
-        self.checks: list[Check] = []
-        self._stand_ins: list[Mapping[str, Callable[..., Any]]] = []
+        self._checks: dict[int, Check] = {}
+        self._stand_ins: dict[int, Sequence[Callable[..., Any]]] = {}
+
+    @property
+    def checks(self) -> list[Check]:
+        """The checks, in the order of their stages."""
+        return [self._checks[number] for number in sorted(self._checks)]
 
     def stage(
-        self, *stand_ins: Callable[..., Any], is_last: bool = False
+        self, number: int, *stand_ins: Callable[..., Any], is_last: bool = False
     ) -> Callable[[Callable[[Code], str]], Check]:
-        """Make a check of a folder from one of code. A stand-in takes the code first, and is named
-        as what it replaces: `Cache__append` stands for the method `append` of `Cache`."""
+        """Turn a check that takes code into one that takes a folder. A stand-in takes the code
+        first, and is named after what it replaces: `Cache__append` replaces `Cache.append`."""
 
         def add(judge: Callable[[Code], str]) -> Check:
-            number = len(self.checks)
-
             def check(folder: Folder = ".") -> str:
-                others = (
-                    self._unsolved(folder)
-                    if is_last
-                    else [n for n in range(len(self.checks)) if n != number]
-                )
-                return judge(self._load(folder, others)) + _note(others) * is_last
+                others = self._unsolved(folder) if is_last else sorted({*self._checks} - {number})
+                return judge(self._load(folder, others)) + (_note(others) if is_last else "")
 
             check.__name__ = check.__qualname__ = judge.__name__
             check.__doc__, check.__module__ = judge.__doc__, judge.__module__
-            self.checks.append(exercise(check))
-            self._stand_ins.append({each.__name__: each for each in stand_ins})
-            return self.checks[-1]
+            self._checks[number], self._stand_ins[number] = exercise(check), stand_ins
+            return self._checks[number]
 
         return add
 
@@ -64,11 +62,8 @@ class Stages:
         return self._load(folder, unsolved)
 
     def _unsolved(self, folder: Folder) -> list[int]:
-        return [
-            n
-            for n, check in enumerate(self.checks)
-            if self._stand_ins[n] and not solved(check, folder)
-        ]
+        stages = sorted(self._checks.items())
+        return [n for n, check in stages if self._stand_ins[n] and not solved(check, folder)]
 
     def _load(self, folder: Folder, replaced: Sequence[int]) -> Code:
         modules, before = [], {name: sys.modules.pop(name, None) for name in self._files}
@@ -87,33 +82,30 @@ class Stages:
                 sys.modules.update({name: module} if module else {})
         code = SimpleNamespace(**{k: v for each in modules for k, v in vars(each).items()})
         for number in replaced:
-            for name, stand_in in self._stand_ins[number].items():
-                _replace(code, modules, name, stand_in)
+            for stand_in in self._stand_ins[number]:
+                _replace(code, modules, stand_in)
         return code
 
 
-def _replace(
-    code: Code, modules: Sequence[ModuleType], name: str, stand_in: Callable[..., Any]
-) -> None:
+def _replace(code: Code, modules: Sequence[ModuleType], stand_in: Callable[..., Any]) -> None:
     def bound(*args: Any, **kwargs: Any) -> Any:
         return stand_in(code, *args, **kwargs)
 
-    owner, _, method = name.partition("__")
+    owner, _, method = stand_in.__name__.partition("__")
     require(
-        hasattr(code, owner), f"`{owner}` has gone from your files. Put it back, under that name."
+        hasattr(code, owner), f"`{owner}` is missing from your files. Put it back, under that name."
     )
     if method:
         setattr(getattr(code, owner), "__init__" if method == "init" else method, bound)
         return
-    old = getattr(code, name)
+    old = getattr(code, owner)
     for table in map(vars, (code, *modules)):
         table.update({key: bound for key, value in table.items() if value is old})
 
 
 def _note(unsolved: Sequence[int]) -> str:
-    return f" Stand-ins did the work of stage {', '.join(str(n + 1) for n in unsolved)}." * bool(
-        unsolved
-    )
+    numbers = ", ".join(map(str, unsolved))
+    return f" Stand-ins did the work of stage {numbers}." if unsolved else ""
 
 
 def contents(path: Path) -> bytes:

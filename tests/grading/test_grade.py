@@ -14,10 +14,11 @@ import pytest
 
 from edutensor.cli import main
 from edutensor.course.grading import marking
+from edutensor.course.handouts import guide_of
 from edutensor.course.sources import lessons
 
 LESSON = lessons()[0]
-SOLUTIONS = Path(__file__).parents[2] / "solutions"
+SOLUTIONS = guide_of("parallel").path.with_name("exercises")
 
 
 def notebook(solved=True, lesson=LESSON, **changes):
@@ -125,7 +126,8 @@ def test_every_file_is_marked_or_listed_and_a_second_run_resumes(tmp_path, monke
     with zipfile.ZipFile(folder / "download.zip", "w") as archive:
         archive.writestr("Student A_17_assignsubmission_file/x.ipynb", json.dumps(notebook()))
         archive.writestr("studentb_LATE_18_555_01-one-line.ipynb", json.dumps(notebook(False)))
-    shutil.make_archive(folder / "builder", "zip", SOLUTIONS, "parallel")
+    solved = shutil.copytree(SOLUTIONS, folder.parent / "solved/parallel")
+    shutil.make_archive(folder / "builder", "zip", solved.parent, "parallel")
     status, scores = graded(tmp_path)
     ones = {"'=cmd()": 5, "zoë": 5, "ida": 5, "Student A_17": 5, "studentb_18": 0}
     assert scores == {(x, "01-one-line"): f"{n}/5" for x, n in ones.items()} | {

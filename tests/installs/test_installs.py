@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from edutensor.course.starters import starters
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
@@ -47,11 +49,9 @@ def test_the_wheels_are_typed_and_require_no_sibling(wheels):
 def test_the_wheel_has_the_projects_starters_and_no_solution(wheels):
     with zipfile.ZipFile(wheels[0]) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    starters = ROOT.glob("edutensor/projects/*/starter/*.in")
-    assert {path.relative_to(ROOT).as_posix() for path in starters} <= set(files)
-    solved = [*ROOT.glob("solutions/*/*.py"), *ROOT.glob("solutions/*/*.cl")]
-    assert solved
-    assert [path for path in solved if path.read_bytes() in files.values()] == []
+    cut = {path.relative_to(ROOT).as_posix(): text.encode() for path, text in starters().items()}
+    assert len(cut) == 30
+    assert {name: data for name, data in files.items() if "/exercises/" in name} == cut
 
 
 @pytest.mark.parametrize("source", ["wheels", "git"])
@@ -85,3 +85,6 @@ def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(
         assert len(lessons) == 13
         call("jupyter-execute", lessons[0], lessons[9])  # the two that use OpenCL if it is there
         devices.append("opencl:0")
+    call("edutensor", "projects", "projects")
+    for path, text in starters().items():
+        assert (tmp_path / "projects" / path.parts[-3] / path.name).read_text("utf-8") == text

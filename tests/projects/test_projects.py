@@ -5,19 +5,31 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
 from edutensor.cli import main
+from edutensor.course import starters
 from edutensor.course.checking import Unanswered
-from edutensor.course.handouts import NAMES, files_of
+from edutensor.course.handouts import NAMES, files_of, guide_of, starters_of
+from edutensor.course.site import runtime
 from tests.projects.mistakes import MISTAKES
-from tools.scripts import starters
 
-SOLUTIONS = starters.ROOT / "solutions"
 each_project = pytest.mark.parametrize("name", NAMES)
+
+
+@pytest.fixture(scope="module")
+def site_wheel(tmp_path_factory):
+    runtime._pack_edutensor(folder := tmp_path_factory.mktemp("site"))
+    with zipfile.ZipFile(*folder.iterdir()) as wheel:
+        return {file: wheel.read(file).decode(errors="replace") for file in wheel.namelist()}
+
+
+def solutions(name):
+    return guide_of(name).path.with_name("exercises")
 
 
 def stages(name):
@@ -27,29 +39,36 @@ def stages(name):
 def handed_out(name, folder, solved=False):
     assert main(["projects", str(folder), "--only", name]) == 0
     if solved:
-        shutil.copytree(SOLUTIONS / name, folder / name, dirs_exist_ok=True)
+        shutil.copytree(solutions(name), folder / name, dirs_exist_ok=True)
     return folder / name
 
 
-def test_the_starters_are_the_solutions_with_150_lines_or_more_cut_out():
-    found = starters.ROOT.glob("edutensor/projects/*/starter/*")
-    assert {x: x.read_text("utf-8") for x in found} == starters.starters(), "run `make starters`"
-    package = "".join(
-        x.read_text("utf-8")
-        for x in starters.ROOT.glob("edutensor/projects/**/*.*")
-        if x.suffix != ".pyc"
-    )
-    for name in NAMES:
-        texts = [x.read_text("utf-8") for x in (SOLUTIONS / name).glob("*.*")]
-        holes = [hole[3] for text in texts for hole in starters.SOLUTION.finditer(text)]
-        assert 150 <= sum(bool(x.strip()) for hole in holes for x in hole.splitlines()) <= 300, name
-        assert [hole for hole in holes if hole.strip() in package] == []
+@each_project
+def test_150_lines_or_more_are_cut_out_of_the_handout_and_the_sites_wheel(name, site_wheel):
+    texts = [path.read_text("utf-8") for path in starters.starters(name)]
+    holes = [hole[3] for text in texts for hole in starters.SOLUTION.finditer(text)]
+    assert 150 <= sum(bool(x.strip()) for hole in holes for x in hole.splitlines()) <= 300
+    shipped = [text for file, text in site_wheel.items() if "/projects/" in file]
+    shared = "".join([*files_of(name).values(), *shipped])
+    assert [hole for hole in holes if hole.strip() in shared] == []
+    for file, text in starters_of(name).items():
+        assert site_wheel[f"edutensor/projects/{name}/exercises/{file}"] == text
+    assert not [file for file in site_wheel if re.fullmatch(r"edutensor/course/.*\.md", file)]
+
+
+def test_a_solution_with_a_mistyped_marker_is_not_handed_out(tmp_path, monkeypatch):
+    path = tmp_path / "mine/exercises/a.py"
+    path.parent.mkdir(parents=True)
+    path.write_text("def f():\n    # -- solution\n    return 1\n    #-- end\n")
+    monkeypatch.setattr(starters, "_PROJECTS", tmp_path)
+    with pytest.raises(ValueError, match=r"a\.py has a solution"):
+        starters.starters("mine")
 
 
 @each_project
 def test_every_stage_passes_solved_and_is_in_the_guide(name):
     for stage_name, stage in stages(name).items():
-        assert "Stand-ins" not in stage(SOLUTIONS / name)
+        assert "Stand-ins" not in stage(solutions(name))
         assert re.search(
             rf'check\({name}\.(stage\(\\")?{stage_name}\b', files_of(name)[f"{name}.ipynb"]
         )
@@ -88,7 +107,7 @@ def test_a_stage_passes_with_every_other_stage_blank(name, tmp_path):
         return starters.SOLUTION.sub(kept, text)
 
     for number, stage in enumerate(stages(name).values(), 1):
-        for path in (SOLUTIONS / name).glob("*.py"):
+        for path in solutions(name).glob("*.py"):
             (folder / path.name).write_text(only(number, path.read_text("utf-8")), "utf-8")
         said = stage(folder)
     assert "Stand-ins did the work of stage 1, 2, 3" in said
@@ -96,7 +115,7 @@ def test_a_stage_passes_with_every_other_stage_blank(name, tmp_path):
 
 def test_a_students_files_are_kept_pytest_runs_and_slips_are_told(tmp_path):
     folder = handed_out("framework", tmp_path)
-    text = (SOLUTIONS / "framework/arrays.py").read_text("utf-8")
+    text = (solutions("framework") / "arrays.py").read_text("utf-8")
     (folder / "arrays.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     handed_out("framework", tmp_path)
     command = [sys.executable, "-m", "pytest", "-q", "-x", folder]

@@ -14,6 +14,8 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
+from edutensor.course.starters import starters
+
 PYODIDE = "pyodide@314.0.8"
 _TARGET = ["--platform", "pyemscripten_2026_0_wasm32", "--python-version", "3.14"]
 _FILES = (
@@ -76,14 +78,18 @@ def _entry(wheel: Path) -> dict[str, object]:
 
 def _pack_edutensor(folder: Path) -> None:
     """From the installed files, as there may be no source tree to build from."""
-    name = f"edutensor-{version('edutensor')}"
+    name, cut = f"edutensor-{version('edutensor')}", starters()
     with zipfile.ZipFile(folder / f"{name}-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         for package in ("edutensor", "edutensor_cpu", "edutensor_sim"):
             root = Path(getattr(find_spec(package), "origin", "")).parent
             for path in sorted(root.rglob("*")):
-                # The lessons' sources hold their solutions, and nothing in a tab reads them.
-                if path.is_file() and not (path.match("*.pyc") or path.match("course/*.md")):
-                    wheel.writestr(path.relative_to(root.parent).as_posix(), path.read_bytes())
+                # A lesson's source holds its solutions, and nothing in a tab reads it.
+                is_left_out = path.match("*.pyc") or path.match("course/*.md")
+                name_in_wheel = path.relative_to(root.parent)
+                if path in cut:
+                    wheel.writestr(name_in_wheel.as_posix(), cut[path])
+                elif path.is_file() and not is_left_out and "exercises" not in name_in_wheel.parts:
+                    wheel.writestr(name_in_wheel.as_posix(), path.read_bytes())
         metadata = f"Metadata-Version: 2.1\nName: edutensor\nVersion: {version('edutensor')}\n"
         wheel.writestr(f"{name}.dist-info/METADATA", metadata)
         wheel.writestr(f"{name}.dist-info/entry_points.txt", _ENTRY_POINTS)

@@ -1,0 +1,113 @@
+"""The checks of stages 9 to 11: beam search, speculation, and the trained model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import edutensor as et
+from edutensor import Tensor
+from edutensor.course.checking import require, tried
+from edutensor.course.comparing import contrast
+from edutensor.projects.serving import stand_ins as ours
+from edutensor.projects.serving.harness import DEVICE, greedy, record_call, small_model, stages
+from edutensor.projects.serving.models import STORIES, WORDS, fresh_weights, text
+from edutensor.projects.stages import Code, agrees
+
+
+@stages.stage(9, ours.beam_search)
+def beams(code: Code) -> str:
+    """Stage 9: `beam_search`."""
+    model, prompt = code.Model(fresh_weights(2, 16, DEVICE, spread=0.25, words=30), 2), [5, 9, 12]
+    for width in (1, 3, 5):
+        case = f"With {width} beam{'s' * (width > 1)}"
+        found, recording = record_call(case, code.beam_search, model, list(prompt), 4, width)
+        truth = ours.beam_search(code, model, prompt, 4, width)
+        require(
+            found == truth,
+            f"{contrast(f'{case}, the texts', found, truth)} They hold the new tokens only. "
+            "Rank all continuations of all "
+            "beams together, by the sum of their log-probabilities.",
+        )
+        steps = sum(
+            e.kind == "kernel"
+            and e.name == "matmul"
+            and e.writes is not None
+            and e.writes.shape[-1] == 30
+            for e in recording.events
+        )
+        require(
+            steps <= 4,
+            f"{case}, the texts are right, but it calls forward {steps} times for 4 tokens. "
+            "The beams are a batch.",
+        )
+    return "The likeliest text need not start with the likeliest word."
+
+
+@stages.stage(10, ours.speculate, ours.lookup)
+def speculation(code: Code) -> str:
+    """Stage 10: `speculate`."""
+    model, prompt, forward, passes = small_model(code), [5, 9, 120], code.self_attention, []
+    truth = ours.generate(code, model, prompt, 11, greedy)
+
+    def counted(own: Any, layer: int, *args: Any) -> Any:
+        passes.append(layer)
+        return forward(own, layer, *args)
+
+    for given, guesses in (
+        ([4, 7, 8, 4, 5, 6, 9, 4], [5, 6, 9]),
+        ([3, 2, 3], [2, 3, 3]),
+        ([1, 2], [2] * 3),
+    ):
+        agrees(f"lookup({given}, 3)", code.lookup(list(given), 3), guesses)
+    code.self_attention = counted
+    # A guesser that is wrong at these places, and the passes that it then takes.
+    for wrong, needed in (((), 3), ((1, 7), 4), (range(99), 11)):
+
+        def guess(text: list[int], count: int, wrong: Any = wrong) -> list[int]:
+            places = range(len(text) - len(prompt), len(text) - len(prompt) + count)
+            return [((truth + [0] * 9)[n] + (n in wrong)) % 200 for n in places]
+
+        passes.clear()
+        case = (
+            "With guesses that are "
+            f"{'always' if len(wrong) > 9 else 'twice' if wrong else 'never'} wrong"
+        )
+        with tried(case):
+            found = code.speculate(model, list(prompt), 11, guess, 3)
+        require(
+            found == truth,
+            f"{contrast(f'{case}, the text', found, truth)} The scores at a position judge "
+            "the token after it. Drop all from the first wrong guess on, and return exactly "
+            "`count`.",
+        )
+        require(
+            passes.count(0) <= needed,
+            f"{case}, the text is right, but takes {passes.count(0)} calls of forward, "
+            f"where {needed} will do. Each also gives the model's own next token for free.",
+        )
+    return "The same text as without guessing, in 3 passes in place of 11 if the guesses are good."
+
+
+@stages.stage(11, is_last=True)
+def stories(code: Code) -> str:
+    """Stage 11: the student's model, trained and served by their own code, tells the stories."""
+    model = code.Model(fresh_weights(), 4)
+    code.train(model, text(), lambda loss: None)
+
+    def choose(scores: Tensor) -> Any:
+        return code.pick(code.chances(scores, 0.7), et.rand(len(scores)))
+
+    stop = WORDS.index(".")
+    texts = code.generate_batch(
+        code.quantized(model), [[stop] for _ in range(30)], 14, choose, stop
+    )
+    told = [" ".join(WORDS[token] for token in each) for each in texts]
+    right = [story for story in told if story in STORIES]
+    wrong = next((story for story in told if story not in STORIES), "")
+    require(
+        len(right) >= 24,
+        f'{len(right)} of 30 stories are right, and 24 are asked for. One is "{wrong}". '
+        "Is each target the token that follows its input, is the mask causal, and are the "
+        "gradients cleared?",
+    )
+    return f'{len(right)} of 30 stories are right, such as "{right[0]}"'
