@@ -57,7 +57,7 @@ def train_step(
 
 
 def accuracy_after_training(device: et.Device) -> float:
-    """The share of the held-out digits that a classifier trained on this device reads rightly."""
+    """The accuracy on the held-out digits of a classifier that is trained on this device."""
     model, optimizer = classifier(device)
     images, labels = et.datasets.digits(train=True)
     with tqdm(range(EPOCHS), str(device), unit="epoch", leave=False) as epochs:

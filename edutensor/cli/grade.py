@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if find_spec("nbgrader") is None:
         raise FileNotFoundError("marking needs nbgrader. Install edutensor with its extra `grade`.")
     from edutensor.course.grading import marking, reports
-    from edutensor.course.grading.submissions import Finder, Submission, Unmarked
+    from edutensor.course.grading.submissions import Submission, SubmissionFinder, Unmarked
 
     chosen = material.chosen(args.only, args.own, list(map(handouts.guide_of, handouts.NAMES)))
     limits, folder, out = (
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         raise FileNotFoundError(f"there is no {folder}.")
     with TemporaryDirectory() as scratch:
         try:
-            found = list(Finder(chosen, Path(scratch), out).in_class(folder))
+            found = list(SubmissionFinder(chosen, Path(scratch), out).in_class(folder))
         except ValueError as error:
             raise OSError(f"{folder} is no folder, and {error}.") from None
         if not found:

@@ -59,7 +59,7 @@ def run_lab(args: argparse.Namespace) -> int:
             f"the lessons are in {folder}, but JupyterLab is not installed to open them. Run\n"
             f"  {sys.executable} -m pip install jupyterlab"
         )
-    # Containers often run as root, where Jupyter refuses to start without leave.
+    # Containers often run as root, where Jupyter refuses to start without --allow-root.
     options = ["--allow-root", f"--ServerApp.root_dir={folder.resolve()}"]
     if fresh:  # Otherwise JupyterLab reopens what the student had open.
         options.append(f"--LabApp.default_url=/lab/tree/{fresh[0].name}")

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         )
     targets = {Template(target).substitute(words): source for target, source in _FILES.items()}
     try:
-        # The package takes its place only when it is whole.
+        # The package is moved into place only once every file is written.
         with TemporaryDirectory(prefix=".edutensor-", dir=".") as draft:
             for target, source in targets.items():
                 template = files("edutensor.cli") / "device_template" / source

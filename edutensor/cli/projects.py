@@ -20,6 +20,6 @@ def run(args: argparse.Namespace) -> int:
         lacking = [file for file in files if not os.path.lexists(folder / file)]
         for file in lacking:
             replace_file(folder / file, files[file].encode())
-        kept = f", and kept {len(files) - len(lacking)}" * (len(lacking) < len(files))
+        kept = f", and kept {len(files) - len(lacking)}" if len(lacking) < len(files) else ""
         print(f"{folder}: wrote {len(lacking)} files{kept}. Start with {name}.ipynb.")
     return 0

@@ -1,4 +1,4 @@
-"""An exercise is two cells in a notebook, as nbgrader wants: the answer, and then its check."""
+"""An exercise is two cells in a notebook, as nbgrader requires: the answer, and then its check."""
 
 import ast
 import re
@@ -26,7 +26,7 @@ def imports_in(codes: Iterable[str]) -> dict[str, str]:
 
 
 def split(code: str, imports: dict[str, str]) -> tuple[str, str]:
-    """The answer and the check, which imports its judge anew, whatever the name has become."""
+    """The answer and the check, which repeats its imports in case a name was rebound."""
     if not (calls := list(_LAST_CHECK.finditer(code))):
         return code, ""
     lines: dict[str, list[str]] = {}

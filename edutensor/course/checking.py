@@ -1,4 +1,4 @@
-"""How an answer is judged.
+"""Runs the check of an exercise, and reports its verdict.
 
 A check raises `AssertionError` with what is wrong, which is what a grader wants. In a notebook it
 is called through `check`, which prints the verdict instead, so "Run All" runs all.
@@ -68,7 +68,7 @@ def tried(case: str = "", advice: Mapping[str, str] | None = None) -> Iterator[N
     """Reject an answer that raises an error, and say on which `case` it did.
 
     The library's remedy may be just what an exercise forbids. An error whose text holds a key of
-    `advice` is told in that key's words instead.
+    `advice` is reported with that key's value instead.
     """
     try:
         yield

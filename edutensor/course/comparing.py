@@ -1,4 +1,4 @@
-"""Setting an answer beside the right one.
+"""Compares an answer with the right one.
 
 A rejection gives the expected value and the actual one. It names a mistake only on evidence, and
 the usual evidence is that the answer equals what that mistake would give.
@@ -49,13 +49,14 @@ def shown(value: object) -> str:
     if isinstance(value, Tensor | np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        items = ", ".join([*map(shown, value[:12]), *["..."] * (len(value) > 12)])
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        items = ", ".join([*map(shown, value[:12]), *(["..."] if len(value) > 12 else [])])
+        comma = "," if len(value) == 1 else ""
+        return f"[{items}]" if isinstance(value, list) else f"({items}{comma})"
     return f"{value:.6g}" if isinstance(value, float) else repr(value)
 
 
 def contrast(what: str, found: object, expected: object) -> str:
-    """The sentence that blames nothing."""
+    """A sentence with the expected and the actual value, which names no mistake."""
     return f"{what} should be {shown(expected)}, but it is {shown(found)}."
 
 

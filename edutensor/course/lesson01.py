@@ -78,7 +78,10 @@ def ops_and_nodes(ops: int, nodes: int) -> str:
         "nodes",
         nodes,
         sum(event.tracked for event in ran),
-        (len(ran), "Not every op leaves a node. Has one no input that requires a gradient?"),
+        (
+            len(ran),
+            "Not every op leaves a node. Is there an op none of whose inputs requires a gradient?",
+        ),
         (2, "requiring a gradient is passed on: from w to `w * x`, and to all that follows."),
         how="An op leaves one if any input requires a gradient. A leaf is not a node.",
     )
@@ -111,7 +114,7 @@ def gradients(w_grad: float, b_grad: float) -> str:
     return "The square sends back 2 × 5 = 10, and the product multiplies that by x = 3."
 
 
-class _Watched:
+class _TracedFunction:
     """A function that notes what it is called on, and whether a gradient comes back through it."""
 
     def __init__(self, f: _Function) -> None:
@@ -146,7 +149,7 @@ class _Watched:
 
 
 def _slope_by(slope: Callable[[_Function, float], float], f: _Function, at: float) -> float:
-    watched = _Watched(f)
+    watched = _TracedFunction(f)
     try:
         answer = slope(watched, at)
     except (AttributeError, TypeError) as error:
@@ -191,7 +194,7 @@ def slope(slope: Callable[[Callable[[Tensor], Tensor], float], float]) -> str:
 
 @exercise
 def unbroken_graph(model_loss: Callable[[Tensor, Tensor, Tensor], Tensor]) -> str:
-    """The model's loss, with a way back to both of its weights."""
+    """The model's loss, with a gradient path to both of its weights."""
     advice = KEEP_THE_GRAPH | {
         "not a float": "This op needs a tensor, and a new one would be a leaf with no history. "
         "Give it the tensor that the float was taken from."

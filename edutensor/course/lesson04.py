@@ -1,4 +1,4 @@
-"""The checks of lesson 4, why does the order of backward matter? And the graph that it walks."""
+"""The checks of lesson 4, on the order of backward, and the scalar graph that the lesson uses."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def diamond(h_grad: float, x_grad: float) -> str:
 
 @exercise
 def naive_result(x_grad: float) -> str:
-    """What the naive recursion makes of the diamond."""
+    """The gradient that the naive recursion computes for the diamond."""
     predicted(
         "naive_x_grad",
         x_grad,
@@ -116,7 +116,9 @@ def order(backward_order: Callable[[Scalar], Iterable[Scalar]]) -> str:
             hint = (
                 "Each node follows one of its users, as in the order in which you found them, but "
                 "it must follow them all. "
-            ) * (len(follow_a_user) == len(nodes) - 1)
+                if len(follow_a_user) == len(nodes) - 1
+                else ""
+            )
             raise AssertionError(
                 f"{case}, {early[0][0]} should come before its input {early[0][1]}, but it comes "
                 f"after. {hint}In what order were they made?"
@@ -134,11 +136,11 @@ def walk(backward: Callable[[Scalar], object]) -> str:
             for name, (leaf, truth) in graph.leaves.items():
                 if not same(leaf.grad, truth):
                     facts = contrast(f"{graph.case}, {name}.grad", leaf.grad, truth)
-                    raise AssertionError(f"{facts} {_bug_in(graph)}".strip())
+                    raise AssertionError(f"{facts} {_diagnose_walk(graph)}".strip())
     return "It handles diamonds, skip connections and long chains, and runs each node once."
 
 
-def _bug_in(graph: Graph) -> str:
+def _diagnose_walk(graph: Graph) -> str:
     """What a walk was seen to do wrong, if anything."""
     if graph.root.grad != 1:
         return "The chain has to start somewhere: the root's grad is 1."

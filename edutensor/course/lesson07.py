@@ -129,7 +129,7 @@ class _Trial:
         return self.made("exp", lambda row: not row.any())
 
     def reject(self, *findings: tuple[object, str]) -> None:
-        """Unless the result is right. A finding is evidence, and the mistake that it shows."""
+        """Reject a wrong result. Each finding pairs evidence with the mistake that it shows."""
         named = next((words for is_seen, words in findings if is_seen), "")
         facts = contrast(f"`{self.call}`", self.result, self.truth.float())
         require(self.is_right, f"{facts} {named}".strip())
@@ -264,7 +264,7 @@ def _require_scaled(
         f"{case}, the gradient",
         found,
         true,
-        *[(found, late)] * (not in_float16[-1].all()),
+        *([(found, late)] if not in_float16[-1].all() else []),
         (true * scale, f"That is {scale:,.0f} times too large. Divide the scale out again."),
         (true / scale, "The scale is divided out twice."),
         tolerance=0.01,

@@ -108,8 +108,11 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
         long < small + 1,
         f"The peak grows with the number of batches: from {small:.1f} layer outputs for 2, to "
         f"{long:.1f} for 4."
-        + " A result that has a grad_fn keeps its batch's graph, and all that it saved."
-        * is_tracked,
+        + (
+            " A result that has a grad_fn keeps its batch's graph, and all that it saved."
+            if is_tracked
+            else ""
+        ),
     )
     require(
         deep < small + 1,
@@ -118,8 +121,9 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
         + (
             " Each batch builds a graph, and saves activations for a backward pass that never "
             "comes. Don't build it at all: inside `with et.no_grad():`, ops leave no nodes."
-        )
-        * is_tracked,
+            if is_tracked
+            else ""
+        ),
     )
     return "With no graph, each layer's input is freed as soon as its output exists."
 
@@ -131,7 +135,7 @@ def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
     counters = [module for module in layers.modules() if isinstance(module, _Tanh)]
 
     def runs() -> list[int]:
-        """How often each layer has run since the last time of asking."""
+        """How often each layer has run since this was last called."""
         return [vars(counter).pop("runs", 0) for counter in counters]
 
     before = et.memory_stats(_DEVICE).allocated
@@ -156,7 +160,7 @@ def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
     ran = runs()
     for (name, parameter), grad in zip(parameters.items(), expected, strict=True):
         require(parameter.grad is not None, f"`{name}` gets no gradient. {cut}")
-        if _is_off(parameter.grad, grad):
+        if _differs(parameter.grad, grad):
             late = (
                 f" In backward the segments ran the wrong layers: the counts of runs are {ran}. A "
                 "lambda reads the loop's variable when it is called, by which time the loop is "
@@ -179,7 +183,7 @@ def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
     return f"The same gradients, with a peak of {peak:.1f} outputs."
 
 
-def _is_off(found: Tensor | None, expected: Tensor | None) -> bool:
+def _differs(found: Tensor | None, expected: Tensor | None) -> bool:
     return found is None or expected is None or not et.allclose(found, expected, 1e-4, 1e-4)
 
 
@@ -189,7 +193,7 @@ class _Block:
 
 
 class _Driver:
-    """Has 4,096 bytes, and knows which of its blocks are out."""
+    """A driver with 4,096 bytes, which tracks the blocks that are allocated."""
 
     def __init__(self) -> None:
         self.out: set[_Block] = set()
@@ -265,8 +269,9 @@ def caching_allocator(make_cache: Callable[[Any], Any]) -> str:
         + (
             " Of two of one size, one was left behind. Free them all, and mind that a loop over a "
             "list skips entries if you remove some on the way."
-        )
-        * (len(left) == 1 and left < small),
+            if len(left) == 1 and left < small
+            else ""
+        ),
     )
     cache.free(fresh := allocate(900))
     cache.free(allocate(1500))

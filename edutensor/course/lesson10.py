@@ -46,7 +46,7 @@ def kernel_text(name: str) -> str:
 
 
 def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
-    """Launch in groups of 8. Wrong C and faults are the answer's, and are told as they are."""
+    """Launch in groups of 8. A compile error or a fault rejects the answer, with its message."""
     try:
         run = KernelRun(source, -(-count // 8) * 8, 8, *arguments)
     except KernelError as error:
@@ -54,8 +54,11 @@ def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
     if fault := run.fault:
         is_spare = (culprit := run._ledger.culprit) and culprit.item.global_id[0] >= count
         advice = {
-            "stray access": "There are more work-items than elements, so a guard must stop the "
-            "spare ones." * bool(is_spare),
+            "stray access": (
+                "There are more work-items than elements, so a guard must stop the spare ones."
+                if is_spare
+                else ""
+            ),
             "race": "The launch is the loop: each element is for one work-item to write.",
         }
         raise AssertionError(f"{case}: {fault}\n{advice.get(fault.kind, '')}".strip())
@@ -100,7 +103,9 @@ def any_shape(source: str) -> str:
             a @ b,
             f"For ({n}, {k}) @ ({k}, {m})",
         )
-        hint = "Squares pass, where n, k and m are equal. How long is a row of each?" * (n != m)
+        hint = (
+            "Squares pass, where n, k and m are equal. How long is a row of each?" if n != m else ""
+        )
         try:
             _stepped(source, n * m, case, found, a, b, n, k, m)
         except AssertionError as fault:

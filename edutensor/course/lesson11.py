@@ -6,8 +6,11 @@ Each part is first tried on a case that shows one known mistake, and then given 
 import dataclasses
 import math
 import re
+import sys
 import tomllib
+import zlib
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +19,8 @@ from numpy.typing import ArrayLike, NDArray
 import edutensor as et
 from edutensor.course.checking import Unanswered, building_on, exercise, require, tried
 from edutensor.course.comparing import chosen, contrast, expect, expect_calls, same
-from edutensor.course.packaging import write_package
 from edutensor.plugin import ELEMENTWISE_OPS, REDUCE_OPS, Allocator, Description, View
+from edutensor.saving import replace_file
 from edutensor.testing import Report, check_device
 
 __all__ = [
@@ -27,7 +30,7 @@ __all__ = [
     "reduce_kernel",
     "scatter_kernel",
     "which_kernel",
-    "write_package",
+    "write_files",
 ]
 
 _GROUP = "edutensor.devices"
@@ -211,8 +214,9 @@ def _require_sums(scatter: Callable[[View, View, View, bool], None]) -> None:
         (
             "Where an index repeats, only its last value arrives. numpy reads all the old values, "
             "then adds, then writes. What does the second write to one place do to the first?"
-        )
-        * same(added([1, 1]), [10, 22]),
+            if same(added([1, 1]), [10, 22])
+            else ""
+        ),
     )
 
 
@@ -223,7 +227,7 @@ def entry_point(pyproject: str) -> str:
         tables = tomllib.loads(pyproject)
     except tomllib.TOMLDecodeError as error:
         is_bare = re.search(r"""^[^#\n]*= *[^\s"'\[{]""", pyproject, re.MULTILINE)
-        hint = " A value needs quotes." * bool(is_bare)
+        hint = " A value needs quotes." if is_bare else ""
         raise AssertionError(f"That is not TOML yet: {error}.{hint}") from None
     project = tables.get("project", {})
     if list(tables) == ["project"] and set(project) == {"name", "version"}:
@@ -249,8 +253,30 @@ def entry_point(pyproject: str) -> str:
         "The place",
         str(groups[_GROUP]["slate"]).replace(" ", ""),
         "edutensor_slate:plugin",
-        ("edutensor_slate.plugin", "A colon parts the module from the object in it."),
+        ("edutensor_slate.plugin", "A colon separates the module from the object in it."),
         ("edutensor-slate:plugin", "That is the project's name. Python imports the module's."),
         ("edutensor_slate:Plugin", "`Plugin` is the class. Name the variable that holds yours."),
     )
     return "That is all that the core needs to know of your package."
+
+
+def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+    """Write files into a folder, by name, unless one of them has been edited since."""
+    for path in filter(Path.exists, (folder / name for name in texts)):
+        first_line, _, rest = path.read_text("utf-8", "replace").partition("\n")
+        if first_line != _stamp(rest):
+            print(
+                f"Nothing was written: {path} holds changes that are not from this notebook. To "
+                "get a fresh package, rename its folder, and run this cell again.",
+                file=sys.stderr,
+            )
+            return
+    folder.mkdir(exist_ok=True)
+    for name, text in texts.items():
+        replace_file(folder / name, f"{_stamp(text)}\n{text}".encode())
+        print(f"wrote {(folder / name).as_posix()}")
+
+
+def _stamp(text: str) -> str:
+    checksum = zlib.crc32(text.encode())
+    return f"# Written by lesson 11, which replaces it unless you edit it. CRC-32: {checksum:08x}"

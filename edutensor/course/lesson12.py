@@ -52,7 +52,7 @@ class Bill:
 
 
 def bill(rec: Recording) -> Bill:
-    """The three figures of a recorded step. Printed, it sets them against the limits."""
+    """The three figures of a recorded step. Printing it compares them with the limits."""
     on_device = [event for event in rec.events if event.device != "cpu"]
     return Bill(
         peak=max((event.allocated for event in on_device if event.kind == "alloc"), default=0),
@@ -122,8 +122,9 @@ def narrow_upload(upload: Callable[[Tensor, Tensor, Device], tuple[Tensor, Tenso
             + (
                 f" Something is widened to {' and '.join(sorted(wide))} before the copy. Which "
                 "should do the casts, the host or the device?"
-            )
-            * bool(wide),
+                if wide
+                else ""
+            ),
         )
     return "The data travel as bytes, and are widened where they are used."
 

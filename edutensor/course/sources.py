@@ -127,7 +127,7 @@ class Lesson:
                     _as_json("code", f"check-{exercises}", check, tags, "check", exercises)
                 )
             else:
-                role = "setup" * ("setup" in cell.words)
+                role = "setup" if "setup" in cell.words else ""
                 cells.append(_as_json(cell.kind, f"cell-{index}", text, tags, role, index))
         kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
         metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}

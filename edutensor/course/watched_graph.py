@@ -35,8 +35,8 @@ class WatchedSlope(float):
     __rmul__ = __mul__
 
 
-class _Rationed(list[tuple["Scalar", float]]):
-    """A node's inputs, which object to being read over and over."""
+class _ReadLimitedInputs(list[tuple["Scalar", float]]):
+    """A node's inputs, which raise an error if they are read too often."""
 
     def __init__(self, case: str, inputs: Iterable[tuple[Scalar, float]]) -> None:
         super().__init__(inputs)
@@ -64,7 +64,9 @@ class Graph:
             node = stack.pop()
             stack += {source for source, _ in node.inputs} - seen
             seen.update(source for source, _ in node.inputs)
-            node.inputs = _Rationed(case, (self._watched(node, *pair) for pair in node.inputs))
+            node.inputs = _ReadLimitedInputs(
+                case, (self._watched(node, *pair) for pair in node.inputs)
+            )
         self.nodes = sorted(seen, key=lambda node: node.serial, reverse=True)
 
     def _watched(self, node: Scalar, source: Scalar, slope: float) -> tuple[Scalar, float]:
@@ -73,7 +75,7 @@ class Graph:
         return source, edge
 
     def running(self) -> AbstractContextManager[None]:
-        """To enclose the student's code."""
+        """A context in which to run the student's code."""
         return tried(
             self.case, {"maximum recursion depth": _TOO_DEEP} if len(self.nodes) > 999 else {}
         )

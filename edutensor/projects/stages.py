@@ -126,6 +126,6 @@ def agrees(what: str, found: Any, expected: Any, hint: str = "", tolerance: floa
         f"{contrast(f'{what}: the shape', ours.shape, theirs.shape)} {hint}".strip(),
     )
     for place in np.argwhere(~np.isclose(ours, theirs, tolerance, tolerance))[:1]:
-        where = f", at {place.tolist()}," * bool(len(place))
+        where = f", at {place.tolist()}," if len(place) else ""
         figures = (float(f"{x[tuple(place)]:.5g}") for x in (ours, theirs))
         raise AssertionError(f"{contrast(what + where, *figures)} {hint}".strip())

@@ -26,16 +26,16 @@ def _same(problem: str, expected: Bytes, actual: Bytes, *steps: str) -> Failure 
     return failure and replace(failure, case=steps)
 
 
-def _unlike(problem: str, what: str, expected: object, actual: object, *steps: str) -> Failure:
+def _mismatch(problem: str, what: str, expected: object, actual: object, *steps: str) -> Failure:
     return Failure(problem, steps, ((what, str(expected), str(actual)),))
 
 
-def _no_count(what: str, value: object) -> Failure | None:
-    """A recording holds sizes and addresses, and cannot be saved or loaded with others."""
+def _is_not_count(what: str, value: object) -> Failure | None:
+    """Sizes and addresses must be whole numbers, or a recording could not be saved."""
     if type(value) is int and value >= 0:
         return None
     problem = "a size or an address is no count of bytes"
-    return _unlike(problem, what, "Python's int, 0 or more", repr(value))
+    return _mismatch(problem, what, "Python's int, 0 or more", repr(value))
 
 
 class AllocatorCases:
@@ -52,7 +52,7 @@ class AllocatorCases:
         return self.random.integers(1, 128, nbytes, np.uint8)
 
     def _capacity(self) -> int | None:
-        """The address map is believed first: it follows `set_capacity`."""
+        """The capacity, preferably from the address map, which follows `set_capacity`."""
         if regions := self.allocator.address_map():
             return sum(region.nbytes for region in regions)
         return self.backend.description.capacity
@@ -62,13 +62,13 @@ class AllocatorCases:
             description = self.backend.description
             kind, dtypes, capacity = description.kind, description.dtypes, description.capacity
             if kind not in ("cpu", "gpu", "simulated"):
-                return _unlike("the kind is unknown", "kind", "cpu, gpu or simulated", kind)
+                return _mismatch("the kind is unknown", "kind", "cpu, gpu or simulated", kind)
             if not {"bool", "int64", "float32"} <= set(dtypes) <= set(DTYPES):
                 wanted = "bool, int64, float32, and any others of DTYPES"
-                return _unlike("a dtype is missing or unknown", "dtypes", wanted, dtypes)
+                return _mismatch("a dtype is missing or unknown", "dtypes", wanted, dtypes)
             if capacity is not None and not (isinstance(capacity, int) and capacity > 0):
                 wanted = "None or a positive int"
-                return _unlike("the capacity is no size", "capacity", wanted, repr(capacity))
+                return _mismatch("the capacity is no size", "capacity", wanted, repr(capacity))
             return None
 
         yield attempt
@@ -163,11 +163,13 @@ class AllocatorCases:
                     self.allocator.free(self.allocator.allocate(nbytes))
                 except OutOfMemoryError:
                     what = f"round {round_}"
-                    return _unlike("freed memory is lost", what, "a buffer", "out of memory", loop)
+                    return _mismatch(
+                        "freed memory is lost", what, "a buffer", "out of memory", loop
+                    )
                 now = self.allocator.reserved()
                 if first is not None and now is not None and now > first + max(32 * nbytes, 2**16):
                     what = f"reserved() in round {round_}"
-                    return _unlike("freed memory is lost", what, f"about {first}", now, loop)
+                    return _mismatch("freed memory is lost", what, f"about {first}", now, loop)
             return None
 
         yield partial(attempt, 16)
@@ -189,7 +191,7 @@ class AllocatorCases:
                 except Exception as error:
                     outcome = f"{type(error).__name__}: {error}"
             problem = "a request for more than the device has is not refused in the agreed way"
-            return _unlike(problem, f"allocate({nbytes})", "OutOfMemoryError", outcome)
+            return _mismatch(problem, f"allocate({nbytes})", "OutOfMemoryError", outcome)
 
         def just_too_much() -> Failure | None:
             capacity = self._capacity()
@@ -234,7 +236,7 @@ class AllocatorCases:
                 reserved = self.allocator.reserved()
                 if reserved is not None and reserved < sum(sizes):
                     wanted = f"at least {sum(sizes)}"
-                    return _unlike(
+                    return _mismatch(
                         "too few bytes are reserved", "reserved()", wanted, reserved, step
                     )
                 with holding(self.allocator, *map(self._noise, sizes)):
@@ -252,11 +254,11 @@ class AllocatorCases:
         figures = [(what, value) for what, value in optional if value is not None]
         for address, nbytes, state in self.allocator.address_map() or ():
             if state not in ("used", "cached", "free"):
-                return _unlike(
+                return _mismatch(
                     "a state is unknown", "a region", "used, cached or free", repr(state)
                 )
             figures += [("a region's address", int(address)), ("a region's nbytes", int(nbytes))]
-        return next(filter(None, starmap(_no_count, figures)), None)
+        return next(filter(None, starmap(_is_not_count, figures)), None)
 
     def _wrong_map(self, buffers: list[Any], sizes: tuple[int, ...]) -> Failure | None:
         regions = self.allocator.address_map()
@@ -265,7 +267,7 @@ class AllocatorCases:
         for before, after in pairwise(regions):
             if (end := before.address + before.nbytes) != after.address:
                 problem = "the address map has a gap or an overlap"
-                return _unlike(problem, "a region's address", end, after.address)
+                return _mismatch(problem, "a region's address", end, after.address)
         for buffer, size in zip(buffers, sizes, strict=True):
             start = self.allocator.address(buffer)
             states = [
@@ -275,7 +277,7 @@ class AllocatorCases:
             ]
             if states != ["used"]:
                 what = f"{size} bytes at address {start}"
-                return _unlike("the address map misses a live block", what, ["used"], states)
+                return _mismatch("the address map misses a live block", what, ["used"], states)
         return None
 
     def asynchronous_copies(self) -> Iterator[Attempt]:

@@ -45,7 +45,7 @@ def _agree(backend: Backend, what: str, plain: Program, optional: Program) -> Fa
 
 
 def fused(backend: Backend) -> Iterator[Attempt]:
-    """Each op, then a choice by its result, which goes over an input. So there are two outputs."""
+    """Each op is fused with a `where` on its result that overwrites an input: two outputs."""
     kernels: Any = backend.kernels
 
     def attempt(op: str, strides: tuple[int, ...]) -> Failure | None:

@@ -128,7 +128,7 @@ class Case:
         return found
 
     def simpler(self) -> Iterator[Self]:
-        """Cases that are one step smaller or plainer, the boldest steps first."""
+        """Cases that are one step smaller or plainer, the largest reductions first."""
         sizes = {
             letter: size
             for argument in self.arguments

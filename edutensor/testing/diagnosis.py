@@ -53,7 +53,7 @@ def _finding(
 
 
 def _test_registered(entry: Entry) -> list[DeviceFinding]:
-    """These exist in this process only. One made from a device that failed is not tried here."""
+    """Test devices from `register_device` in this process, unless built on a failed device."""
     found = []
     for index, backend in enumerate(entry.open().backends):
         fix = f"Run edutensor.testing.check_device('{entry.name}:{index}') for details."

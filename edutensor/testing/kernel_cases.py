@@ -24,7 +24,7 @@ _ANY = tuple(TRAITS)
 _CONTIGUOUS: tuple[Trait, ...] = ("offset",)
 
 
-def _awkward(dtype: str) -> Values:
+def _edge_values(dtype: str) -> Values:
     """The values at which kernels go wrong. Subnormal float32s are left out: GPUs flush them."""
     if dtype == "bool":
         return np.array([False, True])
@@ -53,7 +53,7 @@ class Cases:
         self.quick = quick
         self.random = np.random.default_rng(0)
 
-    def _held(self, allowed: Sequence[str]) -> Iterator[tuple[str, bool]]:
+    def _dtypes_to_try(self, allowed: Sequence[str]) -> Iterator[tuple[str, bool]]:
         """Each dtype to try, and whether it is the one that gets the most cases."""
         held = [dtype for dtype in allowed if dtype in self.dtypes]
         main = next((dtype for dtype in ("float32", "int64") if dtype in held), None)
@@ -73,7 +73,7 @@ class Cases:
         if every and not self.quick:
             for i, traits in enumerate(allowed):
                 for trait in traits:
-                    yield self._lay(case, [[trait] * (i == j) for j in range(len(allowed))])
+                    yield self._lay(case, [[trait] if i == j else [] for j in range(len(allowed))])
         yield self._lay(case, [["offset"]] * len(allowed))
         for _ in range(1 if self.quick else 3):
             yield self._lay(case, [self._some(traits) for traits in allowed])
@@ -94,7 +94,7 @@ class Cases:
 
     def elementwise(self, op: str) -> Iterator[Case]:
         count, allowed = ELEMENTWISE_OPS[op]
-        for dtype, main in self._held(allowed):
+        for dtype, main in self._dtypes_to_try(allowed):
             dtypes = ["bool", dtype, dtype] if op == "where" else [dtype] * count
 
             def make(inputs: Sequence[Values], dtype: str = dtype) -> Case:
@@ -103,10 +103,12 @@ class Cases:
             def ordinary(shape: Shape, dtypes: list[str] = dtypes) -> Case:
                 return make([self._values(shape, each) for each in dtypes])
 
-            yield make([x.ravel() for x in np.meshgrid(*map(_awkward, dtypes), indexing="ij")])
+            yield make([x.ravel() for x in np.meshgrid(*map(_edge_values, dtypes), indexing="ij")])
             yield from (ordinary((size,)) for size in self._sizes(main))
             yield from self._layouts(ordinary((3, 5)), WRITABLE, main)
-            yield from self._with_numbers(make([np.resize(_awkward(d), 23) for d in dtypes]), main)
+            yield from self._with_numbers(
+                make([np.resize(_edge_values(d), 23) for d in dtypes]), main
+            )
             yield from self._in_place(ordinary((4, 19)))
             if count > 1:
                 yield replace(ordinary((3, 5)), together=True)
@@ -132,7 +134,7 @@ class Cases:
 
     def _with_numbers(self, case: Case, main: bool) -> Iterator[Case]:
         """The case with a number in each place where one may stand."""
-        places = {1: [[0]] * (case.op == "copy"), 2: [[0], [1]], 3: [[1], [2], [1, 2]]}
+        places = {1: ([[0]] if case.op == "copy" else []), 2: [[0], [1]], 3: [[1], [2], [1, 2]]}
         for chosen in places[len(case.inputs)]:
             numbers = case.inputs[chosen[0]].values
             numbers = numbers[np.sort(np.unique(numbers, return_index=True)[1])]
@@ -159,7 +161,7 @@ class Cases:
 
     def _casts(self) -> Iterator[Case]:
         for source, target in product(self.dtypes, repeat=2):
-            values = _awkward(source)
+            values = _edge_values(source)
             if source in ("float32", "float64"):
                 # Past the end of each integer dtype, and the ties and the end of float16.
                 edges = [255.9, 256, 2**31, -(2**31) - 256, 2**40, 2**63, -(2**63), 1e19, -1e19]
@@ -176,13 +178,13 @@ class Cases:
             out = _unwritten(x.shape[:kept], dtype, axes[:kept])
             return Case("reduce", op, out, (Argument("x", x, axes),))
 
-        for dtype, main in self._held(REDUCE_OPS[op]):
-            for size in self._sizes(main) + [70001] * (main and not self.quick):
+        for dtype, main in self._dtypes_to_try(REDUCE_OPS[op]):
+            for size in self._sizes(main) + ([70001] if main and not self.quick else []):
                 yield make(self._values((size,), dtype), 0)
-                rows = self._telling_rows(op, size, dtype)
+                rows = self._edge_case_rows(op, size, dtype)
                 yield make(rows, 1)
                 yield self._lay(make(rows, 1), [["offset"], ["transposed"]])
-            constant = np.repeat(_awkward(dtype)[:, None], 3, axis=1)
+            constant = np.repeat(_edge_values(dtype)[:, None], 3, axis=1)
             if op != "sum" or constant.dtype.kind != "f":
                 yield make(constant, 1)
             shapes: list[tuple[Shape, int]] = [((3, 5), 1), ((2, 3, 4, 5), 3), ((67, 3), 1)]
@@ -196,8 +198,8 @@ class Cases:
             if op == "sum" and dtype == "float16":  # a float16 total would stop growing at 2,048
                 yield make(np.array([2048] + [1] * (300 if self.quick else 2500), dtype), 0)
 
-    def _telling_rows(self, op: str, size: int, dtype: str) -> Values:
-        """Rows whose result hangs on their first, middle or last element, on a tie or on a NaN."""
+    def _edge_case_rows(self, op: str, size: int, dtype: str) -> Values:
+        """Rows whose result depends on the first, middle or last element, a tie or a NaN."""
         plain = (
             np.abs(self._values((size,), dtype)) if op != "sum" else self._values((size,), dtype)
         )
@@ -223,7 +225,7 @@ class Cases:
             inputs = Argument("a", a, batch + "nk"), Argument("b", b, batch + "km")
             return Case("matmul", "", out, inputs)
 
-        for dtype, main in self._held([dtype for dtype in self.dtypes if dtype != "bool"]):
+        for dtype, main in self._dtypes_to_try([dtype for dtype in self.dtypes if dtype != "bool"]):
             shapes: list[Shape] = [(1, 1, 1), (2, 3, 4), (17, 5, 3), (2, 3, 4, 5, 2), (19, 18, 35)]
             if main:
                 shapes += [(1, 70, 9), (9, 70, 1), (6, 1, 7), (4, 4, 4), (67, 19, 66)]
@@ -240,7 +242,7 @@ class Cases:
                     yield self._lay(make(a, b), [[], [], ["same matrices"]])
             twins = make(self._values((5, 3), dtype), self._values((3, 5), dtype))
             yield replace(self._lay(twins, [[], [], ["transposed"]]), together=True)
-            awkward = _awkward(dtype)
+            awkward = _edge_values(dtype)
             if dtype.startswith("float"):
                 awkward = np.array([0, 1, -2, math.inf, -math.inf, math.nan], dtype)
             ones = np.ones_like(awkward)
@@ -261,7 +263,7 @@ class Cases:
             out = Argument("out", table, rows + "s")
             return Case("scatter", "", out, inputs, (name == "scatter add",))
 
-        for dtype, main in self._held(self.dtypes):
+        for dtype, main in self._dtypes_to_try(self.dtypes):
             # The leading axes, then how many places there are and how many indices.
             shapes: list[Shape] = [(1, 1), (3, 7), (3, 5, 4), (2, 3, 4, 6), (300, 19), (2, 3, 300)]
             if main and not self.quick:
@@ -278,7 +280,7 @@ class Cases:
                         ["same rows"] if a.name == "index" else [] for a in case.arguments
                     ]
                     yield self._lay(case, shared)
-            awkward = _awkward(dtype)
+            awkward = _edge_values(dtype)
             yield make(awkward, np.arange(awkward.size)[::-1], awkward)
             if dtype == "float16":
                 yield make(np.full(1, 2048, dtype), np.zeros(300, np.int64), np.ones(300, dtype))
@@ -298,7 +300,9 @@ class Cases:
     def _fused(self, kernel: str) -> Iterator[Case]:
         shapes = [(), (3, 5), *((size,) for size in self._sizes(True))]
         pairs = [[self._values(shape, "float32") for _ in range(2)] for shape in shapes]
-        pairs.append([x.ravel() for x in np.meshgrid(_awkward("float32"), _awkward("float32"))])
+        pairs.append(
+            [x.ravel() for x in np.meshgrid(_edge_values("float32"), _edge_values("float32"))]
+        )
         for first, second in pairs:
             axes = _LEADING[: first.ndim]
             out = _unwritten(first.shape, "float32", axes)

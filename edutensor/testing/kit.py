@@ -56,7 +56,7 @@ def select(only: str | None) -> list[str]:
     return chosen
 
 
-def _plainest_first(case: Case) -> tuple[int, int]:
+def _simplest_first(case: Case) -> tuple[int, int]:
     """A fault is easiest to read in float32, where nothing wraps, and in a small case."""
     order = ("float32", "int64", "float64", "int32", "float16", "uint8", "bool")
     dtypes = (a.values.dtype.name for a in case.inputs if a.name not in ("index", "condition"))
@@ -104,7 +104,7 @@ def run_checks(backend: Backend, names: Iterable[str], quick: bool) -> Iterator[
                 else Check(name, 0, note="optional, and not offered")
             )
         else:
-            cases = sorted(_KERNELS[name](Cases(dtypes, quick)), key=_plainest_first)
+            cases = sorted(_KERNELS[name](Cases(dtypes, quick)), key=_simplest_first)
             yield _run(name, (partial(judge, backend, case) for case in cases))
 
 

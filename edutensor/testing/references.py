@@ -1,7 +1,7 @@
 """What each kernel must give, worked out the slow way: one element at a time, in Python's numbers.
 
 No device computes like this, so a device and its reference cannot share a mistake. Each reference
-returns the exact result and, for floats, a bound on the error that honest rounding can explain.
+returns the exact result and, for floats, a bound on the error that rounding can explain.
 """
 
 import math
@@ -45,7 +45,7 @@ def _pow(a: Any, b: Any) -> Any:
         return math.copysign(math.inf, a) if b % 2 == 1 else math.inf
 
 
-def _nan_wins(choose: Callable[..., Any]) -> Callable[..., Any]:
+def _propagating_nan(choose: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *values: next((x for x in values if x != x), None) or choose(values)
 
 
@@ -60,7 +60,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sin": lambda x: math.sin(x) if math.isfinite(x) else math.nan,
     "cos": lambda x: math.cos(x) if math.isfinite(x) else math.nan,
     "tanh": math.tanh,
-    # The devices in this project build on math.erf, so the reference takes the other way round.
+    # The devices in this project build on math.erf, so the reference uses a series instead.
     "erf": lambda x: 1 - math.erfc(x) if abs(x) > 0.5 else _erf_series(x),
     "add": operator.add,
     "subtract": operator.sub,
@@ -69,8 +69,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "floor_divide": _floor_divide,
     "remainder": _remainder,
     "pow": _pow,
-    "maximum": _nan_wins(max),
-    "minimum": _nan_wins(min),
+    "maximum": _propagating_nan(max),
+    "minimum": _propagating_nan(min),
     "equal": operator.eq,
     "not_equal": operator.ne,
     "less": operator.lt,
@@ -110,14 +110,14 @@ def _store(numbers: list[Any], like: Values) -> Values:
     return np.array(numbers, like.dtype).reshape(like.shape)
 
 
-def _slack(roundings: int, magnitudes: Any, exact: Values) -> Values | float:
+def _rounding_bound(roundings: int, magnitudes: Any, exact: Values) -> Values | float:
     """The error of so many roundings of numbers as large as `magnitudes`."""
     if exact.dtype.kind != "f" or not roundings:
         return 0.0
     working = np.finfo(np.promote_types(exact.dtype, np.float32))
     slack: Values = roundings * float(working.eps) * np.abs(np.asarray(magnitudes, np.float64))
     slack = slack.reshape(exact.shape) + float(working.tiny)  # a device may flush below this
-    if exact.dtype == np.float16:  # the least error can tip the last rounding
+    if exact.dtype == np.float16:  # a tiny error can change the last rounding
         slack = slack + np.abs(np.spacing(np.minimum(abs(exact), 60000)))
     return slack
 
@@ -130,7 +130,7 @@ def elementwise(op: str, out: Values, *inputs: Values) -> Expected:
     if out.dtype == np.float16:
         numbers = np.array(numbers, np.float32).tolist()
     exact = _store(numbers, out)
-    return exact, _slack(_ROUNDINGS.get(op, 0), exact, exact)
+    return exact, _rounding_bound(_ROUNDINGS.get(op, 0), exact, exact)
 
 
 def _total(row: list[Any]) -> Any:
@@ -138,7 +138,7 @@ def _total(row: list[Any]) -> Any:
     return math.fsum(row) if isinstance(rough, float) and math.isfinite(rough) else rough
 
 
-def _at_stake(row: list[Any]) -> Any:
+def _error_scale(row: list[Any]) -> Any:
     """What the rounding of a sum grows with: its terms, and its running total."""
     return 8 * sum(map(abs, row)) + sum(map(abs, accumulate(row))) / 2
 
@@ -152,7 +152,7 @@ def reduce(op: str, out: Values, x: Values) -> Expected:
     rows = x.reshape(out.size, -1).tolist()
     if op == "sum":
         exact = _store([_total(row) for row in rows], out)
-        return exact, _slack(1, [_at_stake(row) for row in rows], exact)
+        return exact, _rounding_bound(1, [_error_scale(row) for row in rows], exact)
     places = [_first_best(row, max if op.endswith("max") else min) for row in rows]
     if op.startswith("arg"):
         return _store(places, out), 0.0
@@ -169,7 +169,7 @@ def matmul(out: Values, a: Values, b: Values) -> Expected:
         total += products
         at_stake += 8.0 * abs(products) + abs(total) / 2
     exact = total.astype(out.dtype)
-    return exact, _slack(1, at_stake, exact)
+    return exact, _rounding_bound(1, at_stake, exact)
 
 
 def _rows(x: Values) -> list[list[Any]]:
@@ -192,4 +192,4 @@ def scatter(out: Values, index: Values, values: Values, add: bool) -> Expected:
     if not add:
         return _store([each[-1] for each in terms], out), 0.0
     exact = _store([_total(each) for each in terms], out)
-    return exact, _slack(1, [_at_stake(each) for each in terms], exact)
+    return exact, _rounding_bound(1, [_error_scale(each) for each in terms], exact)

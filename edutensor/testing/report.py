@@ -77,8 +77,8 @@ class Report:
             return f"{self.device} was not checked: none of the chosen checks could run."
         cases = sum(check.cases for check in self.checks)
         verdict = f"{self.device} passed {ran} of {ran} checks. Cases tried: {cases:,}."
-        cramped = any(check.cases and check.note for check in self.checks)
-        return verdict + " It had no room for the others." * cramped
+        out_of_memory = any(check.cases and check.note for check in self.checks)
+        return verdict + (" It had no room for the others." if out_of_memory else "")
 
     def _details(self) -> list[str]:
         return [f"FAILED {name}: {failure}" for name, failure in self.failures.items()]
@@ -98,7 +98,7 @@ class Report:
                 badges = f"not run: {escape(notes.pop())}"
             rows.append(_row("td", f"<b>{escape(part)}</b>", f"{cases:,}", badges))
         details = [
-            f"<details{' open' * (i == 0)}><summary><b>✗ {escape(name)}</b></summary>"
+            f"<details{' open' if i == 0 else ''}><summary><b>✗ {escape(name)}</b></summary>"
             '<pre style="white-space:pre-wrap;margin:4px 18px">'
             f"{escape(str(failure))}</pre></details>"
             for i, (name, failure) in enumerate(self.failures.items())
@@ -119,7 +119,7 @@ def _row(tag: str, *cells: str) -> str:
 
 
 def _badge(check: Check) -> str:
-    """The sign says what the colour says, and both read on a light or a dark page."""
+    """A symbol repeats what the colour shows, and both are legible on light and dark pages."""
     sign, colours = {
         "passed": ("✓", "background:#0072b226"),
         "FAILED": ("✗", "background:#b84a00;color:white;font-weight:bold"),

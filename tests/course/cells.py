@@ -6,9 +6,11 @@ import dataclasses
 import io
 import itertools
 import linecache
+from pathlib import Path
 
 import pytest
 
+from edutensor.course import check_cells
 from edutensor.course.sources import lessons
 
 each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
@@ -47,7 +49,7 @@ class Notebook(dict):
     """A notebook's variables. It notes which of them the last cell set, and which it found."""
 
     def __init__(self):
-        super().__init__(__name__="__main__", display=lambda value: print(repr(value)))
+        super().__init__(__name__="__main__", In=[], display=lambda value: print(repr(value)))
         self.set, self.found = set(), set()
 
     def __getitem__(self, name):
@@ -70,6 +72,11 @@ class Notebook(dict):
     def run(self, code):
         """Run a cell, and return what each of its checks said: None, or why it refused."""
         self.set, self.found, self.verdicts = set(), set(), {}
+        self.get("In").append(check_cells.split(code, {})[0])
+        if code.startswith("%%writefile "):
+            name, _, text = code.removeprefix("%%writefile ").partition("\n")
+            Path(name).write_text(text + "\n", "utf-8")
+            code = "pass"
         # Recordings read the student's lines from here, as they do in a notebook.
         file = f"<cell {next(_cell_numbers)}>"
         linecache.cache[file] = (len(code), None, code.splitlines(keepends=True), file)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from edutensor.course.packaging import module_text
-from tests.course.cells import Notebook, cell_with, notebook_of
+from tests.course.cells import cell_with, notebook_of
 
 PACKAGE = Path("edutensor-slate")
 OWN_ANSWER = """
@@ -32,7 +31,7 @@ def notebook():
     notebook = notebook_of(11)
     notebook.run(OWN_ANSWER)
     notebook.run(cell_with("def make_backend", 11).replace("My own device", "Ada's slate"))
-    for text in ("report = check_device", "write_package"):
+    for text in ("report = check_device", "%%writefile", "write_files"):
         notebook.run(cell_with(text, 11))
     return notebook
 
@@ -47,20 +46,13 @@ def test_a_fresh_python_finds_the_students_device_with_their_own_functions(noteb
 def test_running_the_cell_again_updates_the_package_but_loses_no_edit(notebook, capsys):
     module = PACKAGE / "edutensor_slate.py"
     notebook.run(cell_with("def reduce", 11))
-    notebook.run(cell_with("write_package", 11))
+    notebook.run(cell_with("write_files", 11))
     assert "along_rows" not in module.read_text("utf-8")
 
     module.write_text(mine := module.read_text("utf-8") + "# a note\n", "utf-8")
-    notebook.run(cell_with("write_package", 11))
+    notebook.run(cell_with("write_files", 11))
     assert module.read_text("utf-8") == mine
     assert "Nothing was written" in capsys.readouterr().err
-
-
-def test_a_variable_that_cannot_be_written_as_code_is_named():
-    notebook = Notebook()
-    notebook.run("thing = object()\ndef make():\n    return thing")
-    with pytest.raises(ValueError, match="the variable `thing`"):
-        module_text(notebook["make"])
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ MATRIX = [[0, 2, 0], [3, 0, 4]]
 RELEASES = ["0.1.0", "3ba924b"]
 # No lesson uses these checks any more, and nothing that a user stores refers to a check.
 WITHDRAWN = {"edutensor.course.lesson10:leaky_relu", "edutensor.course.lesson10:matmul_kernel"}
+WITHDRAWN |= {"edutensor.course.packaging:write_package"}
 
 
 def stored(release):

@@ -1,1 +1,1 @@
-"""Marks a class's notebooks. nbgrader runs and scores them; this does the gathering."""
+"""Marks a class's notebooks. nbgrader runs and scores them; this package does the rest."""

@@ -29,8 +29,8 @@ def _defined(code: str) -> set[str]:
     return {name for pair in _DEFINED.findall(code) for name in re.findall(r"\w+", " ".join(pair))}
 
 
-class Paper:
-    """A lesson's cells that matter for marks."""
+class GradingNotebook:
+    """A lesson's setup cells and checks, into which a student's answers are inserted."""
 
     def __init__(self, lesson: Lesson) -> None:
         cells = [x for x in lesson.notebook(solutions=False)["cells"] if x["cell_type"] == "code"]
@@ -40,21 +40,21 @@ class Paper:
         }
         sources = {name: "".join(cell["source"]) for name, cell in self._cells.items()}
         self.checks = {int(name[6:]): text for name, text in sources.items() if name[:5] == "check"}
-        self._asked = {
+        self._checked_names = {
             number: _defined(sources.get(f"answer-{number}", "")) & set(re.findall(r"\w+", check))
             for number, check in self.checks.items()
         }
 
     def _answers(self, cells: Sequence[tuple[str, str]]) -> dict[int, list[str]]:
         """A cell belongs to the exercise that its metadata names, or whose answer it defines. Any
-        other that the student wrote or changed goes with the next that does."""
+        other that the student wrote or changed is run before the next answer."""
         found: dict[int, list[str]] = defaultdict(list)
         waiting: list[str] = []
         for name, code in cells:
             defined = _defined(code)
             numbers = [n for n in self.checks if name == f"answer-{n}"]
             if not numbers and code.strip() not in self._known:
-                numbers = [n for n, names in self._asked.items() if names & defined]
+                numbers = [n for n, names in self._checked_names.items() if names & defined]
             if numbers or code.strip() not in self._known:
                 waiting.append(_OWN_CHECK.sub("", code))
             if numbers:

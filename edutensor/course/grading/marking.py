@@ -22,7 +22,7 @@ from nbgrader.utils import determine_grade
 from traitlets.config import Config
 
 from edutensor.course import handouts
-from edutensor.course.grading.assembly import MarkedCell, Paper
+from edutensor.course.grading.assembly import GradingNotebook, MarkedCell
 from edutensor.course.grading.submissions import Submission, code_cells
 
 _ONE_THREAD = dict.fromkeys(
@@ -43,7 +43,7 @@ class Verdict(NamedTuple):
     said: str
 
 
-class _Quiet(Execute):  # type: ignore[misc]
+class _QuietExecute(Execute):  # type: ignore[misc]
     """The kernel's own output would land in the progress bar."""
 
     async def async_start_new_kernel(self, **options: Any) -> None:
@@ -54,19 +54,19 @@ class _Quiet(Execute):  # type: ignore[misc]
         run_sync(self.async_start_new_kernel)(**options)
 
 
-def files_of(submission: Submission, staffs: Mapping[str, Path]) -> dict[str, Path]:
-    """What lies beside the notebook as it runs."""
+def files_of(submission: Submission, staff_files: Mapping[str, Path]) -> dict[str, Path]:
+    """The files to copy into the notebook's folder before it runs."""
     if not submission.path.is_dir():
-        return dict(staffs)
+        return dict(staff_files)
     paths = (submission.path / name for name in handouts.starters_of(submission.lesson.name))
     return {path.name: path for path in paths if path.is_file() and not path.is_symlink()}
 
 
-def fingerprint(submission: Submission, staffs: Mapping[str, Path], limits: Limits) -> str:
-    """Of all that a mark depends on. A stopped run finds its finished work by this."""
+def fingerprint(submission: Submission, staff_files: Mapping[str, Path], limits: Limits) -> str:
+    """A hash of all that a mark depends on, by which a stopped run finds its finished work."""
     digest = hashlib.sha256(repr((limits, version("edutensor"))).encode())
     paths = {"lesson": submission.lesson.path, "notebook": submission.path} | files_of(
-        submission, staffs
+        submission, staff_files
     )
     for name, path in paths.items():
         if path.is_file():
@@ -76,23 +76,23 @@ def fingerprint(submission: Submission, staffs: Mapping[str, Path], limits: Limi
     return digest.hexdigest()[:32]
 
 
-def mark(submission: Submission, staffs: Mapping[str, Path], limits: Limits) -> list[Verdict]:
+def mark(submission: Submission, staff_files: Mapping[str, Path], limits: Limits) -> list[Verdict]:
     """An exercise that hangs or kills the kernel gets 0, and the rest are run again without it."""
-    paper, lost = Paper(submission.lesson), dict[int, str]()
+    template, lost = GradingNotebook(submission.lesson), dict[int, str]()
     cells = [] if submission.path.is_dir() else code_cells(submission.path)
     while True:
-        pieces = paper.with_answers(cells, lost)
-        failure = _run(pieces, paper, files_of(submission, staffs), limits)
+        pieces = template.with_answers(cells, lost)
+        failure = _run(pieces, template, files_of(submission, staff_files), limits)
         if failure is None:
             break
         number, why = failure
         if number in lost or not number:  # then no exercise is to blame
-            return [Verdict(n, 0, 1, lost.get(n, why)) for n in paper.checks]
+            return [Verdict(n, 0, 1, lost.get(n, why)) for n in template.checks]
         lost[number] = why
     verdicts = [Verdict(number, 0, 1, why) for number, why in lost.items()]
     errors: dict[int, str] = {}
     for number, cell in pieces:
-        said = next((_told(x) for x in cell.outputs if x.output_type == "error"), "")
+        said = next((_error_text(x) for x in cell.outputs if x.output_type == "error"), "")
         if "nbgrader" not in cell.metadata:
             errors[number] = said or errors.get(number, "")
         else:
@@ -102,16 +102,16 @@ def mark(submission: Submission, staffs: Mapping[str, Path], limits: Limits) -> 
     return sorted(verdicts)
 
 
-def _told(error: Any) -> str:
+def _error_text(error: Any) -> str:
     is_verdict = error.ename in ("AssertionError", "Unanswered")
     return (error.evalue if is_verdict else f"{error.ename}: {error.evalue}")[:2000]
 
 
 def _run(
-    pieces: list[MarkedCell], paper: Paper, files: Mapping[str, Path], limits: Limits
+    pieces: list[MarkedCell], template: GradingNotebook, files: Mapping[str, Path], limits: Limits
 ) -> tuple[int, str] | None:
-    """Fill in the cells' outputs. Give the exercise at which the kernel was lost, if it was."""
-    modules = sorted({name for check in paper.checks.values() for name in _modules_of(check)})
+    """Fill in the cells' outputs. If the kernel hangs or dies, return the exercise and why."""
+    modules = sorted({name for check in template.checks.values() for name in _modules_of(check)})
     start = (
         "from edutensor.course.grading.in_kernel import prepare\nprepare(get_ipython(), "
         f"{limits.memory}, {modules})"
@@ -125,7 +125,7 @@ def _run(
         sockets = (
             {"transport": "ipc", "ip": str(Path(folder, ".kernel"))} if os.name == "posix" else {}
         )
-        runner = _Quiet(
+        runner = _QuietExecute(
             config=Config({"KernelManager": sockets}),
             kernel_name="python3",
             timeout=limits.seconds,

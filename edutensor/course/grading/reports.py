@@ -20,7 +20,7 @@ _MOST_COMMON = 5
 
 
 def _write_table(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    """A spreadsheet would run text that starts with such a sign, so it gets an apostrophe."""
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
     csv.writer(text).writerows(
         [re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", x) if isinstance(x, str) else f"{x:g}" for x in row]
@@ -29,8 +29,8 @@ def _write_table(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     replace_file(path, text.getvalue().encode(errors="backslashreplace"))
 
 
-def _kind_of(said: str) -> str:
-    """A verdict without its figures and quoted lines, so that like mistakes count together."""
+def _pattern_of(said: str) -> str:
+    """A verdict without its figures and quoted lines, so that similar mistakes count together."""
     said = re.sub(r"the line `.*?`", "a line", said)
     return re.sub(r"but it is .*?\.(?= [A-Z`]|$)|-?\d[\d.,e]*", "#", " ".join(said.split()))
 
@@ -73,7 +73,7 @@ def write(
                     f"  {number}. {'Right.' if score == points else said}".replace("\n", "\n     ")
                 )
                 if score < points:
-                    mistakes[lesson, number][kind := _kind_of(said)] += 1
+                    mistakes[lesson, number][kind := _pattern_of(said)] += 1
                     examples.setdefault(kind, said)
         lines += [
             f"\n{x.name} was not marked: {x.cause}." for x in unmarked if x.student == student

@@ -17,7 +17,7 @@ from edutensor.course.material import Material
 from edutensor.course.sources import Lesson
 
 LARGEST = 2**28  # bytes of a file, or of all that one student's archive holds
-_LITTER = {
+_IGNORED = {
     ".ipynb_checkpoints",
     "__MACOSX",
     "__pycache__",
@@ -72,7 +72,7 @@ def _cells(path: Path) -> list[tuple[str, str, str]]:
         ) from None
 
 
-class Finder:
+class SubmissionFinder:
     """Archives are unpacked into `scratch`."""
 
     def __init__(self, material: Material, scratch: Path, skipped: Path) -> None:
@@ -104,7 +104,7 @@ class Finder:
                 if entry.is_dir()
                 else entry.stem
             )
-            if folder == path and _is_a_class(entry):
+            if folder == path and _is_class_archive(entry):
                 try:
                     yield from self.in_class(entry)
                 except ValueError as error:
@@ -117,7 +117,7 @@ class Finder:
                 yield Unmarked(student, entry.name, "it is empty")
 
     def _entries(self, folder: Path) -> list[Path]:
-        paths = (x for x in folder.iterdir() if x.name not in _LITTER and not self._is_ours(x))
+        paths = (x for x in folder.iterdir() if x.name not in _IGNORED and not self._is_ours(x))
         return sorted(paths)
 
     def _is_ours(self, path: Path) -> bool:
@@ -186,7 +186,7 @@ class Finder:
         return folder
 
 
-def _is_a_class(path: Path) -> bool:
+def _is_class_archive(path: Path) -> bool:
     """Whether an archive among the students is a course platform's download of many."""
     if path.suffix.lower() != ".zip" or not zipfile.is_zipfile(path):
         return False
@@ -196,7 +196,7 @@ def _is_a_class(path: Path) -> bool:
     except (zipfile.BadZipFile, NotImplementedError):
         return False
     folders = {name[0] for name in names if name[1:]} - {
-        *_LITTER,
+        *_IGNORED,
         *handouts.NAMES,
         "lessons",
         "edutensor-slate",

@@ -1,6 +1,6 @@
-"""Python for the browser: Pyodide from npm, wheels from pip, and this very edutensor as a wheel.
+"""Python for the browser: Pyodide from npm, wheels from pip, and this edutensor as a wheel.
 
-Pyodide's lock file is replaced by one that lists only these, so it never asks anybody else.
+Pyodide's lock file is replaced by one that lists only these, so it contacts no other host.
 """
 
 import hashlib
@@ -77,7 +77,7 @@ def _entry(wheel: Path) -> dict[str, object]:
 
 
 def _pack_edutensor(folder: Path) -> None:
-    """From the installed files, as there may be no source tree to build from."""
+    """Make a wheel from the installed files, as there may be no source tree to build from."""
     name, cut = f"edutensor-{version('edutensor')}", starters()
     with zipfile.ZipFile(folder / f"{name}-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         for package in ("edutensor", "edutensor_cpu", "edutensor_sim"):

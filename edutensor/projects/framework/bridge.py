@@ -1,4 +1,4 @@
-"""Between a student's arrays and tensors and ours: for the checks, the stand-ins and the views."""
+"""Converts between a student's arrays and tensors and ours, for checks, stand-ins and views."""
 
 from __future__ import annotations
 

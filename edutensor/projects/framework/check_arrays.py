@@ -95,7 +95,7 @@ def layout(code: Code) -> str:
             f"{case}, is_contiguous should be {is_dense(code, a)}. The offset does not "
             "matter, nor the stride of an axis of size 1.",
         )
-    return "An array is three small facts about a flat buffer."
+    return "An array is a flat buffer with a shape, strides and an offset."
 
 
 @stages.stage(2, *stand_ins.VIEWS)

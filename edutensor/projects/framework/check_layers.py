@@ -81,7 +81,9 @@ def adam(code: Code) -> str:
             if x.grad is not None and not number:
                 x.grad.buffer[0] = 1e-6  # where the place of the 1e-8 matters
             twin.grad = None if x.grad is None else ours(x.grad)
-        with tried(f"At step {step}" + ", where one parameter has no gradient" * (step == 3)):
+        with tried(
+            f"At step {step}" + (", where one parameter has no gradient" if step == 3 else "")
+        ):
             yours.step()
         reference.step()
         hints = {

@@ -1,4 +1,4 @@
-"""What takes the place of a stage that is not being checked. numpy and edutensor do the work."""
+"""Stand-ins for the stages that are not being checked. numpy and edutensor do the work."""
 
 from __future__ import annotations
 

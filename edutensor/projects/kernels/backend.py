@@ -1,4 +1,4 @@
-"""A device whose float32 work is done by a student's kernels. numpy does what they have none for.
+"""A device whose float32 work is done by a student's kernels. numpy does all other work.
 
 A launch goes to a real driver only if the stepper has run it with the same sizes, without a fault.
 """
@@ -31,7 +31,7 @@ def driver() -> et.Device | None:
         return None
 
 
-class Driven:
+class CompiledKernel:
     """A kernel that has been compiled by an OpenCL driver."""
 
     def __init__(self, source: str, device: et.Device) -> None:
@@ -62,7 +62,8 @@ class Driven:
 class StudentKernels(CpuKernels):
     def __init__(self, sources: Mapping[str, str]) -> None:
         self.sources, self.launches = sources, Counter[str]()
-        self._driver, self._driven, self._stepped = driver(), dict[str, Driven](), set[object]()
+        self._driver, self._stepped = driver(), set[object]()
+        self._compiled: dict[str, CompiledKernel] = {}
 
     def _run(self, task: Any, *arguments: Any) -> Any:
         job, name = (
@@ -74,11 +75,11 @@ class StudentKernels(CpuKernels):
         out = np.zeros(job.expected.shape, np.float32)
         sizes = name, *(np.shape(x) if isinstance(x, np.ndarray | float) else x for x in job.inputs)
         if self._driver and sizes in self._stepped:
-            driven = self._driven[name] = self._driven.get(name) or Driven(
+            compiled = self._compiled[name] = self._compiled.get(name) or CompiledKernel(
                 self.sources[name], self._driver
             )
-            tensors = driven.uploaded(out, *job.inputs)
-            driven(job, *tensors)
+            tensors = compiled.uploaded(out, *job.inputs)
+            compiled(job, *tensors)
             out = tensors[0].cpu().numpy()
         else:
             workitems.run(self.sources[name], job.launched, job.group, out, *job.inputs)
@@ -123,7 +124,7 @@ class StudentKernels(CpuKernels):
         as_numpy(out)[...] = self._run(tasks.add_scaled, as_numpy(a), as_numpy(b), float(alpha))
 
 
-def registered(sources: Mapping[str, str]) -> et.Device:
+def register(sources: Mapping[str, str]) -> et.Device:
     backend = make_backend()
     description = dataclasses.replace(backend.description, name="Your kernels", kind="simulated")
     return et.register_device(
@@ -132,8 +133,8 @@ def registered(sources: Mapping[str, str]) -> et.Device:
     )
 
 
-def raced(path: Path) -> str:
-    """The matrices are too large to step, so another process takes the risk."""
+def time_matmul(path: Path) -> str:
+    """The matrices are too large to step, so they run in a child process in case of a crash."""
     command = [sys.executable, "-m", __name__, str(path)]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
@@ -149,8 +150,8 @@ def _race(source: str, n: int = 512) -> None:
 
     device = et.device("opencl")
     job = tasks.matmul(*np.random.default_rng(0).random((2, n, n), np.float32))
-    driven = Driven(source, device)
-    out, a, b, *sizes = driven.uploaded(np.zeros((n, n), np.float32), *job.inputs)
+    compiled = CompiledKernel(source, device)
+    out, a, b, *sizes = compiled.uploaded(np.zeros((n, n), np.float32), *job.inputs)
     print(f"{n} × {n} matrices on {device.backend.description.name}")
     name: Any
     for name in ("yours", "naive", "tiled", "tuned"):
@@ -158,7 +159,7 @@ def _race(source: str, n: int = 512) -> None:
         for _ in range(4):
             start = time.perf_counter()
             if name == "yours":
-                driven(job, out, a, b, *sizes)
+                compiled(job, out, a, b, *sizes)
             else:
                 with use_kernels(matmul=name):
                     a @ b

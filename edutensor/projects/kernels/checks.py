@@ -45,7 +45,9 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
         raise AssertionError(f"{case}, nothing writes out{place.tolist()}.")
     hint = (
         "exp has overflowed or vanished. Subtract the row's largest score, which a spare "
-        "work-item must not raise to 0." * (name == "softmax" and not np.isfinite(out).all())
+        "work-item must not raise to 0."
+        if name == "softmax" and not np.isfinite(out).all()
+        else ""
     )
     agrees(f"{case}, the result", out, job.expected, hint)
     right, reads = f"{case}, the values are right, but", run.count("global", "reads")
@@ -115,7 +117,7 @@ def view(name: str, folder: Folder = ".") -> Any:
 
 def device(folder: Folder = ".") -> et.Device:
     """The device "yours", which launches those of your kernels that pass their checks."""
-    return backend.registered(
+    return backend.register(
         {name: _source(name, folder) for name, check in _CHECKS.items() if solved(check, folder)}
     )
 
@@ -150,7 +152,7 @@ def race(folder: Folder = ".") -> None:
     elif not solved(_CHECKS["matmul"], folder):
         print("Only a matmul that passes its check goes to a real driver.")
     else:
-        print(backend.raced(Path(folder, tasks.FILES["matmul"])))
+        print(backend.time_matmul(Path(folder, tasks.FILES["matmul"])))
 
 
 STAGES = [*_CHECKS.values(), digits]

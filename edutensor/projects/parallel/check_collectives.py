@@ -17,7 +17,8 @@ from edutensor.projects.stages import Code, agrees
 def _collective(code: Code, name: str, count: int, length: int = 242, hint: str = "") -> list[Task]:
     """Call one on a vector for each device, compare it with the stand-in, and give its copies."""
     vectors = [et.randn(length, device=device) for device in cluster(count, "probe")]
-    before, case = [x.clone() for x in vectors], f"For {name} on {count} device{'s' * (count > 1)}"
+    before = [x.clone() for x in vectors]
+    case = f"For {name} on {count} device{'s' if count > 1 else ''}"
     found, recording = record_call(case, getattr(code, name), list(vectors))
     require_tensors(case, found, getattr(ours, name)(code, before), hint)
     require(
@@ -102,7 +103,7 @@ def star(code: Code) -> str:
     for count, least in ((1, 0), (4, 2), (7, 3)):
         devices, case = (
             cluster(count, "probe"),
-            f"For broadcast to {count} device{'s' * (count > 1)}",
+            f"For broadcast to {count} device{'s' if count > 1 else ''}",
         )
         x = et.randn(240, device=devices[0])
         found, recording = record_call(case, code.broadcast, x, devices)

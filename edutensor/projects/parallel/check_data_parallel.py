@@ -27,7 +27,7 @@ def _two_steps(code: Code, function: Any, count: int, last: Any) -> tuple[list[A
     devices, (model, x, y) = cluster(count, "probe"), problem(200 * count + 1)
     replicas = ours.replicate(code, model, devices)
     for turn in ("first", "second"):
-        case = f"On {count} device{'s' * (count > 1)}, in the {turn} call"
+        case = f"On {count} device{'s' if count > 1 else ''}, in the {turn} call"
         _, recording = record_call(
             case,
             function,

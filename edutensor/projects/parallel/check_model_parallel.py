@@ -28,7 +28,7 @@ def pipeline(code: Code) -> str:
     (whole,) = ours.replicate(code, model, [here])
     first, second = whole[:4], whole[4:].to(there)
     for parts in (1, 4):
-        case = f"With {parts} micro-batch{'es' * (parts > 1)}"
+        case = f"With {parts} micro-batch{'es' if parts > 1 else ''}"
         _, recording = record_call(
             case, code.pipelined_gradients, first, second, x.to(here), y.to(there), parts
         )

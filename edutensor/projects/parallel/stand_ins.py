@@ -1,4 +1,4 @@
-"""What takes the place of a stage that is not being checked. They keep to none of the budgets."""
+"""Stand-ins for the stages that are not being checked. They are correct, but ignore the budgets."""
 
 from __future__ import annotations
 

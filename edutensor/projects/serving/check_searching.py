@@ -19,7 +19,7 @@ def beams(code: Code) -> str:
     """Stage 9: `beam_search`."""
     model, prompt = code.Model(fresh_weights(2, 16, DEVICE, spread=0.25, words=30), 2), [5, 9, 12]
     for width in (1, 3, 5):
-        case = f"With {width} beam{'s' * (width > 1)}"
+        case = f"With {width} beam{'s' if width > 1 else ''}"
         found, recording = record_call(case, code.beam_search, model, list(prompt), 4, width)
         truth = ours.beam_search(code, model, prompt, 4, width)
         require(

@@ -26,7 +26,7 @@ STORIES = [
 
 
 def text() -> et.Tensor:
-    """The tokens of 400 little stories. To end one rightly, a model must look back to its start."""
+    """The tokens of 400 short stories. The end of each depends on its start."""
     stories = np.random.default_rng(0).choice(STORIES, 400)
     return et.tensor([WORDS.index(word) for story in stories for word in story.split()])
 

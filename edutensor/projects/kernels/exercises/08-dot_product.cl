@@ -1,6 +1,6 @@
 // out[0] = the sum of a[i] * b[i], for i below n. There is one group, and n may be far
 // above GROUP.
-// Budget: 2 n global reads, coalesced and shared equally, and at most 8 local reads by one
+// Budget: 2 × n global reads, coalesced and shared equally, and at most 8 local reads by one
 // work-item between two barriers.
 #define GROUP 16
 __kernel void dot_product(__global float *out, __global const float *a,

@@ -1,6 +1,6 @@
 // out[i] = the sum of x[i + j] * w[j] for j below TAPS, for i below n - TAPS + 1. x has n
 // elements. There is a work-item for each result, rounded up.
-// Budget: GROUP + 2 TAPS - 1 global reads by each group.
+// Budget: GROUP + 2 × TAPS - 1 global reads by each group.
 #define GROUP 16
 #define TAPS 5
 __kernel void conv1d(__global float *out, __global const float *x, __global const float *w,

@@ -1,7 +1,7 @@
 // out = a @ b, for a of n × k and b of k × m. Groups are TILE × TILE. Axis 0 goes along
 // out's columns and axis 1 along its rows, both rounded up. No size need be a multiple of
 // TILE.
-// Budget: 2 TILE k global reads by each group.
+// Budget: 2 × TILE × k global reads by each group.
 #define TILE 8
 __kernel void matmul(__global float *out, __global const float *a, __global const float *b,
                      int n, int k, int m) {
