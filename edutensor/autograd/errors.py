@@ -34,7 +34,7 @@ def left_behind(**tensors: Tensor) -> str:
     for name, x in tensors.items():
         if x.device._is_replaced:
             return (
-                f"The name {x.device.type!r} was registered again, and tensors from before stayed "
+                f"The name {x.device._prefix!r} was registered again, and tensors from before stayed "
                 f"on the older device. Make them again, or move each: {name} = {name}.to("
                 f"'{x.device}')."
             )

@@ -15,8 +15,8 @@ from edutensor import absent
 from edutensor.arrays import memory
 from edutensor.compat import cuda_amp as amp
 from edutensor.compat.tensor_types import on_cuda
-from edutensor.composites.randomness import get_rng_state as _get_rng_state
-from edutensor.composites.randomness import set_rng_state as _set_rng_state
+from edutensor.ops import sampling
+from edutensor.ops.sampling import Generator
 from edutensor.plugin import OutOfMemoryError
 from edutensor.registry import Device, DeviceLike, handle
 from edutensor.tensors.core import Tensor
@@ -125,21 +125,33 @@ def synchronize(device: DeviceLike | None = None) -> None:
 
 
 def manual_seed(seed: int) -> None:
-    """Does nothing. All devices draw from the one stream that `edutensor.manual_seed` seeds."""
+    """Seed the current device's own random stream, and leave the host's alone."""
+    if is_available():
+        _seed(Device("cuda"), seed)
 
 
 def manual_seed_all(seed: int) -> None:
-    """Does nothing, as `manual_seed` does."""
+    """`manual_seed`, for every device that "cuda" stands for."""
+    for place in handle.cuda_devices():
+        _seed(place, seed)
+
+
+def _seed(place: Device, seed: int) -> Generator:
+    if place.type == "cpu":  # under `--device cpu` the host is both, and has one stream
+        return sampling.default_generator().manual_seed(seed)
+    return sampling.device_generators.setdefault(place, Generator(place)).manual_seed(seed)
 
 
 def get_rng_state(device: DeviceLike | None = None) -> Tensor:
-    """The state of the one stream that all devices share."""
-    return _get_rng_state()
+    """The state of the random stream that a device draws from."""
+    state: Tensor = sampling.default_generator(_chosen(device)).get_state()
+    return state
 
 
 def set_rng_state(new_state: Tensor, device: DeviceLike | None = None) -> None:
-    """Put the one stream that all devices share back to a state."""
-    _set_rng_state(new_state)
+    """Put a device's random stream back to a state that `get_rng_state` gave."""
+    Generator().set_state(new_state)  # a bad state is refused before any stream changes
+    _seed(_chosen(device), 0).set_state(new_state)
 
 
 def _figures(device: DeviceLike | None) -> memory.MemoryStats:

@@ -123,7 +123,7 @@ def set_rng_state(new_state: Tensor) -> None:
 
 def seed() -> int:
     """Restart the default stream from a seed that the operating system picks, and return that."""
-    return sampling.default_generator().seed()
+    return sampling.manual_seed(Generator().seed()).initial_seed()
 
 
 def initial_seed() -> int:
@@ -133,10 +133,14 @@ def initial_seed() -> int:
 
 @contextlib.contextmanager
 def fork_rng(devices: object = None, enabled: bool = True) -> Iterator[None]:
-    """Put the default stream back at the end of a `with` block. All devices share that stream."""
-    before = get_rng_state()
+    """Put the default streams of all devices back at the end of a `with` block."""
+    before = {each: generator_state(each) for each in sampling.default_generators()}
+    own = dict(sampling.device_generators)
     try:
         yield
     finally:
         if enabled:
-            set_rng_state(before)
+            sampling.device_generators.clear()
+            sampling.device_generators.update(own)
+            for generator, state in before.items():
+                set_generator_state(generator, state)

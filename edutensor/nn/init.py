@@ -95,8 +95,8 @@ def trunc_normal_(
     """Fill with values from a normal distribution that is cut off below `a` and above `b`."""
     if not (a < b and std > 0):
         raise ValueError(f"trunc_normal_ needs a below b and std above 0, not {a}, {b} and {std}.")
-    curve, draws = NormalDist(mean, std), stream(generator)
-    values = draws.normal(mean, std, _checked(tensor).shape)
+    curve, draws = NormalDist(mean, std), stream(generator, _checked(tensor).device)
+    values = draws.normal(mean, std, tensor.shape)
     outside = (values < a) | (values > b)  # these are drawn again, through the inverse of the cdf
     chances = draws.uniform(curve.cdf(a), curve.cdf(b), outside.sum()).clip(1e-300, 1 - 1e-16)
     values[outside] = np.clip(list(map(curve.inv_cdf, chances)), a, b)
@@ -107,7 +107,8 @@ def trunc_normal_(
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Fill with a random matrix whose rows, or columns, are orthogonal and `gain` long."""
     rows, columns = len(_checked(tensor)), _fans(tensor)["fan_in"]
-    q, r = np.linalg.qr(stream(generator).standard_normal((max(rows, columns), min(rows, columns))))
+    draws = stream(generator, tensor.device)
+    q, r = np.linalg.qr(draws.standard_normal((max(rows, columns), min(rows, columns))))
     q = q * np.sign(np.diag(r)) * gain
     values = q.T if rows < columns else q
     return tensor.copy_(values.reshape(tensor.shape).astype(tensor.dtype.numpy))

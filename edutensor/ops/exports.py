@@ -80,6 +80,11 @@ def array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any
     return np.array(numpy(x), dtype, copy=copy)
 
 
+def array_wrap(x: Tensor, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+    """What `np.exp(x)` and its like call on their result, so that they give a tensor."""
+    return x.new_tensor(np.asarray(result), dtype=result.dtype)
+
+
 def to_numpy(x: Tensor) -> NDArray[Any]:
     """`numpy()`, under the name by which matplotlib knows that an object is an array."""
     return numpy(x)
@@ -100,7 +105,7 @@ def array_function(x: Tensor, function: Any, types: Any, args: Any, kwargs: Any)
 
 def dlpack_device(x: Tensor) -> tuple[int, int]:
     """The DLPack code of the tensor's device, and its index."""
-    return x.device.backend.description.dlpack_code, x.device.index
+    return x.device.backend.description.dlpack_code, x.device._number
 
 
 def dlpack(

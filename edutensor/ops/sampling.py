@@ -1,4 +1,7 @@
-"""Random numbers. They are drawn on the host and uploaded, so a seed holds on every device."""
+"""Random numbers. They are drawn on the host and uploaded, so a seed holds on every device.
+
+As in PyTorch, a device that is used as "cuda" has a default stream of its own.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +27,7 @@ from edutensor.ops.errors import check_floating
 from edutensor.ops.host_room import room_for
 from edutensor.ops.writing import assign
 from edutensor.registry import Device, DeviceLike
+from edutensor.registry.handle import cuda
 
 if TYPE_CHECKING:
     from edutensor.tensors.core import Tensor
@@ -36,8 +41,11 @@ class Generator:
     get_state = Method("composites.randomness", "generator_state")
     set_state = Method("composites.randomness", "set_generator_state")
 
+    _jumps = 0  # 1 for "cuda", whose numbers must not repeat those that a seed gives the host
+
     def __init__(self, device: DeviceLike = "cpu") -> None:
         self.device = Device(device)  # a stream serves every device alike
+        self._jumps = int(self.device.type == "cuda")
         self.manual_seed(0)
 
     def manual_seed(self, seed: int) -> Generator:
@@ -45,7 +53,7 @@ class Generator:
         if tracer := capturing():
             tracer.reading(CAUSE)
         self._seed = operator.index(seed) % 2**64
-        self._stream = np.random.Generator(np.random.PCG64(self._seed))
+        self._stream = np.random.Generator(np.random.PCG64(self._seed).jumped(self._jumps))
         return self
 
     def seed(self) -> int:
@@ -57,24 +65,51 @@ class Generator:
         return self._seed
 
 
+device_generators: dict[Device, Generator] = {}
+_drawing_for: ContextVar[Device | None] = ContextVar("device", default=None)
+
+
 @functools.cache
-def default_generator() -> Generator:
+def _shared_generator() -> Generator:
     generator = Generator()
     generator.seed()
     return generator
 
 
+def default_generator(device: Device | None = None) -> Generator:
+    """The shared stream, unless the device was chosen as "cuda" or has been seeded as that."""
+    if device in cuda.chosen and device.type == "cuda" and device not in device_generators:
+        device_generators[device] = Generator(device).manual_seed(_shared_generator()._seed)
+    return device_generators[device] if device in device_generators else _shared_generator()
+
+
+def default_generators() -> list[Generator]:
+    return list(dict.fromkeys(map(default_generator, [None, *cuda.chosen, *device_generators])))
+
+
 def manual_seed(seed: int) -> Generator:
-    """Seed the stream that is used when no generator is given."""
-    return default_generator().manual_seed(seed)
+    """Seed the streams that are used when no generator is given, on all devices."""
+    generator = _shared_generator().manual_seed(seed)
+    device_generators.clear()
+    default_generators()
+    return generator
 
 
-def stream(generator: Generator | None) -> np.random.Generator:
+def stream(generator: Generator | None, device: Device | None = None) -> np.random.Generator:
     if not isinstance(generator, Generator | None):
         raise TypeError(f"generator must be an edutensor.Generator, not {generator!r}.")
     if tracer := capturing():
         tracer.reading(CAUSE)
-    return (generator or default_generator())._stream
+    return (generator or default_generator(device or _drawing_for.get()))._stream
+
+
+def draw_for(device: Device, draw: Callable[..., Any], *args: Any) -> Any:
+    """Call `draw`, with this device's default stream."""
+    token = _drawing_for.set(device)
+    try:
+        return draw(*args)
+    finally:
+        _drawing_for.reset(token)
 
 
 def drawn(
@@ -83,7 +118,7 @@ def drawn(
     """What `draw` gives, on the device of `like`. A replay of a captured step draws again."""
     with room_for(math.prod(shape)):
         out = Array.empty(shape, dtype, like.device)
-        on_host(draw, CAUSE, source, out)
+        on_host(functools.partial(draw_for, like.device, draw), CAUSE, source, out)
     return like._wrap(out)
 
 

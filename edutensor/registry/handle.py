@@ -30,8 +30,22 @@ _defaults = _Defaults()
 class _Cuda:
     """What PyTorch's name "cuda" stands for: the chosen devices, or else the real GPUs."""
 
-    chosen: Sequence[Device] = ()
+    _chosen: Sequence[Device] = ()
     current = 0  # the index that a bare "cuda" means
+
+    @property
+    def chosen(self) -> Sequence[Device]:
+        return self._chosen
+
+    @chosen.setter
+    def chosen(self, devices: Sequence[Device]) -> None:
+        self._chosen = devices
+        for device in opened_devices():
+            device.type = self.type_of(device)
+
+    def type_of(self, device: Device) -> str:
+        is_meant = device in self._chosen if self._chosen else device.kind == "gpu"
+        return "cuda" if is_meant and device._prefix != "cpu" else device._prefix
 
 
 cuda = _Cuda()
@@ -44,7 +58,9 @@ class Device:
     """
 
     type: str
-    index: int
+    """Its plugin's name, or "cuda" for a device that "cuda" stands for."""
+    _prefix: str
+    _number: int
     backend: Backend
     _capacity: int | None
     _allocated: int
@@ -64,6 +80,13 @@ class Device:
         return found if "cuda" in name.lower() else _known.setdefault(name, found)
 
     @property
+    def index(self) -> int | None:
+        """Its number among the devices of its `type`. The host has none."""
+        if self.type == "cuda" and self in (devices := cuda_devices()):
+            return devices.index(self)
+        return None if self.type == "cpu" else self._number
+
+    @property
     def kind(self) -> str:
         """What the device is: "cpu", "gpu" or "simulated"."""
         return self.backend.description.kind
@@ -71,14 +94,14 @@ class Device:
     @property
     def _is_replaced(self) -> bool:
         """Whether `register_device` has since given this device's name to another."""
-        return _known.get(f"{self.type}:{self.index}") is not self
+        return _known.get(f"{self._prefix}:{self._number}") is not self
 
     def __str__(self) -> str:
-        return "cpu" if self.type == "cpu" else f"{self.type}:{self.index}"
+        return "cpu" if self.type == "cpu" else f"{self._prefix}:{self._number}"
 
     def __repr__(self) -> str:
-        index = "" if self.type == "cpu" else f", index={self.index}"
-        return f"device(type={self.type!r}{index})"
+        index = "" if self.type == "cpu" else f", index={self._number}"
+        return f"device(type={self._prefix!r}{index})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Device, (str(self),)
@@ -100,7 +123,8 @@ _Place: TypeAlias = tuple[Entry, int]  # a device that is listed, and perhaps no
 def _device(entry: Entry, index: int) -> Device:
     backend = entry.open().backends[index]
     device = object.__new__(Device)
-    device.type, device.index, device.backend = entry.name, index, backend
+    device._prefix, device._number, device.backend = entry.name, index, backend
+    device.type = cuda.type_of(device)
     device._capacity, device._allocated, device._peak = backend.description.capacity, 0, 0
     return _known.setdefault(f"{entry.name}:{index}", device)
 
@@ -230,6 +254,6 @@ def register_device(name: str, backend: Backend | Sequence[Backend]) -> Device:
         raise ValueError(f"{name!r} needs at least one Backend.")
     discovery.registered[name] = Entry(name, "", "", lambda: None, Outcome(backends))
     for spelling, device in list(_known.items()):
-        if device.type == name or spelling != f"{device.type}:{device.index}":
+        if device._prefix == name or spelling != f"{device._prefix}:{device._number}":
             del _known[spelling]
     return Device(name)

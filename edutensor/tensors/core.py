@@ -518,6 +518,7 @@ class Tensor(Variable):
     tolist = exports.tolist
     numpy = exports.numpy
     __array__ = exports.array
+    __array_wrap__ = exports.array_wrap
     __array_function__ = exports.array_function
     to_numpy = exports.to_numpy
     __numpy_dtype__ = property(lambda self: self.dtype.numpy)

@@ -58,7 +58,7 @@ def _computed(
     out = Array.empty(shape, dtype, device)
     with np.errstate(all="ignore"), room_for(out.size, dtype.itemsize):
         if cause == sampling.CAUSE:
-            on_host(partial(compute, dtype), cause, out=out)
+            on_host(partial(sampling.draw_for, device, compute, dtype), cause, out=out)
         else:
             transfer.upload_into(
                 out, np.asarray(compute(dtype)).astype(dtype.numpy, copy=False), cause

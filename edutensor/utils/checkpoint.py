@@ -20,7 +20,7 @@ from edutensor.autograd.modes import Switch, mode
 from edutensor.autograd.variable import is_tensor
 from edutensor.events.observer import listener
 from edutensor.events.position import caller
-from edutensor.ops.sampling import stream
+from edutensor.ops.sampling import Generator, default_generators, stream
 from edutensor.registry import get_default_device
 from edutensor.tensors.core import Tensor
 
@@ -87,6 +87,15 @@ class _Reading(NamedTuple):
         return self.checksum is not None and self.checksum != _checksum(self.array)
 
 
+def _random_states() -> dict[Generator, Any]:
+    return {each: stream(each).bit_generator.state for each in default_generators()}
+
+
+def _set_random_states(states: dict[Generator, Any]) -> None:
+    for generator, state in states.items():
+        stream(generator).bit_generator.state = state
+
+
 class Segment:
     """What it takes to run the function again. It lives as long as a node may need that."""
 
@@ -98,7 +107,7 @@ class Segment:
         self.function, self.args = function, [leaves.get(id(x), x) for x in args]
         self.kwargs = {name: leaves.get(id(x), x) for name, x in kwargs.items()}
         self.inputs = [array for x in leaves.values() for array in _arrays(x)]
-        self.random = copy.deepcopy(stream(None).bit_generator.state) if keeps_random else None
+        self.random = _random_states() if keeps_random else {}
         self.device, self.source = get_default_device(), caller()
         self.first_own = next(storage.serials)
         # All that the function uses and did not make, with the version that it first saw.
@@ -148,10 +157,9 @@ class Segment:
                 saved.array, saved.version = new.array, new.version
 
     def _run_again(self) -> list[Saved]:
-        generator = stream(None).bit_generator
-        now, self.recomputed = generator.state, []
+        now, self.recomputed = _random_states() if self.random else {}, []
         try:
-            generator.state = self.random or now
+            _set_random_states(self.random)
             with self.device, Switch(grad=True, checkpoint=self):
                 run = partial(self.function, *self.args, **self.kwargs)
                 if observer := listener.observer:
@@ -161,8 +169,7 @@ class Segment:
             return self.recomputed
         finally:
             self.recomputed = None
-            if self.random:
-                generator.state = now
+            _set_random_states(now)
 
     def _refusal(self, reason: str) -> RuntimeError:
         return RuntimeError(

@@ -4,6 +4,7 @@ import pytest
 
 import edutensor as et
 from edutensor import nn
+from edutensor.ops import sampling
 from edutensor.plugin import DeviceError
 from edutensor.registry import handle
 
@@ -11,6 +12,8 @@ from edutensor.registry import handle
 @pytest.fixture
 def two_cards(monkeypatch):
     monkeypatch.setattr(handle.cuda, "chosen", [et.device("sim:0"), et.device("sim:1")])
+    yield
+    sampling.device_generators.clear()
 
 
 def test_with_no_gpu_the_probe_is_false_and_the_error_says_what_to_do():
@@ -65,3 +68,61 @@ def test_data_parallel_splits_the_batch_and_gives_the_whole_batchs_gradient(rows
         et.allclose(p.grad, g, atol=1e-6) for p, g in zip(model.parameters(), expected, strict=True)
     )
     assert next(iter(parallel.state_dict())) == "module.0.weight"
+
+
+def test_the_type_and_the_index_of_a_chosen_device_are_cudas(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(handle.cuda, "chosen", [et.device("sim:1")])
+        place = et.ones(1).cuda().device
+        assert (place.type, place.index, str(place)) == ("cuda", 0, "sim:1")
+        assert et.device(place.type, place.index) is place
+        assert et.device("sim:0").type == "sim"
+    assert (place.type, place.index, et.device("cpu").index) == ("sim", 1, None)
+
+
+def draws(place):
+    x = et.ones(8, device=place)
+    made = et.randn(8, device=place), nn.functional.dropout(x), nn.init.trunc_normal_(x.clone())
+    return [each.tolist() for each in made]
+
+
+@pytest.mark.usefixtures("two_cards")
+def test_each_device_has_a_stream_of_its_own():
+    et.manual_seed(0)
+    host, first = draws("cpu"), draws("cuda")
+    et.manual_seed(0)
+    assert draws("cuda") == first != host
+    et.cuda.manual_seed(0)
+    state = et.cuda.get_rng_state()
+    assert (draws("cuda"), draws("cuda:1"), draws("cpu")) == (first, first, host)
+    et.cuda.set_rng_state(state)
+    with et.random.fork_rng():
+        assert draws("cuda") == first
+    assert draws("cpu") != host
+    assert draws("cuda:1") != first == draws("cuda")
+    et.cuda.manual_seed_all(0)
+    assert draws("cuda:1") == first
+
+
+@pytest.mark.usefixtures("two_cards")
+def test_a_checkpoint_draws_the_same_again_on_such_a_device():
+    x = et.ones(64, device="cuda", requires_grad=True)
+    out = et.utils.checkpoint.checkpoint(nn.functional.dropout, x)
+    out.sum().backward()
+    assert et.equal(x.grad, out)
+
+
+def test_a_real_gpu_is_cuda_and_shares_the_hosts_stream_until_it_is_seeded(monkeypatch):
+    gpu = et.device("sim:1")
+    monkeypatch.setattr(handle, "_gpus", lambda: iter([gpu]))
+    monkeypatch.setattr(type(gpu), "kind", property(lambda x: "gpu" if x is gpu else "cpu"))
+    monkeypatch.setattr(gpu, "type", handle.cuda.type_of(gpu))
+    assert (et.device("cuda").type, gpu.index) == ("cuda", 0)
+    et.cuda.manual_seed(0)
+    own = draws(gpu)
+    et.cuda.manual_seed(0)
+    assert draws(gpu) == own
+    et.manual_seed(0)
+    shared = draws(gpu)
+    et.manual_seed(0)
+    assert draws("cpu") == shared != own
