@@ -43,8 +43,8 @@ def get_device(x: Tensor) -> int:
 
 
 def pin_memory(x: Tensor) -> Tensor:
-    """A hint for faster transfers. It gives the tensor itself."""
-    return x
+    """A hint for faster transfers. As in PyTorch it gives a copy, which here is not pinned."""
+    return x.clone()
 
 
 def data_ptr(x: Tensor) -> int:

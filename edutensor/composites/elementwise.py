@@ -159,6 +159,8 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
 @checks_arguments
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
+    if not any(x.dtype.is_floating_point for x in (input, tensor1, tensor2)):
+        value = int(value)  # the factor takes the tensors' dtype
     return input + tensor1 * value * tensor2
 
 

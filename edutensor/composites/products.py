@@ -144,6 +144,13 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
 
 
 def _plus(input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+    if input.dtype is not product.dtype:
+        raise RuntimeError(
+            f"The input is {input.dtype.name} and the matrices are {product.dtype.name}, but all "
+            f"must have one dtype. Convert it: input.to('{product.dtype.name}')."
+        )
+    if not product.dtype.is_floating_point:  # the factors take the tensors' dtype
+        beta, alpha = int(beta), int(alpha)
     start = input.expand(product.shape)
     if beta == 0:  # then not even a NaN in it counts
         start = start.masked_fill(start.new_ones((), dtype=dtypes.bool_), 0)

@@ -84,7 +84,10 @@ def diff(
     append: Tensor | None = None,
 ) -> Tensor:
     """The difference between each element and the one before it, taken `n` times."""
-    x = cat([part for part in (prepend, input, append) if part is not None], dim)
+    if n < 0:
+        raise RuntimeError(f"n counts how often to take differences, so it cannot be {n}.")
+    parts = (prepend, input, append) if n else (input,)
+    x = cat([part for part in parts if part is not None], dim)
     for _ in range(min(n, x.shape[dim])):
         later, earlier = (narrow(x, dim, start, x.shape[dim] - 1) for start in (1, 0))
         x = later != earlier if x.dtype is dtypes.bool_ else later - earlier

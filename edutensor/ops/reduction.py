@@ -83,7 +83,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     shape = sizes_of(size)
     if not stretches_to(shape, input._array.shape):
         raise errors.no_stretch(shape, input._array.shape)
-    if shape != input._array.shape and not input.dtype.is_floating_point:
+    if (shape != input._array.shape or not shape) and not input.dtype.is_floating_point:
         input = input._convert(input.device, dtypes.int64, "promotion")
     return sum_to(input, shape)
 

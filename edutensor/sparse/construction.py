@@ -1,4 +1,4 @@
-"""Sparse tensors from their parts. The parts are copied, and the indices are checked once."""
+"""Sparse tensors from their parts. The values are shared. The indices are copied and checked."""
 
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -19,7 +19,8 @@ def _own_values(values: Any, options: TensorOptions, layout: Layout) -> Tensor:
     if options.layout not in (None, layout):
         raise ValueError(f"This function makes {layout.name}, not {options.layout}.")
     if isinstance(values, Tensor):
-        own = values.to(options.device, options.dtype, copy=True)
+        own = values.to(options.device, options.dtype)
+        own = own.view(own.shape) if own.requires_grad else own.detach()
     else:
         own = tensor(values, dtype=options.dtype, device=options.device)
     if own.ndim != 1:

@@ -14,6 +14,7 @@ from edutensor.arrays.dtypes import DType
 from edutensor.arrays.sharing import sharing_of
 from edutensor.arrays.strides import Shape
 from edutensor.autograd.graph import Edge
+from edutensor.autograd.modes import is_grad_enabled
 from edutensor.events.observer import traced
 from edutensor.registry import Device
 from edutensor.sparse import entries
@@ -29,6 +30,8 @@ class LayoutError(NotImplementedError, TypeError):
 class SparseTensor(Tensor):
     """A tensor in the COO or the CSR layout. `sparse_coo_tensor` and `to_sparse` make one."""
 
+    _has_tracked_zeros = False  # whether it comes from a dense tensor that requires grad
+
     def __init__(self, shape: Shape, parts: dict[str, Tensor], coalesced: bool) -> None:
         self._shape, self._coalesced = tuple(shape), coalesced
         # Index objects of our own, since `Module.to` converts a buffer's parts in place.
@@ -37,13 +40,20 @@ class SparseTensor(Tensor):
             for name, part in parts.items()
         }
 
+    def _made_from(self, source: Tensor) -> SparseTensor:
+        is_sparse = isinstance(source, SparseTensor)
+        self._has_tracked_zeros = self.requires_grad and (
+            not is_sparse or vars(source).get("_has_tracked_zeros", False)
+        )
+        return self
+
     def _parts(self) -> dict[str, Tensor]:
         return self._components
 
     def _each_value(self, op: Callable[[Tensor], Tensor]) -> SparseTensor:
         """The same pattern of entries, with other values."""
         parts = self._components | {"values": op(self._values())}
-        return SparseTensor(self._shape, parts, self._coalesced)
+        return SparseTensor(self._shape, parts, self._coalesced)._made_from(self)
 
     def _refuse(self, purpose: str = "") -> NoReturn:
         raise LayoutError(
@@ -159,6 +169,12 @@ class SparseTensor(Tensor):
     def _matmul(self, dense: Tensor) -> Tensor:
         if self.ndim != 2 or dense.ndim > 2:
             self._refuse()
+        if self._has_tracked_zeros and is_grad_enabled():
+            raise LayoutError(
+                "This sparse matrix comes from a dense one that requires grad, and the product "
+                "would give its zeros no gradient. Multiply by the dense one. To train only the "
+                "entries, make it with sparse_coo_tensor(indices, values, size)."
+            )
         matrix = dense if dense.ndim == 2 else dense.unsqueeze(1)
         rows, columns = self._coordinates()
         product = entries.product(rows, columns, self._values(), matrix, self._shape[0])
@@ -171,7 +187,7 @@ class SparseTensor(Tensor):
             name: part._convert(device, dtype if name == "values" else part.dtype, cause, blocking)
             for name, part in self._components.items()
         }
-        return SparseTensor(self._shape, parts, self._coalesced)
+        return SparseTensor(self._shape, parts, self._coalesced)._made_from(self)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return SparseTensor, (self._shape, self._components, self._coalesced)

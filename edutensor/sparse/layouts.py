@@ -50,11 +50,11 @@ def to_sparse(x: Tensor) -> SparseTensor:
     if isinstance(x, SparseTensor):
         # CSR is in the order of rows, but a row's columns may come in any order.
         parts = {"indices": stack(x._coordinates()), "values": x._values().clone()}
-        return SparseTensor(x.shape, parts, False).coalesce()
+        return SparseTensor(x.shape, parts, False).coalesce()._made_from(x)
     _check_axes(x.shape)
     indices = uploaded_indices(np.argwhere(transfer.download((x != 0)._array, "mask")).T, x, "mask")
     values = GATHER(x.reshape(x.numel()), _flat(list(indices), x.shape), 0)
-    return SparseTensor(x.shape, {"indices": indices, "values": values}, True)
+    return SparseTensor(x.shape, {"indices": indices, "values": values}, True)._made_from(x)
 
 
 @traced
@@ -69,7 +69,7 @@ def to_sparse_csr(x: Tensor) -> SparseTensor:
         "col_indices": columns.clone(),  # a view would keep the rows' half of the storage alive
         "values": coo._values().clone() if coo is x else coo._values(),
     }
-    return SparseTensor(x.shape, parts, True)
+    return SparseTensor(x.shape, parts, True)._made_from(x)
 
 
 def change_layout(x: Tensor, layout: Layout) -> Tensor:
