@@ -1,12 +1,17 @@
 """`cuda.amp`, the older spelling of `amp`, whose calls name no device."""
 
-from functools import partial
+from typing import Any
 
 from edutensor.compat import amp
 
 __all__ = ["GradScaler", "autocast"]
 
-GradScaler = partial(amp.GradScaler, "cuda")
+
+class GradScaler(amp.GradScaler):
+    """`amp.GradScaler("cuda", ...)`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("cuda", *args, **kwargs)
 
 
 def autocast(
