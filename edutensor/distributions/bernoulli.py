@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from edutensor.composites.randomness import bernoulli
 from edutensor.composites.rearranging import broadcast_tensors
@@ -56,10 +57,13 @@ class Bernoulli(Distribution):
         return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return bernoulli(self.probs.detach().expand(self._shape(sample_shape)))
+        return bernoulli(self.probs.detach().expand(self._extended_shape(sample_shape)))
+
+    def _values_rule(self) -> tuple[str, Any]:
+        return "0 or 1", lambda x: (x == 0) | (x == 1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._check_value(value, "0 or 1", lambda x: (x == 0) | (x == 1))
+        self._check_value(value)
         logits, value = broadcast_tensors(self.logits, value)
         return -binary_cross_entropy_with_logits(logits, value, reduction="none")
 

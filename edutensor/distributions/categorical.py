@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -56,12 +57,18 @@ class Categorical(Distribution):
         return self.probs.argmax(-1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        shape, rows = self._shape(sample_shape), self.probs.detach().reshape(-1, self._choices)
+        shape, rows = (
+            self._extended_shape(sample_shape),
+            self.probs.detach().reshape(-1, self._choices),
+        )
         return rows.multinomial(math.prod(sample_shape), True).T.reshape(shape)
 
-    def log_prob(self, value: Tensor) -> Tensor:
+    def _values_rule(self) -> tuple[str, Any]:
         rule = f"a whole number from 0 to {self._choices - 1}"
-        self._check_value(value, rule, lambda x: (x >= 0) & (x < self._choices) & (x % 1 == 0))
+        return rule, lambda x: (x >= 0) & (x < self._choices) & (x % 1 == 0)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value)
         chosen, logits = broadcast_tensors(value.long().unsqueeze(-1), self.logits)
         return logits.gather(-1, chosen[..., :1]).squeeze(-1)
 

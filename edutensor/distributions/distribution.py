@@ -76,7 +76,7 @@ class Distribution:
         """The square root of the variance."""
         return self.variance.sqrt()
 
-    def _shape(self, sample_shape: Sequence[int]) -> Size:
+    def _extended_shape(self, sample_shape: Sequence[int] = ()) -> Size:
         if not isinstance(sample_shape, Sequence):
             raise TypeError(f"sample_shape is a tuple, such as ({sample_shape},).")
         return Size((*sample_shape, *self.batch_shape, *self.event_shape))
@@ -93,14 +93,22 @@ class Distribution:
         if self._validate_args:
             on_host(check, "range check", stack([holds(x.detach()).all(), x.isnan().any()])._array)
 
-    def _check_value(self, value: Tensor, rule: str, holds: Any) -> None:
+    def _check_value(self, value: Tensor) -> None:
+        if self._validate_args:
+            self._validate_sample(value)
+
+    def _values_rule(self) -> tuple[str, Any]:
+        """The values that can be drawn: in words, and as a test of each element."""
+        return "a number", is_number
+
+    def _validate_sample(self, value: Tensor) -> None:
         if not isinstance(value, Tensor):
             raise ValueError(f"A value is a tensor, not {describe(value)}. Use tensor(...).")
         try:
-            broadcast_shapes(value.shape, self._shape(()))
+            broadcast_shapes(value.shape, self._extended_shape(()))
         except RuntimeError as error:
             raise ValueError(f"The value does not fit the batch. {error}") from None
-        self._require("value", value, rule, holds)
+        self._require("value", value, *self._values_rule())
 
     def __repr__(self) -> str:
         shown = {name: getattr(self, name) for name in self._shown}

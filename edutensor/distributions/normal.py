@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from edutensor.autograd.modes import no_grad
 from edutensor.distributions.distribution import Distribution, as_parameters, is_number
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import randn
@@ -36,18 +37,25 @@ class Normal(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.scale**2
+        return self.stddev**2
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        with no_grad():  # as in PyTorch, a subclass's rsample does not change this
+            return Normal.rsample(self, sample_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.loc + randn(self._shape(sample_shape), options=self.loc.options()) * self.scale
+        return (
+            self.loc
+            + randn(self._extended_shape(sample_shape), options=self.loc.options()) * self.scale
+        )
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._check_value(value, "a number", is_number)
+        self._check_value(value)
         return -(((value - self.loc) / self.scale) ** 2) / 2 - self.scale.log() - _LOG_AREA
 
     def cdf(self, value: Tensor) -> Tensor:
         """The probability of a draw below the value."""
-        self._check_value(value, "a number", is_number)
+        self._check_value(value)
         return (((value - self.loc) / (self.scale * math.sqrt(2))).erf() + 1) / 2
 
     def entropy(self) -> Tensor:

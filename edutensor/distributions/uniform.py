@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from edutensor.distributions.distribution import Distribution, as_parameters
 from edutensor.tensors.core import Tensor
@@ -31,12 +32,16 @@ class Uniform(Distribution):
         return (self.high - self.low) ** 2 / 12
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        parts = rand(self._shape(sample_shape), options=self.low.options())
+        parts = rand(self._extended_shape(sample_shape), options=self.low.options())
         return self.low + parts * (self.high - self.low)
 
+    def _values_rule(self) -> tuple[str, Any]:
+        return "from low to high", lambda x: (self.low <= x) & (x <= self.high)
+
     def log_prob(self, value: Tensor) -> Tensor:
-        self._check_value(value, "from low to high", lambda x: (self.low <= x) & (x <= self.high))
-        return ((self.low <= value) & (value < self.high)).type_as(self.low).log() - self.entropy()
+        self._check_value(value)
+        is_inside = (self.low <= value) & (value < self.high)
+        return is_inside.type_as(self.low).log() - (self.high - self.low).log()
 
     def entropy(self) -> Tensor:
         return (self.high - self.low).log()

@@ -10,6 +10,7 @@ import inspect
 import json
 import os
 import warnings
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
 from typing import Any
 
@@ -92,7 +93,9 @@ def _outline(obj: Any, path: str, arrays: dict[str, Array]) -> Any:
         items = [inner(number, value) for number, value in enumerate(obj)]
         return items if isinstance(obj, list) else {"tuple": items}
     if isinstance(obj, Mapping):
-        return {"dict": [[inner("key", key), inner(key, value)] for key, value in obj.items()]}
+        pairs = {"dict": [[inner("key", key), inner(key, value)] for key, value in obj.items()]}
+        versions = getattr(obj, "_metadata", None)  # a state_dict has one for each module
+        return pairs | {"metadata": inner("_metadata", versions)} if versions else pairs
     if not isinstance(obj, Tensor) or obj.layout.name != "strided":
         raise _cannot_save(obj, path)
     name = path or "tensor"
@@ -207,7 +210,11 @@ def _rebuilt(outline: Any, tensor: Callable[[str, str, bool], object]) -> Any:
         return tensor(outline["tensor"], outline["device"], outline["requires_grad"])
     if "tuple" in outline:
         return tuple(_rebuilt(outline["tuple"], tensor))
-    return dict(_rebuilt(outline["dict"], tensor))
+    if "metadata" not in outline:
+        return dict(_rebuilt(outline["dict"], tensor))
+    state = OrderedDict(_rebuilt(outline["dict"], tensor))
+    vars(state)["_metadata"] = _rebuilt(outline["metadata"], tensor)
+    return state
 
 
 def _saved_device(label: str, name: str | None) -> Device:

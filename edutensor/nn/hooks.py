@@ -32,7 +32,7 @@ class WithKeywords:
 
 
 def register(
-    module: Module, table: str, hook: Hook, prepend: bool, with_kwargs: bool = False
+    module: Module, table: str, hook: Hook, prepend: bool = False, with_kwargs: bool = False
 ) -> HookHandle:
     hooks, module._has_hooks = vars(module).setdefault(table, {}), True
     earlier = list(hooks) if prepend else []
@@ -41,22 +41,22 @@ def register(
     return handle
 
 
-def _hooks(module: Module, table: str) -> list[Hook]:
+def hooks_of(module: Module, table: str) -> list[Hook]:
     return list(vars(module).get(table, {}).values())
 
 
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    for hook in _hooks(module, "_forward_pre_hooks"):
+    for hook in hooks_of(module, "_forward_pre_hooks"):
         if isinstance(hook, WithKeywords):
             args, kwargs = hook(module, args, kwargs) or (args, kwargs)
         elif (changed := hook(module, args)) is not None:
             args = changed if isinstance(changed, tuple) else (changed,)
-    is_watched = _hooks(module, "_backward_hooks") or _hooks(module, "_backward_pre_hooks")
+    is_watched = hooks_of(module, "_backward_hooks") or hooks_of(module, "_backward_pre_hooks")
     watch = _BackwardWatch(module, args) if is_watched and is_grad_enabled() else None
     if watch:
         args = _passed(args, watch.at_inputs)
     out = module._call_forward(args, kwargs)
-    for hook in _hooks(module, "_forward_hooks"):
+    for hook in hooks_of(module, "_forward_hooks"):
         given = (args, kwargs) if isinstance(hook, WithKeywords) else (args,)
         if (changed := hook(module, *given, out)) is not None:
             out = changed
@@ -83,7 +83,7 @@ class _BackwardWatch:
         return grads if of_outputs is None else self._through("_backward_hooks", grads, of_outputs)
 
     def _through(self, table: str, grads: _Gradients, *more: _Gradients) -> _Gradients:
-        for hook in _hooks(self.module, table):
+        for hook in hooks_of(self.module, table):
             if (changed := hook(self.module, grads, *more)) is not None:
                 if not isinstance(changed, tuple | list) or len(changed) != len(grads):
                     raise RuntimeError(

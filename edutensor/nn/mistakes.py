@@ -157,13 +157,20 @@ def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:
         )
 
 
-def check_no_extra_state(model: Module) -> None:
-    for _, module in model._tree():
-        if hasattr(type(module), "get_extra_state"):
+def refuse_overrides(owner: object, names: str) -> None:
+    """PyTorch would call these methods now. They are steps of its own code, which ours lacks."""
+    for name in names.split():
+        if hasattr(type(owner), name) or name in vars(owner):
             raise NotImplementedError(
-                f"{type(module).__name__} defines get_extra_state, which edutensor does not call, "
-                "so that state would be lost. Keep it in a tensor, with register_buffer."
+                f"{type(owner).__name__} defines {name}, which PyTorch calls at this point and "
+                "edutensor does not, so the result could differ. Move its work into the public "
+                "method, such as forward, step or __iter__."
             )
+
+
+def is_overridden(owner: object, name: str) -> bool:
+    """Whether a program has put a method of its own in place of ours."""
+    return not getattr(getattr(owner, name), "__module__", "").startswith("edutensor.")
 
 
 def _held(container: Any, kinds: tuple[type, ...], depth: int = 2) -> Iterator[Any]:

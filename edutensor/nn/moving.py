@@ -7,16 +7,20 @@ tensor, which allocates nothing. The price is that both copies exist for a momen
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from edutensor import optimizer_state
 from edutensor.arrays.array import Array
 from edutensor.arrays.dtypes import DType
-from edutensor.arrays.storage import Storage
-from edutensor.arrays.strides import extent
+from edutensor.autograd.modes import no_grad
 from edutensor.events.observer import listener
+from edutensor.nn.mistakes import is_overridden
+from edutensor.nn.parameter import Parameter
 from edutensor.ops.conversion import Conversion
 from edutensor.tensors.core import Tensor
 
@@ -32,63 +36,87 @@ def move(model: Module, wanted: Conversion) -> None:
             f"Module.to takes only a floating-point dtype, not {wanted.dtype.name}: weights need "
             "gradients, and integers have none. To convert one tensor, use Tensor.to."
         )
-    # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
-    buffers = [(path, x) for path, x in model.named_buffers() if not _is_there(x, wanted)]
-    new_buffers = {x: x._each_value(_same_array) for _, x in buffers if not x.requires_grad}
-    tensors = [entry for entry in _trained(model) if not _is_there(entry[2], wanted)]
-    for path, x in buffers:
-        if x in new_buffers:
-            parts = new_buffers[x]._parts().values() or [new_buffers[x]]
-            tensors += [(path, "buffer", part) for part in parts]
-    spans = _spans([x._array for _, _, x in tensors])
-    made: dict[Storage, tuple[Array, Array]] = {}  # the first view of each, before and after
+    _refuse_to_part_ties(model, wanted)
+    modules = list(model.named_modules())
+    if any(is_overridden(module, "_apply") for _, module in modules):
+        with _all_or_nothing(model):
+            model._apply(partial(_converted, wanted=wanted))
+        return
+    arrays: dict[Tensor, Array] = {}
+    buffers: list[tuple[Module, str, Tensor]] = []
 
-    def converted(path: str, role: str, tensor: Tensor) -> Array:
-        """Each storage is converted once, so weights that share one stay tied."""
-        old = tensor._array
-        if not old.size:
-            return _convert(old, None, wanted)
-        if old.storage not in made:
-            run = partial(_convert, old, spans.get(old.storage), wanted)
-            observer = listener.observer
-            made[old.storage] = old, observer.move(run, tensor, path, role) if observer else run()
-        before, after = made[old.storage]
-        return _alike(old, before, after) if old.storage in spans else after
+    def prepare(path: str, role: str, x: Tensor) -> None:
+        if x not in arrays and not _is_there(x, wanted):
+            run, observer = lambda: _converted(_same_array(x), wanted)._array, listener.observer
+            arrays[x] = observer.move(run, x, path, role) if observer and x.numel() else run()
 
     try:
-        for _, x in buffers:
-            if x not in new_buffers:  # as in PyTorch, the conversion becomes part of its graph
-                device = wanted.device or x.device
-                new_buffers[x] = x._convert(device, _dtype(x, wanted), CAUSE, wanted.blocking)
-        _commit([(x, converted(path, role, x)) for path, role, x in tensors], new_buffers, model)
+        for entry in _trained(model):
+            prepare(*entry)
+        # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
+        for path, module in modules:
+            for name, x in module._buffers.items():
+                if x is None or _is_there(x, wanted):
+                    continue
+                # As in PyTorch, the conversion of a tracked buffer becomes part of its graph.
+                new = _converted(x, wanted) if x.requires_grad else x._each_value(_same_array)
+                buffers.append((module, name, new))
+                for part in new._parts().values() or [new]:
+                    prepare(f"{path}.{name}" if path else name, "buffer", part)
+        with _all_or_nothing(model):
+            for x, array in arrays.items():
+                _replace(x, array)
+            for module, name, x in buffers:
+                module._buffers[name] = x
     finally:  # a notebook keeps the last traceback, and with it this half-made copy
-        made.clear()
-        new_buffers.clear()
+        arrays.clear()
+        buffers.clear()
+
+
+def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:
+    """One module's part of `_apply`. Optimizer state follows its parameter."""
+    for parameter in module.parameters(recurse=False):
+        state = [x for _, x in _optimizer_state(parameter, "")]
+        with no_grad():
+            for x in (parameter, parameter.grad):
+                if x is not None and (new := fn(x)) is not x:
+                    _replace(x, new._array)
+            for x in state:
+                wanted = Conversion(parameter.device, parameter.dtype, True)
+                _replace(x, _converted(x, wanted)._array)
+    module._buffers.update({name: fn(x) for name, x in module._buffers.items() if x is not None})
+
+
+def _refuse_to_part_ties(model: Module, wanted: Conversion) -> None:
+    """PyTorch converts `w` and `Parameter(w.T)` one by one, and they then train apart unnoticed."""
+    sharers = defaultdict(list)
+    for path, x in (*model.named_parameters(), *model.named_buffers()):
+        if x.layout.name == "strided" and x.numel() and not _is_there(x, wanted):
+            sharers[x.storage()].append((path, x))
+    for named in sharers.values():
+        if len(named) == 1 or not isinstance(named[0][1], Parameter):
+            continue
+        first = named[0][1]
+        owners = np.full(first.storage().nbytes() // first.element_size(), -1, np.int32)
+        for number, (path, x) in enumerate(named):
+            steps = [step * owners.itemsize for step in x.stride()]
+            seen = np.ndarray(
+                x.shape, np.int32, owners, x.storage_offset() * owners.itemsize, steps
+            )
+            if (other := seen.max()) >= 0:
+                raise RuntimeError(
+                    f"{named[other][0]} and {path} are two tensors over the same memory, and "
+                    "converting them would undo that tie. Tie them after the conversion, or use "
+                    "one Parameter in both places, as in F.linear(x, weight.T). If they are not "
+                    "meant to be tied, give one a .clone()."
+                )
+            if isinstance(x, Parameter):
+                seen[...] = number
 
 
 def _same_array(x: Tensor) -> Tensor:
     """Unlike `detach`, this is no op, so a recording draws no box for it."""
     return x._wrap(x._array)
-
-
-def _spans(arrays: list[Array]) -> dict[Storage, Array]:
-    """For each storage that is seen in several ways, as by `w` and `w.T`: one view over all."""
-    views: dict[Storage, dict[object, Array]] = defaultdict(dict)
-    for x in arrays:
-        if x.size:
-            views[x.storage][x.shape, x.strides, x.offset] = x
-    spans = {}
-    for storage, ways in views.items():
-        if len(ways) > 1:
-            ends = [x.offset + end for x in ways.values() for end in extent(x.shape, x.strides)]
-            dtype, length = next(iter(ways.values())).dtype, max(ends) - min(ends) + 1
-            spans[storage] = Array(storage, dtype, (length,), (1,), min(ends))
-    return spans
-
-
-def _alike(view: Array, before: Array, after: Array) -> Array:
-    """The view that is to `after` what `view` is to `before`."""
-    return after.restride(view.shape, view.strides, view.offset - before.offset)
 
 
 def _is_there(x: Tensor, wanted: Conversion) -> bool:
@@ -97,42 +125,44 @@ def _is_there(x: Tensor, wanted: Conversion) -> bool:
 
 def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:
     """The path and role of each parameter, its gradient, and its optimizer state."""
-    states = optimizer_state.of_all_optimizers()
     for path, parameter in model.named_parameters():
         yield path, "parameter", parameter
         if parameter.grad is not None:
             yield f"{path}.grad", "gradient", parameter.grad
-        for state in states:
-            for name, value in optimizer_state.named_tensors(state.get(parameter), path):
-                if value.device is parameter.device:
-                    yield name, "optimizer state", value
+        for name, x in _optimizer_state(parameter, path):
+            yield name, "optimizer state", x
 
 
-def _dtype(x: Tensor | Array, wanted: Conversion) -> DType:
+def _optimizer_state(parameter: Tensor, path: str) -> Iterator[tuple[str, Tensor]]:
+    for state in optimizer_state.of_all_optimizers():
+        for name, x in optimizer_state.named_tensors(state.get(parameter), path):
+            if x.device is parameter.device:
+                yield name, x
+
+
+def _dtype(x: Tensor, wanted: Conversion) -> DType:
     return wanted.dtype if wanted.dtype and x.dtype.is_floating_point else x.dtype
 
 
-def _convert(x: Array, span: Array | None, wanted: Conversion) -> Array:
-    if span is not None:
-        return _alike(x, span, _convert(span, None, wanted))
-    device = wanted.device or x.device
-    return Tensor._wrap(x)._convert(device, _dtype(x, wanted), CAUSE, wanted.blocking)._array
+def _converted(x: Tensor, wanted: Conversion) -> Tensor:
+    return x._convert(wanted.device or x.device, _dtype(x, wanted), CAUSE, wanted.blocking)
 
 
-def _commit(
-    changes: list[tuple[Tensor, Array]], new_buffers: dict[Tensor, Tensor], model: Module
-) -> None:
-    """Swap everything in. Only an interrupt can stop this, and then all of it is put back."""
-    buffer_tables = [module._buffers for module in model.modules()]
-    tables: list[dict[str, Any]] = [*buffer_tables, *(vars(tensor) for tensor, _ in changes)]
+def _replace(x: Tensor, array: Array) -> None:
+    if array is not x._array:
+        if not x.is_leaf:  # a gradient from create_graph: its history stays behind
+            x._edge = None
+        x._replace(array)
+
+
+@contextmanager
+def _all_or_nothing(model: Module) -> Iterator[None]:
+    """After an error or an interrupt, every tensor gets its old array back."""
+    tables: list[dict[str, Any]] = [module._buffers for module in model.modules()]
+    tables += [vars(x) for _, _, x in _trained(model)]
     before = [table.copy() for table in tables]
     try:
-        for tensor, array in changes:
-            if not tensor.is_leaf:  # a gradient from create_graph: its history stays behind
-                tensor._edge = None
-            tensor._replace(array)
-        for table in buffer_tables:
-            table.update({name: new_buffers[x] for name, x in table.items() if x in new_buffers})
+        yield
     except BaseException:
         for table, entries in zip(tables, before, strict=True):
             table.clear()

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from edutensor import absent
+from edutensor.nn.mistakes import refuse_overrides
 from edutensor.nn.modules.module import Module
 from edutensor.ops.joining import cat, stack
 from edutensor.registry import Device, DeviceLike
@@ -39,6 +40,7 @@ def _replica(module: Module, device: Device) -> Module:
     copies |= {id(x): x.to(device, copy=True) for x in module.buffers()}
     copies |= {id(each): copy.copy(each) for each in module.modules()}
     for each in module.modules():
+        refuse_overrides(each, "_replicate_for_data_parallel")
         for table in ("_parameters", "_buffers", "_modules"):
             members = {name: copies.get(id(x)) for name, x in vars(each)[table].items()}
             vars(copies[id(each)])[table] = members
@@ -105,6 +107,8 @@ class DataParallel(Module):
         self.output_device, self.dim = output_device, dim
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if self.device_ids:
+            refuse_overrides(self, "scatter replicate parallel_apply gather")
         places = self.device_ids, self.output_device
         return data_parallel(self.module, inputs, *places, self.dim, kwargs)
 

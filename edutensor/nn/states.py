@@ -1,21 +1,32 @@
-"""`load_state_dict`: check every key, bring every value to its device, and only then write.
+"""Saving and loading a model's state, by PyTorch's protocol: each module handles its own keys.
 
-So a state that does not fit, or a device that is full, leaves the model as it was.
+A load checks every key, brings every value to its device, and only then writes. So a state that
+does not fit, or a device that is full, leaves the model as it was. A program's own loading code may
+read what has just been loaded; then each write is made at once, and undone after a failure.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from edutensor.arrays.sharing import is_readonly
 from edutensor.arrays.strides import may_overlap
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
+from edutensor.nn.hooks import hooks_of
+from edutensor.nn.mistakes import is_overridden
 from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module
+
+EXTRA_STATE = "_extra_state"
+_above: ContextVar[tuple[int, ...]] = ContextVar("above", default=())
+_Write: TypeAlias = "tuple[Module, str, Tensor]"  # a value for a module's parameter or buffer
 
 
 class IncompatibleKeys(NamedTuple):
@@ -30,54 +41,169 @@ class IncompatibleKeys(NamedTuple):
         return f"<Missing keys: {self.missing_keys}; unexpected keys: {self.unexpected_keys}>"
 
 
-@no_grad()
-def load(module: Module, state: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
+class _Problems(list[str]):
+    """The `error_msgs` of a load whose writes wait until every key has been checked."""
+
+    def __init__(self) -> None:
+        self.writes: list[_Write] = []
+
+
+def _saved_tensors(module: Module) -> dict[str, Tensor]:
+    buffers = {name: x for name, x in module._buffers.items() if name not in module._unsaved}
+    return {name: x for name, x in (module._parameters | buffers).items() if x is not None}
+
+
+@contextmanager
+def _children(module: Module) -> Iterator[list[tuple[str, Module]]]:
+    """The children to visit. A layer may refer back to its owner, which is not entered again."""
+    above = (*_above.get(), id(module))
+    token = _above.set(above)
+    try:
+        yield [(k, x) for k, x in module._modules.items() if x is not None and id(x) not in above]
+    finally:
+        _above.reset(token)
+
+
+def save_own(module: Module, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+    for name, x in _saved_tensors(module).items():
+        state[prefix + name] = x if keep_vars else x.detach()
+    if is_overridden(module, "get_extra_state"):
+        state[prefix + EXTRA_STATE] = module.get_extra_state()
+
+
+def save(module: Module, state: Any, prefix: str, keep_vars: bool) -> Any:
+    if state is None:
+        module.named_modules()  # this refuses a model that hides layers in plain lists
+        state = OrderedDict()
+        state._metadata = OrderedDict()
+    metadata = {"version": module._version}
+    getattr(state, "_metadata", {})[prefix[:-1]] = metadata
+    for hook in hooks_of(module, "_state_dict_pre_hooks"):
+        hook(module, prefix, keep_vars)
+    module._save_to_state_dict(state, prefix, keep_vars)
+    with _children(module) as children:
+        for name, child in children:
+            child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+    for hook in hooks_of(module, "_state_dict_hooks"):
+        if (changed := hook(module, state, prefix, metadata)) is not None:
+            state = changed
+    return state
+
+
+def load_own(
+    module: Module, state: dict[str, Any], prefix: str, keys: IncompatibleKeys, problems: list[str]
+) -> None:
+    own, writes = _saved_tensors(module), list[_Write]()
+    for name, x in own.items():
+        if (key := prefix + name) not in state:
+            keys.missing_keys.append(key)
+        elif problem := _mismatch(key, x, state[key]):
+            problems.append(problem)
+        else:
+            writes.append((module, name, state[key]))
+    if isinstance(problems, _Problems):
+        problems.writes += writes
+    else:
+        _write(writes)
+    known = set(own)
+    if is_overridden(module, "set_extra_state"):
+        known.add(EXTRA_STATE)
+        if prefix + EXTRA_STATE in state:
+            module.set_extra_state(state[prefix + EXTRA_STATE])
+        else:
+            keys.missing_keys.append(prefix + EXTRA_STATE)
+    for key in _below(state, prefix):
+        name, dot, _ = str(key).removeprefix(prefix).partition(".")
+        if (module._modules.get(name) is None) if dot else (name not in known):
+            keys.unexpected_keys.append(key)
+
+
+def _below(state: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    return {key: value for key, value in state.items() if str(key).startswith(prefix)}
+
+
+def _has_own_loading(module: Module) -> bool:
+    hooks = (hooks_of(module, f"_load_state_dict_{when}_hooks") for when in ("pre", "post"))
+    methods = (is_overridden(module, name) for name in ("_load_from_state_dict", "set_extra_state"))
+    return any(hooks) or any(methods)
+
+
+def load(model: Module, state: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
     if not isinstance(state, Mapping):
         raise TypeError(
             f"load_state_dict takes a dict of tensors, not {describe(state)}. "
             "Get one from model.state_dict(), or from a file with load(path)."
         )
-    for path, layer in module._tree():
-        layer._prepare_to_load(state, f"{path}." if path else "")
-    own = module.state_dict(keep_vars=True)
-    optional = {
-        f"{path}.{name}" if path else name
-        for path, layer in module._tree()
-        for name in layer._optional_state
-    }
-    missing = [key for key in own if key not in state and key not in optional]
-    keys = IncompatibleKeys(missing, [key for key in state if key not in own])
-    shared = [key for key in own if key in state]
-    problems = [problem for key in shared if (problem := _mismatch(key, own[key], state[key]))]
+    modules = list(model.modules())
+    if not any(map(_has_own_loading, modules)):
+        keys = _checked(model, state, strict, problems := _Problems())
+        _write(problems.writes)
+        return keys
+    before = [(m, k, x.detach().clone()) for m in modules for k, x in _saved_tensors(m).items()]
+    try:
+        return _checked(model, state, strict, [])
+    except BaseException:
+        now = {id(module): _saved_tensors(module) for module in modules}
+        kept = [(m, k, x) for m, k, x in before if k in now[id(m)]]
+        _write([(m, k, x) for m, k, x in kept if not _mismatch(k, now[id(m)][k], x)])
+        raise
+
+
+def _checked(
+    model: Module, state: Mapping[str, Any], strict: bool, problems: list[str]
+) -> IncompatibleKeys:
+    keys = IncompatibleKeys([], [])
+    _visit(model, state, "", getattr(state, "_metadata", {}), keys, problems)
     if strict and keys.unexpected_keys:
         problems.insert(0, f"Unexpected keys, which the model lacks: {keys.unexpected_keys}.")
     if strict and keys.missing_keys:
         problems.insert(0, f"Missing keys, which the state lacks: {keys.missing_keys}.")
     if problems:
         raise RuntimeError(
-            f"This state does not fit {type(module).__name__}, so nothing was loaded.\n  "
+            f"This state does not fit {type(model).__name__}, so nothing was loaded.\n  "
             + "\n  ".join(problems)
             + f"\n{_remedy(keys, state)}"
         )
-    written = {tensor.storage() for tensor in own.values() if tensor.layout.name == "strided"}
-    values = {}
-    for key in shared:
-        value = state[key]._convert(own[key].device, own[key].dtype, "load_state_dict")
-        is_own = value.layout.name == "strided" and value.storage() in written
-        values[key] = value.clone() if is_own else value  # an earlier write could reach it
-    for key, value in values.items():
-        if value.layout.name == "strided":
-            own[key].copy_(value)
-        else:  # how many entries it has may differ, so it takes the old one's place
-            path, _, name = key.rpartition(".")
-            dict(module._tree())[path]._buffers[name] = value
     return keys
+
+
+def _visit(
+    module: Module,
+    state: Mapping[str, Any],
+    prefix: str,
+    metadata: Mapping[str, Any],
+    keys: IncompatibleKeys,
+    problems: list[str],
+) -> None:
+    part = _below(state, prefix)  # a copy, which the module may change for those below it
+    own = dict(metadata.get(prefix[:-1], {}))
+    module._load_from_state_dict(part, prefix, own, True, *keys, problems)
+    with _children(module) as children:
+        for name, child in children:
+            _visit(child, part, f"{prefix}{name}.", metadata, keys, problems)
+    for hook in hooks_of(module, "_load_state_dict_post_hooks"):
+        hook(module, keys)
+
+
+@no_grad()
+def _write(writes: list[_Write]) -> None:
+    targets = [_saved_tensors(module)[name] for module, name, _ in writes]
+    written, values = {x.storage() for x in targets if x.layout.name == "strided"}, []
+    for target, (_, _, given) in zip(targets, writes, strict=True):
+        value = given._convert(target.device, target.dtype, "load_state_dict")
+        is_own = value.layout.name == "strided" and value.storage() in written
+        values.append(value.clone() if is_own else value)  # an earlier write could reach it
+    for target, (module, name, _), value in zip(targets, writes, values, strict=True):
+        if value.layout.name == "strided":
+            target.copy_(value)
+        else:  # how many entries it has may differ, so it takes the old one's place
+            module._buffers[name] = value
 
 
 def _remedy(keys: IncompatibleKeys, state: Mapping[str, Any]) -> str:
     missing = set(keys.missing_keys)
     for key in keys.unexpected_keys if missing else ():
-        if isinstance(state[key], Mapping) and missing <= state[key].keys():
+        if isinstance(state.get(key), Mapping) and missing <= state[key].keys():
             return f"The model's state is one entry of this checkpoint: pass state[{key!r}]."
         prefix = str(key).removesuffix(keys.missing_keys[0])
         if prefix.endswith(".") and all(prefix + name in state for name in missing):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar, cast
 from edutensor import absent
 from edutensor.arrays.host_steps import on_host
 from edutensor.events.position import is_library
+from edutensor.nn.mistakes import refuse_overrides
 from edutensor.optim.optimizer import Optimizer
 
 __all__ = [
@@ -49,6 +50,8 @@ def repeated_in_replays(step: Step) -> Step:
 class LRScheduler:
     """The base of all schedulers. One of your own defines `get_lr`."""
 
+    _get_lr_called_within_step = _is_initial = False
+
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"A scheduler takes an optimizer, not {type(optimizer).__name__}.")
@@ -60,8 +63,14 @@ class LRScheduler:
         self.optimizer = optimizer
         self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
         self.last_epoch = last_epoch
-        self._step_count = 0
-        self.step()
+        self._initial_step()
+
+    def _initial_step(self) -> None:
+        self._step_count, self._is_initial = 0, True
+        try:
+            self.step()
+        finally:
+            del self._is_initial
 
     def get_lr(self) -> list[float]:
         """Work out each group's rate for epoch `last_epoch`. To read it, use `get_last_lr`."""
@@ -83,8 +92,16 @@ class LRScheduler:
     def step(self) -> None:
         """Go on to the next epoch. Call it after the optimizer's steps."""
         self._step_count += 1
-        self.last_epoch += 1
-        self._last_lr = self.get_lr()
+        self._update_lr()
+
+    def _update_lr(self, epoch: int | None = None) -> None:
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        rule = self.get_lr if epoch is None else getattr(self, "_get_closed_form_lr", self.get_lr)
+        self._get_lr_called_within_step = True
+        try:
+            self._last_lr = list(rule())
+        finally:
+            del self._get_lr_called_within_step
         for group, lr in zip(self.optimizer.param_groups, self._last_lr, strict=True):
             group["lr"] = lr
 
@@ -268,7 +285,7 @@ class MultiplicativeLR(_ByFunction):
 
     def get_lr(self) -> list[float]:
         pairs = zip(self.optimizer.param_groups, self.lr_lambdas, strict=True)
-        is_due = self.last_epoch and self._step_count > 1
+        is_due = not self._is_initial
         return [g["lr"] * rule(self.last_epoch) if is_due else g["lr"] for g, rule in pairs]
 
 
@@ -393,6 +410,7 @@ class OneCycleLR(LRScheduler):
                 f"The cycle has {self.total_steps} steps, and this is step {self.last_epoch}. "
                 "Give total_steps as the number of batches in all epochs."
             )
+        refuse_overrides(self, "_anneal_func _annealing_cos _annealing_linear")
         phases = list(pairwise(self.turns))
         start, end = next((pair for pair in phases if self.last_epoch <= pair[1][0]), phases[-1])
         way = (self.last_epoch - start[0]) / ((end[0] - start[0]) or 1), self.anneal_strategy
@@ -428,14 +446,29 @@ class ReduceLROnPlateau(LRScheduler):
         self.optimizer, self.mode, self.factor, self.patience = optimizer, mode, factor, patience
         self.threshold, self.threshold_mode = threshold, threshold_mode
         self.cooldown, self.eps = cooldown, eps
-        self.best = math.inf if mode == "min" else -math.inf
-        self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
+        self.last_epoch = 0
+        refuse_overrides(self, "_init_is_better")
+        self._reset()
         self._last_lr = [group["lr"] for group in optimizer.param_groups]
 
-    def _is_better(self, result: float) -> bool:
+    def _reset(self) -> None:
+        self.best = math.inf if self.mode == "min" else -math.inf
+        self.num_bad_epochs = self.cooldown_counter = 0
+
+    @property
+    def in_cooldown(self) -> bool:
+        """Whether the rate was lowered so recently that bad epochs do not count."""
+        return self.cooldown_counter > 0
+
+    def _is_better(self, a: float, best: float) -> bool:
         margin = -self.threshold if self.mode == "min" else self.threshold
-        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
-        return result < bar if self.mode == "min" else result > bar
+        bar = best * (1 + margin) if self.threshold_mode == "rel" else best + margin
+        return a < bar if self.mode == "min" else a > bar
+
+    def _reduce_lr(self, epoch: int) -> None:
+        for group, least in zip(self.optimizer.param_groups, self.min_lrs, strict=True):
+            if group["lr"] - (lower := max(group["lr"] * self.factor, least)) > self.eps:
+                group["lr"] = lower
 
     def _watched_by_capture(self, signature: Any) -> None:
         signature.visit("scheduler", vars(self))
@@ -444,15 +477,13 @@ class ReduceLROnPlateau(LRScheduler):
         """Take an epoch's result."""
         self.last_epoch += 1
         self.num_bad_epochs += 1
-        if self._is_better(result := float(metrics)):
+        if self._is_better(result := float(metrics), self.best):
             self.best, self.num_bad_epochs = result, 0
-        if self.cooldown_counter:
+        if self.in_cooldown:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
         if self.num_bad_epochs > self.patience:
+            self._reduce_lr(self.last_epoch)
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            for group, least in zip(self.optimizer.param_groups, self.min_lrs, strict=True):
-                if group["lr"] - (lower := max(group["lr"] * self.factor, least)) > self.eps:
-                    group["lr"] = lower
         self._last_lr = [group["lr"] for group in self.optimizer.param_groups]
 
 
@@ -498,7 +529,7 @@ class ChainedScheduler(_Combined):
 
 
 class SequentialLR(_Combined):
-    """Changes to the next scheduler at each milestone. Each starts from the first rate."""
+    """Changes to the next scheduler at each milestone. Each starts from its epoch 0."""
 
     def __init__(
         self,
@@ -511,6 +542,7 @@ class SequentialLR(_Combined):
         if len(milestones) != len(schedulers) - 1:
             raise ValueError(f"{len(schedulers)} schedulers need {len(schedulers) - 1} milestones.")
         self._milestones, self.last_epoch = list(milestones), last_epoch + 1
+        refuse_overrides(self, "recursive_undo")
         if last_epoch == -1:
             self._restart()
 
@@ -518,17 +550,20 @@ class SequentialLR(_Combined):
         for group in self.optimizer.param_groups:
             group["lr"] = group["initial_lr"]
         scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
-        scheduler.last_epoch, scheduler._step_count = -1, 0
-        scheduler.step()
+        scheduler.last_epoch = -1
+        scheduler._initial_step()
 
     @repeated_in_replays
     def step(self) -> None:
         """Go on to the next epoch."""
         self.last_epoch += 1
-        if self.last_epoch in (0, *self._milestones):
+        scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
+        if self.last_epoch not in (0, *self._milestones):
+            scheduler.step()
+        elif isinstance(scheduler, _ByFactor | CosineAnnealingLR) or not self.last_epoch:
             self._restart()
         else:
-            self._schedulers[bisect_right(self._milestones, self.last_epoch)].step()
+            scheduler._update_lr(0)
 
 
 _LRScheduler = LRScheduler  # PyTorch has both names

@@ -22,7 +22,7 @@ from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import enable_grad, no_grad
 from edutensor.events.observer import capturing, listener
 from edutensor.events.position import is_library
-from edutensor.nn.mistakes import check_parameters
+from edutensor.nn.mistakes import check_parameters, is_overridden, refuse_overrides
 from edutensor.nn.modules.module import clear_gradients
 from edutensor.ops.factors import Factor
 from edutensor.tensors.core import Tensor
@@ -101,6 +101,7 @@ class Optimizer:
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. A `closure` is called first, for the loss."""
+        refuse_overrides(self, "_init_group")
         with enable_grad():
             loss = closure() if closure else None
         with no_grad():
@@ -191,7 +192,8 @@ class Optimizer:
         state: defaultdict[Tensor, Any] = defaultdict(dict)
         groups, others = [], dict(state_dict["state"])
         for theirs, ours in zip(saved, self.param_groups, strict=True):
-            if lacking := self.defaults.keys() - theirs.keys():
+            lacking = self.defaults.keys() - theirs.keys()
+            if lacking and not is_overridden(self, "__setstate__"):  # which may fill them in
                 raise ValueError(
                     f"The state lacks {sorted(lacking)}, so it is no {type(self).__name__}'s. "
                     "Build the kind of optimizer that was saved."
@@ -205,7 +207,7 @@ class Optimizer:
                 for name, value in kept.items():
                     state[parameter][name] = self._restored(name, value, number, parameter)
         state.update(copy.deepcopy(others))  # what belongs to no parameter
-        self.state, self.param_groups = state, groups
+        self.__setstate__({"state": state, "param_groups": groups})
 
     def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
         """A copy of one entry of a saved state, with its tensors converted for the parameter."""

@@ -209,15 +209,6 @@ def test_a_parameter_that_a_class_attribute_would_hide_is_refused():
         Layer().bias = nn.Parameter(et.ones(1))
 
 
-def test_extra_state_is_refused_rather_than_left_out():
-    class Counter(nn.Module):
-        def get_extra_state(self):
-            return 3
-
-    with pytest.raises(NotImplementedError, match=r"Counter defines get_extra_state.*buffer"):
-        nn.Sequential(Counter()).state_dict()
-
-
 @pytest.mark.parametrize(
     "make", [lambda: et.ones(1).expand(2), lambda: et.from_blob(bytes(8), (2,), dtype="float32")]
 )

@@ -26,7 +26,6 @@ class Model(nn.Module):
         self.register_buffer("count", et.tensor([16777217]))
         self.register_buffer("mask", et.tensor([True, False]), persistent=False)
         self.register_buffer("nothing", None)
-        self.register_buffer("same_count", self.count)
 
     def forward(self, x):
         return self.rest(self.first(x).tanh()) * self.frozen
@@ -65,7 +64,6 @@ def test_everything_moves_and_the_parameters_stay_the_same_objects(accelerator):
     assert [x.tolist() for x in tensors(model, optimizer)] == values
     assert all(a is b and a.is_leaf for a, b in zip(parameters, model.parameters(), strict=True))
     assert model.rest[1].weight is model.first.weight
-    assert model.same_count is model.count
     assert model.nothing is None
     assert model.first.weight.requires_grad
     assert not model.frozen.requires_grad
@@ -212,12 +210,6 @@ def test_a_recording_names_each_tensor_that_moved(accelerator):
     ]
 
 
-def test_weights_that_are_tied_by_their_storage_stay_tied(accelerator):
-    model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
-    model[1].weight.data = model[0].weight.data
-    assert model.to(accelerator)[1].weight.shares_storage(model[0].weight)
-
-
 @pytest.mark.parametrize("layout", [et.strided, et.sparse_coo, et.sparse_csr])
 def test_a_buffer_moves_and_the_tensor_that_it_was_made_from_stays(accelerator, layout):
     given, model = et.tensor([[0.0, 2], [3, 0]], layout=layout), nn.Module()
@@ -269,39 +261,33 @@ VIEWS = {
     "transposed": lambda w: w.T,
     "a part": lambda w: w[1:, 2],
     "reversed": lambda w: w[::-1],
-    "empty": lambda w: w[3:],
+    "whole": lambda w: w,
 }
 
 
 @pytest.mark.parametrize("view", VIEWS)
-@pytest.mark.parametrize("dtype", [et.float32, et.float16])
-def test_a_tie_made_by_a_view_is_kept(device, view, dtype):
-    whole, model = et.arange(1000.0)[7:19].view(3, 4), nn.Module()
-    model.part, model.weight = nn.Parameter(VIEWS[view](whole)), nn.Parameter(whole)
-    model.register_buffer("seen", VIEWS[view](whole))
-    model.to(device, dtype)
-    model.weight.detach().mul_(2)
-    doubled = et.arange(14.0, 38, 2).view(3, 4)
-    assert model.weight.tolist() == doubled.tolist()
-    assert model.part.tolist() == model.seen.tolist() == VIEWS[view](doubled).tolist()
-    if model.weight.options() != et.ones(1).options():
-        assert model.weight.storage().nbytes() == 12 * dtype.itemsize
+@pytest.mark.parametrize("is_buffer", [False, True])
+def test_a_move_that_would_undo_a_tie_is_refused(view, is_buffer):
+    model = nn.Linear(4, 3)
+    tied = VIEWS[view](model.weight.detach())
+    if is_buffer:
+        model.register_buffer("tied", tied)
+    else:
+        model.tied = nn.Parameter(tied)
+    model.to("cpu", et.float32)
+    with pytest.raises(RuntimeError, match="weight and tied are two tensors over the same memory"):
+        model.to("sim:0")
+    assert model.tied.shares_storage(model.weight)
 
 
-def test_an_autoencoder_with_a_transposed_decoder_trains_alike_after_a_move(accelerator):
-    results = []
-    for place in ("cpu", accelerator):
-        et.manual_seed(0)
-        model = nn.Sequential(nn.Linear(4, 2), nn.Tanh(), nn.Linear(2, 4))
-        model[2].weight = nn.Parameter(model[0].weight.T)
-        optimizer = optim.Adam(model.parameters(), 0.1)
-        for here in ("cpu", place, place):
-            x = et.eye(4, device=here)
-            optimizer.zero_grad()
-            ((model.to(here)(x) - x) ** 2).sum().backward()
-            optimizer.step()
-        results.append([model[0].weight.tolist(), model[2].weight.T.tolist()])
-    np.testing.assert_allclose(results[1], results[0], atol=1e-5)
+def test_parts_of_one_tensor_and_shared_buffers_each_get_their_own_memory(accelerator):
+    whole, model = et.arange(8.0).view(2, 4), nn.Module()
+    model.left, model.right = map(nn.Parameter, whole.chunk(2, 1))
+    model.register_buffer("table", et.ones(2))
+    model.register_buffer("same", model.table)
+    model.to(accelerator).table.zero_()
+    assert et.cat([model.left, model.right], 1).tolist() == whole.tolist()
+    assert model.same.tolist() == [1, 1]
 
 
 def test_a_buffer_that_requires_grad_stays_in_its_graph(accelerator):

@@ -12,6 +12,7 @@ from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.composites.elementwise import EXPM1, by_formula
 from edutensor.nn import errors
+from edutensor.nn.init import constant_
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.attention import MultiheadAttention as MultiheadAttention
 from edutensor.nn.modules.module import Module
@@ -22,7 +23,7 @@ from edutensor.ops.inplace import update_with
 from edutensor.ops.selection import where
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import full
+from edutensor.tensors.factories import empty
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -254,6 +255,7 @@ class PReLU(Module):
     """`prelu`, with its slopes."""
 
     _shown = ("num_parameters",)
+    init = 0.25  # an older pickle has none
 
     @takes_settings
     def __init__(
@@ -264,8 +266,13 @@ class PReLU(Module):
         dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__()
-        self.num_parameters = num_parameters
-        self.weight = Parameter(full((num_parameters,), float(init), device=device, dtype=dtype))
+        self.num_parameters, self.init = num_parameters, init
+        self.weight = Parameter(empty(num_parameters, device=device, dtype=dtype))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Set every slope to `init`."""
+        constant_(self.weight, self.init)
 
     def forward(self, input: Tensor) -> Tensor:
         return prelu(input, self.weight)

@@ -13,7 +13,7 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.dropout import dropout
-from edutensor.nn.modules.linear import Linear, linear
+from edutensor.nn.modules.linear import NonDynamicallyQuantizableLinear, linear
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.parameter import Parameter
@@ -134,7 +134,7 @@ class MultiheadAttention(Module):
         add("in_proj_bias", bias, 3 * embed_dim)
         add("bias_k", add_bias_kv, 1, 1, embed_dim)
         add("bias_v", add_bias_kv, 1, 1, embed_dim)
-        self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
+        self.out_proj = NonDynamicallyQuantizableLinear(embed_dim, embed_dim, bias, device, dtype)
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:
@@ -178,7 +178,8 @@ class MultiheadAttention(Module):
         weights = scores.softmax(-1) if mask is None else masked_softmax(scores, mask)
         weights = dropout(weights, self.dropout, self.training)
         joined = (weights @ self._heads(v)).transpose(1, 2).flatten(2)
-        out = self.out_proj(joined[0] if query.ndim == 2 else self._batch_first(joined))
+        joined = joined[0] if query.ndim == 2 else self._batch_first(joined)
+        out = linear(joined, self.out_proj.weight, self.out_proj.bias)  # PyTorch never calls it
         if not need_weights:
             return out, None
         weights = weights.mean(1) if average_attn_weights else weights

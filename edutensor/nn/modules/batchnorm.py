@@ -13,7 +13,7 @@ from edutensor.autograd.modes import no_grad
 from edutensor.events.observer import capturing
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.modules.lazy import LazyModuleMixin
+from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.normalization import Norm, checked_input
 from edutensor.ops.factors import add_scaled_
 from edutensor.registry import DeviceLike
@@ -76,7 +76,7 @@ def batch_norm(
 class _BatchNorm(Norm):
     _shapes: tuple[str, ...]
     _ndims: tuple[int, ...]
-    _optional_state = ("num_batches_tracked",)  # older and converted checkpoints lack it
+    _version = 2
     running_mean: Tensor | None
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
@@ -103,6 +103,15 @@ class _BatchNorm(Norm):
             self.running_mean = zeros(num_features, device=device, dtype=dtype)
             self.running_var = ones(num_features, device=device, dtype=dtype)
             self.num_batches_tracked = zeros((), device=device, dtype=dtypes.int64)
+        self.reset_parameters()
+
+    def _load_from_state_dict(  # type: ignore[override]
+        self, state: dict[str, Any], prefix: str, metadata: dict[str, Any], *args: Any
+    ) -> None:
+        """Older and converted checkpoints lack the count of batches."""
+        if metadata.get("version", 1) < 2 and self.num_batches_tracked is not None:
+            state.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
+        super()._load_from_state_dict(state, prefix, metadata, *args)
 
     def reset_running_stats(self) -> None:
         """Forget the running averages."""
@@ -115,8 +124,7 @@ class _BatchNorm(Norm):
         super().reset_parameters()
         self.reset_running_stats()
 
-    def forward(self, input: Tensor) -> Tensor:
-        errors.check_tensors("batch_norm", input=input)
+    def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._ndims:
             fix = "BatchNorm2d is for a batch of images, and BatchNorm1d for vectors or sequences."
             if input.ndim + 1 in self._ndims and input.shape[0] == self.num_features:
@@ -125,6 +133,10 @@ class _BatchNorm(Norm):
                 f"This layer takes {' or '.join(self._shapes)}, not shape {tuple(input.shape)}. "
                 + fix
             )
+
+    def forward(self, input: Tensor) -> Tensor:
+        errors.check_tensors("batch_norm", input=input)
+        self._check_input_dim(input)
         is_frozen = self.training and not self.track_running_stats
         mean, variance = (None, None) if is_frozen else (self.running_mean, self.running_var)
         batches = self.num_batches_tracked if self.training and not is_frozen else None
@@ -158,13 +170,13 @@ class BatchNorm2d(_BatchNorm):
     _ndims, _shapes = (4,), ("(n, channels, height, width)",)
 
 
-class LazyBatchNorm1d(LazyModuleMixin, BatchNorm1d):
+class LazyBatchNorm1d(_Lazy, BatchNorm1d):
     """`BatchNorm1d` without `num_features`."""
 
     _input_axis = 1
 
 
-class LazyBatchNorm2d(LazyModuleMixin, BatchNorm2d):
+class LazyBatchNorm2d(_Lazy, BatchNorm2d):
     """`BatchNorm2d` without `num_features`."""
 
     _input_axis = 1

@@ -26,9 +26,10 @@ class _Container(Module, Generic[T]):
         return items
 
     def _put(self, name: str, item: Any) -> None:
-        if self._kept_in == "_parameters" and type(item) is Tensor:
-            item = Parameter(item)
-        self._add(self._kept_in, name, item)
+        if self._kept_in == "_modules":
+            self.add_module(name, item)
+        else:
+            self.register_parameter(name, Parameter(item) if type(item) is Tensor else item)
 
     def __len__(self) -> int:
         return len(self._items)
@@ -58,7 +59,7 @@ class _List(_Container[T]):
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return self._of(list(self)[index])
+            return type(self)(list(self)[index])  # type: ignore[call-arg]
         return self._items[self._name(index)]
 
     def __setitem__(self, index: int, item: T) -> None:
@@ -164,7 +165,7 @@ class Sequential(_List[Module]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return Sequential(dict(list(self._items.items())[index]))
+            return type(self)(OrderedDict(list(self._items.items())[index]))
         return super().__getitem__(index)
 
     def forward(self, input: Any) -> Any:

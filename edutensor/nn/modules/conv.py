@@ -20,7 +20,7 @@ from edutensor.autograd.op import Op
 from edutensor.composites.elementwise import rounded_like, widened
 from edutensor.nn import errors, windows
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.modules.lazy import LazyModuleMixin
+from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.linear import WeightedSum
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.windows import Pair, along_row, as_row, pair
@@ -276,8 +276,11 @@ class _ConvNd(WeightedSum):
             (rows, columns // groups, *self.kernel_size), out_channels, bias, device, dtype
         )
 
-    def _border(self) -> Shape:
-        return _borders(self.kernel_size, self.stride, self.padding, self.dilation)
+    @property
+    def _reversed_padding_repeated_twice(self) -> Shape:
+        return _borders(self.kernel_size, self.stride, self.padding, self.dilation)[
+            : 2 * self._axes
+        ]
 
     def extra_repr(self) -> str:
         none, ones = (0,) * self._axes, (1,) * self._axes
@@ -297,12 +300,13 @@ class Conv2d(_ConvNd):
     """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
 
     def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Pair | str = self.padding
         if self.padding_mode != "zeros":
-            input, padding = pad(input, self._border(), self.padding_mode), 0
-        return conv2d(
-            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
-        )
+            input, padding = pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
+        return conv2d(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
 
 class ConvTranspose2d(_ConvNd):
@@ -328,24 +332,38 @@ class ConvTranspose2d(_ConvNd):
     ) -> None:
         errors.check_choice("padding_mode", padding_mode, ("zeros",))
         geometry = kernel_size, stride, pair("padding", padding, least=0), dilation
-        super().__init__(in_channels, out_channels, *geometry, groups, bias, "zeros", device, dtype)
         self.output_padding = pair("output_padding", output_padding, least=0)
+        super().__init__(in_channels, out_channels, *geometry, groups, bias, "zeros", device, dtype)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extra: Pair = self.output_padding
         border = pair("padding", self.padding, least=0)
-        if output_size is not None:
-            window = windows.window_of(self.kernel_size, self.stride, border, self.dilation)
-            least = _smallest(input.shape, window)
-            extra = [n - m for n, m in zip(output_size[-2:], least, strict=True)]
-            if not all(0 <= n < step for n, step in zip(extra, window.stride, strict=True)):
-                raise errors.ShapeError(
-                    f"output_size={list(output_size[-2:])} cannot be reached. The result is "
-                    f"{least}, or larger by less than the stride {window.stride}."
-                )
+        geometry = self.stride, border, self.kernel_size, 2, self.dilation
+        extra = self._output_padding(input, output_size, *geometry)
         return conv_transpose2d(
             input, self.weight, self.bias, self.stride, border, extra, self.groups, self.dilation
         )
+
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Pair,
+        padding: Pair,
+        kernel_size: Pair,
+        num_spatial_dims: int,
+        dilation: Pair | None = None,
+    ) -> Sequence[int]:
+        if output_size is None:
+            return self.output_padding
+        window = windows.window_of(kernel_size, stride, padding, dilation or 1)
+        least = _smallest(input.shape, window)
+        extra = [n - m for n, m in zip(output_size[-2:], least, strict=True)]
+        if not all(0 <= n < step for n, step in zip(extra, window.stride, strict=True)):
+            raise errors.ShapeError(
+                f"output_size={list(output_size[-2:])} cannot be reached. The result is "
+                f"{least}, or larger by less than the stride {window.stride}."
+            )
+        return extra
 
 
 class Conv1d(_ConvNd):
@@ -354,27 +372,28 @@ class Conv1d(_ConvNd):
     _axes = 1
 
     def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Pair | str = self.padding
         if self.padding_mode != "zeros":
-            input, padding = pad(input, self._border()[:2], self.padding_mode), 0
-        return conv1d(
-            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
-        )
+            input, padding = pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
+        return conv1d(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
 
-class LazyConv1d(LazyModuleMixin, Conv1d):
+class LazyConv1d(_Lazy, Conv1d):
     """`Conv1d` without `in_channels`."""
 
     _input_axis = -2
 
 
-class LazyConv2d(LazyModuleMixin, Conv2d):
+class LazyConv2d(_Lazy, Conv2d):
     """`Conv2d` without `in_channels`."""
 
     _input_axis = -3
 
 
-class LazyConvTranspose2d(LazyModuleMixin, ConvTranspose2d):
+class LazyConvTranspose2d(_Lazy, ConvTranspose2d):
     """`ConvTranspose2d` without `in_channels`."""
 
     _input_axis = -3

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.nn import errors
-from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.mistakes import refuse_overrides, takes_settings
 from edutensor.nn.modules.normalization import Norm, group_norm
 from edutensor.nn.windows import as_batch
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
+
+_PYTORCHS_STEPS = "_check_input_dim _get_no_batch_dim _handle_no_batch_input _apply_instance_norm"
 
 
 class InstanceNorm2d(Norm):
@@ -31,8 +33,10 @@ class InstanceNorm2d(Norm):
             raise NotImplementedError("InstanceNorm2d keeps no running statistics. Pass False.")
         super().__init__((num_features,), affine, True, device, dtype)
         self.num_features, self.eps, self.affine = num_features, eps, affine
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
+        refuse_overrides(self, _PYTORCHS_STEPS)
         errors.check_tensors("InstanceNorm2d", input=input)
         x = as_batch("InstanceNorm2d", input)
         return group_norm(x, x.shape[1], self.weight, self.bias, self.eps).reshape(input.shape)

@@ -6,16 +6,16 @@ Its parameters are there from the start, empty, so that an optimizer can be give
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from edutensor.nn import errors
+from edutensor.nn.mistakes import is_overridden, refuse_overrides
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter, UninitializedParameter
 from edutensor.tensors.core import Tensor
 
 
-class LazyModuleMixin(Module):
+class _Lazy(Module):
     """Stands before the usual layer among the bases, and takes its arguments but the first."""
 
     _input_axis: ClassVar[int]
@@ -24,9 +24,7 @@ class LazyModuleMixin(Module):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         arguments = list(inspect.signature(cls._usual()).parameters.values())
-        cls.__signature__ = (
-            inspect.Signature(arguments[1:]) if LazyModuleMixin in cls.__bases__ else None
-        )
+        cls.__signature__ = inspect.Signature(arguments[1:]) if _Lazy in cls.__bases__ else None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         usual = self._usual()
@@ -37,15 +35,14 @@ class LazyModuleMixin(Module):
 
     @classmethod
     def _usual(cls) -> type[Module]:
-        return next(
-            x for x in cls.__mro__ if issubclass(x, Module) and not issubclass(x, LazyModuleMixin)
-        )
+        return next(x for x in cls.__mro__ if issubclass(x, Module) and not issubclass(x, _Lazy))
 
     def has_uninitialized_params(self) -> bool:
         """Whether the layer still waits for its first input."""
         return "_arguments" in vars(self)
 
     def _materialize(self, size: int) -> None:
+        refuse_overrides(self, "initialize_parameters _infer_parameters _get_in_channels")
         arguments, usual = dict(self._arguments), self._usual()
         size_name = next(iter(arguments))
         if like := [*self.parameters(), *self.buffers()]:  # where it has been moved to since
@@ -57,8 +54,10 @@ class LazyModuleMixin(Module):
         self._buffers.update(made._buffers)
         setattr(self, size_name, size)
         del self._arguments
-        if LazyModuleMixin in type(self).__bases__:
-            self.__class__ = usual  # type: ignore[assignment]
+        if is_overridden(self, "reset_parameters"):
+            self.reset_parameters()
+        if becomes := getattr(type(self), "cls_to_become", usual):
+            self.__class__ = becomes
 
     def forward(self, input: Tensor, *args: Any, **kwargs: Any) -> Any:
         usual = self._usual()
@@ -67,10 +66,12 @@ class LazyModuleMixin(Module):
             self._materialize(input.size(self._input_axis))
         return usual.forward(self, input, *args, **kwargs)
 
-    def _prepare_to_load(self, state: Mapping[str, Any], prefix: str) -> None:
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:  # type: ignore[override]
+        usual = self._usual()
         saved = state.get(f"{prefix}weight", state.get(f"{prefix}running_mean"))
         if self.has_uninitialized_params() and isinstance(saved, Tensor) and saved.numel():
             if saved.ndim < 2 or getattr(self, "transposed", False):
                 self._materialize(len(saved))
             else:
                 self._materialize(saved.shape[1] * getattr(self, "groups", 1))
+        usual._load_from_state_dict(self, state, prefix, *args)

@@ -15,7 +15,7 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.op import Op
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
-from edutensor.nn.modules.lazy import LazyModuleMixin
+from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops.linalg import MATMUL, dense_matmul
@@ -107,11 +107,15 @@ class Linear(WeightedSum):
         device: DeviceLike | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        super().__init__((out_features, in_features), out_features, bias, device, dtype)
         self.in_features, self.out_features = in_features, out_features
+        super().__init__((out_features, in_features), out_features, bias, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
+
+
+class NonDynamicallyQuantizableLinear(Linear):
+    """The `out_proj` of attention. As in PyTorch, a test such as `type(m) is Linear` skips it."""
 
 
 class Identity(Module):
@@ -124,7 +128,7 @@ class Identity(Module):
         return input
 
 
-class LazyLinear(LazyModuleMixin, Linear):
+class LazyLinear(_Lazy, Linear):
     """`Linear` without `in_features`."""
 
     _input_axis = -1

@@ -343,7 +343,7 @@ def triplet_margin_loss(
 class _Loss(Module):
     """A loss with its settings. Its weights are buffers, so they move with `to`."""
 
-    def __init__(self, reduction: str, **weights: Tensor | None) -> None:
+    def __init__(self, reduction: str = "mean", **weights: Tensor | None) -> None:
         super().__init__()
         errors.check_choice("reduction", reduction, _REDUCTIONS)
         self.reduction = reduction

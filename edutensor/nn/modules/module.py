@@ -43,12 +43,15 @@ class Module:
     _forward_hooks: dict[object, Callable[..., Any]]
     _has_hooks = False  # whether `hooks` has ever added a table of its own
     _shown: tuple[str, ...] = ()  # the attributes that `extra_repr` lists
-    _optional_state: tuple[str, ...] = ()  # the buffers that a loaded state may lack
+    _version = 1  # of the keys in its state, which `_load_from_state_dict` is told
 
     @mistakes.takes_settings
     def __init__(self) -> None:
         vars(self).update({name: {} for name in (*_TABLES, "_forward_hooks")})
         vars(self).update(training=True, _unsaved=set())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     # Running
 
@@ -61,6 +64,9 @@ class Module:
             raise mistakes.no_forward(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call_impl(*args, **kwargs)
+
+    def _call_impl(self, *args: Any, **kwargs: Any) -> Any:
         if self._forward_hooks or self._has_hooks:
             return hooks.call(self, args, kwargs)
         return self._call_forward(args, kwargs)
@@ -120,42 +126,31 @@ class Module:
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)
-        if isinstance(value, Parameter):
-            self._register("_parameters", name, value)
-        elif isinstance(value, Module):
-            self._register("_modules", name, value)
-        elif table := next((t for t in _TABLES if name in own.get(t, ())), None):
-            self._register(table, name, value)
+        if isinstance(value, Parameter) or name in own.get("_parameters", ()):
+            _make_room(self, "_parameters", name, value)
+            self.register_parameter(name, value)
+        elif isinstance(value, Module) or name in own.get("_modules", ()):
+            _make_room(self, "_modules", name, value)
+            self._modules[name] = value
+        elif name in own.get("_buffers", ()):
+            self.register_buffer(name, value, *[False] if name in self._unsaved else [])
         else:
             if isinstance(value, Tensor):
                 mistakes.warn_if_parameter_lost(self, name, value)
             object.__setattr__(self, name, value)
 
-    def _register(self, table: str, name: str, value: Any) -> None:
-        kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[table]
-        mistakes.check_member(self, name, value, kind)
-        for other in (vars(self), *(vars(self)[t] for t in _TABLES if t != table)):
-            other.pop(name, None)
-        vars(self)[table][name] = value
-
-    def _add(self, table: str, name: str, value: Any) -> None:
-        others = [vars(self), *(vars(self).get(t, ()) for t in _TABLES if t != table)]
-        if hasattr(type(self), name) or any(name in other for other in others):
-            raise KeyError(f"{type(self).__name__} already has a {name!r}. Choose another name.")
-        self._register(table, name, value)
-
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter under a name. None keeps the name for one that is switched off."""
-        self._add("_parameters", name, param)
+        _add(self, "_parameters", name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that moves with the module and is saved with it, but is not trained."""
-        self._add("_buffers", name, tensor)
+        _add(self, "_buffers", name, tensor)
         (self._unsaved.discard if persistent else self._unsaved.add)(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a sub-module under a name."""
-        self._add("_modules", name, module)
+        _add(self, "_modules", name, module)
 
     def __getattr__(self, name: str) -> Any:
         for table in _TABLES:
@@ -188,50 +183,60 @@ class Module:
             if child is not None and id(child) not in above:
                 yield from child._tree(_joined(path, name), above)
 
-    def _members(self, table: str, prefix: str, recurse: bool) -> list[tuple[str, Any]]:
-        modules = (
-            self.named_modules(prefix=prefix, remove_duplicate=False)
-            if recurse
-            else [(prefix, self)]
-        )
-        return [
-            (_joined(path, name), member)
-            for path, module in modules
-            for name, member in vars(module)[table].items()
-            if member is not None
-        ]
-
-    @staticmethod
-    def _once(named: list[tuple[str, Any]], wanted: bool) -> Iterator[tuple[str, Any]]:
-        """A shared member under its first name only."""
-        firsts: dict[int, tuple[str, Any]] = {}
-        for pair in named:
-            firsts.setdefault(id(pair[1]), pair)
-        return iter(firsts.values() if wanted else named)
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
+    ) -> Iterator[tuple[str, Any]]:
+        """A member that is shared comes under its first name only, unless duplicates are wanted."""
+        modules: Iterable[tuple[str, Module]] = [(prefix, self)]
+        if recurse:
+            modules = self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate)
+        named: dict[int, tuple[str, Any]] = {}
+        for path, module in modules:
+            for name, member in get_members_fn(module):
+                if member is not None:
+                    key = id(member) if remove_duplicate else len(named)
+                    named.setdefault(key, (_joined(path, name), member))
+        return iter(named.values())
 
     def named_modules(
-        self, *, prefix: str = "", remove_duplicate: bool = True
+        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
-        """This module and all below it, each with its path."""
-        named = list(self._tree(prefix))
-        mistakes.check_nothing_hidden([module for _, module in named], Module)
-        return self._once(named, remove_duplicate)
+        """This module and all below it, each with its path. Those in `memo` are left out."""
+        seen = set() if memo is None else memo
+        if self in seen:
+            return iter(())
+        seen.add(self)
+        named = [(prefix, self)]
+        for name, child in self._modules.items():
+            if child is not None:
+                named += child.named_modules(seen, _joined(prefix, name), remove_duplicate)
+        if not remove_duplicate:
+            seen.remove(self)
+        if memo is None:
+            mistakes.check_nothing_hidden([module for _, module in named], Module)
+        return iter(named)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The modules directly below this one, each with its name."""
-        return self._once(self._members("_modules", "", False), True)
+        return Module._named_members(self, lambda module: module._modules.items(), recurse=False)
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters, each with its path. A tied one comes once."""
-        return self._once(self._members("_parameters", prefix, recurse), remove_duplicate)
+        return self._named_members(
+            lambda m: m._parameters.items(), prefix, recurse, remove_duplicate
+        )
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers, each with its path."""
-        return self._once(self._members("_buffers", prefix, recurse), remove_duplicate)
+        return self._named_members(lambda m: m._buffers.items(), prefix, recurse, remove_duplicate)
 
     def get_submodule(self, target: str) -> Module:
         """The module at a path such as "blocks.0.attention"."""
@@ -289,35 +294,44 @@ class Module:
         moving.move(self, parse(device, dtype, blocking, non_blocking))
         return self
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Put `fn(x)` in place of each tensor. Override it to convert tensors of your own too."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        moving.apply_to_own(self, fn)
+        return self
+
     def cpu(self) -> Self:
         """`to("cpu")`."""
-        return self.to(host())
+        return Module.to(self, host())
 
     def cuda(self, device: DeviceLike | None = None) -> Self:
         """`to("cuda")`."""
-        return self.to("cuda" if device is None else device)
+        return Module.to(self, "cuda" if device is None else device)
 
     def half(self) -> Self:
         """`to(float16)`."""
-        return self.to(dtypes.float16)
+        return Module.to(self, dtypes.float16)
 
     def float(self) -> Self:
         """`to(float32)`."""
-        return self.to(dtypes.float32)
+        return Module.to(self, dtypes.float32)
 
     def double(self) -> Self:
         """`to(float64)`."""
-        return self.to(dtypes.float64)
+        return Module.to(self, dtypes.float64)
 
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
+    def state_dict(
+        self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
         """The parameters and buffers by path. They share the module's memory: this is no copy."""
-        mistakes.check_no_extra_state(self)
-        return {
-            prefix + _joined(path, name): tensor if keep_vars else tensor.detach()
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in (module._parameters | module._buffers).items()
-            if tensor is not None and not (name in module._unsaved and name in module._buffers)
-        }
+        state: dict[str, Any] = states.save(self, destination, prefix, keep_vars)
+        return state
+
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        states.save_own(self, destination, prefix, keep_vars)
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
@@ -325,10 +339,59 @@ class Module:
         """Copy values into the parameters and buffers. If any does not fit, nothing changes."""
         return states.load(self, state_dict, strict)
 
-    def _prepare_to_load(self, state: Mapping[str, Any], prefix: str) -> None:
-        """A lazy layer takes its size from the state."""
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        keys = IncompatibleKeys(missing_keys, unexpected_keys)
+        for hook in hooks.hooks_of(self, "_load_state_dict_pre_hooks"):
+            hook(self, state_dict, prefix, local_metadata, strict, *keys, error_msgs)
+        keys = keys if strict else IncompatibleKeys([], [])
+        states.load_own(self, state_dict, prefix, keys, error_msgs)
+
+    def get_extra_state(self) -> Any:
+        """Define this to add any value to `state_dict`, under the key "_extra_state"."""
+        raise RuntimeError(f"{type(self).__name__} has no get_extra_state(). Define one.")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Define this to take what `get_extra_state` gave, when a state is loaded."""
+        raise RuntimeError(f"{type(self).__name__} has no set_extra_state(). Define one.")
+
+    def register_state_dict_pre_hook(self, hook: hooks.Hook) -> HookHandle:
+        """Call `hook(module, prefix, keep_vars)` before this module's state is collected."""
+        return hooks.register(self, "_state_dict_pre_hooks", hook)
+
+    def register_state_dict_post_hook(self, hook: hooks.Hook) -> HookHandle:
+        """Call `hook(module, state, prefix, metadata)` afterwards. It may change the state."""
+        return hooks.register(self, "_state_dict_hooks", hook)
+
+    _register_state_dict_hook = register_state_dict_post_hook
+
+    def register_load_state_dict_pre_hook(self, hook: hooks.Hook) -> HookHandle:
+        """Call a hook before loading, with the module and `_load_from_state_dict`'s arguments."""
+        return hooks.register(self, "_load_state_dict_pre_hooks", hook)
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: hooks.Hook, with_module: bool = False
+    ) -> HookHandle:
+        return self.register_load_state_dict_pre_hook(
+            hook if with_module else partial(_without_module, hook)
+        )
+
+    def register_load_state_dict_post_hook(self, hook: hooks.Hook) -> HookHandle:
+        """Call `hook(module, incompatible_keys)` after loading. It may change the two lists."""
+        return hooks.register(self, "_load_state_dict_post_hooks", hook)
 
     # Text
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def extra_repr(self) -> str:
         """The settings that `repr` shows."""
@@ -338,9 +401,29 @@ class Module:
         lines = self.extra_repr().splitlines()
         lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
         if not self._modules and len(lines) < 2:
-            return f"{type(self).__name__}({''.join(lines)})"
+            return f"{self._get_name()}({''.join(lines)})"
         body = textwrap.indent("\n".join(lines), "  ")
-        return f"{type(self).__name__}(\n{body}\n)"
+        return f"{self._get_name()}(\n{body}\n)"
+
+
+def _make_room(module: Module, table: str, name: str, value: object) -> None:
+    """Check a new member, and take its name from a member or attribute of another kind."""
+    kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[table]
+    mistakes.check_member(module, name, value, kind)
+    for other in (vars(module), *(vars(module)[t] for t in _TABLES if t != table)):
+        other.pop(name, None)
+
+
+def _add(module: Module, table: str, name: str, value: object) -> None:
+    others = [vars(module), *(vars(module).get(t, ()) for t in _TABLES if t != table)]
+    if hasattr(type(module), name) or any(name in other for other in others):
+        raise KeyError(f"{type(module).__name__} already has a {name!r}. Choose another name.")
+    _make_room(module, table, name, value)
+    vars(module)[table][name] = value
+
+
+def _without_module(hook: hooks.Hook, module: Module, *args: Any) -> Any:
+    return hook(*args)
 
 
 def clear_gradients(tensors: Iterable[Tensor], set_to_none: bool) -> None:

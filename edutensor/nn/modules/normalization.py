@@ -22,7 +22,7 @@ from edutensor.ops.errors import check_floating
 from edutensor.ops.movement import shape_of
 from edutensor.registry import DeviceLike
 from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import ones, zeros
+from edutensor.tensors.factories import empty
 
 
 def checked_input(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
@@ -111,9 +111,9 @@ class Norm(Module):
         dtype: DTypeLike | None,
     ) -> None:
         super().__init__()
-        for name, is_wanted, make in (("weight", weight, ones), ("bias", weight and bias, zeros)):
+        for name, is_wanted in (("weight", weight), ("bias", weight and bias)):
             self.register_parameter(
-                name, Parameter(make(shape, device=device, dtype=dtype)) if is_wanted else None
+                name, Parameter(empty(shape, device=device, dtype=dtype)) if is_wanted else None
             )
 
     def reset_parameters(self) -> None:
@@ -139,6 +139,7 @@ class LayerNorm(Norm):
         self.normalized_shape = shape_of([normalized_shape])
         self.eps, self.elementwise_affine = eps, elementwise_affine
         super().__init__(self.normalized_shape, elementwise_affine, bias, device, dtype)
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -165,6 +166,7 @@ class RMSNorm(Norm):
         self.normalized_shape = shape_of([normalized_shape])
         self.eps, self.elementwise_affine = eps, elementwise_affine
         super().__init__(self.normalized_shape, elementwise_affine, False, device, dtype)
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
         return rms_norm(input, self.normalized_shape, self.weight, self.eps)
@@ -197,6 +199,7 @@ class GroupNorm(Norm):
         super().__init__((num_channels,), affine, bias, device, dtype)
         self.num_groups, self.num_channels = num_groups, num_channels
         self.eps, self.affine = eps, affine
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
         return group_norm(input, self.num_groups, self.weight, self.bias, self.eps)

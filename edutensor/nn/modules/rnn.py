@@ -14,7 +14,7 @@ from edutensor.arrays.dtypes import DTypeLike
 from edutensor.autograd.errors import describe
 from edutensor.composites.picking import index_select
 from edutensor.nn import errors, init
-from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.mistakes import refuse_overrides, takes_settings
 from edutensor.nn.modules.dropout import dropout
 from edutensor.nn.modules.linear import linear
 from edutensor.nn.modules.module import Module
@@ -27,6 +27,11 @@ from edutensor.tensors.factories import empty
 
 State: TypeAlias = tuple[Tensor, ...]
 """The hidden state, and for an LSTM also the cell state."""
+
+_PYTORCHS_STEPS = (
+    "check_input check_forward_args check_hidden_size get_expected_hidden_size "
+    "get_expected_cell_size permute_hidden _init_flat_weights _update_flat_weights"
+)
 
 
 def _gru_step(of_input: Tensor, of_state: Tensor, state: State) -> State:
@@ -224,6 +229,7 @@ class RNNBase(_Recurrent):
         """A hint for cuDNN. It does nothing here."""
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        refuse_overrides(self, _PYTORCHS_STEPS)
         runs = self.num_layers * (1 + self.bidirectional)
         if isinstance(input, PackedSequence):
             sizes = input.batch_sizes.tolist()

@@ -122,6 +122,9 @@ class Embedding(Module):
     def reset_parameters(self) -> None:
         """Draw new vectors from the standard normal distribution. The padding's is all zeros."""
         init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
             init.zeros_(self.weight.detach()[self.padding_idx])
 

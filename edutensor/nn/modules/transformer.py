@@ -10,9 +10,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from edutensor.arrays.dtypes import DTypeLike
+from edutensor.arrays.dtypes import DTypeLike, bool_
 from edutensor.nn import init
-from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.mistakes import is_overridden, takes_settings
 from edutensor.nn.modules.activation import gelu, relu
 from edutensor.nn.modules.attention import MultiheadAttention
 from edutensor.nn.modules.container import ModuleList
@@ -25,6 +25,7 @@ from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import full
 
 _Part = Callable[[Tensor], Tensor]
+Mask = Tensor | None
 
 
 class _TransformerLayer(Module):
@@ -64,24 +65,34 @@ class _TransformerLayer(Module):
         named: dict[object, _Part] = {"relu": relu, "gelu": gelu}
         self.activation: Any = named.get(activation, activation)
 
-    def _attention(
-        self, layer: Module, memory: Tensor | None, mask: Any, padding: Any, is_causal: bool
-    ) -> _Part:
-        def attend(x: Tensor) -> Any:
-            source = x if memory is None else memory
-            masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": is_causal}
-            return layer(x, source, source, need_weights=False, **masks)[0]
+    def _sa_block(
+        self, x: Tensor, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False
+    ) -> Any:
+        return self.dropout1(_attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
 
-        return attend
-
-    def _feed_forward(self, x: Tensor) -> Any:
-        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+    def _ff_block(self, x: Tensor) -> Any:
+        drop = getattr(self, f"dropout{len(self._attentions) + 1}")
+        return drop(self.linear2(self.dropout(self.activation(self.linear1(x)))))
 
     def _through(self, x: Tensor, *attentions: _Part) -> Tensor:
-        for number, part in enumerate((*attentions, self._feed_forward), 1):
-            norm, drop = getattr(self, f"norm{number}"), getattr(self, f"dropout{number}")
-            x = x + drop(part(norm(x))) if self.norm_first else norm(x + drop(part(x)))
+        for number, block in enumerate((*attentions, self._ff_block), 1):
+            norm = getattr(self, f"norm{number}")
+            x = x + block(norm(x)) if self.norm_first else norm(x + block(x))
         return x
+
+
+def _attend(
+    layer: Module, x: Tensor, source: Tensor, mask: Mask, padding: Mask, is_causal: bool
+) -> Any:
+    masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": is_causal}
+    return layer(x, source, source, need_weights=False, **masks)[0]
+
+
+def _additive(mask: Mask, like: Tensor) -> Mask:
+    """An encoder hands its layers and blocks masks of floats, which they add to the scores."""
+    if not isinstance(mask, Tensor) or mask.dtype is not bool_:
+        return mask
+    return mask.new_zeros(mask.shape, dtype=like.dtype).masked_fill(mask, -math.inf)
 
 
 class TransformerEncoderLayer(_TransformerLayer):
@@ -96,8 +107,8 @@ class TransformerEncoderLayer(_TransformerLayer):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:
-        masks = src_mask, src_key_padding_mask, is_causal
-        return self._through(src, self._attention(self.self_attn, None, *masks))
+        masks = _additive(src_mask, src), _additive(src_key_padding_mask, src)
+        return self._through(src, lambda x: self._sa_block(x, *masks, is_causal=is_causal))
 
 
 class TransformerDecoderLayer(_TransformerLayer):
@@ -120,9 +131,20 @@ class TransformerDecoderLayer(_TransformerLayer):
         across = memory_mask, memory_key_padding_mask, memory_is_causal
         return self._through(
             tgt,
-            self._attention(self.self_attn, None, *own),
-            self._attention(self.multihead_attn, memory, *across),
+            lambda x: self._sa_block(x, *own),
+            lambda x: self._mha_block(x, memory, *across),
         )
+
+    def _mha_block(
+        self,
+        x: Tensor,
+        mem: Tensor,
+        attn_mask: Mask,
+        key_padding_mask: Mask,
+        is_causal: bool = False,
+    ) -> Any:
+        masks = attn_mask, key_padding_mask, is_causal
+        return self.dropout2(_attend(self.multihead_attn, x, mem, *masks))
 
 
 class _Stack(Module):
@@ -130,6 +152,16 @@ class _Stack(Module):
         super().__init__()
         self.layers = ModuleList([copy.deepcopy(layer) for _ in range(num_layers)])
         self.num_layers, self.norm = num_layers, norm
+
+    def _is_causal(self, mask: Mask, told: bool | None) -> bool:
+        """Reading the mask makes the host wait, so that is done only for a program's own layers."""
+        parts = (part for layer in self.layers for _, part in layer._tree())
+        steps = ((x, name) for x in parts for name in ("forward", "_sa_block") if hasattr(x, name))
+        if told is not None or mask is None or not any(is_overridden(*step) for step in steps):
+            return bool(told)
+        hidden = mask.new_ones(mask.shape, dtype=bool_).triu(1)
+        causal = hidden if mask.dtype is bool_ else _additive(hidden, mask)
+        return mask.ndim == 2 and mask.shape[0] == mask.shape[1] and bool((mask == causal).all())
 
     def _through(self, x: Tensor, *args: Any, **masks: Any) -> Any:
         for layer in self.layers:
@@ -157,9 +189,9 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool | None = None,
     ) -> Any:
-        return self._through(
-            src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=bool(is_causal)
-        )
+        mask, padding = _additive(mask, src), _additive(src_key_padding_mask, src)
+        is_causal = self._is_causal(mask, is_causal)
+        return self._through(src, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
 
 
 class TransformerDecoder(_Stack):
@@ -186,7 +218,7 @@ class TransformerDecoder(_Stack):
             memory_mask=memory_mask,
             tgt_key_padding_mask=tgt_key_padding_mask,
             memory_key_padding_mask=memory_key_padding_mask,
-            tgt_is_causal=bool(tgt_is_causal),
+            tgt_is_causal=self._is_causal(tgt_mask, tgt_is_causal),
             memory_is_causal=memory_is_causal,
         )
 
@@ -231,6 +263,9 @@ class Transformer(Module):
         self.encoder: Any = custom_encoder
         self.decoder: Any = custom_decoder
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
         for parameter in self.parameters():
             if parameter.ndim > 1:
                 init.xavier_uniform_(parameter)
