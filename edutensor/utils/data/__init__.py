@@ -3,7 +3,7 @@
 import typing as _typing
 
 from edutensor import absent as _absent
-from edutensor.utils.data.dataloader import DataLoader, default_collate, get_worker_info
+from edutensor.utils.data.dataloader import DataLoader, default_collate
 from edutensor.utils.data.dataset import (
     ConcatDataset,
     Dataset,
@@ -20,6 +20,7 @@ from edutensor.utils.data.sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+from edutensor.utils.data.workers import get_worker_info
 
 __all__ = [
     "BatchSampler",

@@ -5,19 +5,29 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from edutensor.arrays import dtypes
 from edutensor.autograd.errors import describe
+from edutensor.nn.mistakes import refuse_overrides
 from edutensor.ops.host_data import DataError
 from edutensor.ops.host_room import check_room
 from edutensor.ops.joining import stack
-from edutensor.ops.sampling import Generator
+from edutensor.ops.sampling import Generator, stream
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
-from edutensor.utils.data.dataset import Dataset, IterableDataset, Subset, TensorDataset, by_example
+from edutensor.utils.data.dataset import (
+    Dataset,
+    IterableDataset,
+    Subset,
+    TensorDataset,
+    by_example,
+    examples_at,
+)
 from edutensor.utils.data.sampler import (
     INDEX_BYTES,
     BatchSampler,
@@ -25,8 +35,11 @@ from edutensor.utils.data.sampler import (
     SequentialSampler,
     check_count,
 )
+from edutensor.utils.data.workers import WorkerInfo, in_turns
+from edutensor.utils.data.workers import get_worker_info as get_worker_info
 
 T = TypeVar("T", covariant=True)
+_FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last")
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -73,17 +86,16 @@ def _unbatched(example: Any) -> Any:
     return default_collate([example])[0] if isinstance(example, np.ndarray) else example
 
 
-def get_worker_info() -> None:
-    """None: batches are made in the program's own process."""
-
-
 class DataLoader(Generic[T]):
     """Loop over this for one epoch of batches. They are on the device where the data is.
 
-    Batches are made in your own process, so the settings for workers and pinning change nothing.
+    Workers take turns in your own process, so they save no time.
     """
 
-    _batch_sampler: Iterable[list[int]] | None = None  # an older pickle has none
+    _batch_sampler: Iterable[list[int]] | None = None  # an older pickle lacks these
+    worker_init_fn: Callable[[int], None] | None = None
+    num_workers, persistent_workers = 0, False
+    _workers: list[WorkerInfo] | None = None
 
     def __init__(
         self,
@@ -128,16 +140,22 @@ class DataLoader(Generic[T]):
         self.drop_last, self.generator = drop_last, generator
         self.collate_fn = collate_fn or (default_collate if batch_size else _unbatched)
         self.num_workers, self.pin_memory = num_workers, pin_memory
+        self.worker_init_fn, self.persistent_workers = worker_init_fn, persistent_workers
         self._shuffle, self._sampler, self._batch_sampler = shuffle, sampler, batch_sampler
 
-    @property
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED and "_shuffle" in vars(self):
+            raise ValueError(f"A DataLoader's {name} is fixed when it is made. Make a new loader.")
+        super().__setattr__(name, value)
+
+    @cached_property
     def sampler(self) -> Any:
         """What gives the indices of an epoch."""
         if self._shuffle:
             return RandomSampler(self.dataset, generator=self.generator)
         return SequentialSampler(self.dataset) if self._sampler is None else self._sampler
 
-    @property
+    @cached_property
     def batch_sampler(self) -> Any:
         """What gives the indices of each batch."""
         if self._batch_sampler is not None:
@@ -148,27 +166,54 @@ class DataLoader(Generic[T]):
         return len(self.batch_sampler if self.batch_size else self.sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        if self.batch_size is None:
-            is_stream = isinstance(self.dataset, IterableDataset)
-            examples = self.dataset if is_stream else map(self.dataset.__getitem__, self.sampler)
-            yield from map(self.collate_fn, examples)
-        elif isinstance(self.dataset, IterableDataset):
-            batches = BatchSampler(self.dataset, self.batch_size, self.drop_last)
-            yield from map(self.collate_fn, batches)
-        else:
+        refuse_overrides(self, "_get_iterator _index_sampler _auto_collation")
+        workers = self._started_workers()
+        if isinstance(self.dataset, IterableDataset):
+            yield from (
+                in_turns(workers, self._streamed) if workers else self._streamed(self.dataset)
+            )
+            return
+        if self.batch_size:
             check_room(min(self.batch_size, len(self.dataset)), INDEX_BYTES)
-            yield from map(self._batch, self.batch_sampler)
+        for number, indices in enumerate(self.batch_sampler if self.batch_size else self.sampler):
+            worker = workers[number % len(workers)] if workers else None
+            with worker.turn() if worker else nullcontext():
+                made = [self._batch(worker.dataset if worker else self.dataset, indices)]
+            yield made.pop()  # no name here keeps a batch alive
 
-    def _batch(self, indices: list[int]) -> Any:
-        dataset = self.dataset
-        while type(dataset).__getitem__ is Subset.__getitem__:
+    def _started_workers(self) -> list[WorkerInfo]:
+        if self._workers or not self.num_workers:
+            return self._workers or []
+        count, seed = self.num_workers, int(stream(self.generator).integers(2**62))
+        workers = [
+            WorkerInfo(n, count, seed + n, self.dataset, self.worker_init_fn) for n in range(count)
+        ]
+        if self.persistent_workers:
+            self._workers = workers
+        return workers
+
+    def _streamed(self, dataset: Any) -> Iterator[Any]:
+        size = self.batch_size
+        yield from map(
+            self.collate_fn, BatchSampler(dataset, size, self.drop_last) if size else dataset
+        )
+
+    def _batch(self, dataset: Any, indices: Any) -> Any:
+        if self.batch_size is None:
+            return self.collate_fn(dataset[indices])
+        while _fetches_as(dataset, Subset):
             dataset, indices = dataset.dataset, [dataset.indices[i] for i in indices]
-        is_plain = type(dataset).__getitem__ is TensorDataset.__getitem__
-        if is_plain and self.collate_fn is default_collate:  # one gather, not one copy an example
+        if _fetches_as(dataset, TensorDataset) and self.collate_fn is default_collate:
             rows = [i.tolist() if hasattr(i, "tolist") else i for i in indices]
             if set(map(type, rows)) == {int}:  # a bool or a list does not mean one row
-                return list(dataset[np.array(rows)])
-        return self.collate_fn([dataset[i] for i in indices])
+                return list(dataset[np.array(rows)])  # one gather, not one copy an example
+        return self.collate_fn(examples_at(dataset, indices))
+
+
+def _fetches_as(dataset: object, kind: type) -> bool:
+    """Whether a data set is of this kind, and fetches its examples with that kind's own code."""
+    names = ("__getitem__", "__getitems__")
+    return all(getattr(type(dataset), name, None) is getattr(kind, name, None) for name in names)
 
 
 def _check_dataset(dataset: object, batch_size: object) -> None:

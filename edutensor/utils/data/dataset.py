@@ -71,6 +71,12 @@ def by_example(dataset: Any) -> Any:
     return TensorDataset(*dataset) if isinstance(dataset, Examples) else dataset
 
 
+def examples_at(dataset: Any, indices: list[int]) -> Any:
+    """A data set that defines `__getitems__` fetches a whole batch's examples at once."""
+    together = getattr(dataset, "__getitems__", None)
+    return together(indices) if together else [dataset[i] for i in indices]
+
+
 class Subset(Dataset[T]):
     """The examples of a data set at some indices."""
 
@@ -83,6 +89,11 @@ class Subset(Dataset[T]):
             return self.dataset[[self.indices[i] for i in index]]
         return self.dataset[self.indices[index]]
 
+    def __getitems__(self, indices: list[int]) -> Any:
+        if type(self).__getitem__ is not Subset.__getitem__:
+            return [self[i] for i in indices]
+        return examples_at(self.dataset, [self.indices[i] for i in indices])
+
     def __len__(self) -> int:
         return len(self.indices)
 
@@ -92,10 +103,15 @@ class ConcatDataset(Dataset[T]):
 
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets: list[Any] = list(map(by_example, datasets))
-        self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
+        self.cumulative_sizes = self.cumsum(self.datasets)
+
+    @staticmethod
+    def cumsum(sequence: Iterable[Any]) -> list[int]:
+        """Where each data set ends."""
+        return list(accumulate(map(len, sequence)))
 
     def __getitem__(self, index: int) -> Any:
-        place = range(len(self))[index]
+        place = range(ConcatDataset.__len__(self))[index]
         number = bisect_right(self.cumulative_sizes, place)
         return self.datasets[number][place - (self.cumulative_sizes[number - 1] if number else 0)]
 

@@ -42,7 +42,7 @@ class SequentialSampler(Sampler[int]):
         self.data_source = data_source
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
+        return iter(range(len(self.data_source)))
 
     def __len__(self) -> int:
         return len(self.data_source)
@@ -91,7 +91,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[n] for n in shuffled(len(self), self.generator))
+        return (self.indices[n] for n in shuffled(len(self.indices), self.generator))
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -114,7 +114,9 @@ class WeightedRandomSampler(Sampler[int]):
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
 
     def __iter__(self) -> Iterator[int]:
-        drawn = self.weights.multinomial(len(self), self.replacement, generator=self.generator)
+        drawn = self.weights.multinomial(
+            self.num_samples, self.replacement, generator=self.generator
+        )
         return iter(list(drawn.tolist()))
 
     def __len__(self) -> int:
