@@ -10,7 +10,6 @@ _INSTEAD = {
     "copy": "Copy a tensor with .clone(), and a module with copy.deepcopy.",
     "astype": "That is numpy's name: use .to(dtype).",
     "strides": "A tensor has .stride(), which counts elements and not bytes. A layer has .stride.",
-    "trace": "Write x.trace().",
     "mm": "Write the product with @, also for a sparse matrix.",
     "spmm": "Write the product with @, also for a sparse matrix.",
     "DistributedDataParallel": "nn.DataParallel splits a batch over devices in one process.",
@@ -65,6 +64,16 @@ class Part(ModuleType):
 
     def __repr__(self) -> str:
         return f"<{self.__name__}, which edutensor lacks>"
+
+
+def explain_missing_names(namespace: dict[str, Any]) -> None:
+    """Give a module, by its `globals()`, the error of `missing` for names that it lacks."""
+    path = namespace["__name__"].removeprefix("edutensor.").removeprefix("compat.")
+
+    def refuse(name: str) -> NoReturn:
+        raise missing(path.removeprefix("ops."), name, namespace.get("__all__", ()))
+
+    namespace["__getattr__"] = refuse
 
 
 def missing(owner: str, name: str, present: Iterable[str]) -> AttributeError:

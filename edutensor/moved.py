@@ -12,6 +12,25 @@ from types import ModuleType
 from typing import Any
 
 MODULES = {
+    "arrays.dtypes": "core.dtypes",
+    "arrays.memory": "ops.memory",
+    "arrays.storage": "core.storage",
+    "autograd.variable": "autograd.hooks .",
+    "compat.methods": "autograd ops.attributes ops.conversion ops.factories",
+    "compat.modes": "autograd .",
+    "compat.tensor_types": "ops.tensor_types .",
+    "composites.counting": "ops.counting",
+    "composites.elementwise composites.limits composites.picking composites.printing "
+    "composites.products composites.reductions interop.blobs interop.checkpoints "
+    "interop.host_memory sparse.construction tensors.attributes tensors.core tensors.factories "
+    "tensors.size": ".",
+    "composites.in_place": "ops.inplace",
+    "composites.randomness": "ops.sampling ops.factories",
+    "composites.rearranging": "ops.rearranging",
+    "ops.exports": "ops.interop.exports",
+    "sparse.core": "ops.sparse.core",
+    "tensors.options": "ops.options",
+    "tensors.placement": "ops.placement",
     "nn.activations nn.rectifiers": "nn.modules.activation",
     "nn.attention nn.multihead": "nn.modules.attention",
     "nn.containers": "nn.modules.container",
@@ -46,6 +65,9 @@ NAMES = {
     "nn.containers:_Holder": "nn.modules.container:_Container",
     "nn.convolution:Convolution": "nn.modules.conv:_ConvNd",
     "nn.normalization:_Norm": "nn.modules.normalization:Norm",
+    "tensors.attributes:Attributes": ".:Tensor",
+    "autograd.variable:Variable": ".:Tensor",
+    "tensors.copying:unpickle": ".:_unpickle_tensor",
     "viz.player.view:SteppedView": "viz:View",
 }
 """What has been renamed. This table is read first."""
@@ -72,14 +94,14 @@ def earlier_names(module: str) -> Callable[[str], Any]:
     return look_up
 
 
-class _Finder:
-    """Python asks it last, and so only about modules that it has found nowhere else."""
+def find_spec(name: str) -> ModuleSpec | None:
+    """`edutensor` asks this about each of its modules that Python has found nowhere else."""
+    if any(f"edutensor.{old}.".startswith(f"{name}.") for old in _EARLIER):
+        return ModuleSpec(name, _Loader(), is_package=True)  # type: ignore[arg-type]
+    return None
 
-    def find_spec(self, name: str, *search: object) -> ModuleSpec | None:
-        if any(f"edutensor.{old}.".startswith(f"{name}.") for old in _EARLIER):
-            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        return None
 
+class _Loader:
     def create_module(self, spec: ModuleSpec) -> None:
         """An empty module will do."""
 
@@ -87,6 +109,5 @@ class _Finder:
         vars(module)["__getattr__"] = earlier_names(module.__name__)
 
 
-sys.meta_path.append(_Finder())
 for _name in (f"edutensor.{old}" for olds in BELOW_NO_PACKAGE for old in olds.split()):
-    _Finder().exec_module(sys.modules.setdefault(_name, ModuleType(_name)))
+    _Loader().exec_module(sys.modules.setdefault(_name, ModuleType(_name)))

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
 
 # A model does not know its optimizers, and must not keep them alive. So they are listed weakly.
 _optimizers: set[weakref.ref[Any]] = set()

@@ -1,31 +1,21 @@
-"""Reverse-mode differentiation. Ops leave a graph behind, and a walk carries gradients back.
+"""What PyTorch's `autograd` adds to the backward pass in `edutensor.core`."""
 
-Read `graph`, `op`, `walk` and `gradients`. The other modules are special cases.
-"""
-
-from typing import TYPE_CHECKING
-
-from edutensor import absent, on_demand
+from edutensor import absent
+from edutensor.autograd.anomalies import detect_anomaly, set_detect_anomaly
 from edutensor.autograd.checks import GradcheckError, gradcheck
 from edutensor.autograd.function import Function, FunctionCtx
-from edutensor.autograd.gradients import backward, grad
-from edutensor.autograd.modes import detect_anomaly
+from edutensor.autograd.gradients import Variable, backward, grad
 
 __all__ = [
     "Function",
     "FunctionCtx",
     "GradcheckError",
+    "Variable",
     "backward",
     "detect_anomaly",
     "grad",
     "gradcheck",
+    "set_detect_anomaly",
 ]
-_ON_DEMAND = {"Variable": "compat.methods", "set_detect_anomaly": "compat.modes"}
-__all__ += _ON_DEMAND
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        if name in _ON_DEMAND:
-            return on_demand.load(_ON_DEMAND[name], name)
-        raise absent.missing("autograd", name, __all__)
+absent.explain_missing_names(globals())

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays import dtypes, transfer
+from edutensor import core
+from edutensor.autograd.gradients import grad
 from edutensor.autograd.modes import enable_grad
-from edutensor.autograd.requests import grad
-from edutensor.autograd.variable import is_tensor
+from edutensor.core import dtypes, launch
 
 if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+    from edutensor.ops import Tensor
 
 
 class GradcheckError(RuntimeError):
@@ -35,8 +35,8 @@ def gradcheck(
 
     Use float64 inputs. A mismatch names the argument, the element and both values.
     """
-    args = [inputs] if is_tensor(inputs) else list(inputs)
-    checked = {i: x for i, x in enumerate(args) if is_tensor(x) and x.requires_grad}
+    args = [inputs] if isinstance(inputs, core.Tensor) else list(inputs)
+    checked = {i: x for i, x in enumerate(args) if isinstance(x, core.Tensor) and x.requires_grad}
     if not checked:
         raise ValueError("gradcheck needs at least one input with requires_grad=True.")
     if any(x.dtype is not dtypes.float64 for x in checked.values()):
@@ -46,7 +46,7 @@ def gradcheck(
         with enable_grad():
             result = func(*args)
         results = result if isinstance(result, tuple | list) else [result]
-        return [y for y in results if is_tensor(y) and y.dtype.is_floating_point]
+        return [y for y in results if isinstance(y, core.Tensor) and y.dtype.is_floating_point]
 
     if not (results := outputs()):
         raise ValueError("gradcheck needs a function that returns a floating-point tensor.")
@@ -69,7 +69,7 @@ def gradcheck(
 
 
 def _values(x: Tensor) -> NDArray[Any]:
-    return np.array(transfer.download(x._array, "gradcheck"))
+    return np.array(launch.download(x._array, "gradcheck"))
 
 
 def _by_differences(
@@ -83,7 +83,7 @@ def _by_differences(
             for step in (eps, -eps):
                 nudged = values.copy()
                 nudged[index] += step
-                x._array = transfer.upload(nudged, x.device, "gradcheck")
+                x._array = launch.upload(nudged, x.device, "gradcheck")
                 for jacobian, y in zip(jacobians, outputs(), strict=True):
                     with np.errstate(invalid="ignore"):
                         jacobian[index] += _values(y).astype(np.float64) / (2 * step)
@@ -98,7 +98,7 @@ def _by_backward(y: Tensor, x: Tensor) -> NDArray[Any]:
     for index in np.ndindex(y.shape) if y.requires_grad else ():
         seed = np.zeros(y.shape, y.dtype.numpy)
         seed[index] = 1
-        start = y._wrap(transfer.upload(seed, y.device, "gradcheck"))
+        start = Tensor(launch.upload(seed, y.device, "gradcheck"))
         (row,) = grad(y, x, start, retain_graph=True, allow_unused=True)
         if row is not None:
             jacobian[(..., *index)] = _values(row)

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import inspect
+import weakref
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from edutensor.arrays import launch
-from edutensor.arrays.strides import stretches_to
-from edutensor.autograd import anomalies, errors
-from edutensor.autograd.aliases import alias_of
-from edutensor.autograd.cuts import Cut
-from edutensor.autograd.graph import Edge, Node, Saved, Slot
-from edutensor.autograd.modes import Switch, mode
-from edutensor.autograd.variable import is_tensor
-from edutensor.events.observer import listener
-from edutensor.events.position import caller
+from edutensor import core
+from edutensor.autograd.graph import Select
+from edutensor.autograd.modes import no_grad
+from edutensor.core import Node, launch
+from edutensor.core.array import stretches_to
+from edutensor.core.errors import Cut, describe
+from edutensor.core.events import caller, intercept, notify, state
+from edutensor.core.op import Op, Saved
+from edutensor.core.storage import serials
 
 if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+    from edutensor.core.backward import Walk
+    from edutensor.ops import Tensor
 
 
 class FunctionCtx:
@@ -31,7 +32,7 @@ class FunctionCtx:
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `backward`, which raises if one is changed in place before then."""
-        if not all(tensor is None or is_tensor(tensor) for tensor in tensors):
+        if not all(isinstance(tensor, core.Tensor | None) for tensor in tensors):
             raise TypeError(
                 "save_for_backward takes tensors. Keep others as attributes: ctx.n = n."
             )
@@ -67,94 +68,140 @@ class Function:
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and add a node to the graph if a gradient is needed."""
-        if observer := listener.observer:
-            return observer.op(partial(_apply, cls, *args), cls.__name__, args, user_code=True)
-        return _apply(cls, *args)
+        return intercept("user_code", partial(FunctionOp(cls).apply, args), cls.__name__, args)
 
 
-def _apply(function: type[Function], *args: Any) -> Any:
-    edges = [x._history() if is_tensor(x) else None for x in args]
-    ctx = FunctionCtx(tuple(edge is not None for edge in edges))
-    inputs = [(x, x._array.storage.version) for x in args if is_tensor(x)]
-    with Switch(grad=False, anomaly=False):
+class FunctionOp(Op):
+    """One call of a `Function`. It makes one node, and a `Select` node for each result."""
+
+    def __init__(self, function: type[Function]) -> None:
+        self.name, self.function, self.parameters, self.rules = function.__name__, function, (), {}
+        # By the index of each result that is a tensor: a node with its shape, dtype and device.
+        self.results: dict[int, Node] = {}
+        self._selectors: dict[int, weakref.ref[Node]] = {}  # weak, since they refer to our node
+        self._saved_results: dict[str, int] = {}  # the index of each result that is saved
+
+    def apply(self, args: Any) -> Any:
+        tensors = {n: x for n, x in enumerate(args) if isinstance(x, core.Tensor)}
+        versions = {n: x._array.storage.version for n, x in tensors.items()}
+        inputs = {n: x._node for n, x in tensors.items()}
+        self.ctx = FunctionCtx(tuple(inputs.get(n) is not None for n in range(len(args))))
+        with no_grad():
+            returned = self._forward(args)
+            results = returned if isinstance(returned, tuple) else (returned,)
+            outputs = [_output(result, list(tensors.values())) for result in results]
+        self._count = len(results)
+
+        if any(inputs.values()) and state.grad_enabled:
+            if any(
+                inputs[n] and x._array.storage.version != versions[n] for n, x in tensors.items()
+            ):
+                raise RuntimeError(
+                    f"{self.name}.forward changed an input in place, and that input requires grad. "
+                    "Change a copy, from .clone()."
+                )
+            self._add_nodes(inputs, results, outputs)
+        elif any(inputs.values()):
+            for output in outputs:
+                if isinstance(output, core.Tensor):
+                    output._cut = Cut("no_grad", caller())
+        return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
+
+    def _forward(self, args: Any) -> Any:
+        function = self.function
         if function.setup_context is Function.setup_context:
-            result = function.forward(ctx, *args)
-        else:
-            result = function.forward(*args)
-            given = inspect.signature(function.forward).bind(*args)
-            given.apply_defaults()
-            function.setup_context(ctx, given.args, result)
-    results = result if isinstance(result, tuple) else (result,)
-    outputs = [x._wrap(x._array) if is_tensor(x) else x for x in results]
-    for output in filter(is_tensor, outputs):
-        if mode.anomaly:
-            anomalies.check_forward(function.__name__, args, output)
-        if any(edges) and not mode.grad:
-            output._cut = Cut("no_grad", caller())
-        for x, _ in inputs:
-            if x._array.storage is output._array.storage:
-                output._alias = alias_of(x, followed=False)
-    if mode.grad and any(edges):
-        if any(x.requires_grad and x._array.storage.version != version for x, version in inputs):
-            raise errors.function_changed_input(function.__name__)
-        FunctionNode(function, ctx, edges, results, outputs)
-    return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+            return function.forward(self.ctx, *args)
+        returned = function.forward(*args)
+        given = inspect.signature(function.forward).bind(*args)
+        given.apply_defaults()
+        function.setup_context(self.ctx, given.args, returned)
+        return returned
 
-
-class FunctionNode(Node):
-    """The node of a `Function`. Making it gives the outputs their edges."""
-
-    runs_user_code = True
-
-    def __init__(
-        self,
-        function: type[Function],
-        ctx: FunctionCtx,
-        edges: list[Edge | None],
-        results: tuple[Any, ...],
-        outputs: list[Any],
-    ) -> None:
-        super().__init__(function.__name__, edges, [])
-        self.function, self.ctx = function, ctx
-        self.places: list[int | None] = []  # for each output, which of the slots is its own
-        own: dict[int, Edge] = {}
-        for result, output in zip(results, outputs, strict=True):
-            self.places.append(len(self.slots) if is_tensor(output) else None)
-            if is_tensor(output):
-                self.slots.append(slot := Slot(output._array))
-                if slot.dtype.is_floating_point and not any(result is x for x in ctx._constant):
-                    output._edge, own[id(result)] = Edge(self, slot), Edge(None, slot)
+    def _add_nodes(self, inputs: dict[int, Node | None], results: Any, outputs: list[Any]) -> None:
+        arrays = {n: x._array for n, x in enumerate(outputs) if isinstance(x, core.Tensor)}
+        if not arrays:
+            return
+        node, ctx, tracked = Node(self, inputs, arrays[min(arrays)]), self.ctx, {}
+        for index, array in arrays.items():
+            self.results[index] = Node(None, {}, array)
+            is_constant = any(results[index] is x for x in ctx._constant)
+            if array.dtype.is_floating_point and not is_constant:
+                outputs[index]._node = self.selector(node, index)
+                tracked[id(results[index])] = index
         for position, x in enumerate(ctx._tensors):
-            self.saved[position] = (
-                None if x is None else Saved(x._array, x._history() or own.get(id(x)))
-            )
+            node.saved[str(position)] = None if x is None else Saved(x._array, x._node)
+            if x is not None and not x._node and id(x) in tracked:
+                self._saved_results[str(position)] = tracked[id(x)]
+        node.holds_values = bool(node.saved)
         ctx._tensors = ctx._constant = ()
+        notify("function_node", node)
 
-    def derive(self, grads: list[Any], wanted: list[int]) -> list[Tensor | None]:
-        like = next(grad for grad in grads if grad is not None)
-        grads = [  # an output that was not used has a gradient of zeros
-            like._wrap(launch.full(s.shape, 0, s.dtype, s.device)) if grad is None else grad
-            for grad, s in zip(grads, self.slots, strict=True)
-        ]
-        self.ctx._tensors = tuple(
-            x and x.unpack(self, like, with_history=True) for x in self.saved.values()
-        )
+    def selector(self, node: Node, index: int) -> Node:
+        """The node of one result. It is made again if the program has dropped that result."""
+        selector = self._selectors[index]() if index in self._selectors else None
+        if selector is None:
+            like: Any = self.results[index]
+            selector = Node(Select(self.name, index), {0: node}, like)
+            selector.serial, self._selectors[index] = like.serial, weakref.ref(selector)
+        return selector
+
+    def _unpack(self, node: Node, key: str) -> Any:
+        """As in PyTorch, a saved tensor comes with its history whether or not grad is enabled."""
+        if (saved := node.saved[key]) is None:
+            return None
+        tensor, index = saved.unpack(node), self._saved_results.get(key)
+        tensor._node = saved.node if index is None else self.selector(node, index)
+        return tensor
+
+    def backward(self, node: Node, grad: Any, walk: Walk) -> None:
+        """`grad` has the gradients that arrived, by index. A result that got none gets zeros."""
+        for index, like in self.results.items():
+            if index not in grad:
+                grad[index] = core.Tensor(launch.full(like.shape, 0, like.dtype, like.device))
         try:
-            result = self.function.backward(
-                self.ctx, *[None if i is None else grads[i] for i in self.places]
-            )
+            self.ctx._tensors = tuple(self._unpack(node, key) for key in node.saved)
+            returned = self.function.backward(self.ctx, *map(grad.get, range(self._count)))
         finally:
             self.ctx._tensors = ()
-        results = result if isinstance(result, tuple | list) else (result,)
-        if len(results) < len(self.edges) or any(x is not None for x in results[len(self.edges) :]):
-            raise errors.gradient_count(self, len(results))
-        return [self._checked(results[position], position) for position in wanted]
+        walk.private_since = next(serials)  # the user's code may have kept any of its results
 
-    def _checked(self, grad: object, position: int) -> Tensor | None:
-        """The walk sums a gradient that was broadcast and casts it, but mends nothing else."""
-        if grad is None or not (edge := self.edges[position]):
-            return None
-        is_beside = is_tensor(grad) and grad._array.device is edge.slot.device
-        if is_tensor(grad) and is_beside and stretches_to(edge.slot.shape, grad._array.shape):
-            return grad
-        raise errors.bad_gradient(self, position, edge.slot, grad)
+        gradients = returned if isinstance(returned, tuple | list) else (returned,)
+        count = len(self.ctx.needs_input_grad)
+        if len(gradients) < count or any(x is not None for x in gradients[count:]):
+            raise RuntimeError(
+                f"{self.name}.backward returned {len(gradients)} gradient(s), but forward took "
+                f"{count} argument(s). Return one for each, with None for those that need none."
+            )
+        for position, source in node.inputs.items():
+            if source and source in walk.sums and gradients[position] is not None:
+                _check_gradient(node, position, source, gradients[position])
+                walk.send(node, position, gradients[position])
+
+
+def _output(result: Any, inputs: list[core.Tensor]) -> Any:
+    """A new tensor over a result's values. Autograd cannot follow one that is an input's view."""
+    if not isinstance(result, core.Tensor):
+        return result
+    output = core.Tensor(result._array)
+    for x in inputs:
+        if x._array.storage is output._array.storage:
+            x._note_view(output)
+    if getattr(result, "_keeps_its_class", False):
+        output.__class__ = type(result)
+    return output
+
+
+def _check_gradient(node: Node, position: int, source: Node, grad: object) -> None:
+    """The backward pass sums a gradient that was broadcast and casts it, but fixes nothing else."""
+    array = grad._array if isinstance(grad, core.Tensor) else None
+    if (
+        not array
+        or array.device is not source.device
+        or not stretches_to(source.shape, array.shape)
+    ):
+        raise RuntimeError(
+            f"The backward of {node.op}, from {node.position}, returned {describe(grad)} for "
+            f"argument {position}, which is {describe(source)}. A gradient is a tensor with the "
+            "shape and device of its input. Check the order of the results, and look for a missing "
+            "transpose."
+        )

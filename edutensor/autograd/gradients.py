@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
-from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from edutensor.arrays import launch, storage, strides
-from edutensor.arrays.array import Array
-from edutensor.autograd import errors
-from edutensor.autograd.graph import Node, Slot
-from edutensor.autograd.modes import enable_grad
-from edutensor.autograd.variable import Variable, is_tensor
-from edutensor.autograd.walk import Walk, fitted
-from edutensor.events.observer import listener
+from edutensor import core
+from edutensor.core import backward as engine
+from edutensor.core.events import intercept
+from edutensor.core.storage import serials
 
 if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+    from edutensor.ops import Tensor
 
 Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
 Gradients: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
@@ -32,21 +26,7 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
-    if inputs is not None:
-        if not (inputs := _listed(inputs)):
-            raise RuntimeError("inputs is empty. Leave it out to reach every leaf.")
-        for tensor in inputs:
-            tensor.retain_grad()
-    walk = _seeded_walk(tensors, grad_tensors, retain_graph, create_graph, "backward()")
-    if inputs is not None:
-        targets = {x._required_edge("backward(inputs=...)").slot for x in inputs}
-        _aim(walk, targets)
-        # A tensor on the way to them that retains its gradient gets it too.
-        targets.update(slot for node in _running(walk) for slot in node.slots if slot.owner)
-    if observer := listener.observer:
-        observer.walk(partial(_run_and_store, walk), _running(walk), walk.pending)
-    else:
-        _run_and_store(walk)
+    engine.backward(*_paired(tensors, grad_tensors), retain_graph, create_graph, inputs)
 
 
 def grad(
@@ -58,95 +38,55 @@ def grad(
     only_inputs: bool = True,
     allow_unused: bool = False,
 ) -> tuple[Tensor | None, ...]:
-    """Return the gradient of `outputs` for each of `inputs`, and leave every `.grad` alone.
+    """Return the gradient of `outputs` for each of `inputs`, and leave the leaves' `.grad` alone.
 
     With `create_graph` the results have a graph of their own, and can be differentiated again.
     """
     if not only_inputs:
         raise ValueError("only_inputs=False is not supported. To fill every .grad, use backward().")
-    slots = [x._required_edge("autograd.grad(inputs=...)").slot for x in _listed(inputs)]
-    walk = _seeded_walk(outputs, grad_outputs, retain_graph, create_graph, "autograd.grad()")
-    _aim(walk, set(slots))
-    observer = listener.observer
-    found = observer.walk(walk.run, _running(walk), walk.pending) if observer else walk.run()
-    for position, slot in enumerate(slots):
-        if slot not in found and not allow_unused:
-            raise errors.unused_input(position)
-    return tuple(found.get(slot) for slot in slots)
+    targets = [engine.node_of(x, "autograd.grad(inputs=...)") for x in _listed(inputs)]
+    outputs, seeds = _paired(outputs, grad_outputs)
+    for output in outputs:
+        engine.node_of(output, "autograd.grad()")
+    walk = _CollectingWalk(outputs, seeds, set(targets), retain_graph, create_graph)
+    walk.collected = {}
+    intercept("walk", walk.run, walk)
+    for position, node in enumerate(targets):
+        if node not in walk.collected and not allow_unused:
+            raise RuntimeError(
+                f"Input {position} was not used to compute the outputs, so it has no gradient. "
+                "Pass allow_unused=True to get None for it."
+            )
+    return tuple(map(walk.collected.get, targets))
 
 
-def _listed(tensors: Tensors) -> list[Tensor]:
-    return [tensors] if isinstance(tensors, Variable) else list(tensors)
+class _CollectingWalk(engine.Walk):
+    """Keeps the gradients of its targets. It fills only a `.grad` that `retain_grad` asked for."""
+
+    collected: dict[core.Node, Any]
+
+    def visit(self, node: core.Node) -> core.Tensor | None:
+        gradient = super().visit(node)
+        if gradient is not None and node in self.targets:
+            self.collected[node] = gradient
+            self.private_since = next(serials)  # the caller will see it, so no `.grad` may own it
+        return gradient if node.op else None
 
 
-def _seeded_walk(
-    outputs: Tensors, grads: Gradients, retain_graph: bool | None, create_graph: bool, purpose: str
-) -> Walk:
-    """A walk that starts with the given gradients. That of a scalar, by itself, is 1."""
+def _listed(tensors: Any) -> list[Any]:
+    return [tensors] if isinstance(tensors, core.Tensor) else list(tensors)
+
+
+def _paired(outputs: Tensors, gradients: Gradients) -> tuple[list[Tensor], list[Tensor | None]]:
     outputs = _listed(outputs)
-    seeds = [None] * len(outputs) if grads is None else [grads] if is_tensor(grads) else list(grads)
+    seeds = [None] * len(outputs) if gradients is None else _listed(gradients)
     if len(seeds) != len(outputs):
         raise RuntimeError(f"There are {len(outputs)} outputs but {len(seeds)} gradients for them.")
-    roots = [output._required_edge(purpose) for output in outputs]
-    walk = Walk(roots, create_graph if retain_graph is None else retain_graph, create_graph)
-    for output, (_, slot), seed in zip(outputs, roots, seeds, strict=True):
-        if seed is not None:
-            errors.check_seed(slot, seed)
-            walk.add(slot, fitted(seed, slot))
-        elif math.prod(slot.shape) == 1:
-            walk.add(slot, output._wrap(launch.full(slot.shape, 1, slot.dtype, slot.device)))
-        else:
-            raise errors.not_a_scalar(slot.shape)
-    return walk
+    return outputs, seeds
 
 
-def _aim(walk: Walk, targets: set[Slot]) -> None:
-    """Keep a walk to the edges that lie on a way to the targets."""
-    walk.targets = targets
-    walk.useful = useful = set(targets)
-    for node in reversed(walk.order):
-        if walk.wanted_inputs(node):
-            useful.update(node.slots)
-
-
-def _running(walk: Walk) -> list[Node]:
-    return list(filter(walk.wanted_inputs, walk.order))
-
-
-def _run_and_store(walk: Walk) -> None:
-    """Add the gradients to `.grad`. All that can fail comes first, so a failure changes nothing."""
-    first_new, ready = next(storage.serials), []
-    taken: set[int] = set()
-    for slot, gradient in walk.run().items():
-        if not slot.owner or (owner := slot.owner()) is None:
-            continue
-        for now in (owner, owner._grad):
-            if now is not None and not slot.fits(now._array):
-                raise errors.no_longer_fits(slot, now._array)
-        if walk.create_graph:  # the sum must have a graph too
-            with enable_grad():
-                gradient = gradient.clone() if owner._grad is None else owner._grad + gradient
-        elif owner._grad is None:
-            gradient = gradient._wrap(_owned(gradient._array, walk, first_new, taken))
-        ready.append((slot, owner, gradient))
-    for _, owner, gradient in ready:
-        if walk.create_graph or owner._grad is None:
-            owner._grad = gradient
-        else:
-            total = owner._grad._array
-            total.begin_write()
-            launch.elementwise("add", total, gradient._array, out=total)
-    if observer := listener.observer:
-        for slot, owner, _ in ready:
-            observer.stored(slot, owner)
-
-
-def _owned(x: Array, walk: Walk, first_new: int, taken: set[int]) -> Array:
-    """A `.grad` owns its memory. So it gets a copy, unless only the walk has seen this block."""
-    serial = x.storage._serial
-    is_unseen = serial > first_new and serial not in taken and not walk.ran_user_code
-    taken.add(serial)
-    is_whole = x.storage._nbytes == math.prod(x.shape) * x.dtype.itemsize
-    if is_unseen and is_whole and strides.is_contiguous(x.shape, x.strides):
-        return x
-    return launch.copy(x, "own .grad")
+def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
+    """`data.detach().requires_grad_(requires_grad)`, as programs for PyTorch 0.3 write it."""
+    if not isinstance(data, core.Tensor):
+        raise TypeError(f"Variable takes a tensor, not {type(data).__name__}. Use tensor(...).")
+    return data.detach().requires_grad_(requires_grad)

@@ -1,122 +1,73 @@
-"""The graph is plain data. A node stands for one op that ran, and its edges lead to its inputs.
-
-Edges only point backward in time and the graph holds no tensor, just the arrays that derivatives
-will need. So it has no cycles, and memory returns as soon as the last result is deleted.
-"""
+"""The graph as PyTorch shows it, through `grad_fn`, and as the handlers read it."""
 
 from __future__ import annotations
 
-import itertools
-import weakref
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-from edutensor.arrays import launch
-from edutensor.arrays.array import Array
-from edutensor.autograd import errors
-from edutensor.autograd.modes import mode
-from edutensor.events.position import Position, caller
+from edutensor import core
+from edutensor.core.op import ADD, DIV, MUL, SUB, Op
+from edutensor.extending import extends
 
 if TYPE_CHECKING:
-    from edutensor.autograd.pieces import Piece, Remainder
-    from edutensor.tensors.core import Tensor
-
-Gradient: TypeAlias = "Tensor | Piece | Remainder | None"
-
-_serials = itertools.count()
+    from edutensor.core.backward import Walk
+    from edutensor.ops import Tensor
 
 
-class Slot:
-    """Where the gradient of one tensor is delivered, and what that gradient must look like."""
+class Select(Op):
+    """Picks one result of a `Function`. Each result has such a node, and they share one input."""
 
-    hooks: dict[object, Callable[[Tensor], Tensor | None]] | None = None
-    owner: weakref.ref[Tensor] | None = None  # the tensor that wants it in `.grad`
+    def __init__(self, name: str, index: int) -> None:
+        self.name, self.index = name, index
 
-    def __init__(self, array: Array) -> None:
-        self.shape, self.dtype, self.device = array.shape, array.dtype, array.device
-
-    def fits(self, array: Array) -> bool:
-        return (array.shape, array.dtype, array.device) == (self.shape, self.dtype, self.device)
-
-    def run_hooks(self, grad: Tensor) -> Tensor:
-        for hook in list((self.hooks or {}).values()):
-            if (replacement := hook(grad)) is not None:
-                errors.check_hook_result(self, replacement)
-                grad = replacement
-        return grad
+    def backward(self, node: core.Node, grad: core.Tensor, walk: Walk) -> None:
+        """The function's node gets no sum, but a dictionary with a gradient for each result."""
+        function = node.inputs[0]
+        walk.sums[function] = (walk.sums[function] or {}) | {self.index: grad}
 
 
-class Edge(NamedTuple):
-    """The way to a tensor's slot, and on to the node that made it. A leaf has no node."""
+def maker_of(node: Any) -> tuple[Any, int]:
+    """The node whose op computed a tensor, and which of its results the tensor is."""
+    is_selector = node is not None and isinstance(node.op, Select)
+    return (node.inputs[0], node.op.index) if is_selector else (node, 0)
 
-    node: Node | None
-    slot: Slot
+
+def running(walk: Walk) -> list[core.Node]:
+    """The nodes whose derivatives a backward pass is about to compute."""
+    nodes = [node for node in walk.order if not isinstance(node.op, Select)]
+    return [node for node in nodes if not walk.sums.keys().isdisjoint(node.inputs.values())]
 
 
-class Node:
-    """One op in the graph: what `grad_fn` returns. A subclass knows the derivative."""
-
-    released_at: Position | None = None
-    runs_user_code = False
-
-    def __init__(self, name: str, edges: list[Edge | None], slots: list[Slot]) -> None:
-        self.op = name
-        self.edges = edges  # one for each argument; None where no gradient is wanted
-        self.slots = slots  # one for each output
-        self.saved: dict[Any, Any] = {}
-        self.source = caller()
-        self.serial = next(_serials)
-
-    def derive(self, grads: list[Tensor | None], wanted: list[int]) -> Sequence[Gradient]:
-        """Given the gradients of the outputs, return those of the arguments numbered `wanted`."""
-        raise NotImplementedError
-
-    def release(self, where: Position) -> None:
-        """Let go of the saved values. After this the node cannot run again."""
-        if self.saved:
-            self.saved, self.released_at = {}, where
+@extends(core.Node)
+class Node(core.Node):
+    """What `grad_fn` returns."""
 
     def name(self) -> str:
-        """The op's name, as in `MulBackward`."""
-        return "".join(w[:1].upper() + w[1:] for w in self.op.split("_")) + "Backward"
+        """The op's name, as in `MulBackward`. A leaf's node is `AccumulateGrad`."""
+        if self.op is None:
+            return "AccumulateGrad"
+        return "".join(word[:1].upper() + word[1:] for word in self.op.name.split("_")) + "Backward"
 
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
-        """For each input that needs a gradient: its node (None for a leaf), and which output."""
-        edges = filter(None, self.edges)
-        return tuple((node, node.slots.index(slot) if node else 0) for node, slot in edges)
+        """For each input: its node, or None if it needs no gradient, and which result it is."""
+        node, _ = maker_of(self)
+        op, inputs = node.op, node.inputs
+        # A mask or an index has no rule, and no entry.
+        nodes = [x for n, x in inputs.items() if n in op.rules or n >= len(op.parameters)]
+        if len(nodes) == 1 and (op in (ADD, MUL, DIV) or (op is SUB and 0 in inputs)):
+            nodes.append(None)  # PyTorch makes a tensor of the number in `x * 2`
+        return tuple(map(maker_of, nodes))
+
+    @property
+    def variable(self) -> Tensor:
+        """The leaf that an `AccumulateGrad` belongs to."""
+        leaf: Any = self.owner() if self.owner and not self.op else None
+        if leaf is None:
+            raise AttributeError(
+                f"{self} has no variable. Only the node of a leaf has one, and only while the "
+                "program keeps that leaf and it requires grad."
+            )
+        return leaf  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<{self.name()}>"
-
-
-class Saved:
-    """A tensor's values, kept for backward, with the version that its storage had then."""
-
-    array: Array | None
-    restore: Callable[[], None] | None = None  # recomputes `array`, if `checkpoint` dropped it
-
-    def __init__(self, array: Array, edge: Edge | None) -> None:
-        if sharing := array.storage._sharing:
-            sharing.notice_writes(array.storage)
-            array = launch.copy(array, "saved from shared memory") if sharing.is_open else array
-        self.array, self.version = array, array.storage.version
-        self.edge = edge  # a node's own output is saved without the node, to avoid a cycle
-        array.storage._was_saved = True
-        if mode.checkpoint:
-            mode.checkpoint.take(self)
-
-    def unpack(self, node: Node, like: Tensor, with_history: bool) -> Tensor:
-        """The tensor again. A backward that is itself being tracked needs its history too."""
-        if self.array is None and self.restore:
-            self.restore()
-        assert self.array is not None
-        storage = self.array.storage
-        if storage._sharing:
-            storage._sharing.notice_writes(storage)
-        if storage.version != self.version:
-            raise errors.changed_in_place(node, self.array)
-        tensor = like._wrap(self.array)
-        if with_history and (edge := self.edge):
-            tensor._edge = Edge(node, edge.slot) if edge.slot in node.slots else edge
-        return tensor

@@ -4,46 +4,35 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import threading
 from collections.abc import Callable, Generator
 from types import GeneratorType
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
-if TYPE_CHECKING:
-    from edutensor.utils.checkpoint import Segment
+from edutensor.core.events import state
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Mode(threading.local):
-    """This thread's switches."""
-
-    grad = True
-    anomaly = False
-    checkpoint: Segment | None = None  # the checkpointed function that is running
-
-
-mode = Mode()
-
-
 class Switch:
-    """Sets switches inside a `with` block, or for each call of a function that it decorates."""
+    """Changes a setting in a `with` block, or for each call of a function that it decorates.
 
-    def __init__(self, **settings: object) -> None:
-        self._settings = settings
-        self._before: list[dict[str, object]] = []
+    `swap(value)` makes the change, and returns the value that was there before.
+    """
+
+    def __init__(self, swap: Callable[[Any], Any], value: object) -> None:
+        self._swap, self._value = swap, value
+        self._before: list[object] = []
 
     def __enter__(self) -> None:
-        self._before.append({name: getattr(mode, name) for name in self._settings})
-        vars(mode).update(self._settings)
+        self._before.append(self._swap(self._value))
 
     def __exit__(self, *exception: object) -> None:
-        vars(mode).update(self._before.pop())
+        self._swap(self._before.pop())
 
     def __call__(self, function: F) -> F:
         @functools.wraps(function)
         def switched(*args: Any, **kwargs: Any) -> Any:
-            with Switch(**self._settings):
+            with Switch(self._swap, self._value):
                 result = function(*args, **kwargs)
             return self._steps(result) if isinstance(result, GeneratorType) else result
 
@@ -55,10 +44,30 @@ class Switch:
         with contextlib.closing(generator):
             while True:
                 try:
-                    value = Switch(**self._settings)(generator.send)(sent)
+                    value = Switch(self._swap, self._value)(generator.send)(sent)
                 except StopIteration as end:
                     return end.value
                 sent = yield value
+
+
+class ImmediateSwitch(Switch):
+    """It acts when it is made. Without `with`, the setting holds until the next change."""
+
+    def __init__(self, swap: Callable[[Any], Any], value: object) -> None:
+        super().__init__(swap, value)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        """The setting has been changed already."""
+
+    def __call__(self, function: F) -> F:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def _swap_grad(enabled: bool) -> bool:
+    before, state.grad_enabled = state.grad_enabled, enabled
+    return before
 
 
 class GradSwitch(Switch):
@@ -70,7 +79,7 @@ class GradSwitch(Switch):
         return super().__new__(cls) if function is None else cast(Self, cls()(function))
 
     def __init__(self, function: Callable[..., Any] | None = None) -> None:
-        super().__init__(grad=self._enabled)
+        super().__init__(_swap_grad, self._enabled)
 
 
 class no_grad(GradSwitch):
@@ -85,28 +94,23 @@ class enable_grad(GradSwitch):
     _enabled = True
 
 
-class set_grad_enabled(Switch):
+class set_grad_enabled(ImmediateSwitch):
     """`enable_grad` or `no_grad`, by a flag. Without `with`, it holds until the next call."""
 
     def __init__(self, mode: bool) -> None:
-        super().__init__(grad=bool(mode))
-        super().__enter__()
-
-    def __enter__(self) -> None:
-        """The switch is set already."""
-
-    def __call__(self, function: F) -> F:
-        self.__exit__()
-        return Switch(**self._settings)(function)
+        super().__init__(_swap_grad, bool(mode))
 
 
-class detect_anomaly(Switch):
-    """Raise at the first op, forward or backward, that makes a NaN. This reads every result."""
+class inference_mode(Switch):
+    """`no_grad`. Its results are ordinary tensors, which a later graph may use."""
 
-    def __init__(self, check_nan: bool = True) -> None:
-        super().__init__(anomaly=check_nan)
+    def __new__(cls, mode: bool | Callable[..., Any] = True) -> Self:
+        return cast(Self, cls()(mode)) if callable(mode) else super().__new__(cls)
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__(_swap_grad, not mode)
 
 
 def is_grad_enabled() -> bool:
     """Whether ops are adding to the graph, in this thread."""
-    return mode.grad
+    return state.grad_enabled

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edutensor.autograd.modes import mode
+from edutensor.autograd import handlers
+from edutensor.autograd.handlers import capturing
 from edutensor.capturing import errors
 from edutensor.capturing.buffers import plan_buffers
 from edutensor.capturing.dead_launches import drop_dead_launches
@@ -27,9 +28,7 @@ from edutensor.capturing.program import Launch, Program
 from edutensor.capturing.replay import Replay, Workspace
 from edutensor.capturing.signature import Signature, first_difference
 from edutensor.capturing.tracer import Tracer
-from edutensor.events.observer import capturing
-from edutensor.events.position import Position
-from edutensor.recording import nesting
+from edutensor.core.errors import Position
 
 MOST_SIGNATURES = 16
 Key = tuple[Any, ...]
@@ -87,7 +86,7 @@ class Captured:
         signature.visit(self._name, self._function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if capturing() or mode.anomaly or mode.checkpoint:  # these must see every op
+        if capturing() or handlers.needs_every_op():  # these must see every op
             return self._function(*args, **kwargs)
         with self._lock:
             # In a list, so that whoever takes it out holds the only references to old gradients.
@@ -122,15 +121,13 @@ class Captured:
     def _trace(self, found: list[Signature], args: Any, kwargs: Any) -> tuple[Any, Trace | str]:
         """The eager result, and its trace or the reason why that cannot be replayed."""
         tracer, before, chance = Tracer(found[0].storages), Before(found[0]), _other_streams()
-        shared = {
-            n for x, (n, _) in found.pop().storages.items() if x._sharing and x._sharing.is_open
-        }
+        shared = {n for x, (n, _) in found.pop().storages.items() if x._is_shared}
         try:
-            nesting.start(tracer)
+            handlers.push(tracer)
             with redirect_stdout(_NoPrinting(sys.stdout)):
                 returned = self._function(*args, **kwargs)
         finally:
-            nesting.stop(tracer)
+            handlers.remove(tracer)
         if _other_streams() != chance:
             raise errors.other_random_numbers(self._name)
         after = Signature(self._function, args, kwargs, self._names)

@@ -1,6 +1,7 @@
 """What `capture` says when a replay could give a stale number."""
 
-from edutensor.events.position import Position, caller
+from edutensor.core.errors import Position
+from edutensor.core.events import caller
 
 
 class CaptureError(RuntimeError):

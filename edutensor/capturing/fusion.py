@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edutensor.arrays import dtypes, strides
 from edutensor.capturing.program import Launch, Program, Ref
+from edutensor.core import dtypes
+from edutensor.core.array import reshaped_strides
 from edutensor.plugin import FUSED_OPS, Formula, Term
 from edutensor.plugin.kernels import offers
 
@@ -86,7 +87,7 @@ def _in_shape_of(first: Launch, launch: Launch) -> Launch | None:
         return None
     changed = {}
     for ref in (*launch.outs, *launch.reads):
-        if (steps := strides.reshaped_strides(own, ref.strides, shape)) is None:
+        if (steps := reshaped_strides(own, ref.strides, shape)) is None:
             return None
         changed[ref] = ref._replace(shape=shape, strides=steps)
     inputs = tuple(changed[x] if isinstance(x, Ref) else x for x in launch.inputs)

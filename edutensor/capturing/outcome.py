@@ -11,29 +11,32 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DType
-from edutensor.autograd.graph import Edge, Node, Slot
 from edutensor.capturing import errors
 from edutensor.capturing.program import Ref
 from edutensor.capturing.signature import PLAIN, Signature
 from edutensor.capturing.tracer import Tracer
+from edutensor.core import Node
+from edutensor.core.array import Array
+from edutensor.core.dtypes import DType
+from edutensor.core.op import Op
+from edutensor.ops import Tensor
+from edutensor.ops.size import Size
+from edutensor.ops.views import current_node
 from edutensor.registry import Device
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.size import Size
 
 
-class CapturedNode(Node):
+class _NoGraph(Op):
     """Stands where a result's graph was, so that a gradient cannot get lost there in silence."""
 
-    def derive(self, grads: list[Tensor | None], wanted: list[int]) -> NoReturn:
-        raise errors.no_graph(self.saved["function"])
+    def __init__(self, function: str) -> None:
+        self.name, self.function, self.parameters, self.rules = "captured", function, (), {}
+
+    def backward(self, node: Node, grad: Any, walk: Any) -> NoReturn:
+        raise errors.no_graph(self.function)
 
 
 def _without_graph(x: Tensor, function: str) -> None:
-    node = CapturedNode("captured", [Edge(None, Slot(x._array))], [Slot(x._array)])
-    node.saved["function"] = function
-    x._edge, x._alias = Edge(node, node.slots[0]), None
+    x._node, x._tie = Node(_NoGraph(function), {0: Node(None, {}, x._array)}, x._array), None
 
 
 class Given(NamedTuple):
@@ -73,7 +76,7 @@ class Before:
             signature.tensors,
             signature.holders,
         )
-        self.states = [(x._array, x._edge, _mark(x._grad)) for x in self.tensors]
+        self.states = [(x._array, current_node(x), _mark(x._grad)) for x in self.tensors]
 
 
 def _mark(grad: Tensor | None) -> tuple[Any, ...] | None:
@@ -115,12 +118,12 @@ def described(
         return known[id(x)]
 
     changes = []
-    for number, (x, (array, edge, mark)) in enumerate(
+    for number, (x, (array, node, mark)) in enumerate(
         zip(before.tensors, before.states, strict=True)
     ):
         now, (holder, key) = after.tensors[number], before.holders[number]
         is_settable = holder is not None and holder is after.holders[number][0]
-        if x._edge is not edge or (now is not x and not is_settable):
+        if current_node(x) is not node or (now is not x and not is_settable):
             return str(key or "a tensor")
         if now is not x:
             changes.append(Change(number, "holder", spec(now)))
@@ -150,11 +153,11 @@ def rebuilt(
         if type(spec) is not Made:
             return spec
         if spec.number not in made:
-            x = made[spec.number] = Tensor._wrap(array_of(spec.ref))
+            x = made[spec.number] = Tensor(array_of(spec.ref))
             if spec.history == "graph":
                 _without_graph(x, name)
             elif spec.history == "leaf":
-                x._become_leaf()
+                x.requires_grad = True
             x._grad = None if spec.grad is None else built(spec.grad)
         return made[spec.number]
 

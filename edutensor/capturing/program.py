@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from edutensor.arrays.dtypes import DType
-from edutensor.arrays.strides import Shape
-from edutensor.events.position import Position
+from edutensor.core.array import Shape
+from edutensor.core.dtypes import DType
+from edutensor.core.errors import Position
 from edutensor.registry import Device
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.arrays import transfer
-from edutensor.arrays.array import Array
-from edutensor.arrays.host_steps import on_host
-from edutensor.arrays.storage import Storage, allocate
 from edutensor.capturing.program import Launch, Program, Ref
-from edutensor.events.observer import Observer, listener
-from edutensor.events.position import caller
+from edutensor.core.array import Array, geometry_of
+from edutensor.core.events import caller, intercept, state
+from edutensor.core.launch import move
+from edutensor.core.storage import Storage
+from edutensor.ops import nonblocking
+from edutensor.ops.host_steps import on_host
 from edutensor.plugin.kernels import offers
 from edutensor.registry import Device
 
@@ -69,8 +69,8 @@ class Replay:
                 storage = inputs[number][0]
                 storage.version, storage._changed_at = storage.version + 1, where
             with np.errstate(all="ignore"):
-                if observer := listener.observer:
-                    self._run_watched(observer)
+                if state.handlers:
+                    self._run_watched()
                 else:
                     for call in self._calls:
                         call()
@@ -81,13 +81,17 @@ class Replay:
     def _memory(self, space: Workspace) -> dict[Any, Block]:
         if space.user is not self:
             space.release()
-            space.arenas = {device: allocate(device, n) for device, n in self._arenas.items()}
+            space.arenas = {device: Storage(device, n) for device, n in self._arenas.items()}
             space.user = self
         spare = space.spare
         for number in self._results:
             # If only this table and this call refer to the last result, nobody can see it change.
-            if number not in spare or sys.getrefcount(spare[number]) > 2 or spare[number]._sharing:
-                spare[number] = allocate(*self.program.buffers[number][:2])
+            if (
+                number not in spare
+                or sys.getrefcount(spare[number]) > 2
+                or type(spare[number]) is not Storage
+            ):
+                spare[number] = Storage(*self.program.buffers[number][:2])
         return {key: (x, 0) for table in (space.arenas, spare) for key, x in table.items()}
 
     def _bind(self) -> None:
@@ -110,7 +114,7 @@ class Replay:
         else:
             storage, start = self._blocks[ref.buffer]
         offset = ref.offset + start // ref.dtype.itemsize
-        return Array(storage, ref.dtype, ref.shape, ref.strides, offset)
+        return Array(storage, geometry_of(ref.dtype, ref.shape, ref.strides), offset)
 
     def _operands(self, refs: Iterable[Ref | np.generic]) -> list[Any]:
         return [self._array(x) if isinstance(x, Ref) else x for x in refs]
@@ -121,7 +125,7 @@ class Replay:
             return partial(self._transfer, launch)
         outs = self._operands(launch.outs)
         views = [
-            x.view() if isinstance(x, Array) else x for x in outs + self._operands(launch.inputs)
+            x.view if isinstance(x, Array) else x for x in outs + self._operands(launch.inputs)
         ]
         arguments: list[Any] = [*views, *launch.settings]
         if launch.kernel == "fused":
@@ -139,16 +143,16 @@ class Replay:
         if launch.function:
             on_host(launch.function, launch.name, source, out, blocking=False)
         elif out and source:
-            transfer.move_into(out, source, "replay", True)
+            move(source, out, "replay")
         elif out:
             values = np.frombuffer(launch.settings[0], out.dtype.numpy).reshape(out.shape)
-            transfer.upload_into(out, values, "constant", blocking=False)
+            nonblocking.upload_into(out, values, "constant")
 
-    def _run_watched(self, observer: Observer) -> None:
+    def _run_watched(self) -> None:
         for launch in self.program.launches:
             call = self._bound(launch, directly=True)
             if launch.kernel in ("host", "constant", "move"):
                 call()
             else:
                 out, *operands = self._operands((*launch.outs, *launch.inputs))
-                observer.kernel(call, launch.name, out, operands, "replay")
+                intercept("kernel", call, launch.name, out, operands, "replay")

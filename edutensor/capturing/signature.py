@@ -28,13 +28,14 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.arrays.sharing import is_readonly, is_shared
-from edutensor.arrays.storage import Storage
-from edutensor.autograd.modes import mode
-from edutensor.events.position import is_library
+from edutensor.autograd.hooks import Hooks
+from edutensor.core.events import is_library, state
+from edutensor.core.storage import Storage
+from edutensor.ops import Tensor
 from edutensor.ops.sampling import Generator
+from edutensor.ops.sharing import is_readonly
+from edutensor.ops.views import tie_of
 from edutensor.registry import Device, get_default_device
-from edutensor.tensors.core import Tensor
 
 PLAIN = {type(None), bool, int, str, bytes, range, type(...)}
 _INSTALLED = (sys.prefix, sys.base_prefix, "<frozen")
@@ -97,7 +98,10 @@ class Signature:
         known = -1
         while known < len(names):  # a new name may lead to more, in what has been searched
             known = len(names)
-            self.facts: list[Any] = [("grad mode", mode.grad), ("device", get_default_device())]
+            self.facts: list[Any] = [
+                ("grad mode", state.grad_enabled),
+                ("device", get_default_device()),
+            ]
             self.tensors: list[Tensor] = []
             self.holders: list[tuple[Any, Any]] = []  # where each was found: a container, a key
             self.layouts: list[Any] = []
@@ -140,12 +144,12 @@ class Signature:
         self.tensors.append(x)
         self.holders.append((holder, key))
         number = self._seen.setdefault(id(x), -len(self.tensors))
-        edge, grad = x._history(), x._grad
-        of_grad = grad is not None and (grad._edge is None, self._layout(grad))
-        state = edge and edge.node is None, x._alias and x._alias.base.requires_grad
+        node, grad, tie = x._node, x._grad, tie_of(x)
+        of_grad = grad is not None and (not grad.requires_grad, self._layout(grad))
+        state = node and node.op is None, tie and tie.base.requires_grad
         self.layouts.append((name, number, type(x), state, self._layout(x), of_grad))
-        if edge and edge.slot.hooks:
-            self.visit(f"a hook of {name}", edge.slot.hooks)
+        if node and isinstance(node.hooks, Hooks) and node.hooks:
+            self.visit(f"a hook of {name}", node.hooks.functions)
         if not self.names.isdisjoint(vars(x)):
             self._attributes(vars(x), lambda each: each[0] != "_" and each in self.names)
 
@@ -154,7 +158,7 @@ class Signature:
         array = x._array
         storage, start = array.storage, array.offset * array.dtype.itemsize
         number, first = self.storages.setdefault(storage, (len(self.storages), start))
-        sharing = bool(storage._sharing) and is_shared(storage) + is_readonly(storage)
+        sharing = storage._is_shared + is_readonly(storage)
         return array.device, array.dtype, array.shape, array.strides, number, start - first, sharing
 
     def _inside(self, name: Any, value: Any) -> None:

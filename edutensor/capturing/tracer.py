@@ -10,14 +10,17 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays import storage as storages
-from edutensor.arrays.array import Array
-from edutensor.arrays.storage import Storage
-from edutensor.autograd import graph
+from edutensor.autograd.graph import running
 from edutensor.capturing import errors
 from edutensor.capturing.program import BufferInfo, Launch, Ref
-from edutensor.events.observer import Observer
-from edutensor.events.position import Position, caller
+from edutensor.core import storage as storages
+from edutensor.core.array import Array
+from edutensor.core.backward import Walk
+from edutensor.core.errors import Position
+from edutensor.core.events import caller
+from edutensor.core.storage import Storage
+from edutensor.core.tensor import Node
+from edutensor.ops.sharing import ImportedStorage
 from edutensor.plugin import ELEMENTWISE_OPS, REDUCE_OPS, View
 
 T = TypeVar("T")
@@ -28,16 +31,15 @@ class _Factors(list[Callable[[], Sequence[float]]]):
         return [factor for function in self for factor in function()]
 
 
-class Tracer(Observer):
+class Tracer:
     """It holds no storage, so that memory comes and goes as in any eager call."""
 
     def __init__(self, inputs: Mapping[Storage, tuple[int, int]]) -> None:
-        self.tracer = weakref.proxy(self)
         self.buffers = [BufferInfo(x.device, x.nbytes(), "input") for x in inputs]
         self.launches: list[Launch] = []
         self.made: dict[int, weakref.ref[Storage]] = {}
         self._known = {x._serial: place for x, place in inputs.items()}
-        self._first_storage, self.first_node = next(storages.serials), next(graph._serials)
+        self._first_serial = next(storages.serials)  # of the storages and nodes that the call makes
         self._in_host_step, self._last_host_step = False, -1
         self._deriving: Position | None = None
 
@@ -45,9 +47,9 @@ class Tracer(Observer):
         """How an array, or a kernel's view of its storage, reads one of the program's buffers."""
         storage, layout = x.storage, view or x
         if storage._serial not in self._known:
-            if storage._serial < self._first_storage:
+            if storage._serial < self._first_serial:
                 raise errors.unseen_tensor()
-            if storage._sharing:
+            if isinstance(storage, ImportedStorage):
                 raise errors.imported()
             self._known[storage._serial] = len(self.buffers), 0
             self.made[len(self.buffers)] = weakref.ref(storage)
@@ -65,7 +67,7 @@ class Tracer(Observer):
     def kernel(
         self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
     ) -> None:
-        if not isinstance(run, partial) or callable(run.args[0]):  # another observer is within
+        if not isinstance(run, partial) or callable(run.args[0]):  # another handler is within
             raise errors.refusal("it starts a recording. Put `with record():` around the call.")
         kernel = (
             "elementwise" if name in ELEMENTWISE_OPS else "reduce" if name in REDUCE_OPS else name
@@ -79,21 +81,23 @@ class Tracer(Observer):
             self._add(kernel, name, refs[:1], refs[1:], given[count:])
         run()
 
-    def copy(self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool) -> T:
+    def copy(
+        self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool = True
+    ) -> T:
         if isinstance(source, Array) and isinstance(target, Array):
             self._add(
                 "move", f"move to {target.device}", [self.ref(target)], [self.ref(source)], ()
             )
         return run()
 
-    def walk(self, run: Callable[[], T], nodes: Sequence[graph.Node], seeds: Any) -> T:
-        for node in nodes:
-            if node.serial < self.first_node:
-                raise errors.outside_graph(node.source)
+    def walk(self, run: Callable[[], T], walk: Walk) -> T:
+        for node in running(walk):
+            if node.serial < self._first_serial:
+                raise errors.outside_graph(node.position)
         return run()
 
-    def derivative(self, run: Callable[[], T], node: graph.Node) -> T:
-        before, self._deriving = self._deriving, node.source
+    def derivative(self, run: Callable[[], T], node: Node) -> T:
+        before, self._deriving = self._deriving, node.position
         try:
             return run()
         finally:

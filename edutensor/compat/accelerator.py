@@ -1,7 +1,5 @@
 """PyTorch's newer name for "cuda", or whichever accelerator there is."""
 
-from typing import TYPE_CHECKING
-
 from edutensor import absent
 from edutensor.compat.cuda import current_device as current_device_index
 from edutensor.compat.cuda import (
@@ -37,7 +35,4 @@ def current_accelerator(check_available: bool = False) -> Device | None:
     return Device("cuda") if is_available() else None
 
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("accelerator", name, __all__)
+absent.explain_missing_names(globals())

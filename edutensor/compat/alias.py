@@ -11,9 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from edutensor import absent
-from edutensor.autograd.crossings import host_scalars
+from edutensor.ops.operands import host_scalars
 from edutensor.registry import Device, DeviceLike, handle
-from edutensor.tensors import construction
 
 
 class _TorchFinder:
@@ -50,8 +49,7 @@ def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
     """From now on `import torch` gives edutensor, even where PyTorch is installed.
 
     "cuda" then means `device`, or with several "cuda:0", "cuda:1" and so on. Without one it means
-    a real GPU. Two rules become PyTorch's: `Tensor(...)` gives float32 and takes a number for a
-    size, and a 0-d tensor on the host may be an operand on any device.
+    a real GPU. As in PyTorch, a 0-d tensor on the host may then be an operand on any device.
     """
     present = sys.modules.get("torch")
     if present is not None and present is not sys.modules["edutensor"]:
@@ -62,7 +60,7 @@ def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
     names = device.split(",") if isinstance(device, str) else device
     several = names if isinstance(names, Sequence) else [] if names is None else [names]
     handle.cuda.chosen, handle.cuda.current = [Device(name) for name in several], 0
-    construction.constructor.is_pytorchs = host_scalars.may_cross = True
+    host_scalars.may_cross = True
     if not any(isinstance(finder, _TorchFinder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _TorchFinder())
     importlib.import_module("torch")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from edutensor import absent
 from edutensor.autograd.modes import Switch
 from edutensor.compat.grad_scaler import GradScaler
@@ -21,10 +19,7 @@ class autocast(Switch):
         enabled: bool = True,
         cache_enabled: bool | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(lambda value: value, enabled)
 
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("amp", name, __all__)
+absent.explain_missing_names(globals())

@@ -1,7 +1,6 @@
 """The switches of libraries that PyTorch calls. They can be set and read, and change nothing."""
 
 from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING
 
 from edutensor import absent
 
@@ -30,7 +29,4 @@ cudnn = _library(
 cuda = _library("cuda", matmul=SimpleNamespace(allow_tf32=False))
 mps, mkl, mkldnn = _library("mps"), _library("mkl"), _library("mkldnn")
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("backends", name, __all__)
+absent.explain_missing_names(globals())

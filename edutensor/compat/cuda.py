@@ -9,17 +9,16 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from edutensor import absent
 from edutensor.arrays import memory
 from edutensor.compat import cuda_amp as amp
-from edutensor.compat.tensor_types import on_cuda
-from edutensor.ops import sampling
+from edutensor.ops import Tensor, sampling
 from edutensor.ops.sampling import Generator
+from edutensor.ops.tensor_types import on_cuda
 from edutensor.plugin import OutOfMemoryError
 from edutensor.registry import Device, DeviceLike, handle
-from edutensor.tensors.core import Tensor
 
 __path__: list[str] = []  # PyTorch has modules below this one, and Python looks only in packages
 __all__ = [
@@ -229,7 +228,4 @@ class TimingEvent:
 
 Event = TimingEvent
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("cuda", name, __all__)
+absent.explain_missing_names(globals())

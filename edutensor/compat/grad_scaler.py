@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import edutensor as et
-from edutensor import Tensor
+from edutensor.ops import Tensor
 from edutensor.registry.handle import cuda_devices
 
 

@@ -12,6 +12,8 @@ import threading
 import warnings
 import weakref
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from edutensor.core import errors
@@ -21,8 +23,9 @@ from edutensor.registry import Device
 
 serials = itertools.count()  # numbers storages and nodes in the order in which they are made
 
-# For each allocated storage, what is needed after it has gone: its serial, device, size and buffer.
-blocks: dict[weakref.ref[Storage], tuple[int, Device, int, Any]] = {}
+# For each allocated storage, what is needed after it has gone: its serial, device and size, and
+# the call that frees its block.
+blocks: dict[weakref.ref[Storage], tuple[int, Device, int, Callable[[], None] | None]] = {}
 _unused: deque[weakref.ref[Storage]] = deque()
 _lock = threading.RLock()
 
@@ -37,16 +40,17 @@ class Storage:
         if _unused:
             reclaim()
         if nbytes:
+            allocator = device.backend.allocator
             try:
                 if device._capacity is not None and nbytes > device._capacity:
                     raise OutOfMemoryError("That is more than the whole device.")
-                self.buffer = device.backend.allocator.allocate(nbytes)
+                self.buffer = allocator.allocate(nbytes)
             except OutOfMemoryError as reason:
                 notify("refused", device, nbytes)
                 raise errors.out_of_memory(device, nbytes, reason) from None
             # numpy frees the host's buffers by itself, as soon as nothing refers to them.
-            to_free = None if device.type == "cpu" else self.buffer
-            blocks[weakref.ref(self, _unused.append)] = self._serial, device, nbytes, to_free
+            free = None if device.type == "cpu" else partial(allocator.free, self.buffer)
+            blocks[weakref.ref(self, _unused.append)] = self._serial, device, nbytes, free
             device._allocated += nbytes
             if device._allocated > device._peak:
                 device._peak = device._allocated
@@ -75,12 +79,12 @@ def reclaim() -> None:
     with _lock:
         while _unused:
             # Python delivers a Ctrl-C only at a call or a loop, so not between these three lines.
-            serial, device, nbytes, buffer = blocks[_unused[0]]
+            serial, device, nbytes, free = blocks[_unused[0]]
             del blocks[_unused[0]], _unused[0]
             device._allocated -= nbytes
             try:
-                if buffer is not None:
-                    device.backend.allocator.free(buffer)
+                if free:
+                    free()
             except Exception as error:  # the caller asked for something else, and can still have it
                 warnings.warn(f"{device} could not free a block: {error!r}", stacklevel=2)
             if state.handlers:

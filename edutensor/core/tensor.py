@@ -51,7 +51,9 @@ class Tensor:
     """
 
     _grad: Self | None = None
-    _leaf: AccumulateGrad | None = None  # outlasts `requires_grad = False`, so a leaf keeps its node
+    _leaf: AccumulateGrad | None = (
+        None  # outlasts `requires_grad = False`, so a leaf keeps its node
+    )
 
     def __init__(self, data: Any = (), *sizes: Any, **settings: Any) -> None:
         self._node: Node | None = None

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from edutensor.arrays import dtypes
+from edutensor.core import dtypes
+from edutensor.ops import Tensor
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
 
 
 class Examples(NamedTuple):

@@ -3,8 +3,6 @@
 A policy gradient needs `sample` and `log_prob`. A VAE needs `rsample`, whose draws have gradients.
 """
 
-import typing as _typing
-
 from edutensor import absent as _absent
 from edutensor.distributions.bernoulli import Bernoulli
 from edutensor.distributions.categorical import Categorical
@@ -24,7 +22,4 @@ __all__ = [
     "kl_divergence",
 ]
 
-if not _typing.TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise _absent.missing("distributions", name, __all__)
+_absent.explain_missing_names(globals())

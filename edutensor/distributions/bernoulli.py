@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from edutensor.composites.randomness import bernoulli
-from edutensor.composites.rearranging import broadcast_tensors
 from edutensor.distributions.distribution import (
     Distribution,
     as_parameters,
@@ -16,7 +14,9 @@ from edutensor.distributions.distribution import (
     is_number,
 )
 from edutensor.nn.modules.loss import binary_cross_entropy_with_logits
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
+from edutensor.ops.rearranging import broadcast_tensors
+from edutensor.ops.sampling import bernoulli
 
 
 class Bernoulli(Distribution):

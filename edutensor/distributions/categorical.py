@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.composites.rearranging import broadcast_tensors
 from edutensor.distributions.distribution import (
     Distribution,
     either,
     inside_unit_interval,
     is_number,
 )
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
+from edutensor.ops.rearranging import broadcast_tensors
 
 
 class Categorical(Distribution):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.arrays.host_steps import on_host
-from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
-from edutensor.composites.rearranging import broadcast_shapes, broadcast_tensors
+from edutensor.core.errors import describe
+from edutensor.ops import Tensor
+from edutensor.ops.factories import tensor
+from edutensor.ops.host_steps import on_host
 from edutensor.ops.joining import stack
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
-from edutensor.tensors.size import Size
+from edutensor.ops.rearranging import broadcast_shapes, broadcast_tensors
+from edutensor.ops.size import Size
 
 
 class Distribution:

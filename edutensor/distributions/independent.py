@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from edutensor.distributions.distribution import Distribution
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
 
 
 class Independent(Distribution):

@@ -10,8 +10,8 @@ from edutensor.distributions.distribution import Distribution
 from edutensor.distributions.independent import Independent
 from edutensor.distributions.normal import Normal
 from edutensor.nn.modules.activation import log_sigmoid
+from edutensor.ops import Tensor
 from edutensor.ops.selection import where
-from edutensor.tensors.core import Tensor
 
 
 def _term(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from edutensor.autograd.modes import no_grad
 from edutensor.distributions.distribution import Distribution, as_parameters, is_number
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import randn
+from edutensor.ops import Tensor
+from edutensor.ops.factories import randn
 
 _LOG_AREA = math.log(2 * math.pi) / 2  # of the area under exp(-x²/2)
 

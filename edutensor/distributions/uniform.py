@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from edutensor.distributions.distribution import Distribution, as_parameters
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import rand
+from edutensor.ops import Tensor
+from edutensor.ops.factories import rand
 
 
 class Uniform(Distribution):

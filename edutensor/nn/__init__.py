@@ -3,10 +3,7 @@
 Each file in `modules/` holds one family of layers with its functions, which `functional` lists.
 """
 
-import typing as _typing
-
 from edutensor import absent as _absent
-from edutensor.nn import functional, init, parallel, utils
 from edutensor.nn.modules.activation import (
     ELU,
     GELU,
@@ -190,7 +187,4 @@ __all__ = [
     "utils",
 ]
 
-if not _typing.TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise _absent.missing("nn", name, __all__)
+_absent.explain_missing_names(globals())

@@ -6,12 +6,11 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.errors import describe, left_behind, place
+from edutensor.core import dtypes
+from edutensor.core.array import Shape
+from edutensor.core.errors import describe, left_behind, place, to_tensor
 from edutensor.nn.parameter import Parameter
-from edutensor.ops.errors import to_tensor
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
 
 
 class ShapeError(ValueError, RuntimeError):

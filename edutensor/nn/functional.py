@@ -1,7 +1,5 @@
 """The layers and losses as plain functions, which are given their weights and keep no state."""
 
-import typing as _typing
-
 from edutensor import absent as _absent
 from edutensor.nn.modules.activation import (
     elu,
@@ -123,7 +121,4 @@ for _function in map(globals().__getitem__, __all__):  # pickles then name this 
     if _function.__module__.startswith("edutensor.nn."):
         _function.__module__ = __name__
 
-if not _typing.TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise _absent.missing("nn.functional", name, __all__)
+_absent.explain_missing_names(globals())

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from edutensor.autograd.function import Function, FunctionCtx
+from edutensor.autograd.hooks import HookHandle
 from edutensor.autograd.modes import is_grad_enabled
-from edutensor.autograd.variable import HookHandle
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
 
 if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module

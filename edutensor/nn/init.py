@@ -6,16 +6,14 @@ that signals neither fade nor explode on their way through many layers.
 
 import math
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edutensor import absent
-from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
-from edutensor.ops.errors import to_tensor
+from edutensor.core.errors import describe, to_tensor
+from edutensor.ops import Tensor
 from edutensor.ops.sampling import Generator, stream
-from edutensor.tensors.core import Tensor
 
 __all__ = [
     "calculate_gain",
@@ -188,7 +186,4 @@ def kaiming_normal_(
     return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("nn.init", name, __all__)
+absent.explain_missing_names(globals())

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.strides import Shape
+from edutensor.core import dtypes
+from edutensor.core.array import Shape
 from edutensor.nn.errors import ShapeError, last_axis_to
+from edutensor.ops import Tensor
 from edutensor.ops.errors import BadIndexError
-from edutensor.tensors.core import Tensor
 
 _ONE_LOGIT = "For one score an example, use binary_cross_entropy_with_logits, with float targets."
 

@@ -12,11 +12,10 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from edutensor.autograd.errors import describe
-from edutensor.events.position import is_library
+from edutensor.core.errors import describe, to_tensor
+from edutensor.core.events import is_library
 from edutensor.nn.parameter import Parameter
-from edutensor.ops.errors import to_tensor
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
 
 if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module
@@ -139,14 +138,14 @@ def _to_member(module: Module, value: object, kind: type) -> str:
 
 def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:
     """`Parameter(x).to(device)` and `Parameter(x) * 0.1` are results of ops, and not parameters."""
-    edge, ops = value._history() if value.layout.name == "strided" else None, list[str]()
-    while edge and edge.node and len(ops) < 4:
-        ops.append(edge.node.op)
-        inputs = list(filter(None, edge.node.edges))
-        edge = inputs[0] if len(inputs) == 1 else None
-    if not ops or not edge or edge.node or not edge.slot.owner:
+    node, ops = value._node if value.layout.name == "strided" else None, list[str]()
+    while node and node.op and len(ops) < 4:
+        ops.append(node.op.name)
+        inputs = list(filter(None, node.inputs.values()))
+        node = inputs[0] if len(inputs) == 1 else None
+    if not ops or not node or node.op or not node.owner:
         return
-    leaf = edge.slot.owner()
+    leaf = node.owner()
     is_stray = isinstance(leaf, Parameter) and all(leaf is not p for p in module.parameters())
     if leaf is None or (is_stray and set(ops) == {"to"}):
         warnings.warn(

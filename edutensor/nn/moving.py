@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edutensor import optimizer_state
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DType
 from edutensor.autograd.modes import no_grad
-from edutensor.events.observer import listener
+from edutensor.core.array import Array
+from edutensor.core.dtypes import DType
+from edutensor.core.events import intercept
 from edutensor.nn.mistakes import is_overridden
 from edutensor.nn.parameter import Parameter
+from edutensor.ops import Tensor
 from edutensor.ops.conversion import Conversion
-from edutensor.tensors.core import Tensor
 
 if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module
@@ -47,8 +47,8 @@ def move(model: Module, wanted: Conversion) -> None:
 
     def prepare(path: str, role: str, x: Tensor) -> None:
         if x not in arrays and not _is_there(x, wanted):
-            run, observer = lambda: _converted(_same_array(x), wanted)._array, listener.observer
-            arrays[x] = observer.move(run, x, path, role) if observer and x.numel() else run()
+            run = partial(_converted_array, x, wanted)
+            arrays[x] = intercept("move", run, x, path, role) if x.numel() else run()
 
     try:
         for entry in _trained(model):
@@ -116,7 +116,7 @@ def _refuse_to_part_ties(model: Module, wanted: Conversion) -> None:
 
 def _same_array(x: Tensor) -> Tensor:
     """Unlike `detach`, this is no op, so a recording draws no box for it."""
-    return x._wrap(x._array)
+    return Tensor(x._array)
 
 
 def _is_there(x: Tensor, wanted: Conversion) -> bool:
@@ -148,10 +148,14 @@ def _converted(x: Tensor, wanted: Conversion) -> Tensor:
     return x._convert(wanted.device or x.device, _dtype(x, wanted), CAUSE, wanted.blocking)
 
 
+def _converted_array(x: Tensor, wanted: Conversion) -> Array:
+    return _converted(_same_array(x), wanted)._array
+
+
 def _replace(x: Tensor, array: Array) -> None:
     if array is not x._array:
         if not x.is_leaf:  # a gradient from create_graph: its history stays behind
-            x._edge = None
+            x._node = None
         x._replace(array)
 
 

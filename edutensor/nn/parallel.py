@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from edutensor import absent
 from edutensor.nn.mistakes import refuse_overrides
 from edutensor.nn.modules.module import Module
+from edutensor.ops import Tensor
 from edutensor.ops.joining import cat, stack
 from edutensor.registry import Device, DeviceLike
 from edutensor.registry.handle import cuda_devices
-from edutensor.tensors.core import Tensor
 
 __path__: list[str] = []  # PyTorch has modules below this one, and Python looks only in packages
 __all__ = ["DataParallel", "data_parallel"]

@@ -5,11 +5,11 @@ It differs from other tensors only in its class, which is how a module knows to 
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
-from edutensor.ops import errors
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import empty
+from edutensor.core.errors import not_a_tensor
+from edutensor.ops import Tensor
+from edutensor.ops.factories import empty
 
 __all__ = ["Parameter", "UninitializedParameter"]
 
@@ -17,11 +17,13 @@ __all__ = ["Parameter", "UninitializedParameter"]
 class Parameter(Tensor):
     """A leaf over the storage of `data`. As an attribute of a module, it is in `parameters()`."""
 
-    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         if not isinstance(data, Tensor | None):
-            raise errors.not_a_tensor(data)
-        self._array = (empty(0) if data is None else data)._array
-        self.requires_grad = requires_grad
+            raise not_a_tensor(data)
+        return cls._make_subclass(cls, empty(0) if data is None else data, requires_grad)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """As in PyTorch, `__new__` has done the work, and a subclass may take more arguments."""
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

@@ -13,13 +13,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from edutensor.arrays.sharing import is_readonly
-from edutensor.arrays.strides import may_overlap
-from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
+from edutensor.core.array import may_overlap
+from edutensor.core.errors import describe
 from edutensor.nn.hooks import hooks_of
 from edutensor.nn.mistakes import is_overridden
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
+from edutensor.ops.sharing import is_readonly
 
 if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module

@@ -10,14 +10,13 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from edutensor.arrays import dtypes, launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import Number
-from edutensor.arrays.strides import Shape
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape
+from edutensor.core.dtypes import Number
 from edutensor.nn.errors import ShapeError, check_tensors
+from edutensor.ops import Tensor
 from edutensor.plugin import Window
 from edutensor.registry import Device
-from edutensor.tensors.core import Tensor
 
 Pair: TypeAlias = int | Sequence[int]
 """One number for both rows and columns, or one for each."""

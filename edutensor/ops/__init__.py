@@ -1,4 +1,23 @@
-"""The ops, a file for each family. Every forward stands beside its derivative.
+"""Every op that is not in the core, in a file for each family. `table` lists them all.
 
-A function here whose first argument is a tensor is also a method: `Tensor` lists them.
+Importing this package attaches them to the core's `Tensor`. A function whose first argument is a
+tensor is usually a method too, so `relu(x)` and `x.relu()` are the same function.
 """
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the same class, but with the table's methods in sight
+    from typing_extensions import TypeIs
+
+    from edutensor.ops.table import Tensor
+else:
+    from edutensor.core import Tensor
+
+__all__ = ["Tensor", "is_tensor"]
+
+
+def is_tensor(obj: object) -> TypeIs[Tensor]:
+    """Whether something is a tensor."""
+    return isinstance(obj, Tensor)

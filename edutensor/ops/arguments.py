@@ -11,14 +11,13 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from edutensor.autograd.variable import Variable
-from edutensor.ops import errors
+from edutensor.ops import Tensor, errors, subclasses
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _TYPES: dict[str, Any] = {
-    "Tensor": Variable,
+    "Tensor": Tensor,
     "bool": bool | np.bool_,
     "bool | None": bool | np.bool_ | None,
 }
@@ -26,7 +25,7 @@ _FROM_NUMPY = {"axis": "dim", "keepdims": "keepdim"}
 
 
 def checks_arguments(function: Callable[P, T]) -> Callable[P, T]:
-    """Refuse what is not a tensor or a bool where one is due. `axis=` stands for `dim=`.
+    """Refuse a wrong type where a tensor or a bool is expected. `axis=` stands for `dim=`.
 
     Sizes that can be listed can also be named: `reshape(x, shape=(2, 3))` for `reshape(x, 2, 3)`.
     """
@@ -48,7 +47,7 @@ def checks_arguments(function: Callable[P, T]) -> Callable[P, T]:
             if position < len(args) or name in kwargs:
                 value = args[position] if position < len(args) else kwargs[name]
                 if not isinstance(value, kind):
-                    raise errors.wrong_argument(function.__name__, name, kind is Variable, value)
+                    raise errors.wrong_argument(function.__name__, name, kind is Tensor, value)
         return function(*args, **kwargs)
 
-    return call
+    return subclasses.overridable(call)

@@ -3,73 +3,81 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import Any
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.launch import elementwise
-from edutensor.autograd.op import Op
+from edutensor.core import dtypes
+from edutensor.core.launch import elementwise
+from edutensor.core.op import BinaryOp, Op
+from edutensor.ops import Tensor
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import BitwiseError
-from edutensor.ops.operands import Operand, promote
+from edutensor.ops.operands import Operand, is_operand
+from edutensor.ops.subclasses import overridable
 
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
-
-EQ = Op("eq", lambda a, b: elementwise("equal", a, b))
-NE = Op("ne", lambda a, b: elementwise("not_equal", a, b))
-LT = Op("lt", lambda a, b: elementwise("less", a, b))
-LE = Op("le", lambda a, b: elementwise("less_equal", a, b))
-GT = Op("gt", lambda a, b: elementwise("less", b, a))
-GE = Op("ge", lambda a, b: elementwise("less_equal", b, a))
-AND = Op("bitwise_and", lambda a, b: elementwise("bitwise_and", a, b))
-OR = Op("bitwise_or", lambda a, b: elementwise("bitwise_or", a, b))
-XOR = Op("bitwise_xor", lambda a, b: elementwise("bitwise_xor", a, b))
+EQ = BinaryOp("eq", lambda a, b: elementwise("equal", a, b))
+NE = BinaryOp("ne", lambda a, b: elementwise("not_equal", a, b))
+LT = BinaryOp("lt", lambda a, b: elementwise("less", a, b))
+LE = BinaryOp("le", lambda a, b: elementwise("less_equal", a, b))
+GT = BinaryOp("gt", lambda a, b: elementwise("less", b, a))
+GE = BinaryOp("ge", lambda a, b: elementwise("less_equal", b, a))
+AND = BinaryOp("bitwise_and", lambda a, b: elementwise("bitwise_and", a, b))
+OR = BinaryOp("bitwise_or", lambda a, b: elementwise("bitwise_or", a, b))
+XOR = BinaryOp("bitwise_xor", lambda a, b: elementwise("bitwise_xor", a, b))
 NOT = Op("bitwise_not", lambda x: elementwise("bitwise_xor", x, -1))
 
 
+@overridable
 def eq(input: Tensor, other: Operand) -> Tensor:
     """`input == other`."""
-    return EQ(*promote(input, other))
+    return EQ(input, other)
 
 
+@overridable
 def ne(input: Tensor, other: Operand) -> Tensor:
     """`input != other`."""
-    return NE(*promote(input, other))
+    return NE(input, other)
 
 
+@overridable
 def lt(input: Tensor, other: Operand) -> Tensor:
     """`input < other`."""
-    return LT(*promote(input, other))
+    return LT(input, other)
 
 
+@overridable
 def le(input: Tensor, other: Operand) -> Tensor:
     """`input <= other`."""
-    return LE(*promote(input, other))
+    return LE(input, other)
 
 
+@overridable
 def gt(input: Tensor, other: Operand) -> Tensor:
     """`input > other`."""
-    return GT(*promote(input, other))
+    return GT(input, other)
 
 
+@overridable
 def ge(input: Tensor, other: Operand) -> Tensor:
     """`input >= other`."""
-    return GE(*promote(input, other))
+    return GE(input, other)
 
 
+@overridable
 def bitwise_and(input: Tensor, other: Operand) -> Tensor:
     """`input & other`."""
-    return AND(*promote(input, other))
+    return AND(input, other)
 
 
+@overridable
 def bitwise_or(input: Tensor, other: Operand) -> Tensor:
     """`input | other`."""
-    return OR(*promote(input, other))
+    return OR(input, other)
 
 
+@overridable
 def bitwise_xor(input: Tensor, other: Operand) -> Tensor:
     """`input ^ other`."""
-    return XOR(*promote(input, other))
+    return XOR(input, other)
 
 
 @checks_arguments
@@ -148,3 +156,15 @@ def allclose(
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and the same values."""
     return input.shape == other.shape and bool(eq(input, other).all())
+
+
+def equals_operator(x: Tensor, other: Any) -> Any:
+    return x.eq(other) if is_operand(other) else NotImplemented
+
+
+def differs_operator(x: Tensor, other: Any) -> Any:
+    return x.ne(other) if is_operand(other) else NotImplemented
+
+
+def contains(x: Tensor, value: Any) -> bool:
+    return bool(x.eq(value).any())

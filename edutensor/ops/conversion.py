@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from edutensor.arrays import launch, transfer
-from edutensor.arrays.dtypes import DType, DTypeLike, as_dtype, is_dtype_name
-from edutensor.autograd.op import Op
-from edutensor.autograd.variable import is_tensor
+import numpy as np
+
+from edutensor.core import dtypes
+from edutensor.core.dtypes import DType, DTypeLike, as_dtype
+from edutensor.core.op import CAST, MOVE, Op
+from edutensor.ops import Tensor, is_tensor, nonblocking
 from edutensor.ops.arguments import checks_arguments
-from edutensor.registry import Device, DeviceLike
+from edutensor.registry import Device, DeviceLike, host
 
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
-
-MOVE: Op = Op(
-    "to",
-    lambda x, device, cause, blocking: transfer.move(x, device, cause, blocking),
-    x=lambda grad, source: MOVE(grad, source.device, "gradient", True),
+START_MOVE = Op(
+    "to", nonblocking.move, x=lambda grad, source: MOVE(grad, source.device, "gradient")
 )
-CAST: Op = Op(
-    "to",
-    lambda x, dtype, cause: launch.cast(x, dtype, cause),
-    x=lambda grad, source: CAST(grad, source.dtype, "gradient"),
-)
-DETACH = Op("detach", lambda x: x)
 
 
 def convert(x: Tensor, device: Device, dtype: DType, cause: str, blocking: bool = True) -> Tensor:
@@ -39,7 +32,7 @@ def convert(x: Tensor, device: Device, dtype: DType, cause: str, blocking: bool 
             and (must_cast_first or dtype.itemsize < old.dtype.itemsize)
         ):
             x = CAST(x, dtype, cause)
-        x = MOVE(x, device, cause, blocking)
+        x = (MOVE if blocking else START_MOVE)(x, device, cause)
     return x if x._array.dtype is dtype else CAST(x, dtype, cause)
 
 
@@ -58,6 +51,14 @@ def is_blocking(blocking: bool | None, non_blocking: bool | None) -> bool:
     if blocking is not None and non_blocking is not None:
         raise TypeError("Give blocking or non_blocking, not both.")
     return not non_blocking if blocking is None else blocking
+
+
+def is_dtype_name(spelling: object) -> bool:
+    """Whether something is meant as a dtype, where it could also be meant as a device."""
+    if isinstance(spelling, str):
+        is_code = re.fullmatch(r"[<>=|]?[biuf]\d|b?float\d+|u?int\d+|complex\d*", spelling)
+        return bool(is_code) or spelling.lower() in dtypes.BY_NAME | dtypes.ALIASES
+    return isinstance(spelling, DType | type | np.dtype)
 
 
 def parse(
@@ -96,4 +97,35 @@ def to(
 @checks_arguments
 def detach(input: Tensor) -> Tensor:
     """The same storage, without the history. No gradient passes back through the result."""
-    return input._each_value(DETACH)
+    return input.detach()
+
+
+def cpu(x: Tensor) -> Tensor:
+    """`to("cpu")`."""
+    return x.to(host())
+
+
+def cuda(x: Tensor, device: DeviceLike | None = None, non_blocking: bool = False) -> Tensor:
+    """`to("cuda")`."""
+    return x.to("cuda" if device is None else device, non_blocking=non_blocking)
+
+
+@checks_arguments
+def type_as(x: Tensor, other: Tensor) -> Tensor:
+    """`to(other.device, other.dtype)`."""
+    return x.to(other)
+
+
+def to_dtype(dtype: DType) -> Callable[[Tensor], Tensor]:
+    """A method such as `float`, which converts to one dtype."""
+
+    def method(x: Tensor) -> Tensor:
+        return x.to(dtype)
+
+    method.__doc__ = f"`to({dtype.name})`."
+    return method
+
+
+def pin_memory(x: Tensor) -> Tensor:
+    """A hint for faster transfers. As in PyTorch it gives a copy, which here is not pinned."""
+    return x.clone()

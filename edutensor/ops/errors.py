@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 import numbers
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DType
-from edutensor.arrays.strides import Shape, axis_of
-from edutensor.autograd.errors import describe, left_behind, place
-from edutensor.autograd.variable import Variable, is_tensor
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.core import dtypes
+from edutensor.core.array import Array, Shape, axis_of
+from edutensor.core.dtypes import DType
+from edutensor.core.errors import describe, left_behind, not_a_tensor, place, to_tensor
+from edutensor.ops import Tensor, is_tensor
 
 
 class BadIndexError(IndexError, RuntimeError):
@@ -33,8 +28,8 @@ class BitwiseError(TypeError, NotImplementedError):
     """For a float, PyTorch raises the first from `~`, and the second from `bitwise_not`."""
 
 
-def wrong_argument(function: str, name: str, is_due_tensor: bool, given: object) -> TypeError:
-    if is_due_tensor:
+def wrong_argument(function: str, name: str, expects_tensor: bool, given: object) -> TypeError:
+    if expects_tensor:
         return TypeError(
             f"{function} needs a tensor for `{name}`, not {describe(given)}. {to_tensor(given)}"
         )
@@ -42,36 +37,6 @@ def wrong_argument(function: str, name: str, is_due_tensor: bool, given: object)
         f"{function} needs True or False for `{name}`, not {given!r:.40}. "
         "Check the order of the arguments: several dims go together, as in (0, 1)."
     )
-
-
-def not_a_tensor(x: object) -> TypeError:
-    return TypeError(f"This op needs a tensor, not {describe(x)}. {to_tensor(x)}")
-
-
-def not_an_operand(x: object) -> TypeError:
-    return TypeError(
-        f"An operand is a tensor, a number or a numpy array, not {describe(x)}. {to_tensor(x)}"
-    )
-
-
-def to_tensor(x: object) -> str:
-    """The advice for something that stands where a tensor is due."""
-    if getattr(type(x), "_fields", None) == ("values", "indices"):  # from max(dim), sort or topk
-        return "That is a pair of tensors: take its .values or its .indices."
-    if x is None:
-        return "Look for a missing `return`, or for a .grad that was read before backward()."
-    if inspect.ismethod(x):
-        return f"Call it, with parentheses: .{x.__name__}()."
-    if callable(x):
-        return "Call it, and pass on its result."
-    if isinstance(x, list | tuple) and any(map(is_tensor, x)):
-        is_even = all(is_tensor(item) and item.shape == x[0].shape for item in x)
-        return "Join its tensors with stack(...)." if is_even else "Unpack it, and pass one tensor."
-    if isinstance(x, str):
-        return "Check the order of the arguments, and give a setting by its name."
-    if isinstance(x, Iterator):
-        return "Collect its items first, with list(...)."
-    return "Make a tensor of it with tensor(...)."
 
 
 def not_sizes(arguments: Sequence[Any]) -> TypeError:
@@ -102,15 +67,6 @@ def check_floating(name: str, x: Tensor) -> None:
 def check_not_bool(name: str, x: Tensor) -> None:
     if x.dtype is dtypes.bool_:
         raise NotImplementedError(f"{name} is not defined for bool. Use .long() or .float() first.")
-
-
-def check_subtraction(a: Any, b: Any) -> None:
-    for x in (a, b):
-        if x._array.dtype is dtypes.bool_ if isinstance(x, Variable) else isinstance(x, bool):
-            raise RuntimeError(
-                "A bool can neither be subtracted nor subtracted from. To invert a mask, use "
-                "~mask; to count with it, use mask.float()."
-            )
 
 
 def check_alpha(alpha: object, dtype: DType) -> None:
@@ -193,23 +149,6 @@ def length_along(name: str, x: Tensor, dim: int) -> int:
     if not x.ndim:
         raise RuntimeError(f"{name} needs an axis, and a 0-d tensor has none. Use unsqueeze(0).")
     return x.shape[axis_of(dim, x.ndim)]
-
-
-def inner_sizes(a: Tensor, b: Tensor) -> RuntimeError:
-    return RuntimeError(
-        f"The shapes {tuple(a.shape)} and {tuple(b.shape)} cannot be multiplied: the left has "
-        f"{a.shape[-1]} columns and the right has {b.shape[-2 if b.ndim > 1 else 0]} rows, and "
-        "these must agree. Check the order of the operands, or transpose one."
-    )
-
-
-def matmul_dtypes(a: Tensor, b: Tensor) -> RuntimeError:
-    note = "numpy defaults to float64, and edutensor to float32. "
-    return NotImplementedError(
-        f"matmul needs two operands of one numeric dtype, but the left is {a.dtype.name} and the "
-        f"right is {b.dtype.name}. {note * (dtypes.float64 in (a.dtype, b.dtype))}"
-        "Convert with .float()."
-    )
 
 
 def not_indices(dtype: DType) -> BadIndexError:

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DTypeLike
-from edutensor.arrays.launch import cast, elementwise, reduce
-from edutensor.arrays.strides import Shape, axes_of
-from edutensor.autograd.op import Op
+from edutensor.core import dtypes
+from edutensor.core.array import Array, Shape, axes_of
+from edutensor.core.dtypes import DTypeLike
+from edutensor.core.launch import cast, elementwise, reduce
+from edutensor.core.op import SUM, Op, floating, spread
+from edutensor.ops import Tensor
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
-from edutensor.ops.operands import floating
-from edutensor.ops.reduction import SUM, Dims, spread
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.ops.reduction import Dims
 
 
 def _shifted(x: Array, axes: Shape) -> Array:

@@ -6,13 +6,10 @@ Both ways give the same result: a factor keeps its digits, even beside float16.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-from edutensor.arrays.dtypes import working
-from edutensor.autograd.variable import is_tensor
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.core.dtypes import working
+from edutensor.ops import Tensor, is_tensor
 
 Factor: TypeAlias = "float | Tensor"
 

@@ -7,24 +7,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from edutensor.arrays import dtypes, launch, transfer
-from edutensor.arrays.array import Array
-from edutensor.arrays.host_steps import on_host
-from edutensor.arrays.strides import Shape, axis_of
-from edutensor.autograd.op import Op
-from edutensor.autograd.pieces import Piece
-from edutensor.events.observer import capturing
-from edutensor.ops import errors
+from edutensor.autograd.handlers import capturing
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape, axis_of
+from edutensor.core.op import Op
+from edutensor.ops import Tensor, errors, kernels
 from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.host_steps import on_host
 from edutensor.ops.operands import uploaded_indices
+from edutensor.ops.pieces import Piece, PiecewiseOp
 from edutensor.ops.selection import where
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
 
 
 def index_range(
@@ -49,7 +45,7 @@ def index_range(
         return low, high
 
     found: tuple[int, int] = (
-        on_host(judge, cause, ends) if check else judge(transfer.download(ends, cause))
+        on_host(judge, cause, ends) if check else judge(launch.download(ends, cause))
     )
     return found
 
@@ -74,14 +70,14 @@ def _scatter_add(
 ) -> Array:
     """Add values to zeros, or in place to a total."""
     total = total or launch.full(shape, 0, values.dtype, values.device)
-    return launch.scatter(total, index, values, axis, add=True)
+    return kernels.scatter(total, index, values, axis, add=True)
 
 
 def _to_sources(grad: Tensor, index: Tensor, axis: int, source: Any) -> Piece:
     return Piece(grad, partial(SCATTER_ADD, grad, index, axis, source.shape))
 
 
-GATHER = Op("gather", lambda x, index, axis: launch.gather(x, index, axis), x=_to_sources)
+GATHER = PiecewiseOp("gather", lambda x, index, axis: kernels.gather(x, index, axis), x=_to_sources)
 SCATTER_ADD: Op = Op(
     "scatter_add",
     _scatter_add,
@@ -109,8 +105,8 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 def _nonzero(x: Array) -> Array:
     """The size of the result depends on the values, so the host has to see them."""
-    places = np.argwhere(transfer.download(x, "mask")).astype(np.int64)
-    return transfer.upload(places, x.device, "mask")
+    places = np.argwhere(launch.download(x, "mask")).astype(np.int64)
+    return launch.upload(places, x.device, "mask")
 
 
 NONZERO = Op("nonzero", _nonzero)
@@ -127,14 +123,14 @@ def _by_written_values(grad: Tensor, index: Tensor, axis: int) -> Tensor:
     """Of several values written to one place, only the last is in the result."""
     turns: Any = np.arange(index.shape[axis]).reshape(-1, *[1] * (index.ndim - axis - 1))
     turns = uploaded_indices(turns, grad, "repeated indices")
-    places = grad._wrap(launch.full(grad.shape, 0, dtypes.int64, grad.device))
+    places = Tensor(launch.full(grad.shape, 0, dtypes.int64, grad.device))
     is_last = GATHER(SCATTER(places, index, turns, axis), index, axis) == turns
     return where(is_last, GATHER(grad, index, axis), 0)
 
 
 SCATTER: Op = Op(
     "scatter",
-    lambda x, index, values, axis: launch.scatter(
+    lambda x, index, values, axis: kernels.scatter(
         launch.copy(x, "scatter"), index, values, axis, add=False
     ),
     x=lambda grad, index, axis: SCATTER(grad, index, grad._zeros(()), axis),

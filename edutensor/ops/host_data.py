@@ -15,12 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays import dtypes, transfer
-from edutensor.arrays.dtypes import DType
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.modes import mode
-from edutensor.autograd.variable import is_tensor
-from edutensor.events.observer import listener
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Shape
+from edutensor.core.dtypes import DType
+from edutensor.core.events import notify, state
+from edutensor.ops import is_tensor
 from edutensor.ops.host_room import check_room, no_room
 
 WIDENED = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"}
@@ -54,8 +53,8 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
     except MemoryError:
         raise no_room(math.prod(shape)) from None
     is_cast = isinstance(data, np.ndarray) and values.dtype.name != result.dtype.name
-    if is_cast and values.dtype.name in dtypes.BY_NAME and (observer := listener.observer):
-        observer.cast(lambda: None, values, result, "construction")
+    if is_cast and values.dtype.name in dtypes.BY_NAME:
+        notify("cast_on_host", values, result)
     return result
 
 
@@ -144,12 +143,12 @@ class _DataReader:
 
     def _array(self, data: Any) -> tuple[Any, Shape]:
         if is_tensor(data):
-            if data.requires_grad and mode.grad:
+            if data.requires_grad and state.grad_enabled:
                 raise DataError(
                     "The list holds tensors that require grad, and copying their values would cut "
                     "the graph. Use stack(tensors), or .tolist() on each for only the numbers."
                 )
-            data = transfer.download(data._array, "construction")
+            data = launch.download(data._array, "construction")
             data = data.reshape(()) if data.size == 1 else data  # as in PyTorch, it is a number
         elif isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
             raise DataError("A tensor has no mask to hide these values. Use .filled(value) first.")

@@ -8,25 +8,22 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edutensor.arrays import dtypes, strides, transfer
-from edutensor.arrays.array import Array
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.variable import is_tensor
-from edutensor.events.observer import traced
-from edutensor.ops import errors
+from edutensor.autograd.handlers import traced
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape, broadcast_shapes
+from edutensor.ops import Tensor, errors, is_tensor
 from edutensor.ops.gathering import GATHER, SCATTER, checked
 from edutensor.ops.host_data import as_numpy
 from edutensor.ops.movement import SLICE
 from edutensor.ops.operands import Operand, as_operand, uploaded_indices
+from edutensor.ops.subclasses import overridable
 from edutensor.ops.writing import assign
 from edutensor.registry import host
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
 
 
 class Slices(NamedTuple):
@@ -58,7 +55,7 @@ def _item(item: Any, x: Tensor) -> Any:
     if is_tensor(item) and item.device is x.device and item.ndim and item.dtype is not dtypes.bool_:
         return item
     if is_tensor(item):
-        values = transfer.download(item._array, "mask" if item.ndim else "index")
+        values = launch.download(item._array, "mask" if item.ndim else "index")
     else:
         values = as_numpy(item)
     if values.dtype.kind == "f" and not values.size:
@@ -144,7 +141,7 @@ def _merge(view: Tensor, arrays: dict[int, Tensor]) -> _Merged:
     # The index's axes take the place of those that it indexes, or go first if these lie apart.
     at = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
     try:
-        inner = strides.broadcast_shapes(*[index._array.shape for index in arrays.values()])
+        inner = broadcast_shapes(*[index._array.shape for index in arrays.values()])
     except RuntimeError as error:
         raise IndexError(f"The index arrays do not fit together. {error}") from None
     index = arrays[axes[0]]
@@ -159,6 +156,7 @@ def _merge(view: Tensor, arrays: dict[int, Tensor]) -> _Merged:
     return _Merged(view, index, at, order, (*before, *inner, *after))
 
 
+@overridable
 def getitem(x: Tensor, key: Any) -> Tensor:
     """`x[key]`: a view, unless the key has index arrays or masks."""
     slices, arrays = _parse(x, key)
@@ -169,6 +167,7 @@ def getitem(x: Tensor, key: Any) -> Tensor:
     return out if out.shape == merged.shape else out.reshape(merged.shape)
 
 
+@overridable
 @traced
 def setitem(x: Tensor, key: Any, value: Operand) -> Tensor:
     """`x[key] = value`. Where an index repeats, the last value wins."""
@@ -199,3 +198,7 @@ def _trimmed(values: Tensor, ndim: int) -> Tensor:
     """The values without leading axes of size 1 that the target lacks."""
     extra = values.ndim - ndim
     return values.squeeze(range(extra)) if extra > 0 else values
+
+
+def rows(x: Tensor) -> Iterator[Tensor]:
+    return map(x.__getitem__, range(len(x)))

@@ -3,28 +3,24 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from edutensor.arrays import dtypes, launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.strides import Shape, axes_of, axis_of
-from edutensor.autograd.op import Op
-from edutensor.ops import errors
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape, axes_of, axis_of
+from edutensor.core.backward import Walk
+from edutensor.core.op import Op
+from edutensor.core.tensor import Node
+from edutensor.ops import Tensor, errors
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.movement import SLICE, sizes_of
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
-
-CLONE = Op("clone", lambda x: launch.copy(x, "clone"), x=lambda grad: grad)
 
 
 @checks_arguments
 def clone(input: Tensor) -> Tensor:
     """A copy, which stays in the graph."""
-    return input._each_value(CLONE)
+    return input.clone()
 
 
 CONTIGUOUS = Op("contiguous", lambda x: launch.copy(x, "contiguous"), x=lambda grad: grad)
@@ -32,7 +28,7 @@ CONTIGUOUS = Op("contiguous", lambda x: launch.copy(x, "contiguous"), x=lambda g
 
 def contiguous(input: Tensor) -> Tensor:
     """The tensor itself if its elements lie row after row, or else a copy in which they do."""
-    return input if input._array.is_contiguous else CONTIGUOUS(input)
+    return input if input._array.geometry.is_contiguous else CONTIGUOUS(input)
 
 
 def _flip(x: Array, axes: Shape) -> Array:
@@ -76,11 +72,24 @@ def _cat(axis: int, starts: Shape, *parts: Array) -> Array:
     return out
 
 
-def _by_part(grad: Tensor, axis: int, starts: Shape, position: int, source: Any) -> Tensor:
-    return _piece(grad, axis, starts[position - 2], source.shape[axis])
+def _by_parts(grad: Tensor, axis: int, starts: Shape) -> Callable[[int], Tensor]:
+    return lambda n: _piece(grad, axis, starts[n], starts[n + 1] - starts[n])
 
 
-CAT = Op("cat", _cat, parts=_by_part)
+class _Cat(Op):
+    """Its forward takes any number of parts, and its one rule serves them all."""
+
+    def save(self, node: Node, args: Sequence[Any], out: Array) -> None:
+        node.saved = {"axis": args[0], "starts": args[1]}
+
+    def backward(self, node: Node, grad: Any, walk: Walk) -> None:
+        gradient_of_part = _by_parts(grad, **node.saved)
+        for position, source in node.inputs.items():
+            if source in walk.sums:
+                walk.send(node, position, gradient_of_part(position - 2))
+
+
+CAT = _Cat("cat", _cat, parts=_by_parts)
 
 
 @checks_arguments
@@ -143,3 +152,9 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The slices along an axis, each without that axis. This undoes `stack`."""
     before = (slice(None),) * axis_of(dim, input.ndim)
     return tuple(input[(*before, n)] for n in range(input.size(dim)))
+
+
+@checks_arguments
+def split_method(x: Tensor, split_size: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut an axis into pieces of one length, or of given lengths. They are views."""
+    return split(x, split_size, dim)

@@ -11,18 +11,14 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from edutensor.arrays import launch, strides
-from edutensor.arrays.array import Array
-from edutensor.arrays.strides import Shape, axes_of, axis_of
-from edutensor.autograd.op import Op
-from edutensor.autograd.pieces import Piece
-from edutensor.ops import errors
+from edutensor.core import launch
+from edutensor.core.array import Array, Shape, axes_of, axis_of, reshaped_strides
+from edutensor.core.op import EXPAND, PERMUTE, RESHAPE, Op
+from edutensor.ops import Tensor, errors
 from edutensor.ops.arguments import checks_arguments
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.ops.pieces import Piece, PiecewiseOp
 
 Part: TypeAlias = Callable[[Array], Array]
 """Picks a view out of any array of the right shape: out of an input, and out of its gradient."""
@@ -56,9 +52,6 @@ def _completed(x: Tensor, shape: Shape) -> Shape:
     return result
 
 
-RESHAPE: Op = Op("reshape", launch.reshape, x=lambda grad, source: RESHAPE(grad, source.shape))
-
-
 @checks_arguments
 def reshape(input: Tensor, *shape: Any) -> Tensor:
     """The same elements in another shape: a view if that is possible, and otherwise a copy."""
@@ -69,7 +62,7 @@ def reshape(input: Tensor, *shape: Any) -> Tensor:
 def view(input: Tensor, *size: Any) -> Tensor:
     """The same elements in another shape. This never copies: it raises if it would have to."""
     array, target = input._array, _completed(input, sizes_of(size))
-    if strides.reshaped_strides(array.shape, array.strides, target) is None:
+    if reshaped_strides(array.shape, array.strides, target) is None:
         raise errors.no_view(array, target)
     return RESHAPE(input, target)
 
@@ -106,13 +99,6 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return RESHAPE(input, (*shape[:axis], 1, *shape[axis:]))
 
 
-PERMUTE: Op = Op(
-    "permute",
-    lambda x, order: x.permute(order),
-    x=lambda grad, order: PERMUTE(grad, tuple(map(order.index, range(len(order))))),
-)
-
-
 @checks_arguments
 def permute(input: Tensor, *dims: Any) -> Tensor:
     """Put the axes in another order."""
@@ -130,22 +116,17 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     return PERMUTE(input, tuple(swap.get(axis, axis) for axis in range(input.ndim)))
 
 
+def reversed_axes(input: Tensor) -> Tensor:
+    """The view with the axes in reverse order."""
+    return PERMUTE(input, tuple(reversed(range(input.ndim))))
+
+
 @checks_arguments
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix."""
     if input.ndim > 2:
         raise RuntimeError(f"t() is for matrices, not shape {tuple(input.shape)}. Use transpose.")
     return transpose(input, 0, -1)
-
-
-def transpose_matrices(input: Tensor) -> Tensor:
-    """The view with the last two axes exchanged."""
-    if (ndim := len(input._array.shape)) == 1:
-        raise RuntimeError("mT is for matrices, and this is a vector. Use unsqueeze(1).")
-    return PERMUTE(input, (*range(ndim - 2), ndim - 1, ndim - 2) if ndim else ())
-
-
-EXPAND = Op("expand", lambda x, shape: x.expand(shape), x=lambda grad: grad)
 
 
 @checks_arguments
@@ -176,7 +157,7 @@ def _embed(values: Array, shape: Shape, part: Part, total: Array | None) -> Arra
     return total
 
 
-SLICE: Op = Op(
+SLICE: Op = PiecewiseOp(
     "slice",
     lambda x, part: part(x),
     x=lambda grad, part, source: Piece(grad, partial(EMBED, grad, source.shape, part)),

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from edutensor.arrays.array import Array
-from edutensor.arrays.launch import elementwise
-from edutensor.autograd.op import Op
-from edutensor.autograd.variable import is_tensor
-from edutensor.ops import errors
-from edutensor.ops.operands import Operand, promote
+from edutensor.core.array import Array
+from edutensor.core.launch import elementwise
+from edutensor.core.op import BinaryOp, promote
+from edutensor.ops import Tensor, errors, is_tensor
+from edutensor.ops.operands import Operand
 from edutensor.ops.selection import where
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.ops.subclasses import overridable
 
 
 def _power(a: Any, b: Any) -> Array:
@@ -48,11 +45,14 @@ def _by_exponent(grad: Tensor, a: Any, b: Tensor, out: Tensor) -> Tensor:
     return grad * where((b >= 0) & (a == 0), 0, out * log)
 
 
-POW = Op("pow", _power, a=_by_base, b=_by_exponent)
+POW = BinaryOp("pow", _power, a=_by_base, b=_by_exponent)
 
 
+@overridable
 def pow(input: Tensor, exponent: Operand) -> Tensor:
     """`input ** exponent`."""
+    if is_tensor(input) and input.dtype.is_floating_point:
+        return POW(input, exponent)
     a, b = promote(input, exponent)
     if not is_tensor(b) and not a.dtype.is_floating_point:
         if b < 0:
@@ -61,6 +61,7 @@ def pow(input: Tensor, exponent: Operand) -> Tensor:
     return POW(a, b)
 
 
+@overridable
 def square(input: Tensor) -> Tensor:
     """`input ** 2`."""
     return pow(input, 2)

@@ -1,27 +1,24 @@
-"""Ops that collapse axes. Summing and broadcasting are each other's derivative."""
+"""Ops that collapse axes."""
 
 from __future__ import annotations
 
 import math
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
+from typing import Any, NamedTuple, TypeAlias, overload
 
-from edutensor.arrays import dtypes, errors, launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DTypeLike, as_dtype
-from edutensor.arrays.strides import Shape, axes_of, axis_of, stretches_to
-from edutensor.autograd.op import Op
-from edutensor.autograd.variable import is_tensor
+from edutensor.core import dtypes, errors, launch
+from edutensor.core.array import Array, Shape, axes_of, axis_of, stretches_to
+from edutensor.core.dtypes import DTypeLike, as_dtype
+from edutensor.core.errors import not_a_tensor
+from edutensor.core.op import SUM, Op, spread, sum_to
+from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.errors import check_floating, check_not_bool, not_a_tensor
+from edutensor.ops.errors import check_floating, check_not_bool
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.joining import cat
-from edutensor.ops.movement import EXPAND, RESHAPE, sizes_of
+from edutensor.ops.movement import sizes_of
 from edutensor.ops.selection import maximum, minimum, where
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
 
 Dims: TypeAlias = int | Sequence[int] | None
 
@@ -48,21 +45,13 @@ class ValuesAndIndices(NamedTuple):
         return tuple(self) + other
 
 
-def spread(reduced: Tensor, axes: Shape, shape: Shape) -> Tensor:
-    """Repeat a reduced tensor along the axes that were collapsed. This copies nothing."""
-    kept = tuple([1 if axis in axes else n for axis, n in enumerate(shape)])
-    return EXPAND(RESHAPE(reduced, kept), shape)
-
-
 def count(shape: Shape, axes: Shape) -> int:
     return math.prod(shape[axis] for axis in axes)
 
 
-SUM = Op(
-    "sum",
-    lambda x, axes, keep: launch.reduce("sum", x, axes, keep),
-    x=lambda grad, axes, source: spread(grad, axes, source.shape),
-)
+_core_sum = (
+    Tensor.sum
+)  # the table replaces this method with the one below, which also takes `axis=`
 
 
 @checks_arguments
@@ -70,11 +59,7 @@ def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """The sum over some axes, or all. Integers and bools add up as int64."""
-    x = input if dtype is None else input.to(dtype=dtype)
-    if not x.dtype.is_floating_point:
-        x = x._convert(x.device, dtypes.int64, "promotion")
-    total = SUM(x, axes_of(dim, x.ndim), keepdim)
-    return total if dtype is None else total.to(dtype=dtype)
+    return _core_sum(input, dim, keepdim, dtype=dtype)
 
 
 @checks_arguments
@@ -86,13 +71,6 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     if (shape != input._array.shape or not shape) and not input.dtype.is_floating_point:
         input = input._convert(input.device, dtypes.int64, "promotion")
     return sum_to(input, shape)
-
-
-def sum_to(x: Tensor, shape: Shape) -> Tensor:
-    added = len(x._array.shape) - len(shape)
-    axes = [a for a, n in enumerate(x._array.shape) if a < added or n != shape[a - added]]
-    total = SUM(x, tuple(axes), not added) if axes else x
-    return total if total._array.shape == shape else RESHAPE(total, shape)
 
 
 @checks_arguments

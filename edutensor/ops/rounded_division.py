@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from edutensor.arrays.array import Array
-from edutensor.arrays.launch import elementwise
-from edutensor.autograd.op import Op
-from edutensor.ops.operands import Operand, promote
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.core.array import Array
+from edutensor.core.launch import elementwise
+from edutensor.core.op import BinaryOp, Op
+from edutensor.ops import Tensor
+from edutensor.ops.operands import Operand
+from edutensor.ops.subclasses import overridable
 
 
 def _trunc_divide(a: Any, b: Any) -> Array:
@@ -27,7 +26,7 @@ def _trunc_divide(a: Any, b: Any) -> Array:
 TRUNC_DIVIDE = Op("div", _trunc_divide, a=lambda grad: grad._zeros(), b=lambda grad: grad._zeros())
 
 
-FLOOR_DIVIDE = Op(
+FLOOR_DIVIDE = BinaryOp(
     "floor_divide",
     lambda a, b: elementwise("floor_divide", a, b),
     a=lambda grad: grad._zeros(),
@@ -35,9 +34,10 @@ FLOOR_DIVIDE = Op(
 )
 
 
+@overridable
 def floor_divide(input: Tensor, other: Operand) -> Tensor:
     """`input // other`. An integer divided by zero gives 0."""
-    return FLOOR_DIVIDE(*promote(input, other, scales=True))
+    return FLOOR_DIVIDE(input, other)
 
 
 def _remainder(a: Any, b: Any) -> Array:
@@ -49,7 +49,7 @@ def _remainder(a: Any, b: Any) -> Array:
     return elementwise("where", elementwise("equal", rest, 0), zero, rest, out=rest)
 
 
-REMAINDER = Op(
+REMAINDER = BinaryOp(
     "remainder",
     _remainder,
     a=lambda grad: grad,
@@ -57,6 +57,7 @@ REMAINDER = Op(
 )
 
 
+@overridable
 def remainder(input: Tensor, other: Operand) -> Tensor:
     """`input % other`, with the sign of `other` unless it is 0. An integer modulo zero gives 0."""
-    return REMAINDER(*promote(input, other))
+    return REMAINDER(input, other)

@@ -5,41 +5,37 @@ As in PyTorch, a device that is used as "cuda" has a default stream of its own.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DType
-from edutensor.arrays.host_steps import on_host
-from edutensor.arrays.strides import Shape
-from edutensor.events.observer import capturing, traced
-from edutensor.on_demand import Method
+from edutensor.autograd.handlers import capturing, traced
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape
+from edutensor.core.dtypes import DType
+from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.host_room import room_for
+from edutensor.ops.host_steps import on_host
+from edutensor.ops.subclasses import overridable
 from edutensor.ops.writing import assign
-from edutensor.registry import Device, DeviceLike
+from edutensor.registry import Device, DeviceLike, host
 from edutensor.registry.handle import cuda
 
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
-
 CAUSE = "random numbers"
+_FIELD = 16  # bytes for each of the five numbers in a state
 
 
 class Generator:
     """A stream of random numbers of its own, for the `generator=` of a function that draws some."""
-
-    get_state = Method("composites.randomness", "generator_state")
-    set_state = Method("composites.randomness", "set_generator_state")
 
     _jumps = 0  # 1 for "cuda", whose numbers must not repeat those that a seed gives the host
 
@@ -63,6 +59,38 @@ class Generator:
     def initial_seed(self) -> int:
         """The seed that the stream started from."""
         return self._seed
+
+    def get_state(self) -> Tensor:
+        """Where the stream has got to, as bytes in a host tensor, which a checkpoint can hold."""
+        state = self._stream.bit_generator.state
+        place = (
+            state["state"]["state"],
+            state["state"]["inc"],
+            state["has_uint32"],
+            state["uinteger"],
+        )
+        packed = b"".join(n.to_bytes(_FIELD, "little") for n in (self._seed, *place))
+        return Tensor(launch.upload(np.frombuffer(packed, np.uint8), host(), "construction"))
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Go back to a state that `get_state` gave."""
+        if not is_tensor(new_state) or new_state.dtype is not dtypes.uint8:
+            raise TypeError("A random state is the uint8 tensor that get_rng_state() gave.")
+        packed = bytes(new_state.reshape(-1).tolist())
+        numbers = [int.from_bytes(packed[n : n + _FIELD], "little") for n in range(0, 80, _FIELD)]
+        seed, place, step, has_half, half = numbers
+        if len(packed) != 5 * _FIELD or has_half > 1 or half >= 2**32:
+            raise RuntimeError(
+                "This is not a state from edutensor's get_rng_state(). PyTorch's streams are of "
+                "another kind: use manual_seed."
+            )
+        self.manual_seed(seed)._stream.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": {"state": place, "inc": step},
+            "has_uint32": has_half,
+            "uinteger": half,
+        }
+        return self
 
 
 device_generators: dict[Device, Generator] = {}
@@ -119,7 +147,7 @@ def drawn(
     with room_for(math.prod(shape)):
         out = Array.empty(shape, dtype, like.device)
         on_host(functools.partial(draw_for, like.device, draw), CAUSE, source, out)
-    return like._wrap(out)
+    return Tensor(out)
 
 
 def uniform(shape: Shape, dtype: DType, generator: Generator | None) -> NDArray[Any]:
@@ -156,6 +184,7 @@ def normal_(
     return assign(x, drawn(x, shape, x.dtype, lambda: stream(generator).normal(mean, std, shape)))
 
 
+@overridable
 @traced
 @checks_arguments
 def multinomial(
@@ -194,3 +223,74 @@ def _choices(
     draw = stream(generator).choice
     chosen = [draw(len(row), num_samples, replacement, row / row.sum()) for row in rows]
     return np.array(chosen, np.int64).reshape(*weights.shape[:-1], num_samples)
+
+
+@traced
+def bernoulli_(x: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with 1 with probability `p`, and otherwise with 0."""
+    shape, source, number = (x.shape, p._array, 0.0) if is_tensor(p) else (x.shape, None, p)
+
+    def draw(chances: Any = number) -> Any:
+        if not np.all((chances >= 0) & (chances <= 1)):
+            raise RuntimeError(
+                "A probability lies from 0 to 1. If these are scores, apply sigmoid."
+            )
+        return stream(generator).random(shape) < chances
+
+    return assign(x, drawn(x, shape, x.dtype, draw, source))
+
+
+@checks_arguments
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """1 with the probability that each element gives, or with `p`, and otherwise 0."""
+    if p is None:
+        check_floating("bernoulli", input)
+    return bernoulli_(input._zeros(), input if p is None else p, generator=generator)
+
+
+@traced
+def exponential_(x: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Fill with waiting times for events that come at the rate `lambd`."""
+    check_floating("exponential_", x)
+    if not lambd > 0:
+        raise RuntimeError(f"lambd is a rate above 0, not {lambd}.")
+    shape = x.shape
+    times = drawn(x, shape, x.dtype, lambda: stream(generator).exponential(1 / lambd, shape))
+    return assign(x, times)
+
+
+def get_rng_state() -> Tensor:
+    """The state of the stream that is used when no generator is given."""
+    return default_generator().get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Put the default stream back to a state that `get_rng_state` gave."""
+    default_generator().set_state(new_state)
+
+
+def seed() -> int:
+    """Restart the default stream from a seed that the operating system picks, and return that."""
+    return manual_seed(Generator().seed()).initial_seed()
+
+
+def initial_seed() -> int:
+    """The seed that the default stream started from."""
+    return default_generator().initial_seed()
+
+
+@contextlib.contextmanager
+def fork_rng(devices: object = None, enabled: bool = True) -> Iterator[None]:
+    """Put the default streams of all devices back at the end of a `with` block."""
+    before = {each: each.get_state() for each in default_generators()}
+    own = dict(device_generators)
+    try:
+        yield
+    finally:
+        if enabled:
+            device_generators.clear()
+            device_generators.update(own)
+            for generator, state in before.items():
+                generator.set_state(state)

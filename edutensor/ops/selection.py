@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 
-from edutensor.arrays import launch, strides, transfer
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DType, Number
-from edutensor.arrays.launch import elementwise
-from edutensor.autograd.op import Op
-from edutensor.autograd.variable import is_tensor
-from edutensor.ops import errors
+from edutensor.core import launch
+from edutensor.core.array import Array, broadcast_shapes
+from edutensor.core.dtypes import DType, Number
+from edutensor.core.launch import elementwise
+from edutensor.core.op import BinaryOp, Op, as_dtype_of, result_type
+from edutensor.ops import Tensor, errors, is_tensor, kernels
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.operands import Operand, as_dtype_of, as_operand, promote, result_type
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.ops.operands import Operand, as_operand
+from edutensor.ops.subclasses import overridable
 
 
 def _where(condition: Array, a: Array | Number, b: Array | Number, dtype: DType) -> Array:
-    shape = strides.broadcast_shapes(*[x.shape for x in (condition, a, b) if isinstance(x, Array)])
+    shape = broadcast_shapes(*[x.shape for x in (condition, a, b) if isinstance(x, Array)])
     return elementwise("where", condition, a, b, out=Array.empty(shape, dtype, condition.device))
 
 
@@ -45,6 +42,7 @@ def _choice(x: Tensor | Number, dtype: DType) -> Tensor | Number:
 def where(condition: Tensor) -> tuple[Tensor, ...]: ...
 @overload
 def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
+@overridable
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     """`input` where the condition holds, and `other` elsewhere. Without them, the true places."""
     if input is None and other is None and is_tensor(condition):
@@ -69,7 +67,7 @@ def _share(grad: Tensor, lost: Tensor, tied: Tensor) -> Tensor:
     return where(lost, 0, where(tied, grad / 2, grad))
 
 
-MAXIMUM = Op(
+MAXIMUM = BinaryOp(
     "maximum",
     lambda a, b: elementwise("maximum", a, b),
     a=lambda grad, a, b: _share(grad, a < b, a == b),
@@ -77,12 +75,13 @@ MAXIMUM = Op(
 )
 
 
+@overridable
 def maximum(input: Tensor, other: Operand) -> Tensor:
     """The larger of each pair."""
-    return MAXIMUM(*promote(input, other))
+    return MAXIMUM(input, other)
 
 
-MINIMUM = Op(
+MINIMUM = BinaryOp(
     "minimum",
     lambda a, b: elementwise("minimum", a, b),
     a=lambda grad, a, b: _share(grad, a > b, a == b),
@@ -90,9 +89,10 @@ MINIMUM = Op(
 )
 
 
+@overridable
 def minimum(input: Tensor, other: Operand) -> Tensor:
     """The smaller of each pair."""
-    return MINIMUM(*promote(input, other))
+    return MINIMUM(input, other)
 
 
 def _clamp(x: Array, low: Any, high: Any) -> Array:
@@ -133,8 +133,8 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
 
 
 def _relu_grad(grad: Array, x: Array) -> Array:
-    if launch.has_fast("relu_grad", grad, x):
-        return launch.fast("relu_grad", Array.empty(x.shape, x.dtype, x.device), [grad, x])
+    if kernels.has_fast("relu_grad", grad, x):
+        return kernels.fast("relu_grad", Array.empty(x.shape, x.dtype, x.device), [grad, x])
     return elementwise("where", elementwise("less_equal", x, 0), 0, grad)
 
 
@@ -156,8 +156,8 @@ def _triangle(x: Array, diagonal: int, is_lower: bool) -> Array:
         raise RuntimeError(f"A triangle needs a matrix, but the shape is {x.shape}.")
     n, m = x.shape[-2:]
     shift = min(max(diagonal, -n), m)
-    rows = transfer.upload(np.arange(n, dtype=np.int64)[:, None] + shift, x.device, "triangle mask")
-    columns = transfer.upload(np.arange(m, dtype=np.int64), x.device, "triangle mask")
+    rows = launch.upload(np.arange(n, dtype=np.int64)[:, None] + shift, x.device, "triangle mask")
+    columns = launch.upload(np.arange(m, dtype=np.int64), x.device, "triangle mask")
     inside = elementwise("less_equal", *((columns, rows) if is_lower else (rows, columns)))
     return _where(inside, x, 0, x.dtype)
 
@@ -185,3 +185,8 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle of the last two axes, with zeros below the given diagonal."""
     return TRIU(input, operator.index(diagonal))
+
+
+def where_method(x: Tensor, condition: Tensor, other: Any) -> Tensor:
+    """This tensor where the condition holds, and `other` elsewhere."""
+    return where(condition, x, other)

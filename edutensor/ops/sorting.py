@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.array import Array
-from edutensor.arrays.host_steps import on_host
-from edutensor.arrays.strides import axis_of
-from edutensor.autograd.op import Op
+from edutensor.core import dtypes
+from edutensor.core.array import Array, axis_of
+from edutensor.core.op import Op
+from edutensor.ops import Tensor
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_not_bool
 from edutensor.ops.gathering import GATHER
+from edutensor.ops.host_steps import on_host
 from edutensor.ops.reduction import ValuesAndIndices
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
 
 
 def _first_places(x: Array, k: int, axis: int, largest: bool) -> Array:

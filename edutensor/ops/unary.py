@@ -6,18 +6,15 @@ Where the result gives the slope, as for `exp` and `tanh`, the result is saved a
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.array import Array
-from edutensor.arrays.launch import cast, elementwise
-from edutensor.autograd.op import Op
+from edutensor.core import dtypes
+from edutensor.core.array import Array
+from edutensor.core.launch import cast, elementwise
+from edutensor.core.op import EXP, LOG, TANH, Op, floating
+from edutensor.ops import Tensor
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating, check_not_bool
-from edutensor.ops.operands import floating
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.ops.subclasses import overridable
 
 ABS = Op("abs", lambda x: elementwise("abs", x), x=lambda grad, x: grad * x.sign())
 
@@ -82,17 +79,13 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     return ROUND(input) if input.dtype.is_floating_point else input.clone()
 
 
-EXP = Op("exp", lambda x: elementwise("exp", x), x=lambda grad, out: grad * out)
-
-
+@overridable
 def exp(input: Tensor) -> Tensor:
     """e to the power of each element."""
     return EXP(floating(input))
 
 
-LOG = Op("log", lambda x: elementwise("log", x), x=lambda grad, x: grad / x)
-
-
+@overridable
 def log(input: Tensor) -> Tensor:
     """The natural logarithm."""
     return LOG(floating(input))
@@ -101,6 +94,7 @@ def log(input: Tensor) -> Tensor:
 LOG1P = Op("log1p", lambda x: elementwise("log1p", x), x=lambda grad, x: grad / (1 + x))
 
 
+@overridable
 def log1p(input: Tensor) -> Tensor:
     """`log(1 + input)`, without losing the digits of a small input."""
     return LOG1P(floating(input))
@@ -109,6 +103,7 @@ def log1p(input: Tensor) -> Tensor:
 SQRT = Op("sqrt", lambda x: elementwise("sqrt", x), x=lambda grad, out: grad / (2 * out))
 
 
+@overridable
 def sqrt(input: Tensor) -> Tensor:
     """The square root."""
     return SQRT(floating(input))
@@ -121,6 +116,7 @@ RSQRT = Op(
 )
 
 
+@overridable
 def rsqrt(input: Tensor) -> Tensor:
     """`1 / sqrt(input)`."""
     return RSQRT(floating(input))
@@ -129,6 +125,7 @@ def rsqrt(input: Tensor) -> Tensor:
 SIN = Op("sin", lambda x: elementwise("sin", x), x=lambda grad, x: grad * x.cos())
 
 
+@overridable
 def sin(input: Tensor) -> Tensor:
     """The sine, of radians."""
     return SIN(floating(input))
@@ -137,14 +134,13 @@ def sin(input: Tensor) -> Tensor:
 COS = Op("cos", lambda x: elementwise("cos", x), x=lambda grad, x: grad * -x.sin())
 
 
+@overridable
 def cos(input: Tensor) -> Tensor:
     """The cosine, of radians."""
     return COS(floating(input))
 
 
-TANH = Op("tanh", lambda x: elementwise("tanh", x), x=lambda grad, out: grad * (1 - out * out))
-
-
+@overridable
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
     return TANH(floating(input))
@@ -159,6 +155,7 @@ def _sigmoid(x: Array) -> Array:
 SIGMOID = Op("sigmoid", _sigmoid, x=lambda grad, out: grad * (1 - out) * out)
 
 
+@overridable
 def sigmoid(input: Tensor) -> Tensor:
     """`1 / (1 + exp(-input))`."""
     return SIGMOID(floating(input))
@@ -171,6 +168,7 @@ ERF = Op(
 )
 
 
+@overridable
 def erf(input: Tensor) -> Tensor:
     """The error function."""
     return ERF(floating(input))

@@ -7,25 +7,21 @@ Whatever had saved the old values notices the new version, and refuses to run ba
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from edutensor.arrays import launch, strides
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import Number
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.cuts import Cut
-from edutensor.autograd.modes import enable_grad, mode
-from edutensor.autograd.op import Op
-from edutensor.autograd.pieces import Remainder
-from edutensor.autograd.variable import is_tensor
-from edutensor.events.position import caller
-from edutensor.ops import errors
-from edutensor.ops.joining import CLONE
+from edutensor.autograd.modes import enable_grad
+from edutensor.core import launch
+from edutensor.core.array import Array, Shape, contiguous_strides, may_overlap, stretches_to
+from edutensor.core.dtypes import Number
+from edutensor.core.errors import Cut
+from edutensor.core.events import caller, state
+from edutensor.core.op import CLONE, Op, as_dtype_of
+from edutensor.core.tensor import Node
+from edutensor.ops import Tensor, errors, is_tensor
+from edutensor.ops.kernels import apart_from
 from edutensor.ops.movement import SLICE
-from edutensor.ops.operands import as_dtype_of
-
-if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+from edutensor.ops.pieces import PiecewiseOp, Remainder
+from edutensor.ops.views import base_of, current_node, outdate_views, tie_of, watch
 
 
 class ViewGeometry(NamedTuple):
@@ -40,17 +36,17 @@ class ViewGeometry(NamedTuple):
 
 
 def _region(x: Tensor) -> ViewGeometry:
-    if (alias := x._alias) is None:
-        return ViewGeometry(x._array.shape, strides.contiguous_strides(x._array.shape), 0)
-    view, base = _once_each(x._array), alias.base._array
-    is_plain = base is alias.array and base.is_contiguous
-    if not alias.followed or not is_plain or strides.may_overlap(view.shape, view.strides):
-        raise errors.untraceable_view(alias.followed)
+    if (tie := tie_of(x)) is None:
+        return ViewGeometry(x._array.shape, contiguous_strides(x._array.shape), 0)
+    view, base = _once_each(x._array), tie.base._array
+    is_plain = base is tie.array and base.geometry.is_contiguous
+    if not tie.followed or not is_plain or may_overlap(view.shape, view.strides):
+        raise errors.untraceable_view(tie.followed)
     return ViewGeometry(view.shape, view.strides, view.offset - base.offset)
 
 
 def _write(base: Array, values: Array | Number, target: Array, region: ViewGeometry) -> Array:
-    launch.write(target, values)
+    launch.write(target, apart_from(target, values))
     return base
 
 
@@ -65,14 +61,14 @@ def _outside(grad: Tensor, region: ViewGeometry) -> Remainder:
 
     def erase(total: Tensor) -> Tensor:
         erased = ERASE(total, region)
-        erased._alias = None  # it takes the place of `total`, and is no view of it
+        erased._tie = None  # it takes the place of `total`, and is no view of it
         return erased
 
     return Remainder(grad, erase)
 
 
-ERASE: Op = Op("erase", _erase, x=_outside)
-WRITE = Op(
+ERASE: Op = PiecewiseOp("erase", _erase, x=_outside)
+WRITE = PiecewiseOp(
     "write",
     _write,
     base=_outside,
@@ -80,25 +76,32 @@ WRITE = Op(
 )
 
 
-def follow_base(view: Tensor) -> None:
-    """Give a view the history that its base has now."""
-    assert view._alias
-    if not mode.grad and not view._alias.followed:
-        return  # it has no history to mend, and nobody needs one now
-    base, old = view._alias.base, view._edge
+def follow_base(view: Tensor) -> Node | None:
+    """Give a view whose node is out of date the history that its base has now."""
+    tie, old = view._tie, view._outdated_node
+    assert tie
+    if not state.grad_enabled and not tie.followed:
+        return old  # it cannot be followed, but nobody needs its history now
     with enable_grad():
-        part = SLICE(base, _region(view))
-        view._edge = (part if part.shape == view.shape else part.expand(view.shape))._edge
-    view._alias = view._alias._replace(rewrites=base._rewrites)
-    if old and view._edge:
-        view._edge.slot.owner, old.slot.owner = old.slot.owner, None
+        part = SLICE(tie.base, _region(view))
+        view._node = (part if part.shape == view.shape else part.expand(view.shape))._node
+    view._outdated_node = None
+    watch(tie.base, view)
+    _hand_over(old, view._node)
+    return view._node
+
+
+def _hand_over(old: Node | None, new: Node | None) -> None:
+    """`retain_grad` follows a tensor to its new value."""
+    if old and new:
+        new.owner, old.owner = old.owner, None
 
 
 def is_tracked(x: Tensor, *others: object) -> bool:
     """Whether a write to `x` must enter the graph. It raises if it would have to, and cannot."""
-    if not mode.grad or not x._array.dtype.is_floating_point:
+    if not state.grad_enabled or not x._array.dtype.is_floating_point:
         return False
-    base = x._alias.base if x._alias else x
+    base = base_of(x)
     if base.requires_grad and base.is_leaf:
         raise errors.leaf_changed(is_view=base is not x)
     return any(is_tensor(t) and t.requires_grad for t in (base, x, *others))
@@ -110,11 +113,13 @@ def begin_write(x: Tensor, values: Tensor | Number) -> Array:
     if is_tensor(values):
         if values._array.device is not array.device:
             raise errors.value_elsewhere(values, x)
-        if not strides.stretches_to(values._array.shape, array.shape):
+        if not stretches_to(values._array.shape, array.shape):
             raise errors.cannot_grow(values, x)
     array.begin_write()
-    if is_tensor(values) and not x._edge:  # if no gradient comes with the values, remember why
-        base, lost = x._alias.base if x._alias else x, values.requires_grad and not mode.grad
+    if is_tensor(values) and not current_node(
+        x
+    ):  # if no gradient comes with the values, remember why
+        base, lost = base_of(x), values.requires_grad and not state.grad_enabled
         x._cut = base._cut = Cut("no_grad", caller()) if lost else values._cut or x._cut
     return array
 
@@ -123,21 +128,22 @@ def assign(x: Tensor, values: Tensor | Number, is_update: bool = False) -> Tenso
     """Write values into `x`. An update was computed from `x`, so it brings the old history."""
     if not is_tracked(x, values):
         target = begin_write(x, values)
-        launch.write(target, values._array if is_tensor(values) else values, "write")
+        source = values._array if is_tensor(values) else values
+        launch.write(target, apart_from(target, source), "write")
         return x
-    base, region = x._alias.base if x._alias else x, _region(x)
+    base, region = base_of(x), _region(x)
     values = as_dtype_of(values, x.dtype)
     target = begin_write(x, values)
     if is_update and base is x and is_tensor(values):
-        launch.write(target, values._array, "write")
-        edge = values._edge
+        launch.write(target, apart_from(target, values._array), "write")
+        node = values._node
     else:
-        edge = WRITE(base, values, target, region)._edge
-    if base._edge and edge:  # retain_grad follows the tensor to its new value
-        edge.slot.owner, base._edge.slot.owner = base._edge.slot.owner, None
-    base._edge, base._cut = edge, None
-    base._rewrites += 1
-    x._history()
+        node = WRITE(base, values, target, region)._node
+    _hand_over(base._node, node)
+    base._node, base._cut = node, None
+    outdate_views(base)
+    if base is not x:
+        follow_base(x)
     return x
 
 

@@ -1,9 +1,6 @@
 """Optimizers, and schedules for their learning rates."""
 
-import typing as _typing
-
 from edutensor import absent as _absent
-from edutensor.optim import lr_scheduler
 from edutensor.optim.adadelta import Adadelta
 from edutensor.optim.adagrad import Adagrad
 from edutensor.optim.adam import Adam, AdamW
@@ -13,7 +10,4 @@ from edutensor.optim.sgd import SGD
 
 __all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler"]
 
-if not _typing.TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise _absent.missing("optim", name, __all__)
+_absent.explain_missing_names(globals())

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from edutensor.ops import Tensor
 from edutensor.ops.factors import add_scaled_
 from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings, decayed
-from edutensor.tensors.core import Tensor
 
 
 class Adagrad(CountingOptimizer):

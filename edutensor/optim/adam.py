@@ -8,10 +8,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from edutensor.arrays.dtypes import working
+from edutensor.core.dtypes import working
+from edutensor.ops import Tensor
 from edutensor.ops.factors import add_scaled_, scale_
 from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings
-from edutensor.tensors.core import Tensor
 
 
 class Adam(CountingOptimizer):

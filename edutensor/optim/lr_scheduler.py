@@ -10,12 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar, cast
+from typing import Any, SupportsFloat, TypeVar, cast
 
 from edutensor import absent
-from edutensor.arrays.host_steps import on_host
-from edutensor.events.position import is_library
+from edutensor.core.events import is_library
 from edutensor.nn.mistakes import refuse_overrides
+from edutensor.ops.host_steps import on_host
 from edutensor.optim.optimizer import Optimizer
 
 __all__ = [
@@ -568,7 +568,4 @@ class SequentialLR(_Combined):
 
 _LRScheduler = LRScheduler  # PyTorch has both names
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise absent.missing("optim.lr_scheduler", name, __all__)
+absent.explain_missing_names(globals())

@@ -15,18 +15,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from edutensor import optimizer_state
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import working
-from edutensor.arrays.host_steps import on_host
-from edutensor.autograd.errors import describe
+from edutensor.autograd.handlers import capturing
 from edutensor.autograd.modes import enable_grad, no_grad
-from edutensor.events.observer import capturing, listener
-from edutensor.events.position import is_library
+from edutensor.core import events
+from edutensor.core.array import Array
+from edutensor.core.dtypes import working
+from edutensor.core.errors import describe
+from edutensor.core.events import is_library
 from edutensor.nn.mistakes import check_parameters, is_overridden, refuse_overrides
 from edutensor.nn.modules.module import clear_gradients
+from edutensor.ops import Tensor
+from edutensor.ops.factories import tensor
 from edutensor.ops.factors import Factor
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
+from edutensor.ops.host_steps import on_host
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 
@@ -113,9 +114,9 @@ class Optimizer:
                         self._update(parameter, grad, state, group)
                         if not state:
                             del self.state[parameter]
-                        if observer := listener.observer:
+                        if events.state.handlers:
                             for _, x in optimizer_state.named_tensors(state):
-                                observer.role(x, "optimizer state")
+                                events.notify("role", x, "optimizer state")
         return loss
 
     def _update(
@@ -141,7 +142,7 @@ class Optimizer:
             "factors",
             out=out,
         )
-        return parameter._wrap(out).unbind(0)
+        return Tensor(out).unbind(0)
 
     def _watched_by_capture(self, signature: Any) -> None:
         """All but the numbers that a replay works out afresh, unless other code may read them."""
@@ -264,7 +265,7 @@ def _check_parameter(number: int, parameter: object, seen: set[Tensor]) -> None:
         )
     if node := parameter.grad_fn:
         raise ValueError(
-            f"Parameter {number} is a non-leaf tensor: `{node.op}` made it, at {node.source}. "
+            f"Parameter {number} is a non-leaf tensor: `{node.op}` made it, at {node.position}. "
             "Gradients pass through it to the leaf behind it, so it cannot be optimized. Ask for "
             "the gradient last: x = x.detach().requires_grad_()."
         )

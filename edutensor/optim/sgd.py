@@ -6,9 +6,9 @@ slope adds up.
 
 from typing import Any
 
+from edutensor.ops import Tensor
 from edutensor.ops.factors import add_scaled_, scale_
 from edutensor.optim.optimizer import Optimizer, Params, check_settings
-from edutensor.tensors.core import Tensor
 
 
 class SGD(Optimizer):

@@ -4,10 +4,9 @@ A device calls `report` from inside a kernel, copy or wait, if `watched()` says 
 listening. The recording attaches the report to the event of that call.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Literal, NamedTuple
-
-from edutensor.events.observer import listener
 
 
 class Span(NamedTuple):
@@ -31,13 +30,19 @@ class Work(NamedTuple):
     """The text of the kernel, to be shown in a timeline."""
 
 
+class _Watchers(threading.local):
+    functions: tuple[Callable[[Work], None], ...] = ()  # one for each running recording
+
+
+watchers = _Watchers()
+
+
 def watched() -> bool:
     """Whether this thread is being recorded. If not, a report would go nowhere."""
-    observer = listener.observer
-    return observer is not None and observer != observer.tracer  # `capture` wants no times
+    return bool(watchers.functions)
 
 
 def report(work: Work) -> None:
     """Tell this thread's recording, if there is one, about a piece of work."""
-    if observer := listener.observer:
-        observer.work(work)
+    for function in watchers.functions:
+        function(work)

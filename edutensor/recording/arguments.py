@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edutensor.arrays.dtypes import DType
+from edutensor.core.dtypes import DType
 from edutensor.recording.excerpts import without_folders
 from edutensor.registry import Device
 

@@ -1,6 +1,6 @@
 """`record()` and what it gives: a recording of all that the library did inside a `with` block.
 
-`import edutensor` imports this module, so the machinery behind it is imported on first use.
+Every program imports this module, so the machinery behind it is imported on first use.
 """
 
 from __future__ import annotations
@@ -108,17 +108,16 @@ class record:
         self._active: tuple[Recording, Recorder] | None = None
 
     def __enter__(self) -> Recording:
-        from edutensor.recording import nesting
         from edutensor.recording.recorder import Recorder
 
         if self._active:
             raise RuntimeError("This record() is running already. Call record() again to nest one.")
-        recording, recorder = Recording(), Recorder(self._values, self._limit, nesting.stop)
+        recording, recorder = Recording(), Recorder(self._values, self._limit)
         recording._recorder, recording._running = recorder, True
         recorder.table.read_names(recorder.locator.locate(sys._getframe(1))[1], everything=True)
         try:
             self._active = recording, recorder
-            nesting.start(recorder)
+            recorder.start()
         except BaseException:  # an interrupt: `__exit__` will not be called
             self._stop()
             raise
@@ -127,7 +126,7 @@ class record:
     def _stop(self) -> None:
         if self._active:
             recording, recorder = self._active
-            recorder.stop(recorder)
+            recorder.stop()
             self._active, recording._running = None, False
 
     def __exit__(

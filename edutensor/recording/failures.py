@@ -7,7 +7,7 @@ function that was, and what it was given.
 from types import FrameType, TracebackType
 from typing import Any
 
-from edutensor.events.position import is_library
+from edutensor.core.events import is_library
 from edutensor.recording.sites import Locator, Site
 
 _VARARGS = 0x04  # the flag of code that takes `*args`

@@ -1,4 +1,4 @@
-"""The observer that takes notes. A note holds the keyword arguments of a class of `log`.
+"""The handler that takes notes. A note holds the keyword arguments of a class of `log`.
 
 The program is waiting, so its values are raw: devices, code objects, bytes.
 `log_builder` turns the notes into a `Log` when somebody first reads the recording.
@@ -18,11 +18,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from edutensor.arrays.array import Array
-from edutensor.arrays.storage import Storage, blocks, reclaim
-from edutensor.autograd import graph
-from edutensor.autograd.modes import mode
-from edutensor.events.observer import Observer
+from edutensor.autograd import handlers
+from edutensor.autograd.function import FunctionOp
+from edutensor.autograd.graph import Select, maker_of, running
+from edutensor.core.array import Array
+from edutensor.core.events import state
+from edutensor.core.op import Saved
+from edutensor.core.storage import Storage, blocks, reclaim, serials
+from edutensor.ops.views import current_node
+from edutensor.plugin.timing import watchers
 from edutensor.recording import failures, snapshots
 from edutensor.recording.arguments import argument_text
 from edutensor.recording.lifetimes import LifetimeTracker, Release
@@ -32,18 +36,20 @@ from edutensor.registry import Device, host
 from edutensor.registry.handle import opened_devices
 
 if TYPE_CHECKING:
-    from edutensor.autograd.graph import Node, Slot
+    from edutensor.core import Node
+    from edutensor.core.backward import Walk
+    from edutensor.core.op import Op
+    from edutensor.ops import Tensor
     from edutensor.plugin import Work
-    from edutensor.tensors.core import Tensor
 
 T = TypeVar("T")
 _UNFILLED = ("empty", "mutable_data")  # their bytes are uninitialized, and must not reach a file
 
 
-class Recorder(Observer):
-    """Notes all that the core reports, and calls `stop` when it is past `limit` events."""
+class Recorder:
+    """Notes every event, and stops when it is past `limit`. `autograd.handlers` lists them."""
 
-    def __init__(self, values: bool, limit: int, stop: Callable[[Observer], None]) -> None:
+    def __init__(self, values: bool, limit: int) -> None:
         reclaim()
         self.events: list[Entry] = []
         self.calls: list[Entry] = []
@@ -61,12 +67,12 @@ class Recorder(Observer):
         self.devices = {device: _memory_of(device) for device in opened_devices()}
         self.texts: dict[str, list[str]] | None = None
         self.began, self.error, self.truncated = perf_counter(), "", False
-        self.limit, self.stop = limit, stop
-        self._first_node = next(graph._serials)
+        self.limit = limit
+        self._first_node = next(serials)
         self._makers: dict[int, int | None] = {}  # the op event of each node, by the node's serial
         # Not `WeakSet`s, which run Python code when a member goes: see `lifetimes`.
         self._savers: set[weakref.ref[Any]] = set()
-        self._dropped: list[weakref.ref[graph.Saved]] = []
+        self._dropped: list[weakref.ref[Saved]] = []
         self._globals: dict[str, Any] = {}
         self._latest: Site | None = None
         self._latest_op = -1
@@ -78,8 +84,16 @@ class Recorder(Observer):
         self._call: int | None = None
         self._site: Site | None = None  # set where no user's code can run, to save looking again
         self._paths: dict[int, str] = {}
-        self._awaited: Counter[int] | None = None  # by a slot's id
+        self._awaited: Counter[int] | None = None  # by a node's serial
         self._pass: Entry = {}
+
+    def start(self) -> None:
+        handlers.push(self)
+        watchers.functions += (self.work,)
+
+    def stop(self) -> None:
+        handlers.remove(self)
+        watchers.functions = tuple(each for each in watchers.functions if each != self.work)
 
     # Adding events
 
@@ -105,7 +119,7 @@ class Recorder(Observer):
         index = len(self.events) - 1
         if index >= self.limit and not self.truncated:
             self.truncated = True
-            self.stop(self)
+            self.stop()
         return index
 
     def _run(self, event: Entry, index: int, run: Callable[[], T], sealed: bool = True) -> T:
@@ -125,23 +139,27 @@ class Recorder(Observer):
 
     # Ops and modules
 
-    def op(
-        self, run: Callable[[], T], name: str, args: Sequence[Any], user_code: bool = False
-    ) -> T:
-        if self._op is not None or (self._awaited is not None and not mode.grad):
+    def op(self, run: Callable[[], T], op: Op, args: Sequence[Any]) -> T:
+        return self.call(run, op.name, args)
+
+    def user_code(self, run: Callable[[], T], name: str, args: Sequence[Any]) -> T:
+        return self.call(run, name, args, sealed=False)
+
+    def call(self, run: Callable[[], T], name: str, args: Sequence[Any], sealed: bool = True) -> T:
+        if self._op is not None or (self._awaited is not None and not state.grad_enabled):
             result = run()
-            if self._op is not None and mode.grad:
+            if self._op is not None and state.grad_enabled:
                 self._note_nodes(list(_tensors_in([result])), self._op, [], [])
             return result
         site = self._locate()
         # An optimizer's step makes a dozen tensors for each parameter, which no view shows.
-        self.table.reads_large = mode.grad or site.function != "step"
+        self.table.reads_large = state.grad_enabled or site.function != "step"
         event, inputs = self._describe_op(name, args)
-        any_requires_grad = any(getattr(x, "_edge", None) for x in inputs)
+        any_requires_grad = any(map(current_node, inputs))
         index = self._add(event, site)
         try:
             self._op = self._latest_op = index
-            result = self._run(event, index, run, sealed=not user_code)
+            result = self._run(event, index, run, sealed)
         finally:
             self._op = None
         outputs = list(_tensors_in([result]))
@@ -154,8 +172,8 @@ class Recorder(Observer):
         self._note_nodes(outputs, index, [*inputs, *outputs], [*event["inputs"], *event["outputs"]])
         if any_requires_grad and outputs and "tracked" not in event:
             cut = getattr(outputs[0], "_cut", None)
-            if not mode.grad or not outputs[0].requires_grad:
-                event["cut"] = cut.reason if cut else name if mode.grad else "no_grad"
+            if not state.grad_enabled or not outputs[0].requires_grad:
+                event["cut"] = cut.reason if cut else name if state.grad_enabled else "no_grad"
         return result
 
     def _describe_op(self, name: str, args: Sequence[Any]) -> tuple[Entry, list[Any]]:
@@ -180,8 +198,13 @@ class Recorder(Observer):
     ) -> None:
         """Note the nodes that an op has made. `tensors` are those that it may have saved."""
         for output in outputs:
-            node = edge.node if (edge := getattr(output, "_edge", None)) else None
-            if node and node.serial > self._first_node and node.serial not in self._makers:
+            node, _ = maker_of(current_node(output))
+            if (
+                node
+                and node.op
+                and node.serial > self._first_node
+                and node.serial not in self._makers
+            ):
                 self.events[op]["tracked"] = True
                 arrays = [id(array_of(x)) for x in tensors]
                 self._note_saved(node, op, dict(zip(arrays, numbers, strict=True)))
@@ -189,11 +212,11 @@ class Recorder(Observer):
     def _note_saved(self, node: Node, op: int | None, tensors: Mapping[int, int]) -> None:
         self._makers[node.serial] = op
         for value in node.saved.values():
-            if not isinstance(value, graph.Saved):
+            if not isinstance(value, Saved):
                 continue
             if value.array is not None:
                 self._watch(value, [value.array], op, tensors)
-            elif segment := getattr(value.restore, "__self__", None):  # a checkpoint has taken it
+            elif segment := getattr(value, "segment", None):  # a checkpoint has taken it
                 self._dropped.append(weakref.ref(value))
                 self._watch(segment, segment.inputs, op, tensors)
 
@@ -262,16 +285,17 @@ class Recorder(Observer):
 
     # The backward walk
 
-    def walk(self, run: Callable[[], T], nodes: Sequence[Node], seeds: Mapping[Slot, Tensor]) -> T:
-        before, site = (self._awaited, self._pass), self._locate()
+    def walk(self, run: Callable[[], T], walk: Walk) -> T:
+        before, site, nodes = (self._awaited, self._pass), self._locate(), running(walk)
         for node in nodes:
             if node.serial not in self._makers:
                 self._note_saved(node, None, {})
-        awaited = Counter(id(edge.slot) for node in nodes for edge in node.edges if edge)
+        awaited = Counter(x.serial for node in nodes for x in node.inputs.values() if x)
         entry: Entry = {"start": len(self.events), "source": site, "seeds": [], "stored": []}
-        for slot in seeds:
-            target, number = self.table.owner(slot), self._gradient(seeds[slot])
-            entry["seeds"].append((target, number, number, awaited[id(slot)]))
+        for root, seed in walk.sums.items():
+            if seed is not None:
+                target, number = self.table.owner(root), self._gradient(seed)
+                entry["seeds"].append((target, number, number, awaited[root.serial]))
         self.passes.append(entry)
         try:
             self._awaited, self._pass = awaited, entry
@@ -283,14 +307,18 @@ class Recorder(Observer):
             entry["stop"] = len(self.events)
 
     def derivative(self, run: Callable[[], T], node: Node) -> T:
+        if isinstance(node.op, Select):  # a picture shows a Function as one box
+            return run()
         self.catch_up()
-        forward = self._makers.get(node.serial)
-        event = {"kind": "grad", "name": node.op, "device": node.slots[0].device}
+        forward, results = self._makers.get(node.serial), [node]
+        if isinstance(node.op, FunctionOp):
+            results = [node.op.selector(node, index) for index in node.op.results]
+        event = {"kind": "grad", "name": str(node.op), "device": node.device}
         event |= {"forward": forward, "contributions": []}
-        event["inputs"] = tuple([self.table.owner(slot, forward) for slot in node.slots])
-        event["cause"] = "hook" if any(slot.hooks for slot in node.slots) else ""
+        event["inputs"] = tuple([self.table.owner(result, forward) for result in results])
+        event["cause"] = "hook" if any(result.hooks for result in results) else ""
         index = self._add(event, self._pass.get("source"))
-        result = self._run(event, index, run, sealed=not node.runs_user_code)
+        result = self._run(event, index, run, sealed=not isinstance(node.op, FunctionOp))
         if self._dropped and self._latest_op > index:  # a checkpoint has recomputed its values
             values = [value for reference in self._dropped if (value := reference())]
             self._dropped = [weakref.ref(value) for value in values if value.array is None]
@@ -301,20 +329,18 @@ class Recorder(Observer):
 
     def contribution(self, node: Node, position: int, gradient: Tensor, total: Tensor) -> None:
         self.catch_up()
-        edge, awaited = node.edges[position], self._awaited
-        if edge is None or awaited is None or self._open is None:
+        source, awaited = node.inputs[position], self._awaited
+        if source is None or awaited is None or self._open is None:
             return  # the recording began in the middle of this walk
-        awaited[id(edge.slot)] -= 1
-        target = self.table.owner(
-            edge.slot, self._makers.get(edge.node.serial if edge.node else -1)
-        )
+        awaited[source.serial] -= 1
+        target = self.table.owner(source, self._makers.get(maker_of(source)[0].serial))
         number = self._gradient(gradient)
         # The many pieces of one tensor would each read the whole sum.
-        self.table.reads_large = not awaited[id(edge.slot)] or total.shape == gradient.shape
+        self.table.reads_large = not awaited[source.serial] or total.shape == gradient.shape
         so_far = number if total is gradient else self._gradient(total)
         self.table.reads_large = True
         self.events[self._open]["contributions"].append(
-            (target, number, so_far, awaited[id(edge.slot)])
+            (target, number, so_far, awaited[source.serial])
         )
 
     def _gradient(self, gradient: Tensor) -> int:
@@ -323,14 +349,22 @@ class Recorder(Observer):
             storage.setdefault("role", "gradient")
         return self.table.tensor(gradient)
 
-    def stored(self, slot: Slot, tensor: Tensor) -> None:
+    def stored(self, node: Node, tensor: Tensor) -> None:
         self.catch_up()
         self.table.label(tensor)
-        self._pass["stored"].append((self.table.owner(slot), self.table.tensor(tensor._grad)))
+        self._pass["stored"].append((self.table.owner(node), self.table.tensor(tensor._grad)))
 
     # The devices
 
     def kernel(
+        self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
+    ) -> None:
+        if name == "copy" and isinstance(inputs[0], Array) and inputs[0].dtype is not out.dtype:
+            self._cast(partial(self._launch, run, name, out, inputs, cause), inputs[0], out, cause)
+        else:
+            self._launch(run, name, out, inputs, cause)
+
+    def _launch(
         self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
     ) -> None:
         event = self._describe_work("kernel", name, inputs, out, cause)
@@ -349,7 +383,10 @@ class Recorder(Observer):
             return self.table.array(x)
         return host(), x.dtype.name, x.shape, (), 0, None, 0
 
-    def cast(self, run: Callable[[], T], source: Any, target: Any, cause: str) -> T:
+    def cast_on_host(self, source: Any, target: Any) -> None:
+        self._cast(lambda: None, source, target, "construction")
+
+    def _cast(self, run: Callable[[], T], source: Any, target: Any, cause: str) -> T:
         name = f"{source.dtype.name} to {target.dtype.name}"
         event = self._describe_work("cast", name, [source], target, cause)
         index, reader = self._add(event), self.reader
@@ -363,7 +400,9 @@ class Recorder(Observer):
         event["sample"] = before, reader.read_start(target, snapshots.SAMPLE)
         return result
 
-    def copy(self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool) -> T:
+    def copy(
+        self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool = True
+    ) -> T:
         event = self._describe_work("copy", "transfer", [source], target, cause)
         origin, (device, dtype, shape, *_) = event["reads"][0][0], event["writes"]
         if host() in (origin, device):
@@ -460,7 +499,7 @@ def _reserved(device: Device) -> int:
     return device._allocated if reserved is None else reserved
 
 
-def _storage_serial(value: graph.Saved) -> int:
+def _storage_serial(value: Saved) -> int:
     return value.array.storage._serial if value.array else -1
 
 

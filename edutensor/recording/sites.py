@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-from edutensor.events.position import is_library
+from edutensor.core.events import is_library
 from edutensor.recording.lifetimes import Stack
 
 _USER = "<user>"

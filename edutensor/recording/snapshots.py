@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays.array import Array
 from edutensor.arrays.arriving import Arriving
-from edutensor.events.observer import listener
+from edutensor.core.array import Array
+from edutensor.core.events import state
+from edutensor.plugin.timing import watchers
 from edutensor.recording.log import Statistics
 from edutensor.recording.statistics import statistics_of
 
@@ -37,12 +38,12 @@ _ALL_LARGE_TENSORS = 1 << 33  # bytes. Reading more would take minutes
 
 def _unrecorded(run: Callable[..., T], *args: Any) -> T:
     """A device times and reports only what is being recorded, which a read is not."""
-    observer = listener.observer
+    before = state.handlers, watchers.functions
     try:
-        listener.observer = None
+        state.handlers = watchers.functions = ()
         return run(*args)
     finally:
-        listener.observer = observer
+        state.handlers, watchers.functions = before
 
 
 class Snapshot:

@@ -13,11 +13,12 @@ from types import FrameType
 from typing import Any
 
 from edutensor import optimizer_state
-from edutensor.arrays.array import Array
-from edutensor.arrays.sharing import is_imported
-from edutensor.arrays.storage import Storage
-from edutensor.autograd.graph import Slot
-from edutensor.autograd.variable import Variable
+from edutensor.core.array import Array
+from edutensor.core.storage import Storage
+from edutensor.core.tensor import Node
+from edutensor.ops import Tensor
+from edutensor.ops.sharing import ImportedStorage
+from edutensor.ops.views import current_node
 from edutensor.recording.lifetimes import LifetimeTracker, Release
 from edutensor.recording.sites import deleted_variable
 from edutensor.recording.snapshots import SMALL, Reader
@@ -28,10 +29,10 @@ _OPTIMIZED = 0x01  # the flag of a function's code, whose variables are not in a
 
 def is_tensor(obj: object) -> bool:
     """Unlike `isinstance`, this runs no code of the object's, which may be any variable at all."""
-    return issubclass(type(obj), Variable)
+    return issubclass(type(obj), Tensor)
 
 
-def array_of(tensor: Variable) -> Array | None:
+def array_of(tensor: Tensor) -> Array | None:
     """A dense tensor's array. A sparse one has none, and raises if it is asked."""
     return vars(tensor).get("_array")
 
@@ -59,14 +60,14 @@ class TensorTable:
         self._lifetimes, self._on_free = lifetimes, on_free
         self._unused: dict[int, Entry] = {}  # storages to list only once they are used or freed
         self._living: dict[int, int] = {}  # the latest entry, by the tensor's id
-        self._slots: dict[weakref.ref[Slot], int] = {}
+        self._of_node: dict[int, int] = {}  # the tensor that each node belongs to, by its serial
         self._modules: dict[int, tuple[weakref.ref[Any], int]] = {}  # each with its size, by id
         self._optimizers: dict[int, weakref.ref[Any]] = {}
 
     def follow(self, storage: Storage) -> None:
         """Start watching a storage, so that its `free` is recorded."""
         entry = {"device": storage.device, "nbytes": storage._nbytes}
-        if is_imported(storage):
+        if isinstance(storage, ImportedStorage):
             entry["imported"] = True
         elif storage._nbytes:
             buffer = vars(storage)["buffer"]  # without waiting for a download into it
@@ -129,12 +130,11 @@ class TensorTable:
         if array is None:
             entry["requires_grad"] = tensor.requires_grad
             return number
-        if edge := tensor._edge:
+        if node := current_node(tensor):
             entry["requires_grad"] = True
-            # A saved value that backward unpacks has the slot too, but is only a stand-in.
-            slot = weakref.ref(edge.slot)
-            if slot not in self._slots or maker is not None or "previous" in entry:
-                self._slots[slot] = number
+            # A saved value that backward unpacks has the node too, but is only a stand-in.
+            if node.serial not in self._of_node or maker is not None or "previous" in entry:
+                self._of_node[node.serial] = number
         if read and self._reader and "values" not in entry:
             is_small = math.prod(array.shape) <= SMALL
             entry["values"] = self._reader.read(array) if is_small else None
@@ -149,17 +149,17 @@ class TensorTable:
             if "name" not in entry and release.stack:  # it may have had a variable, but briefly
                 self._label(entry, deleted_variable(*release.stack[0]), "")
 
-    def owner(self, slot: Slot, maker: int | None = None) -> int:
-        """The tensor whose gradient goes to a slot. One that we never saw gets a bare entry."""
-        number = self._slots.get(weakref.ref(slot))
+    def owner(self, node: Node, maker: int | None = None) -> int:
+        """The tensor that a node belongs to. One that we never saw gets a bare entry."""
+        number = self._of_node.get(node.serial)
         if number is None:
-            if (tensor := slot.owner and slot.owner()) is not None:
+            if (tensor := node.owner and node.owner()) is not None:
                 return self.tensor(tensor)
             state, now = (
-                (slot.device, slot.dtype.name, slot.shape, (), 0, None, 0),
+                (node.device, node.dtype.name, node.shape, (), 0, None, 0),
                 len(self._events),
             )
-            number = self._slots[weakref.ref(slot)] = len(self.tensors)
+            number = self._of_node[node.serial] = len(self.tensors)
             self.tensors.append(
                 {"state": state, "maker": maker, "requires_grad": True, "born": now, "died": now}
             )
@@ -218,7 +218,7 @@ class TensorTable:
         """Name the tensors, and those of the modules, that some variables hold."""
         module = getattr(sys.modules.get("edutensor.nn"), "Module", ())
         optimizer = getattr(sys.modules.get("edutensor.optim"), "Optimizer", ())
-        kinds = (Variable, module, optimizer)
+        kinds = (Tensor, module, optimizer)
         for name in names:
             if not issubclass(type(value := variables.get(name)), kinds):
                 continue
@@ -248,5 +248,5 @@ class TensorTable:
         self._living.clear()
         self._unused.clear()
         del self._on_free
-        self._slots.clear()
+        self._of_node.clear()
         self._modules.clear()

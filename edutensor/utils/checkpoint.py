@@ -7,22 +7,20 @@ its own runs the function again, which fills them all back in, in the order that
 import copy
 import weakref
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from edutensor.arrays import storage, transfer
-from edutensor.arrays.array import Array
-from edutensor.arrays.sharing import is_shared
-from edutensor.autograd import errors
-from edutensor.autograd.graph import Saved
-from edutensor.autograd.modes import Switch, mode
-from edutensor.autograd.variable import is_tensor
-from edutensor.events.observer import listener
-from edutensor.events.position import caller
+from edutensor.autograd import handlers
+from edutensor.autograd.modes import enable_grad
+from edutensor.core import errors, launch, storage
+from edutensor.core.array import Array
+from edutensor.core.events import caller, intercept, state
+from edutensor.core.op import Op, Saved
+from edutensor.core.tensor import Node
+from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.sampling import Generator, default_generators, stream
 from edutensor.registry import get_default_device
-from edutensor.tensors.core import Tensor
 
 __all__ = ["checkpoint"]
 
@@ -45,11 +43,11 @@ def checkpoint(
     """
     if use_reentrant:
         raise ValueError("use_reentrant=True is not supported. Pass False, which PyTorch advises.")
-    if not mode.grad:
+    if not state.grad_enabled:
         return function(*args, **kwargs)
     args, kwargs = tuple(map(_private, args)), {k: _private(x) for k, x in kwargs.items()}
     segment = Segment(function, args, kwargs, preserve_rng_state)
-    with Switch(checkpoint=segment):
+    with handlers.handled_by(segment):
         result = function(*args, **kwargs)
     segment.finish()
     return result
@@ -57,21 +55,15 @@ def checkpoint(
 
 def _private(x: Any) -> Any:
     """An argument as it is, or a copy if numpy could change it unseen before it is used again."""
-    return x.clone() if is_tensor(x) and any(is_shared(a.storage) for a in _arrays(x)) else x
+    return x.clone() if is_tensor(x) and any(a.storage._is_shared for a in _arrays(x)) else x
 
 
 def _arrays(x: Tensor) -> list[Array]:
     return [part._array for part in x._parts().values() or [x]]
 
 
-def _version(array: Array) -> int:
-    if sharing := array.storage._sharing:
-        sharing.notice_writes(array.storage)
-    return array.storage.version
-
-
 def _checksum(array: Array) -> int:
-    return zlib.crc32(transfer.download(array, "checkpoint").tobytes())
+    return zlib.crc32(launch.download(array, "checkpoint").tobytes())
 
 
 class _Reading(NamedTuple):
@@ -82,7 +74,7 @@ class _Reading(NamedTuple):
     checksum: int | None
 
     def is_stale(self) -> bool:
-        if _version(self.array) != self.version:
+        if self.array.storage.version != self.version:
             return True
         return self.checksum is not None and self.checksum != _checksum(self.array)
 
@@ -92,12 +84,26 @@ def _random_states() -> dict[Generator, Any]:
 
 
 def _set_random_states(states: dict[Generator, Any]) -> None:
-    for generator, state in states.items():
-        stream(generator).bit_generator.state = state
+    for generator, saved in states.items():
+        stream(generator).bit_generator.state = saved
+
+
+class Dropped(Saved):
+    """Takes the place of a saved value. It has no array until the segment has run again."""
+
+    def __init__(self, saved: Saved, segment: "Segment") -> None:
+        vars(self).update(vars(saved), array=None, segment=segment)
+
+    def unpack(self, holder: Node) -> Any:
+        if vars(self)["array"] is None:
+            vars(self)["segment"].restore()
+        return super().unpack(holder)
 
 
 class Segment:
-    """What it takes to run the function again. It lives as long as a node may need that."""
+    """A handler, and what it takes to run the function again, for as long as a node may need it."""
+
+    needs_every_op = True
 
     def __init__(
         self, function: Callable[..., Any], args: Any, kwargs: Any, keeps_random: bool
@@ -108,29 +114,41 @@ class Segment:
         self.kwargs = {name: leaves.get(id(x), x) for name, x in kwargs.items()}
         self.inputs = [array for x in leaves.values() for array in _arrays(x)]
         self.random = _random_states() if keeps_random else {}
-        self.device, self.source = get_default_device(), caller()
+        self.device, self.position = get_default_device(), caller()
         self.first_own = next(storage.serials)
         # All that the function uses and did not make, with the version that it first saw.
-        self.read = {array: _version(array) for array in self.inputs}
+        self.read = {array: array.storage.version for array in self.inputs}
         self.readings: list[_Reading] | None = None
-        self.dropped: list[tuple[weakref.ref[Saved], str]] = []
+        self.dropped: list[tuple[weakref.ref[Dropped], str]] = []
         self.recomputed: list[Saved] | None = None  # a list during the second run
 
-    def note_reads(self, tensors: list[Tensor]) -> None:
-        if mode.grad and self.readings is None:
-            for x in tensors:
-                if x.storage()._serial < self.first_own:
-                    self.read.setdefault(x._array, _version(x._array))
+    def op(self, run: Callable[[], Tensor], op: Op, args: Sequence[Any]) -> Tensor:
+        out = run()
+        if state.grad_enabled and self.readings is None:
+            for x in args:
+                if is_tensor(x) and x._array.storage._serial < self.first_own:
+                    self.read.setdefault(x._array, x._array.storage.version)
+        if out._node:
+            self.function_node(out._node)
+        return out
 
-    def take(self, saved: Saved) -> None:
-        if self.recomputed is None:
-            self.drop(saved)
-        else:
-            self.recomputed.append(saved)
+    def function_node(self, node: Node) -> None:
+        for name, saved in node.saved.items():
+            if type(saved) is not Saved:  # a setting, or a value that an inner checkpoint has taken
+                continue
+            if self.recomputed is None:
+                node.saved[name] = self.drop(saved)
+            else:
+                self.recomputed.append(saved)
 
-    def drop(self, saved: Saved) -> None:
-        self.dropped.append((weakref.ref(saved), errors.describe(saved.array)))
-        saved.array, saved.restore = None, self.restore
+    def walk(self, run: Callable[[], T], walk: object) -> T:
+        """A backward pass inside the function is no part of what it will recompute."""
+        return handlers.without(self, run)
+
+    def drop(self, saved: Saved) -> Dropped:
+        dropped = Dropped(saved, self)
+        self.dropped.append((weakref.ref(dropped), errors.describe(saved.array)))
+        return dropped
 
     def finish(self) -> None:
         self.readings = []
@@ -139,7 +157,7 @@ class Segment:
             if block.version != version and array not in self.inputs:
                 continue  # its own state, such as a running average
             block._was_saved = True
-            checksum = _checksum(array) if is_shared(block) else None
+            checksum = _checksum(array) if block._is_shared else None
             self.readings.append(_Reading(array, version, checksum))
 
     def restore(self) -> None:
@@ -160,12 +178,9 @@ class Segment:
         now, self.recomputed = _random_states() if self.random else {}, []
         try:
             _set_random_states(self.random)
-            with self.device, Switch(grad=True, checkpoint=self):
-                run = partial(self.function, *self.args, **self.kwargs)
-                if observer := listener.observer:
-                    observer.op(run, "recompute", [*self.args, *self.kwargs.values()], True)
-                else:
-                    run()
+            run = partial(self.function, *self.args, **self.kwargs)
+            with self.device, enable_grad(), handlers.handled_by(self):
+                intercept("user_code", run, "recompute", [*self.args, *self.kwargs.values()])
             return self.recomputed
         finally:
             self.recomputed = None
@@ -173,6 +188,6 @@ class Segment:
 
     def _refusal(self, reason: str) -> RuntimeError:
         return RuntimeError(
-            f"The checkpoint at {self.source} cannot recompute its values: {reason}. It needs a "
+            f"The checkpoint at {self.position} cannot recompute its values: {reason}. It needs a "
             "plain forward function that gives the same result again, on unchanged tensors."
         )

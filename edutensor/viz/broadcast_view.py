@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DType
-from edutensor.arrays.strides import broadcast_strides
-from edutensor.autograd.errors import two_devices
-from edutensor.ops.operands import result_type
+from edutensor.core.array import Array, broadcast_strides
+from edutensor.core.dtypes import DType
+from edutensor.core.errors import two_devices
+from edutensor.core.op import result_type
 from edutensor.viz.captions.numerals import listed, number
 from edutensor.viz.panels.grids import (
     Grid,
@@ -30,7 +29,7 @@ from edutensor.viz.player import View
 from edutensor.viz.scene import WIDTH, Scene, colors, device_color, measure, since, tint
 
 if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+    from edutensor.ops import Tensor
 
 _CELL = 26
 _COLUMN = 290

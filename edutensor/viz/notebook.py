@@ -1,6 +1,6 @@
 """How a notebook shows a recording, and the `%%edutensor` magic, which records a whole cell.
 
-`import edutensor` registers both, so this module imports nothing heavy until a cell needs it.
+`edutensor.public` registers both, so this module imports nothing heavy until a cell needs it.
 """
 
 import ast

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
 
-from edutensor.arrays.array import Array
+from edutensor.core.array import Array
 from edutensor.recording.units import count, size_text
 from edutensor.viz.captions.numerals import listed, number
 from edutensor.viz.panels.grids import (
@@ -23,7 +23,7 @@ from edutensor.viz.player import View
 from edutensor.viz.scene import WIDTH, Point, Scene, colors, device_color, measure, tint
 
 if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+    from edutensor.ops import Tensor
 
 _MOST_TENSORS = 6
 _WHOLE = 48
@@ -106,7 +106,7 @@ class _Strides(View):
                 drawn,
                 array.strides,
                 array.offset,
-                array.is_contiguous,
+                array.geometry.is_contiguous,
                 color,
             )
             self._readings.append(reading)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
+from edutensor.ops import Tensor
+from edutensor.ops.factories import tensor
 from edutensor.workitems.errors import KernelError, KernelFault
 from edutensor.workitems.expressions import Pointer
 from edutensor.workitems.memory import Group, Ledger, Memory, Touch, WorkItem

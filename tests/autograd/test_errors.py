@@ -3,7 +3,7 @@
 import pytest
 
 import edutensor as et
-from edutensor.autograd.op import Op
+from edutensor.core.op import Op
 
 
 def message(action):

@@ -2,20 +2,14 @@
 
 import contextlib
 
-from edutensor.events.observer import Observer, listener
+from edutensor.plugin.timing import watchers
 
 
 @contextlib.contextmanager
 def reports():
-    class Collector(Observer):
-        recording = True
-
-        def work(self, work):
-            collected.append(work)
-
-    collected, before = [], listener.observer
-    listener.observer = Collector()
+    collected, before = [], watchers.functions
+    watchers.functions = (collected.append,)
     try:
         yield collected
     finally:
-        listener.observer = before
+        watchers.functions = before

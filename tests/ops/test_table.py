@@ -9,7 +9,7 @@ import pytest
 
 import edutensor as et
 import edutensor_cpu
-from edutensor.autograd.op import Op, OpNode
+from edutensor.core.op import Op, OpNode
 from tests.ops import table
 
 

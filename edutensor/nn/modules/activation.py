@@ -8,29 +8,31 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.dtypes import DTypeLike
-from edutensor.composites.elementwise import EXPM1, by_formula
+from edutensor.core import dtypes
+from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors
 from edutensor.nn.init import constant_
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.attention import MultiheadAttention as MultiheadAttention
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
-from edutensor.ops import exponentials, selection, unary
+from edutensor.ops import Tensor, exponentials, selection, unary
+from edutensor.ops.elementwise import EXPM1, by_formula
 from edutensor.ops.errors import check_floating
+from edutensor.ops.factories import empty
 from edutensor.ops.inplace import update_with
 from edutensor.ops.selection import where
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import empty
 
 
+@overridable
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`maximum(input, 0)`."""
     return input.relu_() if inplace and isinstance(input, Tensor) else selection.relu(input)
 
 
+@overridable
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """A smooth ReLU: the input, times the chance that a standard normal value lies below it."""
     errors.check_choice("approximate", approximate, ("none", "tanh"))
@@ -57,11 +59,13 @@ def _applied(
     return by_formula(formula, input)
 
 
+@overridable
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """The input above 0, and `negative_slope` times it below."""
     return _applied("leaky_relu", lambda x: where(x > 0, x, x * negative_slope), input, inplace)
 
 
+@overridable
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with a learned slope: one for all, or one for each channel."""
     errors.check_alike("prelu", input=input, weight=weight)
@@ -75,21 +79,25 @@ def _elu(x: Tensor, alpha: float) -> Tensor:
     return where(x > 0, x, EXPM1(x.clamp(max=0)) * alpha)
 
 
+@overridable
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """The input above 0, and `alpha * (exp(input) - 1)` below."""
     return _applied("elu", lambda x: _elu(x, alpha), input, inplace)
 
 
+@overridable
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """`elu`, scaled so that a standard normal input keeps its mean and variance."""
     return _applied("selu", lambda x: _elu(x, _SELU_ALPHA) * _SELU_SCALE, input, inplace)
 
 
+@overridable
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`, which is also called swish."""
     return _applied("silu", lambda x: x * x.sigmoid(), input, inplace)
 
 
+@overridable
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, taken as the input itself beyond `threshold`."""
 
@@ -100,11 +108,13 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return _applied("softplus", formula, input)
 
 
+@overridable
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * tanh(softplus(input))`."""
     return _applied("mish", lambda x: x * softplus(x).tanh(), input, inplace)
 
 
+@overridable
 def logsigmoid(input: Tensor) -> Tensor:
     """`log(sigmoid(input))`, without overflow."""
     return _applied("logsigmoid", log_sigmoid, input)
@@ -115,6 +125,7 @@ def _between(x: Tensor, low: float, high: float) -> Tensor:
     return where(x <= low, low, where(x >= high, high, x))
 
 
+@overridable
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
@@ -124,21 +135,25 @@ def hardtanh(
     return _applied("hardtanh", lambda x: _between(x, min_val, max_val), input, inplace)
 
 
+@overridable
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     """The input, kept between 0 and 6."""
     return hardtanh(input, 0, 6, inplace)
 
 
+@overridable
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """A straight ramp from 0 at -3 to 1 at 3."""
     return _applied("hardsigmoid", lambda x: _between(x + 3, 0, 6) / 6, input, inplace)
 
 
+@overridable
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * hardsigmoid(input)`."""
     return _applied("hardswish", lambda x: x * hardsigmoid(x), input, inplace)
 
 
+@overridable
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """One half of an axis, times the sigmoid of the other half."""
     errors.check_tensors("glu", input=input)

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 
-from edutensor.arrays import dtypes, strides
-from edutensor.arrays.dtypes import DTypeLike
+from edutensor.core import dtypes
+from edutensor.core.array import stretches_to
+from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.dropout import dropout
@@ -18,14 +19,16 @@ from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.windows import device_arange
+from edutensor.ops import Tensor
 from edutensor.ops.errors import check_floating
+from edutensor.ops.factories import zeros
 from edutensor.ops.joining import cat
 from edutensor.ops.selection import where
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import zeros
 
 
+@overridable
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -46,14 +49,14 @@ def scaled_dot_product_attention(
     q, k, v = (x._convert(device, wide, "precision") for x in (query, key, value))
     scores = (q * (1 / math.sqrt(q.shape[-1] or 1) if scale is None else scale)) @ k.mT
     if is_causal:
-        steps = Tensor._wrap(device_arange(max(scores.shape[-2:]), device))
+        steps = Tensor(device_arange(max(scores.shape[-2:]), device))
         scores = where(steps[: q.shape[-2], None] >= steps[: k.shape[-2]], scores, -math.inf)
     weights = scores.softmax(-1) if attn_mask is None else masked_softmax(scores, attn_mask)
     return (dropout(weights, dropout_p) @ v)._convert(device, query.dtype, "precision")
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
-    if not strides.stretches_to(mask.shape, scores.shape):
+    if not stretches_to(mask.shape, scores.shape):
         raise errors.ShapeError(
             f"attn_mask has shape {tuple(mask.shape)}, which does not broadcast to the scores' "
             f"{tuple(scores.shape)}. Its last two axes are the queries and the keys."

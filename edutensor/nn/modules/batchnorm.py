@@ -7,22 +7,24 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.dtypes import DTypeLike
+from edutensor.autograd.handlers import capturing
 from edutensor.autograd.modes import no_grad
-from edutensor.events.observer import capturing
+from edutensor.core import dtypes
+from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.normalization import Norm, checked_input
+from edutensor.ops import Tensor
+from edutensor.ops.factories import ones, zeros
 from edutensor.ops.factors import add_scaled_
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import ones, zeros
 
 _FRESH_STATISTICS = {"running_mean": 0, "running_var": 1, "num_batches_tracked": 0}
 
 
+@overridable
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,

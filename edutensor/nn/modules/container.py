@@ -7,10 +7,10 @@ from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Generic, Self, TypeVar, overload
 
-from edutensor.autograd.errors import describe
+from edutensor.core.errors import describe
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
 
 T = TypeVar("T")
 

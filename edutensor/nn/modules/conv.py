@@ -12,22 +12,22 @@ import math
 import operator
 from collections.abc import Sequence
 
-from edutensor.arrays import dtypes, launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DTypeLike
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.op import Op
-from edutensor.composites.elementwise import rounded_like, widened
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape
+from edutensor.core.dtypes import DTypeLike
+from edutensor.core.op import Op
 from edutensor.nn import errors, windows
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.linear import WeightedSum
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.windows import Pair, along_row, as_row, pair
+from edutensor.ops import Tensor, kernels
+from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
+from edutensor.ops.subclasses import overridable
 from edutensor.plugin import Window
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
 
 _KERNELS = ("conv2d", "conv2d_input_grad", "conv2d_weight_grad")
 
@@ -35,9 +35,9 @@ _KERNELS = ("conv2d", "conv2d_input_grad", "conv2d_weight_grad")
 def _by_kernel(
     name: str, shape: Shape, a: Array, b: Array, window: Window, groups: int
 ) -> Array | None:
-    if groups > 1 or not all(launch.has_fast(kernel, a, b) for kernel in _KERNELS):
+    if groups > 1 or not all(kernels.has_fast(kernel, a, b) for kernel in _KERNELS):
         return None
-    return launch.fast(name, Array.empty(shape, a.dtype, a.device), [a, b], window)
+    return kernels.fast(name, Array.empty(shape, a.dtype, a.device), [a, b], window)
 
 
 def _merged(x: Array, *ends: int) -> Array:
@@ -135,6 +135,7 @@ def _borders(size: Pair, stride: Pair, padding: Pair | str, dilation: Pair) -> S
     return tuple(part for n in lost for part in (n // 2, n - n // 2))
 
 
+@overridable
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -170,6 +171,7 @@ def _smallest(shape: Sequence[int], window: Window) -> list[int]:
     ]
 
 
+@overridable
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -209,6 +211,7 @@ def conv_transpose2d(
     return out if input.ndim == 4 else out.squeeze(0)
 
 
+@overridable
 def conv1d(
     input: Tensor,
     weight: Tensor,

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from edutensor.composites.elementwise import rounded_like, widened
-from edutensor.composites.rearranging import broadcast_tensors
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
+from edutensor.ops import Tensor
+from edutensor.ops.elementwise import rounded_like, widened
+from edutensor.ops.rearranging import broadcast_tensors
 from edutensor.ops.reduction import Dims
-from edutensor.tensors.core import Tensor
+from edutensor.ops.subclasses import overridable
 
 
+@overridable
 def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
     """Scale the vectors along an axis to a norm of 1."""
     errors.check_tensors("normalize", input=input)
@@ -18,6 +20,7 @@ def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) 
     return rounded_like(x / x.norm(p, dim, keepdim=True).clamp(min=eps), input)
 
 
+@overridable
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between the vectors along an axis."""
     errors.check_tensors("cosine_similarity", input=x1, x2=x2)
@@ -25,6 +28,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     return (normalize(a, 2, dim, eps) * normalize(b, 2, dim, eps)).sum(dim)
 
 
+@overridable
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:

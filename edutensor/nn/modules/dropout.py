@@ -7,23 +7,25 @@ from __future__ import annotations
 
 import numpy as np
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.strides import Shape
+from edutensor.core import dtypes
+from edutensor.core.array import Shape
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
-from edutensor.ops import sampling
+from edutensor.ops import Tensor, sampling
 from edutensor.ops.errors import check_floating
 from edutensor.ops.selection import WHERE
-from edutensor.tensors.core import Tensor
+from edutensor.ops.subclasses import overridable
 
 
+@overridable
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Set each element to 0 with probability `p`. Pass `training=self.training` in a module."""
     errors.check_tensors("dropout", input=input)
     return _dropped(input, input.shape, p, training, inplace)
 
 
+@overridable
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:

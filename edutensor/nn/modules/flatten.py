@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from edutensor.composites.rearranging import unflatten
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
+from edutensor.ops.rearranging import unflatten
 
 
 class Flatten(Module):

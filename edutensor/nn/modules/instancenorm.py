@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from edutensor.arrays.dtypes import DTypeLike
+from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors
 from edutensor.nn.mistakes import refuse_overrides, takes_settings
 from edutensor.nn.modules.normalization import Norm, group_norm
 from edutensor.nn.windows import as_batch
+from edutensor.ops import Tensor
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
 
 _PYTORCHS_STEPS = "_check_input_dim _get_no_batch_dim _handle_no_batch_input _apply_instance_norm"
 

@@ -12,7 +12,7 @@ from edutensor.nn import errors
 from edutensor.nn.mistakes import is_overridden, refuse_overrides
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter, UninitializedParameter
-from edutensor.tensors.core import Tensor
+from edutensor.ops import Tensor
 
 
 class _Lazy(Module):

@@ -9,20 +9,20 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from edutensor.arrays import dtypes, launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import DTypeLike
-from edutensor.autograd.op import Op
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array
+from edutensor.core.dtypes import DTypeLike
+from edutensor.core.op import MATMUL, SUM, Op
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
-from edutensor.ops.linalg import MATMUL, dense_matmul
-from edutensor.ops.reduction import SUM
+from edutensor.ops import Tensor
+from edutensor.ops.factories import empty
+from edutensor.ops.linalg import dense_matmul
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import empty
 
 
 def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
@@ -49,6 +49,7 @@ LINEAR = Op(
 )
 
 
+@overridable
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`, for a weight of shape `(out_features, in_features)`."""
     errors.check_alike("linear", input=input, weight=weight, bias=bias)

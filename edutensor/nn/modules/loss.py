@@ -8,23 +8,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from edutensor.arrays import dtypes, launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.host_steps import on_host
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.op import Op
-from edutensor.composites.elementwise import rounded_like, widened, xlogy
-from edutensor.events.observer import capturing
+from edutensor.autograd.handlers import capturing
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape
+from edutensor.core.op import Op
 from edutensor.nn import errors, loss_errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.activation import log_sigmoid
 from edutensor.nn.modules.distance import cosine_similarity, pairwise_distance
 from edutensor.nn.modules.module import Module
+from edutensor.ops import Tensor, kernels
+from edutensor.ops.elementwise import rounded_like, widened, xlogy
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import GATHER, SCATTER_ADD, index_range
+from edutensor.ops.host_steps import on_host
 from edutensor.ops.joining import stack
 from edutensor.ops.selection import where
-from edutensor.tensors.core import Tensor
+from edutensor.ops.subclasses import overridable
 
 _REDUCTIONS = ("mean", "sum", "none")
 
@@ -48,6 +48,7 @@ def check_pairs(name: str, input: Tensor, target: Tensor, **others: Tensor | Non
         raise loss_errors.mismatched_targets(name, input, target)
 
 
+@overridable
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """The squared error."""
     check_pairs("mse_loss", input, target)
@@ -56,6 +57,7 @@ def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tenso
     return reduced(differences**2, reduction)
 
 
+@overridable
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -126,7 +128,7 @@ def _labels(
 
 def _mean_nll(log_p: Array, labels: Array, axis: int) -> Array:
     picked = launch.cast(
-        launch.gather(log_p, labels, axis), dtypes.working(log_p.dtype), "precision"
+        kernels.gather(log_p, labels, axis), dtypes.working(log_p.dtype), "precision"
     )
     total = launch.reduce("sum", picked, tuple(range(len(picked.shape))))
     return launch.cast(launch.elementwise("divide", total, -picked.size), log_p.dtype, "precision")
@@ -171,6 +173,7 @@ def _weighted(log_p: Tensor, weight: Tensor | None, axis: int) -> Tensor:
     return log_p if weight is None else log_p * weight.reshape(-1, *[1] * (log_p.ndim - axis - 1))
 
 
+@overridable
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -184,6 +187,7 @@ def nll_loss(
     return _against_labels("nll_loss", input, target, weight, ignore_index, reduction)
 
 
+@overridable
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -215,7 +219,7 @@ def _logarithms(p: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _binary_cross_entropy(p: Array, y: Array) -> Array:
-    (of_one, of_zero), target = _logarithms(Tensor._wrap(p)), Tensor._wrap(y)
+    (of_one, of_zero), target = _logarithms(Tensor(p)), Tensor(y)
     return ((target - 1) * of_zero - target * of_one)._array
 
 
@@ -237,6 +241,7 @@ def _check_probabilities(ends: Any) -> None:
         raise RuntimeError("The target of binary_cross_entropy must lie from 0 to 1. Scale it.")
 
 
+@overridable
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -252,6 +257,7 @@ def binary_cross_entropy(
     return reduced(losses if weight is None else losses * weight.expand_as(losses), reduction)
 
 
+@overridable
 def kl_div(
     input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:
@@ -279,11 +285,13 @@ def _rounded_distance(name: str, input: Tensor, target: Tensor, width: float) ->
     return where(distance < width, near * near / (2 * width), distance - width / 2)
 
 
+@overridable
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """The absolute error."""
     return reduced(_rounded_distance("l1_loss", input, target, 0), reduction)
 
 
+@overridable
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
@@ -291,6 +299,7 @@ def smooth_l1_loss(
     return reduced(_rounded_distance("smooth_l1_loss", input, target, beta), reduction)
 
 
+@overridable
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
@@ -300,6 +309,7 @@ def huber_loss(
     return reduced(_rounded_distance("huber_loss", input, target, delta) * delta, reduction)
 
 
+@overridable
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -310,6 +320,7 @@ def margin_ranking_loss(
     return reduced((margin - target * (input1 - input2)).clamp(min=0), reduction)
 
 
+@overridable
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -322,6 +333,7 @@ def cosine_embedding_loss(
     return reduced(where(target == 1, 1 - cosine, apart), reduction)
 
 
+@overridable
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

@@ -12,15 +12,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from edutensor import absent
-from edutensor.arrays import dtypes
-from edutensor.arrays.dtypes import DTypeLike
-from edutensor.autograd.variable import HookHandle
-from edutensor.events.observer import listener
+from edutensor.autograd.hooks import HookHandle
+from edutensor.core import dtypes
+from edutensor.core.dtypes import DTypeLike
+from edutensor.core.events import intercept, notify, state
 from edutensor.nn import hooks, mistakes, moving, states
 from edutensor.nn.parameter import Parameter
+from edutensor.ops import Tensor
 from edutensor.ops.conversion import parse
 from edutensor.registry import DeviceLike, host
-from edutensor.tensors.core import Tensor
 
 WithKeywords, IncompatibleKeys = hooks.WithKeywords, states.IncompatibleKeys
 WithKeywords.__module__ = IncompatibleKeys.__module__ = __name__  # a public path, for pickles
@@ -73,8 +73,8 @@ class Module:
 
     def _call_forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
-            if observer := listener.observer:
-                return observer.module(partial(self.forward, *args, **kwargs), self)
+            if state.handlers:
+                return intercept("module", partial(self.forward, *args, **kwargs), self)
             return self.forward(*args, **kwargs)
         except Exception as error:
             mistakes.name_the_layer(error, self)
@@ -428,8 +428,7 @@ def _without_module(hook: hooks.Hook, module: Module, *args: Any) -> Any:
 
 def clear_gradients(tensors: Iterable[Tensor], set_to_none: bool) -> None:
     tensors = list(tensors)
-    if observer := listener.observer:
-        observer.access("zero_grad", tensors)
+    notify("access", "zero_grad", tensors)
     for x in tensors:
         if set_to_none or x.grad is None:
             x.grad = None

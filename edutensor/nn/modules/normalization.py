@@ -10,19 +10,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.dtypes import DTypeLike
-from edutensor.arrays.strides import Shape
-from edutensor.composites.elementwise import rounded_like
+from edutensor.core import dtypes
+from edutensor.core.array import Shape
+from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
+from edutensor.ops import Tensor
+from edutensor.ops.elementwise import rounded_like
 from edutensor.ops.errors import check_floating
+from edutensor.ops.factories import empty
 from edutensor.ops.movement import shape_of
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import empty
 
 
 def checked_input(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
@@ -36,6 +37,7 @@ def checked_input(name: str, input: Tensor, shape: Shape, **others: Tensor | Non
     return input._convert(input.device, wide, "precision")
 
 
+@overridable
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -58,6 +60,7 @@ def layer_norm(
     return (out if bias is None else out + bias)._convert(x.device, input.dtype, "precision")
 
 
+@overridable
 def rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -77,6 +80,7 @@ def rms_norm(
     return rounded_like(out if weight is None else out * weight, input)
 
 
+@overridable
 def group_norm(
     input: Tensor,
     num_groups: int,

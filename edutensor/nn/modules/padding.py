@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from edutensor.arrays import launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.dtypes import Number
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.op import Op
+from edutensor.core import launch
+from edutensor.core.array import Array, Shape
+from edutensor.core.dtypes import Number
+from edutensor.core.op import Op
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
+from edutensor.ops import Tensor
 from edutensor.ops.errors import check_fits
 from edutensor.ops.joining import cat
 from edutensor.ops.movement import SLICE, Part, sizes_of
-from edutensor.tensors.core import Tensor
+from edutensor.ops.subclasses import overridable
 
 
 class _Pad2d(Module):
@@ -54,6 +54,7 @@ def _framed(x: Array, shape: Shape, middle: Part, value: Number) -> Array:
 PAD = Op("pad", _framed, x=lambda grad, middle: SLICE(grad, middle))
 
 
+@overridable
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: Number | None = None
 ) -> Tensor:

@@ -12,24 +12,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from edutensor.arrays import dtypes, launch
-from edutensor.arrays.array import Array
-from edutensor.arrays.strides import Shape
-from edutensor.autograd.op import Op
-from edutensor.composites.elementwise import rounded_like, widened
-from edutensor.composites.picking import narrow
+from edutensor.core import dtypes, launch
+from edutensor.core.array import Array, Shape
+from edutensor.core.op import Op
 from edutensor.nn import errors, windows
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.windows import Pair, along_row, as_row, device_arange
+from edutensor.ops import Tensor, kernels
+from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.host_room import room_for
 from edutensor.ops.joining import stack
 from edutensor.ops.movement import shape_of
+from edutensor.ops.picking import narrow
+from edutensor.ops.subclasses import overridable
 from edutensor.plugin import Window
-from edutensor.tensors.core import Tensor
 
 
 def _window(size: Pair, stride: Pair | None, padding: Pair, dilation: Pair) -> Window:
@@ -61,9 +61,9 @@ def _argmax(images: Array, window: Window, counts: Shape) -> Array:
     overhangs = any(
         before != after for before, after in windows.margins(images.shape, window, counts)
     )
-    if not overhangs and launch.has_fast("max_pool2d_argmax", images):
+    if not overhangs and kernels.has_fast("max_pool2d_argmax", images):
         out = Array.empty(shape, dtypes.int64, images.device)
-        return launch.fast("max_pool2d_argmax", out, [images], window)
+        return kernels.fast("max_pool2d_argmax", out, [images], window)
     dtype, size = images.dtype, math.prod(window.size)
     lowest = -math.inf if dtype.is_floating_point else np.iinfo(dtype.numpy).min
     values = launch.reshape(windows.patches(images, window, counts, lowest), (*shape, size))
@@ -71,7 +71,7 @@ def _argmax(images: Array, window: Window, counts: Shape) -> Array:
     # An image of its own positions, seen through the same windows, says where each winner lies.
     positions = launch.reshape(device_arange(pixels, images.device), images.shape[2:])
     table = launch.reshape(windows.patches(positions, window, counts, pixels), (*counts, size))
-    found = launch.reshape(launch.gather(table.expand(values.shape), winners, 4), shape)
+    found = launch.reshape(kernels.gather(table.expand(values.shape), winners, 4), shape)
     # The border can win only a tie at the very lowest value. Then the first real pixel takes it.
     is_real = launch.elementwise("less", found, pixels)
     return launch.elementwise("where", is_real, found, launch.reduce("min", table, (2,)))
@@ -80,6 +80,7 @@ def _argmax(images: Array, window: Window, counts: Shape) -> Array:
 POOL_ARGMAX = Op("max_pool2d_argmax", _argmax)
 
 
+@overridable
 def max_pool2d(
     input: Tensor,
     kernel_size: Pair,
@@ -111,6 +112,7 @@ def _window_sums(x: Tensor, window: Window, margins: list[tuple[int, int]]) -> T
     return x.sum((-2, -1))
 
 
+@overridable
 def avg_pool2d(
     input: Tensor,
     kernel_size: Pair,
@@ -145,6 +147,7 @@ def _row_window(size: Pair, stride: Pair | None, padding: Pair) -> tuple[Pair, P
     return size, along_row("stride", stride) if stride else size, along_row("padding", padding, 0)
 
 
+@overridable
 def max_pool1d(
     input: Tensor,
     kernel_size: Pair,
@@ -160,6 +163,7 @@ def max_pool1d(
     return (values.squeeze(-2), indices.squeeze(-2)) if return_indices else values.squeeze(-2)
 
 
+@overridable
 def avg_pool1d(
     input: Tensor,
     kernel_size: Pair,
@@ -210,26 +214,31 @@ def _largest(x: Tensor, axis: int) -> Tensor:
     return x.max(axis).values
 
 
+@overridable
 def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     """Averages over windows that are chosen to give a length."""
     return adaptive_pool("adaptive_avg_pool1d", input, output_size, 1, Tensor.mean)
 
 
+@overridable
 def adaptive_avg_pool2d(input: Tensor, output_size: Sizes) -> Tensor:
     """Averages over windows that are chosen to give a size. A size of 1 averages each image."""
     return adaptive_pool("adaptive_avg_pool2d", input, output_size, 2, Tensor.mean)
 
 
+@overridable
 def adaptive_avg_pool3d(input: Tensor, output_size: Sizes) -> Tensor:
     """`adaptive_avg_pool2d`, for volumes."""
     return adaptive_pool("adaptive_avg_pool3d", input, output_size, 3, Tensor.mean)
 
 
+@overridable
 def adaptive_max_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     """The largest values of windows that are chosen to give a length."""
     return adaptive_pool("adaptive_max_pool1d", input, output_size, 1, _largest)
 
 
+@overridable
 def adaptive_max_pool2d(input: Tensor, output_size: Sizes) -> Tensor:
     """The largest values of windows that are chosen to give a size."""
     return adaptive_pool("adaptive_max_pool2d", input, output_size, 2, _largest)

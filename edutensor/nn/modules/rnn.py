@@ -10,9 +10,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeAlias
 
-from edutensor.arrays.dtypes import DTypeLike
-from edutensor.autograd.errors import describe
-from edutensor.composites.picking import index_select
+from edutensor.core.dtypes import DTypeLike
+from edutensor.core.errors import describe
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import refuse_overrides, takes_settings
 from edutensor.nn.modules.dropout import dropout
@@ -20,10 +19,11 @@ from edutensor.nn.modules.linear import linear
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.utils.rnn import PackedSequence
+from edutensor.ops import Tensor
+from edutensor.ops.factories import empty
 from edutensor.ops.joining import cat, stack
+from edutensor.ops.picking import index_select
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import empty
 
 State: TypeAlias = tuple[Tensor, ...]
 """The hidden state, and for an LSTM also the cell state."""

@@ -9,19 +9,20 @@ from __future__ import annotations
 import operator
 from typing import Self
 
-from edutensor.arrays import dtypes
-from edutensor.arrays.dtypes import DTypeLike
+from edutensor.core import dtypes
+from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors, init
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.windows import device_arange
+from edutensor.ops import Tensor
 from edutensor.ops.errors import BadIndexError, not_indices
+from edutensor.ops.factories import empty
 from edutensor.ops.gathering import GATHER, index_range
 from edutensor.ops.selection import where
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import empty
 
 
 def _indices(x: Tensor) -> Tensor:
@@ -30,6 +31,7 @@ def _indices(x: Tensor) -> Tensor:
     return x._convert(x.device, dtypes.int64, "promotion")
 
 
+@overridable
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last axis, with a 1 at each label. By default it is just long enough."""
     errors.check_tensors("one_hot", input=tensor)
@@ -54,7 +56,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         index_range(tensor, check)
     if classes < 1:
         raise RuntimeError(f"one_hot needs num_classes, above 0, for shape {tuple(tensor.shape)}.")
-    return labels.unsqueeze(-1).eq(Tensor._wrap(device_arange(classes, labels.device))).long()
+    return labels.unsqueeze(-1).eq(Tensor(device_arange(classes, labels.device))).long()
 
 
 def _row(padding_idx: int | None, rows: int) -> int | None:
@@ -63,6 +65,7 @@ def _row(padding_idx: int | None, rows: int) -> int | None:
     return None if padding_idx is None else operator.index(padding_idx) % rows
 
 
+@overridable
 def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
     """Row `i` of the weight for each index `i`. The row `padding_idx` gets no gradient."""
     errors.check_tensors("embedding", input=input, weight=weight)

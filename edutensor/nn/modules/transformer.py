@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from edutensor.arrays.dtypes import DTypeLike, bool_
+from edutensor.core.dtypes import DTypeLike, bool_
 from edutensor.nn import init
 from edutensor.nn.mistakes import is_overridden, takes_settings
 from edutensor.nn.modules.activation import gelu, relu
@@ -20,9 +20,9 @@ from edutensor.nn.modules.dropout import Dropout
 from edutensor.nn.modules.linear import Linear
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.normalization import LayerNorm
+from edutensor.ops import Tensor
+from edutensor.ops.factories import full
 from edutensor.registry import DeviceLike
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import full
 
 _Part = Callable[[Tensor], Tensor]
 Mask = Tensor | None

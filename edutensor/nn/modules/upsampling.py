@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.composites.elementwise import rounded_like, widened
-from edutensor.composites.rearranging import repeat_interleave
 from edutensor.nn import errors
 from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.pooling import Sizes, adaptive_pool, for_each_axis
+from edutensor.ops import Tensor
+from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.host_room import room_for
 from edutensor.ops.movement import shape_of
 from edutensor.ops.operands import uploaded
-from edutensor.tensors.core import Tensor
+from edutensor.ops.rearranging import repeat_interleave
+from edutensor.ops.subclasses import overridable
 
 _AXES_OF_MODES = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 
@@ -54,6 +55,7 @@ def _resampled(x: Tensor, axis: int, count: int, step: float, mode: str, corners
     return sum(terms[1:], terms[0])
 
 
+@overridable
 def interpolate(
     input: Tensor,
     size: Sizes | None = None,

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from edutensor.autograd.modes import no_grad
 from edutensor.nn.mistakes import check_parameters
+from edutensor.ops import Tensor
+from edutensor.ops.factories import zeros
 from edutensor.ops.joining import stack
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import zeros
 
 
 @no_grad()

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.composites.picking import index_copy, index_select
 from edutensor.nn import errors
 from edutensor.nn.modules.padding import pad
+from edutensor.ops import Tensor
 from edutensor.ops.errors import check_tensor_list
+from edutensor.ops.factories import tensor
 from edutensor.ops.joining import stack
 from edutensor.ops.operands import uploaded_indices
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
+from edutensor.ops.picking import index_copy, index_select
 
 __all__ = [
     "PackedSequence",

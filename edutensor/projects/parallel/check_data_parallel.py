@@ -87,7 +87,7 @@ def overlap(code: Code) -> str:
     """Stage 8: `overlapped_gradients`."""
     for count in (1, 2, 3):
         replicas, recording = _two_steps(code, code.overlapped_gradients, count, 1100)
-    hooks = [p._leaf_slot.hooks for replica in replicas for p in replica.parameters()]
+    hooks = [p._leaf.hooks for replica in replicas for p in replica.parameters()]
     require(
         not any(hooks),
         "The gradients are right, but hooks are left behind. Keep what `register_hook` "

@@ -1,7 +1,5 @@
 """A data set says what example `i` is. A sampler picks the order, and a loader makes batches."""
 
-import typing as _typing
-
 from edutensor import absent as _absent
 from edutensor.utils.data.dataloader import DataLoader, default_collate
 from edutensor.utils.data.dataset import (
@@ -42,7 +40,4 @@ __all__ = [
 
 DistributedSampler = _absent.Part("utils.data.DistributedSampler")
 
-if not _typing.TYPE_CHECKING:
-
-    def __getattr__(name):
-        raise _absent.missing("utils.data", name, __all__)
+_absent.explain_missing_names(globals())

@@ -11,15 +11,15 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from edutensor.arrays import dtypes
-from edutensor.autograd.errors import describe
+from edutensor.core import dtypes
+from edutensor.core.errors import describe
 from edutensor.nn.mistakes import refuse_overrides
+from edutensor.ops import Tensor
+from edutensor.ops.factories import tensor
 from edutensor.ops.host_data import DataError
 from edutensor.ops.host_room import check_room
 from edutensor.ops.joining import stack
 from edutensor.ops.sampling import Generator, stream
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
 from edutensor.utils.data.dataset import (
     Dataset,
     IterableDataset,

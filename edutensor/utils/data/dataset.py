@@ -8,12 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
-from edutensor.autograd.errors import describe
-from edutensor.autograd.variable import is_tensor
+from edutensor.core.errors import describe, to_tensor
 from edutensor.datasets.examples import Examples
-from edutensor.ops.errors import to_tensor
+from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.sampling import Generator
-from edutensor.tensors.core import Tensor
 from edutensor.utils.data.sampler import shuffled
 
 T = TypeVar("T", covariant=True)

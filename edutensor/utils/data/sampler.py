@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from edutensor.arrays import dtypes
+from edutensor.core import dtypes
+from edutensor.ops.factories import tensor
 from edutensor.ops.host_room import room_for
 from edutensor.ops.sampling import Generator, stream
-from edutensor.tensors.factories import tensor
 
 T = TypeVar("T", covariant=True)
 INDEX_BYTES = 40  # of a Python int in a list

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from edutensor.arrays.strides import is_contiguous
+from edutensor.core.array import is_contiguous
 from edutensor.recording.log import ArrayInfo, Event, Log, Source
 from edutensor.recording.units import size_text
 

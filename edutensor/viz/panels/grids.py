@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays.array import Array
-from edutensor.arrays.transfer import download
-from edutensor.autograd.errors import describe
-from edutensor.autograd.variable import is_tensor
-from edutensor.ops.errors import to_tensor
+from edutensor.core.array import Array
+from edutensor.core.errors import describe, to_tensor
+from edutensor.core.launch import download
+from edutensor.ops import is_tensor
 from edutensor.viz.scene import Point, Scene, colors, measure
 from edutensor.viz.scene.scene import Steps
 

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.autograd.variable import is_tensor
-from edutensor.tensors.core import Tensor
-from edutensor.tensors.factories import tensor
+from edutensor.ops import Tensor, is_tensor
+from edutensor.ops.factories import tensor
 from edutensor.viz.panels.grids import elements
 from edutensor.viz.scene import Point, Scene, colors
 

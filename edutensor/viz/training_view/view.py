@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 import numpy as np
 
 from edutensor.autograd.modes import no_grad
-from edutensor.autograd.variable import is_tensor
+from edutensor.ops import is_tensor
 from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, colors
 from edutensor.viz.training_view.curves import draw_curve
@@ -18,7 +18,7 @@ from edutensor.viz.training_view.predictions import Evaluation, Evaluator
 from edutensor.viz.training_view.preview import Preview
 
 if TYPE_CHECKING:
-    from edutensor.tensors.core import Tensor
+    from edutensor.ops import Tensor
 
 _MOST_STEPS = 40
 

@@ -1,1 +1,0 @@
-"""Numbers on a device: dtypes, storage, strided arrays and kernel launches. No gradients."""

@@ -1,0 +1,227 @@
+"""`save` and `load`. A checkpoint is a safetensors file: names, shapes and bytes, and never code.
+
+A flat dict of tensors is stored under its own keys, so PyTorch's tools read it too. Anything nested
+is stored under dotted paths, with an outline in the file's metadata that says how to rebuild it.
+"""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
+from typing import Any
+
+import numpy as np
+
+from edutensor.core.array import Array
+from edutensor.core.errors import describe
+from edutensor.ops import Tensor
+from edutensor.ops.interop.safetensors_file import (
+    LONGEST_HEADER,
+    CheckpointError,
+    File,
+    OpenFile,
+    header_too_long,
+    opened,
+    pieces,
+)
+from edutensor.plugin import DeviceError
+from edutensor.registry import Device, DeviceLike, get_default_device
+from edutensor.saving import replace_file
+
+__all__ = ["load", "save"]
+
+_VERSION = 1
+
+
+def save(obj: Any, f: File) -> None:
+    """Write tensors, numbers, strings and None, in any nesting of dicts, lists and tuples.
+
+    `f` is a path or an open binary file. If saving to a path fails, the old file stays whole.
+    """
+    if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
+        raise TypeError(
+            f"save writes to a path or an open binary file, not to {describe(f)}. "
+            "What is saved comes first: save(model.state_dict(), path)."
+        )
+    arrays: dict[str, Array] = {}
+    try:
+        if (nbytes := _least_bytes(obj, {})) > LONGEST_HEADER:
+            raise header_too_long(nbytes)
+        outline = json.dumps({"version": _VERSION, "root": _outline(obj, "", arrays)})
+    except RecursionError:
+        raise ValueError(
+            "This cannot be saved: its lists and dicts are nested too deeply. To collect items, "
+            "write items.append(item), not items = [items, item]."
+        ) from None
+    # "pt" tells other libraries that the weights are laid out as PyTorch's.
+    data = pieces(arrays, {"format": "pt", "edutensor": outline})
+    if isinstance(f, str | os.PathLike):
+        replace_file(f, data)
+    else:
+        for piece in data:
+            f.write(piece)
+
+
+def _least_bytes(obj: Any, measured: dict[int, tuple[Any, int | None]]) -> int:
+    """A lower bound on the outline's length. A list that comes again is measured once."""
+    if not isinstance(obj, list | tuple | Mapping):
+        return len(obj) + 3 if isinstance(obj, str) else 3
+    if id(obj) not in measured:
+        measured[id(obj)] = obj, None  # held, so that no other object takes its id
+        items = obj.values() if isinstance(obj, Mapping) else obj
+        measured[id(obj)] = obj, 2 + sum([_least_bytes(item, measured) for item in items])
+    if (nbytes := measured[id(obj)][1]) is None:
+        raise ValueError("This cannot be saved: a list or dict in it contains itself.")
+    return nbytes
+
+
+def _outline(obj: Any, path: str, arrays: dict[str, Array]) -> Any:
+    """The object as JSON. Each tensor goes into `arrays`, and leaves its name there behind."""
+
+    def inner(key: object, value: Any) -> Any:
+        return _outline(value, f"{path}.{key}" if path else str(key), arrays)
+
+    if isinstance(obj, np.generic):
+        obj = obj.item()
+    if obj is None or isinstance(obj, int | float | str):
+        return obj
+    if isinstance(obj, list | tuple):
+        items = [inner(number, value) for number, value in enumerate(obj)]
+        return items if isinstance(obj, list) else {"tuple": items}
+    if isinstance(obj, Mapping):
+        pairs = {"dict": [[inner("key", key), inner(key, value)] for key, value in obj.items()]}
+        versions = getattr(obj, "_metadata", None)  # a state_dict has one for each module
+        return pairs | {"metadata": inner("_metadata", versions)} if versions else pairs
+    if not isinstance(obj, Tensor) or obj.layout.name != "strided":
+        raise _cannot_save(obj, path)
+    name = path or "tensor"
+    while name in arrays or name == "__metadata__":  # as in {"a.b": x, "a": {"b": y}}
+        name += "'"
+    arrays[name] = obj._array
+    return {"tensor": name, "device": str(obj.device), "requires_grad": obj.requires_grad}
+
+
+def _cannot_save(obj: object, path: str) -> TypeError:
+    fix = "Turn it into tensors, numbers or strings."
+    if isinstance(obj, Tensor):
+        fix = "Save its .to_dense(), or its indices and values."
+    elif hasattr(obj, "state_dict"):
+        fix = "Save its .state_dict(), and load that into one that you build again."
+    elif inspect.ismethod(obj):
+        fix = f"Call it, with parentheses: .{obj.__name__}()."
+    elif isinstance(obj, Iterator | Set | ValuesView | range):
+        fix = "Collect its items first, with list(...)."
+    elif isinstance(obj, np.ndarray):
+        fix = "Make a tensor of it with tensor(...)."
+    return TypeError(
+        f"{repr(path) if path else 'This'} is of type {type(obj).__name__}, which cannot be saved: "
+        f"a checkpoint holds dense tensors and plain data, and never code. {fix}"
+    )
+
+
+def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool = True) -> Any:
+    """Read what `save` wrote, or any safetensors file as a dict of tensors.
+
+    Tensors go to `map_location`; without it, back to where they were, or for a file that does not
+    say, to the default device. No code from a file runs, even if `weights_only=False` allows it.
+    """
+    if not isinstance(f, str | os.PathLike) and not hasattr(f, "read"):
+        raise TypeError(
+            f"load reads a path or an open binary file, not {describe(f)}. "
+            "To fill a model, write model.load_state_dict(load(path))."
+        )
+    chosen = None if map_location is None else Device(map_location)
+    with opened(f) as file:
+
+        def tensor(name: str, device: str | None = None, requires_grad: bool = False) -> Tensor:
+            array = file.read(name, chosen or _saved_device(file.label, device))
+            return Tensor(array).requires_grad_(requires_grad)
+
+        if "edutensor" not in file.metadata:
+            return {name: tensor(name) for name in file.dtypes}
+        outline, added = _checked_outline(file)
+        result, unplaced = _rebuilt(outline, tensor), []
+        for name in added:
+            if place := _place_for(name, result):
+                place[0][place[1]] = tensor(name)
+            else:
+                unplaced.append(name)
+    if unplaced:
+        warnings.warn(
+            f"Another tool has added {unplaced} to {file.label}, and what was saved has no dict "
+            "with room for that. safetensors.numpy.load_file reads all of the file's tensors.",
+            stacklevel=2,
+        )
+    return result
+
+
+def _checked_outline(file: OpenFile) -> tuple[Any, list[str]]:
+    """The outline, and the tensors that it leaves out.
+
+    This is a dry run, which keeps the faults of a file apart from those of a device.
+    """
+    named = set()
+
+    def check(name: str, device: str, requires_grad: bool) -> None:
+        named.add(name)
+        can_be_tracked = file.dtypes[name].numpy.kind == "f"
+        if not isinstance(device, str) or not (
+            requires_grad is False or requires_grad is can_be_tracked
+        ):
+            raise ValueError(f"bad settings for {name}")
+
+    try:
+        outline = json.loads(file.metadata["edutensor"])
+        if outline["version"] == _VERSION:
+            _rebuilt(outline["root"], check)
+            return outline["root"], [name for name in file.dtypes if name not in named]
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise CheckpointError(
+            f"{file.label} is damaged: its outline does not describe its tensors ({error!r:.100}). "
+            "safetensors.numpy.load_file can still read those."
+        ) from None
+    raise CheckpointError(
+        f"{file.label} has checkpoint format {outline['version']!r:.20}, and this edutensor reads "
+        f"{_VERSION}. Upgrade edutensor."
+    )
+
+
+def _place_for(path: str, obj: Any) -> tuple[dict[Any, Any], str] | None:
+    """The innermost dict along a dotted path, and the rest of the path, if that key is free."""
+    if not isinstance(obj, dict | list | tuple):
+        return None
+    for key, value in obj.items() if isinstance(obj, dict) else enumerate(obj):
+        rest = path.removeprefix(f"{key}.")
+        if rest != path and (place := _place_for(rest, value)):
+            return place
+    return (obj, path) if isinstance(obj, dict) and path not in obj else None
+
+
+def _rebuilt(outline: Any, tensor: Callable[[str, str, bool], object]) -> Any:
+    if isinstance(outline, list):
+        return [_rebuilt(item, tensor) for item in outline]
+    if not isinstance(outline, dict):
+        return outline
+    if "tensor" in outline:
+        return tensor(outline["tensor"], outline["device"], outline["requires_grad"])
+    if "tuple" in outline:
+        return tuple(_rebuilt(outline["tuple"], tensor))
+    if "metadata" not in outline:
+        return dict(_rebuilt(outline["dict"], tensor))
+    state = OrderedDict(_rebuilt(outline["dict"], tensor))
+    vars(state)["_metadata"] = _rebuilt(outline["metadata"], tensor)
+    return state
+
+
+def _saved_device(label: str, name: str | None) -> Device:
+    try:
+        return get_default_device() if name is None else Device(name)
+    except DeviceError as error:
+        raise type(error)(
+            f"{label} was saved from {name}, which cannot be used here. Choose a device, as in "
+            f"load(path, map_location='cpu').\n{error}"
+        ) from None

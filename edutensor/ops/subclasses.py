@@ -1,0 +1,166 @@
+"""Subclasses of `Tensor`, and PyTorch's `__torch_function__` protocol.
+
+Every public function looks for arguments whose class has a `__torch_function__`, and lets that
+make the call. The default, which each subclass inherits, gives the results the same class.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar, cast
+
+from edutensor.core.dtypes import DType
+from edutensor.core.op import Op
+from edutensor.ops import Tensor
+from edutensor.registry import Device
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T", bound=Tensor)
+
+ALIAS = Op("alias", lambda x: x, x=lambda grad: grad)
+
+PLAIN: set[type] = {Tensor, int, float, bool, str, slice, type(None), DType, Device}
+"""Types that override nothing, and hold nothing that could. They take the quick way."""
+
+
+class _Dispatch(threading.local):
+    is_paused = False  # inside the default `__torch_function__`, subclasses are plain tensors
+
+
+_dispatch = _Dispatch()
+
+
+def overridable(function: F, known_as: Any = None) -> F:
+    """A function that first offers each call to its arguments' `__torch_function__`."""
+    if getattr(function, "_is_overridable", None) is function:
+        return function
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if PLAIN.issuperset(map(type, (*args, *kwargs.values()) if kwargs else args)):
+            return function(*args, **kwargs)
+        if not (takers := _overriding((*args, *kwargs.values()))):
+            return function(*args, **kwargs)
+        public = known_as or call
+        for taker in takers.values():
+            result = taker.__torch_function__(public, tuple(takers), args, kwargs)
+            if result is not NotImplemented:
+                return result
+        raise TypeError(
+            f"No __torch_function__ of {', '.join(kind.__name__ for kind in takers)} implements "
+            f"{public.__name__}. Handle it there, or pass it on to super().__torch_function__."
+        )
+
+    vars(call)["_is_overridable"] = call
+    return cast(F, call)
+
+
+def _overriding(values: Iterable[Any]) -> dict[type, Any]:
+    """An argument of each class that overrides, from left to right, but subclasses first."""
+    found: list[Any] = []
+    for value in values:
+        for x in value if type(value) in (list, tuple) else (value,):
+            kind = type(x)
+            if kind in PLAIN or not hasattr(kind, "__torch_function__"):
+                continue
+            if not isinstance(x, Tensor) or (
+                isinstance(x, _Overriding) and not _dispatch.is_paused
+            ):
+                bases = [n for n, other in enumerate(found) if issubclass(kind, type(other))]
+                found.insert(min(bases, default=len(found)), x)
+    return {type(x): x for x in found}
+
+
+def torch_function(
+    cls: type[Tensor], func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+) -> Any:
+    """Call `func` as if on plain tensors, and give its results this class."""
+    if not all(issubclass(cls, kind) for kind in types):
+        return NotImplemented
+    before = _dispatch.is_paused
+    try:
+        _dispatch.is_paused = True
+        result = func(*args, **kwargs or {})
+    finally:
+        _dispatch.is_paused = before
+    return _converted(result, cls) if cls._keeps_its_class else result
+
+
+def _converted(result: Any, cls: type[Tensor]) -> Any:
+    if isinstance(result, Tensor) and not isinstance(result, cls) and not result._parts():
+        return as_subclass(result, cls)
+    if type(result) in (list, tuple) or hasattr(result, "_make"):
+        return getattr(result, "_make", type(result))(_converted(x, cls) for x in result)
+    return result
+
+
+def as_subclass(x: Tensor, cls: type[T]) -> T:
+    """A view of the whole tensor that has another class, and stays in the graph."""
+    view = ALIAS(x)
+    view.__class__ = cls
+    return cast(T, view)
+
+
+def make_subclass(cls: type[T], data: Tensor, require_grad: bool = False) -> T:
+    """A leaf of a subclass, over the storage of `data`."""
+    leaf = object.__new__(cls)
+    Tensor.__init__(leaf, data._array)
+    leaf.requires_grad = require_grad
+    return leaf
+
+
+class _Overriding(Tensor):
+    """A base of each subclass that takes part. It makes the operators overridable too."""
+
+
+class _BuiltInNew(_Overriding):
+    """In PyTorch a tensor gets its values in `__new__`, and subclasses are written for that."""
+
+    _keeps_its_class = True
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = object.__new__(cls)
+        Tensor.__init__(self, *args, **kwargs)
+        return self
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """`__new__` has done the work."""
+
+
+def _init_subclass(cls: type[Tensor]) -> None:
+    """Put one of the classes above between a program's subclass and `Tensor`."""
+    if cls.__module__.startswith("edutensor."):
+        PLAIN.add(cls)
+    elif Tensor in cls.__bases__:
+        cls.__bases__ = tuple(_BuiltInNew if base is Tensor else base for base in cls.__bases__)
+    elif "__torch_function__" in vars(cls) and not issubclass(cls, _Overriding):
+        cls.__bases__ += (_Overriding,)  # a `Parameter` takes part only if it asks to
+
+
+_OPERATORS = {"add": "add radd", "sub": "sub", "mul": "mul rmul", "div": "truediv", "neg": "neg"}
+_PROTOCOLS = ("__init__", "__getattr__", "__repr__", "__reduce_ex__", "__copy__", "__deepcopy__")
+
+
+def enable() -> None:
+    """Make every method overridable, once the table has attached them."""
+    wrappers: dict[Any, Any] = {}
+    for name, member in list(vars(Tensor).items()):
+        is_public = name[0] != "_" or (name[1] == "_" and name not in _PROTOCOLS)
+        if name in ("T", "mT", "data"):
+            setattr(_Overriding, name, member.getter(overridable(member.fget)))
+        elif not is_public or not inspect.isfunction(member) or name.startswith("__array"):
+            continue
+        elif name[0] == "_" or member.__module__ == Tensor.__module__:
+            # Operators must be quick, so only a subclass gets a wrapper. For `plain + sub`, Python
+            # itself asks the subclass first.
+            setattr(_Overriding, name, overridable(member, known_as=member))
+        elif (wrapper := wrappers.setdefault(member, overridable(member))) is not member:
+            wrapper.__module__, wrapper.__qualname__ = "edutensor", f"Tensor.{name}"  # for pickle
+            setattr(Tensor, name, wrapper)
+    for name, operators in _OPERATORS.items():  # PyTorch reports these as the named method
+        for operator in operators.split():
+            setattr(_Overriding, f"__{operator}__", vars(Tensor)[name])
+    Tensor.__init_subclass__ = classmethod(_init_subclass)  # type: ignore[assignment, method-assign]

@@ -1,0 +1,128 @@
+"""The names of `edutensor` that are not ops. With those of `ops/table.py`, they are all it has."""
+
+import importlib
+import inspect
+import math
+import sys
+from typing import Any
+
+from edutensor import absent, ops, plugin, registry
+from edutensor.autograd import modes
+from edutensor.capturing import captured
+from edutensor.capturing import errors as capture_errors
+from edutensor.compat import amp, hints
+from edutensor.core import dtypes
+from edutensor.ops import limits, memory, options, printing, sampling, size, table, tensor_types
+from edutensor.ops.interop import checkpoints, copying
+from edutensor.recording import core as recording
+from edutensor.viz import notebook
+
+MODULES = (
+    "accelerator amp autograd backends compat course cuda datasets distributions linalg nn optim "
+    "random testing utils viz workitems"
+)
+
+
+class Names:
+    Tensor = ops.Tensor
+    is_tensor = ops.is_tensor
+    Size = size.Size
+    TensorOptions = options.TensorOptions
+    layout = options.Layout
+    strided = layout.strided
+    sparse_coo = layout.sparse_coo
+    sparse_csr = layout.sparse_csr
+    set_printoptions = printing.set_printoptions
+    e = math.e
+    inf = math.inf
+    nan = math.nan
+    pi = math.pi
+
+    # Dtypes
+    dtype = dtypes.DType
+    bool = dtypes.bool_
+    uint8 = dtypes.uint8
+    int32 = int = dtypes.int32
+    int64 = long = dtypes.int64
+    float16 = half = dtypes.float16
+    float32 = float = dtypes.float32
+    float64 = double = dtypes.float64
+    finfo = limits.finfo
+    iinfo = limits.iinfo
+    BoolTensor = tensor_types.on_host["BoolTensor"]
+    ByteTensor = tensor_types.on_host["ByteTensor"]
+    IntTensor = tensor_types.on_host["IntTensor"]
+    LongTensor = tensor_types.on_host["LongTensor"]
+    HalfTensor = tensor_types.on_host["HalfTensor"]
+    FloatTensor = tensor_types.on_host["FloatTensor"]
+    DoubleTensor = tensor_types.on_host["DoubleTensor"]
+
+    # Devices and their memory
+    Device = device = registry.Device
+    devices = registry.devices
+    best_device = registry.best_device
+    get_default_device = registry.get_default_device
+    set_default_device = registry.set_default_device
+    register_device = registry.register_device
+    memory_stats = memory.memory_stats
+    reset_peak_memory_stats = memory.reset_peak_memory_stats
+    empty_cache = memory.empty_cache
+    set_capacity = memory.set_capacity
+    synchronize = memory.synchronize
+    OutOfMemoryError = plugin.OutOfMemoryError
+
+    # Gradients and random numbers
+    no_grad = modes.no_grad
+    enable_grad = modes.enable_grad
+    set_grad_enabled = modes.set_grad_enabled
+    inference_mode = modes.inference_mode
+    is_grad_enabled = modes.is_grad_enabled
+    Generator = sampling.Generator
+    manual_seed = sampling.manual_seed
+    seed = sampling.seed
+    initial_seed = sampling.initial_seed
+    get_rng_state = sampling.get_rng_state
+    set_rng_state = sampling.set_rng_state
+
+    # Recordings, captured steps and files
+    record = recording.record
+    Recording = recording.Recording
+    load_recording = recording.load_recording
+    capture = captured.capture
+    CaptureError = capture_errors.CaptureError
+    CaptureWarning = capture_errors.CaptureWarning
+    save = checkpoints.save
+    load = checkpoints.load
+    _unpickle_tensor = copying._unpickle_tensor
+    _unpickle_dtype = copying._unpickle_dtype
+
+    # What only PyTorch programs ask for
+    autocast = amp.autocast
+    GradScaler = amp.GradScaler
+    version = hints.version
+    set_num_threads = hints.set_num_threads
+    get_num_threads = hints.get_num_threads
+    set_float32_matmul_precision = hints.set_float32_matmul_precision
+    get_float32_matmul_precision = hints.get_float32_matmul_precision
+    use_deterministic_algorithms = hints.use_deterministic_algorithms
+    are_deterministic_algorithms_enabled = hints.are_deterministic_algorithms_enabled
+
+
+TABLES = table.FunctionsAndMethods, table.Functions, Names
+_exported = {name: x for each in TABLES for name, x in vars(each).items() if name[:2] != "__"}
+for _name, _value in _exported.items():
+    if inspect.isfunction(_value) and _value.__name__ == _name:
+        _value.__module__ = "edutensor"  # so that a pickle names it by its public path
+_exported["__all__"] = sorted([name for name in _exported if name[0] != "_"] + MODULES.split())
+vars(sys.modules["edutensor"]).update(_exported)
+notebook.register()
+
+
+def look_up(name: str) -> Any:
+    if name in _exported:
+        return _exported[name]
+    if name in ("accelerator", "amp", "random"):
+        return importlib.import_module(f"edutensor.compat.{name}")
+    if name in absent.PACKAGES:
+        return absent.Part(name)
+    raise absent.missing("edutensor", name, _exported["__all__"])

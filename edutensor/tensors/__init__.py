@@ -1,1 +1,0 @@
-"""`Tensor`, its options, and the functions that make one."""
