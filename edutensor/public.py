@@ -1,5 +1,6 @@
 """The names of `edutensor` that are not ops. With those of `ops/table.py`, they are all it has."""
 
+import functools
 import importlib
 import inspect
 import math
@@ -8,9 +9,7 @@ from typing import Any
 
 from edutensor import absent, ops, plugin, registry
 from edutensor.autograd import modes
-from edutensor.capturing import captured
-from edutensor.capturing import errors as capture_errors
-from edutensor.compat import amp, hints
+from edutensor.compat import hints
 from edutensor.core import dtypes
 from edutensor.ops import limits, memory, options, printing, sampling, size, table, tensor_types
 from edutensor.ops.interop import checkpoints, copying
@@ -84,21 +83,16 @@ class Names:
     get_rng_state = sampling.get_rng_state
     set_rng_state = sampling.set_rng_state
 
-    # Recordings, captured steps and files
+    # Recordings and files
     record = recording.record
     Recording = recording.Recording
     load_recording = recording.load_recording
-    capture = captured.capture
-    CaptureError = capture_errors.CaptureError
-    CaptureWarning = capture_errors.CaptureWarning
     save = checkpoints.save
     load = checkpoints.load
     _unpickle_tensor = copying._unpickle_tensor
     _unpickle_dtype = copying._unpickle_dtype
 
     # What only PyTorch programs ask for
-    autocast = amp.autocast
-    GradScaler = amp.GradScaler
     version = hints.version
     set_num_threads = hints.set_num_threads
     get_num_threads = hints.get_num_threads
@@ -108,21 +102,47 @@ class Names:
     are_deterministic_algorithms_enabled = hints.are_deterministic_algorithms_enabled
 
 
-TABLES = table.FunctionsAndMethods, table.Functions, Names
-_exported = {name: x for each in TABLES for name, x in vars(each).items() if name[:2] != "__"}
-for _name, _value in _exported.items():
-    if inspect.isfunction(_value) and _value.__name__ == _name:
-        _value.__module__ = "edutensor"  # so that a pickle names it by its public path
-_exported["__all__"] = sorted([name for name in _exported if name[0] != "_"] + MODULES.split())
-vars(sys.modules["edutensor"]).update(_exported)
-notebook.register()
+@functools.cache
+def _later() -> type:
+    """These are built on the names above, and most programs need none of them."""
+    from edutensor.capturing import captured
+    from edutensor.capturing import errors as capture_errors
+    from edutensor.compat import amp as mixed_precision
+
+    class LaterNames:
+        capture = captured.capture
+        CaptureError = capture_errors.CaptureError
+        CaptureWarning = capture_errors.CaptureWarning
+        autocast = mixed_precision.autocast
+        GradScaler = mixed_precision.GradScaler
+
+    return LaterNames
+
+
+def _export(*tables: type) -> None:
+    for name, value in (entry for each in tables for entry in vars(each).items()):
+        if not name.startswith("__"):
+            _exported[name] = vars(sys.modules["edutensor"])[name] = value
+            if inspect.isfunction(value) and value.__name__ == name:
+                value.__module__ = "edutensor"  # so that a pickle names it by its public path
 
 
 def look_up(name: str) -> Any:
-    if name in _exported:
-        return _exported[name]
+    """What `edutensor.name` is."""
     if name in ("accelerator", "amp", "random"):
         return importlib.import_module(f"edutensor.compat.{name}")
     if name in absent.PACKAGES:
         return absent.Part(name)
-    raise absent.missing("edutensor", name, _exported["__all__"])
+    if name not in _exported:
+        _export(_later())
+    if name in _exported:
+        return _exported[name]
+    names = sorted([name for name in _exported if name[0] != "_"] + MODULES.split())
+    if name == "__all__":
+        return names
+    raise absent.missing("edutensor", name, names)
+
+
+_exported: dict[str, Any] = {}
+_export(table.FunctionsAndMethods, table.Functions, Names)
+notebook.register()

@@ -98,7 +98,7 @@ def _by_backward(y: Tensor, x: Tensor) -> NDArray[Any]:
     for index in np.ndindex(y.shape) if y.requires_grad else ():
         seed = np.zeros(y.shape, y.dtype.numpy)
         seed[index] = 1
-        start = Tensor(launch.upload(seed, y.device, "gradcheck"))
+        start = core.Tensor(launch.upload(seed, y.device, "gradcheck"))
         (row,) = grad(y, x, start, retain_graph=True, allow_unused=True)
         if row is not None:
             jacobian[(..., *index)] = _values(row)

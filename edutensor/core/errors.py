@@ -114,6 +114,17 @@ class EmptyReductionError(IndexError, RuntimeError):
     """PyTorch raises one class or the other for this mistake, depending on the arguments."""
 
 
+class NotANumberError(RuntimeError, ValueError):
+    """PyTorch raises the first from `item()`, and the second from `float()`."""
+
+
+def not_one_number(x: Tensor) -> NotANumberError:
+    return NotANumberError(
+        f"Only a tensor of one element is a number, and this one has shape {tuple(x.shape)}. "
+        "Reduce it first, with .mean(), .any() or .all(), or use .tolist()."
+    )
+
+
 def no_broadcast(shapes: Sequence[Shape], axis: int) -> RuntimeError:
     width = 2 + max(len(str(n)) for shape in shapes for n in shape)
     total = width * max(map(len, shapes))

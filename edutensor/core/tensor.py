@@ -17,7 +17,7 @@ import numpy as np
 from edutensor.core import dtypes, errors, launch
 from edutensor.core.array import Array, Shape, axes_of
 from edutensor.core.dtypes import DType, DTypeLike, Number
-from edutensor.core.events import caller
+from edutensor.core.events import caller, notify
 from edutensor.core.storage import serials
 from edutensor.registry import Device, DeviceLike
 
@@ -82,6 +82,13 @@ class Tensor:
     def device(self) -> Device:
         """Where the elements are."""
         return self._array.device
+
+    def item(self) -> Any:
+        """The value of a tensor of one element, as a Python number. This waits for the device."""
+        if self._array.size != 1:
+            raise errors.not_one_number(self)
+        notify("access", "item", [self])
+        return launch.download(self._array, "item").item()
 
     # Gradients
 

@@ -4,6 +4,7 @@ Each file in `modules/` holds one family of layers with its functions, which `fu
 """
 
 from edutensor import absent as _absent
+from edutensor.nn import functional, init, parallel, utils
 from edutensor.nn.modules.activation import (
     ELU,
     GELU,

@@ -83,7 +83,7 @@ class _Cat(Op):
         node.saved = {"axis": args[0], "starts": args[1]}
 
     def backward(self, node: Node, grad: Any, walk: Walk) -> None:
-        gradient_of_part = _by_parts(grad, **node.saved)
+        gradient_of_part = self.rules[2](grad, **node.saved)
         for position, source in node.inputs.items():
             if source in walk.sums:
                 walk.send(node, position, gradient_of_part(position - 2))

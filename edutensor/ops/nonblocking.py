@@ -58,7 +58,7 @@ def _move_down(x: Array, out: Array, cause: str) -> None:
     wait = partial(_wait, finish, x.device, cause, memory)
     _when_gone(out.storage, wait)
     vars(out.storage)["_wait"] = wait
-    out.storage.__class__, out.__class__ = _ArrivingStorage, _ArrivingArray
+    out.storage.__class__, out.__class__ = ArrivingStorage, _ArrivingArray
 
 
 def _wait(finish: Callable[[], None], origin: Device, cause: str, memory: object) -> None:
@@ -70,7 +70,7 @@ def _when_gone(storage: Storage, call: Callable[[], None] | None) -> None:
     blocks[key] = (*blocks[key][:3], call)
 
 
-class _ArrivingStorage(Storage):
+class ArrivingStorage(Storage):
     """It turns back into a plain storage, by waiting, when its buffer is first read."""
 
     @property
@@ -90,7 +90,7 @@ class _ArrivingArray(Array):
         return Array(self.storage, self.geometry, self.offset).view
 
     def restride(self, shape: Shape, strides: Shape, shift: int = 0) -> Array:
-        if not isinstance(self.storage, _ArrivingStorage):
+        if not isinstance(self.storage, ArrivingStorage):
             return super().restride(shape, strides, shift)
         other, new = copy.copy(self), geometry_of(self.dtype, shape, strides)
         other.geometry, other.offset = new, self.offset + shift

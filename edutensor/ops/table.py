@@ -450,7 +450,6 @@ class Tensor(FunctionsAndMethods, attributes.Properties, SparseMethods, core.Ten
     transpose_ = restriding(movement.transpose)
 
     # Out of edutensor
-    item = exports.item
     tolist = exports.tolist
     numpy = exports.numpy
     to_numpy = exports.to_numpy

@@ -1,6 +1,7 @@
 """Optimizers, and schedules for their learning rates."""
 
 from edutensor import absent as _absent
+from edutensor.optim import lr_scheduler
 from edutensor.optim.adadelta import Adadelta
 from edutensor.optim.adagrad import Adagrad
 from edutensor.optim.adam import Adam, AdamW

@@ -273,6 +273,8 @@ class Recorder:
         self.table.label(tensor, role=role)
 
     def access(self, name: str, tensors: Sequence[Tensor]) -> None:
+        if name != "zero_grad" and not tensors[0].requires_grad:
+            return  # reading a number matters to a picture only where it leaves the graph
         if self._op is None and self._awaited is None and len(self.accesses) < self.limit:
             site, numbers = self._locate(), [self.table.tensor(x, read=False) for x in tensors]
             entry = {

@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.arrays.arriving import Arriving
 from edutensor.core.array import Array
 from edutensor.core.events import state
+from edutensor.ops.nonblocking import ArrivingStorage
 from edutensor.plugin.timing import watchers
 from edutensor.recording.log import Statistics
 from edutensor.recording.statistics import statistics_of
@@ -109,7 +109,7 @@ class Reader:
         return snapshot
 
     def _start(self, array: Array, first: int, length: int) -> Snapshot | None:
-        if isinstance(array.storage, Arriving):
+        if isinstance(array.storage, ArrivingStorage):
             return None
         snapshot, device = Snapshot(array, first, length), array.device
         allocator = device.backend.allocator
@@ -162,7 +162,7 @@ def checksum(end: Array | NDArray[Any], nbytes: int) -> int | None:
         return None
     if not isinstance(end, Array):
         return zlib.crc32(np.ascontiguousarray(end).data)
-    if end.device.type != "cpu" or isinstance(end.storage, Arriving):
+    if end.device.type != "cpu" or isinstance(end.storage, ArrivingStorage):
         return None
     start = end.offset * end.dtype.itemsize
     memory = end.device.backend.allocator.expose(end.storage.buffer)

@@ -1,6 +1,7 @@
 """Tools around a training loop: batches of data, and trading time for memory in backward."""
 
 from edutensor import absent as _absent
+from edutensor.utils import checkpoint, data
 
 __all__ = ["checkpoint", "data"]
 

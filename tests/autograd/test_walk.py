@@ -218,7 +218,8 @@ def test_grad_fn_names_the_op_and_links_to_its_inputs(G):
     x = G(2.0)
     y = x.exp() * x
     (exp, _), (leaf, _) = y.grad_fn.next_functions
-    assert (y.grad_fn.name(), exp.name(), leaf) == ("MulBackward", "ExpBackward", None)
+    assert (y.grad_fn.name(), exp.name()) == ("MulBackward", "ExpBackward")
+    assert leaf.variable is x and leaf is exp.next_functions[0][0]
     assert (x.is_leaf, y.is_leaf) == (True, False)
 
 

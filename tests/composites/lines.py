@@ -83,6 +83,7 @@ IN_PLACE = {
     "pow remainder floor_divide fmod clamp_min clamp_max eq ne lt le gt ge": "2",
     "cumsum cumprod unsqueeze": "1",
     "logical_and logical_or": "b",
+    "bitwise_and bitwise_or bitwise_xor": "b > 0",
     "clip transpose": "0, 1",
     "lerp addcmul addcdiv": "b, v + 9",
     "addmm": "b, b.T @ b",

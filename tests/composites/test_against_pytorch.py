@@ -1,12 +1,14 @@
 """Every composite gives PyTorch's values, shapes, dtypes, gradients and errors, on every device."""
 
+import inspect
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edutensor as et
-from edutensor import on_demand
+from edutensor.ops import table
 from tests.composites import lines
 from tests.oracle.comparing import Data, assert_agree
 
@@ -44,28 +46,26 @@ def test_lines_give_what_pytorch_gives(device, dtype, lying):
 @pytest.mark.parametrize("target", ["y", "y[...]"])
 def test_an_in_place_form_changes_the_tensor_and_its_history(device, target):
     calls = {name: given for names, given in lines.IN_PLACE.items() for name in names.split()}
-    assert calls.keys() == set(on_demand.IN_PLACE.split())
+    derived = {x.__name__ for x in vars(et.Tensor).values() if hasattr(x, "__signature__")}
+    assert {f"{name}_" for name in calls} == derived | {"clip_"}
     sources = [
-        f"y = {'a > 0' if 'logical' in name else 'a.abs() + 0.25'}; "
+        f"y = {'a > 0' if name.startswith(('logical', 'bitwise')) else 'a.abs() + 0.25'}; "
         f"x = {target}; r = x.{name}_({given}); y * 1, x * 1, r is x"
         for name, given in calls.items()
     ]
     check([*sources, "y = a * 2; y.detach_(); y * b"], device, "float32", "contiguous")
 
 
-def test_every_composite_is_compared():
-    text = lines.ANY_DTYPE + lines.FLOATS + lines.INDICES
-    tables = on_demand.FUNCTIONS_AND_METHODS, on_demand.FUNCTIONS, on_demand.METHODS
-    homes = on_demand._homes(*tables)
+def test_every_function_of_these_families_is_compared():
+    families = "elementwise picking rearranging products counting"
+    entries = {**vars(table.FunctionsAndMethods), **vars(table.Functions)}
     names = {
-        n
-        for n, (module, _) in homes.items()
-        if not re.match("capturing|compat|interop|sparse|__", module)
+        name
+        for name, x in entries.items()
+        if callable(x) and Path(inspect.unwrap(x).__code__.co_filename).stem in families.split()
     }
-    elsewhere = "finfo iinfo get_rng_state set_rng_state seed initial_seed set_printoptions detach_"
-    assert {n for n in names if n[0] != "_"} - set(re.findall(r"\w+", text)) == set(
-        elsewhere.split()
-    )
+    assert len(names) > 60
+    assert names <= set(re.findall(r"\w+", lines.ANY_DTYPE + lines.FLOATS + lines.INDICES))
 
 
 @pytest.mark.parametrize("name", ["log2", "log10", "expm1", "atan", "asin", "acos", "sinh", "tan"])

@@ -16,13 +16,11 @@ from tests.composites import lines
 from tests.composites.test_against_pytorch import check
 
 
-def test_importing_edutensor_loads_none_of_them():
-    program = "import sys, edutensor; print(*sys.modules)"
+def test_making_a_tensor_loads_neither_layers_nor_drawing_nor_the_compiler():
+    program = "import sys, edutensor; edutensor.ones(1); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "edutensor.ops" in loaded
-    assert not any(
-        f"edutensor.{part}" in loaded for part in ("composites", "compat", "nn", "linalg")
-    )
+    assert not any(part in loaded for part in ("edutensor.nn", "edutensor.capturing", "matplotlib"))
 
 
 def test_the_five_kernels_of_contract_1_run_them_all():

@@ -9,7 +9,7 @@ import pytest
 
 import edutensor as et
 import edutensor_cpu
-from edutensor.core.op import Op, OpNode
+from edutensor.core.op import Op
 from tests.ops import table
 
 
@@ -77,27 +77,23 @@ def test_an_op_without_a_derivative_cuts_the_graph(source):
 
 
 def test_the_table_runs_every_op_and_every_rule(monkeypatch):
+    modules = [f"edutensor.ops.{module.name}" for module in pkgutil.iter_modules(et.ops.__path__)]
     ops = {
-        op: f"{module.name}.{name}"
-        for module in pkgutil.iter_modules(et.ops.__path__)
-        for name, op in vars(importlib.import_module(f"edutensor.ops.{module.name}")).items()
+        op: f"{module}.{name}"
+        for module in ("edutensor.core.op", *modules)
+        for name, op in vars(importlib.import_module(module)).items()
         if isinstance(op, Op)
     }
-    unseen = {(op, "forward") for op in ops}
-    unseen |= {(op, parameter) for op in ops for parameter in op.rules}
+    unseen = {(op, "forward") for op in ops} | {(op, n) for op in ops for n in op.rules}
     assert len(unseen) > 100
-    apply, derive = Op.apply, OpNode.derive
 
-    def noting_apply(op, *args):
-        unseen.discard((op, "forward"))
-        return apply(op, *args)
+    def noting(key, function):
+        return lambda *args, **named: unseen.discard(key) or function(*args, **named)
 
-    def noting_derive(node, grads, wanted):
-        unseen.difference_update((node.definition, node.parameters[n]) for n in wanted)
-        return derive(node, grads, wanted)
-
-    monkeypatch.setattr(Op, "apply", noting_apply)
-    monkeypatch.setattr(OpNode, "derive", noting_derive)
+    for op in ops:
+        monkeypatch.setattr(op, "forward", noting((op, "forward"), op.forward))
+        for position, rule in op.rules.items():
+            monkeypatch.setitem(op.rules, position, noting((op, position), rule))
     for source in EVERY_LINE:
         run_line(source, "sim:1")
     assert not [(ops[op], part) for op, part in unseen]

@@ -39,7 +39,7 @@ GRID = np.arange(12).reshape(3, 4)
     ids=lambda value: type(value).__name__,
 )
 def test_numpy_decides_what_converts(device, data, dtype, values):
-    made = et.Tensor(data, device=device)
+    made = et.tensor(data, device=device)
     assert (made.dtype, made.device, made.tolist()) == (dtype, device, values)
 
 
@@ -75,8 +75,8 @@ def test_widening_keeps_the_largest_values():
 
 def test_it_copies_arrays_and_tensors(device):
     values = np.ones(2, "f4")
-    first = et.Tensor(values, device=device)
-    second = et.Tensor(first)
+    first = et.tensor(values, device=device)
+    second = et.tensor(first)
     values[0] = 5
     first[1] = 7
     assert (first.tolist(), second.tolist(), second.device) == ([1, 7], [1, 1], device)
@@ -88,8 +88,41 @@ def test_a_copy_of_a_tracked_tensor_is_a_new_leaf(device):
     assert (made.is_leaf, made.dtype, made.device) == (True, et.float16, device)
 
 
-def test_an_integer_is_data_and_never_a_size():
-    assert et.Tensor(3).tolist() == 3
+@pytest.mark.parametrize(
+    "program",
+    [
+        "x = Tensor([1, 2]); x[0] = 0.5; r = x",
+        "r = Tensor(3).zero_()",
+        "r = Tensor(2, 1, 3, 1, 2).zero_()",
+        "r = Tensor(Size([2, 1])).zero_()",
+        "r = Tensor((2, 1))",
+        "r = Tensor()",
+        "r = Tensor([[True, False]])",
+        "r = Tensor(np.arange(3))",
+        "a = np.ones(2); r = Tensor(a); a[0] = 5",
+        "a = np.ones(2, 'f4'); r = Tensor(a); a[0] = 5",
+        "x = tensor([1, 2]); r = Tensor(x); x[0] = 9",
+        "x = ones(2, requires_grad=True); (Tensor(x) * 3).sum().backward(); r = x.grad",
+        "x = ones(2, requires_grad=True); y = x * 1; Tensor(y).mul_(4); y.sum().backward(); r = x.grad",
+    ],
+)
+def test_the_class_called_with_data_means_what_it_does_in_pytorch(program):
+    found = []
+    for library in (et, pytest.importorskip("torch")):
+        names = {n: getattr(library, n) for n in ("Tensor", "Size", "tensor", "ones")} | {"np": np}
+        exec(program, names)
+        found.append((names["r"].tolist(), str(names["r"].dtype).partition(".")[2]))
+    assert found[0] == found[1]
+
+
+def test_the_class_also_takes_a_dtype_a_device_and_requires_grad(device):
+    x = et.Tensor([1, 2], dtype=et.float16, device=device, requires_grad=True)
+    assert (x.dtype, x.device, x.is_leaf, x.requires_grad) == (et.float16, device, True, True)
+    assert et.Tensor([1, 2], device=device).dtype is et.float32
+    assert et.Tensor([1, 2], et.int32, device).tolist() == [1, 2]
+    assert et.Tensor(2, 1, dtype=et.int64).tolist() == [[0], [0]]
+    x.sum().backward()
+    assert x.grad.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("spelling", [et.float64, et.double, "double", "f8", np.float64, float])

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edutensor.autograd.handlers import traced
 from edutensor.core import launch
-from edutensor.core.events import notify, state
+from edutensor.core.events import notify
 from edutensor.ops import Tensor
 from edutensor.ops.host_room import room_for
 from edutensor.ops.sharing import share
@@ -26,31 +26,12 @@ class ExportError(TypeError, RuntimeError):
     """PyTorch raises the first for a tensor on a device, and the second for one in a graph."""
 
 
-class NotANumberError(RuntimeError, ValueError):
-    """PyTorch raises the first from `item()`, and the second from `float()`."""
-
-
-def item(x: Tensor) -> Any:
-    """The value of a tensor of one element, as a Python number. This waits for the device."""
-    if x.numel() != 1:
-        raise NotANumberError(
-            f"Only a tensor of one element is a number, and this one has shape {tuple(x.shape)}. "
-            "Reduce it first, with .mean(), .any() or .all(), or use .tolist()."
-        )
-    return _read(x, "item").item()
-
-
 def tolist(x: Tensor) -> Any:
     """The values, as nested Python lists."""
     # A list has 8 bytes for each item, and a number 24 of its own. Empty rows count too.
     with room_for(math.prod(takewhile(bool, x.shape)), 32):
-        return _read(x, "tolist").tolist()
-
-
-def _read(x: Tensor, cause: str) -> NDArray[Any]:
-    if state.handlers and x.requires_grad:
-        notify("access", cause, [x])
-    return launch.download(x._array, cause)
+        notify("access", "tolist", [x])
+        return launch.download(x._array, "tolist").tolist()
 
 
 def _obstacles(x: Tensor) -> tuple[str, str]:

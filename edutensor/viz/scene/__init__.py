@@ -4,6 +4,7 @@ Each mark of a `Scene` knows the steps at which it shows. The marks are painted 
 or as a matplotlib figure.
 """
 
+from edutensor.viz.scene import colors
 from edutensor.viz.scene.colors import device_color, tint
 from edutensor.viz.scene.fonts import fit, measure, wrap
 from edutensor.viz.scene.scene import WIDTH, Point, Scene, since
