@@ -78,13 +78,12 @@ def _starts(plan: _Plan, buffers: list[Lifetime]) -> list[int]:
         require(is_address, f"An address is 0 or a sum of sizes, and {start!r} is not.")
     for (a, here), (b, there) in combinations(zip(buffers, starts, strict=True), 2):
         if here < there + b.size and there < here + a.size:
-            edge = a.last == b.first or b.last == a.first
+            hint = " A launch still reads its inputs while it writes its output."
+            is_edge = a.last == b.first or b.last == a.first
             require(
                 a.last < b.first or b.last < a.first,
                 f"{a} at {here} and {b} at {there} share bytes, and both are alive at launch "
-                f"{max(a.first, b.first)}."
-                + " A launch still reads its inputs while it writes its output."
-                * edge,
+                f"{max(a.first, b.first)}." + (hint if is_edge else ""),
             )
     return list(map(int, starts))
 
@@ -214,7 +213,7 @@ def fusion_pass(group: _Group) -> str:
     traced, fused = _on_a_real_step(group, None)
     return (
         f"Your pass cut a training step from {len(traced.launches)} launches to "
-        f"{len(fused.launches)}, and its losses are eager's."
+        f"{len(fused.launches)}, and its losses match eager mode."
     )
 
 
@@ -263,10 +262,11 @@ def capturable(robust_loss: Callable[[Tensor], Tensor]) -> str:
         mean, diluted = sum(small) / len(small), sum(small) / len(values)
         truth, loss = mean / 2 if mean > 1 else mean, found.item()
         is_diluted = diluted != mean and min(abs(loss - diluted), abs(2 * loss - diluted)) < 1e-5
+        hint = " The errors that are left out must not count in the mean's divisor."
         require(
             abs(loss - truth) < 1e-5,
             contrast(f"{case}, the loss", round(loss, 5), round(truth, 5))
-            + " The errors that are left out must not count in the mean's divisor." * is_diluted,
+            + (hint if is_diluted else ""),
         )
     require(
         captured.replays, "The values are right, but it changes Python's state, so it stays eager."

@@ -27,7 +27,7 @@ def _steps(error: BaseException) -> list[TracebackType]:
 
 
 def identity(error: BaseException) -> object:
-    """Enough to know an exception again, even after a layer has added to its message."""
+    """Enough to recognize an exception, even after a layer has added to its message."""
     return id(error), [(id(step.tb_frame.f_code), step.tb_lasti) for step in _steps(error)[-1:]]
 
 

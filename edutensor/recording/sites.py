@@ -63,7 +63,7 @@ class Locator:
             frame = caller
         if entry is None or in_module:
             return Site(frame.f_code, frame.f_lasti), frame
-        # A frame's id comes round again, and holding the frame would keep its tensors alive. So we
+        # A frame's id is reused, and holding the frame would keep its tensors alive. So we
         # mark a frame that we have met, with a flag that is otherwise only for debuggers.
         if not entry.f_trace_opcodes or id(entry) not in _calls:
             entry.f_trace_opcodes = True
@@ -86,7 +86,7 @@ class Locator:
         return latest if latest and latest[:3] == site[:3] else site
 
     def label(self, code: CodeType) -> str:
-        """A public function's name. Empty for the library's inner workings."""
+        """A public function's name. Empty for an internal function."""
         name = code.co_name
         if not is_library(code.co_filename):
             label = _USER

@@ -30,7 +30,7 @@ SAMPLE = 1024
 _LONGEST_READ = 1 << 16  # a few elements can lie far apart
 _LONGEST_CHECKSUM = 1 << 22
 _BUDGET = 1 << 26
-_PILE = 1 << 25  # so many bytes of large tensors may wait
+_PILE = 1 << 25  # the most bytes of large tensors that wait to be summarized
 _LARGEST_TENSOR = 1 << 30
 _ALL_LARGE_TENSORS = 1 << 33  # bytes. Reading more would take minutes
 
@@ -156,7 +156,7 @@ def _span(array: Array) -> tuple[int, int]:
 
 
 def checksum(end: Array | NDArray[Any], nbytes: int) -> int | None:
-    """A checksum of one end of a copy, if that is on the host. It tells repeated uploads."""
+    """A checksum of one end of a copy, if that is on the host. It identifies repeated uploads."""
     if nbytes > _LONGEST_CHECKSUM:
         return None
     if not isinstance(end, Array):

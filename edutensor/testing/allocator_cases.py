@@ -34,7 +34,7 @@ def _is_not_count(what: str, value: object) -> Failure | None:
     """Sizes and addresses must be whole numbers, or a recording could not be saved."""
     if type(value) is int and value >= 0:
         return None
-    problem = "a size or an address is no count of bytes"
+    problem = "a size or an address is not a whole number of bytes"
     return _mismatch(problem, what, "Python's int, 0 or more", repr(value))
 
 

@@ -117,7 +117,7 @@ class Case:
     def size(self) -> int:
         return sum(argument.values.size for argument in self.arguments)
 
-    def peculiarities(self) -> list[str]:
+    def special_traits(self) -> list[str]:
         """All that sets this case apart from a call on fresh, contiguous views."""
         arguments = self.arguments if self.in_place is None else self.inputs
         found = [f"{a.name} {TRAITS[trait]}" for a in arguments for trait in sorted(a.layout)]

@@ -167,7 +167,7 @@ def judge(backend: Backend, case: Case) -> Failure | None:
                 case, failure = simpler, smaller
                 break
         else:
-            if attempts and case.peculiarities():  # every simpler case was tried, and passed
-                hint = f"This case fails only when {' and '.join(case.peculiarities())}."
+            if attempts and case.special_traits():  # every simpler case was tried, and passed
+                hint = f"This case fails only when {' and '.join(case.special_traits())}."
             break
     return replace(failure, case=(*_describe(case), *failure.case), hint=hint)

@@ -19,7 +19,7 @@ from edutensor.viz.scene import Scene, colors, measure
 
 _MOST_PASSES = 60
 _MOST_LAYERS = 48
-_STEEP = 1000  # so many times larger at one end of the model than at the other
+_STEEP = 1000  # the ratio between the norms at the model's two ends
 _TOP, _RIGHT = 84, 850
 
 
@@ -40,7 +40,7 @@ class _Norms(NamedTuple):
 
 
 class GradientsView(View):
-    """The view that `gradients` returns. Its words hold only powers of ten, which seldom vary."""
+    """The view that `gradients` returns. Its text has only powers of ten, which seldom vary."""
 
     def __init__(self, log: Log) -> None:
         passes = subsample([each for each in log.passes if each.stored], _MOST_PASSES, _never)

@@ -34,19 +34,19 @@ class _Tabs(GraphView):
         self._recording = recording
 
     def _pages(self) -> dict[str, Callable[[], View]]:
-        names = [*_OTHERS, *["gradients"] * has_layers(self._diagram.log)]
+        names = [*_OTHERS, "gradients"] if has_layers(self._diagram.log) else _OTHERS
         return super()._pages() | {name: partial(self._open, name) for name in names}
 
     def _open(self, name: str) -> View:
         try:
             view: View = getattr(viz, name)(self._recording)
         except ValueError as refusal:
-            return _Refusal(name, [str(refusal)])
+            return _Placeholder(name, [str(refusal)])
         return view
 
 
-class _Refusal(View):
-    """Stands in for a view that declines a recording. Its one sentence says why."""
+class _Placeholder(View):
+    """Replaces a view that cannot show a recording. Its one sentence says why."""
 
     def _draw(self) -> Scene:
         return Scene(WIDTH, 20)

@@ -79,12 +79,12 @@ class Expressions:
         if kind != "TypeDecl" or not hasattr(node.type, "names"):
             raise self.outside(node, "A struct, an enum or a pointer to a pointer")
         words = [word for word in node.type.names if word not in ("signed", "unsigned", "int")]
-        name = "u" * ("unsigned" in node.type.names) + (words[0] if words else "int")
+        name = ("u" if "unsigned" in node.type.names else "") + (words[0] if words else "int")
         return {"size_t": "ulong", "_Bool": "bool"}.get(name, name)
 
     def value(self, node: Any) -> Value:
         if not (translate := getattr(self, f"_{type(node).__name__}", None)):
-            raise self.outside(node, "A struct or a vector" * hasattr(node, "field"))
+            raise self.outside(node, "A struct or a vector" if hasattr(node, "field") else "")
         if id(node) not in self._done:  # a type is often asked for before the code
             self._done[id(node)] = node, translate(node)
         return self._done[id(node)][1]
@@ -110,7 +110,7 @@ class Expressions:
             or own.rows[1:]
             or own.is_const > kind.is_const
         ):
-            wanted = f"__{kind.space} {'const ' * kind.is_const}{kind.element}"
+            wanted = f"__{kind.space} {'const ' if kind.is_const else ''}{kind.element}"
             raise self.error(node, f"a pointer to {wanted} is needed here.")
         return code
 
@@ -120,7 +120,7 @@ class Expressions:
             number = int(found[1], 16 if "x" in text else 8 if text[0] == "0" else 10)
             is_long = "l" in found[2] or number >= 2 ** (31 + ("u" in text or "x" in text))
             is_unsigned = "u" in text or (not is_long and number >= 2**31)
-            return Value(str(number), "u" * is_unsigned + ("long" if is_long else "int"))
+            return Value(str(number), ("u" if is_unsigned else "") + ("long" if is_long else "int"))
         if node.type not in ("float", "double") or "x" in text:
             raise self.outside(node, node.value)
         return Value(converted(repr(float(text.rstrip("f"))), "double", node.type), node.type)
@@ -285,9 +285,8 @@ class Expressions:
 
         def expect(count: int) -> None:
             if len(args) != count:
-                raise self.error(
-                    node, f"{name} takes {count} argument{'s' * (count != 1)}, not {len(args)}."
-                )
+                noun = "argument" if count == 1 else "arguments"
+                raise self.error(node, f"{name} takes {count} {noun}, not {len(args)}.")
 
         if name in self.functions:
             (code, kind), parameters = self.functions[name]
@@ -321,14 +320,14 @@ class Expressions:
             hint = (
                 " It is a statement by itself."
                 if name == "barrier"
-                else " Your own go above their use."
+                else " Define your own functions above their first use."
             )
             hint = f" OpenCL's is {name[:-1]}." if name[:-1] in FLOAT_FUNCTIONS else hint
             raise self.error(node, f"the stepper has no function `{name}` here.{hint}")
         expect(counts.get(name) or FLOAT_FUNCTIONS[name][0])
-        kinds = [self.number(x, name == "abs").type for x in args] + ["float"] * (
-            name not in counts
-        )
+        kinds = [self.number(x, name == "abs").type for x in args]
+        if name not in counts:
+            kinds.append("float")
         kind = max(kinds, key=RANKS.index)
         code = f"{name}({', '.join(self.to(x, kind) for x in args)})"
         if name == "abs":

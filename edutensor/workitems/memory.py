@@ -1,7 +1,7 @@
-"""A work-item's dealings with memory. Each access is checked, and written into a log.
+"""A work-item's memory accesses. Each one is checked and logged.
 
-Work-items run one after another, from barrier to barrier. On a device their order is any. So two
-that touch one element, where one writes, are a race unless a barrier of their group parts them.
+Work-items run one after another, from barrier to barrier. A device may use any order. So two
+accesses to one element, of which one writes, are a race unless a barrier separates them.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ import numpy as np
 from edutensor.workitems.errors import KernelError, KernelFault, quoted
 from edutensor.workitems.numbers import DTYPES
 
-MOST_TURNS = 100_000  # of one loop, by one work-item
-MOST_WORK = 3_000_000  # turns and accesses in all
+MOST_ITERATIONS = 100_000  # of one loop, by one work-item
+MOST_WORK = 3_000_000  # iterations and accesses in all
 
 
 class Memory:
@@ -26,8 +26,8 @@ class Memory:
     ) -> None:
         self.name, self.space, self.dtype = name, space, DTYPES[element]
         self.values, self.first_values, self.rows = values, list(values), rows
-        self.writes: dict[int, Touch] = {}
-        self.reads: dict[int, list[Touch]] = {}  # the first of all, and the first since a barrier
+        self.writes: dict[int, Access] = {}
+        self.reads: dict[int, list[Access]] = {}  # the first of all, and the first since a barrier
 
     def element(self, index: int) -> str:
         place = (
@@ -41,7 +41,7 @@ class Memory:
 Address: TypeAlias = tuple[Memory, int]
 
 
-class Touch(NamedTuple):
+class Access(NamedTuple):
     item: WorkItem
     memory: Memory
     place: int
@@ -54,27 +54,27 @@ class Touch(NamedTuple):
 class Group:
     """A work-group as it runs. An epoch ends at each barrier that covers its kind of memory."""
 
-    def __init__(self, number: int, launch: Ledger) -> None:
+    def __init__(self, number: int, launch: LaunchState) -> None:
         self.number, self.launch = number, launch
         self.epochs = {"local": 0, "global": 0}
         self.arrays: dict[int, Memory] = {}
 
 
-class Ledger:
+class LaunchState:
     """What all the work-items of a launch share."""
 
     def __init__(self, source: str, sites: list[tuple[int, str]], axes: int) -> None:
         self.source, self.sites, self.axes = source, sites, axes
-        self.log: list[Touch] = []
-        self.turns = 0
-        self.culprit: Touch | None = None
-        self.suspicion: tuple[KernelFault, int] | None = None  # and how long the log was then
+        self.log: list[Access] = []
+        self.iterations = 0
+        self.faulty_access: Access | None = None
+        self.pending_fault: tuple[KernelFault, int] | None = None  # and how long the log was then
 
 
 class WorkItem:
     def __init__(self, group: Group, number: int, **ids: tuple[int, ...]) -> None:
         self.group, self.number, self.launch = group, number, group.launch
-        self.global_id, self.turns = ids["global_id"], 0
+        self.global_id, self.iterations = ids["global_id"], 0
         vars(self).update(ids)
 
     def __str__(self) -> str:
@@ -97,22 +97,21 @@ class WorkItem:
     def divisor(self, value: int, site: int) -> int:
         return value or self.fault("division", site, "divides an integer by zero.")
 
-    def turn(self, site: int, turns: int) -> int:
-        """Count a turn of a loop that has made so many."""
-        self.turns, self.launch.turns = self.turns + 1, self.launch.turns + 1
-        if turns >= MOST_TURNS or self.turns > 3 * MOST_TURNS:
+    def count_iteration(self, site: int, iterations: int) -> int:
+        """Count one more iteration of a loop."""
+        self.iterations, self.launch.iterations = self.iterations + 1, self.launch.iterations + 1
+        if iterations >= MOST_ITERATIONS or self.iterations > 3 * MOST_ITERATIONS:
             self.fault(
                 "endless loop",
                 site,
-                f"is still in this loop after {self.turns - 1:,} turns. Does it ever end?",
+                f"is still in this loop after {self.iterations - 1:,} iterations. Does it end?",
             )
-        if self.launch.turns + len(self.launch.log) > MOST_WORK:
+        if self.launch.iterations + len(self.launch.log) > MOST_WORK:
             raise KernelError(
-                f"This launch is too large to step: over {MOST_WORK:,} turns of loops and "
-                "accesses. "
-                "Use smaller inputs."
+                f"This launch is too large to step: over {MOST_WORK:,} loop iterations and "
+                "accesses. Use smaller inputs."
             )
-        return turns + 1
+        return iterations + 1
 
     def array(
         self, space: str, element: str, rows: tuple[int, ...], given: Any, site: int
@@ -120,7 +119,7 @@ class WorkItem:
         arrays = self.group.arrays if space == "local" else {}
         if site not in arrays:
             size = math.prod(rows)
-            self.launch.turns += size // 16
+            self.launch.iterations += size // 16
             values = [None] * size if given is None else [*given, *[0] * size][:size]
             arrays[site] = Memory(self.launch.sites[site][1], space, element, values, rows)
         return arrays[site], 0
@@ -145,16 +144,13 @@ class WorkItem:
         value = memory.values[place] if 0 <= place < len(memory.values) else None
         access = self._checked(memory, place, "reads", value, site)
         if value is None:
-            self._blame(
-                "unwritten",
-                access,
-                "which nothing has written yet."
-                + (
+            text = "which nothing has written yet."
+            if memory.space == "local":
+                text += (
                     " Local memory does not start as zeros. If another work-item is to write "
                     "it, a barrier must come between."
                 )
-                * (memory.space == "local"),
-            )
+            self._defer_fault("unwritten", access, text)
         if memory.space != "private":
             seen = memory.reads.setdefault(place, [access, access])
             if seen[1].item.group is not self.group or seen[1].epoch != access.epoch:
@@ -169,7 +165,7 @@ class WorkItem:
         memory.values[place] = value
         if memory.space != "private":
             last = memory.writes.get(place)  # of several atomic updates, the first stands for all
-            if not (last and last.kind == kind == "updates" and self._meets(last, access)):
+            if not (last and last.kind == kind == "updates" and self._is_unordered(last, access)):
                 memory.writes[place] = access
         return value
 
@@ -183,13 +179,13 @@ class WorkItem:
         self.write(address, np.array(new).astype(memory.dtype).item(), site, "updates")
         return old
 
-    def _checked(self, memory: Memory, place: int, kind: str, value: Any, site: int) -> Touch:
-        access = Touch(
+    def _checked(self, memory: Memory, place: int, kind: str, value: Any, site: int) -> Access:
+        access = Access(
             self, memory, place, kind, value, site, self.group.epochs.get(memory.space, 0)
         )
         if not 0 <= place < len(memory.values):
             side = "before the start" if place < 0 else "beyond the end"
-            self._blame(
+            self._defer_fault(
                 "stray access", access, f"{side}: {memory.name} has {len(memory.values)} elements."
             )
         if memory.space != "private":
@@ -198,12 +194,12 @@ class WorkItem:
             self.launch.log.append(access)
         return access
 
-    def _meets(self, earlier: Touch, access: Touch) -> bool:
-        is_parted = earlier.item.group is self.group and earlier.epoch != access.epoch
-        return earlier.item is not self and not is_parted
+    def _is_unordered(self, earlier: Access, access: Access) -> bool:
+        is_separated = earlier.item.group is self.group and earlier.epoch != access.epoch
+        return earlier.item is not self and not is_separated
 
-    def _check_race(self, earlier: Touch, access: Touch) -> None:
-        if self._meets(earlier, access) and not earlier.kind == access.kind == "updates":
+    def _check_race(self, earlier: Access, access: Access) -> None:
+        if self._is_unordered(earlier, access) and not earlier.kind == access.kind == "updates":
             fence = f"CLK_{access.memory.space.upper()}_MEM_FENCE"
             why = (
                 f"No barrier({fence}) lies between them"
@@ -211,22 +207,22 @@ class WorkItem:
                 else "They are in different groups"
             )
             line = self.launch.sites[earlier.site][0]
-            self._blame(
+            self._defer_fault(
                 "race",
                 access,
                 f"which {earlier.item} {earlier.kind} at line {line}. {why}, so either may "
                 "come first: a race.",
             )
 
-    def _blame(self, kind: str, access: Touch, text: str) -> None:
+    def _defer_fault(self, kind: str, access: Access, text: str) -> None:
         """Raise at the end of the phase, as a barrier that some have missed may be the cause."""
-        ledger = self.launch
+        state = self.launch
         try:
             self.fault(
                 kind, access.site, f"{access.kind} {access.memory.element(access.place)}, {text}"
             )
         except KernelFault as fault:
-            if not ledger.suspicion:
-                ledger.suspicion, ledger.culprit = (fault, len(ledger.log)), access
+            if not state.pending_fault:
+                state.pending_fault, state.faulty_access = (fault, len(state.log)), access
             if kind == "stray access":
                 raise

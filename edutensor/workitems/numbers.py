@@ -21,7 +21,10 @@ INTEGERS = {
 }
 RANKS = ("int", "uint", "long", "ulong", "float", "double")
 """Of two operands, the one that comes later here decides the type."""
-DTYPES = {name: np.dtype(f"{'u' * (name[0] == 'u')}int{bits}") for name, bits in INTEGERS.items()}
+DTYPES = {
+    name: np.dtype(f"{'uint' if name[0] == 'u' else 'int'}{bits}")
+    for name, bits in INTEGERS.items()
+}
 DTYPES |= {
     "float": np.dtype(np.float32),
     "double": np.dtype(np.float64),

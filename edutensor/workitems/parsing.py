@@ -125,7 +125,7 @@ def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:
 
 
 def _first_bad_line(lines: list[str]) -> int:
-    """The parser gave no place. So find the first statement that ends a text which is no C."""
+    """The parser gave no place. So parse longer and longer prefixes, until one fails."""
     for end, line in enumerate(lines, 1):
         text = "\n".join(lines[:end])
         if line.endswith((";", "{", "}")) and text.count("(") <= text.count(")"):

@@ -1,4 +1,4 @@
-"""A launch: its sizes and arguments, the groups in turn, and the counts that come of it."""
+"""A launch: its sizes and arguments, the groups in turn, and the resulting counts."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
 from edutensor.workitems.errors import KernelError, KernelFault
 from edutensor.workitems.expressions import Pointer
-from edutensor.workitems.memory import Group, Ledger, Memory, Touch, WorkItem
+from edutensor.workitems.memory import Access, Group, LaunchState, Memory, WorkItem
 from edutensor.workitems.numbers import DTYPES
 from edutensor.workitems.statements import MOST_ELEMENTS, translate
 
@@ -29,7 +29,7 @@ class Phase(NamedTuple):
     """What one group does from one barrier to the next."""
 
     items: list[WorkItem]
-    accesses: list[Touch]
+    accesses: list[Access]
     barrier: int | None  # the line of the one that ends it
 
 
@@ -53,13 +53,13 @@ class KernelRun:
             self._argument(name, kind, x)
             for (name, kind), x in zip(kernel.parameters, args, strict=True)
         ]
-        self._ledger = Ledger(self._source, kernel.sites, len(self._global))
+        self._state = LaunchState(self._source, kernel.sites, len(self._global))
         self._phases: list[Phase] = []
         self.fault: KernelFault | None = None
         try:
             with np.errstate(all="ignore"):
                 for number, group_id in enumerate(_ids(self._groups())):
-                    self._run_group(Group(number, self._ledger), group_id, given)
+                    self._run_group(Group(number, self._state), group_id, given)
         except KernelFault as fault:
             self.fault = fault.with_traceback(None)
         else:
@@ -129,19 +129,19 @@ class KernelRun:
             group.epochs["global"] += barrier[1] >> 1 & 1
 
     def _run_phase(self, items: list[WorkItem], running: list[Any]) -> tuple[int, int] | None:
-        ledger = self._ledger
-        start, barrier, fault = len(ledger.log), None, None
+        state = self._state
+        start, barrier, fault = len(state.log), None, None
         try:
             barrier = self._common_barrier(items, [next(each, None) for each in running])
         except KernelFault as error:
             fault = error
         if fault and fault.kind == "barrier":
-            ledger.culprit = None
-        elif ledger.suspicion:
-            fault, end = ledger.suspicion
-            del ledger.log[end:]
+            state.faulty_access = None
+        elif state.pending_fault:
+            fault, end = state.pending_fault
+            del state.log[end:]
         line = self._kernel.sites[barrier[0]][0] if barrier and not fault else None
-        self._phases.append(Phase(items, ledger.log[start:], line))
+        self._phases.append(Phase(items, state.log[start:], line))
         if fault:
             raise fault
         return barrier
@@ -167,13 +167,11 @@ class KernelRun:
 
     def count(self, space: str, kind: str) -> int:
         """How many elements of "global" or "local" memory the launch "reads" or "writes"."""
-        return sum(
-            a.memory.space == space and a.kind in (kind, "updates") for a in self._ledger.log
-        )
+        return sum(a.memory.space == space and a.kind in (kind, "updates") for a in self._state.log)
 
     def most(self, space: str, kind: str) -> int:
         """The same count for the busiest work-item."""
-        log = self._ledger.log
+        log = self._state.log
         counts = Counter(
             a.item for a in log if a.memory.space == space and a.kind in (kind, "updates")
         )
@@ -187,7 +185,7 @@ class KernelRun:
         """The share of a GPU's fetches that is needed: 1 if neighbours take neighbours."""
         turns: Counter[tuple[WorkItem, int]] = Counter()
         requests: defaultdict[Any, set[int]] = defaultdict(set)
-        for item, memory, place, what, _, site, _ in self._ledger.log:
+        for item, memory, place, what, _, site, _ in self._state.log:
             if memory.space == "global" and what == kind:
                 turns[item, site] += 1
                 requests[memory, item.group, item.number // WARP, site, turns[item, site]].add(

@@ -53,7 +53,8 @@ class _Translator(Expressions):
             if kind == "FuncDef":
                 code, parameters, body = self._function(node)
                 lines += body
-                kernels += [(node.decl.name, parameters, code)] * (self._returns is None)
+                if self._returns is None:
+                    kernels.append((node.decl.name, parameters, code))
             elif (
                 kind == "Decl" and "const" in node.quals and type(node.type).__name__ == "TypeDecl"
             ):
@@ -94,11 +95,12 @@ class _Translator(Expressions):
         if is_kernel:
             body += ["return", "yield"]
         else:
-            self.waiting.update([code] * any(re.search(r"yield (from|\d)", x) for x in body))
+            if any(re.search(r"yield (from|\d)", x) for x in body):
+                self.waiting.add(code)
             self.functions[node.decl.name] = Value(code, returns), [kind for _, kind in parameters]
-            body += [f"item.known(None, {self.site(node, f'the result of {node.decl.name}')})"] * (
-                returns != "void"
-            )
+            if returns != "void":
+                site = self.site(node, f"the result of {node.decl.name}")
+                body.append(f"item.known(None, {site})")
         return (
             code,
             parameters,
@@ -208,15 +210,16 @@ class _Translator(Expressions):
         return self._loop(node, [], True)
 
     def _loop(self, node: Any, advance: list[str], runs_once: bool) -> list[str]:
-        """The step comes first, from the second turn on, so that `continue` reaches it."""
+        """The step comes first, from the second iteration on, so that `continue` reaches it."""
         again = self.fresh()
         test = [f"if not {self.number(node.cond).code}: break"] if node.cond else []
         self._loops += 1
         body = self.statement(node.stmt)
         self._loops -= 1
-        turn = [f"if {again}:", *_indented(advance + test * runs_once), *test * (not runs_once)]
-        turn += [f"{again} = item.turn({self.site(node)}, {again})", *body]
-        return [f"{again} = 0", "while True:", *_indented(turn)]
+        later, always = (advance + test, []) if runs_once else (advance, test)
+        iteration = [f"if {again}:", *_indented(later), *always]
+        iteration += [f"{again} = item.count_iteration({self.site(node)}, {again})", *body]
+        return [f"{again} = 0", "while True:", *_indented(iteration)]
 
     def _Return(self, node: Any) -> list[str]:
         if (node.expr is None) != (self._returns in (None, "void")):

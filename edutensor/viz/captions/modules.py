@@ -68,7 +68,7 @@ def grouped(weights: Mapping[str, int], most: int) -> dict[str, str]:
 
 
 def grouped_evenly(paths: Sequence[str], most: int) -> dict[str, str]:
-    """Like `grouped`, but all are cut at one depth, so that like is set beside like."""
+    """Like `grouped`, but all are cut at one depth, so that the groups are comparable."""
     for depth in range(max((path.count(".") for path in paths), default=0) + 1, 1, -1):
         groups = {path: ".".join(path.split(".")[:depth]) for path in paths}
         if len(set(groups.values())) <= most:

@@ -33,7 +33,10 @@ class StorageLabels:
             if tensor.storage is not None:
                 self.tensors[tensor.storage].append(tensor)
                 self.arrays.setdefault(tensor.storage, tensor)
-        for number, tensors in self.tensors.items():  # The tensor that names a storage shapes it.
+        for (
+            number,
+            tensors,
+        ) in self.tensors.items():  # A storage takes the shape of the tensor that names it.
             storage = log.storages[number]
             whole = (t for t in tensors if (t.name, t.nbytes) == (storage.name, storage.nbytes))
             self.arrays[number] = next(whole, tensors[0])
@@ -63,7 +66,7 @@ class StorageLabels:
                 if is_copy and event.reads and event.reads[0].storage is not None:
                     origin = self.name(event.reads[0].storage).removeprefix("copy of ")
                     self._offer(event.writes, f"copy of {origin}")
-        for event in log.events:  # An upload of numpy's data is a copy of nothing with a name.
+        for event in log.events:  # An upload from numpy has no named source.
             for number in event.outputs:
                 self._offer(log.tensors[number], _result_of(event.name), only_if_new=True)
 

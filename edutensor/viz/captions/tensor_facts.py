@@ -1,4 +1,4 @@
-"""What a recording knows of a tensor's numbers, be it all of them or their statistics."""
+"""Facts about a recorded tensor, from its values or from their statistics."""
 
 import math
 from typing import Any
@@ -15,9 +15,11 @@ def _not_finite_counts(tensor: TensorInfo) -> tuple[int, int]:
 
 
 def not_finite(*tensors: TensorInfo) -> str:
-    """The worst that the tensors are known to hold: "NaN", "inf" or nothing."""
+    """The worst non-finite value in the tensors: "NaN", "inf" or nothing."""
     counts = list(map(_not_finite_counts, tensors))
-    return "NaN" if any(nans for nans, _ in counts) else "inf" * any(n for _, n in counts)
+    if any(nans for nans, _ in counts):
+        return "NaN"
+    return "inf" if any(infinities for _, infinities in counts) else ""
 
 
 def is_worse(result: str, given: str) -> bool:

@@ -29,8 +29,8 @@ class Cards:
             return "the other library's array"
         whole = array if array.storage is None else self._labels.arrays.get(array.storage, array)
         is_view = (whole.shape, whole.strides) != (array.shape, array.strides)
-        is_view &= array.storage in self._labels.tensors  # and is not mere scratch
-        return "a view of " * is_view + self._labels.name(array.storage)
+        is_view &= array.storage in self._labels.tensors  # and is not a scratch buffer
+        return ("a view of " if is_view else "") + self._labels.name(array.storage)
 
     def size(self, array: ArrayInfo) -> int:
         return sum(part.nbytes for _, part in self._parts(array))
@@ -161,7 +161,7 @@ def _draw_cells(scene: Scene, step: int, x: float, title: str, cells: list[str])
             TOP + 144,
             width,
             40,
-            fill=colors.PAPER,
+            fill=colors.BACKGROUND,
             edge=colors.MUTED,
             thickness=1,
             steps=step,

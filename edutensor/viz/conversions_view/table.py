@@ -72,7 +72,7 @@ class TotalsTable:
         return below + 24 * bool(more)
 
     def _draw_totals(self, scene: Scene, step: int, top: float) -> None:
-        """What room the findings leave goes to where the bytes went."""
+        """Draw the totals in the space that the findings leave."""
         sizes = Counter[str]()
         for each in self._conversions:
             route = f" from {each.event.origin} to {each.event.device}" if each.event.origin else ""

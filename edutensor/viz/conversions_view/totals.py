@@ -19,11 +19,11 @@ _HOST_WORK = ("index check", "mask", "sorting", "random numbers", "repeated indi
 """Causes of copies that the library makes for itself. Their data is not the program's to move."""
 _NUMBER = 8  # bytes. Two single numbers are often equal by chance.
 _FEW_NUMBERS = 64  # bytes
-_LOOP = 3  # so many waits at one place make a loop
+_LOOP = 3  # this many waits at one place count as a loop
 
 
 class ConversionEvent(NamedTuple):
-    """Values in one form, and then in another. Of a share, one side is another library's."""
+    """Values in one form, and then in another. In a share, another library owns one side."""
 
     position: int
     event: Event
@@ -106,7 +106,7 @@ class Waste(NamedTuple):
 
 
 def waste_in(log: Log) -> list[Waste]:
-    """Repeated uploads, round trips, waits in loops, and wide floats that nobody asked for."""
+    """Repeated uploads, round trips, waits in loops, and unintended promotions."""
     # Gradients have to cross back.
     backward = bytearray(len(log.events))
     for walk in log.passes[:10_000]:

@@ -1,4 +1,4 @@
-"""The steps at which the program reaches past the graph: `item`, `numpy` and `zero_grad`."""
+"""Steps for the calls that add no node to the graph: `item`, `numpy` and `zero_grad`."""
 
 from collections.abc import Iterator
 

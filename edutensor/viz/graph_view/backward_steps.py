@@ -48,7 +48,7 @@ class Backward:
             self.merged.update(self._without_arrows(box, group))
 
         step, seeds = self._entered(grads) if diagram.root else self._started(backward)
-        # What an earlier pass left on the boxes that this one will reach is wiped.
+        # Clear what an earlier pass left on the boxes that this one will reach.
         reached = (sent.target for at in grads for sent in events[at].contributions)
         step.grads = {box: "" for box in map(diagram.tensor_boxes.get, reached) if box and box.op}
         for seed in seeds:
@@ -134,7 +134,7 @@ class Backward:
         results = [t for at in grads for t in log.events[at].inputs if t in self.totals]
         given = not_finite(*(log.tensors[self.totals[tensor]] for tensor in results))
 
-        def raise_alarm(step: Step, sent: list[Contribution]) -> None:
+        def flag_non_finite(step: Step, sent: list[Contribution]) -> None:
             nonlocal given
             if is_worse(found := not_finite(*(log.tensors[x.gradient] for x in sent)), given):
                 step.alarm, given = (box, f"first {found} gradient"), found
@@ -164,7 +164,7 @@ class Backward:
                 step.details = written_out("arrives", gradient)
             if total.values is not None and (len(parts) > 1 or target in self.totals):
                 step.details += written_out("sum so far", total)
-            raise_alarm(step, parts)
+            flag_non_finite(step, parts)
             self._arrive(step, parts[-1])
             steps.append(step)
         if kept:
@@ -178,11 +178,12 @@ class Backward:
             else:
                 steps[-1].sentence += f" It also finds the gradients of {whose}."
             steps[-1].details += wording.inside(log, box)[1:]
-            raise_alarm(steps[-1], inner)
+            flag_non_finite(steps[-1], inner)
         if steps:
             steps[0].grads |= settled
-            steps[0].sentence += " A hook ran first, and may have changed what came in." * hooked
-        for step in steps:  # A node lets go of what it saved only with its last gradient.
+            if hooked:
+                steps[0].sentence += " A hook ran first, and may have changed the gradient."
+        for step in steps:  # A node releases its saved tensors only with its last gradient.
             step.clock = moment + 1 if step is steps[-1] else grads[0]
         if error := log.events[grads[-1]].error:
             sentence = f"The derivative of {op_name(box)} fails with {brief(error)}"

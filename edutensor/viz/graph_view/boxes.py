@@ -53,7 +53,7 @@ class Link(NamedTuple):
     target: Box
     tensor: int
     cut: bool
-    """The tensor wants a gradient, and none will come this way."""
+    """The tensor requires grad, but no gradient passes along this link."""
 
 
 class Update(NamedTuple):
@@ -225,7 +225,7 @@ class Diagram:
         )
 
     def _results(self, indices: list[int]) -> list[int]:
-        """What a run of ops hands on to the rest of the program, with tracked tensors first."""
+        """The results of some ops that later code uses, with tracked tensors first."""
         tensors, last = self.log.tensors, self.log.events[indices[-1]]
         if last.error or len(indices) == 1:
             return list(last.outputs)

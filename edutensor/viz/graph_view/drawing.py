@@ -49,10 +49,10 @@ class Drawing:
 
     def _width(self, box: Box) -> float:
         name, op, aside, content = self.texts[box]
-        above = measure(name, 15, bold=True) + measure(" = " * bool(name and op) + op, 15)
-        above += 12 * bool(aside) + measure(aside, 13)
+        above = measure(name, 15, bold=True) + measure(f" = {op}" if name and op else op, 15)
+        above += 12 + measure(aside, 13) if aside else 0
         below = measure(content) + 12 + max(measure(n, bold=True) for n in ["", *self.notes[box]])
-        # In even tens, repeated blocks come out alike, and share one layout.
+        # Rounded to tens, so that repeated blocks get equal sizes and share one layout.
         return min(
             20 * ceil((max(above + _OPENER * bool(box.call), below, 70) + 2 * _PAD) / 20), _WIDEST
         )
@@ -62,7 +62,7 @@ class Drawing:
         stops = sorted(backward.stop for backward in self.diagram.log.passes)
         sizes: list[NodeSize] = []
         band = len(stops)
-        for box in reversed(self.boxes):  # A tensor that no op made goes with its first use.
+        for box in reversed(self.boxes):  # A tensor that no op made is placed beside its first use.
             band = bisect_right(stops, box.events[0]) if box.events else band
             sizes.append(NodeSize(self.widths[box], self.devices.index(box.device), band))
         return sizes[::-1]
@@ -107,7 +107,7 @@ class Drawing:
         self._draw_links(scene)
         for box in self.boxes:
             self._draw_box(scene, box)
-        self._draw_alarms(scene)
+        self._draw_non_finite_tags(scene)
         self._draw_gradients(scene)
         frames = {b: (x, y, x + self.widths[b], y + _HEIGHT) for b, (x, y) in self.corners.items()}
         add_targets(scene, self.sequence, frames, self.inside)
@@ -173,7 +173,7 @@ class Drawing:
                 y + 3,
                 width,
                 _HEIGHT,
-                fill=colors.PAPER,
+                fill=colors.BACKGROUND,
                 edge=color,
                 thickness=1,
                 radius=radius,
@@ -184,7 +184,7 @@ class Drawing:
             y,
             width,
             _HEIGHT,
-            fill=tint(color, 0.2) if tracked else colors.PAPER,
+            fill=tint(color, 0.2) if tracked else colors.BACKGROUND,
             edge=color,
             thickness=2 if tracked else 1,
             radius=radius,
@@ -223,7 +223,7 @@ class Drawing:
         if box.call:
             left += _OPENER
             _draw_opener(scene, (left - _OPENER + 7, upper), steps)
-        op = " = " * bool(name and op) + op
+        op = f" = {op}" if name and op else op
         room = max((end - left) / 2, end - left - measure(op, 15))
         middle = left + scene.text(left, upper, name, size=15, bold=True, width=room, steps=steps)
         scene.text(middle, upper, op, size=15, width=end - middle, steps=steps)
@@ -248,7 +248,7 @@ class Drawing:
         ink = colors.ERROR if box.error or (tensor and not_finite(tensor) == "NaN") else colors.INK
         scene.text(left, lower, content, color=ink, width=room, steps=steps)
 
-    def _draw_alarms(self, scene: Scene) -> None:
+    def _draw_non_finite_tags(self, scene: Scene) -> None:
         """A tag on the lower edge of each box in which NaN or infinity begins."""
         alarms = [
             (index, *step.alarm) for index, step in enumerate(self.sequence.steps) if step.alarm
@@ -264,7 +264,7 @@ class Drawing:
             scene.box(x, y + _HEIGHT, tag, 15, fill=color, radius=3, steps=steps)
             at = x + 4, y + _HEIGHT + 7
             scene.text(
-                *at, text, size=12, bold=True, color=colors.PAPER, width=tag - 7, steps=steps
+                *at, text, size=12, bold=True, color=colors.BACKGROUND, width=tag - 7, steps=steps
             )
 
     def _has_number_at(self, index: int, y: float) -> bool:
@@ -311,8 +311,8 @@ class Drawing:
             color = device_color(device)
             here = [self.diagram.tensor(box) for box in self.boxes if box.device == device]
             for tracked in sorted({bool(t and t.requires_grad) for t in here}, reverse=True):
-                left, middle = entry(f"{device}, {'wants a' if tracked else 'no'} gradient")
-                fill = tint(color, 0.2) if tracked else colors.PAPER
+                left, middle = entry(f"{device}, {'requires' if tracked else 'no'} grad")
+                fill = tint(color, 0.2) if tracked else colors.BACKGROUND
                 scene.box(
                     left, middle - 6, 16, 12, fill=fill, edge=color, thickness=1 + tracked, radius=3
                 )
@@ -336,7 +336,9 @@ def _ink_of(note: str) -> str:
 
 def _draw_opener(scene: Scene, at: Point, steps: range) -> None:
     x, y = at
-    scene.box(x - 7, y - 7, 14, 14, fill=colors.PAPER, edge=colors.MUTED, thickness=1, steps=steps)
+    scene.box(
+        x - 7, y - 7, 14, 14, fill=colors.BACKGROUND, edge=colors.MUTED, thickness=1, steps=steps
+    )
     plus: list[Segment] = [("M", ((x - 4, y),)), ("L", ((x + 4, y),))]
     plus += [("M", ((x, y - 4),)), ("L", ((x, y + 4),))]
     scene.shape(plus, edge=colors.INK, steps=steps)

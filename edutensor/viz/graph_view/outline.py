@@ -1,4 +1,4 @@
-"""What all the diagrams of one recording need to know. It is worked out once, in one pass.
+"""Lookup tables that all the diagrams of one recording share. They are built in one pass.
 
 A model's top level is a diagram, and so is the inside of each call. With these tables, each of
 them costs only as much as it shows.

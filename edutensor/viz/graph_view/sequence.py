@@ -75,8 +75,9 @@ class StepSequence:
             sentence = f"{wording.call_name(root)} starts from {names}."
         elif earlier := sum(bool(box.op) for box in given):
             sentence = f"The graph already has {count(earlier, 'op')}, from before the recording."
-        elif wanting := [t for t in tensors if self.log.tensors[t].requires_grad]:
-            sentence += f" A gradient is wanted for {wording.names(self.diagram, wanting)}."
+        elif tracked := [t for t in tensors if self.log.tensors[t].requires_grad]:
+            subject = f"Of these, {wording.names(self.diagram, tracked)}" if tensors[1:] else "It"
+            sentence += f" {subject} {'require' if tracked[1:] else 'requires'} grad."
         if odd := [t for t in tensors if not_finite(self.log.tensors[t])]:
             found = not_finite(*(self.log.tensors[t] for t in odd))
             sentence += f" There is {found} in {wording.names(self.diagram, odd)} already."
@@ -89,7 +90,7 @@ class StepSequence:
         if not self.is_complete:
             sentence = (
                 f"The picture stops here, after {moment + 1:,} of {len(self.ends):,} events: more "
-                "could not be read. Record less, or put the ops into modules, which fold."
+                "would be unreadable. Record less, or put the ops into modules, which fold."
             )
             return [Step(sentence, moment)]
         if self.diagram.root:
@@ -125,8 +126,8 @@ class StepSequence:
         value = wording.whole_value(result)
         if not box.op:
             what = " = ".join(filter(None, [result.name, value])) or "a tensor"
-            role = "is a leaf, and wants a" if result.requires_grad else "wants no"
-            step.sentence = f"{where} makes {what} on {result.device}. It {role} gradient."
+            role = "is a leaf that requires" if result.requires_grad else "does not require"
+            step.sentence = f"{where} makes {what} on {result.device}. It {role} grad."
             return step
 
         if value:
@@ -151,9 +152,8 @@ class StepSequence:
         elif cast:
             action = f"casts {takes} from {min(dtypes)} to {result.dtype}, and gives {gives}"
         elif not box.call and result.previous is not None:
-            action = f"changes {self._name(result.previous)} in place" + f", to {value}" * bool(
-                value
-            )
+            action = f"changes {self._name(result.previous)} in place"
+            action += f", to {value}" if value else ""
         else:
             action = f"takes {takes}, and gives {gives}" if takes else f"gives {gives}"
         step.sentence = f"{where}: {op_name(box)} {action}.{self._note_for_backward(box, result)}"
@@ -168,7 +168,7 @@ class StepSequence:
             return f" The graph is cut here by {box.cut}: no gradient will pass."
         saved = [each for event in box.events for each in self.saves[event]]
         if not saved:
-            return "" if result.requires_grad else " No input wants a gradient."
+            return "" if result.requires_grad else " No input requires grad."
         if box.call or any(each.tensor is None for each in saved):
             return f" It saves {count(len({s.storage for s in saved}), 'tensor')} for backward."
         tensors = dict.fromkeys(each.tensor for each in saved if each.tensor is not None)
@@ -198,7 +198,8 @@ class StepSequence:
         """For each box, the steps at which the graph holds a tensor of it for backward."""
         steps: dict[Box, set[int]] = defaultdict(set)
         spans = set()
-        for op in [*self.diagram.box_of, *[None] * (not self.diagram.root)]:
+        earlier = [] if self.diagram.root else [None]  # None stands for ops before the recording
+        for op in [*self.diagram.box_of, *earlier]:
             for saved in self.saves.get(op, ()):
                 saved_by = None if saved.op is None else self.diagram.box_of[saved.op]
                 box = saved_by

@@ -59,7 +59,7 @@ def _cards(diagram: Diagram, box: Box) -> list[dict[str, Any]]:
     outline, tensors, cards = diagram.outline, diagram.log.tensors, []
     results = [] if box.result is None else [box.result, *box.others][:_MOST_RESULTS]
     for order, number in enumerate(results, 1):
-        which = f" {order} of {len(box.others) + 1}" * bool(box.others)
+        which = f" {order} of {len(box.others) + 1}" if box.others else ""
         cards.append(card(f"Value{which}", tensors[number]))
         if number in outline.grads:
             cards.append(card(f".grad{which}", tensors[outline.grads[number]], is_gradient=True))

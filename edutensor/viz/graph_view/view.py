@@ -89,7 +89,7 @@ class GraphView(View):
                 value = content.removeprefix(kind).strip()
                 # The last digits of a norm differ between devices, and this text must not.
                 grad = re.sub(r" norm [^ ,]+", " ✓", grads.get(box, "")).replace(" ✓,", ",")
-                notes = [grad, f"cut by {box.cut}" * bool(box.cut)]
+                notes = [grad, f"cut by {box.cut}" if box.cut else ""]
                 notes.append("saved" if step in sequence.saved.get(box, ()) else "")
                 rows.append([name, op, box.device, kind, value, ", ".join(filter(None, notes))])
         return (

@@ -166,7 +166,9 @@ def hover(diagram: Diagram, box: Box) -> str:
     if tensor:
         lines = [f"{tensor.name or 'unnamed'}: {kind(tensor)} on {tensor.device}"]
         lines += aligned(tensor.values, tensor.shape) if tensor.values is not None else []
-        lines += [f"requires_grad={tensor.requires_grad}" + (f", cut by {box.cut}" * bool(box.cut))]
+        lines += [
+            f"requires_grad={tensor.requires_grad}" + (f", cut by {box.cut}" if box.cut else "")
+        ]
     if box.op and box.events and not box.call:
         arguments = log.events[box.events[0]].arguments
         words = [a if isinstance(a, str) else log.tensors[a].name or "·" for a in arguments]

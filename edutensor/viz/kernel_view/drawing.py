@@ -11,7 +11,7 @@ from typing import Any
 
 from edutensor.viz.captions.numerals import number
 from edutensor.viz.scene import Scene, colors, measure, tint
-from edutensor.workitems.memory import Memory, Touch, WorkItem
+from edutensor.workitems.memory import Access, Memory, WorkItem
 from edutensor.workitems.running import KernelRun, Phase
 
 _LINE, _TOP, _PANEL, _VALUES = 17, 96, 580, 8
@@ -19,7 +19,7 @@ _MOST_LINES, _MOST_BANDS, _MOST_MARKS, _MOST_GROUPS = 60, 5, 600, 16
 _COLORS = {"reads": colors.SERIES[3], "writes": colors.SERIES[2], "updates": colors.SERIES[2]}
 
 
-class Board:
+class KernelDrawing:
     """A scene, and what each memory holds as the phases go by."""
 
     def __init__(self, run: KernelRun, rows: int) -> None:
@@ -59,7 +59,7 @@ class Board:
     def draw_phase(self, phase: Phase, items: Sequence[WorkItem], step: int) -> None:
         scene, run = self.scene, self.run
         fault = run.fault if phase is run._phases[-1] else None
-        culprit = run._ledger.culprit if fault else None
+        faulty_access = run._state.faulty_access if fault else None
         active = {run._kernel.sites[a.site][0] for a in phase.accesses} | {phase.barrier}
         for at, (line, _) in enumerate(self.lines):
             if (is_wrong := fault and line == fault.line) or line in active:
@@ -76,15 +76,15 @@ class Board:
             )
         scene.text(self.left, _TOP - 12, "work-item", size=12, color=colors.MUTED, steps=step)
         rows = {item: n for n, item in enumerate(items)}
-        accesses = [a for a in (*phase.accesses, *filter(None, [culprit])) if a.item in rows]
-        memories = list(dict.fromkeys(a.memory for a in (*filter(None, [culprit]), *accesses)))[
-            :_MOST_BANDS
-        ]
+        accesses = [a for a in (*phase.accesses, *filter(None, [faulty_access])) if a.item in rows]
+        memories = list(
+            dict.fromkeys(a.memory for a in (*filter(None, [faulty_access]), *accesses))
+        )[:_MOST_BANDS]
         memories.sort(key=[a.memory for a in accesses].index)
         for n, memory in enumerate(memories):
             width = (_PANEL - 84) / len(memories)
             own = [a for a in accesses if a.memory is memory]
-            self._draw_band(own, rows, culprit, self.left + 72 + n * width, width - 10, step)
+            self._draw_band(own, rows, faulty_access, self.left + 72 + n * width, width - 10, step)
             written = {a.place for a in own if a.kind != "reads"}
             self._draw_values(memory, min(a.place for a in own), written, n, step)
 
@@ -122,9 +122,9 @@ class Board:
 
     def _draw_band(
         self,
-        accesses: list[Touch],
+        accesses: list[Access],
         rows: dict[WorkItem, int],
-        culprit: Touch | None,
+        faulty_access: Access | None,
         x: float,
         width: float,
         step: int,
@@ -180,7 +180,7 @@ class Board:
                 step,
                 hover,
             )
-            if a is culprit:
+            if a is faulty_access:
                 scene.box(
                     left - 4,
                     y - 4,

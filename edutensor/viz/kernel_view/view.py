@@ -50,10 +50,9 @@ class KernelView(View):
             if (n := sum((a.memory.space, a.kind) == (space, kind) for a in phase.accesses))
         ]
         skipped = number - self._shown[self._shown.index(number) - 1] - 1 if number else 0
+        after = f"After {count(skipped, 'more step')}: " if skipped else ""
         return (
-            f"After {count(skipped, 'more step')}: "
-            * bool(skipped)
-            + f"Group {phase.items[0].group.number} runs from {start} to {end}, with "
+            f"{after}Group {phase.items[0].group.number} runs from {start} to {end}, with "
             f"{listed(counts) or 'no reads or writes'}."
         )
 
@@ -93,27 +92,25 @@ class KernelView(View):
                 [a.memory.element(a.place) for a in own if (a.kind == "reads") == is_read]
                 for is_read in (True, False)
             )
-            rows.append(
-                [
-                    str(item),
-                    *(" ".join(x[:_MOST_LISTED] + ["…"] * bool(x[_MOST_LISTED:])) for x in sides),
-                ]
-            )
+            cells = (" ".join(x[:_MOST_LISTED]) + (" …" if x[_MOST_LISTED:] else "") for x in sides)
+            rows.append([str(item), *cells])
         return rows
 
     def _rows(self, phase: Phase) -> list[Any]:
-        """The work-items that get a row: the first of the group, or those up to a culprit."""
-        culprit = self.run._ledger.culprit if phase is self.run._phases[-1] else None
-        end = max(_MOST_ROWS, culprit.item.number + 1 if culprit else 0)
+        """The work-items that get a row: the first of the group, or up to the faulty one."""
+        faulty_access = self.run._state.faulty_access if phase is self.run._phases[-1] else None
+        end = max(_MOST_ROWS, faulty_access.item.number + 1 if faulty_access else 0)
         return phase.items[end - _MOST_ROWS : end]
 
     def _draw(self) -> Scene:
         run = self.run
-        board = drawing.Board(run, max(len(self._rows(run._phases[n])) for n in self._shown))
+        picture = drawing.KernelDrawing(
+            run, max(len(self._rows(run._phases[n])) for n in self._shown)
+        )
         for number, phase in enumerate(run._phases):
-            board.advance(phase)
+            picture.advance(phase)
             if number in self._shown:
-                board.draw_phase(phase, self._rows(phase), self._shown.index(number))
+                picture.draw_phase(phase, self._rows(phase), self._shown.index(number))
         if not run.fault:
-            board.draw_counts(self._counts(), len(self._shown))
-        return board.finished()
+            picture.draw_counts(self._counts(), len(self._shown))
+        return picture.finished()

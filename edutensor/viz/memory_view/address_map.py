@@ -30,7 +30,8 @@ def draw_map(
     blocks = []
     for number, share, first, stop in each.stretches:
         steps = list(range(*(bisect_left(moments, m, hi=last) for m in (first, stop))))
-        steps += [last] * (first <= moments[-1] < stop)
+        if first <= moments[-1] < stop:
+            steps.append(last)
         if steps and (address := storages[number].address) is not None:
             blocks.append((address, storages[number].nbytes, share, steps, labels.name(number)))
     known = {
@@ -66,7 +67,14 @@ def draw_map(
         title += ". The smallest blocks are left out"
     scene.text(LEFT, top + 8, title, size=13, color=colors.MUTED, width=END - LEFT)
     scene.box(
-        LEFT, y, END - LEFT, 30, fill=colors.PAPER, edge=colors.MUTED, thickness=1, hover="free"
+        LEFT,
+        y,
+        END - LEFT,
+        30,
+        fill=colors.BACKGROUND,
+        edge=colors.MUTED,
+        thickness=1,
+        hover="free",
     )
     for address, nbytes, share, steps, name in sorted(blocks, key=lambda b: -b[1])[:_MOST_BLOCKS]:
         x, width = x_of(address), x_of(address + nbytes) - x_of(address)

@@ -1,4 +1,4 @@
-"""Whose the memory is at a device's peak: a bar for each module, stacked by purpose."""
+"""Memory by module at a device's peak: a bar for each module, stacked by purpose."""
 
 from collections import Counter, defaultdict
 

@@ -8,7 +8,7 @@ from edutensor.recording.units import count, size_text
 
 
 def leak_on(log: Log, device: str) -> str:
-    """A sentence that names the line which holds on, or nothing."""
+    """A sentence that names the leaking line, or an empty string."""
     held = defaultdict(list)
     for saved in log.saved:
         if saved.released is None:
@@ -38,7 +38,7 @@ def leak_on(log: Log, device: str) -> str:
     source = storing_statement(log, source, tensors) or source
     keeper = f"{source} ({source.text})"
     what = count(len(tensors), "result") if tensors[1:] else "a sum over a loop"
-    behind = ", with the graph behind. Keep .item() or .detach() instead" * has_graph
+    behind = ", with the graph behind. Keep .item() or .detach() instead" if has_graph else ""
     return f" {size_text(nbytes)} of that is held by {keeper}, which keeps {what}{behind}."
 
 

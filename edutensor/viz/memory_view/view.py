@@ -113,7 +113,7 @@ class MemoryView(View):
             whose = "" if made else f" of {names}"
             actions.append(f"frees {size_text(sum(e.nbytes for e in freed))}{whose}")
         each = self._prints[device]
-        now = size_text(each.allocated[moment]) + ", its peak" * (moment == each.peak)
+        now = size_text(each.allocated[moment]) + (", its peak" if moment == each.peak else "")
         return f"{group.subject} {' and '.join(actions)}. {device} now holds {now}."
 
     def _refusal_step(self, refusal: Refusal) -> _MemoryStep:

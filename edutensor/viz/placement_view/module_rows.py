@@ -53,7 +53,7 @@ class ModuleRows:
         """A row with a bar, which is to scale with those of the others."""
         (x, y), sizes = at, self.sizes[name]
         top, named = y - height / 2, min(190, (width - 100) * 0.6)
-        scene.box(x, top, width, height, fill=colors.PAPER, edge=colors.FAINT, radius=4)
+        scene.box(x, top, width, height, fill=colors.BACKGROUND, edge=colors.FAINT, radius=4)
         if lit:
             scene.box(x, top, width, height, fill=colors.MARKER, radius=4, steps=lit)
         scene.text(x + 8, y, name, bold=True, width=named - 12)

@@ -34,7 +34,7 @@ _MOST_STEPS = 200
 _MOST_ROWS = 16
 _MOST_DEVICES = 8
 _MOST_UNTOUCHED = 8
-_FEW_STORAGES = 40  # up to so many, nameless ones get rows too
+_FEW_STORAGES = 40  # with at most this many, unnamed ones get rows too
 _NAMELESS = 4  # their rank
 _TOP, _HEAD, _GUTTER = 54, 42, 64
 
@@ -88,7 +88,8 @@ class PlacementView(View):
             if number in self._copied:
                 ranks[number] = 0
             elif storage.born is None and storage.died is None and number not in touched:
-                untouched += [number] * bool(storage.name)
+                if storage.name:
+                    untouched.append(number)
             elif storage.role == "parameter":
                 ranks[number] = 1
             elif storage.name or storage.role in ("buffer", "optimizer state"):
@@ -328,7 +329,11 @@ class PlacementView(View):
         ]
         hover = "\n".join(filter(None, lines))
         for fill, when in runs(
-            None if i not in steps else colors.MARKER if number in step.active else colors.PAPER
+            None
+            if i not in steps
+            else colors.MARKER
+            if number in step.active
+            else colors.BACKGROUND
             for i, step in enumerate(self._plan)
         ):
             scene.box(

@@ -1,4 +1,4 @@
-"""A view as the output of a cell: its page in an iframe, and a still for where no script runs.
+"""A view as the output of a cell: its page in an iframe, and a still for use without scripts.
 
 The notebook keeps both, so it steps after reopening. An untrusted notebook loses the iframe and
 the style rule, and so shows the still.

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 PLAY_MILLISECONDS = 1100
 _MOST_MARKS = 150_000  # about four seconds' drawing. Past that, modules that lie deeper stay closed
+_TOO_LARGE = "The page has reached its size limit, so this cannot be opened."
 
 
 @cache
@@ -79,8 +80,7 @@ def _packed(view: View, opens: dict[int, int]) -> str:
             {
                 "label": printable(target.label),
                 "about": [*map(printable, target.about)]
-                + ["This page has no room for the inside of this."]
-                * bool(target.opens and number not in opens),
+                + ([_TOO_LARGE] if target.opens and number not in opens else []),
                 "steps": target.steps,
                 "opens": opens.get(number),
                 "cards": () if number in opens else target.cards,

@@ -11,7 +11,7 @@ _LEFT, _RIGHT, _MOST = 100.0, 930.0, 600
 _COLORS = {"temporary": colors.SERIES[3], "result": colors.SERIES[0]}
 
 
-class Stretch(NamedTuple):
+class Allocation(NamedTuple):
     buffer: int
     first: int
     last: int
@@ -19,7 +19,7 @@ class Stretch(NamedTuple):
     nbytes: int
 
 
-def stretches(program: Program, planned: bool) -> list[Stretch]:
+def allocations(program: Program, planned: bool) -> list[Allocation]:
     """Each buffer above the last, or as planned: in the arenas, or above them in a result."""
     starts: dict[object, int] = {}
     top, found = 0, []
@@ -35,18 +35,18 @@ def stretches(program: Program, planned: bool) -> list[Stretch]:
             result, offset = program.places[number]
             start = starts[device if result is None else result] + offset
         end = len(program.launches) - 1 if role == "result" else last
-        found.append(Stretch(number, first, end, start, nbytes))
+        found.append(Allocation(number, first, end, start, nbytes))
     return found
 
 
-def height_of(found: list[Stretch]) -> int:
+def height_of(found: list[Allocation]) -> int:
     return max((x.start + x.nbytes for x in found), default=0)
 
 
 def draw(
     scene: Scene, program: Program, planned: bool, top: float, bottom: float, step: int
 ) -> None:
-    found, base = stretches(program, planned), bottom - 44
+    found, base = allocations(program, planned), bottom - 44
     total, unit = height_of(found), (_RIGHT - _LEFT) / max(1, len(program.launches))
     scale = (base - top - 8) / max(1, total)
     scene.line([(_LEFT, top), (_LEFT, base), (_RIGHT, base)], steps=step)

@@ -23,7 +23,7 @@ def shape_text(launch: Launch) -> str:
 def line_text(launch: Launch) -> str:
     line = launch.line
     text = sole_statement(linecache.getline(line.code.co_filename, line.line))
-    return f"{'backward of ' * launch.is_backward}line {line.line}: {text}".strip()
+    return f"{'backward of ' if launch.is_backward else ''}line {line.line}: {text}".strip()
 
 
 def lines_of(launches: Sequence[Launch]) -> list[str]:

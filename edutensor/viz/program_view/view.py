@@ -127,7 +127,7 @@ def _fusion(fused: Program) -> list[_Slide]:
     reasons = list(dict.fromkeys(obstacle(fused, [a], b) for a, b in pairs))
     lacking = [reason for reason in reasons if "no fused kernel" in reason]
     why = f"{lacking[0]}. Try sim:0 or opencl" if lacking else "; ".join(reasons[:3])
-    return [_listing("Fusion", f"Nothing is fused{': ' * bool(why)}{why}.", [])]
+    return [_listing("Fusion", f"Nothing is fused: {why}." if why else "Nothing is fused.", [])]
 
 
 def _run(fused: Program, at: int, times: int) -> _Slide:
@@ -145,7 +145,7 @@ def _run(fused: Program, at: int, times: int) -> _Slide:
         f"{listed([x.name for x in launch.parts], 5)} over {shape_text(launch)} become one launch, "
         f"which moves {moved[1]} in place of {moved[0]}."
     )
-    sentence += f" This run comes {times} times." * (times > 1)
+    sentence += f" This run occurs {times} times." if times > 1 else ""
     notes = [
         [f"{side}: {edge[0]} stays out, as {edge[1]}"]
         for side, edge in zip(("Before", "After"), edges, strict=True)
@@ -161,7 +161,7 @@ def _run(fused: Program, at: int, times: int) -> _Slide:
 
 
 def _cut(lines: Sequence[str], most: int) -> list[tuple[str, str | None]]:
-    """At most so many lines, each with its hover text. The middle ones give way."""
+    """A limited number of lines, each with its hover text. The middle ones are dropped."""
     if len(lines) <= most:
         return [(line, None) for line in lines]
     head, tail = most // 3, most - most // 3 - 1
@@ -231,7 +231,7 @@ def _draw_run(
 
 
 def _buffers(planned: Program) -> list[_Slide]:
-    apart, shared = (lifetimes.stretches(planned, flag) for flag in (False, True))
+    apart, shared = (lifetimes.allocations(planned, flag) for flag in (False, True))
     sentences = [
         f"A buffer lives from the launch that writes it to the last that reads it. With a block "
         f"each, {count(len(apart), 'buffer')} would take {size_text(lifetimes.height_of(apart))}.",
@@ -248,7 +248,7 @@ def _buffers(planned: Program) -> list[_Slide]:
 def _least_peak(traced: Program) -> int:
     """If each buffer were freed right after its last use. An eager call does no better."""
     changes = [0] * (len(traced.launches) + 1)
-    for x in lifetimes.stretches(traced, planned=False):
+    for x in lifetimes.allocations(traced, planned=False):
         changes[x.first] += x.nbytes
         changes[x.last + 1] -= x.nbytes
     return max(accumulate(changes))
@@ -257,10 +257,10 @@ def _least_peak(traced: Program) -> int:
 def _totals(traced: Program, planned: Program) -> _Slide:
     both = traced, planned
     allocations = (
-        len(lifetimes.stretches(traced, False)),
+        len(lifetimes.allocations(traced, False)),
         sum(x.role == "result" for x in planned.buffers),
     )
-    peaks = _least_peak(traced), lifetimes.height_of(lifetimes.stretches(planned, True))
+    peaks = _least_peak(traced), lifetimes.height_of(lifetimes.allocations(planned, True))
     figures: list[tuple[str, Sequence[int], Callable[[int], str]]] = [
         ("launches", [len(x.launches) for x in both], "{:,}".format),
         ("bytes moved", [sum(launch.nbytes for launch in x.launches) for x in both], size_text),

@@ -17,7 +17,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from edutensor.viz.scene.colors import PAPER
+from edutensor.viz.scene.colors import BACKGROUND
 from edutensor.viz.scene.glyphs import glyph
 from edutensor.viz.scene.marks import DASH, Image, Label, Shape
 from edutensor.viz.scene.palettes import indexed, palette_of
@@ -56,7 +56,7 @@ class _Painter:
         renderer: Any = RendererAgg(width, height, dpi_of(scene))  # type: ignore[no-untyped-call]
         self.renderer = renderer
         self.place = Affine2D().scale(scale, -scale).translate(0, height)
-        np.asarray(self.renderer.buffer_rgba())[:] = [*bytes.fromhex(PAPER[1:]), 255]
+        np.asarray(self.renderer.buffer_rgba())[:] = [*bytes.fromhex(BACKGROUND[1:]), 255]
 
     def shape(self, shape: Shape) -> None:
         pen = self.renderer.new_gc()

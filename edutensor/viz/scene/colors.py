@@ -8,7 +8,7 @@ import colorsys
 import zlib
 from functools import lru_cache
 
-PAPER = "#ffffff"
+BACKGROUND = "#ffffff"
 PANEL = "#f3f4f6"
 """The ground of a side panel or a table's head."""
 FAINT = "#cfd4da"
@@ -48,7 +48,9 @@ def darkened(color: str) -> str:
     if color == _HOST or color in _DEVICES:
         return color
     hue, lightness, saturation = colorsys.rgb_to_hls(*_split(color))
-    if lightness < 0.6:  # An ink. The square root lifts middle tones clear of the dark ground.
+    if (
+        lightness < 0.6
+    ):  # A text colour. The square root keeps middle tones legible on the dark background.
         return _join(*colorsys.hls_to_rgb(hue, 0.08 + 0.9 * (1 - lightness) ** 0.5, saturation))
     return _join(*colorsys.hls_to_rgb(hue, 0.08 + 0.8 * (1 - lightness), 0.6 * saturation))
 

@@ -16,7 +16,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 
 from edutensor.viz.scene.bitmaps import dpi_of, own_style, path_of
-from edutensor.viz.scene.colors import PAPER
+from edutensor.viz.scene.colors import BACKGROUND
 from edutensor.viz.scene.glyphs import font_file
 from edutensor.viz.scene.marks import DASH, Label, Shape
 from edutensor.viz.scene.scene import Scene
@@ -25,7 +25,9 @@ from edutensor.viz.scene.scene import Scene
 def to_figure(scene: Scene) -> Figure:
     """A figure with an artist for every mark. One pixel of the scene is one point of it."""
     with own_style():
-        figure = Figure((scene.width / 72, scene.height / 72), dpi=dpi_of(scene), facecolor=PAPER)
+        figure = Figure(
+            (scene.width / 72, scene.height / 72), dpi=dpi_of(scene), facecolor=BACKGROUND
+        )
         FigureCanvasAgg(figure)
         upright = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1)
         place = upright + figure.transFigure

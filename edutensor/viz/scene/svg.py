@@ -13,7 +13,7 @@ from html import escape
 from itertools import groupby
 from operator import attrgetter
 
-from edutensor.viz.scene.colors import PAPER
+from edutensor.viz.scene.colors import BACKGROUND
 from edutensor.viz.scene.fonts import printable
 from edutensor.viz.scene.marks import (
     DASH,
@@ -63,9 +63,9 @@ def to_svg(
 
 def to_svg_file(scene: Scene) -> bytes:
     """A still scene as a file of its own."""
-    paper = Scene()
-    paper.box(0, 0, scene.width, scene.height, fill=PAPER)
-    return to_svg(paper.marks + scene.marks, (0, 0, scene.width, scene.height), None).encode()
+    background = Scene()
+    background.box(0, 0, scene.width, scene.height, fill=BACKGROUND)
+    return to_svg(background.marks + scene.marks, (0, 0, scene.width, scene.height), None).encode()
 
 
 def _opening(shown: Shown, steps: int | None) -> str:

@@ -46,7 +46,7 @@ def timeline(rec: Recording) -> "TimelineView":
 
 
 class TimelineView(View):
-    """The view that `timeline` returns. Its words hold no measured time, so they never vary."""
+    """The view that `timeline` returns. Its text has no measured time, so it never varies."""
 
     def __init__(self, rec: Recording) -> None:
         log = self._log = log_of(rec)

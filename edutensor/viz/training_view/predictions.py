@@ -1,4 +1,4 @@
-"""What a classifier makes of some data: its accuracy, and its boundary or its mistakes."""
+"""A classifier's predictions on some data: its accuracy, and its boundary or its mistakes."""
 
 from __future__ import annotations
 
@@ -150,7 +150,7 @@ class Evaluator:
                 caption = f"{self.labels[example]:g} → {guess}"
                 scene.text(x, y, caption, size=15, align="center", width=pitch - 4, steps=step)
             if not evaluation.mistakes:
-                scene.text(left, 60, "None: every example is read rightly.", steps=step)
+                scene.text(left, 60, "None: every example is classified correctly.", steps=step)
         for (order, example), steps in shown.items():
             pixels = np.full((*images.shape[2:], 4), 255, np.uint8)
             pixels[..., :3] = np.moveaxis(images[example] - low, 0, -1) * (255 / (span or 1))
@@ -171,4 +171,6 @@ def _draw_marker(
     radius = (3.5 if corners > 4 else 5) + 1.5 * is_outline
     angles = 2 * np.pi * (turn + np.arange(corners) / corners)
     outline = [(at[0] + radius * math.cos(a), at[1] + radius * math.sin(a)) for a in angles]
-    scene.polygon(outline, fill=colors.PAPER if is_outline else colors.SERIES[kind], hover=hover)
+    scene.polygon(
+        outline, fill=colors.BACKGROUND if is_outline else colors.SERIES[kind], hover=hover
+    )

@@ -1,4 +1,4 @@
-"""`viz.training`: loss and accuracy as they come, beside what the model makes of some data."""
+"""`viz.training`: live curves of loss and accuracy, beside the model's predictions."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def training(
     """A picture of training, which grows each time that you call its `add(loss)`.
 
     Given a classifier and some held-out data, it also measures accuracy, and shows the decision
-    boundary for points in a plane, or the misread ones among square images.
+    boundary for points in a plane, or the misclassified square images.
     """
     given = [each is not None for each in (model, inputs, labels)]
     if any(given) and not (all(given) and callable(model)):

@@ -344,7 +344,7 @@ def test_a_hook_is_not_mistaken_for_the_ops_own_factor():
         h = x * 3
         h.register_hook(lambda grad: 10 * grad)
         h.backward()
-    told = "mul passes 30 back to x. A hook ran first, and may have changed what came in."
+    told = "mul passes 30 back to x. A hook ran first, and may have changed the gradient."
     assert told in sentences(viz.graph(rec))
 
 
@@ -402,7 +402,7 @@ def test_a_derivatives_graph_grows_from_the_tensors_that_were_saved(primitives):
         (slope,) = et.autograd.grad(x**3 * x.exp(), x, create_graph=True)
         slope.backward()
     view = viz.graph(rec, primitives=primitives)
-    assert sentences(view)[0] == "The recording starts from x. A gradient is wanted for x."
+    assert sentences(view)[0] == "The recording starts from x. It requires grad."
     assert "leaf" not in labels(view) and "a leaf" not in " ".join(sentences(view))
     assert "x.grad = 325.1" in sentences(view)[-1]
 
@@ -470,7 +470,5 @@ def test_a_parameter_made_while_recording_has_one_box():
         w = et.nn.Parameter(et.ones(2))
         (w * 3).sum().backward()
     view = viz.graph(recording)
-    assert sentences(view)[0].endswith(
-        "makes w = [1, 1] on cpu. It is a leaf, and wants a gradient."
-    )
+    assert sentences(view)[0].endswith("makes w = [1, 1] on cpu. It is a leaf that requires grad.")
     assert "constant" not in view.text(-1)

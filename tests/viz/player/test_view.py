@@ -138,7 +138,7 @@ def test_text_has_enough_contrast_on_every_ground(theme):
         channels = np.array(list(bytes.fromhex(theme(color)[1:]))) / 255
         return 0.05 + ((channels + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722]
 
-    grounds = [colors.PAPER, colors.PANEL]
+    grounds = [colors.BACKGROUND, colors.PANEL]
     grounds += [tint(device_color(name)) for name in ("cpu", "sim:0", "sim:1", "opencl:0")]
     inks = [colors.INK, colors.MUTED, colors.GRADIENT, colors.WARNING, colors.ERROR]
     pairs = [(ink, ground) for ink in inks for ground in grounds] + [(colors.INK, colors.MARKER)]
@@ -152,7 +152,7 @@ def test_pale_tints_survive_the_palette(tmp_path, ending):
     viz.graph(programs.two_devices()).save(tmp_path / f"view.{ending}")
     with PIL.Image.open(tmp_path / f"view.{ending}") as picture:
         found = {"#" + bytes(color).hex() for _, color in picture.convert("RGB").getcolors()}
-    assert {colors.PAPER, colors.PANEL, tint(device_color("cpu"), 0.07)} <= found
+    assert {colors.BACKGROUND, colors.PANEL, tint(device_color("cpu"), 0.07)} <= found
 
 
 def test_a_png_needs_no_figure():
