@@ -23,7 +23,7 @@ _TOP = (
 )
 _INNER = (
     "autograd.forward_ad autograd.functional autograd.profiler cuda.nvtx cuda.profiler "
-    "distributions.constraints distributions.transforms nn.attention nn.parallel.distributed "
+    "distributions.transforms nn.attention nn.parallel.distributed "
     "nn.utils.parametrizations nn.utils.parametrize nn.utils.prune optim.swa_utils "
     "utils.benchmark utils.cpp_extension utils.data.distributed utils.dlpack utils.flop_counter "
     "utils.model_zoo utils.tensorboard"

@@ -6,6 +6,7 @@ A policy gradient needs `sample` and `log_prob`. A VAE needs `rsample`, whose dr
 import typing as _typing
 
 from edutensor import absent as _absent
+from edutensor.distributions import constraints
 from edutensor.distributions.bernoulli import Bernoulli
 from edutensor.distributions.categorical import Categorical
 from edutensor.distributions.distribution import Distribution
@@ -21,6 +22,7 @@ __all__ = [
     "Independent",
     "Normal",
     "Uniform",
+    "constraints",
     "kl_divergence",
 ]
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from types import MappingProxyType
 
 from edutensor.composites.randomness import bernoulli
 from edutensor.composites.rearranging import broadcast_tensors
+from edutensor.distributions.constraints import boolean, real, unit_interval
 from edutensor.distributions.distribution import (
     Distribution,
     as_parameters,
     either,
     inside_unit_interval,
-    is_number,
 )
 from edutensor.nn.modules.loss import binary_cross_entropy_with_logits
 from edutensor.tensors.core import Tensor
@@ -22,6 +22,9 @@ from edutensor.tensors.core import Tensor
 class Bernoulli(Distribution):
     """1 with the probability `probs`, which is `sigmoid(logits)`, and otherwise 0."""
 
+    arg_constraints = MappingProxyType({"probs": unit_interval, "logits": real})
+    support = boolean
+
     def __init__(
         self,
         probs: Tensor | float | None = None,
@@ -29,13 +32,8 @@ class Bernoulli(Distribution):
         validate_args: bool | None = None,
     ) -> None:
         (given,) = as_parameters(either(probs, logits))
+        setattr(self, "logits" if probs is None else "probs", given)
         super().__init__(given.shape, validate_args=validate_args)
-        if probs is None:
-            self._require("logits", given, "numbers", is_number)
-            self.logits, self._shown = given, ("logits",)
-        else:
-            self._require("probs", given, "from 0 to 1", lambda x: (x >= 0) & (x <= 1))
-            self.probs, self._shown = given, ("probs",)
 
     @cached_property
     def probs(self) -> Tensor:
@@ -58,9 +56,6 @@ class Bernoulli(Distribution):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return bernoulli(self.probs.detach().expand(self._extended_shape(sample_shape)))
-
-    def _values_rule(self) -> tuple[str, Any]:
-        return "0 or 1", lambda x: (x == 0) | (x == 1)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_value(value)

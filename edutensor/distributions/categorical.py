@@ -5,22 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from types import MappingProxyType
 
 import numpy as np
 
 from edutensor.composites.rearranging import broadcast_tensors
-from edutensor.distributions.distribution import (
-    Distribution,
-    either,
-    inside_unit_interval,
-    is_number,
-)
+from edutensor.distributions.constraints import Rule, integer_interval, nonnegative, real
+from edutensor.distributions.distribution import Distribution, either, inside_unit_interval
 from edutensor.tensors.core import Tensor
 
 
 class Categorical(Distribution):
     """An index into the last axis of `probs`, which are scaled to add up to 1, or of `logits`."""
+
+    arg_constraints = MappingProxyType(
+        {
+            "probs": Rule("0 or more, and not all 0. Pass raw scores as logits=", nonnegative.test),
+            "logits": Rule("numbers, and not all infinite", real.test),
+        }
+    )
 
     def __init__(
         self,
@@ -31,15 +34,16 @@ class Categorical(Distribution):
         given = either(probs, logits)
         if not isinstance(given, Tensor) or not given.ndim:
             raise ValueError("Categorical takes a tensor, whose last axis holds the choices.")
-        super().__init__(given.shape[:-1], validate_args=validate_args)
         self._choices = given.shape[-1]
         if probs is None:
-            self.logits, self._shown = given.log_softmax(-1), ("logits",)
-            self._require("logits", self.logits, "numbers, and not all infinite", is_number)
+            self.logits = given.log_softmax(-1)
         else:
-            self.probs, self._shown = given / given.sum(-1, keepdim=True), ("probs",)
-            rule = "0 or more, and not all 0. Pass raw scores as logits="
-            self._require("probs", self.probs, rule, lambda x: x >= 0)
+            self.probs = given / given.sum(-1, keepdim=True)
+        super().__init__(given.shape[:-1], validate_args=validate_args)
+
+    @property
+    def support(self) -> Rule:
+        return integer_interval(0, self._choices - 1)
 
     @cached_property
     def probs(self) -> Tensor:
@@ -57,15 +61,9 @@ class Categorical(Distribution):
         return self.probs.argmax(-1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        shape, rows = (
-            self._extended_shape(sample_shape),
-            self.probs.detach().reshape(-1, self._choices),
-        )
+        shape = self._extended_shape(sample_shape)
+        rows = self.probs.detach().reshape(-1, self._choices)
         return rows.multinomial(math.prod(sample_shape), True).T.reshape(shape)
-
-    def _values_rule(self) -> tuple[str, Any]:
-        rule = f"a whole number from 0 to {self._choices - 1}"
-        return rule, lambda x: (x >= 0) & (x < self._choices) & (x % 1 == 0)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_value(value)

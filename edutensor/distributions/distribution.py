@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from edutensor.arrays.host_steps import on_host
 from edutensor.autograd.errors import describe
 from edutensor.autograd.modes import no_grad
 from edutensor.composites.rearranging import broadcast_shapes, broadcast_tensors
+from edutensor.distributions import constraints
 from edutensor.ops.joining import stack
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import tensor
@@ -25,7 +28,10 @@ class Distribution:
 
     has_rsample = False
     _validate_args = True
-    _shown: tuple[str, ...] = ()
+    arg_constraints: Any = MappingProxyType({})
+    """The constraint on each parameter, by its name."""
+    support: Any = constraints.real
+    """The constraint on a value."""
 
     def __init__(
         self,
@@ -36,6 +42,10 @@ class Distribution:
         self.batch_shape, self.event_shape = Size(batch_shape), Size(event_shape)
         if validate_args is not None:
             self._validate_args = validate_args
+        for name, constraint in self.arg_constraints.items() if self._validate_args else ():
+            is_derived = isinstance(getattr(type(self), name, None), cached_property)
+            if name in vars(self) or not is_derived:
+                self._require(name, getattr(self, name), constraint)
 
     @staticmethod
     def set_default_validate_args(value: bool) -> None:
@@ -81,37 +91,32 @@ class Distribution:
             raise TypeError(f"sample_shape is a tuple, such as ({sample_shape},).")
         return Size((*sample_shape, *self.batch_shape, *self.event_shape))
 
-    def _require(self, name: str, x: Tensor, rule: str, holds: Any) -> None:
-        problem = f"The {name} of {type(self).__name__} must be {rule}."
+    def _require(self, name: str, x: Tensor, constraint: constraints.Constraint) -> None:
+        problem = f"The {name} of {type(self).__name__} must be {constraint}."
 
         def check(facts: Any) -> None:
             if not facts[0]:
-                raise ValueError(
-                    problem + " It holds NaN: a lower learning rate may help." * bool(facts[1])
-                )
+                hint = " It holds NaN: a lower learning rate may help." if facts[1] else ""
+                raise ValueError(problem + hint)
 
-        if self._validate_args:
-            on_host(check, "range check", stack([holds(x.detach()).all(), x.isnan().any()])._array)
+        facts = stack([constraint.check(x.detach()).all(), x.isnan().any()])
+        on_host(check, "range check", facts._array)
 
     def _check_value(self, value: Tensor) -> None:
         if self._validate_args:
             self._validate_sample(value)
 
-    def _values_rule(self) -> tuple[str, Any]:
-        """The values that can be drawn: in words, and as a test of each element."""
-        return "a number", is_number
-
     def _validate_sample(self, value: Tensor) -> None:
         if not isinstance(value, Tensor):
             raise ValueError(f"A value is a tensor, not {describe(value)}. Use tensor(...).")
         try:
-            broadcast_shapes(value.shape, self._extended_shape(()))
+            broadcast_shapes(value.shape, (*self.batch_shape, *self.event_shape))
         except RuntimeError as error:
             raise ValueError(f"The value does not fit the batch. {error}") from None
-        self._require("value", value, *self._values_rule())
+        self._require("value", value, self.support)
 
     def __repr__(self) -> str:
-        shown = {name: getattr(self, name) for name in self._shown}
+        shown = {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
         parts = [f"{name}: {x if x.numel() == 1 else x.size()}" for name, x in shown.items()]
         return f"{type(self).__name__}({', '.join(parts)})"
 
@@ -131,10 +136,6 @@ def either(probs: Any, logits: Any) -> Any:
     if (probs is None) == (logits is None):
         raise ValueError("Give either probs or logits.")
     return logits if probs is None else probs
-
-
-def is_number(x: Tensor) -> Tensor:
-    return ~x.isnan()
 
 
 def inside_unit_interval(probs: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from edutensor.distributions.constraints import Rule
 from edutensor.distributions.distribution import Distribution
 from edutensor.tensors.core import Tensor
 
@@ -24,6 +25,11 @@ class Independent(Distribution):
         super().__init__(shape[:kept], event, validate_args)
         self.base_dist, self.has_rsample = base_distribution, base_distribution.has_rsample
         self.reinterpreted_batch_ndims = reinterpreted_batch_ndims
+
+    @property
+    def support(self) -> Rule:
+        base = self.base_dist.support
+        return Rule(str(base), lambda x: self._summed(~base.check(x)) == 0)
 
     @property
     def mean(self) -> Tensor:

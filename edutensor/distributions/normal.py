@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from types import MappingProxyType
 
 from edutensor.autograd.modes import no_grad
-from edutensor.distributions.distribution import Distribution, as_parameters, is_number
+from edutensor.distributions.constraints import positive, real
+from edutensor.distributions.distribution import Distribution, as_parameters
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import randn
 
@@ -17,15 +19,13 @@ class Normal(Distribution):
     """The normal distribution with mean `loc` and standard deviation `scale`."""
 
     has_rsample = True
-    _shown = ("loc", "scale")
+    arg_constraints = MappingProxyType({"loc": real, "scale": positive})
 
     def __init__(
         self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
     ) -> None:
         self.loc, self.scale = as_parameters(loc, scale)
         super().__init__(self.loc.shape, validate_args=validate_args)
-        self._require("loc", self.loc, "a number", is_number)
-        self._require("scale", self.scale, "above 0, as exp or softplus makes it", lambda x: x > 0)
 
     @property
     def mean(self) -> Tensor:
@@ -44,10 +44,8 @@ class Normal(Distribution):
             return Normal.rsample(self, sample_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return (
-            self.loc
-            + randn(self._extended_shape(sample_shape), options=self.loc.options()) * self.scale
-        )
+        noise = randn(self._extended_shape(sample_shape), options=self.loc.options())
+        return self.loc + noise * self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_value(value)

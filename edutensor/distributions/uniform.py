@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from edutensor.distributions.constraints import Rule, interval, real
 from edutensor.distributions.distribution import Distribution, as_parameters
 from edutensor.tensors.core import Tensor
 from edutensor.tensors.factories import rand
@@ -14,14 +14,20 @@ class Uniform(Distribution):
     """The uniform distribution from `low` up to but without `high`."""
 
     has_rsample = True
-    _shown = ("low", "high")
 
     def __init__(
         self, low: Tensor | float, high: Tensor | float, validate_args: bool | None = None
     ) -> None:
         self.low, self.high = as_parameters(low, high)
         super().__init__(self.low.shape, validate_args=validate_args)
-        self._require("low", self.low, "below high", lambda x: x < self.high)
+
+    @property
+    def arg_constraints(self) -> dict[str, Rule]:
+        return {"low": Rule("below high", lambda x: x < self.high), "high": real}
+
+    @property
+    def support(self) -> Rule:
+        return interval(self.low, self.high)
 
     @property
     def mean(self) -> Tensor:
@@ -34,9 +40,6 @@ class Uniform(Distribution):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         parts = rand(self._extended_shape(sample_shape), options=self.low.options())
         return self.low + parts * (self.high - self.low)
-
-    def _values_rule(self) -> tuple[str, Any]:
-        return "from low to high", lambda x: (self.low <= x) & (x <= self.high)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_value(value)
