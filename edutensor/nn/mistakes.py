@@ -158,19 +158,21 @@ def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:
 
 
 def refuse_overrides(owner: object, names: str) -> None:
-    """PyTorch would call these methods now. They are steps of its own code, which ours lacks."""
+    """PyTorch would use these methods or settings now, for steps that our code does not have."""
     for name in names.split():
-        if hasattr(type(owner), name) or name in vars(owner):
+        if vars(owner).get(name) or getattr(type(owner), name, None):
             raise NotImplementedError(
-                f"{type(owner).__name__} defines {name}, which PyTorch calls at this point and "
-                "edutensor does not, so the result could differ. Move its work into the public "
-                "method, such as forward, step or __iter__."
+                f"{type(owner).__name__} defines {name}, which PyTorch uses at this point and "
+                "edutensor does not, so the result could differ. Remove it, and do its work in "
+                "the public method, such as forward, step or __iter__."
             )
 
 
 def is_overridden(owner: object, name: str) -> bool:
-    """Whether a program has put a method of its own in place of ours."""
-    return not getattr(getattr(owner, name), "__module__", "").startswith("edutensor.")
+    """Whether a program has put a method of its own in place of ours, or wrapped ours in one."""
+    method = getattr(owner, name)
+    is_ours = getattr(method, "__module__", "").startswith("edutensor.")
+    return not is_ours or hasattr(method, "__wrapped__")
 
 
 def _held(container: Any, kinds: tuple[type, ...], depth: int = 2) -> Iterator[Any]:

@@ -91,7 +91,7 @@ def _refuse_to_part_ties(model: Module, wanted: Conversion) -> None:
     """PyTorch converts `w` and `Parameter(w.T)` one by one, and they then train apart unnoticed."""
     sharers = defaultdict(list)
     for path, x in (*model.named_parameters(), *model.named_buffers()):
-        if x.layout.name == "strided" and x.numel() and not _is_there(x, wanted):
+        if x.layout.name == "strided" and 0 not in x.shape and not _is_there(x, wanted):
             sharers[x.storage()].append((path, x))
     for named in sharers.values():
         if len(named) == 1 or not isinstance(named[0][1], Parameter):

@@ -44,5 +44,5 @@ class Adadelta(CountingOptimizer):
         add_scaled_(parameter, change, minus_lr)
 
     def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
-        state["step"] += 1
+        state["step"] = int(state["step"]) + 1
         return (-float(group["lr"]),)

@@ -50,5 +50,5 @@ class Adagrad(CountingOptimizer):
         )
 
     def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
-        state["step"] += 1
+        state["step"] = int(state["step"]) + 1
         return (-float(group["lr"]) / (1 + (state["step"] - 1) * group["lr_decay"]),)

@@ -51,7 +51,7 @@ class Adam(CountingOptimizer):
 
     def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
         lr, (beta1, beta2) = float(group["lr"]), group["betas"]
-        step = state["step"] = state.get("step", 0) + 1
+        step = state["step"] = int(state.get("step", 0)) + 1
         corrections = -lr / (1 - beta1**step), 1 / math.sqrt(1 - beta2**step)
         return 1 - lr * group["weight_decay"], beta1, 1 - beta1, beta2, 1 - beta2, *corrections
 

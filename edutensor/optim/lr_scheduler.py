@@ -142,6 +142,10 @@ class _ByFactor(LRScheduler):
     def get_lr(self) -> list[float]:
         return [g["lr"] * self._factor(self.last_epoch) for g in self.optimizer.param_groups]
 
+    def _get_closed_form_lr(self) -> list[float]:
+        so_far = math.prod(map(self._factor, range(self.last_epoch + 1)))
+        return [lr * so_far for lr in self.base_lrs]
+
 
 class StepLR(_ByFactor):
     """Multiplies the rate by `gamma` every `step_size` epochs."""
@@ -301,6 +305,9 @@ class CosineAnnealingLR(LRScheduler):
 
     def _height(self, epoch: int) -> float:
         return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
+
+    def _get_closed_form_lr(self) -> list[float]:
+        return [_between(top, self.eta_min, self.last_epoch / self.T_max) for top in self.base_lrs]
 
     def get_lr(self) -> list[float]:
         rates = [group["lr"] for group in self.optimizer.param_groups]
@@ -560,7 +567,7 @@ class SequentialLR(_Combined):
         scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
         if self.last_epoch not in (0, *self._milestones):
             scheduler.step()
-        elif isinstance(scheduler, _ByFactor | CosineAnnealingLR) or not self.last_epoch:
+        elif isinstance(scheduler, _Combined) or not self.last_epoch:
             self._restart()
         else:
             scheduler._update_lr(0)

@@ -244,7 +244,9 @@ class CountingOptimizer(Optimizer):
         return saved
 
     def _restored(self, name: str, value: Any, number: int, parameter: Tensor) -> Any:
-        return int(value) if name == "step" else super()._restored(name, value, number, parameter)
+        if name == "step" and not is_overridden(self, "step"):  # another may count in place
+            return int(value)
+        return super()._restored(name, value, number, parameter)
 
 
 def _is_empty(state: object) -> bool:

@@ -4,7 +4,9 @@ Each program takes the library, and must give the same in both.
 """
 
 import copy
+import functools
 import io
+import itertools
 from operator import attrgetter
 
 import pytest
@@ -263,6 +265,8 @@ def schedulers(t):
     closed = derived(own, _get_closed_form_lr=lambda self: [7.0])
     seconds = [own, closed, lambda o: lr.MultiplicativeLR(o, lambda _: 0.9)]
     seconds += [lambda o: lr.CosineAnnealingWarmRestarts(o, 2), lambda o: lr.LambdaLR(o, float)]
+    seconds += [lambda o: derived(lr.StepLR, get_lr=lambda self: [0.3])(o, 2)]
+    seconds += [lambda o: derived(lr.ExponentialLR, _get_closed_form_lr=lambda self: [7.0])(o, 0.5)]
     plateaus = [
         {"_is_better": lambda self, a, best: a <= best},
         {"_reduce_lr": lambda self, epoch: self.optimizer.param_groups[0].update(lr=epoch)},
@@ -271,7 +275,10 @@ def schedulers(t):
     return [
         rates(t, lambda o: derived(lr.StepLR, _update_lr=shifted)(o, 2)),
         rates(t, derived(own, _initial_step=lambda self: setattr(self, "_step_count", 5))),
-        *(rates(t, lambda o, s=s: lr.SequentialLR(o, [lr.StepLR(o, 1), s(o)], [3])) for s in seconds),
+        *(
+            rates(t, lambda o, s=s: lr.SequentialLR(o, [lr.StepLR(o, 1), s(o)], [3]))
+            for s in seconds
+        ),
         *(
             rates(t, lambda o, p=p: derived(lr.ReduceLROnPlateau, **p)(o, patience=0), 1.0)
             for p in plateaus
@@ -292,6 +299,82 @@ def an_optimizers_setstate_runs_on_loading(t):
     del state["param_groups"][0]["nesterov"]
     optimizer.load_state_dict(state)
     return optimizer.param_groups[0]["lr"]
+
+
+@program
+def a_step_of_ones_own_counts_on_in_place_after_loading(t):
+    class Counting(t.optim.Adam):
+        def step(self):
+            count = self.state[weight].setdefault("step", t.tensor(0.0))
+            count += 1
+
+    optimizer = Counting([weight := t.nn.Parameter(t.ones(1))])
+    optimizer.step()
+    optimizer.load_state_dict(optimizer.state_dict())
+    optimizer.step()
+    return optimizer.state[weight]["step"]
+
+
+@program
+def settings_that_are_changed_later_and_a_mixin(t):
+    class Mixin:
+        def __init__(self):
+            self.gain = 3
+
+    clipped, padded = t.nn.ReLU6(), t.nn.ZeroPad2d(1)
+    clipped.max_val = padded.value = 0.5
+    mixed = type("Mixed", (t.nn.Module, Mixin), {"call_super_init": True})()
+    return padded(clipped(ramp(t, 1, 3, 3))), isinstance(clipped, t.nn.Hardtanh), mixed.gain
+
+
+@program
+def a_method_that_is_wrapped_counts_as_overridden(t):
+    kept = functools.wraps(t.nn.Linear._apply)(lambda self, fn: self)
+    return filled(t, derived(t.nn.Linear, _apply=kept)(2, 2)).double().weight
+
+
+@program
+def an_encoder_gives_zeros_for_padding_where_pytorchs_does(t):
+    x, results = ramp(t, 2, 3, 4), []
+    at_ends = t.tensor([[0, 0, 1], [0, 1, 1]]).bool()
+    changes = [{"nhead": 1}, {"norm_first": True}, {"activation": t.tanh}, {"bias": False}]
+    for change in [{}, {"activation": t.nn.GELU()}, *changes]:
+        settings = {"nhead": 2, "dim_feedforward": 4, "dropout": 0.0, "batch_first": True}
+        layer = t.nn.TransformerEncoderLayer(4, **settings | change)
+        for is_nested, training, is_tracked in itertools.product((True, False), repeat=3):
+            stack = filled(t, t.nn.TransformerEncoder(layer, 1, t.nn.LayerNorm(4), is_nested))
+            with t.set_grad_enabled(is_tracked):
+                results += [stack.train(training)(x, None, m) for m in (at_ends, at_ends.flip(1))]
+    return results
+
+
+@program
+def constraints_decide_which_values_are_refused(t):
+    d, c = t.distributions, t.distributions.constraints
+
+    class Rate(d.Distribution):
+        arg_constraints = property(lambda self: {"rate": c.greater_than(1)})
+
+        def __init__(self, rate):
+            self.rate = t.tensor(rate)
+            super().__init__()
+
+    def is_refused(call):
+        try:
+            call()
+        except ValueError:
+            return True
+        return False
+
+    halved = derived(d.Normal, support=c.nonnegative)(t.zeros(2), 1.0)
+    calls = [
+        lambda: Rate(2.0),
+        lambda: Rate(0.5),
+        lambda: derived(d.Normal, arg_constraints={})(0.0, -1.0),
+        lambda: halved.log_prob(t.tensor(-1.0)),
+    ]
+    inside = d.Independent(halved, 1).support.check(t.tensor([[1.0, 1], [1, -1]]))
+    return list(map(is_refused, calls)), inside
 
 
 @program
@@ -347,6 +430,8 @@ def uses():
     return {
         "nn.LSTM": lambda kind: kind(2, 2)(x),
         "nn.InstanceNorm2d": lambda kind: kind(2)(x),
+        "nn.Embedding": lambda kind: kind(2, 2)(x.long()),
+        "nn.AdaptiveMaxPool2d": lambda kind: kind(1)(x),
         "nn.LazyLinear": lambda kind: kind(2)(x),
         "nn.DataParallel": lambda kind: kind(et.nn.ReLU(), ["sim:0"])(x),
         "optim.Adam": lambda kind: kind(weights).step(),
@@ -378,5 +463,26 @@ def test_a_step_that_we_lack_is_refused_when_used_and_not_when_defined(path, nam
     base = attrgetter(path)(et)
     kind = derived(base, **{name: lambda *_: None})
     uses()[path](derived(base))
-    with pytest.raises(NotImplementedError, match=f"defines {name}, which PyTorch calls"):
+    with pytest.raises(NotImplementedError, match=f"defines {name}, which PyTorch uses"):
         uses()[path](kind)
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("nn.Embedding", "max_norm"),
+        ("nn.AdaptiveMaxPool2d", "return_indices"),
+        ("nn.InstanceNorm2d", "track_running_stats"),
+    ],
+)
+def test_a_setting_that_we_lack_is_refused_when_it_is_switched_on_later(path, name):
+    def making(value):
+        def make(*args):
+            setattr(layer := attrgetter(path)(et)(*args), name, value)
+            return layer
+
+        return make
+
+    uses()[path](making(None))
+    with pytest.raises(NotImplementedError, match=name):
+        uses()[path](making(True))

@@ -135,7 +135,8 @@ def test_a_sparse_leaf_gets_a_sparse_gradient(device):
 def test_sparse_work_allocates_only_on_its_device():
     dense = et.tensor(DENSE, dtype=et.float32, device="sim:1", requires_grad=True)
     with et.record() as rec:
-        (dense.to_sparse_csr().to_sparse().to_sparse_csr() @ dense).sum().backward()
+        sparse = dense.to_sparse_csr().to_sparse().to_sparse_csr()
+        (sparse.to_dense() + sparse.detach().requires_grad_() @ dense).sum().backward()
     assert {event.device for event in rec.events if event.kind == "alloc"} == {"sim:1"}
     assert {event.cause for event in rec.events if event.kind == "copy"} == {"mask", "sorting"}
 

@@ -309,7 +309,7 @@ class Softplus(Module):
 class Hardtanh(_Rectifier):
     """`hardtanh`, as a layer."""
 
-    _shown = ("min_val", "max_val")
+    _shown: tuple[str, ...] = ("min_val", "max_val")
 
     @takes_settings
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
@@ -362,11 +362,13 @@ class Mish(_Rectifier):
         return mish(input, self.inplace)
 
 
-class ReLU6(_Rectifier):
+class ReLU6(Hardtanh):
     """`relu6`, as a layer."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        return relu6(input, self.inplace)
+    _shown = ()
+    min_val, max_val = 0, 6
+
+    __init__ = _Rectifier.__init__
 
 
 class Hardsigmoid(_Rectifier):

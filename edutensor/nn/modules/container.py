@@ -42,7 +42,7 @@ class _Container(Module, Generic[T]):
 class _List(_Container[T]):
     """Items under the names "0", "1" and so on."""
 
-    def _name(self, index: int) -> str:
+    def _name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"Index {index} is out of range for {len(self)} items.")
         return list(self._items)[index]
@@ -60,10 +60,10 @@ class _List(_Container[T]):
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return type(self)(list(self)[index])  # type: ignore[call-arg]
-        return self._items[self._name(index)]
+        return self._items[self._name_at(index)]
 
     def __setitem__(self, index: int, item: T) -> None:
-        self._put(self._name(index), item)
+        self._put(self._name_at(index), item)
 
     def __delitem__(self, index: int | slice) -> None:
         items = list(self)

@@ -36,7 +36,7 @@ class InstanceNorm2d(Norm):
         self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
-        refuse_overrides(self, _PYTORCHS_STEPS)
+        refuse_overrides(self, f"{_PYTORCHS_STEPS} track_running_stats")
         errors.check_tensors("InstanceNorm2d", input=input)
         x = as_batch("InstanceNorm2d", input)
         return group_norm(x, x.shape[1], self.weight, self.bias, self.eps).reshape(input.shape)

@@ -49,6 +49,8 @@ class Module:
     def __init__(self) -> None:
         vars(self).update({name: {} for name in (*_TABLES, "_forward_hooks")})
         vars(self).update(training=True, _unsaved=set())
+        if getattr(type(self), "call_super_init", False):  # a mixin comes after Module
+            super().__init__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

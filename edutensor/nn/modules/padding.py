@@ -27,7 +27,7 @@ class _Pad2d(Module):
         self.padding = tuple(padding) if isinstance(padding, Sequence) else (padding,) * 4
 
     def forward(self, input: Tensor) -> Tensor:
-        return pad(input, self.padding, self._mode)
+        return pad(input, self.padding, self._mode, vars(self).get("value"))
 
     def extra_repr(self) -> str:
         return str(self.padding)

@@ -19,7 +19,7 @@ from edutensor.autograd.op import Op
 from edutensor.composites.elementwise import rounded_like, widened
 from edutensor.composites.picking import narrow
 from edutensor.nn import errors, windows
-from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.mistakes import refuse_overrides, takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.windows import Pair, along_row, as_row, device_arange
@@ -356,6 +356,7 @@ class AdaptiveMaxPool1d(_AdaptivePool):
     """`adaptive_max_pool1d`, as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
+        refuse_overrides(self, "return_indices")
         return adaptive_max_pool1d(input, self.output_size)
 
 
@@ -363,4 +364,5 @@ class AdaptiveMaxPool2d(_AdaptivePool):
     """`adaptive_max_pool2d`, as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
+        refuse_overrides(self, "return_indices")
         return adaptive_max_pool2d(input, self.output_size)

@@ -12,7 +12,7 @@ from typing import Self
 from edutensor.arrays import dtypes
 from edutensor.arrays.dtypes import DTypeLike
 from edutensor.nn import errors, init
-from edutensor.nn.mistakes import takes_settings
+from edutensor.nn.mistakes import refuse_overrides, takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.windows import device_arange
@@ -129,6 +129,7 @@ class Embedding(Module):
             init.zeros_(self.weight.detach()[self.padding_idx])
 
     def forward(self, input: Tensor) -> Tensor:
+        refuse_overrides(self, "max_norm scale_grad_by_freq sparse")
         return embedding(input, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:

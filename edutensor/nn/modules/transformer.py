@@ -11,9 +11,10 @@ from collections.abc import Callable
 from typing import Any
 
 from edutensor.arrays.dtypes import DTypeLike, bool_
+from edutensor.autograd.modes import is_grad_enabled
 from edutensor.nn import init
 from edutensor.nn.mistakes import is_overridden, takes_settings
-from edutensor.nn.modules.activation import gelu, relu
+from edutensor.nn.modules.activation import GELU, ReLU, gelu, relu
 from edutensor.nn.modules.attention import MultiheadAttention
 from edutensor.nn.modules.container import ModuleList
 from edutensor.nn.modules.dropout import Dropout
@@ -166,11 +167,16 @@ class _Stack(Module):
     def _through(self, x: Tensor, *args: Any, **masks: Any) -> Any:
         for layer in self.layers:
             x = layer(x, *args, **masks)
+        return x
+
+    def _normed(self, x: Tensor) -> Any:
         return x if self.norm is None else self.norm(x)
 
 
 class TransformerEncoder(_Stack):
     """Copies of an encoder layer in a row, which start with the same weights."""
+
+    use_nested_tensor = True  # an older pickle has none
 
     def __init__(
         self,
@@ -181,6 +187,24 @@ class TransformerEncoder(_Stack):
         mask_check: bool = True,
     ) -> None:
         super().__init__(encoder_layer, num_layers, norm)
+        self.use_nested_tensor = enable_nested_tensor
+
+    def _skips_padding(self, src: Tensor) -> bool:
+        """In inference, PyTorch leaves out the padding of most stacks, and gives zeros there."""
+        layer = next(iter(self.layers), None)
+        if not isinstance(layer, TransformerEncoderLayer) or layer.training or layer.norm_first:
+            return False
+        attention, activation = layer.self_attn, layer.activation
+        is_tracked = any(x.requires_grad for x in (src, *layer.parameters()))
+        return bool(
+            self.use_nested_tensor
+            and not (is_tracked and is_grad_enabled())
+            and src.ndim == 3
+            and attention.batch_first
+            and attention.num_heads % 2 == 0
+            and attention.in_proj_bias is not None
+            and (activation in (relu, gelu) or isinstance(activation, ReLU | GELU))
+        )
 
     def forward(
         self,
@@ -191,7 +215,12 @@ class TransformerEncoder(_Stack):
     ) -> Any:
         mask, padding = _additive(mask, src), _additive(src_key_padding_mask, src)
         is_causal = self._is_causal(mask, is_causal)
-        return self._through(src, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
+        out = self._through(src, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
+        if mask is None and padding is not None and self._skips_padding(src):
+            is_padding = padding != 0
+            is_at_the_ends = (is_padding[:, 1:] | ~is_padding[:, :-1]).all()
+            out = out.masked_fill((is_padding & is_at_the_ends).unsqueeze(-1), 0)
+        return self._normed(out)
 
 
 class TransformerDecoder(_Stack):
@@ -211,7 +240,7 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Any:
-        return self._through(
+        out = self._through(
             tgt,
             memory,
             tgt_mask=tgt_mask,
@@ -221,6 +250,7 @@ class TransformerDecoder(_Stack):
             tgt_is_causal=self._is_causal(tgt_mask, tgt_is_causal),
             memory_is_causal=memory_is_causal,
         )
+        return self._normed(out)
 
 
 class Transformer(Module):
