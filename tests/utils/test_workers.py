@@ -1,5 +1,7 @@
 """A loader calls what a data set defines, and its workers give the batches that PyTorch's do."""
 
+import gc
+import io
 import multiprocessing
 import random
 
@@ -34,6 +36,22 @@ def epochs(t):
             self.shift += 1
             return [-self[i] for i in indices]
 
+    class Careless(d.Dataset):
+        """It changes its examples in place, which a worker forgets at the end of an epoch."""
+
+        def __init__(self):
+            self.rows, self.pairs = np.ones((2, 1)), [(np.ones(1), 0), (np.ones(1), 1)]
+            self.shape, self.noise = (2, 1), np.random.default_rng(0)
+
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            row, (other, _) = self.rows[index], self.pairs[index]
+            row *= 2
+            other += 10
+            return row + other + self.noise.random()
+
     def shard(number):
         info = d.get_worker_info()
         info.dataset.left = info.dataset.left[number :: info.num_workers]
@@ -51,10 +69,11 @@ def epochs(t):
         d.DataLoader(Rows(), 2, num_workers=2, persistent_workers=True),
         d.DataLoader(Stream(), 3, num_workers=2),
         d.DataLoader(Stream(), 3, num_workers=2, worker_init_fn=shard),
+        d.DataLoader(Careless(), 1, num_workers=2),
         d.DataLoader(Rows(), 2),
     ]
     loaders[-1].batch_sampler.batch_size = 5
-    return [[np.array(x).tolist() for _ in range(2) for x in loader] for loader in loaders]
+    return [[np.asarray(x).tolist() for _ in range(2) for x in loader] for loader in loaders]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -105,6 +124,24 @@ def test_seeding_a_worker_leaves_the_programs_streams_alone():
     assert list(ours) == expected
     assert list(theirs[1::2]) == expected[:2]
     assert data.get_worker_info() is None
+
+
+def test_a_worker_cannot_write_into_data_that_is_too_large_to_copy_or_close_its_files():
+    class Large(Noise):
+        def __init__(self):
+            self.rows, self.file = np.zeros((4, 2**25), np.uint8), io.StringIO()
+
+        def __getitem__(self, index):
+            self.rows[index, 0] = 1
+
+        def __del__(self):
+            self.file.close()
+
+    dataset = Large()
+    with pytest.raises(ValueError, match="read-only"):
+        list(data.DataLoader(dataset, num_workers=1))
+    gc.collect()
+    assert not dataset.file.closed
 
 
 def test_a_loaders_batching_cannot_be_changed_unseen():

@@ -17,9 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.ops.sampling import default_generator
+from edutensor.ops.sampling import Generator, default_generator
 from edutensor.utils.data.dataset import Dataset
 
+_STREAMS = (Generator, np.random.Generator, np.random.RandomState, random.Random)
 _running: ContextVar[WorkerInfo | None] = ContextVar("worker", default=None)
 
 
@@ -35,7 +36,7 @@ class WorkerInfo:
         self, id: int, num_workers: int, seed: int, dataset: Any, init: Callable[[int], None] | None
     ) -> None:
         self.id, self.num_workers, self.seed = id, num_workers, seed
-        self.dataset = _own_copy(dataset, {})
+        self.dataset = _Copier().of_dataset(dataset)
         self._streams = _streams()
         with self.turn():
             default_generator().manual_seed(seed)
@@ -67,21 +68,48 @@ def _restore(ours: Any, numpys: Any, pythons: Any) -> None:
     random.setstate(pythons)
 
 
-def _own_copy(dataset: Any, made: dict[int, Any]) -> Any:
-    """The data set, those inside it and their containers are copied. The examples are shared."""
-    if id(dataset) in made:
-        return made[id(dataset)]
-    if not hasattr(dataset, "__dict__") or hasattr(dataset, "shape"):
-        return dataset
-    own = made[id(dataset)] = copy.copy(dataset)
-    for name, value in list(vars(own).items()):
+class _Copier:
+    """Copies a data set, so that what a worker changes in it is not seen outside that worker.
+
+    Tensors and files stay shared, as between processes. Too much data to copy is lent read-only.
+    """
+
+    def __init__(self) -> None:
+        self.made: dict[int, Any] = {}
+        self.bytes_left = 2**26
+
+    def of_dataset(self, dataset: Any) -> Any:
+        is_array = hasattr(dataset, "shape") or not hasattr(dataset, "__dict__")
+        if is_array and not isinstance(dataset, Dataset):
+            return self(dataset)
+        own = self.made[id(dataset)] = copy.copy(dataset)
+        if hasattr(kind := type(own), "__del__"):  # it would close the original's files
+            own.__class__ = type(kind.__name__, (kind,), {"__del__": lambda _: None})
+        vars(own).update({name: self(value) for name, value in vars(dataset).items()})
+        return own
+
+    def __call__(self, value: Any) -> Any:
+        kind = type(value)
+        if id(value) in self.made:
+            return self.made[id(value)]
         if isinstance(value, Dataset):
-            vars(own)[name] = _own_copy(value, made)
-        elif type(value) is list and value and isinstance(value[0], Dataset):
-            vars(own)[name] = [_own_copy(part, made) for part in value]
-        elif isinstance(value, list | dict | set | deque):
-            vars(own)[name] = copy.copy(value)
-    return own
+            return self.of_dataset(value)
+        if kind is tuple:
+            return tuple(map(self, value))
+        if isinstance(value, list | dict):
+            own = self.made[id(value)] = copy.copy(value)
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                own[key] = self(item)
+        elif kind is np.ndarray:
+            self.bytes_left -= value.nbytes
+            own = value.copy("K") if self.bytes_left >= 0 else np.broadcast_to(value, value.shape)
+        elif isinstance(value, _STREAMS) and kind is not random.SystemRandom:
+            own = copy.deepcopy(value)
+        elif kind in (set, deque):
+            own = copy.copy(value)
+        else:
+            return value
+        return self.made.setdefault(id(value), own)
 
 
 def in_turns(workers: list[WorkerInfo], batches: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
