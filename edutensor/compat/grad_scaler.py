@@ -153,6 +153,30 @@ class GradScaler:
         """The present scale, which is 1 if the scaler is switched off."""
         return self._value if self._enabled else 1.0
 
+    def get_growth_factor(self) -> float:
+        """What the scale is multiplied by after a run of good steps."""
+        return self._growth_factor
+
+    def set_growth_factor(self, new_factor: float) -> None:
+        """Change `growth_factor`."""
+        self._growth_factor = new_factor
+
+    def get_backoff_factor(self) -> float:
+        """What the scale is multiplied by after an overflow."""
+        return self._backoff_factor
+
+    def set_backoff_factor(self, new_factor: float) -> None:
+        """Change `backoff_factor`."""
+        self._backoff_factor = new_factor
+
+    def get_growth_interval(self) -> int:
+        """The number of good steps after which the scale grows."""
+        return self._growth_interval
+
+    def set_growth_interval(self, new_interval: int) -> None:
+        """Change `growth_interval`."""
+        self._growth_interval = new_interval
+
     def is_enabled(self) -> bool:
         """Whether the scaler is switched on."""
         return self._enabled
@@ -162,7 +186,7 @@ class GradScaler:
         if not self._enabled:
             return {}
         settings = {name: getattr(self, f"_{name}") for name in _SETTINGS}
-        return {"scale": self._value, **settings, "_growth_tracker": self._growth_tracker}
+        return {"scale": self.get_scale(), **settings, "_growth_tracker": self._growth_tracker}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from a saved state. An empty one, from a scaler that was off, changes nothing."""

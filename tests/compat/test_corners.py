@@ -25,7 +25,11 @@ CALLS = {
     "integer addcmul": lambda t: t.addcmul(*whole(t, 1), value=1.5),
     "bool sum_to_size": lambda t: [t.ones(s).bool().sum_to_size(s) for s in [(), (2,)]],
     "a sparse tensor's values": after_a_write,
-    "a ufunc of numpy": lambda t: [np.exp(t.ones(2)), np.maximum(t.arange(3), 1), np.sqrt(t.ones(()))],
+    "a ufunc of numpy": lambda t: [
+        np.exp(t.ones(2)),
+        np.maximum(t.arange(3), 1),
+        np.sqrt(t.ones(())),
+    ],
 }
 
 

@@ -50,8 +50,18 @@ def test_an_overflow_skips_one_optimizers_step_and_shrinks_the_scale(device):
     assert len(set(map(tuple, b))) == 10
 
 
-def test_it_does_what_pytorchs_does():
-    assert training(et) == training(pytest.importorskip("torch"))
+def retuned(t):
+    scaler = t.amp.GradScaler("cpu")
+    scaler.set_growth_factor(3.0)
+    scaler.set_backoff_factor(0.125)
+    scaler.set_growth_interval(7)
+    settings = scaler.get_growth_factor(), scaler.get_backoff_factor(), scaler.get_growth_interval()
+    return settings, scaler.state_dict()
+
+
+@pytest.mark.parametrize("run", [training, retuned])
+def test_it_does_what_pytorchs_does(run):
+    assert run(et) == run(pytest.importorskip("torch"))
 
 
 @pytest.mark.parametrize("captured", ["backward", "step"])
