@@ -45,9 +45,12 @@ def move(model: Module, wanted: Conversion) -> None:
     arrays: dict[Tensor, Array] = {}
     buffers: list[tuple[Module, str, Tensor]] = []
 
+    def converted_array(x: Tensor) -> Array:
+        return _converted(_same_array(x), wanted)._array
+
     def prepare(path: str, role: str, x: Tensor) -> None:
         if x not in arrays and not _is_there(x, wanted):
-            run, observer = lambda: _converted(_same_array(x), wanted)._array, listener.observer
+            run, observer = partial(converted_array, x), listener.observer
             arrays[x] = observer.move(run, x, path, role) if observer and x.numel() else run()
 
     try:

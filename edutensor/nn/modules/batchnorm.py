@@ -105,7 +105,7 @@ class _BatchNorm(Norm):
             self.num_batches_tracked = zeros((), device=device, dtype=dtypes.int64)
         self.reset_parameters()
 
-    def _load_from_state_dict(  # type: ignore[override]
+    def _load_from_state_dict(
         self, state: dict[str, Any], prefix: str, metadata: dict[str, Any], *args: Any
     ) -> None:
         """Older and converted checkpoints lack the count of batches."""

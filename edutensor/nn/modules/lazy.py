@@ -57,7 +57,7 @@ class _Lazy(Module):
         if is_overridden(self, "reset_parameters"):
             self.reset_parameters()
         if becomes := getattr(type(self), "cls_to_become", usual):
-            self.__class__ = becomes
+            self.__class__ = becomes  # type: ignore[assignment]
 
     def forward(self, input: Tensor, *args: Any, **kwargs: Any) -> Any:
         usual = self._usual()
@@ -66,7 +66,7 @@ class _Lazy(Module):
             self._materialize(input.size(self._input_axis))
         return usual.forward(self, input, *args, **kwargs)
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         usual = self._usual()
         saved = state.get(f"{prefix}weight", state.get(f"{prefix}running_mean"))
         if self.has_uninitialized_params() and isinstance(saved, Tensor) and saved.numel():

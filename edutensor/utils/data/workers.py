@@ -90,6 +90,7 @@ class _Copier:
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
+        own: Any
         if id(value) in self.made:
             return self.made[id(value)]
         if isinstance(value, Dataset):
