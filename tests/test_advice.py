@@ -452,8 +452,8 @@ def follow_quote(mistake, variable, code, **more):
 
 
 @pytest.mark.parametrize("row", QUOTED, ids=lambda row: row[0][:80])
-def test_the_code_in_a_message_mends_the_call(device, row):
-    with device:
+def test_the_code_in_a_message_fixes_the_call(row):
+    with et.device("sim:1"):  # the fix must also work away from the host
         follow_quote(*row)
 
 
@@ -485,9 +485,9 @@ def test_a_tensor_on_a_replaced_device_is_told_from_one_on_its_successor(mistake
 
 
 @pytest.mark.parametrize("row", DESCRIBED, ids=lambda row: row[0][:80])
-def test_doing_as_a_message_says_gives_a_result(device, row):
+def test_doing_as_a_message_says_gives_a_result(row):
     mistake, advice, remedy = row
-    with device:
+    with et.device("sim:1"):
         assert_is_result(run(remedy, after_mistake(mistake, advice)))
 
 

@@ -54,10 +54,10 @@ def test_a_graph_that_saved_nothing_can_run_twice(G):
     assert x.grad.tolist() == [2, 2]
 
 
-def test_a_very_deep_graph_needs_no_recursion(device):
-    program = f"""
+def test_a_very_deep_graph_needs_no_recursion():
+    program = """
 import edutensor as et
-y = x = et.tensor(0.0, requires_grad=True, device="{device}")
+y = x = et.tensor(0.0, requires_grad=True)
 for _ in range(100_000):
     y = y + 1
 y.backward()

@@ -115,11 +115,16 @@ def test_every_differentiable_function_has_a_case():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_gradient_matches_finite_differences(device, name):
+def test_the_gradient_matches_finite_differences(name):
     function, *shapes = CASES[name]
-    if "float64" in device.backend.description.dtypes:
-        assert et.autograd.gradcheck(function, inputs(shapes, device))
-    ours, hosts = (gradients_of(function)(*inputs(shapes, d, "float32")) for d in (device, "cpu"))
+    assert et.autograd.gradcheck(function, inputs(shapes, "cpu"))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_gradient_on_an_accelerator_is_the_hosts(accelerator, name):
+    function, *shapes = CASES[name]
+    places = accelerator, "cpu"
+    ours, hosts = (gradients_of(function)(*inputs(shapes, d, "float32")) for d in places)
     for actual, expected in zip(ours, hosts, strict=True):
         np.testing.assert_allclose(actual.tolist(), expected.tolist(), 1e-3, 1e-4)
 

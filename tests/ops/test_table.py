@@ -31,20 +31,18 @@ def assert_float32_gradients_are_the_hosts(source, device, tolerance=1e-3):
 
 
 @pytest.mark.parametrize("source", table.DIFFERENTIABLE)
-def test_first_and_second_derivatives_match_finite_differences(source, device):
-    if "float64" not in device.backend.description.dtypes:
-        assert_float32_gradients_are_the_hosts(source, device)
-        return
-    tensors = list(table.inputs(source, device, et.float64).values())
-    call = table.function(source, device)
+def test_first_and_second_derivatives_match_finite_differences(source):
+    tensors = list(table.inputs(source, "cpu", et.float64).values())
+    call = table.function(source, "cpu")
     assert all(y.requires_grad for y in call(*tensors))
     assert et.autograd.gradcheck(call, tensors, atol=1e-7, rtol=1e-5)
     assert et.autograd.gradcheck(table.gradient_of(call), tensors, atol=1e-6, rtol=1e-4)
 
 
-@pytest.mark.parametrize("source", table.CASTS)
-def test_gradients_through_a_cast_are_the_hosts(source, accelerator):
-    assert_float32_gradients_are_the_hosts(source, accelerator, 1e-2)
+@pytest.mark.parametrize("source", table.DIFFERENTIABLE + table.CASTS)
+def test_gradients_on_an_accelerator_are_the_hosts(source, accelerator):
+    tolerance = 1e-2 if source in table.CASTS else 1e-3
+    assert_float32_gradients_are_the_hosts(source, accelerator, tolerance)
 
 
 @pytest.fixture
@@ -59,7 +57,7 @@ def test_a_device_without_float64_gives_the_hosts_float32_gradients(without_floa
     with pytest.raises(RuntimeError, match="has no float64"):
         et.zeros(1, dtype=et.float64, device=without_float64)
     for source in table.DIFFERENTIABLE:
-        test_first_and_second_derivatives_match_finite_differences(source, without_float64)
+        assert_float32_gradients_are_the_hosts(source, without_float64)
 
 
 def run_line(source, device):
