@@ -52,7 +52,7 @@ def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
     except KernelError as error:
         raise AssertionError(str(error)) from None
     if fault := run.fault:
-        is_spare = (culprit := run._state.culprit) and culprit.item.global_id[0] >= count
+        is_spare = (access := run._state.faulty_access) and access.item.global_id[0] >= count
         advice = {
             "stray access": (
                 "There are more work-items than elements, so a guard must stop the spare ones."
