@@ -69,7 +69,7 @@ def test_no_interrupt_is_lost_and_no_block(alarm, device, work, around):
 
 def test_an_interrupt_as_a_tensor_goes_is_raised_and_the_free_is_recorded(alarm):
     def interrupt_the_callback(frame, event, _):
-        if frame.f_code.co_name == "_gone":
+        if frame.f_code.co_name == "_freed":
             sys.setprofile(None)
             raise KeyboardInterrupt
 

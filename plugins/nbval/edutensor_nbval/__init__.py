@@ -5,6 +5,7 @@ other HTML is still compared. pytest loads this at every start, so it imports no
 """
 
 import re
+from functools import partial
 from typing import Any
 
 
@@ -16,7 +17,7 @@ def _without_page(output: Any) -> Any:
 
 
 def _without_cell_numbers(output: Any) -> Any:
-    """nbval does not count cells as Jupyter does. A number's width also pads a table."""
+    """A cell's number depends on what ran before it. Its width also pads a table."""
     data = output.get("data", {})
     text, count = re.subn(r"\bcell \[\d+\]", "cell", data.get("text/plain", ""))
     if not count:
@@ -24,8 +25,19 @@ def _without_cell_numbers(output: Any) -> Any:
     return type(output)(output, data=data | {"text/plain": re.sub(" +", " ", text)})
 
 
+def _is_nbval_cell(item: Any) -> bool:
+    return type(item).__module__ == "nbval.plugin"
+
+
+def pytest_runtest_call(item: Any) -> None:
+    """Keep IPython's history, as Jupyter does and nbval does not. Lesson 11 reads it from `In`."""
+    if _is_nbval_cell(item) and any("edutensor" in cell.source for cell in item.parent.nb.cells):
+        kernel = item.parent.kernel
+        kernel.execute_cell_input = partial(kernel.kc.execute, stop_on_error=False)
+
+
 def pytest_itemcollected(item: Any) -> None:
-    if type(item).__module__ != "nbval.plugin":
+    if not _is_nbval_cell(item):
         return
     compare = item.compare_outputs
 

@@ -63,7 +63,7 @@ def test_a_long_compilation_is_squeezed():
         Activity("run", "add", "sim:0", 2, 2.001, 2.002),
     )
     events = (replace(kernel, parent=None, device="cpu", activities=work),)
-    view = viz.timeline(et.Recording(replace(log, events=events)))
+    view = viz.timeline(et.Recording(replace(log, events=events, tensors=())))
     assert {"compiling is not to scale", "compile", "add", "compiling", "2 s"} <= set(labels(view))
     assert_legible(view)
 
