@@ -2,16 +2,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
 TESTS ?= tests notebooks
 JS := tools/javascript
-EXTRAS ?= test grade
-TESTING := $(EXTRAS:%=$(VENV)/.has-%)
+EXTRAS ?= test,grade
 # The test processes share the cores, so each keeps to one thread.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q \
+	-n auto --maxprocesses 4 --no-loadscope-reorder
+NBVAL := --nbval --nbval-sanitize-with tests/nbval.cfg
+# Python compiles only the modules that are used, and must cache them: the tests start it often.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: lab demo test test-slow lint bench notebooks gallery reference
+.PHONY: lab demo test test-oracle test-slow lint bench notebooks gallery reference
 
 lab: $(VENV)/.has-lab
 	$(BIN)/edutensor lab
@@ -19,16 +22,20 @@ lab: $(VENV)/.has-lab
 demo: $(VENV)/.installed
 	$(BIN)/edutensor demo
 
-test: $(TESTING)
-	$(PYTEST) --dist loadfile --nbval --nbval-sanitize-with tests/nbval.cfg $(TESTS)
+test: $(VENV)/.has-$(EXTRAS)
+	$(PYTEST) $(NBVAL) --list-skipped=$(VENV)/skipped.txt $(TESTS)
+
+# Installs PyTorch, and runs the tests that the last `make test` skipped.
+test-oracle: $(VENV)/.has-$(EXTRAS),oracle
+	test -s $(VENV)/skipped.txt || { echo "No test is listed as skipped. Run make test."; exit 1; }
+	$(PYTEST) -rs @$(VENV)/skipped.txt
 
 # Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads two published models.
-test-slow: $(TESTING) $(VENV)/.has-lab $(VENV)/.has-dev $(VENV)/.has-models $(VENV)/.has-oracle \
-		$(VENV)/.has-site $(VENV)/.has-hub $(JS)/node_modules
-	$(BIN)/python -m pytest -q -m slow tests
+test-slow: $(VENV)/.has-$(EXTRAS),lab,dev,models,oracle,site,hub $(JS)/node_modules
+	$(PYTEST) -m slow tests
 
 # Needs Node, for the player's script.
-lint: $(VENV)/.has-test $(VENV)/.has-dev $(VENV)/.has-models $(JS)/node_modules
+lint: $(VENV)/.has-test,dev,models $(JS)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -39,7 +46,7 @@ lint: $(VENV)/.has-test $(VENV)/.has-dev $(VENV)/.has-models $(JS)/node_modules
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m tools.benchmarks
 
-notebooks: $(VENV)/.has-test $(VENV)/.has-lab
+notebooks: $(VENV)/.has-test,lab
 	$(BIN)/python tools/scripts/refresh_notebooks.py
 
 gallery: $(VENV)/.installed
@@ -60,6 +67,7 @@ $(VENV)/.installed: $(PROJECTS) | $(BIN)/python
 	$(INSTALL) --editable . --editable plugins/opencl
 	touch $@
 
-$(VENV)/.has-%: $(VENV)/.installed
-	$(INSTALL) --editable '.[$*]'
-	touch $@
+# The name ends in a list of extras, which one run of pip installs.
+$(VENV)/.has-%: $(PROJECTS) | $(BIN)/python
+	$(INSTALL) --editable '.[$*]' --editable plugins/opencl
+	touch $@ $(VENV)/.installed

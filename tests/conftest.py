@@ -6,6 +6,7 @@ except in CI, where they fail.
 
 import gc
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,6 +29,31 @@ settings.load_profile("seeded")
 os.environ["PYTHONWARNINGS"] = ",".join(
     filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:Skipping opencl"])
 )
+
+
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", type=Path, help="write the skipped tests to this file")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """`pytest @FILE` then runs just those, once PyTorch is installed."""
+    if path := config.getoption("--list-skipped"):
+        skipped = {report.nodeid for report in terminalreporter.stats.get("skipped", ())}
+        path.write_text("".join(f"{test}\n" for test in sorted(skipped)), "utf-8")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """Hand out one test function at a time. A file that shares a kernel or browser stays whole."""
+    from xdist.scheduler import LoadScopeScheduling
+
+    class ByFunction(LoadScopeScheduling):
+        def _split_scope(self, nodeid):
+            file = nodeid.partition("::")[0]
+            is_whole = file.endswith(".ipynb") or file.startswith("tests/browser/")
+            return file if is_whole else nodeid.partition("[")[0]
+
+    return ByFunction(config, log)
 
 
 def usable(name):
@@ -67,10 +93,23 @@ def _no_garbage_of_other_tests():
     gc.freeze()
 
 
+def _allocated():
+    return sum(et.memory_stats(device).allocated for device in handle.opened_devices())
+
+
 @pytest.fixture(autouse=True, scope="module")
 def _no_garbage_of_other_modules():
-    """A fixture that served several tests was frozen, and may hold a device's memory in a cycle."""
-    gc.unfreeze()
+    """A fixture that served several tests was frozen, and may hold a device's memory in a cycle.
+
+    A collection of everything is slow, so it runs only after a module that left memory allocated.
+    """
+    before = _allocated()
+    yield
+    gc.collect()
+    if _allocated() > before:
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(autouse=True)

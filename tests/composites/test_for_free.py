@@ -13,7 +13,6 @@ from edutensor.plugin import Kernels
 from edutensor.viz.graph_view.folding import Folding
 from edutensor.viz.graph_view.outline import Outline
 from tests.composites import lines
-from tests.composites.test_against_pytorch import check
 
 
 def test_importing_edutensor_loads_none_of_them():
@@ -26,6 +25,8 @@ def test_importing_edutensor_loads_none_of_them():
 
 
 def test_the_five_kernels_of_contract_1_run_them_all():
+    from tests.composites.test_against_pytorch import check  # skips without PyTorch
+
     backend, names = (
         edutensor_cpu.make_backend(),
         ("elementwise", "reduce", "matmul", "gather", "scatter"),

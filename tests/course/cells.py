@@ -31,11 +31,11 @@ def cell_with(text, number):
 
 
 def notebook_of(number):
-    """A notebook that has run a lesson's setup and its solved exercises."""
+    """A notebook that has run a lesson's setup and its solved exercises, without their checks."""
     notebook = Notebook()
     for cell in lessons()[number - 1].cells():
         if {"exercise", "setup"} & set(cell.words):
-            notebook.run(cell.text(solutions=True))
+            notebook.run(cell.text(solutions=True).partition("\ncheck(")[0])
     return notebook
 
 

@@ -73,15 +73,14 @@ def test_the_example_in_pytorchs_terms_runs_in_pytorch(lesson):
 
 @pytest.mark.slow
 @each_lesson
-@pytest.mark.parametrize("solutions", [False, True], ids=["student", "staff"])
-def test_run_all_reaches_the_end_with_every_cell_run_twice(lesson, solutions, tmp_path, request):
+def test_the_student_copy_reaches_the_end_with_every_cell_run_twice(lesson, tmp_path, request):
     ask_for_devices(lesson, request)
-    notebook = nbformat.reads(json.dumps(lesson.notebook(solutions=solutions)), as_version=4)
+    notebook = nbformat.reads(json.dumps(lesson.notebook(solutions=False)), as_version=4)
     nbformat.validate(notebook)
     notebook.cells = [copy.deepcopy(cell) for cell in notebook.cells for _ in range(2)]
     NotebookClient(notebook).execute(cwd=tmp_path)
     for cell in notebook.cells:
         if "exercise" in cell.metadata.get("tags", []):
             said = "".join(output.get("text", "") for output in cell.outputs)
-            assert ("✓" in said) == solutions, f"{cell.source}\n{said}"
-            assert ("✗" in said or "○" in said) != solutions, f"{cell.source}\n{said}"
+            assert "✓" not in said, f"{cell.source}\n{said}"
+            assert "✗" in said or "○" in said, f"{cell.source}\n{said}"

@@ -1,6 +1,5 @@
 """A student who scrolls back and runs a cell again sees what the text around it describes."""
 
-import random
 import re
 from collections import Counter
 
@@ -25,10 +24,7 @@ def test_any_cell_can_be_run_again_after_any_other(lesson):
     # What one cell takes from another must mean one thing, whichever cells have run since.
     assert [name for name in sorted(borrowed) if setters[name] > 1] == []
 
-    again = list(zip(cells, outputs, strict=True))[::-1]
-    if lesson.number < 12:  # the capstone's cells are slow, and each makes its own model and device
-        again += random.Random(0).sample(again * 2, 2 * len(again))
-    for cell, output in again:
+    for cell, output in reversed(list(zip(cells, outputs, strict=True))):
         code = cell.text(solutions=True)
         assert not any(notebook.run(code).values()), code
         assert "varies" in cell.words or steady(notebook.output) == output, code

@@ -54,16 +54,21 @@ def test_the_wheel_has_the_projects_starters_and_no_solution(wheels):
     assert {name: data for name, data in files.items() if "/exercises/" in name} == cut
 
 
-@pytest.mark.parametrize("source", ["wheels", "git"])
-def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(
-    source, request, tmp_path
-):
+def test_pip_builds_the_same_wheels_from_a_git_address(wheels, tmp_path):
+    """This reads the last commit, so commit a new file before you run it."""
+
+    def files(wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            return sorted(archive.namelist())
+
     address = f"git+{ROOT.as_uri()}"
-    core, plugin = (
-        request.getfixturevalue("wheels")
-        if source == "wheels"
-        else (address, f"{address}#subdirectory=plugins/opencl")
-    )
+    addresses = address, f"{address}#subdirectory=plugins/opencl"
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", *addresses, cwd=tmp_path)
+    assert [files(tmp_path / wheel.name) for wheel in wheels] == list(map(files, wheels))
+
+
+def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(wheels, tmp_path):
+    core, plugin = wheels
     venv.create(tmp_path / "env", with_pip=True)
     scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
 
@@ -72,7 +77,7 @@ def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(
 
     devices = ["cpu", "sim:0", "sim:1"]
     for packages in ([core, "nbclient", "ipykernel"], [plugin]):
-        call("pip", "install", "--quiet", *packages)
+        call("pip", "install", "--quiet", "--no-compile", *packages)
         accuracies = dict(re.findall(r"^(\S+) +([\d.]+)%", call("edutensor", "demo"), re.M))
         assert set(devices) <= set(accuracies)
         assert ("opencl:0" in accuracies) == ("opencl:0" in devices)

@@ -66,12 +66,10 @@ def test_a_solution_with_a_mistyped_marker_is_not_handed_out(tmp_path, monkeypat
 
 
 @each_project
-def test_every_stage_passes_solved_and_is_in_the_guide(name):
-    for stage_name, stage in stages(name).items():
-        assert "Stand-ins" not in stage(solutions(name))
-        assert re.search(
-            rf'check\({name}\.(stage\(\\")?{stage_name}\b', files_of(name)[f"{name}.ipynb"]
-        )
+def test_every_stage_is_in_the_guide(name):
+    guide = files_of(name)[f"{name}.ipynb"]
+    for stage in stages(name):
+        assert re.search(rf'check\({name}\.(stage\(\\")?{stage}\b', guide)
 
 
 @each_project
@@ -138,4 +136,4 @@ def test_the_guide_runs_to_its_end(name, solved, tmp_path):
     NotebookClient(notebook).execute(cwd=folder)
     said = "".join(x.get("text", "") for cell in notebook.cells for x in cell.get("outputs", []))
     assert said.count("✓" if solved else "○") == len(stages(name))
-    assert not solved or "Nothing to show" not in said
+    assert not solved or not re.search("Nothing to show|Stand-ins did", said)
