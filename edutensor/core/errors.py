@@ -1,4 +1,4 @@
-"""The wording of the core's errors: what happened, why, and one fix. A first reading can skip it."""
+"""The wording of the core's errors: what happened, why, and one fix."""
 
 from __future__ import annotations
 
@@ -358,7 +358,7 @@ def changed_in_place(node: Node, array: Array) -> RuntimeError:
     where = array.storage._changed_at
     change = f"an in-place operation at {where}" if where else "a write through shared memory"
     return RuntimeError(
-        f"{node.op}, at {node.position}, saved a tensor ({describe(array)}) for backward, but it was "
-        f"modified by {change}. The gradient would be "
-        "wrong. Make that change after backward, or out of place: x = x + y, not x += y."
+        f"{node.op}, at {node.position}, saved a tensor ({describe(array)}) for backward, but it "
+        f"was modified by {change}. The gradient would be wrong. Make that change after backward, "
+        "or out of place: x = x + y, not x += y."
     )

@@ -4,6 +4,7 @@ A policy gradient needs `sample` and `log_prob`. A VAE needs `rsample`, whose dr
 """
 
 from edutensor import absent as _absent
+from edutensor.distributions import constraints
 from edutensor.distributions.bernoulli import Bernoulli
 from edutensor.distributions.categorical import Categorical
 from edutensor.distributions.distribution import Distribution
@@ -19,6 +20,7 @@ __all__ = [
     "Independent",
     "Normal",
     "Uniform",
+    "constraints",
     "kl_divergence",
 ]
 

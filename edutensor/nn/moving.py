@@ -45,9 +45,12 @@ def move(model: Module, wanted: Conversion) -> None:
     arrays: dict[Tensor, Array] = {}
     buffers: list[tuple[Module, str, Tensor]] = []
 
+    def converted_array(x: Tensor) -> Array:
+        return _converted(_same_array(x), wanted)._array
+
     def prepare(path: str, role: str, x: Tensor) -> None:
         if x not in arrays and not _is_there(x, wanted):
-            run = partial(_converted_array, x, wanted)
+            run = partial(converted_array, x)
             arrays[x] = intercept("move", run, x, path, role) if x.numel() else run()
 
     try:
@@ -91,7 +94,7 @@ def _refuse_to_part_ties(model: Module, wanted: Conversion) -> None:
     """PyTorch converts `w` and `Parameter(w.T)` one by one, and they then train apart unnoticed."""
     sharers = defaultdict(list)
     for path, x in (*model.named_parameters(), *model.named_buffers()):
-        if x.layout.name == "strided" and x.numel() and not _is_there(x, wanted):
+        if x.layout.name == "strided" and 0 not in x.shape and not _is_there(x, wanted):
             sharers[x.storage()].append((path, x))
     for named in sharers.values():
         if len(named) == 1 or not isinstance(named[0][1], Parameter):
@@ -146,10 +149,6 @@ def _dtype(x: Tensor, wanted: Conversion) -> DType:
 
 def _converted(x: Tensor, wanted: Conversion) -> Tensor:
     return x._convert(wanted.device or x.device, _dtype(x, wanted), CAUSE, wanted.blocking)
-
-
-def _converted_array(x: Tensor, wanted: Conversion) -> Array:
-    return _converted(_same_array(x), wanted)._array
 
 
 def _replace(x: Tensor, array: Array) -> None:

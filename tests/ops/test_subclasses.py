@@ -67,10 +67,13 @@ p + 1;  1 + p;  x + p;  x - p;  x @ p;  x * p;  2 / p;  -p;  p ** 2;  p > 3;  x 
 p.exp();  p.sum();  p.clone();  p.detach();  p[0];  x[p > 3];  p[None].T;  p[None].mT;  p.data
 p.to(torch.float64);  p.float();  p.max(0);  p.split(1);  list(p);  p.add_(1);  x.add_(p)
 x.matmul(p);  x.maximum(other=p);  torch.cat([x, p]);  torch.stack((p, x));  torch.zeros_like(p)
-torch.where(x > 0, x, p);  torch.exp(p);  F.softmax(p, 0);  F.mse_loss(x, p);  layer(p);  Twice.apply(p)
+torch.where(x > 0, x, p);  torch.exp(p);  F.softmax(p, 0);  F.mse_loss(x, p);  layer(p)
+Twice.apply(p)
 p.new_zeros(2);  p.item;  p.tolist();  p.shape == (2,);  repr(p);  Plain(2, 1).shape == (2, 1)
-p + Deeper([1.0, 1.0]);  torch.add(p, Other([1.0, 1.0]));  Tagged([1.0], "kg").tag;  Tagged([1.0], 0) * 2
-x.as_subclass(Plain);  p.as_subclass(torch.Tensor);  torch.Tensor._make_subclass(Plain, x, True).is_leaf
+p + Deeper([1.0, 1.0]);  torch.add(p, Other([1.0, 1.0]))
+Tagged([1.0], "kg").tag;  Tagged([1.0], 0) * 2
+x.as_subclass(Plain);  p.as_subclass(torch.Tensor)
+torch.Tensor._make_subclass(Plain, x, True).is_leaf
 ((w.as_subclass(Plain) * p).sum().backward(), w.grad)
 d + 1;  x + d;  torch.add(x, d);  x.add(d);  torch.mean(d);  F.relu(d);  layer(d);  d * 3
 (torch.add(x, d), log == [(Doubling,)])

@@ -103,7 +103,7 @@ def test_a_copy_of_a_tracked_tensor_is_a_new_leaf(device):
         "a = np.ones(2, 'f4'); r = Tensor(a); a[0] = 5",
         "x = tensor([1, 2]); r = Tensor(x); x[0] = 9",
         "x = ones(2, requires_grad=True); (Tensor(x) * 3).sum().backward(); r = x.grad",
-        "x = ones(2, requires_grad=True); y = x * 1; Tensor(y).mul_(4); y.sum().backward(); r = x.grad",
+        "x = ones(1, requires_grad=True); y = x * 1; Tensor(y).mul_(4); y.backward(); r = x.grad",
     ],
 )
 def test_the_class_called_with_data_means_what_it_does_in_pytorch(program):
