@@ -23,6 +23,7 @@ def _has_nan(x: object) -> bool:
 
 class _NanFinder:
     needs_every_op = True
+    _deriving: Node | None = None
     _is_inside = False  # a Function or a derivative may mask a NaN, so only its result counts
 
     def _unchecked(self, run: Callable[[], Any], *facts: object) -> Any:
@@ -49,12 +50,21 @@ class _NanFinder:
 
     user_code = op
 
-    def contribution(self, node: Node, position: int, grad: Tensor, total: Tensor) -> None:
-        if _has_nan(grad):
+    def derivative(self, run: Callable[[], None], node: Node) -> None:
+        before, self._deriving = self._deriving, node
+        try:
+            run()
+        finally:
+            self._deriving = before
+
+    def contribution(self, source: Node, grad: Tensor, total: Tensor) -> None:
+        node = self._deriving
+        positions = [n for n, x in node.inputs.items() if x is source] if node else []
+        if node and positions and _has_nan(grad):
             raise RuntimeError(
                 f"The derivative of {node.op}, from {node.position}, gave a NaN for input "
-                f"{position}. Look for a point where it has no finite derivative, such as sqrt or "
-                "log at 0, and keep the input away from it with clamp or a small epsilon."
+                f"{positions[0]}. Look for a point where it has no finite derivative, such as sqrt "
+                "or log at 0, and keep the input away from it with clamp or a small epsilon."
             )
 
 

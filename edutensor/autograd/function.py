@@ -68,7 +68,7 @@ class Function:
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and add a node to the graph if a gradient is needed."""
-        return intercept("user_code", partial(FunctionOp(cls).apply, args), cls.__name__, args)
+        return intercept("user_code", partial(FunctionOp(cls).apply, *args), cls.__name__, args)
 
 
 class FunctionOp(Op):
@@ -81,7 +81,7 @@ class FunctionOp(Op):
         self._selectors: dict[int, weakref.ref[Node]] = {}  # weak, since they refer to our node
         self._saved_results: dict[str, int] = {}  # the index of each result that is saved
 
-    def apply(self, args: Any) -> Any:
+    def apply(self, *args: Any) -> Any:
         tensors = {n: x for n, x in enumerate(args) if isinstance(x, core.Tensor)}
         versions = {n: x._array.storage.version for n, x in tensors.items()}
         inputs = {n: x._node for n, x in tensors.items()}
@@ -175,7 +175,7 @@ class FunctionOp(Op):
         for position, source in node.inputs.items():
             if source and source in walk.sums and gradients[position] is not None:
                 _check_gradient(node, position, source, gradients[position])
-                walk.send(node, position, gradients[position])
+                walk.add(source, gradients[position])
 
 
 def _output(result: Any, inputs: list[core.Tensor]) -> Any:

@@ -49,7 +49,6 @@ def grad(
     for output in outputs:
         engine.node_of(output, "autograd.grad()")
     walk = _CollectingWalk(outputs, seeds, set(targets), retain_graph, create_graph)
-    walk.collected = {}
     intercept("walk", walk.run, walk)
     for position, node in enumerate(targets):
         if node not in walk.collected and not allow_unused:
@@ -65,12 +64,10 @@ class _CollectingWalk(engine.Walk):
 
     collected: dict[core.Node, Any]
 
-    def visit(self, node: core.Node) -> core.Tensor | None:
-        gradient = super().visit(node)
-        if gradient is not None and node in self.targets:
-            self.collected[node] = gradient
-            self.private_since = next(serials)  # the caller will see it, so no `.grad` may own it
-        return gradient if node.op else None
+    def store(self, found: dict[core.Node, core.Tensor]) -> None:
+        self.collected = found
+        self.private_since = next(serials)  # the caller will see these, so no `.grad` may own one
+        super().store({node: gradient for node, gradient in found.items() if node.op})
 
 
 def _listed(tensors: Any) -> list[Any]:

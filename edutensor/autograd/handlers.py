@@ -20,7 +20,7 @@ These are only told:
     uploading(out, values), reading(cause)       the host gives values to an array, or reads one
     cast_on_host(source, target)                 data changes dtype before it becomes a tensor
     function_node(node)                          a `Function` has added its node to the graph
-    contribution(node, position, grad, total)    a gradient has reached an input's sum
+    contribution(node, grad, total)              a gradient has reached a node's sum
     stored(node, tensor)                         a sum has gone into `tensor.grad`
     role(tensor, role), access(name, tensors)    what a tensor is for, and who reads or clears it
 """

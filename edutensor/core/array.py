@@ -78,11 +78,12 @@ class Array:
         strides[axis] *= step
         return self.restride(tuple(shape), tuple(strides), start * self.strides[axis])
 
-    def begin_write(self) -> None:
-        """Check that the elements can be changed in place, and count the write."""
+    def begin_write(self, where: errors.Position) -> None:
+        """Count a write in place, so that a node which has saved the old values can tell."""
         if not self.geometry.is_contiguous and may_overlap(self.shape, self.strides):
             raise errors.overlapping_write(self)
-        self.storage._count_write()
+        self.storage.version += 1
+        self.storage._changed_at = where
 
 
 def contiguous_strides(shape: Shape) -> Shape:

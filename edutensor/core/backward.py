@@ -37,7 +37,10 @@ def backward(
             targets[-1].owner = ref(x)
         errors.check_inputs(targets)
     walk = Walk(outputs, gradients, targets, retain_graph, create_graph)
-    intercept("walk", walk.run, walk)
+    if state.handlers:
+        intercept("walk", walk.run, walk)
+    else:
+        walk.run()
 
 
 def node_of(tensor: Tensor, purpose: str = "backward()") -> Node:
@@ -107,32 +110,27 @@ class Walk:
 
     def run(self) -> None:
         # The rules are tensor ops. They add nodes only if a second derivative is wanted.
-        was_enabled = state.grad_enabled
+        was_enabled, found = state.grad_enabled, {}
         try:
             state.grad_enabled = self.create_graph
-            found = {}
             for node in self.order:
-                grad = self.visit(node)
-                if grad is not None and node.owner:
+                grad = self.sums.pop(node)  # complete by now, since all its readers have run
+                if grad is None:
+                    continue
+                for hook in node.hooks:
+                    grad = hook(grad)
+                    self.private_since = next(serials)
+                if node.owner or node in self.targets:
                     found[node] = grad
+                if self.sums.keys().isdisjoint(node.inputs.values()):
+                    continue  # a leaf, or a node whose inputs lead to no target
+                if state.handlers:
+                    intercept("derivative", partial(self.derive, node, grad), node)
+                else:
+                    self.derive(node, grad)
             self.store(found)
         finally:
             state.grad_enabled = was_enabled
-
-    def visit(self, node: Node) -> Tensor | None:
-        """Take a node's sum, which is complete by now, and pass it on to the node's inputs."""
-        grad: Tensor | None = self.sums.pop(node)
-        if grad is None:
-            return None
-        for hook in node.hooks:
-            grad = hook(grad)
-            self.private_since = next(serials)
-        if not self.sums.keys().isdisjoint(node.inputs.values()):
-            if state.handlers:
-                intercept("derivative", partial(self.derive, node, grad), node)
-            else:
-                self.derive(node, grad)
-        return grad
 
     def derive(self, node: Node, grad: Tensor) -> None:
         """Apply the rules of a node's op, and then let go of the values that it saved."""
@@ -143,13 +141,7 @@ class Walk:
         if node.holds_values and not self.retain_graph:
             node.saved, node.released_at = {}, self.position
 
-    def send(self, node: Node, position: int, grad: Tensor) -> None:
-        """Pass a gradient from a node to one of its inputs."""
-        grad = self.add(node.inputs[position], grad)
-        if state.handlers:
-            notify("contribution", node, position, grad, self.sums[node.inputs[position]])
-
-    def add(self, node: Any, grad: Tensor) -> Tensor:
+    def add(self, node: Any, grad: Tensor) -> None:
         """Bring a gradient to the shape and dtype of a node's tensor, and add it to its sum."""
         if grad._array.shape != node.shape:
             grad = sum_to(grad, node.shape)
@@ -157,14 +149,18 @@ class Walk:
             grad = cast(grad, node.dtype, "gradient")
         total = self.sums[node]
         self.sums[node] = grad if total is None else total + grad
-        return grad
+        if state.handlers:
+            notify("contribution", node, grad, self.sums[node])
 
     def store(self, found: dict[Node, Tensor]) -> None:
         """Add gradients to `.grad`. All that can fail comes first, so a failure changes nothing."""
         ready = []
         for node, grad in found.items():
             if node.owner and (tensor := node.owner()) is not None:
-                errors.check_still_fits(node, tensor)
+                for now in (tensor, tensor if tensor._grad is None else tensor._grad):
+                    x = now._array
+                    if (x.shape, x.dtype, x.device) != (node.shape, node.dtype, node.device):
+                        raise errors.no_longer_fits(node, x)
                 if self.create_graph:  # the new `.grad` must have a history too
                     grad = grad.clone() if tensor._grad is None else tensor._grad + grad
                 elif tensor._grad is None or grad._array.storage._serial < self.private_since:
@@ -175,9 +171,10 @@ class Walk:
                 tensor._grad = grad
             else:
                 total = tensor._grad._array
-                total.begin_write()
+                total.begin_write(self.position)
                 launch.elementwise("add", total, grad._array, out=total)
-            notify("stored", node, tensor)
+            if state.handlers:
+                notify("stored", node, tensor)
 
     def own(self, array: Array) -> Array:
         """An array for a `.grad` to keep and to change. One that others may see is copied."""

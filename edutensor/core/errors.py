@@ -312,16 +312,12 @@ def bad_seed(root: Node, seed: object) -> RuntimeError:
     )
 
 
-def check_still_fits(node: Node, tensor: Tensor) -> None:
-    for now in (tensor, tensor._grad):
-        array = None if now is None else now._array
-        then = node.shape, node.dtype, node.device
-        if array and (array.shape, array.dtype, array.device) != then:
-            raise RuntimeError(
-                f"A tensor was {describe(node)} in the forward pass, but it or its .grad is now "
-                f"{describe(array)}. Convert the model first, then set .grad to None and run "
-                "the forward pass again."
-            )
+def no_longer_fits(node: Node, now: Array) -> RuntimeError:
+    return RuntimeError(
+        f"A tensor was {describe(node)} in the forward pass, but it or its .grad is now "
+        f"{describe(now)}. Convert the model first, then set .grad to None and run the forward "
+        "pass again."
+    )
 
 
 def no_gradient(tensor: Tensor, purpose: str) -> RuntimeError:

@@ -50,10 +50,17 @@ def elementwise(
     for x in inputs:
         if isinstance(x, Array):
             operands.append(x.view if x.shape == out.shape else x.expand(out.shape).view)
+        elif number_dtype is dtypes.float32 and abs(x) < 3e38:
+            operands.append(np.float32(x))
         else:
-            operands.append(_scalar(x, number_dtype))
+            with np.errstate(all="ignore"):  # a number that does not fit wraps, or becomes infinite
+                operands.append(np.array(x).astype(number_dtype.numpy)[()])
+
     kernel = out.device.backend.kernels.elementwise
-    return run_kernel(kernel, (name, out.view, *operands), name, out, inputs, cause)
+    if state.handlers or not out.size:
+        return run_kernel(kernel, (name, out.view, *operands), name, out, inputs, cause)
+    kernel(name, out.view, *operands)
+    return out
 
 
 @lru_cache(maxsize=4096)
@@ -71,14 +78,6 @@ def _plan(name: str, out: Geometry | None, *inputs: Geometry) -> tuple[Geometry,
     return out, dtypes.working(dtype)
 
 
-def _scalar(number: Number, dtype: DType) -> Any:
-    """A number in a dtype. One that does not fit wraps or becomes infinite, as an element would."""
-    if dtype is dtypes.float32 and abs(number) < 3e38:  # the usual case, and the quick one
-        return np.float32(number)
-    with np.errstate(all="ignore"):
-        return np.array(number).astype(dtype.numpy)[()]
-
-
 def run_kernel(
     kernel: Callable[..., None],
     arguments: Sequence[Any],
@@ -88,10 +87,8 @@ def run_kernel(
     cause: str = "",
 ) -> Array:
     """Call `kernel(*arguments)`, unless `out` has no elements. The rest is for the handlers."""
-    if out.size and state.handlers:
+    if out.size:
         intercept("kernel", partial(kernel, *arguments), name, out, inputs, cause)
-    elif out.size:
-        kernel(*arguments)
     return out
 
 

@@ -51,26 +51,27 @@ class Op:
     def __str__(self) -> str:
         return self.name
 
-    def __call__(self, *args: T | Any) -> T:
+    def __call__(self, x: T, /, *others: Any) -> T:
         if state.handlers:
-            return intercept("op", partial(self.apply, args), self, args)
-        return self.apply(args)
+            return intercept("op", partial(self.apply, x, *others), self, (x, *others))
+        return self.apply(x, *others)
 
-    def apply(self, args: Sequence[Any]) -> Any:
+    def apply(self, *args: T) -> T:
         """Run the forward on the tensors' arrays, and give the result its place in the graph."""
         first: Any = None
-        arrays, inputs, cut = list(args), {}, None
+        arrays: list[Any] = list(args)
+        inputs, cut = {}, None
         for position, x in enumerate(args):
             if isinstance(x, Tensor):
                 if first is None:
                     first = x
                 elif x._array.device is not first._array.device:
-                    return self.apply(_on_one_device(self, args))
+                    return self.apply(*_on_one_device(self, args))
                 arrays[position], inputs[position] = x._array, x._node
                 cut = cut or x._cut
 
         array = self.forward(*arrays)
-        out = Tensor(array)
+        out: Any = Tensor(array)
 
         if not any(inputs.values()):  # no input requires grad
             out._cut = cut
@@ -81,7 +82,7 @@ class Op:
             out._cut = errors.cut_by(self.name, array.dtype, state.grad_enabled, caller())
         if array.storage is first._array.storage and self.rules:
             first._note_view(out)
-        return out
+        return out  # type: ignore[no-any-return]
 
     def save(self, node: Node, args: Sequence[Any], out: Array) -> None:
         """Keep what the rules name, for those inputs that require grad."""
@@ -106,7 +107,7 @@ class Op:
             if source in walk.sums and position in self.rules:
                 known["source"] = source
                 needed = map(known.get, self.needs[position])
-                walk.send(node, position, self.rules[position](grad, *needed))
+                walk.add(source, self.rules[position](grad, *needed))
 
 
 def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
@@ -151,8 +152,7 @@ class Saved:
 class BinaryOp(Op):
     """An elementwise op on two operands, of which one may be a number. It promotes them."""
 
-    def __call__(self, *args: T | Any) -> T:
-        a, b = args
+    def __call__(self, a: T, b: Any, /) -> T:  # type: ignore[override]
         x, other = (a, b) if isinstance(a, Tensor) else (b, a)
         dtype = x._array.dtype if isinstance(x, Tensor) else None
         if isinstance(other, Tensor):
@@ -160,10 +160,10 @@ class BinaryOp(Op):
         else:
             agree = type(other) is float or type(other) is int
         if not (agree and (dtype is dtypes.float32 or dtype is dtypes.float64)):
-            args = promote(a, b, self.name)
+            a, b = promote(a, b, self.name)
         if state.handlers:
-            return intercept("op", partial(self.apply, args), self, args)
-        return self.apply(args)
+            return intercept("op", partial(self.apply, a, b), self, (a, b))
+        return self.apply(a, b)
 
 
 def promote(a: Any, b: Any, name: str = "") -> tuple[Any, Any]:

@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any
 
 from edutensor.core import errors
-from edutensor.core.events import caller, notify, state
+from edutensor.core.events import notify, state
 from edutensor.plugin import OutOfMemoryError
 from edutensor.registry import Device
 
@@ -60,11 +60,6 @@ class Storage:
     _changed_at: errors.Position | None = None  # the user's line that made the latest write
     _was_saved = False  # whether a node has kept these values for backward
     _is_shared = False  # whether numpy can write here too, which `version` would not count
-
-    def _count_write(self) -> None:
-        """Call this before a write, so that a node which saved the old values can tell."""
-        self.version += 1
-        self._changed_at = caller()
 
     def nbytes(self) -> int:
         """The size of the block."""

@@ -140,25 +140,25 @@ class Tensor:
     def __add__(self, other: Any) -> Self:
         return op.ADD(self, other)
 
-    def __radd__(self, other: Any) -> Self:
+    def __radd__(self, other: Any) -> Any:
         return op.ADD(other, self)
 
     def __sub__(self, other: Any) -> Self:
         return op.SUB(self, other)
 
-    def __rsub__(self, other: Any) -> Self:
+    def __rsub__(self, other: Any) -> Any:
         return op.SUB(other, self)
 
     def __mul__(self, other: Any) -> Self:
         return op.MUL(self, other)
 
-    def __rmul__(self, other: Any) -> Self:
+    def __rmul__(self, other: Any) -> Any:
         return op.MUL(other, self)
 
     def __truediv__(self, other: Any) -> Self:
         return op.DIV(self, other)
 
-    def __rtruediv__(self, other: Any) -> Self:
+    def __rtruediv__(self, other: Any) -> Any:
         return op.DIV(other, self)
 
     def __neg__(self) -> Self:

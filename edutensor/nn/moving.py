@@ -51,7 +51,7 @@ def move(model: Module, wanted: Conversion) -> None:
     def prepare(path: str, role: str, x: Tensor) -> None:
         if x not in arrays and not _is_there(x, wanted):
             run = partial(converted_array, x)
-            arrays[x] = intercept("move", run, x, path, role) if x.numel() else run()
+            arrays[x] = intercept("move", run, x, path, role) if x._array.size else run()
 
     try:
         for entry in _trained(model):

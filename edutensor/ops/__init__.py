@@ -21,3 +21,6 @@ __all__ = ["Tensor", "is_tensor"]
 def is_tensor(obj: object) -> TypeIs[Tensor]:
     """Whether something is a tensor."""
     return isinstance(obj, Tensor)
+
+
+from edutensor.ops import table  # noqa: E402, F401  (the ops need the two names above)

@@ -86,7 +86,7 @@ class _Cat(Op):
         gradient_of_part = self.rules[2](grad, **node.saved)
         for position, source in node.inputs.items():
             if source in walk.sums:
-                walk.send(node, position, gradient_of_part(position - 2))
+                walk.add(source, gradient_of_part(position - 2))
 
 
 CAT = _Cat("cat", _cat, parts=_by_parts)
@@ -108,7 +108,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
         raise errors.cannot_join("cat", tensors, rule)
     starts = tuple(accumulate((x.shape[axis] for x in parts), initial=0))
-    return CAT(axis, starts, *[x._convert(x.device, dtype, "promotion") for x in parts])
+    join: Callable[..., Tensor] = CAT
+    return join(axis, starts, *[x._convert(x.device, dtype, "promotion") for x in parts])
 
 
 @checks_arguments

@@ -38,27 +38,26 @@ class PiecewiseOp(Op):
         # All rules run before any result is delivered, since a remainder erases a part of `grad`.
         results: Any = _Results(walk)
         super().backward(node, grad, results)
-        for position, result in results.by_position.items():
+        for target, result in results.items:
             if isinstance(result, Piece | Remainder):
-                _deliver(walk, node, position, result)
+                _deliver(walk, node, target, result)
             else:
-                walk.send(node, position, result)
+                walk.add(target, result)
 
 
 class _Results:
-    """Stands in for the walk, and collects what is sent."""
+    """Stands in for the walk, and collects what is added."""
 
     def __init__(self, walk: Walk) -> None:
-        self.sums, self.by_position = walk.sums, dict[int, Any]()
+        self.sums, self.items = walk.sums, list[tuple[Node, Any]]()
 
-    def send(self, node: Node, position: int, result: Any) -> None:
-        self.by_position[position] = result
+    def add(self, target: Node, result: Any) -> None:
+        self.items.append((target, result))
 
 
-def _deliver(walk: Walk, node: Node, position: int, grad: Piece | Remainder) -> None:
+def _deliver(walk: Walk, node: Node, target: Node, grad: Piece | Remainder) -> None:
     # For each node whose sum was made here, the serial of that sum's storage.
     made_here: dict[Any, int] = vars(walk).setdefault("made_here", {})
-    target = node.inputs[position]
     total = walk.sums[target]
     if isinstance(grad, Piece):
         is_private = total is None or made_here.get(target) == total._array.storage._serial
@@ -71,4 +70,4 @@ def _deliver(walk: Walk, node: Node, position: int, grad: Piece | Remainder) -> 
         new = added if total is None else total + added
     walk.sums[target], made_here[target] = new, new._array.storage._serial
     if state.handlers:
-        notify("contribution", node, position, added, new)
+        notify("contribution", target, added, new)

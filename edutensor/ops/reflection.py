@@ -8,6 +8,7 @@ values. Only the caller's instruction tells the two apart.
 from __future__ import annotations
 
 import dis
+import operator
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -15,7 +16,12 @@ from typing import Any
 
 import numpy as np
 
+from edutensor.core.op import ADD, DIV, MUL, SUB
 from edutensor.ops import Tensor, subclasses
+from edutensor.ops.comparison import bitwise_and, bitwise_or, bitwise_xor
+from edutensor.ops.linalg import matmul
+from edutensor.ops.power import pow
+from edutensor.ops.rounded_division import floor_divide, remainder
 
 _BINARY_OP = dis.opmap["BINARY_OP"]
 _AUGMENTED = range(13, 26)  # its arguments from += to ^=
@@ -28,14 +34,46 @@ def _is_augmented(frame: FrameType) -> bool:
     return opcode == _BINARY_OP and argument in _AUGMENTED
 
 
-def reflected(
-    op: Callable[[Any, Any], Tensor], in_place: Callable[[Any, Any], Any]
-) -> Callable[[Any, Any], Tensor]:
-    """The method that applies `op` with the operands the other way round."""
+def _reflect(op: Callable[..., Any], in_place: Callable[..., Any], x: Any, other: Any) -> Tensor:
+    is_update = isinstance(other, np.ndarray) and _is_augmented(sys._getframe(2))
+    result: Tensor = in_place(other, x.numpy()) if is_update else op(other, x)
+    return result
 
-    def method(self: Any, other: Any) -> Any:
-        if isinstance(other, np.ndarray) and _is_augmented(sys._getframe(1)):
-            return in_place(other, self.numpy())
-        return op(other, self)
 
-    return method
+class ReflectedOperators:
+    """`Tensor` gets these through its table."""
+
+    __array_priority__ = 1000  # in `array * tensor`, numpy leaves the work to us
+
+    def __radd__(self, other: Any) -> Tensor:
+        return _reflect(ADD, operator.iadd, self, other)
+
+    def __rsub__(self, other: Any) -> Tensor:
+        return _reflect(SUB, operator.isub, self, other)
+
+    def __rmul__(self, other: Any) -> Tensor:
+        return _reflect(MUL, operator.imul, self, other)
+
+    def __rtruediv__(self, other: Any) -> Tensor:
+        return _reflect(DIV, operator.itruediv, self, other)
+
+    def __rfloordiv__(self, other: Any) -> Tensor:
+        return _reflect(floor_divide, operator.ifloordiv, self, other)
+
+    def __rmod__(self, other: Any) -> Tensor:
+        return _reflect(remainder, operator.imod, self, other)
+
+    def __rpow__(self, other: Any) -> Tensor:
+        return _reflect(pow, operator.ipow, self, other)
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        return _reflect(matmul, operator.imatmul, self, other)
+
+    def __rand__(self, other: Any) -> Tensor:
+        return _reflect(bitwise_and, operator.iand, self, other)
+
+    def __ror__(self, other: Any) -> Tensor:
+        return _reflect(bitwise_or, operator.ior, self, other)
+
+    def __rxor__(self, other: Any) -> Tensor:
+        return _reflect(bitwise_xor, operator.ixor, self, other)

@@ -42,19 +42,16 @@ class SharedStorage(Storage):
 
     @version.setter
     def version(self, version: int) -> None:
-        vars(self)["version"] = version
-
-    def _sum_of_bytes(self) -> int:
-        return zlib.crc32(self.device.backend.allocator.expose(self.buffer).data)
-
-    def _count_write(self) -> None:
+        """Every write begins by raising the version."""
         if self._readonly:
             raise RuntimeError(
                 "This tensor cannot be written: it shares memory that its owner marked read-only. "
                 "Write to a copy, from .clone()."
             )
-        self._checksum = None  # what was saved is out of date anyway
-        super()._count_write()
+        vars(self)["version"], self._checksum = version, None  # what was saved is stale anyway
+
+    def _sum_of_bytes(self) -> int:
+        return zlib.crc32(self.device.backend.allocator.expose(self.buffer).data)
 
 
 class ImportedStorage(SharedStorage):

@@ -151,7 +151,11 @@ def enable() -> None:
         is_public = name[0] != "_" or (name[1] == "_" and name not in _PROTOCOLS)
         if name in ("T", "mT", "data"):
             setattr(_Overriding, name, member.getter(overridable(member.fget)))
-        elif not is_public or not inspect.isfunction(member) or name.startswith("__array"):
+        elif (
+            not is_public
+            or not inspect.isfunction(member)
+            or name.startswith(("__array", "as_sub"))
+        ):
             continue
         elif name[0] == "_" or member.__module__ == Tensor.__module__:
             # Operators must be quick, so only a subclass gets a wrapper. For `plain + sub`, Python

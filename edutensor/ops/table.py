@@ -6,13 +6,12 @@ gives both `edutensor.name(x)` and `x.name()`. `make reference` then lists it fo
 
 from __future__ import annotations
 
-import operator
 import weakref
 from typing import TYPE_CHECKING
 
 from edutensor import absent, core
 from edutensor.autograd import graph, hooks
-from edutensor.core import dtypes, op
+from edutensor.core import dtypes
 from edutensor.extending import extends
 from edutensor.ops import (
     arithmetic,
@@ -52,7 +51,7 @@ from edutensor.ops import (
 )
 from edutensor.ops.inplace import comparing_in_place, in_place, restriding
 from edutensor.ops.interop import blobs, copying, exports, host_memory
-from edutensor.ops.reflection import reflected
+from edutensor.ops.reflection import ReflectedOperators
 from edutensor.ops.sparse import construction as sparse_construction
 from edutensor.ops.sparse import layouts
 from edutensor.ops.sparse.methods import SparseMethods
@@ -274,10 +273,12 @@ class Functions:
 
 
 @extends(core.Tensor)
-class Tensor(FunctionsAndMethods, attributes.Properties, SparseMethods, core.Tensor):
+class Tensor(
+    FunctionsAndMethods, attributes.Properties, ReflectedOperators, SparseMethods, core.Tensor
+):
     """The methods that are no functions of `edutensor`."""
 
-    # Operators. The core has +, -, * and / with the tensor on the left.
+    # Operators. The core has +, -, * and /.
     __floordiv__ = rounded_division.floor_divide
     __mod__ = rounded_division.remainder
     __pow__ = power.pow
@@ -302,18 +303,6 @@ class Tensor(FunctionsAndMethods, attributes.Properties, SparseMethods, core.Ten
     __iter__ = indexing.rows
     __reversed__ = rearranging.reversed_rows
     __hash__ = object.__hash__
-    __array_priority__ = 1000  # in `array * tensor`, numpy leaves the work to us
-    __radd__ = reflected(op.ADD, operator.iadd)
-    __rsub__ = reflected(op.SUB, operator.isub)
-    __rmul__ = reflected(op.MUL, operator.imul)
-    __rtruediv__ = reflected(op.DIV, operator.itruediv)
-    __rfloordiv__ = reflected(rounded_division.floor_divide, operator.ifloordiv)
-    __rmod__ = reflected(rounded_division.remainder, operator.imod)
-    __rpow__ = reflected(power.pow, operator.ipow)
-    __rmatmul__ = reflected(linalg.matmul, operator.imatmul)
-    __rand__ = reflected(comparison.bitwise_and, operator.iand)
-    __ror__ = reflected(comparison.bitwise_or, operator.ior)
-    __rxor__ = reflected(comparison.bitwise_xor, operator.ixor)
 
     # Shapes, views and copies
     size = attributes.size

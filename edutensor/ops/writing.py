@@ -115,7 +115,7 @@ def begin_write(x: Tensor, values: Tensor | Number) -> Array:
             raise errors.value_elsewhere(values, x)
         if not stretches_to(values._array.shape, array.shape):
             raise errors.cannot_grow(values, x)
-    array.begin_write()
+    array.begin_write(caller())
     if is_tensor(values) and not current_node(
         x
     ):  # if no gradient comes with the values, remember why

@@ -329,11 +329,11 @@ class Recorder:
                     self._watch(value, [value.array], self._latest_op, {})
         return result
 
-    def contribution(self, node: Node, position: int, gradient: Tensor, total: Tensor) -> None:
+    def contribution(self, source: Node, gradient: Tensor, total: Tensor) -> None:
         self.catch_up()
-        source, awaited = node.inputs[position], self._awaited
-        if source is None or awaited is None or self._open is None:
-            return  # the recording began in the middle of this walk
+        awaited = self._awaited
+        if not awaited or source.serial not in awaited or self._open is None:
+            return  # a seed, or the recording began in the middle of this walk
         awaited[source.serial] -= 1
         target = self.table.owner(source, self._makers.get(maker_of(source)[0].serial))
         number = self._gradient(gradient)

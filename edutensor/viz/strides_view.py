@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
 
-from edutensor.core.array import Array
+from edutensor.core.array import Array, geometry_of
 from edutensor.recording.units import count, size_text
 from edutensor.viz.captions.numerals import listed, number
 from edutensor.viz.panels.grids import (
@@ -110,7 +110,7 @@ class _Strides(View):
                 color,
             )
             self._readings.append(reading)
-            flat = elements(Array(storage, dtype, (length,), (1,), 0))
+            flat = elements(Array(storage, geometry_of(dtype, (length,))))
             wanted = range(length) if length <= _WHOLE else reading.positions.values()
             strip.texts |= {position: number(flat[position].item()) for position in wanted}
         self._strips = list(strips.values())

@@ -84,9 +84,9 @@ def test_a_slip_that_could_leak_a_solution_is_refused(lesson_of, right, slip, co
 @pytest.mark.parametrize(
     ("name", "start"),
     [
-        ("edutensor.ops.arithmetic:MUL", "MUL = Op("),
+        ("edutensor.core.op:MUL", "MUL = Op("),
         ("edutensor.ops.linalg:MATMUL", "MATMUL: Op = Op("),
-        ("edutensor.arrays.array:Array.empty", "@staticmethod\ndef empty("),
+        ("edutensor.core.array:Array.empty", "@staticmethod\ndef empty("),
     ],
 )
 def test_a_lesson_quotes_the_librarys_own_source(lesson_of, name, start):
@@ -99,4 +99,4 @@ def test_a_lesson_quotes_the_librarys_own_source(lesson_of, name, start):
 
 def test_quoting_what_has_gone_is_an_error(lesson_of):
     with pytest.raises(LookupError, match="GONE"):
-        lesson_of("{{source edutensor.ops.arithmetic:GONE}}\n").cells()
+        lesson_of("{{source edutensor.core.op:GONE}}\n").cells()

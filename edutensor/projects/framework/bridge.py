@@ -88,7 +88,7 @@ def strided(a: Any) -> et.Tensor:
     """One of our tensors with an Array's buffer, shape, strides and offset, for `viz.strides`."""
     as_numpy(a)
     whole = et.tensor(a.buffer)
-    return whole._wrap(whole._array.restride(a.shape, a.strides, a.offset))
+    return et.Tensor(whole._array.restride(a.shape, a.strides, a.offset))
 
 
 def recorded(code: Code, root: Any) -> et.Recording:

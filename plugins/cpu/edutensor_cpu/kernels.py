@@ -73,8 +73,10 @@ class CpuKernels(Kernels):
         arrays: list[Any] = []
         for x in (*inputs, out):
             if isinstance(x, View):
-                if x.memo is None:  # wrapping costs as much as a small kernel, so do it once
-                    x.memo = as_numpy(x)
+                if x.memo is None:  # `as_numpy`, once: it costs as much as a small kernel
+                    buffer, dtype, shape, strides, offset = x
+                    steps = _in_bytes(strides, dtype.itemsize)
+                    x.memo = np.ndarray(shape, dtype, buffer, offset * dtype.itemsize, steps)
                 x = x.memo
             arrays.append(x)
         _QUIET.copy().run(ELEMENTWISE[op], *arrays)  # such as np.multiply(a, b, out)
