@@ -7,6 +7,7 @@ numpy makes the capsules, and its array keeps our storage alive for as long as a
 from __future__ import annotations
 
 import math
+import sys
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +83,8 @@ def array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any
 
 def array_wrap(x: Tensor, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
     """What `np.exp(x)` and its like call on their result, so that they give a tensor."""
+    if sys._getframe(1).f_globals.get("__name__", "").startswith("numpy."):  # it needs an array
+        return result[()] if return_scalar else result
     return x.new_tensor(np.asarray(result), dtype=result.dtype)
 
 
