@@ -23,6 +23,7 @@ class Uniform(Distribution):
 
     @property
     def arg_constraints(self) -> dict[str, Rule]:
+        """The constraint on each parameter, by its name."""
         return {"low": Rule("below high", lambda x: x < self.high), "high": real}
 
     @property

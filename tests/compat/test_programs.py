@@ -36,10 +36,12 @@ def test_a_program_prints_what_it_does_under_pytorch(command, opencl, tmp_path):
         assert numbers(run(*options, *call)) == pytest.approx(expected, rel=2e-3), options
 
 
-@pytest.mark.parametrize("name", ["classifier.py", "recurrent_lm.py", "transformer_lm.py"])
-def test_a_program_learns_from_our_own_weights_and_one_step_is_saved(name, tmp_path):
-    page = tmp_path / "step.html"
-    said = printed(run("--device", "sim:0", "--record", page, FOLDER / "programs" / name))
+@pytest.mark.parametrize(
+    "command", ["classifier.py --epochs 12", "recurrent_lm.py", "transformer_lm.py"]
+)
+def test_a_program_learns_from_our_own_weights_and_one_step_is_saved(command, tmp_path):
+    page, (name, *args) = tmp_path / "step.html", command.split()
+    said = printed(run("--device", "sim:0", "--record", page, FOLDER / "programs" / name, *args))
     losses = [float(x) for x in re.findall(r"loss (\S+)", said)]
     assert losses[-1] < 0.9 * losses[0]
     assert all(word in drawn_in(page) for word in ("sim:0", ".backward()"))

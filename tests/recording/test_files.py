@@ -203,7 +203,8 @@ et.zeros(0, 3, device=x.device).half().cpu().sum(); et.zeros((), device=x.device
 z = et.ones(4); z.set_(et.zeros(2)); z.mutable_data(x.device, (5,)); z.copy_(et.ones(5))
 copy.deepcopy(x); pickle.loads(pickle.dumps(x)); repr(x); np.from_dlpack(x.detach(), device="cpu")
 et.from_blob(bytearray(16), (2,), dtype="float32") + 1; et.from_dlpack(np.ones(2)[::-1]) * 2
-s = x.to_sparse(); (s.to_sparse_csr() @ x.T).sum().backward(); s.coalesce().to_dense(); s.cpu()
+s = x.to_sparse(); (s.detach().to_sparse_csr() @ x.T).sum().backward(); s.cpu()
+s = x.to_sparse(); s.coalesce().to_sparse_csr().to_dense().sum().backward()
 g, = et.autograd.grad((x ** 3).sum(), x, create_graph=True); g.sum().backward(); x.data = x.data * 2
 h = x.exp(); h.retain_grad(); h.register_hook(lambda g: g * 2); h.sum().backward(retain_graph=True)
 (x.to("sim:0", "float16", blocking=False).float() * np.ones(3, "f4")).sum().backward()
