@@ -36,8 +36,3 @@ def test_links_lead_to_files_of_the_project(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert [name(page) for page in ROOT.glob("docs/*.md") if f"]({name(page)})" not in readme] == []

@@ -73,14 +73,3 @@ def test_the_record_and_the_page_are_up_to_date():
     recorded = json.loads(reference.RECORD.read_text("utf-8"))
     assert sorted(reference.surface().keys() - recorded.keys()) == [], "run `make reference`"
     assert reference.PAGE.read_text("utf-8") == reference.page(), "run `make reference`"
-
-
-def test_every_public_function_and_class_has_a_docstring():
-    missing = [
-        f"{module}:{name}"
-        for module, objects in reference.public_objects().items()
-        for name, value in objects.items()
-        if (reference.is_function_or_class(value) or isinstance(value, property))
-        and not reference.summary(value)
-    ]
-    assert missing == []

@@ -7,41 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from edutensor.viz.broadcast_view import broadcast
-    from edutensor.viz.compare_view import compare
-    from edutensor.viz.conversions_view import conversions
-    from edutensor.viz.device_table import devices
-    from edutensor.viz.gradients_view import gradients
-    from edutensor.viz.graph_view import graph
-    from edutensor.viz.kernel_view import kernel
-    from edutensor.viz.memory_view import memory
-    from edutensor.viz.placement_view import placement
-    from edutensor.viz.player import View
-    from edutensor.viz.program_view import program
-    from edutensor.viz.strides_view import strides
-    from edutensor.viz.tabs_view import tabs
-    from edutensor.viz.timeline_view import timeline
-    from edutensor.viz.training_view import training
-    from edutensor.viz.what_if_view import what_if
-
-__all__ = [
-    "View",
-    "broadcast",
-    "compare",
-    "conversions",
-    "devices",
-    "gradients",
-    "graph",
-    "kernel",
-    "memory",
-    "placement",
-    "program",
-    "strides",
-    "tabs",
-    "timeline",
-    "training",
-    "what_if",
-]
+    from edutensor.viz.broadcast_view import broadcast as broadcast
+    from edutensor.viz.compare_view import compare as compare
+    from edutensor.viz.conversions_view import conversions as conversions
+    from edutensor.viz.device_table import devices as devices
+    from edutensor.viz.gradients_view import gradients as gradients
+    from edutensor.viz.graph_view import graph as graph
+    from edutensor.viz.kernel_view import kernel as kernel
+    from edutensor.viz.memory_view import memory as memory
+    from edutensor.viz.placement_view import placement as placement
+    from edutensor.viz.player import View as View
+    from edutensor.viz.program_view import program as program
+    from edutensor.viz.strides_view import strides as strides
+    from edutensor.viz.tabs_view import tabs as tabs
+    from edutensor.viz.timeline_view import timeline as timeline
+    from edutensor.viz.training_view import training as training
+    from edutensor.viz.what_if_view import what_if as what_if
 
 _MODULES = {
     "View": "player",
@@ -63,6 +44,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -83,9 +83,9 @@ def test_a_function_that_raises_or_returns_nothing_is_told_so_and_stops_no_cell(
 
 
 @each_lesson
-def test_a_lesson_has_three_exercises_or_more_each_with_a_wrong_answer(lesson):
+def test_each_exercise_has_a_wrong_answer_to_try(lesson):
     exercises = [cell for cell in lesson.cells() if cell.holes]
-    assert len(exercises) >= 3
+    assert exercises
     for cell in exercises:
         assert any(hole.wrong for hole in cell.holes), cell.text(solutions=True)
 

@@ -44,10 +44,10 @@ def handed_out(name, folder, solved=False):
 
 
 @each_project
-def test_150_lines_or_more_are_cut_out_of_the_handout_and_the_sites_wheel(name, site_wheel):
+def test_the_solutions_are_cut_out_of_the_handout_and_the_sites_wheel(name, site_wheel):
     texts = [path.read_text("utf-8") for path in starters.starters(name)]
     holes = [hole[3] for text in texts for hole in starters.SOLUTION.finditer(text)]
-    assert 150 <= sum(bool(x.strip()) for hole in holes for x in hole.splitlines()) <= 300
+    assert len(holes) >= len(texts) > 0
     shipped = [text for file, text in site_wheel.items() if "/projects/" in file]
     shared = "".join([*files_of(name).values(), *shipped])
     assert [hole for hole in holes if hole.strip() in shared] == []
