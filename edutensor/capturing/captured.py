@@ -1,6 +1,7 @@
-"""`capture`: run a function eagerly until two calls agree, and from then on replay their program.
+"""`capture`: run a function eagerly twice for each signature, and from then on replay its program.
 
-The rule is eager's result or a clear refusal, and never a stale number.
+Only a closed step is replayed: one whose signature holds all that it can read, and that changes
+nothing but tensors. Any other step runs eagerly, so no number is ever stale.
 """
 
 from __future__ import annotations
@@ -15,20 +16,19 @@ from contextlib import redirect_stdout
 from types import MethodType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from edutensor.autograd.modes import mode
 from edutensor.capturing import errors
 from edutensor.capturing.buffers import plan_buffers
 from edutensor.capturing.dead_launches import drop_dead_launches
 from edutensor.capturing.fusion import fuse
+from edutensor.capturing.mentions import Mentions
 from edutensor.capturing.outcome import Aftermath, Before, described, rebuilt
-from edutensor.capturing.program import Launch, Program
+from edutensor.capturing.program import Program
 from edutensor.capturing.replay import Replay, Workspace
 from edutensor.capturing.signature import Signature, first_difference
 from edutensor.capturing.tracer import Tracer
+from edutensor.capturing.watch import Watch
 from edutensor.events.observer import capturing
-from edutensor.events.position import Position
 from edutensor.recording import nesting
 
 MOST_SIGNATURES = 16
@@ -43,8 +43,8 @@ class Trace(NamedTuple):
 def capture(function: Callable[..., Any]) -> Captured:
     """Make a function faster by replaying its kernels, fused and in planned memory.
 
-    Call the result as you would the function. Its first calls run as usual, and once two agree,
-    later ones with the same signature replay them. What a replay could not repeat is refused.
+    Call the result as you would the function. The first two calls with a signature run as usual,
+    and later ones are replays. What a replay could not repeat stays eager, or is refused.
     """
     if not callable(function):
         raise TypeError(
@@ -68,11 +68,12 @@ class Captured:
             fuse,
             plan_buffers,
         )
-        self._names: set[str] = set()
-        self._seen: dict[Key, Trace | str | None] = {}  # the last trace, or why it was of no use
+        self._mentions, self._has_relearned = Mentions(function), False
+        self._seen: dict[Key, str | bool] = {}  # whether it has a good trace, or why not
         self._replays: dict[Key, tuple[Replay, Trace]] = {}
         self._space, self._lock = Workspace(), threading.RLock()
         self._latest: Trace | None = None
+        self._failure = ""  # why the latest trace was of no use
         self._misses, self._has_warned = 0, False
         self.replays = 0
         """How many calls have been replays."""
@@ -91,20 +92,32 @@ class Captured:
             return self._function(*args, **kwargs)
         with self._lock:
             # In a list, so that whoever takes it out holds the only references to old gradients.
-            found = [Signature(self._function, args, kwargs, self._names)]
-            key = found[0].key()
-            if entry := self._replays.get(key):
+            found = self._search(args, kwargs)
+            key = found[0].key() if found else None
+            if key and (entry := self._replays.get(key)):
                 return self._replay(*entry, found)
             self._space.release()  # an eager call needs that memory
-            is_new = key not in self._seen
-            if is_new:
-                self._note_new(key)
-            if self._has_warned and (is_new or isinstance(self._seen[key], str)):
-                found.clear()
-                return self._function(*args, **kwargs)
-            returned, trace = self._trace(found, args, kwargs)
-            self._learn(key, trace)
-            return returned
+            if key and self._is_worth_tracing(key):
+                return self._trace(key, found, args, kwargs)
+            del found, key
+        return self._function(*args, **kwargs)
+
+    def _signature(self, args: Any, kwargs: Any) -> Signature:
+        return Signature(self._function, args, kwargs, self._mentions)
+
+    def _search(self, args: Any, kwargs: Any) -> list[Signature]:
+        """The signature, or nothing if the step is not closed."""
+        try:
+            return [self._signature(args, kwargs)]
+        except errors.NotClosed as error:
+            reason = str(error)
+        if self._has_relearned:
+            self._warn(self._failure or reason)  # which was found nearer to the cause
+            return []
+        # The cause may be in code that ran only once, to set something up. So start afresh.
+        self._mentions, self._has_relearned = Mentions(self._function), True
+        self._seen, self._replays, self._failure = {}, {}, ""
+        return self._search(args, kwargs)
 
     def _replay(self, replay: Replay, trace: Trace, found: list[Signature]) -> Any:
         tensors, holders = found[0].tensors, found[0].holders
@@ -119,64 +132,92 @@ class Captured:
         self._latest, self.replays = trace, self.replays + 1
         return returned
 
-    def _trace(self, found: list[Signature], args: Any, kwargs: Any) -> tuple[Any, Trace | str]:
-        """The eager result, and its trace or the reason why that cannot be replayed."""
-        tracer, before, chance = Tracer(found[0].storages), Before(found[0]), _other_streams()
-        shared = {
-            n for x, (n, _) in found.pop().storages.items() if x._sharing and x._sharing.is_open
-        }
+    def _is_worth_tracing(self, key: Key) -> bool:
+        if key in self._seen:
+            return not self._has_warned or not isinstance(self._seen[key], str)
+        self._misses += 1
+        if self._misses > MOST_SIGNATURES and self._seen:
+            changed = first_difference(next(reversed(self._seen)), key)
+            self._warn(
+                self._failure
+                or f"it has met more than {MOST_SIGNATURES} signatures, and the latest differs in "
+                f"`{changed}`. Pass a changing number as a tensor, and pad batches to a few shapes"
+            )
+        _put(self._seen, key, False)
+        return not self._has_warned
+
+    def _trace(self, key: Key, found: list[Signature], args: Any, kwargs: Any) -> Any:
+        """Run the step eagerly, and compile it if that is the second good trace of a signature."""
+        tracer, before = Tracer(found[0].storages), Before(found[0])
+        watch = Watch(found[0].optimizers, lambda: tracer._in_host_step)
+        shared = _shared_with_numpy(found.pop())
         try:
             nesting.start(tracer)
             with redirect_stdout(_NoPrinting(sys.stdout)):
-                returned = self._function(*args, **kwargs)
+                returned = watch.run(self._function, args, kwargs)
         finally:
             nesting.stop(tracer)
-        if _other_streams() != chance:
-            raise errors.other_random_numbers(self._name)
-        after = Signature(self._function, args, kwargs, self._names)
+        better_key, last_key = None, key
+        try:
+            after = self._signature(args, kwargs)
+            last_key = after.key()
+            better_key = self._learn(watch, last_key, args, kwargs)
+            watch.check(self._mentions)
+            trace = self._program(returned, tracer, before, after, shared)
+        except errors.NotClosed as error:
+            trace = str(error)
+        self._failure = trace if isinstance(trace, str) else ""
+        self._latest = trace if isinstance(trace, Trace) else self._latest
+        if better_key:  # the search had missed something, so this trace must not be replayed
+            if last_key == key:
+                _put(self._seen, better_key, True)
+        elif isinstance(trace, str):
+            if self._seen.get(key) == trace:  # once may be a first call that sets something up
+                self._warn(trace)
+            _put(self._seen, key, trace)
+            _put(self._seen, last_key, self._seen.get(last_key) or trace)
+        elif self._seen.get(key) is True:
+            replay = Replay(self._stages(trace)[-1], trace.outcome.buffers)
+            _put(self._replays, key, (replay, trace))
+        else:
+            _put(self._seen, key, True)
+        return returned
+
+    def _learn(self, watch: Watch, old_key: Key, args: Any, kwargs: Any) -> Key | None:
+        """Take note of the code that ran. If the search now finds more, give the new key."""
+        mentions, extent = self._mentions, self._mentions.extent()
+        if watch.ran <= mentions.ran and watch.asked <= mentions.asked:
+            return None
+        mentions.ran |= watch.ran
+        mentions.asked |= watch.asked
+        key = self._signature(args, kwargs).key()
+        return key if (key, mentions.extent()) != (old_key, extent) else None
+
+    def _program(
+        self, returned: Any, tracer: Tracer, before: Before, after: Signature, shared: set[int]
+    ) -> Trace | str:
+        """The trace of a call, or the reason why it cannot be replayed."""
         if after.facts != before.facts:
-            changed = first_difference(tuple(before.facts), tuple(after.facts))
-            return returned, f"each call changes `{changed}`"
+            return self._changes(first_difference(before.facts, after.facts))
         if isinstance(outcome := described(returned, before, after, tracer, self._name), str):
-            return returned, f"each call changes `{outcome}`"
+            return self._changes(outcome)
+        if tracer.unseen:
+            raise errors.NotClosed("a tensor that the search did not find", tracer.unseen)
         kept = [ref for number, ref in tracer.made.items() if number not in outcome.buffers]
         if any(ref() for ref in kept) and (gc.collect(), any(ref() for ref in kept))[1]:
-            return returned, "it keeps a tensor where capture cannot see it"
-        if len(shared) > 1 and any(out.buffer in shared for x in tracer.launches for out in x.outs):
-            return returned, "it writes to memory that it shares with numpy"
+            return "it keeps a tensor where capture cannot see it. Return that tensor instead"
+        if any(out.buffer in shared for x in tracer.launches for out in x.outs):
+            return "it writes to memory that it shares with numpy. Write to a copy"
         buffers = [
             x._replace(role="result") if n in outcome.buffers and x.role != "input" else x
             for n, x in enumerate(tracer.buffers)
         ]
-        return returned, Trace(Program(tuple(buffers), tuple(tracer.launches)), outcome)
+        return Trace(Program(tuple(buffers), tuple(tracer.launches)), outcome)
 
-    def _note_new(self, key: Key) -> None:
-        self._misses += 1
-        if self._misses > MOST_SIGNATURES:
-            changed = first_difference(next(reversed(self._seen)), key)
-            self._warn(
-                f"it has met more than {MOST_SIGNATURES} signatures, and the latest differs in "
-                f"`{changed}`. Pass a changing number as a tensor, and pad batches to a few shapes"
-            )
-        self._seen[key] = None
-        if len(self._seen) > MOST_SIGNATURES:
-            del self._seen[next(iter(self._seen))]
-
-    def _learn(self, key: Key, trace: Trace | str) -> None:
-        earlier, self._seen[key] = self._seen[key], trace
-        if isinstance(trace, str):
-            if isinstance(earlier, str):
-                self._warn(f"{trace}, which a replay would not do. Do that outside")
-            return
-        self._latest = trace
-        if not isinstance(earlier, Trace):
-            return
-        if where := _first_unlike(earlier, trace, self._function):
-            raise errors.differs(where)
-        if len(self._replays) == MOST_SIGNATURES:
-            del self._replays[next(iter(self._replays))]
-        self._replays[key] = Replay(self._stages(trace)[-1], trace.outcome.buffers), trace
-        self._seen[key] = None
+    def _changes(self, name: str) -> str:
+        where = self._mentions.lines.get(name)
+        used = f", which is used at {where}" if where else ""
+        return f"each call changes `{name}`{used}. A replay would not, so do that outside"
 
     def _stages(self, trace: Trace) -> list[Program]:
         """The program as traced, and after each pass."""
@@ -189,26 +230,22 @@ class Captured:
         if not self._has_warned:
             self._has_warned = True
             message = f"{self._name} keeps running eagerly: {reason}."
-            warnings.warn(message, errors.CaptureWarning, stacklevel=4)
+            level = 2
+            while sys._getframe(level - 1).f_globals is globals():
+                level += 1
+            warnings.warn(message, errors.CaptureWarning, stacklevel=level)
 
 
-def _first_unlike(a: Trace, b: Trace, function: Any) -> Position | None:
-    def work(launch: Launch | None) -> object:
-        return launch and (*launch[:3], repr(launch.inputs), repr(launch.settings))
-
-    ours, theirs = (trace.program.launches for trace in (a, b))
-    for one, other in zip((*ours, None), (*theirs, None), strict=False):
-        if work(one) != work(other):
-            return (other or one or theirs[-1]).line
-    if repr(a.outcome[:2]) != repr(b.outcome[:2]):
-        raise errors.other_result(getattr(function, "__name__", "this"))
-    return None
+def _put(table: dict[Key, Any], key: Key, value: Any) -> None:
+    table[key] = value
+    if len(table) > MOST_SIGNATURES:
+        del table[next(iter(table))]
 
 
-def _other_streams() -> tuple[Any, ...]:
-    random = sys.modules.get("random")
-    numpys: Any = np.random.get_state()
-    return random and random.getstate(), numpys[1].tobytes(), numpys[2:]
+def _shared_with_numpy(found: Signature) -> set[int]:
+    """The inputs whose bytes the step might also reach by another way."""
+    shared = {n for x, (n, _) in found.storages.items() if x._sharing and x._sharing.is_open}
+    return shared if len(shared) > 1 or found.has_arrays else set()
 
 
 class _NoPrinting:

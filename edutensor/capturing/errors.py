@@ -11,6 +11,19 @@ class CaptureWarning(UserWarning):
     """A captured function runs eagerly, so it is right but no faster."""
 
 
+class NotClosed(Exception):
+    """A step can reach something that might change, or be changed, without capture noticing."""
+
+    def __init__(self, what: str, where: Position | None = None) -> None:
+        self.what, self.where, self.through = what, where, ""
+
+    def __str__(self) -> str:
+        return (
+            f"capture cannot watch {self.what}, which {self.where or caller()} reaches"
+            f"{self.through}. Use that outside the captured function, and pass in the result"
+        )
+
+
 _OUTSIDE = "Do that outside the captured function."
 _RETURN = "Return the tensor, and read it outside the captured function."
 _HOST_READS = {
@@ -36,13 +49,6 @@ def printing() -> CaptureError:
     return refusal(f"it prints, and a replay would print nothing. {_OUTSIDE}")
 
 
-def unseen_tensor() -> CaptureError:
-    return refusal(
-        "it uses a tensor that is neither an argument nor in a variable or attribute that capture "
-        "can see, so nobody would notice if that were replaced. Pass it as an argument."
-    )
-
-
 def imported() -> CaptureError:
     return refusal("it shares numpy's memory. Make that tensor outside, and pass it in.")
 
@@ -51,21 +57,6 @@ def outside_graph(made: Position) -> CaptureError:
     return refusal(
         f"backward goes on into a graph that was built outside this call, at {made}. Compute that "
         "inside the captured function, or pass it in with .detach()."
-    )
-
-
-def differs(where: Position) -> CaptureError:
-    return refusal(
-        "two calls with the same inputs did different work here. It depends on something that "
-        "capture cannot watch, such as a file. Pass the value in as a tensor.",
-        where,
-    )
-
-
-def other_random_numbers(name: str) -> CaptureError:
-    return CaptureError(
-        f"Cannot capture {name}: it draws from Python's or numpy's random numbers, and a replay "
-        "would repeat one draw. Use rand, randn or randint of edutensor, or pass the numbers in."
     )
 
 
@@ -80,11 +71,4 @@ def no_graph(name: str) -> CaptureError:
     return CaptureError(
         f"backward at {caller()} reached a result of the captured {name}, which keeps no graph. "
         "Call backward inside the captured function. If no gradient should pass, use .detach()."
-    )
-
-
-def other_result(name: str) -> CaptureError:
-    return CaptureError(
-        f"Cannot capture {name}: two calls with the same inputs returned different things, such as "
-        "a time. Work those out outside the captured function."
     )

@@ -108,6 +108,8 @@ def described(
         if not isinstance(x, Tensor) or "_array" not in vars(x):
             raise errors.unknown_result(name, x)
         if id(x) not in known:
+            if type(x) is not Tensor or any(name[0] != "_" for name in vars(x)):
+                raise errors.NotClosed("a new tensor with a class or an attribute of its own")
             history = "graph" if x.grad_fn else "leaf" if x.requires_grad else "none"
             grad = spec(x._grad)
             known[id(x)] = Made(len(known), ref(x._array), history, grad)

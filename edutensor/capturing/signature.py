@@ -1,124 +1,80 @@
 """All that a call can depend on: its arguments, and whatever its code can reach from there.
 
-The search follows closures, the globals and attributes that the code names, containers and modules.
-It gives the tensors, which are a program's inputs, and facts about all else, which must be the same
-for a program to be replayed. A tensor's facts are its layout, and never its values.
+The search gives the tensors, which are a program's inputs, and facts about all else, which must be
+the same for a program to be replayed. A tensor's facts are its layout, and never its values. If it
+meets an object that it cannot read completely, the step is not closed, and it raises `NotClosed`.
 """
 
 from __future__ import annotations
 
-import datetime
-import dis
-import functools
+import gc
 import sys
-import time
-import zlib
-from collections import deque
-from collections.abc import Callable, Iterator
-from types import (
-    BuiltinFunctionType,
-    CellType,
-    CodeType,
-    FunctionType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-)
-from typing import Any
+from collections.abc import Callable, Iterable
+from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edutensor.arrays.dtypes import DType
 from edutensor.arrays.sharing import is_readonly, is_shared
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.modes import mode
-from edutensor.events.position import is_library
+from edutensor.capturing import known
+from edutensor.capturing.errors import NotClosed
+from edutensor.capturing.known import full_name, is_ours, is_pure
+from edutensor.capturing.mentions import ANY_ATTRIBUTE, BY_TEXT, LENGTH, WHOLE, Mentions
+from edutensor.nn.modules.module import Module
 from edutensor.ops.sampling import Generator
 from edutensor.registry import Device, get_default_device
 from edutensor.tensors.core import Tensor
 
 PLAIN = {type(None), bool, int, str, bytes, range, type(...)}
-_INSTALLED = (sys.prefix, sys.base_prefix, "<frozen")
-_TIMERS = ("time", "monotonic", "perf_counter", "process_time")
-_CLOCKS = {*_TIMERS, *(f"{name}_ns" for name in _TIMERS), "now", "today", "localtime", "gmtime"}
-_ANY_NAME = {"getattr", "vars", "__dict__", "eval", "exec", "asdict", "astuple"}
-
-
-class SameObject:
-    """A fact that holds for one object alone. It keeps that alive, so its id stays its own."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, SameObject) and other.value is self.value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-
-@functools.lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The globals that some code uses, and all the names that it might use for attributes."""
-    globals_ = {x.argval for x in dis.get_instructions(code) if x.opname.endswith("_GLOBAL")}
-    names = {*code.co_names, *(x for x in code.co_consts if isinstance(x, str))}
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            more_globals, more_names = _names_in(inner)
-            globals_.update(more_globals)
-            names.update(more_names)
-    return tuple(sorted(globals_)), frozenset(names)
-
-
-def _file_of(kind: type) -> str:
-    return getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_users(file: str, module: str | None, package: str) -> bool:
-    """Installed packages keep their globals to themselves, apart from the function's own."""
-    is_own = str(module).partition(".")[0] == package
-    return not is_library(file) and (is_own or not file.startswith(_INSTALLED))
-
-
-@functools.lru_cache(maxsize=1024)
-def _users_bases(kind: Any, package: str) -> tuple[type, ...]:
-    bases = (x for x in kind.__mro__ if x.__module__ != "builtins")
-    return tuple(x for x in bases if _is_users(_file_of(x), x.__module__, package))
+LARGEST_ARRAY = 2**20  # bytes; comparing more at every call would cost more than a replay saves
+_LAYOUT = {LENGTH, "shape", "ndim", "size", "dtype"}
+_OF_EVERY_MODULE = {*dir(Module), *Module.__annotations__}
 
 
 class Signature:
-    """One search. `names` is kept between searches, and grows with the code that they meet."""
+    """One search. It adds the code that it meets to `mentions`, which is kept between searches."""
 
-    def __init__(self, function: Any, args: Any, kwargs: Any, names: set[str]) -> None:
-        self.names = names
-        self._package = str(getattr(function, "__module__", "")).partition(".")[0]
-        known = -1
-        while known < len(names):  # a new name may lead to more, in what has been searched
-            known = len(names)
+    def __init__(self, function: Any, args: Any, kwargs: Any, mentions: Mentions) -> None:
+        self._mentions, self.names = mentions, mentions.asked
+        extent = None
+        while extent != mentions.extent():  # new code may name more, in what has been searched
+            extent = mentions.extent()
             self.facts: list[Any] = [("grad mode", mode.grad), ("device", get_default_device())]
             self.tensors: list[Tensor] = []
             self.holders: list[tuple[Any, Any]] = []  # where each was found: a container, a key
             self.layouts: list[Any] = []
             self.storages: dict[Storage, tuple[int, int]] = {}  # its number, and its first byte
+            self.optimizers: set[type] = set()  # the classes that say themselves what matters
+            self.has_arrays = False
             self._seen: dict[int, int] = {}
             self._kept: list[Any] = []
-            self.visit("an argument", args)
-            self.visit("an argument", kwargs)
-            self.visit("the function", function)
+            self._classes: set[type] = set()
+            self._parts: list[tuple[str, int]] = []
+            try:
+                self.visit("an argument", args)
+                self.visit("an argument", kwargs)
+                self.visit("the function", function)
+            except RecursionError:
+                raise NotClosed("a very long chain of objects") from None
+            # What was read only in part may be the object that is written under another name.
+            for name, address in self._parts:
+                self.facts.append((name, self._seen.setdefault(address, len(self._seen))))
         del self._seen, self._kept
 
     def key(self) -> tuple[Any, ...]:
         return (*self.facts, *self.layouts)
 
     def visit(self, name: Any, value: Any, holder: Any = None, key: Any = None) -> None:
+        """Search a value, with which the code may do anything."""
         kind = type(value)
         if kind in PLAIN:
             self.facts.append((name, kind, value))
         elif kind is float:
             self.facts.append((name, kind, value or repr(value)))  # -0.0 equals 0.0
-        elif isinstance(value, Tensor) and "_array" in vars(value):
+        elif issubclass(kind, Tensor) and "_array" in vars(value):
             self._tensor(name, value, holder, key)
         elif kind is tuple:
             self.facts.append((name, kind, len(value)))
@@ -130,10 +86,42 @@ class Signature:
             self._seen[id(value)] = len(self._seen)
             self._kept.append(value)
             self.facts.append((name, kind))
-            if hasattr(kind, "_call_forward"):
-                self._module(name, value)
-            elif kind is not dict or value:
-                self._inside(name, value)
+            try:
+                if kind is dict:
+                    self._mapping(name, value, dict)
+                else:
+                    self._object(name, value, self._mentions.kinds.get(kind) or self._kind(kind))
+            except NotClosed as reason:
+                if not reason.where:  # the innermost name that the user's code mentions
+                    reason.where = self._mentions.lines.get(name)
+                    reason.through = f" through `{name}`" if reason.where else " in this call"
+                raise
+
+    def _variable(self, name: str, value: Any, holder: Any = None, key: Any = None) -> None:
+        """Search a value that the code gets only by this name, as far as it uses it."""
+        kind = type(value)
+        if kind not in _IN_PARTS or WHOLE in (uses := self._mentions.uses[name]):
+            self.visit(name, value, holder, key)
+        elif kind is np.ndarray and _LAYOUT.issuperset(uses):
+            self.facts.append((name, value.dtype, value.shape))
+        elif kind in (ModuleType, SimpleNamespace) and all(type(use) is str for use in uses):
+            self._parts.append((name, id(value)))
+            self._namespace(name, value, list(uses))
+        elif kind in (dict, list, tuple) and all(type(x) is tuple or x is LENGTH for x in uses):
+            self._parts.append((name, id(value)))
+            self._items(name, value, list(uses))
+        else:
+            self.visit(name, value, holder, key)
+
+    def _items(self, name: str, value: Any, uses: Iterable[Any]) -> None:
+        self.facts.append((name, type(value), LENGTH in uses and len(value)))
+        keys = value if type(value) is dict else range(-len(value), len(value))
+        for key in (use[-1] for use in uses if use is not LENGTH):
+            if key in keys and (keys is value or isinstance(key, int)):
+                self.facts.append((name, key))
+                self.visit(name, value[key], None if type(value) is tuple else value, key)
+
+    # Tensors
 
     def _tensor(self, name: Any, x: Tensor, holder: Any, key: Any) -> None:
         self.facts.append((name, Tensor))
@@ -146,8 +134,13 @@ class Signature:
         self.layouts.append((name, number, type(x), state, self._layout(x), of_grad))
         if edge and edge.slot.hooks:
             self.visit(f"a hook of {name}", edge.slot.hooks)
-        if not self.names.isdisjoint(vars(x)):
-            self._attributes(vars(x), lambda each: each[0] != "_" and each in self.names)
+        if type(x) not in self._classes:
+            self._members(type(x))
+        named = self._mentions.attributes
+        if number == -len(self.tensors) and (
+            self._mentions.any_attribute or not named.isdisjoint(vars(x))
+        ):
+            self._attributes(vars(x), lambda each: each in named or each[0] != "_")
 
     def _layout(self, x: Tensor) -> tuple[Any, ...]:
         """Offsets count from the first tensor over the storage, so all batches are alike."""
@@ -157,116 +150,269 @@ class Signature:
         sharing = bool(storage._sharing) and is_shared(storage) + is_readonly(storage)
         return array.device, array.dtype, array.shape, array.strides, number, start - first, sharing
 
-    def _inside(self, name: Any, value: Any) -> None:
-        if isinstance(value, dict):
-            self.facts.append((name, len(value)))
-            for key, item in value.items():
-                if type(key) is not str:
-                    self.visit(name, key)
-                self.visit(key if type(key) is str else name, item, value, key)
-        elif isinstance(value, list | tuple | deque | set | frozenset):
-            self.facts.append((name, len(value)))
-            for index, item in enumerate(value):
-                self.visit(name, item, value if isinstance(value, list) else None, index)
-        elif isinstance(value, FunctionType):
-            self._function(name, value)
-        elif isinstance(value, MethodType):
-            self.visit(name, (value.__func__, value.__self__))
-        elif isinstance(value, functools.partial):
-            self.visit(name, (value.func, value.args, value.keywords))
-        elif isinstance(value, property):
-            self.visit(name, (value.fget, value.fset))
-        elif isinstance(value, staticmethod | classmethod | functools.cached_property):
-            self.visit(name, getattr(value, "__func__", None) or vars(value)["func"])
-        elif isinstance(value, np.ndarray | np.generic):
-            self.facts.append((name, value.dtype, value.shape, zlib.crc32(value.tobytes())))
-        elif isinstance(value, np.random.Generator):
-            self.facts.append((name, repr(value.bit_generator.state)))
-        elif isinstance(value, Iterator) or hasattr(type(value), "random") or self._is_clock(value):
-            self.facts.append((name, object()))  # its state is hidden, so it never counts as alike
-        elif isinstance(value, Device | Generator):
-            self.facts.append((name, SameObject(value)))
-        elif isinstance(value, type):
-            self._class(name, value)
-        elif isinstance(value, ModuleType):
-            self.facts.append((name, SameObject(value)))
-            if _is_users(vars(value).get("__file__") or "<frozen", value.__name__, self._package):
-                self._attributes(vars(value), self.names.__contains__)
-        else:
-            self._object(name, value)
+    # Objects: each has a class, attributes, and a part that its base in C holds.
 
-    def _is_clock(self, value: Any) -> bool:
-        """Two readings may well give the same launch: in float32, `time()` moves every 128 s."""
-        if any(value is owner for owner in (time, datetime, datetime.datetime, datetime.date)):
-            return not self.names.isdisjoint(_CLOCKS)
-        return type(value) is BuiltinFunctionType and value.__name__ in _CLOCKS
+    def _kind(self, kind: type) -> _Kind:
+        native: Any = kind
+        while not known.is_native(native):
+            native = native.__base__
+        written = [x for x in kind.__mro__ if not known.is_native(x)]
+        ours = [x for x in written if is_ours(x.__module__)]
+        read = _READERS.get(full_name(native), Signature._refuse)
+        attributes: Any = Signature._named if kind.__dictoffset__ else None
+        is_trait = any(full_name(x) == "traitlets.traitlets.BaseDescriptor" for x in written)
+        if is_trait or issubclass(kind, Device | DType | Generator | np.dtype):
+            read, attributes, written = Signature._identity, None, []
+        elif issubclass(kind, np.generic):
+            read = Signature._array
+        elif native in (type, ModuleType):
+            attributes = None
+        elif issubclass(kind, Module):
+            attributes = Signature._layer
+        elif hasattr(kind, "_watched_by_capture"):
+            attributes = Signature._optimizer
+        elif attributes and (ours or native is SimpleNamespace):  # whose `==` reads them all
+            attributes = Signature._all
+        slots = [x for base in written for x in vars(base).values()]
+        slots = [x for x in slots if type(x) is MemberDescriptorType and x.__objclass__ in written]
+        found = self._mentions.kinds[kind] = _Kind(native, read, attributes, written, ours, slots)
+        return found
 
-    def _function(self, name: Any, function: FunctionType) -> None:
-        code = function.__code__
-        self.facts.append((name, SameObject(code)))
-        if _is_users(code.co_filename, function.__module__, self._package):
-            globals_, names = _names_in(code)
-            self.names |= names
-            self.visit(name, (function.__defaults__, function.__kwdefaults__))
-            self._attributes(vars(function), self.names.__contains__)
-            for each in globals_:
-                self.visit(each, function.__globals__.get(each), function.__globals__, each)
-        for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            if cell != CellType():  # a variable that has no value yet
-                self.visit(variable, cell.cell_contents, cell, None)
+    def _object(self, name: Any, value: Any, kind: _Kind) -> None:
+        if kind.read:
+            kind.read(self, name, value, kind.native)
+        if kind.written and type(value) not in self._classes:
+            self._members(type(value))
+        if kind.attributes:
+            kind.attributes(self, value, kind)
+        for slot in kind.slots:
+            if kind.ours or self._is_named(slot.__name__):
+                try:
+                    self.visit(slot.__name__, slot.__get__(value))
+                except AttributeError:  # it has no value yet
+                    continue
 
-    def _class(self, name: Any, kind: type) -> None:
-        self.facts.append((name, SameObject(kind)))
-        bases = _users_bases(kind, self._package)
-        others = [x for x in kind.__mro__ if x not in bases]  # they call what a subclass overrides
+    def _is_named(self, attribute: str) -> bool:
+        return self._mentions.any_attribute or attribute in self._mentions.attributes
 
-        def is_used(member: str) -> bool:
-            if member in ("__init__", "__dict__", "__annotations__", "__dataclass_fields__"):
-                return False
-            return (
-                member in self.names or member[:2] == "__" or any(member in vars(x) for x in others)
-            )
+    def _attributes(self, table: Any, is_used: Callable[[str], Any]) -> None:
+        search = self.visit if self._mentions.any_attribute else self._variable
+        holder = table if type(table) is dict else None
+        for attribute, value in tuple(table.items()):
+            if is_used(attribute):
+                is_named = attribute in self._mentions.attributes
+                (search if is_named else self.visit)(attribute, value, holder, attribute)
 
-        for base in bases:
-            self._attributes(vars(base), is_used)
+    def _named(self, value: Any, kind: _Kind) -> None:
+        self._attributes(vars(value), self._is_named)
+        if traits := vars(value).get("_trait_values"):
+            self._attributes(traits, self._is_named)
 
-    def _module(self, name: Any, module: Any) -> None:
-        """All of its attributes count, since our own code reads them too."""
-        if _users_bases(module.__class__, self._package):
-            self.visit(name, type(module))
+    def _all(self, value: Any, kind: _Kind) -> None:
+        self.visit(type(value).__name__, vars(value))
+
+    def _layer(self, module: Module, kind: _Kind) -> None:
+        """Our own layers may read any attribute, and `Module` only those that it defines."""
         attributes, add = vars(module), self.facts.append
         for attribute, item in attributes.items():
-            if (kind := type(item)) in PLAIN:  # as `visit` would, but a model has thousands
-                add((attribute, kind, item))
-            elif kind not in (dict, set) or item:
+            if (what := type(item)) in PLAIN:  # as `visit` would, but a model has thousands
+                add((attribute, what, item))
+            elif what in (dict, set) and not item:
+                add((attribute, what))
+            elif (
+                attribute in _OF_EVERY_MODULE
+                or attribute.endswith("_hooks")
+                or self._mentions.any_attribute
+                or (len(kind.ours) > 1 and not _is_large(item))
+            ):
                 self.visit(attribute, item, attributes, attribute)
+            elif attribute in self._mentions.attributes:
+                self._variable(attribute, item, attributes, attribute)
 
-    def _object(self, name: Any, value: Any) -> None:
-        kind = type(value)
-        self.visit(name, kind)
-        attributes = getattr(value, "__dict__", None)
-        if watched := getattr(kind, "_watched_by_capture", None):
-            self.facts.append((name, SameObject(value)))
-            watched(value, self)
-        elif isinstance(attributes, dict):
-            takes_all = is_library(_file_of(kind)) or not self.names.isdisjoint(_ANY_NAME)
-            self._attributes(
-                attributes, lambda x: takes_all or x in self.names or x == "__wrapped__"
-            )
-            if not _users_bases(value.__class__, self._package):
-                self.facts.append((name, SameObject(value)))
+    def _optimizer(self, value: Any, kind: _Kind) -> None:
+        """It leaves out what a replay works out afresh, unless the step has asked for that."""
+        self.facts.append((type(value).__name__, id(value), value))
+        self.optimizers.add(next(x for x in kind.ours[::-1] if "_watched_by_capture" in vars(x)))
+        value._watched_by_capture(self)
+        takes_all = not ANY_ATTRIBUTE.isdisjoint(self.names)
+        for attribute, item in vars(value).items():
+            if takes_all or attribute in self.names:
+                self.visit(attribute, item, vars(value), attribute)
+
+    def _members(self, kind: type) -> None:
+        """Python calls special methods unnamed, and our code calls what a subclass defines."""
+        self._classes.add(kind)
+        how, mentions = self._mentions.kinds.get(kind) or self._kind(kind), self._mentions
+        for base in how.written:
+            members = vars(base)
+            if base not in how.ours:
+                for name, member in tuple(members.items()):
+                    if name in mentions.attributes:
+                        is_whole = mentions.any_attribute or (how.ours and not _is_large(member))
+                        (self.visit if is_whole else self._variable)(name, member)
+                    elif name[:2] == "__":
+                        if callable(member) or hasattr(type(member), "__get__"):
+                            self.visit(name, member)
+                    elif mentions.any_attribute or (how.ours and not _is_large(member)):
+                        self.visit(name, member)
+                    elif type(member) is FunctionType and member.__code__ in mentions.ran:
+                        self.visit(name, member)  # as `dict(mapping)` calls `keys`
+            elif base is kind or base not in self._classes:
+                self._classes.add(base)
+                for name in mentions.attributes.intersection(members):
+                    self._of_ours(name, members[name])
+
+    def _of_ours(self, name: str, value: Any) -> None:
+        """A member of our own class or module needs no search, unless the user has replaced it."""
+        is_function = type(value) is FunctionType and is_ours(value.__globals__.get("__name__"))
+        if is_function and is_ours(value.__module__):
+            self.facts.append((name, value))
         else:
-            self.facts.append((name, SameObject(value)))
-        for slot in getattr(kind, "__slots__", ()):
-            if isinstance(getattr(kind, slot, None), MemberDescriptorType):
-                self.visit(slot, getattr(value, slot, None))
+            self._variable(name, value)
 
-    def _attributes(self, table: Any, is_used: Callable[[str], bool]) -> None:
-        for attribute, value in table.items():
-            if is_used(attribute):
-                self.visit(attribute, value, table if type(table) is dict else None, attribute)
+    # The types that are written in C
+
+    def _refuse(self, name: Any, value: Any, native: type) -> None:
+        raise NotClosed(f"an object of type `{full_name(type(value)).removeprefix('builtins.')}`")
+
+    def _identity(self, name: Any, value: Any, native: type) -> None:
+        self.facts.append((name, value))
+
+    def _scalar(self, name: Any, value: Any, native: Any) -> None:
+        self.facts.append((name, native.__repr__(value)))
+
+    def _mapping(self, name: Any, value: Any, native: Any) -> None:
+        self.facts.append((name, native.__len__(value)))
+        holder = value if type(value).__setitem__ is native.__setitem__ else None
+        for key, item in tuple(native.items(value)):
+            if type(key) is not str:
+                self.visit(name, key)
+            self.visit(key if type(key) is str else name, item, holder, key)
+        if hasattr(native, "default_factory"):
+            self.visit(name, value.default_factory)
+
+    def _collection(self, name: Any, value: Any, native: Any) -> None:
+        items = tuple(native.__iter__(value))
+        self.facts.append((name, len(items), hasattr(native, "maxlen") and value.maxlen))
+        for index, item in enumerate(items):
+            self.visit(name, item, value if type(value) is list else None, index)
+
+    def _array(self, name: Any, value: Any, native: type) -> None:
+        array, self.has_arrays = np.asarray(value), self.has_arrays or native is np.ndarray
+        if _is_large(array):
+            raise NotClosed(f"the values of a numpy array of {array.nbytes:,} bytes")
+        self.facts.append((name, array.dtype, array.shape, array.strides))
+        self.visit(name, array.tolist() if array.dtype.hasobject else array.tobytes())
+        if self._is_named("base"):
+            self.visit(name, value.base)
+
+    def _wrapper(self, name: Any, value: Any, native: type) -> None:
+        attributes = vars(value) if type(value).__dictoffset__ else None
+        for part in gc.get_referents(value):
+            if part is not attributes and part is not type(value):
+                self.visit(name, part)
+
+    def _reference(self, name: Any, value: Any, native: Any) -> None:
+        self.visit(name, native.__call__(value))
+
+    def _builtin(self, name: Any, value: Any, native: type) -> None:
+        """A method in C is pure if its object is one that the search can read."""
+        owner = getattr(value, "__self__", getattr(value, "__objclass__", None))
+        self.facts.append((name, value.__name__))
+        self._mentions.note(value.__name__)
+        if owner is not None and not isinstance(owner, ModuleType):
+            self.visit(name, owner)
+        elif is_pure(value) or value.__name__ == "warn":  # the watch sees whether that is called
+            self.facts.append((name, value))
+        else:
+            raise NotClosed(f"`{value.__name__}`")
+
+    def _class(self, name: Any, kind: type, native: type) -> None:
+        self.facts.append((name, kind))
+        base = (self._mentions.kinds.get(kind) or self._kind(kind)).native
+        self._mentions.note(kind.__name__)
+        if not is_pure(base):
+            raise NotClosed(f"`{full_name(kind)}`")
+        if kind not in self._classes and not is_pure(kind):
+            self._members(kind)
+
+    def _module(self, name: Any, module: Any, native: type) -> None:
+        self._namespace(name, module, [x for x in vars(module) if self._is_named(x)])
+
+    def _namespace(self, name: Any, value: Any, attributes: Iterable[str]) -> None:
+        table, mentions = vars(value), self._mentions
+        self.facts.append((name, type(value), table.get("__name__")))
+        if is_ours(table.get("__name__")):
+            for each in mentions.attributes.intersection(attributes):
+                self._of_ours(each, getattr(value, each, None))  # which may import it
+            return
+        for each in (*attributes, "__getattr__"):
+            is_used = each[:2] != "__" or each in mentions.attributes or each == "__getattr__"
+            if is_used and each in table:
+                search = self._variable if each in mentions.attributes else self.visit
+                (self.visit if mentions.any_attribute else search)(each, table[each], table, each)
+
+    def _function(self, name: Any, function: FunctionType, native: type) -> None:
+        code, table, mentions = function.__code__, function.__globals__, self._mentions
+        self.facts.append((name, code))
+        search = self.visit
+        if not is_ours(table.get("__name__")):
+            if code not in mentions.globals:
+                if code not in mentions.ran or is_pure(function):
+                    return
+                mentions.read(code, table)
+            search = self._variable
+            self.visit(name, (function.__defaults__, function.__kwdefaults__))
+            for each in mentions.globals[code]:
+                if each in table:
+                    search(each, table[each], table, each)
+                elif each not in BY_TEXT:  # how those are used is in `mentions`
+                    self.visit(each, function.__builtins__.get(each))
+            for each in mentions.imports.get(code, ()):
+                self.visit(each, sys.modules.get(each))
+        for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            for value in gc.get_referents(cell):  # a variable may have no value yet
+                search(variable, value, cell, None)
 
 
-def first_difference(before: tuple[Any, ...], after: tuple[Any, ...]) -> str:
+class _Kind(NamedTuple):
+    """How to search the instances of a class."""
+
+    native: type  # its nearest base that is written in C
+    read: Callable[..., None] | None  # searches the part that this base holds
+    attributes: Callable[..., None] | None
+    written: list[type]  # its bases that are written in Python
+    ours: list[type]
+    slots: list[Any]
+
+
+def _readers(read: Callable[..., None] | None, *names: str) -> dict[str, Any]:
+    return {name if "." in name else f"builtins.{name}": read for name in names}
+
+
+_IN_PARTS = {dict, list, tuple, np.ndarray, ModuleType, SimpleNamespace}
+_READERS = {
+    **_readers(None, "object", "types.SimpleNamespace", "typing.Generic", *known.CONSTANTS),
+    **_readers(Signature._wrapper, *known.WRAPPERS),
+    **_readers(Signature._scalar, "int", "float", "complex", "str", "bytes", "bytearray"),
+    **_readers(Signature._mapping, "dict", "collections.OrderedDict", "collections.defaultdict"),
+    **_readers(Signature._collection, "list", "tuple", "set", "frozenset", "collections.deque"),
+    **_readers(Signature._builtin, "builtin_function_or_method", "method-wrapper"),
+    **_readers(Signature._builtin, "method_descriptor", "wrapper_descriptor"),
+    **_readers(Signature._builtin, "classmethod_descriptor"),
+    **_readers(Signature._builtin, "numpy.ufunc", full_name(type(np.sum))),
+    "builtins.function": Signature._function,
+    "builtins.module": Signature._module,
+    "builtins.type": Signature._class,
+    "numpy.ndarray": Signature._array,
+    "weakref.ReferenceType": Signature._reference,
+}
+
+
+def _is_large(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.nbytes > LARGEST_ARRAY
+
+
+def first_difference(before: Iterable[Any], after: Iterable[Any]) -> str:
     """The name of the first thing in which two keys differ."""
     return str(next((a[0] for a, b in zip(before, after, strict=False) if a != b), "its inputs"))

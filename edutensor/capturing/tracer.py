@@ -40,14 +40,15 @@ class Tracer(Observer):
         self._first_storage, self.first_node = next(storages.serials), next(graph._serials)
         self._in_host_step, self._last_host_step = False, -1
         self._deriving: Position | None = None
+        self.unseen: Position | None = None  # where it used a tensor that the search did not find
 
     def ref(self, x: Array, view: View | None = None) -> Ref:
         """How an array, or a kernel's view of its storage, reads one of the program's buffers."""
         storage, layout = x.storage, view or x
         if storage._serial not in self._known:
             if storage._serial < self._first_storage:
-                raise errors.unseen_tensor()
-            if storage._sharing:
+                self.unseen = self.unseen or caller()
+            elif storage._sharing:
                 raise errors.imported()
             self._known[storage._serial] = len(self.buffers), 0
             self.made[len(self.buffers)] = weakref.ref(storage)
@@ -118,14 +119,12 @@ class Tracer(Observer):
     ) -> T:
         if not (out and cause == "factors" and self._joined_the_last(function, out)):
             refs = ([self.ref(x)] if x else [] for x in (out, source))
-            cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
-            numbers = [x for x in cells if type(x) in (int, float)]  # for two traces to compare
             self._last_host_step = len(self.launches)
             self._add(
                 "host",
                 cause,
                 *refs,
-                numbers,
+                (),
                 function=_Factors([function]) if cause == "factors" else function,
             )
         before, self._in_host_step = self._in_host_step, True

@@ -56,6 +56,11 @@ class GradScaler:
         for x in self._scales.values():
             x.fill_(self._value)
 
+    def _watched_by_capture(self, signature: Any) -> None:
+        """A step that only calls `scale` is replayed whatever the scale and the count are."""
+        only_scales = signature.names.isdisjoint({*dir(self)} - {"scale", "__class__"})
+        signature.visit("scaler", (self._enabled, self._scales) if only_scales else vars(self))
+
     def scale(self, outputs: Any) -> Any:
         """A loss, or each of several, times the scale."""
         if not self._enabled:

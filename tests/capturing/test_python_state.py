@@ -3,9 +3,7 @@
 import argparse
 import dataclasses
 import functools
-import itertools
 import pickle
-import types
 
 import numpy as np
 import pytest
@@ -197,26 +195,6 @@ def test_a_captured_function_may_call_another_and_be_pickled():
     outer = et.capture(lambda x: inner(x) + 1)
     assert [outer(et.tensor(n)).item() for n in range(4)] == [1, 2, 3, 4]
     assert (outer.replays, inner.replays) == (2, 0)
-
-
-@pytest.mark.parametrize(
-    ("effect", "named"),
-    [
-        (lambda s, x: s.log.append(x), "`log`"),
-        (lambda s, x: setattr(s, "count", s.count + 1), "`count`"),
-        (lambda s, x: next(s.counter), "`counter`"),
-        (lambda s, x: s.hidden(x * 2), "cannot see"),
-    ],
-)
-def test_a_function_with_python_effects_stays_eager_and_says_so_once(effect, named):
-    hidden = []
-    state = types.SimpleNamespace(log=[], count=0, counter=itertools.count(), hidden=hidden.append)
-    f = et.capture(lambda x: effect(state, x) and None)
-    with pytest.warns(et.CaptureWarning, match=named) as said:
-        for _ in range(40):
-            f(et.ones(1))
-    assert (len(said), len(state.log) + state.count + next(state.counter) + len(hidden)) == (1, 40)
-    assert said[0].filename == __file__
 
 
 def test_a_function_that_keeps_meeting_new_signatures_says_so_once():

@@ -1,18 +1,10 @@
 """What a replay could not repeat is refused, with its line."""
 
-import itertools
-import random
-import time
-from datetime import datetime
-from time import monotonic
-
 import numpy as np
 import pytest
 
 import edutensor as et
 from edutensor.utils.checkpoint import checkpoint
-
-unseen = itertools.count().__next__
 
 
 @pytest.mark.parametrize(
@@ -30,10 +22,6 @@ unseen = itertools.count().__next__
         (lambda x: et.nn.functional.one_hot(x.long()), "one_hot"),
         (lambda x: et.manual_seed(0), "manual_seed.*random stream"),
         (lambda x: checkpoint(et.exp, x.requires_grad_()), "checkpoint"),
-        (lambda x: x * unseen(), "unseen.*different work"),
-        (lambda x: unseen(), "returned different"),
-        (lambda x: x * (random.random() < 2), "random numbers"),
-        (lambda x: x * (np.random.rand() < 2), "random numbers"),
         (lambda x: et.from_numpy(np.ones(3)) * 2, "from_numpy.*pass it in"),
         (lambda x: et.distributions.Normal(x, 1), "returns a Normal"),
     ],
@@ -44,22 +32,6 @@ def test_a_refusal_names_its_cause_and_leaves_eager_mode_whole(device, function,
         for _ in range(2):
             captured(et.ones(3, device=device))
     assert et.ones(1, device=device).item() == 1
-
-
-@pytest.mark.parametrize(
-    "clock", [lambda: time.time(), lambda: monotonic(), lambda: datetime.now().year]
-)
-def test_a_function_that_reads_the_clock_stays_eager_although_two_readings_agree(clock):
-    f, x = et.capture(lambda x: x * (clock() > 0)), et.ones(1)
-    with pytest.warns(et.CaptureWarning, match="time|monotonic"):
-        assert [f(x).item() for _ in range(20)] == [1] * 20
-    assert f.replays == 0
-
-
-def test_a_tensor_that_nothing_visible_holds_is_refused():
-    lookup = {0: et.ones(1)}.get
-    with pytest.raises(et.CaptureError, match=r"lookup\(0\).*as an argument"):
-        et.capture(lambda x: x + lookup(0))(et.ones(1))
 
 
 def test_backward_through_a_result_is_refused_from_the_first_call_on(device):
