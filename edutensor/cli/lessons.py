@@ -98,4 +98,5 @@ def _write(folder: Path, chosen: material.Material, *, solutions: bool) -> list[
         fresh.append(path)
     if kept:
         print(f"kept {kept} already in {folder}; rename one to get a fresh copy", flush=True)
+    chosen.report()
     return fresh

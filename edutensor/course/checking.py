@@ -83,7 +83,7 @@ def tried(case: str = "", advice: Mapping[str, str] | None = None) -> Iterator[N
                 "again."
             ) from None
         text = next((v for key, v in (advice or {}).items() if key in str(error)), str(error))
-        said = _describe(error, text)
+        said = describe(error, text)
         raise AssertionError(f"{case}, {said}" if case else said[0].upper() + said[1:]) from error
 
 
@@ -128,7 +128,7 @@ def attempt() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        where = f" in `{line}`" if (line := _students_line(error)) else ""
+        where = f" in `{line}`" if (line := students_line(error)) else ""
         # The cause alone, since the remedy that follows it may be one that the exercise forbids.
         cause = f"{type(error).__name__}: {error}".partition(". ")[0].rstrip(".: ")
         reason = "is not written yet" if _is_blank(error) else f"raised {cause}"
@@ -169,27 +169,31 @@ def _is_blank(error: Exception) -> bool:
     return type(error) is NotImplementedError and not error.args
 
 
-def _frames(error: Exception) -> list[tuple[FrameType, int]]:
+def _frames(error: BaseException) -> list[tuple[FrameType, int]]:
     return list(traceback.walk_tb(error.__traceback__))
 
 
-def _students_line(error: Exception) -> str | None:
+def students_line(error: BaseException) -> str | None:
     """The last line of the student's own that led to an error."""
+    if isinstance(error, SyntaxError) and error.text:
+        return error.text.strip()
     calls = [call for call in _frames(error) if _is_students(call[0])]
     return traceback.StackSummary.extract(calls)[-1].line if calls else None
 
 
-def _describe(error: Exception, text: str) -> str:
+def describe(error: BaseException, text: str) -> str:
+    """A clause that quotes the student's line, and gives the error with `text` as its message."""
     what = f"{type(error).__name__}:\n{text}" if text else f"{type(error).__name__}."
-    if line := _students_line(error):
+    if line := students_line(error):
         return f"the line `{line}` raised {what}"
     return f"trying your answer raised {what}"
 
 
 def _is_students(frame: FrameType) -> bool:
-    """Python's and numpy's code can lie on both sides of the student's, as a decorator does."""
+    """A library's code can lie on both sides of the student's, as a decorator does."""
     package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return not (package in _LIBRARIES or package.startswith("edutensor"))
+    is_installed = f"-packages{os.sep}" in frame.f_code.co_filename
+    return not (is_installed or package in _LIBRARIES or package.startswith("edutensor"))
 
 
 def _wrapped(text: str) -> str:

@@ -39,9 +39,15 @@ def same(found: object, expected: object, tolerance: float = 1e-4) -> bool:
     if isinstance(b, list):
         is_alike = isinstance(a, list) and len(a) == len(b)
         return is_alike and all(same(x, y, tolerance) for x, y in zip(a, b, strict=True))
+    if isinstance(b, dict):
+        is_alike = isinstance(a, dict) and set(a) == set(b)
+        return is_alike and all(same(a[key], b[key], tolerance) for key in b)
     if isinstance(a, Real) and isinstance(b, float):
         return math.isclose(a, b, rel_tol=tolerance, abs_tol=1e-12)
-    return bool(a == b)
+    if isinstance(a, Real) and not isinstance(a, int) and isinstance(b, int):
+        return float(a) == b
+    # With `a == b` the answer would be its own judge, and could claim to equal everything.
+    return type(b).__eq__(b, a) is True
 
 
 def shown(value: object) -> str:
@@ -84,8 +90,9 @@ def chosen(
 ) -> None:
     """Reject one entry of a table of choices. The reason must hold whichever was chosen."""
     given, (*others, last) = plain(answers.get(key)), map(shown, choices)
-    require(given in choices, f"Write {', '.join(others)} or {last} for `{key}`, not {given!r}.")
-    require(given == truth, f"{contrast(f'The answer for `{key}`', given, truth)} {reason}")
+    is_a_choice = any(same(given, choice) for choice in choices)
+    require(is_a_choice, f"Write {', '.join(others)} or {last} for `{key}`, not {given!r}.")
+    require(same(given, truth), f"{contrast(f'The answer for `{key}`', given, truth)} {reason}")
 
 
 def returned(name: str, value: object, kind: type[_T], wanted: str) -> _T:

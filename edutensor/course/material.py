@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from edutensor.course import handouts
 from edutensor.course.sources import Lesson, lessons
 
 
@@ -12,6 +13,15 @@ class Material(NamedTuple):
     lessons: list[Lesson]
     files: dict[str, Path]
     """What goes beside the notebooks, by name: modules of checks, and data."""
+    kept_back: Sequence[str] = ()
+    """The other files of the instructor's folder."""
+
+    def report(self) -> None:
+        """Say which of the instructor's files students get."""
+        if self.files:
+            print(f"Students also get: {', '.join(self.files)}", flush=True)
+        if self.kept_back:
+            print(f"Not handed out: {', '.join(self.kept_back)}", flush=True)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,12 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def chosen(only: Sequence[str] | None, own: Path | None, others: Sequence[Lesson] = ()) -> Material:
     """A number means a lesson of the course, and a name one of `own`, the course or `others`."""
-    course, mine, files = lessons(), [], {}
+    course, mine, paths = lessons(), [], []
     if own is not None:
         paths = sorted(x for x in own.expanduser().iterdir() if x.is_file() and x.name[0] != ".")
         mine = [Lesson(x) for x in paths if x.suffix == ".md" and x.stem.upper() != "README"]
-        # An editor's backup, or a notebook, may hold solutions. So only these go out.
-        files = {x.name: x for x in paths if x.suffix in _HANDED_OUT}
         if not mine:
             raise FileNotFoundError(f"{own} has no lesson, which is a file that ends in .md.")
     known = {str(x.number): x for x in course} | {x.name: x for x in (*course, *others, *mine)}
@@ -48,25 +56,11 @@ def chosen(only: Sequence[str] | None, own: Path | None, others: Sequence[Lesson
             names = ", ".join(key for key in known if not key.isdecimal())
             raise FileNotFoundError(f"there is no lesson {unknown[0]}. There are {names}.")
         picked = list(dict.fromkeys(known[key] for key in keys))
+    files: dict[str, Path] = {}
     try:
         for lesson in picked:
             lesson.notebook(solutions=False)
+            files |= handouts.beside(lesson, paths) if lesson in mine else {}
     except (ValueError, LookupError, ImportError) as error:
         raise OSError(f"{lesson.path} cannot be used: {error}") from None
-    return Material(picked, files)
-
-
-_HANDED_OUT = (
-    ".py",
-    ".cl",
-    ".csv",
-    ".json",
-    ".txt",
-    ".gz",
-    ".npy",
-    ".npz",
-    ".safetensors",
-    ".png",
-    ".jpg",
-    ".svg",
-)
+    return Material(picked, files, [x.name for x in paths if x.name not in files])

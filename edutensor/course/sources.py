@@ -20,10 +20,18 @@ __all__ = ["Cell", "Hole", "Lesson", "lessons"]
 
 _COURSE = Path(__file__).parent
 _CODE = re.compile(r"^```python(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
-_HOLE = re.compile(r"^( *# -- solution\n(?:.*\n)*?) *# -- end\n", re.MULTILINE)
-_PART = re.compile(r"^ *# -- (.*)\n", re.MULTILINE)
+_HOLE = re.compile(r"^([ \t]*# -- solution\n(?:.*\n)*?)[ \t]*# -- end\n", re.MULTILINE)
+_PART = re.compile(r"^[ \t]*# -- (.*)\n", re.MULTILINE)
+_NEAR_MARKER = re.compile(
+    r"^.*(?:#|//)(?:[^\w\n]*[-–—−=_][^\w\n]*(?:(?:solutions?|blank|also.right)\b|wrong *:|end\W*$)"
+    r"|[^\w\n]*(?:begin|start|end)(?: of)?[ _-]solution).*",
+    re.MULTILINE | re.IGNORECASE,
+)
+"""A line that was probably meant to mark a hole, however it is spaced, dashed or capitalised."""
+_BARE_MARKER = re.compile(r"^\s*#+\s*solution\W*$", re.MULTILINE | re.IGNORECASE)
+"""The same in code. In prose it is a heading."""
 _LISTING = re.compile(r"^\{\{source (\S+:\S+)\}\}$", re.MULTILINE)
-_AFTER_A_MARK = re.compile(r"^((?:```| *# -- |\{\{source ).*?)[ \t]+$", re.MULTILINE)
+_AFTER_A_MARK = re.compile(r"^((?:```|[ \t]*# -- |\{\{source ).*?)[ \t]+$", re.MULTILINE)
 """Spaces after a fence or a marker. On other lines they may be a line break, or in a string."""
 _TAGS = {
     "setup": [],
@@ -146,8 +154,14 @@ def lessons() -> list[Lesson]:
     return [Lesson(path) for path in sorted(_COURSE.glob("lesson*.md"))]
 
 
+def stray_marker(code: str) -> str:
+    """The first line that looks like a hole's marker, in code that students would see whole."""
+    found = _NEAR_MARKER.search(code) or _BARE_MARKER.search(code)
+    return found[0].strip() if found else ""
+
+
 def _prose_cells(prose: str) -> Iterator[Cell]:
-    if _PART.search(prose):
+    if _PART.search(prose) or _NEAR_MARKER.search(prose):
         raise ValueError("a hole lies outside a code cell, where students would see its solution")
     for section in re.split(r"^(?=## )", prose, flags=re.MULTILINE):
         if section.strip():
@@ -182,6 +196,11 @@ def _defines(statement: ast.stmt, name: str) -> bool:
 def _code_cell(code: str, words: tuple[str, ...]) -> Cell:
     if unknown := set(words) - set(_TAGS):
         raise ValueError(f"{', '.join(sorted(unknown))} is not one of {', '.join(_TAGS)}")
+    if line := stray_marker(_PART.sub("", code)):
+        raise ValueError(
+            f"`{line}` is nearly a hole's marker, so students might see a solution. Write a marker "
+            "on a line of its own, exactly as in `# -- solution`"
+        )
     pieces = _HOLE.split(code)
     if any(map(_PART.search, pieces[::2])):
         raise ValueError("a hole must start with `# -- solution` and finish with `# -- end`")

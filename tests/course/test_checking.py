@@ -9,6 +9,7 @@ import pytest
 import edutensor as et
 from edutensor.course import attempt, check, lesson03, lesson08, lesson11, solved
 from edutensor.course.checking import Unanswered, exercise, require
+from edutensor.course.comparing import chosen, same
 
 
 @exercise
@@ -107,3 +108,14 @@ def test_an_attempt_gives_an_errors_cause_without_the_librarys_remedy(capsys):
     said = capsys.readouterr().out
     assert "`np.tanh(et.ones(1, requires_grad=True))` raised" in said
     assert "detach" not in said
+
+
+@pytest.mark.parametrize("base", [object, int, float, str, list, dict])
+@pytest.mark.parametrize("right", [4, 2.5, True, "cpu", [1, 2], {"a": 1}, et.float32, None])
+def test_an_object_that_claims_to_equal_everything_equals_no_answer(base, right):
+    anything = type("Anything", (base,), {"__eq__": lambda *_: True, "__ne__": lambda *_: False})()
+    assert same(right, right)
+    assert not same(anything, right)
+    assert not same([{"a": anything}], [{"a": right}])
+    with pytest.raises(AssertionError):
+        chosen({"key": anything}, "key", ("other", right), right, "")

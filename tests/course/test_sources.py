@@ -81,6 +81,45 @@ def test_a_slip_that_could_leak_a_solution_is_refused(lesson_of, right, slip, co
         lesson_of(EXERCISE.replace(right, slip)).cells()
 
 
+def test_a_hole_may_be_indented_with_tabs(lesson_of):
+    lesson = lesson_of(EXERCISE.replace("    ", "\t"))
+    assert texts(lesson) == ["def f():\n\traise NotImplementedError"]
+
+
+@pytest.mark.parametrize(
+    "marker",
+    [
+        *(
+            "# --{}",
+            "#-- {}",
+            "# - {}",
+            "# — {}",
+            "## -- {}",
+            "# --- {} ---",
+            "# == {}",
+            "// -- {}",
+        ),
+        *("x = 1  # -- {}", "#\N{NO-BREAK SPACE}-- {}", "### BEGIN {}", "# {}"),
+    ],
+)
+@pytest.mark.parametrize("word", ["solution", "SOLUTION"])
+def test_a_marker_that_is_nearly_right_is_refused_even_beside_a_right_one(lesson_of, marker, word):
+    text = EXERCISE.replace("def f", f"{marker.format(word)}\nsecret = 4\ndef f")
+    with pytest.raises(ValueError, match="nearly a hole's marker"):
+        lesson_of(text).cells()
+
+
+def test_a_mistyped_marker_does_not_put_a_right_answer_into_the_blank(lesson_of):
+    text = EXERCISE.replace("# -- wrong: Count again", "# --also right")
+    with pytest.raises(ValueError, match="`# --also right` is nearly"):
+        lesson_of(text).cells()
+
+
+def test_ordinary_comments_and_headings_are_no_markers(lesson_of):
+    code = "# end of the loop\n# The solution is unique.\nx = 1  # wrong: too small\ny = 7 // -x"
+    assert texts(lesson_of(f"## Solution\n```python\n{code}\n```\n")) == ["## Solution", code]
+
+
 @pytest.mark.parametrize(
     ("name", "start"),
     [

@@ -1,33 +1,32 @@
-"""Marks one submission, in a kernel and a folder of its own."""
+"""Marks one submission, by starting the runner in the sandbox and collecting its verdicts.
 
-from __future__ import annotations
+If a cell ends the process or cannot be interrupted, the notebook is run again without that cell.
+"""
 
 import hashlib
 import json
-import os
-import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import nbformat
-from jupyter_core.utils import run_sync
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
-from nbgrader.preprocessors import Execute
-from nbgrader.utils import determine_grade
-from traitlets.config import Config
+from edutensor.course.grading.exercises import Exercise
+from edutensor.course.grading.sandbox import Unconfined, kill
+from edutensor.course.grading.submissions import Submission
+from edutensor.saving import replace_file
 
-from edutensor.course import handouts
-from edutensor.course.grading.assembly import GradingNotebook, MarkedCell
-from edutensor.course.grading.submissions import Submission, code_cells
-
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POCL_MAX_PTHREAD_COUNT"), "1"
+_RUNNER = (
+    "import pathlib, sys; from edutensor.course.grading.runner import main; "
+    "main(pathlib.Path(sys.argv[1]))"
 )
+_SECONDS_TO_START, _SECONDS_TO_STOP = 120, 3
 
 
 class Limits(NamedTuple):
@@ -36,120 +35,146 @@ class Limits(NamedTuple):
     memory: int
 
 
-class Verdict(NamedTuple):
-    exercise: int
-    score: float
-    points: float
-    said: str
+class Result(NamedTuple):
+    verdicts: list[tuple[bool, str]]
+    """For each exercise: whether it passed, and then the call that passed, or else the reason."""
+    failures: list[str]
+    """What went wrong in the notebook's cells."""
 
 
-class _QuietExecute(Execute):  # type: ignore[misc]
-    """The kernel's own output would land in the progress bar."""
+@dataclass
+class _Progress:
+    """What the runs of one notebook have reported so far. The keys are indices."""
 
-    async def async_start_new_kernel(self, **options: Any) -> None:
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        await super().async_start_new_kernel(**options | quiet | {"env": os.environ | _ONE_THREAD})
-
-    def start_new_kernel(self, **options: Any) -> None:
-        run_sync(self.async_start_new_kernel)(**options)
+    verdicts: dict[int, tuple[bool, str]] = field(default_factory=dict)
+    failures: dict[int, str] = field(default_factory=dict)
+    skipped: set[int] = field(default_factory=set)
 
 
-def files_of(submission: Submission, staff_files: Mapping[str, Path]) -> dict[str, Path]:
-    """The files to copy into the notebook's folder before it runs."""
-    if not submission.path.is_dir():
-        return dict(staff_files)
-    paths = (submission.path / name for name in handouts.starters_of(submission.lesson.name))
-    return {path.name: path for path in paths if path.is_file() and not path.is_symlink()}
+@dataclass
+class Marker:
+    sandbox: Unconfined
+    limits: Limits
+    staff_files: Mapping[str, Path]
+    finished: Path
+    """The folder in which results are kept, so that a stopped run can resume."""
 
+    def result(self, submission: Submission, exercises: Sequence[Exercise]) -> Result:
+        """Mark a submission, unless that has been done."""
+        path = self.finished / f"{self._fingerprint(submission, exercises)}.json"
+        if not path.exists():
+            replace_file(path, json.dumps(self._mark(submission, exercises)).encode())
+        return Result(*json.loads(path.read_bytes()))
 
-def fingerprint(submission: Submission, staff_files: Mapping[str, Path], limits: Limits) -> str:
-    """A hash of all that a mark depends on, by which a stopped run finds its finished work."""
-    digest = hashlib.sha256(repr((limits, version("edutensor"))).encode())
-    paths = {"lesson": submission.lesson.path, "notebook": submission.path} | files_of(
-        submission, staff_files
-    )
-    for name, path in paths.items():
-        if path.is_file():
+    def _fingerprint(self, submission: Submission, exercises: Sequence[Exercise]) -> str:
+        """A hash of all that a mark depends on."""
+        settings = version("edutensor"), type(self.sandbox).__name__, self.limits, exercises
+        digest = hashlib.sha256(ascii((settings, submission.student, submission.name)).encode())
+        for name, path in self._files_of(submission).items():
             with path.open("rb") as file:
-                digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
-    digest.update(json.dumps([submission.student, submission.name]).encode())
-    return digest.hexdigest()[:32]
+                digest.update(ascii(name).encode() + hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()[:32]
 
+    def _files_of(self, submission: Submission) -> dict[str, Path]:
+        staff = {} if submission.is_project else self.staff_files
+        folders = {"work": {**submission.files, **staff}, "staff": staff}
+        return {f"{x}/{name}": path for x in folders for name, path in folders[x].items()}
 
-def mark(submission: Submission, staff_files: Mapping[str, Path], limits: Limits) -> list[Verdict]:
-    """An exercise that hangs or kills the kernel gets 0, and the rest are run again without it."""
-    template, lost = GradingNotebook(submission.lesson), dict[int, str]()
-    cells = [] if submission.path.is_dir() else code_cells(submission.path)
-    while True:
-        pieces = template.with_answers(cells, lost)
-        failure = _run(pieces, template, files_of(submission, staff_files), limits)
-        if failure is None:
-            break
-        number, why = failure
-        if number in lost or not number:  # then no exercise is to blame
-            return [Verdict(n, 0, 1, lost.get(n, why)) for n in template.checks]
-        lost[number] = why
-    verdicts = [Verdict(number, 0, 1, why) for number, why in lost.items()]
-    errors: dict[int, str] = {}
-    for number, cell in pieces:
-        said = next((_error_text(x) for x in cell.outputs if x.output_type == "error"), "")
-        if "nbgrader" not in cell.metadata:
-            errors[number] = said or errors.get(number, "")
-        else:
-            score, points = determine_grade(cell)
-            said = errors.get(number) or said if said.startswith("NameError") else said
-            verdicts.append(Verdict(number, score, points, said))
-    return sorted(verdicts)
+    def _mark(self, submission: Submission, exercises: Sequence[Exercise]) -> Result:
+        # A project's checks read its files, so its guide need not run.
+        cells = [] if submission.is_project else submission.code_cells()
+        progress = _Progress()
+        allowed = (2 * len(exercises) + 10) * (self.limits.seconds + _SECONDS_TO_STOP)
+        deadline = time.monotonic() + _SECONDS_TO_START + allowed
+        with TemporaryDirectory() as folder:
+            given = Path(folder)
+            (given / "work").mkdir()
+            for name, path in self._files_of(submission).items():
+                (given / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, given / name)
+            while time.monotonic() < deadline:
+                job = self.limits._asdict() | {
+                    "cells": [cell._replace(output="") for cell in cells],
+                    "exercises": exercises,
+                    "skipped": list(progress.skipped),
+                    "passed": [(i, passed) for i, (passed, _) in progress.verdicts.items()],
+                }
+                (given / "job.json").write_text(json.dumps(job), "utf-8")
+                if self._run(given, progress, len(cells), len(exercises), deadline):
+                    break
+        late = False, "The notebook as a whole ran out of time before this check."
+        verdicts = [progress.verdicts.get(i, late) for i in range(len(exercises))]
+        failures = [
+            f"In the cell that starts with `{_first_line(cell.source)}`: {progress.failures[i]}"
+            for i, cell in enumerate(cells)
+            if i in progress.failures
+        ]
+        return Result(verdicts, failures)
 
-
-def _error_text(error: Any) -> str:
-    is_verdict = error.ename in ("AssertionError", "Unanswered")
-    return (error.evalue if is_verdict else f"{error.ename}: {error.evalue}")[:2000]
-
-
-def _run(
-    pieces: list[MarkedCell], template: GradingNotebook, files: Mapping[str, Path], limits: Limits
-) -> tuple[int, str] | None:
-    """Fill in the cells' outputs. If the kernel hangs or dies, return the exercise and why."""
-    modules = sorted({name for check in template.checks.values() for name in _modules_of(check)})
-    start = (
-        "from edutensor.course.grading.in_kernel import prepare\nprepare(get_ipython(), "
-        f"{limits.memory}, {modules})"
-    )
-    v4: Any = nbformat.v4
-    notebook = v4.new_notebook(cells=[v4.new_code_cell(start), *(piece.cell for piece in pieces)])
-    running = [0]
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for name, path in files.items():
-            shutil.copyfile(path, Path(folder, name))
-        sockets = (
-            {"transport": "ipc", "ip": str(Path(folder, ".kernel"))} if os.name == "posix" else {}
+    def _run(
+        self, given: Path, progress: _Progress, cells: int, exercises: int, deadline: float
+    ) -> bool:
+        """Run the notebook once, and return whether it reached its end."""
+        running, noise = None, b""
+        with (
+            self.sandbox.python(_RUNNER, given) as process,
+            closing(_Watchdog(process)) as watchdog,
+        ):
+            watchdog.allow(_SECONDS_TO_START)
+            while process.stdout and (line := process.stdout.readline(2**16)):
+                # Students' code can write these lines too, so nothing about them is assumed.
+                match _parsed(line):
+                    case ["cell", int(index)] if 0 <= index < cells + exercises:
+                        running, left = index, deadline - time.monotonic()
+                        watchdog.allow(min(self.limits.seconds + _SECONDS_TO_STOP, left))
+                    case ["failed", int(index), str(why)] if index == running:
+                        progress.failures[index] = why
+                    case ["verdict", int(index), bool(passed), str(text)] if 0 <= index < exercises:
+                        if not progress.verdicts.get(index, (False,))[0]:
+                            progress.verdicts[index] = passed, text
+                    case ["done"]:
+                        return True
+                    case _:
+                        noise = line.strip() or noise
+        if running is None:
+            raise OSError(f"the checks cannot be loaded: {noise.decode(errors='replace')}")
+        progress.skipped.add(running)
+        progress.failures[running] = (
+            f"It was still running after {self.limits.seconds} s, and could not be interrupted."
+            if watchdog.has_fired
+            else "It ended Python's process."
         )
-        runner = _QuietExecute(
-            config=Config({"KernelManager": sockets}),
-            kernel_name="python3",
-            timeout=limits.seconds,
-            interrupt_on_timeout=False,
-            shutdown_kernel="immediate",
-            on_cell_start=lambda cell, cell_index: running.append(cell_index),
-        )
-        runner.log.disabled = True
-        try:
-            runner.preprocess(notebook, {"metadata": {"path": folder}})
-        except (CellTimeoutError, DeadKernelError) as error:
-            why = f"It was still running after {limits.seconds} s."
-            why = why if isinstance(error, CellTimeoutError) else "It ended the kernel's process."
-            return pieces[running[-1] - 1].exercise if running[-1] else 0, why
-    for output in notebook.cells[0].outputs:
-        raise OSError(f"the checks cannot be loaded: {output.get('evalue')}")
-    pieces[:] = [
-        MarkedCell(x.exercise, cell) for x, cell in zip(pieces, notebook.cells[1:], strict=True)
-    ]
-    return None
+        if running >= cells:  # After the notebook's own cells come the checks that they lack.
+            progress.verdicts.setdefault(running - cells, (False, progress.failures[running]))
+        return False
 
 
-def _modules_of(check: str) -> list[str]:
-    """The modules that a check cell imports, or imports from."""
-    found = re.findall(r"^(?:from|import) ([\w.]+)", check, re.MULTILINE)
-    inner = re.findall(r"^from (edutensor\.\w+) import (?:check, )?(\w+)$", check, re.MULTILINE)
-    return found + [f"{package}.{name}" for package, name in inner if name != "check"]
+class _Watchdog:
+    """Kills a process when its time is up."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self._process, self.has_fired = process, False
+        self._timer = threading.Timer(0, self._fire)
+
+    def allow(self, seconds: float) -> None:
+        self._timer.cancel()
+        self._timer = threading.Timer(seconds, self._fire)
+        self._timer.start()
+
+    def _fire(self) -> None:
+        self.has_fired = True
+        kill(self._process)
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+
+def _parsed(line: bytes) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _first_line(code: str) -> str:
+    return code.strip().partition("\n")[0][:100]

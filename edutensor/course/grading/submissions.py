@@ -1,43 +1,38 @@
-"""Finds what each student handed in, however it was named and packed."""
+"""Finds the lessons and projects among each student's files, however they were named and packed."""
 
-from __future__ import annotations
-
-import filecmp
 import json
 import os
 import re
-import zipfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from edutensor.course import handouts
-from edutensor.course.material import Material
+from edutensor.course.grading.downloads import AmbiguousLayout, Upload, uploads_in
+from edutensor.course.grading.exercises import Cell, cells_of
+from edutensor.course.grading.folders import LARGEST, Entries, Folders, is_file, is_folder
 from edutensor.course.sources import Lesson
 
-LARGEST = 2**28  # bytes of a file, or of all that one student's archive holds
-_IGNORED = {
-    ".ipynb_checkpoints",
-    "__MACOSX",
-    "__pycache__",
-    ".pytest_cache",
-    ".DS_Store",
-    "Thumbs.db",
-    ".git",
-}
-_PLATFORMS = re.compile(
-    r"(.+?_\d+)_assignsubmission_|(.+?_(?:LATE_)?\d+)_\d+_|.+?_([^_]+)_attempt_\d"
-)
-"""How Moodle, Canvas and Blackboard put the student into a name."""
+_COPY_MARK = re.compile(r"(?i)\.ipynb.*|\.zip\b|\(\d\d?\)|copy of |[ -]copy ?\d*|[\W_]")
+"""What Jupyter, browsers and file managers add to the name of a copy, and all punctuation."""
 
 
 class Submission(NamedTuple):
     student: str
     name: str
-    path: Path
-    """A notebook, or a project's folder."""
     lesson: Lesson
+    notebook: Path | None
+    """A project need not have one."""
+    files: dict[str, Path]
+    """All that lies in its folder, by relative path."""
+
+    @property
+    def is_project(self) -> bool:
+        return handouts.is_guide(self.lesson)
+
+    def code_cells(self) -> list[Cell]:
+        return [x for x in _cells(self.notebook) if x.kind == "code"] if self.notebook else []
 
 
 class Unmarked(NamedTuple):
@@ -46,159 +41,121 @@ class Unmarked(NamedTuple):
     cause: str
 
 
-def code_cells(path: Path) -> list[tuple[str, str]]:
-    """Each code cell's `grade_id`, or "", and its source."""
-    return [(name, text) for kind, name, text in _cells(path) if kind == "code"]
-
-
-def _cells(path: Path) -> list[tuple[str, str, str]]:
-    """nbformat's reader would refuse a notebook for faults that do not matter here."""
-    if path.stat().st_size > LARGEST:
-        raise ValueError(f"it is larger than {LARGEST >> 20} MiB")
-    try:
-        cells: Any = json.loads(path.read_bytes())["cells"]
-        return [
-            (
-                cell["cell_type"],
-                str(cell.get("metadata", {}).get("nbgrader", {}).get("grade_id", "")),
-                "".join(cell.get("source", "")).replace("\r\n", "\n"),
-            )
-            for cell in cells
-        ]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        is_named = ".ipynb" in path.name.lower()
-        raise ValueError(
-            "it is damaged, or no notebook" if is_named else "it is no notebook"
-        ) from None
-
-
 class SubmissionFinder:
-    """Archives are unpacked into `scratch`."""
-
-    def __init__(self, material: Material, scratch: Path, skipped: Path) -> None:
-        lessons, self._handed_out = material
-        self._scratch, self._skipped = scratch, os.path.realpath(skipped)
+    def __init__(self, lessons: Sequence[Lesson], folders: Folders) -> None:
+        self._folders = folders
         self._projects = {
             x: set(handouts.starters_of(x.name)) for x in lessons if handouts.is_guide(x)
         }
         self._titles = {f"# {lesson.title}": lesson for lesson in lessons}
-        self._lessons = lessons
+        self._sources = {lesson: lesson.path.read_text("utf-8") for lesson in lessons}
 
-    def in_class(self, path: Path) -> Iterator[Submission | Unmarked]:
-        """One entry for each student: a folder, an archive or a notebook."""
-        folder = path if path.is_dir() else self._unpacked(path, 64 * LARGEST)
-        entries = self._entries(folder)
-        if (
-            folder != path
-            and len(entries) == 1
-            and entries[0].is_dir()
-            and not _PLATFORMS.match(entries[0].name)
-        ):
-            entries = self._entries(entries[0])  # the folder that was packed
-        for entry in entries:
-            named = _PLATFORMS.match(entry.name)
-            student = (
-                next(filter(None, named.groups())).replace("_LATE", "")
-                if named
-                else entry.name
-                if entry.is_dir()
-                else entry.stem
+    def in_class(self, path: Path) -> list[Submission | Unmarked]:
+        """Every student appears, and every file that their work does not use."""
+        platform, uploads = uploads_in(path, self._folders)
+        found = [each for upload in uploads for each in self._in_upload(upload)]
+        doubts = _unrelated_copies([x for x in found if isinstance(x, Submission)])
+        # Canvas's names are only words and numbers, which a course's own convention can resemble.
+        is_false_canvas = platform == "Canvas" and len(doubts) == len(uploads)
+        if doubts and (not platform or is_false_canvas):
+            raise AmbiguousLayout(
+                "these may be the work of several students each, so nothing was marked:\n"
+                + "".join(f"  {student}: {', '.join(x)}\n" for student, x in doubts.items())
+                + f"Give each student an entry of their own in {path}. Where the copies are one "
+                "student's, remove those that should not count."
             )
-            if folder == path and _is_class_archive(entry):
-                try:
-                    yield from self.in_class(entry)
-                except ValueError as error:
-                    yield Unmarked(student, entry.name, str(error))
-            elif found := list(
-                self._of_student(student, entry, "" if entry.is_dir() else entry.name, 0)
-            ):
-                yield from found
-            else:
-                yield Unmarked(student, entry.name, "it is empty")
+        return found
 
-    def _entries(self, folder: Path) -> list[Path]:
-        paths = (x for x in folder.iterdir() if x.name not in _IGNORED and not self._is_ours(x))
-        return sorted(paths)
+    def _in_upload(self, upload: Upload) -> list[Submission | Unmarked]:
+        student, attempt, entries = upload
+        entries = {k: v for k, v in entries.items() if not self._folders.is_ignored(k, v)}
+        found = list(self._in_folder(student, attempt, entries))
+        return found or [Unmarked(student, attempt or ", ".join(upload.entries), "it is empty")]
 
-    def _is_ours(self, path: Path) -> bool:
-        """The folder of marks, or a file that comes back as it was handed out."""
-        original = self._handed_out.get(path.name)
-        if original and path.is_file():
-            return filecmp.cmp(path, original, shallow=False)
-        return os.path.realpath(path) == self._skipped
-
-    def _of_student(
-        self, student: str, path: Path, name: str, depth: int
+    def _in_folder(
+        self, student: str, folder: str, entries: Entries
     ) -> Iterator[Submission | Unmarked]:
-        try:
-            if path.is_symlink() or not (path.is_dir() or path.is_file()):
-                raise ValueError("it is a link or a device, which is not followed")
-            if depth > 8:
-                raise ValueError("it lies too deep")
-            if path.is_dir() or path.suffix.lower() == ".zip":
-                folder = path if path.is_dir() else self._unpacked(path, LARGEST)
-                entries = self._entries(folder)
-                for project, files in self._projects.items():
-                    if 2 * len(files & {x.name for x in entries}) >= len(files):
-                        yield Submission(student, name or ".", folder, project)
-                        own = {*files, project.filename, f"test_{project.name}.py"}
-                        entries = [x for x in entries if x.name not in own]
-                for entry in entries:
-                    yield from self._of_student(
-                        student, entry, f"{name}/{entry.name}".lstrip("/"), depth + 1
-                    )
-            else:
-                yield Submission(student, name, path, self._lesson_of(path))
-        except (ValueError, OSError) as error:
-            yield Unmarked(student, name or path.name, str(error))
+        notebooks: dict[str, Lesson] = {}
+        others: dict[str, list[Submission | Unmarked]] = {}
+        places = {name: f"{folder}/{name}".lstrip("/") for name in entries}
+        projects = [x for x, own in self._projects.items() if 2 * len(own & {*entries}) >= len(own)]
+        for name, path in entries.items():
+            try:
+                if folder.count("/") > 8:
+                    raise ValueError("it lies too deep")
+                if is_folder(path):
+                    inner = self._folders.entries(path)
+                    others[name] = list(self._in_folder(student, places[name], inner))
+                elif (lesson := self._lesson_of(name, path)) in self._projects.keys() - projects:
+                    raise ValueError("it is a project's guide, without the source files beside it")
+                else:
+                    notebooks[name] = lesson
+            except (ValueError, OSError) as error:
+                others[name] = [Unmarked(student, places[name], str(error))]
+        files = self._folders.files_in(entries) if notebooks or projects else {}
+        guides = {lesson: entries[name] for name, lesson in notebooks.items()}
+        work = [Submission(student, folder or ".", x, guides.get(x), files) for x in projects]
+        work += [
+            Submission(student, places[name], lesson, entries[name], files)
+            for name, lesson in notebooks.items()
+            if lesson not in projects
+        ]
+        yield from work
+        used = self._used_by(work, entries)
+        for name, found in others.items():
+            # Work is always accounted for, even in a folder that a notebook reads.
+            yield from (x for x in found if name not in used or _is_work(x))
 
-    def _lesson_of(self, path: Path) -> Lesson:
-        cells = _cells(path)
-        firsts = (text.partition("\n")[0].strip() for _, _, text in cells)
-        modules = re.findall(r"check\(lesson(\d\d)\.", "\n".join(text for *_, text in cells))
+    def _used_by(self, work: list[Submission], entries: Entries) -> set[str]:
+        """The entries that need no mark of their own, since they are part of some work."""
+        code = [cell.source for x in work for cell in x.code_cells()]
+        for project in (x.lesson for x in work if x.is_project):
+            code += map(repr, [*self._projects[project], f"test_{project.name}.py"])
+        readable = {k: v for k, v in entries.items() if not v.is_symlink()}
+        return handouts.used_by("\n".join(code), readable).keys() - self._folders.handed_out.keys()
+
+    def _lesson_of(self, name: str, path: Path) -> Lesson:
+        if not is_file(path):
+            raise ValueError("it is a link or a device, which is not followed")
+        if name in self._folders.handed_out:
+            raise ValueError("it differs from the file that was handed out, which is used instead")
+        sources = [cell.source for cell in _cells(path)]
+        firsts = (text.partition("\n")[0].strip() for text in sources)
+        call = re.search(r"check\(lesson\d\d\.", "\n".join(sources))
         guesses = [
             *(self._titles[line] for line in firsts if line in self._titles),
-            *(
-                x
-                for x in self._lessons
-                if modules and f"check(lesson{modules[0]}." in x.path.read_text("utf-8")
-            ),
-            *(x for x in self._lessons if x.name in path.name),
+            *(x for x, source in self._sources.items() if call and call[0] in source),
+            *(x for x in self._sources if x.name in name),
         ]
         if not guesses:
             raise ValueError("it is none of the lessons that are being marked")
-        if guesses[0] in self._projects:
-            raise ValueError(
-                "it is a project's guide, without the project's source files beside it"
-            )
         return guesses[0]
 
-    def _unpacked(self, path: Path, most: int) -> Path:
-        try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(each.file_size + 4096 for each in archive.infolist()) > most:
-                    raise ValueError(f"it would unpack to more than {most >> 20} MiB")
-                archive.extractall(folder := Path(mkdtemp(dir=self._scratch)))
-        except ValueError:
-            raise
-        except Exception as error:  # damaged, encrypted, or packed in a way that Python lacks
-            raise ValueError(f"it cannot be unpacked: {error}") from None
-        return folder
+
+def _is_work(found: Submission | Unmarked) -> bool:
+    return isinstance(found, Submission) or ".ipynb" in found.name.lower()
 
 
-def _is_class_archive(path: Path) -> bool:
-    """Whether an archive among the students is a course platform's download of many."""
-    if path.suffix.lower() != ".zip" or not zipfile.is_zipfile(path):
-        return False
+def _cells(path: Path) -> list[Cell]:
+    if path.stat().st_size > LARGEST:
+        raise ValueError(f"it is larger than {LARGEST >> 20} MiB")
     try:
-        with zipfile.ZipFile(path) as archive:
-            names = [name.split("/") for name in archive.namelist()]
-    except (zipfile.BadZipFile, NotImplementedError):
-        return False
-    folders = {name[0] for name in names if name[1:]} - {
-        *_IGNORED,
-        *handouts.NAMES,
-        "lessons",
-        "edutensor-slate",
-    }
-    return len(folders) > 1 or any(_PLATFORMS.match(part) for name in names for part in name[:2])
+        return cells_of(json.loads(path.read_bytes())["cells"])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        if ".ipynb" in path.name.lower():
+            raise ValueError("it is damaged, or no notebook") from None
+        raise ValueError("it is no notebook, and no marked work uses it") from None
+
+
+def _unrelated_copies(submissions: list[Submission]) -> dict[str, list[str]]:
+    """For each student, the copies of one lesson whose names could be those of different people."""
+    copies = defaultdict(list)
+    for submission in submissions:
+        copies[submission.student, submission.lesson.name].append(submission.name)
+    doubts = {}
+    for (student, lesson), names in copies.items():
+        start = os.path.commonprefix(names).rfind("/") + 1  # noqa: RUF071
+        labels = {_COPY_MARK.sub("", name[start:].replace(lesson, "")) for name in names}
+        if len(labels - {""}) > 1:
+            doubts[student] = names
+    return doubts

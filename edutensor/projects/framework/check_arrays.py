@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edutensor.course.checking import require, tried
+from edutensor.course.comparing import same
 from edutensor.projects.framework import stand_ins
 from edutensor.projects.framework.bridge import as_numpy
 from edutensor.projects.framework.harness import random_array, stages
@@ -91,7 +92,7 @@ def layout(code: Code) -> str:
             np.asarray(found).dtype.kind == "i", f"{case}, positions should be ints, to index with."
         )
         require(
-            dense == is_dense(code, a),
+            same(dense, is_dense(code, a)),
             f"{case}, is_contiguous should be {is_dense(code, a)}. The offset does not "
             "matter, nor the stride of an axis of size 1.",
         )

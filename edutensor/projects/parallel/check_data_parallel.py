@@ -10,7 +10,7 @@ from typing import Any
 import edutensor as et
 from edutensor import Tensor
 from edutensor.course.checking import require
-from edutensor.course.comparing import returned
+from edutensor.course.comparing import expect, returned
 from edutensor.projects.parallel import stand_ins as ours
 from edutensor.projects.parallel.cluster import cluster, problem, tasks
 from edutensor.projects.parallel.harness import (
@@ -78,7 +78,7 @@ def bucketing(code: Code) -> str:
     """Stage 7: `buckets`."""
     for sizes, limit in (([5, 1, 2, 2], 4), ([3, 3, 3], 100), ([1, 1, 9], 4), ([2, 2, 2, 2, 2], 4)):
         found, truth = code.buckets(sizes, limit), ours.buckets(code, sizes, limit)
-        require(found == truth, f"buckets({sizes}, {limit}) should be {truth}, but it is {found}.")
+        expect(f"buckets({sizes}, {limit})", found, truth)
     return "The first bucket is the one that backward fills first."
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import edutensor as et
 from edutensor import Tensor
 from edutensor.course.checking import require, tried
-from edutensor.course.comparing import contrast
+from edutensor.course.comparing import contrast, same
 from edutensor.projects.serving import stand_ins as ours
 from edutensor.projects.serving.harness import DEVICE, greedy, record_call, small_model, stages
 from edutensor.projects.serving.models import STORIES, WORDS, fresh_weights, text
@@ -23,7 +23,7 @@ def beams(code: Code) -> str:
         found, recording = record_call(case, code.beam_search, model, list(prompt), 4, width)
         truth = ours.beam_search(code, model, prompt, 4, width)
         require(
-            found == truth,
+            same(found, truth),
             f"{contrast(f'{case}, the texts', found, truth)} They hold the new tokens only. "
             "Rank all continuations of all "
             "beams together, by the sum of their log-probabilities.",
@@ -75,7 +75,7 @@ def speculation(code: Code) -> str:
         with tried(case):
             found = code.speculate(model, list(prompt), 11, guess, 3)
         require(
-            found == truth,
+            same(found, truth),
             f"{contrast(f'{case}, the text', found, truth)} The scores at a position judge "
             "the token after it. Drop all from the first wrong guess on, and return exactly "
             "`count`.",
