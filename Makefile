@@ -55,6 +55,7 @@ gallery: $(VENV)/.installed
 reference: $(VENV)/.installed
 	$(BIN)/python tools/scripts/reference.py
 	$(BIN)/python tools/scripts/name_lists.py
+	$(BIN)/python tools/scripts/stub.py
 
 $(JS)/node_modules: $(JS)/package.json
 	npm install --prefix $(JS) --silent --no-package-lock --no-audit --no-fund

@@ -19,6 +19,9 @@ def extends(target: type) -> Callable[[C], C]:
             for name, member in vars(part).items() if part not in target.__mro__ else ():
                 if name not in _OWN:
                     setattr(target, name, member)
+                if "<locals>" in getattr(member, "__qualname__", ""):  # pickle must find it by name
+                    member.__module__ = target.__module__
+                    member.__qualname__ = f"{target.__name__}.{name}"
         return cast(C, target)
 
     return attach

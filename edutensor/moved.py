@@ -7,7 +7,9 @@ here supplies a stand-in that looks the name up in the tables. Names leave out "
 import importlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.machinery import ModuleSpec
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -15,6 +17,7 @@ MODULES = {
     "arrays.dtypes": "core.dtypes",
     "arrays.memory": "ops.memory",
     "arrays.storage": "core.storage",
+    "autograd.modes autograd.requests": "autograd",
     "autograd.variable": "autograd.hooks .",
     "compat.methods": "autograd ops.attributes ops.conversion ops.factories",
     "compat.modes": "autograd .",
@@ -29,6 +32,7 @@ MODULES = {
     "composites.rearranging": "ops.rearranging",
     "ops.exports": "ops.interop.exports",
     "sparse.core": "ops.sparse.core",
+    "tensors.copying": "ops.interop.copying",
     "tensors.options": "ops.options",
     "tensors.placement": "ops.placement",
     "nn.activations nn.rectifiers": "nn.modules.activation",
@@ -67,6 +71,10 @@ NAMES = {
     "nn.normalization:_Norm": "nn.modules.normalization:Norm",
     "tensors.attributes:Attributes": ".:Tensor",
     "autograd.variable:Variable": ".:Tensor",
+    "compat.methods:byte": ".:Tensor.byte",
+    "composites.randomness:generator_state": ".:Generator.get_state",
+    "composites.randomness:set_generator_state": ".:Generator.set_state",
+    "ops.exports:item": ".:Tensor.item",
     "tensors.copying:unpickle": ".:_unpickle_tensor",
     "viz.player.view:SteppedView": "viz:View",
 }
@@ -87,8 +95,8 @@ def earlier_names(module: str) -> Callable[[str], Any]:
         places = [renamed.split(":")] if renamed else [[x, name] for x in _HOMES.get(old, ())]
         for home, now in () if name.startswith("__") else places:
             found = importlib.import_module(f"edutensor.{home}".rstrip("."))
-            if hasattr(found, now):
-                return getattr(found, now)
+            with suppress(AttributeError):
+                return attrgetter(now)(found)
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
     return look_up

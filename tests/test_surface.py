@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tools.scripts import reference
+from tools.scripts import reference, stub
 
 pytest.importorskip("edutensor_opencl")
 
@@ -73,3 +73,4 @@ def test_the_record_and_the_page_are_up_to_date():
     recorded = json.loads(reference.RECORD.read_text("utf-8"))
     assert sorted(reference.surface().keys() - recorded.keys()) == [], "run `make reference`"
     assert reference.PAGE.read_text("utf-8") == reference.page(), "run `make reference`"
+    assert stub.STUB.read_text("utf-8") == stub.text(), "run `make reference`"

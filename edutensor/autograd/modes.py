@@ -9,6 +9,7 @@ from types import GeneratorType
 from typing import Any, Self, TypeVar, cast
 
 from edutensor.core.events import state
+from edutensor.moved import earlier_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -114,3 +115,6 @@ class inference_mode(Switch):
 def is_grad_enabled() -> bool:
     """Whether ops are adding to the graph, in this thread."""
     return state.grad_enabled
+
+
+__getattr__ = earlier_names(__name__)  # for pickles that name `detect_anomaly` here

@@ -69,7 +69,7 @@ class Mentions:
                 continue
             name, after = step.argval, steps[n + 1 :]
             if is_users:
-                self.lines.setdefault(name, Position(code, step.offset))
+                self.lines.setdefault(name, Position((code, step.offset)))
             self.uses[name][LENGTH if n == measured else _use(step, after)] = None
             if step.opname == "IMPORT_NAME":
                 path = resolve_name("." * steps[n - 2].argval + name, module.get("__package__"))

@@ -75,11 +75,13 @@ class Watch:
         if name in known.TRAIT_GETTERS:
             self._getters.add(code)
         elif back and module.partition(".")[0] not in _IMPLICIT and name != "typing.cast":
-            self._calls.setdefault((back.f_code, code), (name, Position(back.f_code, back.f_lasti)))
+            self._calls.setdefault(
+                (back.f_code, code), (name, Position((back.f_code, back.f_lasti)))
+            )
 
     def _builtin_call(self, frame: FrameType, function: Any) -> None:
         if not known.is_ours(frame.f_globals.get("__name__")) and not known.is_pure(function):
-            call = known.full_name(function), Position(frame.f_code, frame.f_lasti)
+            call = known.full_name(function), Position((frame.f_code, frame.f_lasti))
             self._calls.setdefault((frame.f_code, None), call)
 
     def _listen(self, is_starting: bool) -> None:

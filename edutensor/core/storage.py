@@ -33,10 +33,14 @@ _lock = threading.RLock()
 class Storage:
     """A block of memory on a device. A new one holds whatever bytes were there before."""
 
+    buffer: Any = None  # whatever the allocator gives; only its own device looks inside
+    version = 0  # counts the writes in place
+    _changed_at: errors.Position | None = None  # the user's line that made the latest write
+    _was_saved = False  # whether a node has kept these values for backward
+    _is_shared = False  # whether numpy can write here too, which `version` would not count
+
     def __init__(self, device: Device, nbytes: int) -> None:
         self.device, self._nbytes, self._serial = device, nbytes, next(serials)
-        self.buffer: Any = None  # whatever the allocator gives; only its own device looks inside
-        self.version = 0  # counts the writes in place
         if _unused:
             reclaim()
         if nbytes:
@@ -56,10 +60,6 @@ class Storage:
                 device._peak = device._allocated
         if state.handlers:
             notify("allocated", self)
-
-    _changed_at: errors.Position | None = None  # the user's line that made the latest write
-    _was_saved = False  # whether a node has kept these values for backward
-    _is_shared = False  # whether numpy can write here too, which `version` would not count
 
     def nbytes(self) -> int:
         """The size of the block."""

@@ -13,6 +13,7 @@ from edutensor.core.dtypes import DType, DTypeLike, as_dtype
 from edutensor.core.op import CAST, MOVE, Op
 from edutensor.ops import Tensor, is_tensor, nonblocking
 from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import Device, DeviceLike, host
 
 START_MOVE = Op(
@@ -76,6 +77,7 @@ def parse(
     )
 
 
+@overridable
 def to(
     x: Tensor,
     device: DeviceLike | DTypeLike | Tensor | None = None,

@@ -99,6 +99,7 @@ def div_(x: Tensor, other: Operand, *, rounding_mode: str | None = None) -> Tens
     return x if done else update_with(x, arithmetic.div, other, rounding_mode=rounding_mode)
 
 
+@overridable
 @traced
 def clamp_(x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """`clamp`, in place."""
@@ -111,12 +112,14 @@ def relu_(x: Tensor) -> Tensor:
     return update_with(x, selection.relu, needs_old_values=False)
 
 
+@overridable
 @traced
 def masked_fill_(x: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`masked_fill`, in place."""
     return update_with(x, selection.masked_fill, mask, value, needs_old_values=False)
 
 
+@overridable
 @traced
 def fill_(x: Tensor, value: Operand) -> Tensor:
     """Set every element to one value."""
@@ -131,6 +134,7 @@ def zero_(x: Tensor) -> Tensor:
     return assign(x, 0)
 
 
+@overridable
 @traced
 def copy_(
     x: Tensor, src: Operand, *, blocking: bool | None = None, non_blocking: bool | None = None
@@ -181,7 +185,7 @@ def restriding(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def _named_after(function: Callable[..., Tensor], method: Any) -> Callable[..., Tensor]:
     method.__name__, method.__doc__ = f"{function.__name__}_", f"`{function.__name__}`, in place."
     method.__signature__ = inspect.signature(function)
-    return traced(method)
+    return overridable(traced(method))
 
 
 def detach_(x: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from edutensor.core.tensor import AccumulateGrad
 from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.movement import shape_of
 from edutensor.ops.sharing import is_readonly
+from edutensor.ops.subclasses import overridable
 from edutensor.ops.views import untie
 from edutensor.registry import Device, DeviceLike
 
@@ -53,6 +54,7 @@ def _rebind(x: Tensor, array: Array) -> Tensor:
     return x
 
 
+@overridable
 @traced
 def set_(x: Tensor, other: Tensor) -> Tensor:
     """Share the storage, shape, strides and offset of `other`. `copy_` writes through instead."""

@@ -225,6 +225,7 @@ def _choices(
     return np.array(chosen, np.int64).reshape(*weights.shape[:-1], num_samples)
 
 
+@overridable
 @traced
 def bernoulli_(x: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Fill with 1 with probability `p`, and otherwise with 0."""

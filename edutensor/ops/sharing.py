@@ -21,7 +21,7 @@ from edutensor.registry import Device
 class SharedStorage(Storage):
     """What a storage turns into once its memory is known outside, or is read-only."""
 
-    _readonly = False
+    _readonly, _writes = False, 0
     _exports: tuple[weakref.ref[Any], ...] | list[weakref.ref[Any]] = ()
     _checksum: int | None = None
 
@@ -35,10 +35,9 @@ class SharedStorage(Storage):
         if self._checksum is not None:
             now = self._sum_of_bytes()
             if now != self._checksum:
-                vars(self)["version"] += 1
-                self._changed_at = None
+                self._writes, self._changed_at = self._writes + 1, None
             self._checksum = now if any(export() for export in self._exports) else None
-        return vars(self)["version"]  # type: ignore[no-any-return]
+        return self._writes
 
     @version.setter
     def version(self, version: int) -> None:
@@ -48,7 +47,7 @@ class SharedStorage(Storage):
                 "This tensor cannot be written: it shares memory that its owner marked read-only. "
                 "Write to a copy, from .clone()."
             )
-        vars(self)["version"], self._checksum = version, None  # what was saved is stale anyway
+        self._writes, self._checksum = version, None  # what was saved is stale anyway
 
     def _sum_of_bytes(self) -> int:
         return zlib.crc32(self.device.backend.allocator.expose(self.buffer).data)
@@ -61,14 +60,14 @@ class ImportedStorage(SharedStorage):
 
     def __init__(self, device: Device, buffer: Any, nbytes: int, owner: Any, readonly: bool):
         self.device, self._nbytes, self._serial = device, nbytes, next(serials)
-        self.buffer, self.version, self._owner, self._readonly = buffer, 0, owner, readonly
+        self.buffer, self._owner, self._readonly = buffer, owner, readonly
         notify("allocated", self)
 
 
 def _as_shared(storage: Storage) -> SharedStorage:
     if not isinstance(storage, SharedStorage):
         storage.buffer  # noqa: B018  (a download that is under way must arrive first)
-        storage.__class__ = SharedStorage
+        vars(storage)["_writes"], storage.__class__ = storage.version, SharedStorage
     return storage  # type: ignore[return-value]
 
 

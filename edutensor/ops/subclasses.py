@@ -141,29 +141,21 @@ def _init_subclass(cls: type[Tensor]) -> None:
 
 
 _OPERATORS = {"add": "add radd", "sub": "sub", "mul": "mul rmul", "div": "truediv", "neg": "neg"}
-_PROTOCOLS = ("__init__", "__getattr__", "__repr__", "__reduce_ex__", "__copy__", "__deepcopy__")
+_PROTOCOLS = ("__init", "__getattr", "__repr", "__reduce", "__copy", "__deepcopy", "__array")
 
 
 def enable() -> None:
-    """Make every method overridable, once the table has attached them."""
-    wrappers: dict[Any, Any] = {}
-    for name, member in list(vars(Tensor).items()):
-        is_public = name[0] != "_" or (name[1] == "_" and name not in _PROTOCOLS)
+    """Once the table has attached the methods, give subclasses an overridable form of each.
+
+    On `Tensor` itself, operators and methods with no other tensor stay bare, and so quick. For
+    `plain + sub`, Python asks the subclass first.
+    """
+    for name, member in vars(Tensor).items():
+        is_public = name[0] != "_" or (name[1] == "_" and not name.startswith(_PROTOCOLS))
         if name in ("T", "mT", "data"):
             setattr(_Overriding, name, member.getter(overridable(member.fget)))
-        elif (
-            not is_public
-            or not inspect.isfunction(member)
-            or name.startswith(("__array", "as_sub"))
-        ):
-            continue
-        elif name[0] == "_" or member.__module__ == Tensor.__module__:
-            # Operators must be quick, so only a subclass gets a wrapper. For `plain + sub`, Python
-            # itself asks the subclass first.
+        elif is_public and inspect.isfunction(member) and member is not as_subclass:
             setattr(_Overriding, name, overridable(member, known_as=member))
-        elif (wrapper := wrappers.setdefault(member, overridable(member))) is not member:
-            wrapper.__module__, wrapper.__qualname__ = "edutensor", f"Tensor.{name}"  # for pickle
-            setattr(Tensor, name, wrapper)
     for name, operators in _OPERATORS.items():  # PyTorch reports these as the named method
         for operator in operators.split():
             setattr(_Overriding, f"__{operator}__", vars(Tensor)[name])

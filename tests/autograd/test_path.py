@@ -1,5 +1,7 @@
 """The plain path stays short enough to read."""
 
+from pathlib import Path
+
 import pytest
 
 from tools.benchmarks import calls
@@ -8,6 +10,6 @@ from tools.benchmarks import calls
 @pytest.mark.parametrize("accumulating", [False, True])
 def test_a_product_and_its_backward_run_little_python(accumulating):
     path = calls.path(accumulating)
-    assert 50 < path.calls <= 130
-    assert path.functions <= 55
-    assert path.files <= 14
+    assert 50 < path.calls <= 70
+    folders = {Path(code.co_filename).parent.name for code in calls.called(accumulating)}
+    assert folders == {"core", "edutensor_cpu"}

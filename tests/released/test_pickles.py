@@ -4,6 +4,7 @@ import importlib.util
 import io
 import json
 import pickle
+import re
 from operator import attrgetter
 from pkgutil import resolve_name
 
@@ -19,6 +20,11 @@ RELEASES = ["0.1.0", "3ba924b"]
 # No lesson uses these checks any more, and nothing that a user stores refers to a check.
 WITHDRAWN = {"edutensor.course.lesson10:leaky_relu", "edutensor.course.lesson10:matmul_kernel"}
 WITHDRAWN |= {"edutensor.course.packaging:write_package"}
+# A release pickled these methods under the names of the functions, which were the same objects.
+AS_FUNCTIONS = {
+    f"edutensor:Tensor.{name}": f"edutensor:{name}"
+    for name in ("exp", "log", "tanh", "clone", "detach")
+}
 
 
 def stored(release):
@@ -58,8 +64,9 @@ def test_a_model_is_the_same_as_a_new_one(saved):
     assert old.heads[2].weight is old.heads[0].weight
     for was, now in zip(old.modules(), new.modules(), strict=True):
         assert vars(now).keys() <= set(dir(was))
-    for name in ("plain", "functional", "method", "operator"):
+    for name in ("plain", "functional", "method"):
         assert getattr(old.functions, name) is getattr(new.functions, name)
+    assert old.functions.operator is et.neg  # which `Tensor.__neg__` was the same as
 
 
 def test_tensors_keep_their_values_and_all_that_describes_them(saved):
@@ -107,6 +114,7 @@ def test_each_name_that_a_release_pickles_still_leads_to_its_function_or_class(r
     for name, public_path in names.items():
         try:
             found = resolve_name(name)
+            public_path = AS_FUNCTIONS.get(public_path, public_path)
             if is_importable(public_path) and found is not public(public_path):
                 lost[name] = f"is no longer {public_path}"
         except (ImportError, AttributeError) as error:
@@ -133,3 +141,11 @@ def test_new_pickles_of_layers_optimizers_and_loaders_name_public_modules():
     Listing(io.BytesIO(pickle.dumps([breadth(), model(), keys]))).load()
     in_nn = {name.split(".")[2] for name in modules if name.startswith("edutensor.nn.")}
     assert in_nn == {"modules", "functional", "parameter", "parallel", "utils"}
+
+
+def test_new_pickles_of_tensors_and_ops_name_only_public_modules():
+    things = [et.ones(2), et.float32, et.relu, et.add, et.zeros, et.Tensor.float, et.Tensor.sqrt_]
+    data = pickle.dumps(things)
+    modules = set(re.findall(rb"edutensor[\w.]*", data))
+    assert modules <= {b"edutensor", b"edutensor.core.tensor", b"edutensor.registry.handle"}
+    assert pickle.loads(data)[1:] == things[1:]

@@ -6,6 +6,7 @@ The record only grows: a name that has been released must stay, and keep taking 
 import argparse
 import dataclasses
 import enum
+import functools
 import importlib
 import inspect
 import json
@@ -33,6 +34,7 @@ PARTS += (
     " utils.checkpoint nn.utils.rnn nn.parallel distributions linalg compat cuda accelerator amp"
 )
 PARTS += " backends random datasets workitems viz plugin testing course"
+RECEIVERS = ("self", "input", "x", "tensor")
 PLUGINS = ["edutensor_cpu", "edutensor_sim", "edutensor_opencl"]
 
 
@@ -53,12 +55,13 @@ def returned():
         "viz.training()": et.viz.training(),
     }
     kinds = {path: [type(example)] for path, example in examples.items()}
-    kinds["Tensor.grad_fn"] = [type(y.grad_fn).__mro__[-2]]  # the base of all nodes
+    kinds["Tensor.grad_fn"] = [type(y.grad_fn)]
     tables = vars(inspect.getmodule(type(rec.log))).values()
     kinds["Recording.log"] = list(filter(dataclasses.is_dataclass, tables))
     return {f"edutensor.{path}": {k.__name__: k for k in found} for path, found in kinds.items()}
 
 
+@functools.cache
 def modules():
     lessons = [m.name for m in pkgutil.iter_modules(et.course.__path__) if m.name[:6] == "lesson"]
     parts = [*PARTS.split(), *(f"course.{name}" for name in lessons if name[6:].isdigit())]
@@ -78,7 +81,7 @@ def _is_ours(kind):
 def _members(kind, listed):
     """What a class offers, apart from what it inherits unchanged from another listed class."""
     if hasattr(kind, "next_functions"):  # the rest of a node is the walk's own business
-        return {"name": kind.name, "next_functions": kind.next_functions}
+        return {name: getattr(kind, name) for name in ("name", "next_functions", "variable")}
     found = {}
     for base in filter(_is_ours, reversed(kind.__mro__)):
         if base is not kind and base in listed:
@@ -155,20 +158,22 @@ def commands():
     return found
 
 
+def recorded_parameters(module, name, value):
+    """A method's first parameter is always `self`. A class that only a call gives has none."""
+    given = parameters(value)
+    if inspect.isclass(value) and module not in modules():
+        return None
+    is_method = "." in name and given and given[0] in RECEIVERS
+    return ["self", *given[1:]] if is_method else given
+
+
 def surface():
-    """The parameters of every public name, or None for one that is not called."""
-    objects = public_objects().items()
-    names = {f"{m}:{name}": parameters(x) for m, named in objects for name, x in named.items()}
-    operators = [name for name in dir(et.Tensor) if name[:2] == "__" and not hasattr(object, name)]
-    return (
-        names
-        | commands()
-        | {
-            f"edutensor:Tensor.{name}": None
-            for name in operators
-            if inspect.isfunction(getattr(et.Tensor, name))
-        }
-    )
+    """The parameters of every name that the reference lists, or None for one that is not called."""
+    return commands() | {
+        f"{module}:{name}": recorded_parameters(module, name, value)
+        for module, objects in public_objects().items()
+        for name, value in objects.items()
+    }
 
 
 def summary(value):
@@ -186,13 +191,13 @@ def page():
         lines += [f"## {title}\n", "| Name | |", "|---|---|"]
         fields = {}
         for name, value in objects.items():
-            given, text = parameters(value), summary(value)
+            given, text = recorded_parameters(module, name, value), summary(value)
             if not text:
                 owner, _, field = name.rpartition(".")
                 fields.setdefault(owner, []).append(f"`{field}`")
                 continue
             if "." in name and given and not isinstance(value, type):
-                given = given[1:] if given[0] in ("self", "input", "x", "tensor") else given
+                given = given[1:] if given[0] in RECEIVERS else given
             call = name if given is None else f"{name}({', '.join(given)})"
             first = told.setdefault(id(value), name)
             text = (
