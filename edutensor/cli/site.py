@@ -20,7 +20,9 @@ def run(args: argparse.Namespace) -> int:
     from edutensor.course.site.building import build
 
     folder = args.folder.expanduser().resolve()
-    build(folder, material.chosen(args.only, args.own), lambda step: print(step, flush=True))
+    chosen = material.chosen(args.only, args.own)
+    chosen.report()
+    build(folder, chosen, lambda step: print(step, flush=True))
     print(
         f"Put {folder} on any static host. To try it:\n  python -m http.server -b 127.0.0.1 "
         f"-d {folder}"

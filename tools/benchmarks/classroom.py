@@ -25,27 +25,30 @@ VISITS = 3
 
 
 def marked(folder, students):
-    """Seconds, the command's peak memory, and that of it with its kernels."""
+    """CPU seconds, the command's peak memory, and that of it with its sandboxes."""
     lesson = lessons()[0]
     (folder / "in").mkdir(parents=True)
     for n in range(students):
         (folder / f"in/{n}.ipynb").write_text(json.dumps(lesson.notebook(solutions=n % 3 > 0)))
     command = [sys.executable, "-m", "edutensor.cli", "grade", "in", "--out", "marks"]
-    start, own, whole = time.perf_counter(), 0, 0
+    seconds, own, whole = {}, 0, 0
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            sizes = [x.memory_info().rss for x in (process, *process.children(recursive=True))]
+            tree = [process, *process.children(recursive=True)]
+            # The time of a sandbox's processes is not added to their parent's, so it is sampled.
+            seconds |= {x.pid: sum(x.cpu_times()[:2]) for x in tree}
+            sizes = [x.memory_info().rss for x in tree]
             own, whole = max(own, sizes[0]), max(whole, sum(sizes))
-        time.sleep(0.2)
-    seconds = time.perf_counter() - start
+        time.sleep(0.05)
     scores = [x.split(",")[2] for x in (folder / "marks/grades.csv").read_text().split()[1:]]
     assert (len(scores), scores.count("0")) == (students, students // 3)
-    return seconds, own / 1e6, whole / 1e6
+    return sum(seconds.values()), own / 1e6, whole / 1e6
 
 
 def marking(folder):
-    print("| Submissions | Seconds | The command, MB | With its kernels, MB |\n|--:|--:|--:|--:|")
+    print("| Submissions | CPU seconds | The command, MB | With its sandboxes, MB |")
+    print("|--:|--:|--:|--:|")
     few, many = (marked(folder / str(students), students) for students in (30, 300))
     for students, figures in ((30, few), (300, many)):
         print(f"| {students} |", *(f"{x:.0f} |" for x in figures))
