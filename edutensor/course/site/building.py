@@ -3,23 +3,39 @@
 import json
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from jupyter_core.paths import jupyter_path
 
 from edutensor.course.material import Material
 from edutensor.course.site import runtime
 from edutensor.course.site.front_page import front_page
+from edutensor.course.sources import Lesson
 
 _EXTENSIONS = ("@jupyterlite/pyodide-kernel-extension", "@jupyter-widgets/jupyterlab-manager")
-_DOWNLOAD = {"name": "download", "command": "docmanager:download", "label": "Download", "rank": 45}
-_ICON = b'<link rel="icon" href="favicon.ico">'
+_APPS = ("notebooks", "edit", "tree", "consoles")
+_HERE = Path(__file__).parent
+_HEAD = """<head>
+<link rel="icon" href="favicon.ico"><link rel="stylesheet" href="../page/page.css">
+<script src="../page/patches.js"></script><script type="module" src="../page/main.js"></script>"""
+_TO_THE_FRONT = '<!doctype html><meta http-equiv="refresh" content="0; url=../../index.html?lab">'
+_NOT_IN_TOOLBAR = ("save", "cut", "copy", "paste", "kernelName", "executionProgress")
+"""Without these, the rest fits on a phone. The menus have them all."""
 _SETTINGS = {
-    "@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 5},
-    "@jupyterlab/notebook-extension:panel": {"toolbar": [_DOWNLOAD]},
+    "@jupyter-notebook/application-extension:top": {"visible": "no"},  # bar.html takes its place
+    "@jupyterlab/docmanager-extension:plugin": {"autosave": False},  # page/storing.js saves
+    "@jupyterlab/notebook-extension:panel": {
+        "toolbar": [{"name": name, "disabled": True} for name in _NOT_IN_TOOLBAR]
+    },
 }
+_DISABLED = [
+    "@jupyter-notebook/application-extension:dirty",  # it would ask before a quick reload
+    "@jupyter-notebook/notebook-extension:tab-icon",  # JupyterLite lacks its icons
+]
 
 
 def build(target: Path, material: Material, report: Callable[[str], None]) -> None:
@@ -46,8 +62,7 @@ def build(target: Path, material: Material, report: Callable[[str], None]) -> No
             str(scratch / "lite"),
         ]
         runtime.call("JupyterLite's build", command, source)
-        page = scratch / "lite/lab/index.html"  # with no icon, a browser asks the host's root
-        page.write_bytes(page.read_bytes().replace(b"<head>", b"<head>" + _ICON, 1))
+        _add_our_page(scratch / "lite", material.lessons)
         target.mkdir(exist_ok=True)
         if (target / "lite").exists():
             (target / "lite").rename(scratch / "old")
@@ -59,14 +74,20 @@ def _write_source(source: Path, material: Material, packages: list[str]) -> None
     (source / "files").mkdir()
     for name, path in material.files.items():
         shutil.copyfile(path, source / "files" / name)
-    kernel = {"disablePyPIFallback": True, "loadPyodideOptions": {"packages": packages}}
+    lock = "static/pyodide/pyodide-lock.json"
+    address = f"{lock}?{runtime.digest((source / lock).read_bytes())}"  # never a cached one
+    pyodide = {"packages": packages, "lockFileURL": address}
+    kernel = {"disablePyPIFallback": True, "loadPyodideOptions": pyodide}
     data = {
         "appName": "edutensor",
+        "appUrl": "./tree",
+        "faviconUrl": "./tree/favicon.ico",
+        "disabledExtensions": _DISABLED,
         "exposeAppInBrowser": True,
         "litePluginSettings": {f"{_EXTENSIONS[0]}:kernel": kernel},
     }
     options = {
-        "apps": ["lab"],
+        "apps": _APPS,
         "no_sourcemaps": True,
         "no_unused_shared_packages": True,
         "ignore_sys_prefix": True,  # or every extension of this environment would come along
@@ -77,12 +98,36 @@ def _write_source(source: Path, material: Material, packages: list[str]) -> None
         "jupyter-lite.json": {"jupyter-lite-schema-version": 0, "jupyter-config-data": data},
         "overrides.json": _SETTINGS,
     }
-    for lesson in material.lessons:
-        notebook = lesson.notebook(solutions=False)
-        notebook["metadata"]["kernelspec"] |= {"name": "python", "display_name": "Python (Pyodide)"}
-        documents[f"files/{lesson.filename}"] = notebook
+    documents |= {f"files/{lesson.filename}": _notebook(lesson) for lesson in material.lessons}
     for name, document in documents.items():
         (source / name).write_text(json.dumps(document), "utf-8")
+
+
+def _notebook(lesson: Lesson) -> dict[str, Any]:
+    """The digests tell page/documents.js which cells of a student's copy have been corrected."""
+    notebook, seen = lesson.notebook(solutions=False), Counter[str]()
+    for cell in notebook["cells"]:
+        seen[text := "".join(cell["source"])] += 1
+        cell["metadata"]["origin"] = runtime.digest(f"{seen[text]} {text}".encode())
+    notebook["metadata"]["edition"] = runtime.digest(json.dumps(notebook["cells"]).encode())
+    notebook["metadata"]["kernelspec"] |= {"name": "python", "display_name": "Python (Pyodide)"}
+    return notebook
+
+
+def _add_our_page(lite: Path, lessons: list[Lesson]) -> None:
+    shutil.copytree(_HERE / "page", lite / "page")
+    facts = {
+        "lessons": [{"file": lesson.filename, "title": lesson.title} for lesson in lessons],
+        "runtime": sorted(path.name for path in (lite / "static/pyodide").iterdir()),
+    }
+    (lite / "page/site.json").write_text(json.dumps(facts), "utf-8")
+    bar = (_HERE / "bar.html").read_text("utf-8")
+    for app in _APPS:
+        page = lite / app / "index.html"
+        html = page.read_text("utf-8").replace("<head>", _HEAD, 1)
+        page.write_text(html.replace("</body>", f"{bar}</body>"), "utf-8")
+    (lite / "lab").mkdir(exist_ok=True)  # students may have a bookmark of JupyterLab
+    (lite / "lab/index.html").write_text(_TO_THE_FRONT, "utf-8")
 
 
 def _installed(extension: str) -> str:

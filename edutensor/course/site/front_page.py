@@ -1,12 +1,11 @@
-"""The page that a link opens: a view to step through at once, and the lessons."""
+"""The page that a link opens: what the course is, a view to step through, and the lessons."""
 
 import linecache
-import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import edutensor as et
 from edutensor.course.sources import Lesson
@@ -25,16 +24,19 @@ def _first_view() -> str:
     linecache.cache["<example>"] = len(_PROGRAM), None, _PROGRAM.splitlines(True), "<example>"
     with et.device("cpu"):
         exec(compile(_PROGRAM, "<example>", "exec"), names)
-    return iframe(et.viz.graph(names["rec"]).at(0))  # type: ignore[arg-type]
+    return iframe(et.viz.graph(names["rec"]))  # type: ignore[arg-type]
 
 
-def _link(lesson: Lesson) -> str:
-    """In one shared workspace, every earlier lesson would reopen, and start a Python of its own."""
-    workspace = re.sub(r"\W", "-", lesson.name, flags=re.ASCII)
-    query = urlencode({"path": lesson.filename, "workspace": workspace}, quote_via=quote)
-    return f'<li><a href="lite/lab/index.html?{escape(query)}">{escape(lesson.title)}</a></li>'
+def _address(lesson: Lesson) -> str:
+    return f"lite/notebooks/index.html?path={quote(lesson.filename, safe='')}"
 
 
 def front_page(lessons: Sequence[Lesson]) -> str:
-    template = Template(Path(__file__).with_name("front.html").read_text("utf-8"))
-    return template.substitute(view=_first_view(), lessons="\n".join(map(_link, lessons)))
+    links = (f'<li><a href="{_address(x)}">{escape(x.title)}</a></li>' for x in lessons)
+    return Template(Path(__file__).with_name("front.html").read_text("utf-8")).substitute(
+        count="one lesson" if len(lessons) == 1 else f"{len(lessons)} lessons",
+        first_address=_address(lessons[0]),
+        first_title=escape(lessons[0].title),
+        view=_first_view(),
+        lessons="\n".join(links),
+    )

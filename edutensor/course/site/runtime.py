@@ -55,11 +55,17 @@ def assemble(folder: Path, scratch: Path) -> list[str]:
         [sys.executable, "-m", "pip", "download", *_TARGET, *wheels],
         folder,
     )
-    _pack_edutensor(folder)
+    ours = _pack_edutensor(folder)
+    # Its version stays the same between builds, and a browser must not take it from its cache.
+    ours.rename(folder / ours.name.replace("-py3-", f"-0{digest(ours.read_bytes())}-py3-"))
     lock = json.loads((folder / "pyodide-lock.json").read_bytes())
     lock["packages"] = {entry["name"]: entry for entry in map(_entry, sorted(folder.glob("*.whl")))}
     (folder / "pyodide-lock.json").write_text(json.dumps(lock), "utf-8")
     return list(lock["packages"])
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
 
 
 def _entry(wheel: Path) -> dict[str, object]:
@@ -76,10 +82,11 @@ def _entry(wheel: Path) -> dict[str, object]:
     }
 
 
-def _pack_edutensor(folder: Path) -> None:
+def _pack_edutensor(folder: Path) -> Path:
     """Make a wheel from the installed files, as there may be no source tree to build from."""
     name, cut = f"edutensor-{version('edutensor')}", starters()
-    with zipfile.ZipFile(folder / f"{name}-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
+    target = folder / f"{name}-py3-none-any.whl"
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as wheel:
         for package in ("edutensor", "edutensor_cpu", "edutensor_sim"):
             root = Path(getattr(find_spec(package), "origin", "")).parent
             for path in sorted(root.rglob("*")):
@@ -93,3 +100,4 @@ def _pack_edutensor(folder: Path) -> None:
         metadata = f"Metadata-Version: 2.1\nName: edutensor\nVersion: {version('edutensor')}\n"
         wheel.writestr(f"{name}.dist-info/METADATA", metadata)
         wheel.writestr(f"{name}.dist-info/entry_points.txt", _ENTRY_POINTS)
+    return target
