@@ -190,6 +190,7 @@ class Captured:
             return None
         mentions.ran |= watch.ran
         mentions.asked |= watch.asked
+        mentions.kinds.clear()
         key = self._signature(args, kwargs).key()
         return key if (key, mentions.extent()) != (old_key, extent) else None
 

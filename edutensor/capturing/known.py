@@ -88,6 +88,15 @@ def is_pure(value: Any) -> bool:
     return value.__module__ == "abc" or full_name(value) in _PURE
 
 
+def is_trait(kind: type) -> bool:
+    return any(full_name(x) == "traitlets.traitlets.BaseDescriptor" for x in kind.__mro__)
+
+
+def is_large(value: Any) -> bool:
+    """To compare an array of over 1 MiB at every call would cost more than a replay saves."""
+    return isinstance(value, np.ndarray) and value.nbytes > 2**20
+
+
 def is_native(kind: type) -> bool:
     """Whether a class is written in C, so that its instances may have state that Python hides."""
     members, is_immutable = vars(kind), kind.__flags__ & 1 << 8

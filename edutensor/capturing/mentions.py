@@ -44,7 +44,7 @@ class Mentions:
         # How each name is used: ".x" as "x", "[k]" as (k,), ".get(k)" as ("get", k), or as above.
         self.uses: defaultdict[str, dict[Any, None]] = defaultdict(dict)
         self.lines: dict[str, Position] = {}
-        self.kinds: dict[type, Any] = {}  # how the search reads each type
+        self.kinds: dict[type, Any] = {}  # how the search reads each type, given all the above
 
     def extent(self) -> tuple[int, bool]:
         return len(self.globals), self.any_attribute
@@ -53,7 +53,9 @@ class Mentions:
         """The code can call or fetch something of this name."""
         if name in _WAYS_OUT:
             raise NotClosed(f"`{name}`", self.lines.get(name))
-        self.any_attribute |= name in BY_TEXT or name in ANY_ATTRIBUTE
+        if not self.any_attribute and (name in BY_TEXT or name in ANY_ATTRIBUTE):
+            self.any_attribute = True
+            self.kinds.clear()
 
     def read(self, code: CodeType, module: dict[str, Any]) -> None:
         """Take in a function's code, and that of the functions defined in it."""
@@ -92,6 +94,7 @@ class Mentions:
                 globals_ |= self.globals[inner]
                 self.imports[code] += self.imports[inner]
         self.globals[code] = globals_
+        self.kinds.clear()
 
     def _attribute(self, name: str) -> None:
         self.note(name)

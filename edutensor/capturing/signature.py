@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import gc
 import sys
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from contextlib import suppress
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +22,9 @@ from edutensor.arrays.sharing import is_readonly, is_shared
 from edutensor.arrays.storage import Storage
 from edutensor.autograd.modes import mode
 from edutensor.capturing import known
+from edutensor.capturing.classes import Outline, is_our_function
 from edutensor.capturing.errors import NotClosed
-from edutensor.capturing.known import full_name, is_ours, is_pure
+from edutensor.capturing.known import full_name, is_large, is_ours, is_pure
 from edutensor.capturing.mentions import ANY_ATTRIBUTE, BY_TEXT, LENGTH, WHOLE, Mentions
 from edutensor.nn.modules.module import Module
 from edutensor.ops.sampling import Generator
@@ -29,8 +32,8 @@ from edutensor.registry import Device, get_default_device
 from edutensor.tensors.core import Tensor
 
 PLAIN = {type(None), bool, int, str, bytes, range, type(...)}
-LARGEST_ARRAY = 2**20  # bytes; comparing more at every call would cost more than a replay saves
 _LAYOUT = {LENGTH, "shape", "ndim", "size", "dtype"}
+_TABLES = {"_parameters", "_buffers", "_modules"}
 _OF_EVERY_MODULE = {*dir(Module), *Module.__annotations__}
 
 
@@ -42,27 +45,30 @@ class Signature:
         extent = None
         while extent != mentions.extent():  # new code may name more, in what has been searched
             extent = mentions.extent()
-            self.facts: list[Any] = [("grad mode", mode.grad), ("device", get_default_device())]
-            self.tensors: list[Tensor] = []
-            self.holders: list[tuple[Any, Any]] = []  # where each was found: a container, a key
-            self.layouts: list[Any] = []
-            self.storages: dict[Storage, tuple[int, int]] = {}  # its number, and its first byte
-            self.optimizers: set[type] = set()  # the classes that say themselves what matters
-            self.has_arrays = False
-            self._seen: dict[int, int] = {}
-            self._kept: list[Any] = []
-            self._classes: set[type] = set()
-            self._parts: list[tuple[str, int]] = []
-            try:
-                self.visit("an argument", args)
-                self.visit("an argument", kwargs)
-                self.visit("the function", function)
-            except RecursionError:
-                raise NotClosed("a very long chain of objects") from None
-            # What was read only in part may be the object that is written under another name.
-            for name, address in self._parts:
-                self.facts.append((name, self._seen.setdefault(address, len(self._seen))))
+            self._search(function, args, kwargs)
         del self._seen, self._kept
+
+    def _search(self, function: Any, args: Any, kwargs: Any) -> None:
+        self.facts: list[Any] = [("grad mode", mode.grad), ("device", get_default_device())]
+        self.tensors: list[Tensor] = []
+        self.holders: list[tuple[Any, Any]] = []  # where each was found: a container, a key
+        self.layouts: list[Any] = []
+        self.storages: dict[Storage, tuple[int, int]] = {}  # its number, and its first byte
+        self.optimizers: set[type] = set()  # the classes that say themselves what matters
+        self.has_arrays = False
+        self._seen: dict[int, int] = {}
+        self._kept: list[Any] = []
+        self._kinds: dict[type, _Kind] = {}
+        self._parts: list[tuple[str, int]] = []
+        try:
+            self.visit("an argument", args)
+            self.visit("an argument", kwargs or None)
+            self.visit("the function", function)
+        except RecursionError:
+            raise NotClosed("a very long chain of objects") from None
+        # What was read only in part may be the object that is written under another name.
+        for name, address in self._parts:
+            self.facts.append((name, self._seen.setdefault(address, len(self._seen))))
 
     def key(self) -> tuple[Any, ...]:
         return (*self.facts, *self.layouts)
@@ -90,7 +96,7 @@ class Signature:
                 if kind is dict:
                     self._mapping(name, value, dict)
                 else:
-                    self._object(name, value, self._mentions.kinds.get(kind) or self._kind(kind))
+                    self._object(name, value, kind)
             except NotClosed as reason:
                 if not reason.where:  # the innermost name that the user's code mentions
                     reason.where = self._mentions.lines.get(name)
@@ -128,18 +134,19 @@ class Signature:
         self.tensors.append(x)
         self.holders.append((holder, key))
         number = self._seen.setdefault(id(x), -len(self.tensors))
+        if number != -len(self.tensors):  # it has been met before
+            self.layouts.append((name, number))
+            return
         edge, grad = x._history(), x._grad
         of_grad = grad is not None and (grad._edge is None, self._layout(grad))
         state = edge and edge.node is None, x._alias and x._alias.base.requires_grad
         self.layouts.append((name, number, type(x), state, self._layout(x), of_grad))
         if edge and edge.slot.hooks:
             self.visit(f"a hook of {name}", edge.slot.hooks)
-        if type(x) not in self._classes:
-            self._members(type(x))
+        if type(x) not in self._kinds:
+            self._kind(type(x))
         named = self._mentions.attributes
-        if number == -len(self.tensors) and (
-            self._mentions.any_attribute or not named.isdisjoint(vars(x))
-        ):
+        if self._mentions.any_attribute or not named.isdisjoint(vars(x)):
             self._attributes(vars(x), lambda each: each in named or each[0] != "_")
 
     def _layout(self, x: Tensor) -> tuple[Any, ...]:
@@ -153,44 +160,26 @@ class Signature:
     # Objects: each has a class, attributes, and a part that its base in C holds.
 
     def _kind(self, kind: type) -> _Kind:
-        native: Any = kind
-        while not known.is_native(native):
-            native = native.__base__
-        written = [x for x in kind.__mro__ if not known.is_native(x)]
-        ours = [x for x in written if is_ours(x.__module__)]
-        read = _READERS.get(full_name(native), Signature._refuse)
-        attributes: Any = Signature._named if kind.__dictoffset__ else None
-        is_trait = any(full_name(x) == "traitlets.traitlets.BaseDescriptor" for x in written)
-        if is_trait or issubclass(kind, Device | DType | Generator | np.dtype):
-            read, attributes, written = Signature._identity, None, []
-        elif issubclass(kind, np.generic):
-            read = Signature._array
-        elif native in (type, ModuleType):
-            attributes = None
-        elif issubclass(kind, Module):
-            attributes = Signature._layer
-        elif hasattr(kind, "_watched_by_capture"):
-            attributes = Signature._optimizer
-        elif attributes and (ours or native is SimpleNamespace):  # whose `==` reads them all
-            attributes = Signature._all
-        slots = [x for base in written for x in vars(base).values()]
-        slots = [x for x in slots if type(x) is MemberDescriptorType and x.__objclass__ in written]
-        found = self._mentions.kinds[kind] = _Kind(native, read, attributes, written, ours, slots)
-        return found
+        """Search the members of a class, and give the way to search its instances."""
+        how = self._mentions.kinds.get(kind)
+        if not how or (how.outline.has_members and not how.outline.is_current()):
+            how = self._mentions.kinds[kind] = _how_to_search(kind, self._mentions)
+        self._kinds[kind] = how
+        if how.outline.has_members:
+            self.facts.append(("a method", how.outline.methods))
+            for members, name, is_whole in how.outline.searched:
+                (self.visit if is_whole else self._variable)(name, members.get(name))
+        return how
 
-    def _object(self, name: Any, value: Any, kind: _Kind) -> None:
-        if kind.read:
-            kind.read(self, name, value, kind.native)
-        if kind.written and type(value) not in self._classes:
-            self._members(type(value))
-        if kind.attributes:
-            kind.attributes(self, value, kind)
-        for slot in kind.slots:
-            if kind.ours or self._is_named(slot.__name__):
-                try:
-                    self.visit(slot.__name__, slot.__get__(value))
-                except AttributeError:  # it has no value yet
-                    continue
+    def _object(self, name: Any, value: Any, kind: type) -> None:
+        outline, read, attributes = self._kinds.get(kind) or self._kind(kind)
+        if read:
+            read(self, name, value, outline.native)
+        if attributes:
+            attributes(self, value, outline)
+        for slot in outline.slots:
+            with suppress(AttributeError):  # it may have no value yet
+                self.visit(slot.__name__, slot.__get__(value))
 
     def _is_named(self, attribute: str) -> bool:
         return self._mentions.any_attribute or attribute in self._mentions.attributes
@@ -203,72 +192,47 @@ class Signature:
                 is_named = attribute in self._mentions.attributes
                 (search if is_named else self.visit)(attribute, value, holder, attribute)
 
-    def _named(self, value: Any, kind: _Kind) -> None:
-        self._attributes(vars(value), self._is_named)
-        if traits := vars(value).get("_trait_values"):
-            self._attributes(traits, self._is_named)
+    def _named(self, value: Any, kind: Outline) -> None:
+        if attributes := vars(value):
+            self._attributes(attributes, self._is_named)
+            if traits := attributes.get("_trait_values"):
+                self._attributes(traits, self._is_named)
 
-    def _all(self, value: Any, kind: _Kind) -> None:
+    def _all(self, value: Any, kind: Outline) -> None:
         self.visit(type(value).__name__, vars(value))
 
-    def _layer(self, module: Module, kind: _Kind) -> None:
+    def _layer(self, module: Module, kind: Outline) -> None:
         """Our own layers may read any attribute, and `Module` only those that it defines."""
         attributes, add = vars(module), self.facts.append
         for attribute, item in attributes.items():
             if (what := type(item)) in PLAIN:  # as `visit` would, but a model has thousands
                 add((attribute, what, item))
-            elif what in (dict, set) and not item:
+            elif attribute in _TABLES:
+                if item:
+                    add((attribute, len(item)))
+                    for name, member in item.items():
+                        self.visit(name, member, item, name)
+            elif (what is dict or what is set) and not item:
                 add((attribute, what))
             elif (
                 attribute in _OF_EVERY_MODULE
                 or attribute.endswith("_hooks")
                 or self._mentions.any_attribute
-                or (len(kind.ours) > 1 and not _is_large(item))
+                or (len(kind.ours) > 1 and not is_large(item))
             ):
                 self.visit(attribute, item, attributes, attribute)
             elif attribute in self._mentions.attributes:
                 self._variable(attribute, item, attributes, attribute)
 
-    def _optimizer(self, value: Any, kind: _Kind) -> None:
+    def _optimizer(self, value: Any, kind: Outline) -> None:
         """It leaves out what a replay works out afresh, unless the step has asked for that."""
         self.facts.append((type(value).__name__, id(value), value))
-        self.optimizers.add(next(x for x in kind.ours[::-1] if "_watched_by_capture" in vars(x)))
+        self.optimizers.add(kind.ours[-1])
         value._watched_by_capture(self)
         takes_all = not ANY_ATTRIBUTE.isdisjoint(self.names)
         for attribute, item in vars(value).items():
             if takes_all or attribute in self.names:
                 self.visit(attribute, item, vars(value), attribute)
-
-    def _members(self, kind: type) -> None:
-        """Python calls special methods unnamed, and our code calls what a subclass defines."""
-        self._classes.add(kind)
-        how, mentions = self._mentions.kinds.get(kind) or self._kind(kind), self._mentions
-        for base in how.written:
-            members = vars(base)
-            if base not in how.ours:
-                for name, member in tuple(members.items()):
-                    if name in mentions.attributes:
-                        is_whole = mentions.any_attribute or (how.ours and not _is_large(member))
-                        (self.visit if is_whole else self._variable)(name, member)
-                    elif name[:2] == "__":
-                        if callable(member) or hasattr(type(member), "__get__"):
-                            self.visit(name, member)
-                    elif mentions.any_attribute or (how.ours and not _is_large(member)):
-                        self.visit(name, member)
-                    elif type(member) is FunctionType and member.__code__ in mentions.ran:
-                        self.visit(name, member)  # as `dict(mapping)` calls `keys`
-            elif base is kind or base not in self._classes:
-                self._classes.add(base)
-                for name in mentions.attributes.intersection(members):
-                    self._of_ours(name, members[name])
-
-    def _of_ours(self, name: str, value: Any) -> None:
-        """A member of our own class or module needs no search, unless the user has replaced it."""
-        is_function = type(value) is FunctionType and is_ours(value.__globals__.get("__name__"))
-        if is_function and is_ours(value.__module__):
-            self.facts.append((name, value))
-        else:
-            self._variable(name, value)
 
     # The types that are written in C
 
@@ -288,18 +252,18 @@ class Signature:
             if type(key) is not str:
                 self.visit(name, key)
             self.visit(key if type(key) is str else name, item, holder, key)
-        if hasattr(native, "default_factory"):
+        if native is defaultdict:
             self.visit(name, value.default_factory)
 
     def _collection(self, name: Any, value: Any, native: Any) -> None:
         items = tuple(native.__iter__(value))
-        self.facts.append((name, len(items), hasattr(native, "maxlen") and value.maxlen))
+        self.facts.append((name, len(items), native is deque and value.maxlen))
         for index, item in enumerate(items):
             self.visit(name, item, value if type(value) is list else None, index)
 
     def _array(self, name: Any, value: Any, native: type) -> None:
         array, self.has_arrays = np.asarray(value), self.has_arrays or native is np.ndarray
-        if _is_large(array):
+        if is_large(array):
             raise NotClosed(f"the values of a numpy array of {array.nbytes:,} bytes")
         self.facts.append((name, array.dtype, array.shape, array.strides))
         self.visit(name, array.tolist() if array.dtype.hasobject else array.tobytes())
@@ -329,12 +293,9 @@ class Signature:
 
     def _class(self, name: Any, kind: type, native: type) -> None:
         self.facts.append((name, kind))
-        base = (self._mentions.kinds.get(kind) or self._kind(kind)).native
         self._mentions.note(kind.__name__)
-        if not is_pure(base):
+        if not (self._kinds.get(kind) or self._kind(kind)).outline.can_be_called:
             raise NotClosed(f"`{full_name(kind)}`")
-        if kind not in self._classes and not is_pure(kind):
-            self._members(kind)
 
     def _module(self, name: Any, module: Any, native: type) -> None:
         self._namespace(name, module, [x for x in vars(module) if self._is_named(x)])
@@ -344,7 +305,10 @@ class Signature:
         self.facts.append((name, type(value), table.get("__name__")))
         if is_ours(table.get("__name__")):
             for each in mentions.attributes.intersection(attributes):
-                self._of_ours(each, getattr(value, each, None))  # which may import it
+                if is_our_function(member := getattr(value, each, None)):  # which may import it
+                    self.facts.append((each, member))
+                else:
+                    self._variable(each, member)
             return
         for each in (*attributes, "__getattr__"):
             is_used = each[:2] != "__" or each in mentions.attributes or each == "__getattr__"
@@ -362,7 +326,8 @@ class Signature:
                     return
                 mentions.read(code, table)
             search = self._variable
-            self.visit(name, (function.__defaults__, function.__kwdefaults__))
+            if function.__defaults__ or function.__kwdefaults__:
+                self.visit(name, (function.__defaults__, function.__kwdefaults__))
             for each in mentions.globals[code]:
                 if each in table:
                     search(each, table[each], table, each)
@@ -376,14 +341,26 @@ class Signature:
 
 
 class _Kind(NamedTuple):
-    """How to search the instances of a class."""
-
-    native: type  # its nearest base that is written in C
-    read: Callable[..., None] | None  # searches the part that this base holds
+    outline: Outline
+    read: Callable[..., None] | None  # searches the part that the base in C holds
     attributes: Callable[..., None] | None
-    written: list[type]  # its bases that are written in Python
-    ours: list[type]
-    slots: list[Any]
+
+
+def _how_to_search(kind: type, mentions: Mentions) -> _Kind:
+    if issubclass(kind, Device | DType | Generator | np.dtype) or known.is_trait(kind):
+        return _Kind(Outline(object, mentions), Signature._identity, None)
+    outline = Outline(kind, mentions)
+    read = _READERS.get(full_name(outline.native), Signature._refuse)
+    if issubclass(kind, np.generic):
+        read = Signature._array
+    if issubclass(kind, type | ModuleType) or not kind.__dictoffset__:
+        return _Kind(outline, read, None)
+    if issubclass(kind, Module):
+        return _Kind(outline, read, Signature._layer)
+    if hasattr(kind, "_watched_by_capture"):
+        return _Kind(outline, read, Signature._optimizer)
+    takes_all = outline.ours or outline.native is SimpleNamespace  # whose `==` reads them all
+    return _Kind(outline, read, Signature._all if takes_all else Signature._named)
 
 
 def _readers(read: Callable[..., None] | None, *names: str) -> dict[str, Any]:
@@ -407,10 +384,6 @@ _READERS = {
     "numpy.ndarray": Signature._array,
     "weakref.ReferenceType": Signature._reference,
 }
-
-
-def _is_large(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.nbytes > LARGEST_ARRAY
 
 
 def first_difference(before: Iterable[Any], after: Iterable[Any]) -> str:

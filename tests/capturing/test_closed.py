@@ -124,6 +124,8 @@ def test_what_the_user_adds_to_our_classes_and_tensors_is_followed(monkeypatch):
     assert_follows(step, lambda: gains.insert(0, 5))
     w._gain = 2
     assert values(step) == [10] * 5
+    monkeypatch.setattr(nn.Identity, "forward", lambda self, x: x * gains[1])
+    assert_follows(step, lambda: gains.insert(1, 5))
 
 
 def test_callbacks_that_only_our_code_calls_are_followed():
