@@ -236,7 +236,6 @@ from edutensor.ops.statistics import median as median
 from edutensor.ops.statistics import norm as norm
 from edutensor.ops.statistics import prod as prod
 from edutensor.ops.statistics import std as std
-from edutensor.ops.statistics import trace as trace
 from edutensor.ops.statistics import var as var
 from edutensor.ops.unary import abs as abs
 from edutensor.ops.unary import ceil as ceil

@@ -10,6 +10,7 @@ _INSTEAD = {
     "copy": "Copy a tensor with .clone(), and a module with copy.deepcopy.",
     "astype": "That is numpy's name: use .to(dtype).",
     "strides": "A tensor has .stride(), which counts elements and not bytes. A layer has .stride.",
+    "trace": "Write x.trace().",
     "mm": "Write the product with @, also for a sparse matrix.",
     "spmm": "Write the product with @, also for a sparse matrix.",
     "DistributedDataParallel": "nn.DataParallel splits a batch over devices in one process.",

@@ -24,9 +24,10 @@ MODULES = {
     "compat.tensor_types": "ops.tensor_types .",
     "composites.counting": "ops.counting",
     "composites.elementwise composites.limits composites.picking composites.printing "
-    "composites.products composites.reductions interop.blobs interop.checkpoints "
+    "composites.products interop.blobs interop.checkpoints "
     "interop.host_memory sparse.construction tensors.attributes tensors.core tensors.factories "
     "tensors.size": ".",
+    "composites.reductions": "ops.statistics",
     "composites.in_place": "ops.inplace",
     "composites.randomness": "ops.sampling ops.factories",
     "composites.rearranging": "ops.rearranging",

@@ -156,7 +156,6 @@ class FunctionsAndMethods:
     count_nonzero = statistics.count_nonzero
     median = statistics.median
     diff = statistics.diff
-    trace = statistics.trace
     logsumexp = exponentials.logsumexp
     softmax = exponentials.softmax
     log_softmax = exponentials.log_softmax
@@ -330,6 +329,7 @@ class Tensor(
     split = joining.split_method
     where = selection.where_method
     sum_to_size = reduction.sum_to_size
+    trace = statistics.trace  # no function, since old pickles import a module `edutensor.trace`
     new = factories.new
     new_tensor = factories.new_tensor
     new_empty = factories.new_empty
