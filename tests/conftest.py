@@ -42,6 +42,21 @@ def pytest_terminal_summary(terminalreporter, config):
         path.write_text("".join(f"{test}\n" for test in sorted(skipped)), "utf-8")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each captured program compiles its own OpenCL kernels, at half a second for each.
+
+    So the first case of a test runs there in `make test`, and its other cases are slow tests.
+    """
+    seen = set()
+    for item in items:
+        case = item.callspec.params if hasattr(item, "callspec") else {}
+        if item.path.parent.name == "capturing" and case.get("device") == "opencl":
+            if item.function in seen:
+                item.add_marker(pytest.mark.slow)
+            seen.add(item.function)
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
     """Hand out one test function at a time. A file that shares a kernel or browser stays whole."""
