@@ -47,7 +47,8 @@ def same(found: object, expected: object, tolerance: float = 1e-4) -> bool:
     if isinstance(a, Real) and not isinstance(a, int) and isinstance(b, int):
         return float(a) == b
     # With `a == b` the answer would be its own judge, and could claim to equal everything.
-    return type(b).__eq__(b, a) is True
+    kind: Any = type(b)
+    return kind.__eq__(b, a) is True
 
 
 def shown(value: object) -> str:

@@ -85,8 +85,9 @@ LAYOUTS = {
             "Ann Lee_17_assignsubmission_file/draft.ipynb",
             "Ann Lee_17_assignsubmission_file/final.ipynb",
             "Ann Lee_18_assignsubmission_file_a.ipynb",
+            ". Cy_19_assignsubmission_file_/a.ipynb",
         ),
-        ["Ann Lee_17", "Ann Lee_17", "Ann Lee_18"],
+        [". Cy_19", "Ann Lee_17", "Ann Lee_17", "Ann Lee_18"],
     ),
     "Gradescope": (
         notebooks("export/submission_1/a.ipynb", "export/submission_2/a.ipynb")
@@ -94,6 +95,10 @@ LAYOUTS = {
         ["Ann Lee_0071", "Ann Lee_0072", "Bo Li_b@example.org"],
     ),
     "zips with folders": ({"first.zip": PACKED, "second.zip": PACKED}, ["first", "second"]),
+    "an environment among the work": (
+        notebooks("a/x.ipynb", "b.ipynb") | {"a/pyvenv.cfg": ""},
+        ["a", "b"],
+    ),
     "one name like Canvas's": (
         notebooks("a.lee.ipynb", "a.kim.ipynb", "lab_1_2_cy.ipynb"),
         ["a.kim", "a.lee", "lab_1_2_cy"],
@@ -121,7 +126,10 @@ def test_each_student_is_found_once(tmp_path, find, files, students, is_zipped):
         ({"ann.ipynb": WORK, "ann.zip": PACKED}, "ann.ipynb and ann.zip"),
         (notebooks("a_1_2_x.ipynb", "b_3_4_x.ipynb", "cy.ipynb"), "Canvas, except for cy.ipynb"),
         (notebooks("lab_1_20260011_a.ipynb", "lab_1_20260012_a.ipynb"), "one file of one student"),
-        (notebooks("lab_1_20260011_ann.ipynb", "lab_1_20260012_bo.ipynb"), "several students"),
+        (
+            notebooks("lab_1_71_ann.ipynb", "lab_1_72_bo.ipynb", "lb_1_73_c.ipynb"),
+            "several students",
+        ),
         ({"submission_3/a.ipynb": WORK, "submission_metadata.yml": METADATA}, "sent submission_3"),
         ({"submission_1/a.ipynb": WORK, "submission_metadata.yml": "- ["}, "cannot be read"),
     ],

@@ -61,7 +61,13 @@ def test_whatever_shows_a_tick_gets_its_point(tmp_path):
 def test_a_bad_cell_costs_only_what_depends_on_it(tmp_path):
     unlucky = notebook(
         answer_1="{}\nexit()",
-        check_1=[..., "raise SystemExit", "input()", "import os\nos._exit(1)"],
+        check_1=[
+            ...,
+            "raise SystemExit",
+            "input()",
+            code(f"check({'1+' * 700}1)", "✓ Right."),
+            "import os\nos._exit(1)",
+        ],
         answer_2="ops, nodes = 5 4",
         answer_3="{}\nhoard = bytearray(2**32)",
         answer_4="import os\ndef slope(f, at):\n    os._exit(1)",

@@ -85,7 +85,10 @@ def saved_ticks(cells: Sequence[Cell], exercises: Sequence[Exercise]) -> dict[in
     ticks: dict[int, bool] = {}
     for cell in cells:
         if verdicts := _VERDICT.findall(cell.output):
-            checked = [checked_by(x, cell.grade_id, exercises) for x in _checks_in(cell.source)]
+            try:
+                checked = [checked_by(x, cell.grade_id, exercises) for x in _checks_in(cell.source)]
+            except (ValueError, RecursionError, MemoryError):  # beyond Python's parser
+                checked = []
             checked = checked or [i for i, x in enumerate(exercises) if x.grade_id == cell.grade_id]
             for index, tick in zip(checked, verdicts, strict=False):
                 if index is not None:
@@ -116,7 +119,7 @@ def _is_check(call: ast.Call) -> bool:
 def _checks_in(code: str) -> list[ast.Call]:
     try:
         nodes = ast.walk(ast.parse(re.sub(r"(?m)^[%!].*", "", code)))  # without IPython's magic
-        calls = [node for node in nodes if isinstance(node, ast.Call) and _is_check(node)]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError:
         return []
+    calls = [node for node in nodes if isinstance(node, ast.Call) and _is_check(node)]
     return sorted(calls, key=lambda call: call.lineno)

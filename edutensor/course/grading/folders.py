@@ -1,6 +1,8 @@
 """Lists folders and zips alike, without what systems and editors leave in them."""
 
 import filecmp
+import os
+import re
 import unicodedata
 import zipfile
 from collections.abc import Mapping
@@ -10,7 +12,7 @@ from tempfile import mkdtemp
 from typing import TypeAlias
 
 LARGEST = 2**28  # bytes of a notebook, or of all that one student's zip holds
-_LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
+_LITTER = re.compile(r"\.\w.*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|pyvenv\.cfg")
 
 Entries: TypeAlias = dict[str, Path]
 """A folder's files and subfolders, by name. A platform may have stored them under other names."""
@@ -18,7 +20,8 @@ Entries: TypeAlias = dict[str, Path]
 
 def is_folder(path: Path) -> bool:
     """Whether a path is a folder or a zip, and not a link to one."""
-    return not path.is_symlink() and (path.is_dir() or path.suffix.lower() == ".zip")
+    is_zip = path.is_file() and path.suffix.lower() == ".zip"
+    return (is_zip or path.is_dir()) and not path.is_symlink()
 
 
 def is_file(path: Path) -> bool:
@@ -45,8 +48,11 @@ class Folders:
         """Litter, a virtual environment, the marks, or a file that comes back as it went out."""
         if name in self.handed_out and is_file(path):
             return filecmp.cmp(path, self.handed_out[name], shallow=False)
-        is_ours = path.is_dir() and path.resolve() == self.marks.resolve()
-        return name[0] == "." or name in _LITTER or is_ours or (path / "pyvenv.cfg").exists()
+        if _LITTER.fullmatch(name):
+            return True
+        if os.path.exists(path / "pyvenv.cfg"):  # unless it was made in the folder of the work
+            return not any(x.suffix in (".ipynb", ".py", ".cl") for x in path.iterdir())
+        return path.is_dir() and path.resolve() == self.marks.resolve()
 
     def files_in(self, entries: Entries) -> dict[str, Path]:
         """Every file in some entries and below them, by its relative path."""

@@ -33,7 +33,6 @@ class Runner(ast.NodeTransformer):
         self._shell, self._grade_id, self._is_late = shell, "", False
         self._reports = os.fdopen(os.dup(1), "w", encoding="utf-8")
         self._load_judges(staff_folder)
-        shell.ast_transformers.append(self)
         vars(builtins)["_staff_check"] = self._check
 
     def _load_judges(self, folder: Path) -> None:
@@ -71,6 +70,7 @@ class Runner(ast.NodeTransformer):
             return
         self._report("cell", index)
         self._grade_id, self._is_late = cell.grade_id, False
+        self._shell.ast_transformers = [self]  # IPython drops it if a cell is too deep to visit
         self._set_alarm(self._seconds)
         result = self._shell.run_cell(cell.source, store_history=True)
         self._set_alarm(0)

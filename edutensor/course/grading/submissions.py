@@ -54,9 +54,9 @@ class SubmissionFinder:
         """Every student appears, and every file that their work does not use."""
         platform, uploads = uploads_in(path, self._folders)
         found = [each for upload in uploads for each in self._in_upload(upload)]
-        doubts = _unrelated_copies([x for x in found if isinstance(x, Submission)])
+        doubts = _unrelated_copies(work := [x for x in found if isinstance(x, Submission)])
         # Canvas's names are only words and numbers, which a course's own convention can resemble.
-        is_false_canvas = platform == "Canvas" and len(doubts) == len(uploads)
+        is_false_canvas = platform == "Canvas" and 2 * sum(map(len, doubts.values())) > len(work)
         if doubts and (not platform or is_false_canvas):
             raise AmbiguousLayout(
                 "these may be the work of several students each, so nothing was marked:\n"
