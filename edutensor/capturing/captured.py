@@ -147,12 +147,12 @@ class Captured:
 
     def _trace(self, key: Key, found: list[Signature], args: Any, kwargs: Any) -> Any:
         """Run the step eagerly, and compile it if that is the second good trace of a signature."""
-        tracer, before = Tracer(found[0].storages), Before(found[0])
+        tracer, before, objects = Tracer(found[0].storages), Before(found[0]), found[0].objects
         watch = Watch(found[0].optimizers, lambda: tracer._in_host_step)
         shared = _shared_with_numpy(found.pop())
         try:
             handlers.push(tracer)
-            with redirect_stdout(_NoPrinting(sys.stdout)):
+            with redirect_stdout(_NoPrinting(sys.stdout, watch, tracer)):
                 returned = watch.run(self._function, args, kwargs)
         finally:
             handlers.remove(tracer)
@@ -162,7 +162,9 @@ class Captured:
             last_key = after.key()
             better_key = self._learn(watch, last_key, args, kwargs)
             watch.check(self._mentions)
-            trace = self._program(returned, tracer, before, after, shared)
+            trace = self._python_change(before, objects, after) or self._program(
+                returned, tracer, before, after, shared
+            )
         except errors.NotClosed as error:
             trace = str(error)
         self._failure = trace if isinstance(trace, str) else ""
@@ -193,12 +195,17 @@ class Captured:
         key = self._signature(args, kwargs).key()
         return key if (key, mentions.extent()) != (old_key, extent) else None
 
+    def _python_change(self, before: Before, objects: list[Any], after: Signature) -> str | None:
+        """What the call changed, even by putting an equal object in the place of another."""
+        if after.facts != before.facts:
+            return self._changes(first_difference(before.facts, after.facts))
+        pairs = zip(objects, after.objects, strict=True)
+        return next((self._changes(name) for (name, a), (_, b) in pairs if a is not b), None)
+
     def _program(
         self, returned: Any, tracer: Tracer, before: Before, after: Signature, shared: set[int]
     ) -> Trace | str:
         """The trace of a call, or the reason why it cannot be replayed."""
-        if after.facts != before.facts:
-            return self._changes(first_difference(before.facts, after.facts))
         if isinstance(outcome := described(returned, before, after, tracer, self._name), str):
             return self._changes(outcome)
         if tracer.unseen:
@@ -251,12 +258,14 @@ def _shared_with_numpy(found: Signature) -> set[int]:
 class _NoPrinting:
     """Stands in for the standard output while a call is traced. Other threads still get through."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, watch: Watch, tracer: Tracer) -> None:
+        self._stream, self._watch, self._tracer = stream, watch, tracer
 
     def write(self, text: str) -> Any:
         if capturing():
-            raise errors.printing()
+            if not self._watch.is_in_debugger():
+                raise errors.printing()
+            handlers.remove(self._tracer)  # so that its user can look at tensors
         return self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:

@@ -48,7 +48,6 @@ class Signature:
         while extent != mentions.extent():  # new code may name more, in what has been searched
             extent = mentions.extent()
             self._search(function, args, kwargs)
-        del self._seen, self._kept
 
     def _search(self, function: Any, args: Any, kwargs: Any) -> None:
         self.facts: list[Any] = [
@@ -62,7 +61,7 @@ class Signature:
         self.optimizers: set[type] = set()  # the classes that say themselves what matters
         self.has_arrays = False
         self._seen: dict[int, int] = {}
-        self._kept: list[Any] = []
+        self.objects: list[tuple[Any, Any]] = []  # by name; it keeps the ids in `_seen` in use
         self._kinds: dict[type, _Kind] = {}
         self._parts: list[tuple[str, int]] = []
         try:
@@ -95,7 +94,7 @@ class Signature:
             self.facts.append((name, self._seen[id(value)]))
         else:
             self._seen[id(value)] = len(self._seen)
-            self._kept.append(value)
+            self.objects.append((name, value))
             self.facts.append((name, kind))
             try:
                 if kind is dict:
@@ -271,7 +270,7 @@ class Signature:
         if is_large(array):
             raise NotClosed(f"the values of a numpy array of {array.nbytes:,} bytes")
         self.facts.append((name, array.dtype, array.shape, array.strides))
-        self.visit(name, array.tolist() if array.dtype.hasobject else array.tobytes())
+        self.visit(name, tuple(array.flat) if array.dtype.hasobject else array.tobytes())
         if self._is_named("base"):
             self.visit(name, value.base)
 

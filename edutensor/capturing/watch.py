@@ -34,18 +34,20 @@ class Watch:
         self._calls: dict[tuple[CodeType, CodeType | None], tuple[str, Position]] = {}
         self._getters: set[CodeType] = set()
         self._effect: NotClosed | None = None
-        self._optimizers, self._is_paused, self._is_complete = optimizers, is_paused, False
+        self._optimizers, self._is_paused = optimizers, is_paused
+        self._events, self._has_gaps = 0, False
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         # A profiler in Python gets every event from us. One in C could not be put back afterwards,
-        # so then we take the debugger's hook, which reports calls too.
+        # so then we take the debugger's hook, which reports the calls of Python functions.
         is_free = sys.getprofile() is None or callable(sys.getprofile())
-        get, put = (sys.getprofile, sys.setprofile) if is_free else (sys.gettrace, sys.settrace)
-        earlier, was_collecting, heard = get(), gc.isenabled(), []
+        hooks: Any = (sys.getprofile, sys.setprofile) if is_free else (sys.gettrace, sys.settrace)
+        (get, put), self._hears_builtins = hooks, is_free
+        earlier, was_collecting = get(), gc.isenabled()
 
         def hook(frame: FrameType, event: str, arg: Any) -> Any:
+            self._events += 1
             if event == "call" and not self._is_paused():
-                heard[:] = [True]
                 self._python_call(frame)
             elif event == "c_call" and isinstance(arg.__self__, ModuleType):
                 self._builtin_call(frame, arg)
@@ -57,12 +59,19 @@ class Watch:
         try:
             return function(*args, **kwargs)
         finally:
+            self.is_in_debugger()
             if get() is hook:  # else a debugger has taken it, and keeps it
                 put(earlier)
-                self._is_complete = bool(heard)  # at a debugger's prompt, no hook is called
             if was_collecting:
                 gc.enable()
             self._listen(False)
+
+    def is_in_debugger(self) -> bool:
+        """Python calls no hook while a debugger is at its prompt, so a call then goes unheard."""
+        before = self._events
+        (lambda: None)()
+        self._has_gaps |= self._events == before
+        return self._events == before
 
     def _python_call(self, frame: FrameType) -> None:
         code, module, back = frame.f_code, str(frame.f_globals.get("__name__")), frame.f_back
@@ -99,8 +108,10 @@ class Watch:
 
     def check(self, mentions: Mentions) -> None:
         """Raise unless all that the step's own code called is accounted for."""
-        if not self._is_complete:
-            raise NotClosed("code that ran under a debugger's control")
+        if self._has_gaps:
+            raise NotClosed("code that a debugger ran")
+        if not self._hears_builtins and "warn" in mentions.uses:
+            raise NotClosed("`warn` under this profiler", mentions.lines.get("warn"))
         if self._effect:
             raise self._effect
         for (back, code), (name, where) in self._calls.items():

@@ -268,7 +268,5 @@ def capturable(robust_loss: Callable[[Tensor], Tensor]) -> str:
             contrast(f"{case}, the loss", round(loss, 5), round(truth, 5))
             + (hint if is_diluted else ""),
         )
-    require(
-        captured.replays, "The values are right, but it changes Python's state, so it stays eager."
-    )
+    require(captured.replays, "The values are right, but it stays eager. Its warning says why.")
     return "The same launches now serve every batch: the values choose, and Python does not."

@@ -377,6 +377,14 @@ def test_a_warning_of_the_steps_own_is_given_at_every_call():
     assert sorted(x.category.__name__ for x in said) == ["CaptureWarning", *["UserWarning"] * 6]
 
 
+def test_objects_that_look_alike_are_still_swapped():
+    pair = [object(), object()]
+    first, step = pair[0], et.capture(lambda x: pair.reverse() or x)
+    with one_warning("changes `pair`"):
+        values(step, 7)
+    assert (pair[1], step.replays) == (first, 0)
+
+
 def test_an_attribute_of_a_result_is_not_lost():
     @et.capture
     def step(x):
@@ -446,6 +454,24 @@ def test_it_works_under_a_tool_which_still_sees_the_step(tool):
     with tool() as called:
         assert_follows(et.capture(lambda x: helper(x)), lambda: gains.insert(0, 5))
     assert "helper" in called()
+
+
+def test_a_debugger_can_stop_in_a_step_and_what_it_does_there_is_not_replayed(capsys):
+    def commands(frame, event, arg):
+        if frame.f_code is stop.__code__:
+            print("stopped")
+            print(frame.f_locals["y"].mul_(10))
+
+    def stop(y):
+        return y
+
+    step, earlier = et.capture(lambda x: stop(x * 2)), sys.gettrace()
+    values(step, 1)
+    sys.settrace(commands)
+    debugged = values(step, 1)
+    sys.settrace(earlier)
+    assert (debugged, values(step), step.replays) == ([20], [2] * 5, 3)
+    assert capsys.readouterr().out == "stopped\ntensor([20.])\n"
 
 
 def test_at_a_debuggers_prompt_where_no_call_is_reported_it_stays_eager():
