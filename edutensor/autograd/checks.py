@@ -36,13 +36,15 @@ def gradcheck(
     Use float64 inputs. A mismatch names the argument, the element and both values.
     """
     args = [inputs] if isinstance(inputs, core.Tensor) else list(inputs)
-    checked = {i: x for i, x in enumerate(args) if isinstance(x, core.Tensor) and x.requires_grad}
+    checked: dict[int, Any] = {
+        i: x for i, x in enumerate(args) if isinstance(x, core.Tensor) and x.requires_grad
+    }
     if not checked:
         raise ValueError("gradcheck needs at least one input with requires_grad=True.")
     if any(x.dtype is not dtypes.float64 for x in checked.values()):
         warnings.warn("gradcheck is likely to fail unless inputs are float64.", stacklevel=2)
 
-    def outputs() -> list[Tensor]:
+    def outputs() -> list[Any]:
         with enable_grad():
             result = func(*args)
         results = result if isinstance(result, tuple | list) else [result]
@@ -98,7 +100,7 @@ def _by_backward(y: Tensor, x: Tensor) -> NDArray[Any]:
     for index in np.ndindex(y.shape) if y.requires_grad else ():
         seed = np.zeros(y.shape, y.dtype.numpy)
         seed[index] = 1
-        start = core.Tensor(launch.upload(seed, y.device, "gradcheck"))
+        start: Any = core.Tensor(launch.upload(seed, y.device, "gradcheck"))
         (row,) = grad(y, x, start, retain_graph=True, allow_unused=True)
         if row is not None:
             jacobian[(..., *index)] = _values(row)

@@ -12,9 +12,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from edutensor import absent
-from edutensor.arrays import memory
 from edutensor.compat import cuda_amp as amp
-from edutensor.ops import Tensor, sampling
+from edutensor.ops import Tensor, memory, sampling
 from edutensor.ops.sampling import Generator
 from edutensor.ops.tensor_types import on_cuda
 from edutensor.plugin import OutOfMemoryError

@@ -52,11 +52,12 @@ class Op:
         return self.name
 
     def __call__(self, x: T, /, *others: Any) -> T:
+        apply: Callable[..., T] = self.apply
         if state.handlers:
-            return intercept("op", partial(self.apply, x, *others), self, (x, *others))
-        return self.apply(x, *others)
+            return intercept("op", partial(apply, x, *others), self, (x, *others))
+        return apply(x, *others)
 
-    def apply(self, *args: T) -> T:
+    def apply(self, *args: Any) -> Any:
         """Run the forward on the tensors' arrays, and give the result its place in the graph."""
         first: Any = None
         arrays: list[Any] = list(args)
@@ -71,7 +72,7 @@ class Op:
                 cut = cut or x._cut
 
         array = self.forward(*arrays)
-        out: Any = Tensor(array)
+        out = Tensor(array)
 
         if not any(inputs.values()):  # no input requires grad
             out._cut = cut
@@ -82,7 +83,7 @@ class Op:
             out._cut = errors.cut_by(self.name, array.dtype, state.grad_enabled, caller())
         if array.storage is first._array.storage and self.rules:
             first._note_view(out)
-        return out  # type: ignore[no-any-return]
+        return out
 
     def save(self, node: Node, args: Sequence[Any], out: Array) -> None:
         """Keep what the rules name, for those inputs that require grad."""
@@ -152,7 +153,7 @@ class Saved:
 class BinaryOp(Op):
     """An elementwise op on two operands, of which one may be a number. It promotes them."""
 
-    def __call__(self, a: T, b: Any, /) -> T:  # type: ignore[override]
+    def __call__(self, a: T, b: Any, /) -> T:
         x, other = (a, b) if isinstance(a, Tensor) else (b, a)
         dtype = x._array.dtype if isinstance(x, Tensor) else None
         if isinstance(other, Tensor):
@@ -161,9 +162,10 @@ class BinaryOp(Op):
             agree = type(other) is float or type(other) is int
         if not (agree and (dtype is dtypes.float32 or dtype is dtypes.float64)):
             a, b = promote(a, b, self.name)
-        if state.handlers:
-            return intercept("op", partial(self.apply, a, b), self, (a, b))
-        return self.apply(a, b)
+        apply: Callable[..., T] = self.apply
+        return (
+            intercept("op", partial(apply, a, b), self, (a, b)) if state.handlers else apply(a, b)
+        )
 
 
 def promote(a: Any, b: Any, name: str = "") -> tuple[Any, Any]:

@@ -40,7 +40,8 @@ def div(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> T
         return rounded_division.floor_divide(input, other)
     if rounding_mode != "trunc":
         raise RuntimeError(f"rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}.")
-    return rounded_division.TRUNC_DIVIDE(*promote(input, other, "trunc_divide"))
+    input, other = promote(input, other, "trunc_divide")
+    return rounded_division.TRUNC_DIVIDE(input, other)
 
 
 @checks_arguments
@@ -64,7 +65,7 @@ SCALE: Op = Op(
 )
 
 
-def _with_factor(op: Op, a: Any, b: Any, alpha: Number) -> Any:
+def _with_factor(op: Op, a: Tensor, b: Any, alpha: Number) -> Tensor:
     if type(alpha) is int and alpha == 1:
         return op(a, b)
     a, b = promote(a, b, op.name)

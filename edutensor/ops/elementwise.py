@@ -118,17 +118,17 @@ def _atan(x: Tensor) -> Tensor:
     return where(is_steep, x.sign() * (math.pi / 2) - angle, angle)
 
 
+def _asin(x: Tensor) -> Tensor:
+    return _atan(x / ((1 - x) * (1 + x)).sqrt())
+
+
+def _acos(x: Tensor) -> Tensor:
+    return 2 * _atan(((1 - x) / (1 + x)).sqrt())
+
+
 ATAN = Op("atan", forward_of(_atan), x=lambda grad, x: grad / (1 + x * x))
-ASIN = Op(
-    "asin",
-    forward_of(lambda x: _atan(x / ((1 - x) * (1 + x)).sqrt())),
-    x=lambda grad, x: grad * (1 - x * x).rsqrt(),
-)
-ACOS = Op(
-    "acos",
-    forward_of(lambda x: 2 * _atan(((1 - x) / (1 + x)).sqrt())),
-    x=lambda grad, x: -grad * (1 - x * x).rsqrt(),
-)
+ASIN = Op("asin", forward_of(_asin), x=lambda grad, x: grad * (1 - x * x).rsqrt())
+ACOS = Op("acos", forward_of(_acos), x=lambda grad, x: -grad * (1 - x * x).rsqrt())
 
 
 @overridable

@@ -74,7 +74,7 @@ class ArrivingStorage(Storage):
     """It turns back into a plain storage, by waiting, when its buffer is first read."""
 
     @property
-    def buffer(self) -> Any:  # type: ignore[override]
+    def buffer(self) -> Any:
         vars(self)["_wait"]()
         _when_gone(self, None)
         del vars(self)["_wait"]

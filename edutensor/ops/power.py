@@ -51,14 +51,13 @@ POW = BinaryOp("pow", _power, a=_by_base, b=_by_exponent)
 @overridable
 def pow(input: Tensor, exponent: Operand) -> Tensor:
     """`input ** exponent`."""
-    if is_tensor(input) and input.dtype.is_floating_point:
-        return POW(input, exponent)
-    a, b = promote(input, exponent)
-    if not is_tensor(b) and not a.dtype.is_floating_point:
-        if b < 0:
+    if not is_tensor(input) or not input.dtype.is_floating_point:
+        input, exponent = promote(input, exponent)
+    if isinstance(exponent, int) and not input.dtype.is_floating_point:
+        if exponent < 0:
             raise RuntimeError("An integer to a negative power is no integer. Use .float() first.")
-        errors.check_fits(b, a.dtype)
-    return POW(a, b)
+        errors.check_fits(exponent, input.dtype)
+    return POW(input, exponent)
 
 
 @overridable

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias, overload
 
+from edutensor import core
 from edutensor.core import dtypes, errors, launch
 from edutensor.core.array import Array, Shape, axes_of, axis_of, stretches_to
 from edutensor.core.dtypes import DTypeLike, as_dtype
@@ -49,9 +50,8 @@ def count(shape: Shape, axes: Shape) -> int:
     return math.prod(shape[axis] for axis in axes)
 
 
-_core_sum = (
-    Tensor.sum
-)  # the table replaces this method with the one below, which also takes `axis=`
+# The table replaces this method by the function below, which also takes `axis=`.
+_core_sum = core.Tensor.sum
 
 
 @checks_arguments

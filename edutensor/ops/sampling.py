@@ -106,7 +106,12 @@ def _shared_generator() -> Generator:
 
 def default_generator(device: Device | None = None) -> Generator:
     """The shared stream, unless the device was chosen as "cuda" or has been seeded as that."""
-    if device in cuda.chosen and device.type == "cuda" and device not in device_generators:
+    if (
+        device
+        and device in cuda.chosen
+        and device.type == "cuda"
+        and device not in device_generators
+    ):
         device_generators[device] = Generator(device).manual_seed(_shared_generator()._seed)
     return device_generators[device] if device in device_generators else _shared_generator()
 

@@ -11,7 +11,7 @@ from edutensor.core import launch
 from edutensor.core.array import Array, broadcast_shapes
 from edutensor.core.dtypes import DType, Number
 from edutensor.core.launch import elementwise
-from edutensor.core.op import BinaryOp, Op, as_dtype_of, result_type
+from edutensor.core.op import BinaryOp, Op, as_dtype_of, cast, result_type
 from edutensor.ops import Tensor, errors, is_tensor, kernels
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import Operand, as_operand
@@ -129,7 +129,9 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     if not all(map(is_tensor, given)):  # beside a number, PyTorch reads a 0-d bound as a number
         given = [np.zeros((), x.dtype.numpy).item() if _is_0d(x) else x for x in given]
     dtype = result_type(input, *given)
-    return CLAMP(*[None if x is None else _choice(x, dtype) for x in (input, *bounds)])
+    return CLAMP(
+        cast(input, dtype, "promotion"), *[x if x is None else _choice(x, dtype) for x in bounds]
+    )
 
 
 def _relu_grad(grad: Array, x: Array) -> Array:

@@ -486,6 +486,9 @@ class Tensor(
         @property
         def grad_fn(self) -> graph.Node | None: ...
 
+        _grad: Tensor | None  # type: ignore[assignment]
+        grad: Tensor | None  # type: ignore[assignment]
+
     else:
 
         def __getattr__(self, name):

@@ -3,7 +3,9 @@
 To search further after a change, set EDUTENSOR_EXAMPLES to a larger number, such as 200.
 """
 
+import inspect
 import os
+import re
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 import edutensor as et
+from edutensor.ops import table
+from tests.ops import lines
 from tests.oracle import comparing
 from tests.oracle.drawing import Drawing
 from tests.oracle.lines import LINES
@@ -28,17 +32,15 @@ def test_values_shapes_dtypes_gradients_and_errors_are_pytorchs(name, device, se
 
 
 def test_every_tensor_function_is_compared():
-    homes = ("edutensor.ops.", "edutensor.tensors.factories")
-    functions = {name: vars(et).get(name) for name in et.__all__} | dict(vars(et.Tensor))
-    ours = {
-        name
-        for name, function in functions.items()
-        if name[0] != "_" and getattr(function, "__module__", "").startswith(homes)
-    }
-    assert len(ours) > 100
-    # Seeds mean something else here, and the ways out are how results are compared.
-    ways_out = {"item", "tolist", "numpy", "to_numpy"}
-    assert ours - LINES.keys() == {"Generator", "manual_seed", *ways_out}
+    tables = table.FunctionsAndMethods, table.Functions, et.Tensor
+    ours = {name for each in tables for name, x in vars(each).items() if inspect.isfunction(x)}
+    formulas = lines.ANY_DTYPE + lines.FLOATS + lines.INDICES
+    in_place = {f"{name}_" for names in lines.IN_PLACE for name in names.split()}
+    compared = {*LINES, *re.findall(r"\w+", formulas), *in_place}
+    assert len(ours) > 300
+    # Attributes, random draws, sparse layouts, autograd and the ways in and out have own tests.
+    elsewhere = """ELSEWHERE"""
+    assert {name for name in ours - compared if name[0] != "_"} == set(elsewhere.split())
 
 
 @pytest.mark.parametrize(

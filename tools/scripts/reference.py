@@ -1,6 +1,6 @@
 """Writes docs/api.md from the docstrings, and adds new public names to tests/surface.json.
 
-The record only grows: a name that has been released must stay, and keep taking its arguments.
+A documented name must stay and keep taking its arguments, unless CHANGELOG.md has an upgrade step.
 """
 
 import argparse

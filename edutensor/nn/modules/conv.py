@@ -156,7 +156,7 @@ def conv2d(
         images = pad(images, (0, right - left, 0, bottom - top))
     window = windows.window_of(weight.shape[2:], stride, (top, left), dilation)
     wide = dtypes.working(input.dtype)
-    operands = [
+    operands: list[Any] = [
         x if x is None else x._convert(x.device, wide, "precision") for x in (images, weight, bias)
     ]
     out = CONV(*operands, window)._convert(input.device, input.dtype, "precision")

@@ -62,7 +62,7 @@ class SparseTensor(Tensor):
         )
 
     # Every other op starts by reading the array or the node.
-    _array = _node = property(_refuse)  # type: ignore[assignment]
+    _array = _node = property(_refuse)
     _cut = None
 
     @property

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import edutensor as et
-from tests.interop.versions import needs_writable_imports
+from tests.ops.interop.versions import needs_writable_imports
 
 VIEWS = {
     "plain": lambda a: a,

@@ -12,7 +12,7 @@ from edutensor import nn
 from edutensor.plugin import Kernels
 from edutensor.viz.graph_view.folding import Folding
 from edutensor.viz.graph_view.outline import Outline
-from tests.composites import lines
+from tests.ops import lines
 
 
 def test_making_a_tensor_loads_neither_layers_nor_drawing_nor_the_compiler():
@@ -23,7 +23,7 @@ def test_making_a_tensor_loads_neither_layers_nor_drawing_nor_the_compiler():
 
 
 def test_the_five_kernels_of_contract_1_run_them_all():
-    from tests.composites.test_against_pytorch import check  # skips without PyTorch
+    from tests.ops.test_formulas import check  # skips without PyTorch
 
     backend, names = (
         edutensor_cpu.make_backend(),

@@ -1,15 +1,10 @@
 """Every composite gives PyTorch's values, shapes, dtypes, gradients and errors, on every device."""
 
-import inspect
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import edutensor as et
-from edutensor.ops import table
-from tests.composites import lines
+from tests.ops import lines
 from tests.oracle.comparing import Data, assert_agree
 
 SHAPES = {"a": (3, 4), "b": (3, 4), "c": (2, 3, 4), "v": (4,), "s": (), "z": (0, 4)}
@@ -54,18 +49,6 @@ def test_an_in_place_form_changes_the_tensor_and_its_history(device, target):
         for name, given in calls.items()
     ]
     check([*sources, "y = a * 2; y.detach_(); y * b"], device, "float32", "contiguous")
-
-
-def test_every_function_of_these_families_is_compared():
-    families = "elementwise picking rearranging products counting"
-    entries = {**vars(table.FunctionsAndMethods), **vars(table.Functions)}
-    names = {
-        name
-        for name, x in entries.items()
-        if callable(x) and Path(inspect.unwrap(x).__code__.co_filename).stem in families.split()
-    }
-    assert len(names) > 60
-    assert names <= set(re.findall(r"\w+", lines.ANY_DTYPE + lines.FLOATS + lines.INDICES))
 
 
 @pytest.mark.parametrize("name", ["log2", "log10", "expm1", "atan", "asin", "acos", "sinh", "tan"])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import edutensor as et
-from tests.interop.versions import IMPORTS_ARE_WRITABLE, needs_writable_imports
+from tests.ops.interop.versions import IMPORTS_ARE_WRITABLE, needs_writable_imports
 
 DTYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
 
