@@ -40,8 +40,8 @@ def div(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> T
         return rounded_division.floor_divide(input, other)
     if rounding_mode != "trunc":
         raise RuntimeError(f"rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}.")
-    input, other = promote(input, other, "trunc_divide")
-    return rounded_division.TRUNC_DIVIDE(input, other)
+    out: Tensor = rounded_division.TRUNC_DIVIDE(*promote(input, other, "trunc_divide"))
+    return out
 
 
 @checks_arguments
@@ -73,4 +73,5 @@ def _with_factor(op: Op, a: Tensor, b: Any, alpha: Number) -> Tensor:
     errors.check_alpha(alpha, dtype)
     factor = bool(alpha) if dtype is bool_ else alpha
     scaled = SCALE(b, factor) if is_tensor(b) and not is_tensor(factor) else b * factor
-    return op(a, scaled)
+    out: Tensor = op(a, scaled)
+    return out

@@ -8,6 +8,7 @@ from typing import Any, overload
 from edutensor.core import launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.errors import bad_dim
+from edutensor.core.op import PERMUTE
 from edutensor.core.storage import Storage
 from edutensor.ops import Tensor
 from edutensor.ops.options import Layout, TensorOptions
@@ -119,6 +120,12 @@ class Properties:
     def layout(self) -> Layout:
         """How the elements are kept: `strided`, `sparse_coo` or `sparse_csr`."""
         return Layout.strided
+
+    @property
+    def T(self: Any) -> Tensor:
+        """The view with the axes in reverse order."""
+        out: Tensor = PERMUTE(self, tuple(reversed(range(self.ndim))))
+        return out
 
     @property
     def is_sparse(self) -> bool:

@@ -116,11 +116,6 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     return PERMUTE(input, tuple(swap.get(axis, axis) for axis in range(input.ndim)))
 
 
-def reversed_axes(input: Tensor) -> Tensor:
-    """The view with the axes in reverse order."""
-    return PERMUTE(input, tuple(reversed(range(input.ndim))))
-
-
 @checks_arguments
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix."""

@@ -322,7 +322,6 @@ class Tensor(
     expand = movement.expand
     expand_as = movement.expand_as
     unfold = movement.unfold
-    T = property(movement.reversed_axes)
     reshape_as = rearranging.reshape_as
     contiguous = joining.contiguous
     repeat = joining.repeat
@@ -486,8 +485,8 @@ class Tensor(
         @property
         def grad_fn(self) -> graph.Node | None: ...
 
-        _grad: Tensor | None  # type: ignore[assignment]
-        grad: Tensor | None  # type: ignore[assignment]
+        _grad: Tensor | None
+        grad: Tensor | None
 
     else:
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, Shape
@@ -159,7 +160,7 @@ def conv2d(
     operands: list[Any] = [
         x if x is None else x._convert(x.device, wide, "precision") for x in (images, weight, bias)
     ]
-    out = CONV(*operands, window)._convert(input.device, input.dtype, "precision")
+    out: Tensor = CONV(*operands, window)._convert(input.device, input.dtype, "precision")
     return out if input.ndim == 4 else out.squeeze(0)
 
 

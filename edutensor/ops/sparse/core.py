@@ -103,7 +103,7 @@ class SparseTensor(Tensor):
     def requires_grad(self, wanted: bool) -> None:
         self._values().requires_grad = wanted
 
-    @property
+    @property  # type: ignore[override]
     def grad(self) -> Tensor | None:
         """The gradient of the entries, in their own pattern."""
         gradient = self._values().grad
