@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
-import safetensors
 
 from edutensor.core import dtypes, launch
 from edutensor.core.array import Array
@@ -125,6 +124,8 @@ def opened(f: File) -> Iterator[OpenFile]:
             file.write(start)
             shutil.copyfileobj(stream, file)
             file.seek(len(start))
+        import safetensors  # only now, because a browser's tab lacks it
+
         try:
             with safetensors.safe_open(path, "numpy"):
                 pass
