@@ -51,7 +51,7 @@ TRAIT_GETTERS = _in("traitlets.traitlets", "TraitType.__get__ TraitType.get")
 _IMPURE_PARTS = {"checkpoints", "datasets", "hints", "testing", "viz", "workers", "workitems"}
 _IMPURE_FUNCTIONS = {
     *("memory_stats", "reset_peak_memory_stats", "empty_cache", "set_capacity", "mem_get_info"),
-    *("initial_seed", "get_rng_state", "get_state", "data_ptr", "storage_offset", "_version"),
+    *("initial_seed", "get_rng_state", "get_state", "data_ptr", "storage_offset"),
     *("current_device", "set_device", "register_device", "set_printoptions", "load_recording"),
 }
 _IMPURE_METHODS = ("TimingEvent.", "Optimizer.__repr__")

@@ -12,7 +12,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -320,7 +320,7 @@ class Signature:
                 search = self._variable if each in mentions.attributes else self.visit
                 (self.visit if mentions.any_attribute else search)(each, table[each], table, each)
 
-    def _function(self, name: Any, function: FunctionType, native: type) -> None:
+    def _function(self, name: Any, function: Any, native: type) -> None:
         code, table, mentions = function.__code__, function.__globals__, self._mentions
         self.facts.append((name, code))
         search = self.visit

@@ -22,7 +22,7 @@ from edutensor.core.events import caller
 # Python enters these by itself, for `isinstance`, `import` and numpy's pure functions. Where the
 # step's code names one of their functions, the search judges that like any other.
 _IMPLICIT = ("abc", "importlib", "_frozen_importlib", "numpy")
-_watches: dict[int, Watch] = {}  # by thread
+_watches: dict[Watch, int] = {}  # those that are running, and the thread of each
 _lock = threading.Lock()
 
 
@@ -97,11 +97,11 @@ class Watch:
         """An optimizer's rate is no part of the signature, unless the step itself asks for it."""
         with _lock:
             if is_starting:
-                _watches[threading.get_ident()] = self
+                _watches[self] = threading.get_ident()
             else:
-                del _watches[threading.get_ident()]
+                del _watches[self]
             for kind in self._optimizers:
-                if any(kind in watch._optimizers for watch in _watches.values()):
+                if any(kind in watch._optimizers for watch in _watches):
                     kind.__getattribute__ = _noted
                 else:
                     del kind.__getattribute__
@@ -120,7 +120,8 @@ class Watch:
 
 
 def _noted(self: object, name: str) -> Any:
-    watch, module = _watches.get(threading.get_ident()), sys._getframe(1).f_globals.get("__name__")
-    if watch and not watch._is_paused() and not known.is_ours(module):
-        watch.asked.add(name)
+    if not known.is_ours(sys._getframe(1).f_globals.get("__name__")):
+        for watch, thread in _watches.copy().items():
+            if thread == threading.get_ident() and not watch._is_paused():
+                watch.asked.add(name)
     return object.__getattribute__(self, name)
