@@ -77,6 +77,13 @@ def explain_missing_names(namespace: dict[str, Any]) -> None:
     namespace["__getattr__"] = refuse
 
 
+def export_imports(namespace: dict[str, Any], *modules: str) -> None:
+    """For a module that only gathers names: its `__all__` is what it imports, and `modules`."""
+    names = [k for k, x in namespace.items() if k[0] != "_" and not isinstance(x, ModuleType)]
+    namespace["__all__"] = sorted([*names, *modules])
+    explain_missing_names(namespace)
+
+
 def missing(owner: str, name: str, present: Iterable[str]) -> AttributeError:
     """The error for `owner.name`, where `owner` has the names in `present`."""
     if name.startswith("_"):  # a library that probes for a protocol, not a person

@@ -4,24 +4,13 @@ A policy gradient needs `sample` and `log_prob`. A VAE needs `rsample`, whose dr
 """
 
 from edutensor import absent as _absent
-from edutensor.distributions import constraints
-from edutensor.distributions.bernoulli import Bernoulli
-from edutensor.distributions.categorical import Categorical
-from edutensor.distributions.distribution import Distribution
-from edutensor.distributions.independent import Independent
-from edutensor.distributions.kl import kl_divergence
-from edutensor.distributions.normal import Normal
-from edutensor.distributions.uniform import Uniform
+from edutensor.distributions import constraints as constraints
+from edutensor.distributions.bernoulli import Bernoulli as Bernoulli
+from edutensor.distributions.categorical import Categorical as Categorical
+from edutensor.distributions.distribution import Distribution as Distribution
+from edutensor.distributions.independent import Independent as Independent
+from edutensor.distributions.kl import kl_divergence as kl_divergence
+from edutensor.distributions.normal import Normal as Normal
+from edutensor.distributions.uniform import Uniform as Uniform
 
-__all__ = [
-    "Bernoulli",
-    "Categorical",
-    "Distribution",
-    "Independent",
-    "Normal",
-    "Uniform",
-    "constraints",
-    "kl_divergence",
-]
-
-_absent.explain_missing_names(globals())
+_absent.export_imports(globals(), "constraints")

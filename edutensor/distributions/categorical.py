@@ -10,11 +10,7 @@ from types import MappingProxyType
 import numpy as np
 
 from edutensor.distributions.constraints import Rule, integer_interval, nonnegative, real
-from edutensor.distributions.distribution import (
-    Distribution,
-    either,
-    inside_unit_interval,
-)
+from edutensor.distributions.distribution import Distribution, either, inside_unit_interval
 from edutensor.ops import Tensor
 from edutensor.ops.rearranging import broadcast_tensors
 

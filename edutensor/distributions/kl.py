@@ -28,9 +28,8 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
         return _term(p.probs, q.probs, p.logits - q.logits).sum(-1)
     if isinstance(p, Bernoulli) and isinstance(q, Bernoulli):
         ones = _term(p.probs, q.probs, log_sigmoid(p.logits) - log_sigmoid(q.logits))
-        return ones + _term(
-            1 - p.probs, 1 - q.probs, log_sigmoid(-p.logits) - log_sigmoid(-q.logits)
-        )
+        zeros = _term(1 - p.probs, 1 - q.probs, log_sigmoid(-p.logits) - log_sigmoid(-q.logits))
+        return ones + zeros
     if isinstance(p, Independent) and isinstance(q, Independent) and p.event_shape == q.event_shape:
         return p._summed(kl_divergence(p.base_dist, q.base_dist))
     raise NotImplementedError(

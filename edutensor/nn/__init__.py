@@ -4,188 +4,96 @@ Each file in `modules/` holds one family of layers with its functions, which `fu
 """
 
 from edutensor import absent as _absent
-from edutensor.nn import functional, init, parallel, utils
-from edutensor.nn.modules.activation import (
-    ELU,
-    GELU,
-    GLU,
-    SELU,
-    Hardsigmoid,
-    Hardswish,
-    Hardtanh,
-    LeakyReLU,
-    LogSigmoid,
-    LogSoftmax,
-    Mish,
-    PReLU,
-    ReLU,
-    ReLU6,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-)
-from edutensor.nn.modules.attention import MultiheadAttention
-from edutensor.nn.modules.batchnorm import (
-    BatchNorm1d,
-    BatchNorm2d,
-    LazyBatchNorm1d,
-    LazyBatchNorm2d,
-)
-from edutensor.nn.modules.container import (
-    ModuleDict,
-    ModuleList,
-    ParameterDict,
-    ParameterList,
-    Sequential,
-)
-from edutensor.nn.modules.conv import (
-    Conv1d,
-    Conv2d,
-    ConvTranspose2d,
-    LazyConv1d,
-    LazyConv2d,
-    LazyConvTranspose2d,
-)
-from edutensor.nn.modules.distance import CosineSimilarity
-from edutensor.nn.modules.dropout import Dropout, Dropout2d
-from edutensor.nn.modules.flatten import Flatten, Unflatten
-from edutensor.nn.modules.instancenorm import InstanceNorm2d
-from edutensor.nn.modules.linear import Identity, LazyLinear, Linear
-from edutensor.nn.modules.loss import (
-    BCELoss,
-    BCEWithLogitsLoss,
-    CosineEmbeddingLoss,
-    CrossEntropyLoss,
-    HuberLoss,
-    KLDivLoss,
-    L1Loss,
-    MarginRankingLoss,
-    MSELoss,
-    NLLLoss,
-    SmoothL1Loss,
-    TripletMarginLoss,
-)
-from edutensor.nn.modules.module import Module
-from edutensor.nn.modules.normalization import GroupNorm, LayerNorm, RMSNorm
-from edutensor.nn.modules.padding import ReflectionPad2d, ZeroPad2d
-from edutensor.nn.modules.pooling import (
-    AdaptiveAvgPool1d,
-    AdaptiveAvgPool2d,
-    AdaptiveAvgPool3d,
-    AdaptiveMaxPool1d,
-    AdaptiveMaxPool2d,
-    AvgPool1d,
-    AvgPool2d,
-    MaxPool1d,
-    MaxPool2d,
-)
-from edutensor.nn.modules.rnn import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
-from edutensor.nn.modules.sparse import Embedding
-from edutensor.nn.modules.transformer import (
-    Transformer,
-    TransformerDecoder,
-    TransformerDecoderLayer,
-    TransformerEncoder,
-    TransformerEncoderLayer,
-)
-from edutensor.nn.modules.upsampling import Upsample
-from edutensor.nn.parallel import DataParallel
-from edutensor.nn.parameter import Parameter, UninitializedParameter
+from edutensor.nn import functional as functional
+from edutensor.nn import init as init
+from edutensor.nn import parallel as parallel
+from edutensor.nn import utils as utils
+from edutensor.nn.modules.activation import ELU as ELU
+from edutensor.nn.modules.activation import GELU as GELU
+from edutensor.nn.modules.activation import GLU as GLU
+from edutensor.nn.modules.activation import SELU as SELU
+from edutensor.nn.modules.activation import Hardsigmoid as Hardsigmoid
+from edutensor.nn.modules.activation import Hardswish as Hardswish
+from edutensor.nn.modules.activation import Hardtanh as Hardtanh
+from edutensor.nn.modules.activation import LeakyReLU as LeakyReLU
+from edutensor.nn.modules.activation import LogSigmoid as LogSigmoid
+from edutensor.nn.modules.activation import LogSoftmax as LogSoftmax
+from edutensor.nn.modules.activation import Mish as Mish
+from edutensor.nn.modules.activation import PReLU as PReLU
+from edutensor.nn.modules.activation import ReLU as ReLU
+from edutensor.nn.modules.activation import ReLU6 as ReLU6
+from edutensor.nn.modules.activation import Sigmoid as Sigmoid
+from edutensor.nn.modules.activation import SiLU as SiLU
+from edutensor.nn.modules.activation import Softmax as Softmax
+from edutensor.nn.modules.activation import Softplus as Softplus
+from edutensor.nn.modules.activation import Tanh as Tanh
+from edutensor.nn.modules.attention import MultiheadAttention as MultiheadAttention
+from edutensor.nn.modules.batchnorm import BatchNorm1d as BatchNorm1d
+from edutensor.nn.modules.batchnorm import BatchNorm2d as BatchNorm2d
+from edutensor.nn.modules.batchnorm import LazyBatchNorm1d as LazyBatchNorm1d
+from edutensor.nn.modules.batchnorm import LazyBatchNorm2d as LazyBatchNorm2d
+from edutensor.nn.modules.container import ModuleDict as ModuleDict
+from edutensor.nn.modules.container import ModuleList as ModuleList
+from edutensor.nn.modules.container import ParameterDict as ParameterDict
+from edutensor.nn.modules.container import ParameterList as ParameterList
+from edutensor.nn.modules.container import Sequential as Sequential
+from edutensor.nn.modules.conv import Conv1d as Conv1d
+from edutensor.nn.modules.conv import Conv2d as Conv2d
+from edutensor.nn.modules.conv import ConvTranspose2d as ConvTranspose2d
+from edutensor.nn.modules.conv import LazyConv1d as LazyConv1d
+from edutensor.nn.modules.conv import LazyConv2d as LazyConv2d
+from edutensor.nn.modules.conv import LazyConvTranspose2d as LazyConvTranspose2d
+from edutensor.nn.modules.distance import CosineSimilarity as CosineSimilarity
+from edutensor.nn.modules.dropout import Dropout as Dropout
+from edutensor.nn.modules.dropout import Dropout2d as Dropout2d
+from edutensor.nn.modules.flatten import Flatten as Flatten
+from edutensor.nn.modules.flatten import Unflatten as Unflatten
+from edutensor.nn.modules.instancenorm import InstanceNorm2d as InstanceNorm2d
+from edutensor.nn.modules.linear import Identity as Identity
+from edutensor.nn.modules.linear import LazyLinear as LazyLinear
+from edutensor.nn.modules.linear import Linear as Linear
+from edutensor.nn.modules.loss import BCELoss as BCELoss
+from edutensor.nn.modules.loss import BCEWithLogitsLoss as BCEWithLogitsLoss
+from edutensor.nn.modules.loss import CosineEmbeddingLoss as CosineEmbeddingLoss
+from edutensor.nn.modules.loss import CrossEntropyLoss as CrossEntropyLoss
+from edutensor.nn.modules.loss import HuberLoss as HuberLoss
+from edutensor.nn.modules.loss import KLDivLoss as KLDivLoss
+from edutensor.nn.modules.loss import L1Loss as L1Loss
+from edutensor.nn.modules.loss import MarginRankingLoss as MarginRankingLoss
+from edutensor.nn.modules.loss import MSELoss as MSELoss
+from edutensor.nn.modules.loss import NLLLoss as NLLLoss
+from edutensor.nn.modules.loss import SmoothL1Loss as SmoothL1Loss
+from edutensor.nn.modules.loss import TripletMarginLoss as TripletMarginLoss
+from edutensor.nn.modules.module import Module as Module
+from edutensor.nn.modules.normalization import GroupNorm as GroupNorm
+from edutensor.nn.modules.normalization import LayerNorm as LayerNorm
+from edutensor.nn.modules.normalization import RMSNorm as RMSNorm
+from edutensor.nn.modules.padding import ReflectionPad2d as ReflectionPad2d
+from edutensor.nn.modules.padding import ZeroPad2d as ZeroPad2d
+from edutensor.nn.modules.pooling import AdaptiveAvgPool1d as AdaptiveAvgPool1d
+from edutensor.nn.modules.pooling import AdaptiveAvgPool2d as AdaptiveAvgPool2d
+from edutensor.nn.modules.pooling import AdaptiveAvgPool3d as AdaptiveAvgPool3d
+from edutensor.nn.modules.pooling import AdaptiveMaxPool1d as AdaptiveMaxPool1d
+from edutensor.nn.modules.pooling import AdaptiveMaxPool2d as AdaptiveMaxPool2d
+from edutensor.nn.modules.pooling import AvgPool1d as AvgPool1d
+from edutensor.nn.modules.pooling import AvgPool2d as AvgPool2d
+from edutensor.nn.modules.pooling import MaxPool1d as MaxPool1d
+from edutensor.nn.modules.pooling import MaxPool2d as MaxPool2d
+from edutensor.nn.modules.rnn import GRU as GRU
+from edutensor.nn.modules.rnn import LSTM as LSTM
+from edutensor.nn.modules.rnn import RNN as RNN
+from edutensor.nn.modules.rnn import GRUCell as GRUCell
+from edutensor.nn.modules.rnn import LSTMCell as LSTMCell
+from edutensor.nn.modules.rnn import RNNCell as RNNCell
+from edutensor.nn.modules.sparse import Embedding as Embedding
+from edutensor.nn.modules.transformer import Transformer as Transformer
+from edutensor.nn.modules.transformer import TransformerDecoder as TransformerDecoder
+from edutensor.nn.modules.transformer import TransformerDecoderLayer as TransformerDecoderLayer
+from edutensor.nn.modules.transformer import TransformerEncoder as TransformerEncoder
+from edutensor.nn.modules.transformer import TransformerEncoderLayer as TransformerEncoderLayer
+from edutensor.nn.modules.upsampling import Upsample as Upsample
+from edutensor.nn.parallel import DataParallel as DataParallel
+from edutensor.nn.parameter import Parameter as Parameter
+from edutensor.nn.parameter import UninitializedParameter as UninitializedParameter
 
-__all__ = [
-    "ELU",
-    "GELU",
-    "GLU",
-    "GRU",
-    "LSTM",
-    "RNN",
-    "SELU",
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "AdaptiveAvgPool3d",
-    "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2d",
-    "AvgPool1d",
-    "AvgPool2d",
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "Conv1d",
-    "Conv2d",
-    "ConvTranspose2d",
-    "CosineEmbeddingLoss",
-    "CosineSimilarity",
-    "CrossEntropyLoss",
-    "DataParallel",
-    "Dropout",
-    "Dropout2d",
-    "Embedding",
-    "Flatten",
-    "GRUCell",
-    "GroupNorm",
-    "Hardsigmoid",
-    "Hardswish",
-    "Hardtanh",
-    "HuberLoss",
-    "Identity",
-    "InstanceNorm2d",
-    "KLDivLoss",
-    "L1Loss",
-    "LSTMCell",
-    "LayerNorm",
-    "LazyBatchNorm1d",
-    "LazyBatchNorm2d",
-    "LazyConv1d",
-    "LazyConv2d",
-    "LazyConvTranspose2d",
-    "LazyLinear",
-    "LeakyReLU",
-    "Linear",
-    "LogSigmoid",
-    "LogSoftmax",
-    "MSELoss",
-    "MarginRankingLoss",
-    "MaxPool1d",
-    "MaxPool2d",
-    "Mish",
-    "Module",
-    "ModuleDict",
-    "ModuleList",
-    "MultiheadAttention",
-    "NLLLoss",
-    "PReLU",
-    "Parameter",
-    "ParameterDict",
-    "ParameterList",
-    "RMSNorm",
-    "RNNCell",
-    "ReLU",
-    "ReLU6",
-    "ReflectionPad2d",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "SmoothL1Loss",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "Transformer",
-    "TransformerDecoder",
-    "TransformerDecoderLayer",
-    "TransformerEncoder",
-    "TransformerEncoderLayer",
-    "TripletMarginLoss",
-    "Unflatten",
-    "UninitializedParameter",
-    "Upsample",
-    "ZeroPad2d",
-    "functional",
-    "init",
-    "parallel",
-    "utils",
-]
-
-_absent.explain_missing_names(globals())
+_absent.export_imports(globals(), "functional", "init", "parallel", "utils")

@@ -11,6 +11,7 @@ from edutensor.core.array import Shape
 from edutensor.core.errors import describe, left_behind, place, to_tensor
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor
+from edutensor.ops.errors import check_floating
 
 
 class ShapeError(ValueError, RuntimeError):
@@ -35,6 +36,12 @@ def check_tensors(name: str, **tensors: object) -> None:
             first = x
         elif x.device is not first.device:
             raise _two_devices(name, role, tensors)
+
+
+def check_floats(name: str, input: Tensor, **others: Tensor | None) -> None:
+    """`check_tensors`, for an input that must hold floats."""
+    check_tensors(name, input=input, **others)
+    check_floating(name, input)
 
 
 def _two_devices(name: str, other_role: str, tensors: dict[str, Any]) -> RuntimeError:

@@ -114,14 +114,10 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor that makes up for how much an activation shrinks the scale of its input."""
-    gains = dict.fromkeys(
-        ("linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d", "sigmoid"), 1.0
-    ) | {
-        "tanh": 5 / 3,
-        "relu": math.sqrt(2),
-        "leaky_relu": math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2)),
-        "selu": 0.75,
-    }
+    straight = ("linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d", "sigmoid")
+    leaky = math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    bent = {"tanh": 5 / 3, "relu": math.sqrt(2), "leaky_relu": leaky, "selu": 0.75}
+    gains = dict.fromkeys(straight, 1.0) | bent
     if nonlinearity not in gains:
         raise ValueError(f"No gain is known for {nonlinearity!r}. Use one of {', '.join(gains)}.")
     return gains[nonlinearity]

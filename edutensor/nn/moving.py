@@ -7,7 +7,7 @@ tensor, which allocates nothing. The price is that both copies exist for a momen
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -36,14 +36,22 @@ def move(model: Module, wanted: Conversion) -> None:
             f"Module.to takes only a floating-point dtype, not {wanted.dtype.name}: weights need "
             "gradients, and integers have none. To convert one tensor, use Tensor.to."
         )
-    _refuse_to_part_ties(model, wanted)
-    modules = list(model.named_modules())
+    modules, parameters = list(model.named_modules()), list(model.named_parameters())
+    trained = list(_trained(parameters))
+    buffers = [
+        (module, name, f"{path}.{name}" if path else name, x)
+        for path, module in modules
+        for name, x in module._buffers.items()
+        if x is not None and not _is_there(x, wanted)
+    ]
+    _refuse_to_part_ties([*parameters, *((path, x) for _, _, path, x in buffers)], wanted)
+    tables = [module._buffers for _, module in modules] + [vars(x) for _, _, x in trained]
     if any(is_overridden(module, "_apply") for _, module in modules):
-        with _all_or_nothing(model):
+        with _all_or_nothing(tables):
             model._apply(partial(_converted, wanted=wanted))
         return
     arrays: dict[Tensor, Array] = {}
-    buffers: list[tuple[Module, str, Tensor]] = []
+    renewed: list[tuple[Module, str, Tensor]] = []
 
     def converted_array(x: Tensor) -> Array:
         return _converted(_same_array(x), wanted)._array
@@ -54,26 +62,23 @@ def move(model: Module, wanted: Conversion) -> None:
             arrays[x] = intercept("move", run, x, path, role) if x._array.size else run()
 
     try:
-        for entry in _trained(model):
+        for entry in trained:
             prepare(*entry)
         # A buffer may be the caller's own tensor, so the module gets a new one and that one stays.
-        for path, module in modules:
-            for name, x in module._buffers.items():
-                if x is None or _is_there(x, wanted):
-                    continue
-                # As in PyTorch, the conversion of a tracked buffer becomes part of its graph.
-                new = _converted(x, wanted) if x.requires_grad else x._each_value(_same_array)
-                buffers.append((module, name, new))
-                for part in new._parts().values() or [new]:
-                    prepare(f"{path}.{name}" if path else name, "buffer", part)
-        with _all_or_nothing(model):
+        for module, name, path, x in buffers:
+            # As in PyTorch, the conversion of a tracked buffer becomes part of its graph.
+            new = _converted(x, wanted) if x.requires_grad else x._each_value(_same_array)
+            renewed.append((module, name, new))
+            for part in new._parts().values() or [new]:
+                prepare(path, "buffer", part)
+        with _all_or_nothing(tables):
             for x, array in arrays.items():
                 _replace(x, array)
-            for module, name, x in buffers:
+            for module, name, x in renewed:
                 module._buffers[name] = x
     finally:  # a notebook keeps the last traceback, and with it this half-made copy
         arrays.clear()
-        buffers.clear()
+        renewed.clear()
 
 
 def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:
@@ -90,11 +95,11 @@ def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:
     module._buffers.update({name: fn(x) for name, x in module._buffers.items() if x is not None})
 
 
-def _refuse_to_part_ties(model: Module, wanted: Conversion) -> None:
+def _refuse_to_part_ties(tensors: Sequence[tuple[str, Tensor]], wanted: Conversion) -> None:
     """PyTorch converts `w` and `Parameter(w.T)` one by one, and they then train apart unnoticed."""
     sharers = defaultdict(list)
-    for path, x in (*model.named_parameters(), *model.named_buffers()):
-        if x.layout.name == "strided" and 0 not in x.shape and not _is_there(x, wanted):
+    for path, x in tensors:
+        if not _is_there(x, wanted) and x.layout.name == "strided" and 0 not in x.shape:
             sharers[x.storage()].append((path, x))
     for named in sharers.values():
         if len(named) == 1 or not isinstance(named[0][1], Parameter):
@@ -103,9 +108,8 @@ def _refuse_to_part_ties(model: Module, wanted: Conversion) -> None:
         owners = np.full(first.storage().nbytes() // first.element_size(), -1, np.int32)
         for number, (path, x) in enumerate(named):
             steps = [step * owners.itemsize for step in x.stride()]
-            seen = np.ndarray(
-                x.shape, np.int32, owners, x.storage_offset() * owners.itemsize, steps
-            )
+            start = x.storage_offset() * owners.itemsize
+            seen = np.ndarray(x.shape, np.int32, owners, start, steps)
             if (other := seen.max()) >= 0:
                 raise RuntimeError(
                     f"{named[other][0]} and {path} are two tensors over the same memory, and "
@@ -126,9 +130,9 @@ def _is_there(x: Tensor, wanted: Conversion) -> bool:
     return wanted.device in (None, x.device) and _dtype(x, wanted) is x.dtype
 
 
-def _trained(model: Module) -> Iterator[tuple[str, str, Tensor]]:
+def _trained(parameters: Sequence[tuple[str, Tensor]]) -> Iterator[tuple[str, str, Tensor]]:
     """The path and role of each parameter, its gradient, and its optimizer state."""
-    for path, parameter in model.named_parameters():
+    for path, parameter in parameters:
         yield path, "parameter", parameter
         if parameter.grad is not None:
             yield f"{path}.grad", "gradient", parameter.grad
@@ -159,10 +163,8 @@ def _replace(x: Tensor, array: Array) -> None:
 
 
 @contextmanager
-def _all_or_nothing(model: Module) -> Iterator[None]:
-    """After an error or an interrupt, every tensor gets its old array back."""
-    tables: list[dict[str, Any]] = [module._buffers for module in model.modules()]
-    tables += [vars(x) for _, _, x in _trained(model)]
+def _all_or_nothing(tables: list[dict[str, Any]]) -> Iterator[None]:
+    """After an error or an interrupt, the buffers and each tensor's attributes are as before."""
     before = [table.copy() for table in tables]
     try:
         yield

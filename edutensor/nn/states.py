@@ -8,10 +8,10 @@ read what has just been loaded; then each write is made at once, and undone afte
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 from edutensor.autograd.modes import no_grad
 from edutensor.core.array import may_overlap
@@ -53,13 +53,14 @@ def _saved_tensors(module: Module) -> dict[str, Tensor]:
     return {name: x for name, x in (module._parameters | buffers).items() if x is not None}
 
 
-@contextmanager
-def _children(module: Module) -> Iterator[list[tuple[str, Module]]]:
-    """The children to visit. A layer may refer back to its owner, which is not entered again."""
+def _each_child(module: Module, prefix: str, visit: Callable[[Module, str], object]) -> None:
+    """Visit each child with its prefix. A layer may refer back to its owner, which is left out."""
     above = (*_above.get(), id(module))
     token = _above.set(above)
     try:
-        yield [(k, x) for k, x in module._modules.items() if x is not None and id(x) not in above]
+        for name, child in list(module._modules.items()):
+            if child is not None and id(child) not in above:
+                visit(child, f"{prefix}{name}.")
     finally:
         _above.reset(token)
 
@@ -71,7 +72,7 @@ def save_own(module: Module, state: dict[str, Any], prefix: str, keep_vars: bool
         state[prefix + EXTRA_STATE] = module.get_extra_state()
 
 
-def save(module: Module, state: Any, prefix: str, keep_vars: bool) -> Any:
+def save(module: Module, state: Any, prefix: str, keep_vars: bool) -> dict[str, Any]:
     if state is None:
         module.named_modules()  # this refuses a model that hides layers in plain lists
         state = OrderedDict()
@@ -81,13 +82,12 @@ def save(module: Module, state: Any, prefix: str, keep_vars: bool) -> Any:
     for hook in hooks_of(module, "_state_dict_pre_hooks"):
         hook(module, prefix, keep_vars)
     module._save_to_state_dict(state, prefix, keep_vars)
-    with _children(module) as children:
-        for name, child in children:
-            child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+    shared = {"destination": state, "keep_vars": keep_vars}
+    _each_child(module, prefix, lambda x, path: x.state_dict(prefix=path, **shared))
     for hook in hooks_of(module, "_state_dict_hooks"):
         if (changed := hook(module, state, prefix, metadata)) is not None:
             state = changed
-    return state
+    return cast("dict[str, Any]", state)
 
 
 def load_own(
@@ -153,7 +153,7 @@ def _checked(
     model: Module, state: Mapping[str, Any], strict: bool, problems: list[str]
 ) -> IncompatibleKeys:
     keys = IncompatibleKeys([], [])
-    _visit(model, state, "", getattr(state, "_metadata", {}), keys, problems)
+    _visit(state, getattr(state, "_metadata", {}), keys, problems, model, "")
     if strict and keys.unexpected_keys:
         problems.insert(0, f"Unexpected keys, which the model lacks: {keys.unexpected_keys}.")
     if strict and keys.missing_keys:
@@ -168,19 +168,12 @@ def _checked(
 
 
 def _visit(
-    module: Module,
-    state: Mapping[str, Any],
-    prefix: str,
-    metadata: Mapping[str, Any],
-    keys: IncompatibleKeys,
-    problems: list[str],
+    state: Any, metadata: Any, keys: IncompatibleKeys, problems: Any, module: Module, prefix: str
 ) -> None:
     part = _below(state, prefix)  # a copy, which the module may change for those below it
     own = dict(metadata.get(prefix[:-1], {}))
     module._load_from_state_dict(part, prefix, own, True, *keys, problems)
-    with _children(module) as children:
-        for name, child in children:
-            _visit(child, part, f"{prefix}{name}.", metadata, keys, problems)
+    _each_child(module, prefix, partial(_visit, part, metadata, keys, problems))
     for hook in hooks_of(module, "_load_state_dict_post_hooks"):
         hook(module, keys)
 

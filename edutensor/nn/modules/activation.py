@@ -8,17 +8,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from edutensor.core import dtypes
 from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors
 from edutensor.nn.init import constant_
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.attention import MultiheadAttention as MultiheadAttention
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor, exponentials, selection, unary
 from edutensor.ops.elementwise import EXPM1, by_formula
-from edutensor.ops.errors import check_floating
 from edutensor.ops.factories import empty
 from edutensor.ops.inplace import update_with
 from edutensor.ops.selection import where
@@ -36,14 +33,13 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """A smooth ReLU: the input, times the chance that a standard normal value lies below it."""
     errors.check_choice("approximate", approximate, ("none", "tanh"))
-    errors.check_tensors("gelu", input=input)
-    check_floating("gelu", input)
-    x = input._convert(input.device, dtypes.working(input.dtype), "precision")
-    if approximate == "tanh":  # (1 + tanh(u)) / 2 is sigmoid(2u), which reaches 0 and 1 exactly
-        chance = ((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)).sigmoid()
-    else:
-        chance = ((x * math.sqrt(0.5)).erf() + 1) * 0.5
-    return (x * chance)._convert(x.device, input.dtype, "precision")
+
+    def formula(x: Tensor) -> Tensor:
+        if approximate == "tanh":  # (1 + tanh(u)) / 2 is sigmoid(2u), which reaches 0 and 1 exactly
+            return x * ((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)).sigmoid()
+        return x * (((x * math.sqrt(0.5)).erf() + 1) * 0.5)
+
+    return _applied("gelu", formula, input)
 
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805  # keep mean 0 and variance 1
@@ -52,8 +48,7 @@ _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805  # keep mean 0
 def _applied(
     name: str, formula: Callable[[Tensor], Tensor], input: Tensor, inplace: bool = False
 ) -> Tensor:
-    errors.check_tensors(name, input=input)
-    check_floating(name, input)
+    errors.check_floats(name, input)
     if inplace:
         return update_with(input, lambda x: by_formula(formula, x))
     return by_formula(formula, input)
@@ -171,19 +166,21 @@ def log_sigmoid(x: Tensor) -> Tensor:
     return where(is_negative, x, 0) - where(is_negative, x, -x).exp().log1p()
 
 
-class ReLU(Module):
-    """`relu`, as a layer."""
-
-    @takes_settings
+class _Rectifier(Module):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
 
+    def extra_repr(self) -> str:
+        settings = super().extra_repr(), "inplace=True" if self.inplace else ""
+        return ", ".join(filter(None, settings))
+
+
+class ReLU(_Rectifier):
+    """`relu`, as a layer."""
+
     def forward(self, input: Tensor) -> Tensor:
         return relu(input, self.inplace)
-
-    def extra_repr(self) -> str:
-        return "inplace=True" if self.inplace else ""
 
 
 class GELU(Module):
@@ -191,7 +188,6 @@ class GELU(Module):
 
     _shown = ("approximate",)
 
-    @takes_settings
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
         self.approximate = approximate
@@ -217,7 +213,6 @@ class Sigmoid(Module):
 class _AlongAxis(Module):
     _shown = ("dim",)
 
-    @takes_settings
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         if dim is None:
@@ -242,22 +237,11 @@ class LogSoftmax(_AlongAxis):
         return exponentials.log_softmax(input, self.dim)
 
 
-class _Rectifier(Module):
-    @takes_settings
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
-
-    def extra_repr(self) -> str:
-        return ", ".join(filter(None, [super().extra_repr(), "inplace=True" * self.inplace]))
-
-
 class LeakyReLU(_Rectifier):
     """`leaky_relu`, as a layer."""
 
     _shown = ("negative_slope",)
 
-    @takes_settings
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
         self.negative_slope = negative_slope
@@ -272,7 +256,6 @@ class PReLU(Module):
     _shown = ("num_parameters",)
     init = 0.25  # an older pickle has none
 
-    @takes_settings
     def __init__(
         self,
         num_parameters: int = 1,
@@ -298,7 +281,6 @@ class ELU(_Rectifier):
 
     _shown = ("alpha",)
 
-    @takes_settings
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
         self.alpha = alpha
@@ -312,7 +294,6 @@ class Softplus(Module):
 
     _shown = ("beta", "threshold")
 
-    @takes_settings
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         super().__init__()
         self.beta, self.threshold = beta, threshold
@@ -326,7 +307,6 @@ class Hardtanh(_Rectifier):
 
     _shown: tuple[str, ...] = ("min_val", "max_val")
 
-    @takes_settings
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
         self.min_val, self.max_val = min_val, max_val
@@ -340,7 +320,6 @@ class GLU(Module):
 
     _shown = ("dim",)
 
-    @takes_settings
     def __init__(self, dim: int = -1) -> None:
         super().__init__()
         self.dim = dim

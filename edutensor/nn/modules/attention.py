@@ -12,7 +12,6 @@ from edutensor.core import dtypes
 from edutensor.core.array import stretches_to
 from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors, init
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.dropout import dropout
 from edutensor.nn.modules.linear import NonDynamicallyQuantizableLinear, linear
 from edutensor.nn.modules.module import Module
@@ -20,6 +19,7 @@ from edutensor.nn.modules.padding import pad
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.windows import device_arange
 from edutensor.ops import Tensor
+from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
 from edutensor.ops.factories import zeros
 from edutensor.ops.joining import cat
@@ -45,14 +45,13 @@ def scaled_dot_product_attention(
     `is_causal`, query i sees the keys up to i. A query that sees no key gives zeros.
     """
     _check(query, key, value, attn_mask, is_causal)
-    device, wide = query.device, dtypes.working(query.dtype)
-    q, k, v = (x._convert(device, wide, "precision") for x in (query, key, value))
+    q, k, v = map(widened, (query, key, value))
     scores = (q * (1 / math.sqrt(q.shape[-1] or 1) if scale is None else scale)) @ k.mT
     if is_causal:
-        steps = Tensor(device_arange(max(scores.shape[-2:]), device))
+        steps = Tensor(device_arange(max(scores.shape[-2:]), q.device))
         scores = where(steps[: q.shape[-2], None] >= steps[: k.shape[-2]], scores, -math.inf)
     weights = scores.softmax(-1) if attn_mask is None else masked_softmax(scores, attn_mask)
-    return (dropout(weights, dropout_p) @ v)._convert(device, query.dtype, "precision")
+    return rounded_like(dropout(weights, dropout_p) @ v, query)
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
@@ -62,9 +61,7 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
             f"{tuple(scores.shape)}. Its last two axes are the queries and the keys."
         )
     scores = where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
-    all_masked = (scores == -math.inf).all(
-        -1, keepdim=True
-    )  # softmax would make 0 / 0 of such a row
+    all_masked = (scores == -math.inf).all(-1, keepdim=True)  # softmax would give 0 / 0 there
     return where(all_masked, 0, where(all_masked, 0, scores).softmax(-1))
 
 
@@ -74,11 +71,8 @@ def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_ca
     errors.check_alike(name, query=query, key=key, value=value)
     check_floating(name, query)
     shapes = [tuple(x.shape) for x in (query, key, value)]
-    if (
-        min(map(len, shapes)) < 2
-        or shapes[0][-1] != shapes[1][-1]
-        or shapes[1][-2] != shapes[2][-2]
-    ):
+    q, k, v = shapes
+    if min(map(len, shapes)) < 2 or q[-1] != k[-1] or k[-2] != v[-2]:
         raise errors.ShapeError(
             f"Query, key and value have the shapes {shapes}. Each is (..., length, width): query "
             "and key must agree in width, and key and value in length."
@@ -101,7 +95,6 @@ class MultiheadAttention(Module):
     Here a bool mask is True where a query may *not* look: the reverse of the function's masks.
     """
 
-    @takes_settings
     def __init__(
         self,
         embed_dim: int,
@@ -202,9 +195,8 @@ class MultiheadAttention(Module):
             return linear(query, joint, bias).chunk(3, -1)
         separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
         weights = separate if joint is None else joint.chunk(3)
-        return tuple(
-            map(linear, (query, key, value), weights, [None] * 3 if bias is None else bias.chunk(3))
-        )
+        biases = [None] * 3 if bias is None else bias.chunk(3)
+        return tuple(map(linear, (query, key, value), weights, biases))
 
     def _check(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         errors.check_alike("MultiheadAttention", query=query, key=key, value=value)

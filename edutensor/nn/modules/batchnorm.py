@@ -12,10 +12,10 @@ from edutensor.autograd.modes import no_grad
 from edutensor.core import dtypes
 from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.normalization import Norm, checked_input
 from edutensor.ops import Tensor
+from edutensor.ops.elementwise import rounded_like
 from edutensor.ops.factories import ones, zeros
 from edutensor.ops.factors import add_scaled_
 from edutensor.ops.subclasses import overridable
@@ -37,13 +37,8 @@ def batch_norm(
 ) -> Tensor:
     """Normalize each channel of `(n, channels, ...)`. In training, update the running averages."""
     errors.check_channels(input, next((x for x in (weight, running_mean) if x is not None), None))
-    others = {
-        "weight": weight,
-        "bias": bias,
-        "running_mean": running_mean,
-        "running_var": running_var,
-    }
-    x = checked_input("batch_norm", input, input.shape[1:2], **others)
+    averages = {"running_mean": running_mean, "running_var": running_var}
+    x = checked_input("batch_norm", input, input.shape[1:2], weight=weight, bias=bias, **averages)
     axes, column = (0, *range(2, x.ndim)), (x.shape[1], *[1] * (x.ndim - 2))
     if training and not x.numel():  # an empty batch has no mean, and must not spread a NaN
         deviations, variance = x, x._zeros(x.shape[1:2]) + 1
@@ -62,17 +57,15 @@ def batch_norm(
             if running_mean is not None:
                 add_scaled_(running_mean.mul_(1 - momentum), mean, momentum)
             if running_var is not None:  # an estimate for all data, so by n - 1
-                add_scaled_(
-                    running_var.mul_(1 - momentum), variance, momentum * count / (count - 1)
-                )
+                share = momentum * count / (count - 1)
+                add_scaled_(running_var.mul_(1 - momentum), variance, share)
     elif running_mean is None or running_var is None:
         raise RuntimeError("Outside training, batch_norm needs running_mean and running_var.")
     else:
         deviations, variance = x - running_mean.reshape(column), running_var.to(x.dtype)
     scale = (variance + eps).rsqrt()
     out = deviations * (scale if weight is None else scale * weight).reshape(column)
-    out = out if bias is None else out + bias.reshape(column)
-    return out._convert(x.device, input.dtype, "precision")
+    return rounded_like(out if bias is None else out + bias.reshape(column), input)
 
 
 class _BatchNorm(Norm):
@@ -83,7 +76,6 @@ class _BatchNorm(Norm):
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
 
-    @takes_settings
     def __init__(
         self,
         num_features: int,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import OrderedDict
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Generic, Self, TypeVar, overload
 
 from edutensor.core.errors import describe
@@ -18,7 +18,7 @@ T = TypeVar("T")
 class _Container(Module, Generic[T]):
     """What the containers share: their items are their own sub-modules, or parameters."""
 
-    _kept_in = "_modules"
+    _kept_in, _takes_settings = "_modules", False
 
     @property
     def _items(self) -> dict[str, T]:
@@ -42,6 +42,8 @@ class _Container(Module, Generic[T]):
 class _List(_Container[T]):
     """Items under the names "0", "1" and so on."""
 
+    _of: Callable[[list[T]], Any]  # a new container of the same family
+
     def _name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"Index {index} is out of range for {len(self)} items.")
@@ -49,9 +51,6 @@ class _List(_Container[T]):
 
     def _renumber(self, items: list[T]) -> None:
         vars(self)[self._kept_in] = self._of(items)._items
-
-    def _of(self, items: list[T]) -> Any:
-        raise NotImplementedError
 
     @overload
     def __getitem__(self, index: int) -> T: ...

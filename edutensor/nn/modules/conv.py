@@ -11,17 +11,15 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
 
-from edutensor.core import dtypes, launch
+from edutensor.core import launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.dtypes import DTypeLike
 from edutensor.core.op import Op
 from edutensor.nn import errors, windows
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.linear import WeightedSum
-from edutensor.nn.modules.padding import pad
+from edutensor.nn.modules.padding import EDGE_MODES, pad
 from edutensor.nn.windows import Pair, along_row, as_row, pair
 from edutensor.ops import Tensor, kernels
 from edutensor.ops.elementwise import rounded_like, widened
@@ -156,11 +154,8 @@ def conv2d(
     if (left, top) != (right, bottom):
         images = pad(images, (0, right - left, 0, bottom - top))
     window = windows.window_of(weight.shape[2:], stride, (top, left), dilation)
-    wide = dtypes.working(input.dtype)
-    operands: list[Any] = [
-        x if x is None else x._convert(x.device, wide, "precision") for x in (images, weight, bias)
-    ]
-    out: Tensor = CONV(*operands, window)._convert(input.device, input.dtype, "precision")
+    operands = (x if x is None else widened(x) for x in (images, weight, bias))
+    out = rounded_like(CONV(*operands, window), input)
     return out if input.ndim == 4 else out.squeeze(0)
 
 
@@ -227,11 +222,10 @@ def conv1d(
     rows = as_row("conv1d", input)
     if weight.ndim != 3 or input.shape[-2] != weight.shape[1] * groups:
         is_swapped = weight.ndim == 3 and input.shape[-1] == weight.shape[1] * groups
+        fix = " If the channels come last, pass input.mT." if is_swapped else ""
         raise errors.ShapeError(
             f"conv1d takes an input (n, channels, length) and a weight (out_channels, channels / "
-            f"groups, width), not {tuple(input.shape)} and {tuple(weight.shape)}."
-            + " If the channels come last, pass input.mT."
-            * is_swapped
+            f"groups, width), not {tuple(input.shape)} and {tuple(weight.shape)}.{fix}"
         )
     border = padding if isinstance(padding, str) else along_row("padding", padding, 0)
     steps, gaps = along_row("stride", stride), along_row("dilation", dilation)
@@ -244,7 +238,6 @@ class _ConvNd(WeightedSum):
     _axes = 2
     transposed = False
 
-    @takes_settings
     def __init__(
         self,
         in_channels: int,
@@ -259,9 +252,7 @@ class _ConvNd(WeightedSum):
         device: DeviceLike | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        errors.check_choice(
-            "padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular")
-        )
+        errors.check_choice("padding_mode", padding_mode, ("zeros", *EDGE_MODES))
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(
                 f"groups must divide both {in_channels} and {out_channels} channels, and {groups} "
@@ -276,41 +267,38 @@ class _ConvNd(WeightedSum):
         self.in_channels, self.out_channels = in_channels, out_channels
         self.groups, self.padding_mode = groups, padding_mode
         rows, columns = (out_channels, in_channels)[:: -1 if self.transposed else 1]
-        super().__init__(
-            (rows, columns // groups, *self.kernel_size), out_channels, bias, device, dtype
-        )
+        shape = rows, columns // groups, *self.kernel_size
+        super().__init__(shape, out_channels, bias, device, dtype)
 
     @property
     def _reversed_padding_repeated_twice(self) -> Shape:
-        return _borders(self.kernel_size, self.stride, self.padding, self.dilation)[
-            : 2 * self._axes
-        ]
+        borders = _borders(self.kernel_size, self.stride, self.padding, self.dilation)
+        return borders[: 2 * self._axes]
 
     def extra_repr(self) -> str:
         none, ones = (0,) * self._axes, (1,) * self._axes
         usual = {"padding": none, "dilation": ones, "output_padding": none, "groups": 1}
-        names = [
-            "kernel_size",
-            "stride",
-            *(n for n in usual if vars(self).get(n, none) != usual[n]),
-        ]
-        settings = [f"{name}={getattr(self, name)}" for name in names]
+        changed = [name for name in usual if vars(self).get(name, none) != usual[name]]
+        settings = [f"{name}={getattr(self, name)}" for name in ("kernel_size", "stride", *changed)]
         settings += ["bias=False"] * (self.bias is None)
         settings += [f"padding_mode={self.padding_mode}"] * (self.padding_mode != "zeros")
         return ", ".join([str(self.in_channels), str(self.out_channels), *settings])
 
 
-class Conv2d(_ConvNd):
-    """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
-
+class _Conv(_ConvNd):
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        padding: Pair | str = self.padding
+        convolve, padding = conv1d if self._axes == 1 else conv2d, self.padding
         if self.padding_mode != "zeros":
-            input, padding = pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
-        return conv2d(input, weight, bias, self.stride, padding, self.dilation, self.groups)
+            input = pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
+            padding = (0,)
+        return convolve(input, weight, bias, self.stride, padding, self.dilation, self.groups)
+
+
+class Conv2d(_Conv):
+    """Maps `(n, in_channels, height, width)` to `out_channels` images, each by its own filter."""
 
 
 class ConvTranspose2d(_ConvNd):
@@ -318,7 +306,6 @@ class ConvTranspose2d(_ConvNd):
 
     transposed = True
 
-    @takes_settings
     def __init__(
         self,
         in_channels: int,
@@ -370,19 +357,10 @@ class ConvTranspose2d(_ConvNd):
         return extra
 
 
-class Conv1d(_ConvNd):
+class Conv1d(_Conv):
     """Maps `(n, in_channels, length)` to `out_channels` sequences, each by its own filter."""
 
     _axes = 1
-
-    def forward(self, input: Tensor) -> Tensor:
-        return self._conv_forward(input, self.weight, self.bias)
-
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        padding: Pair | str = self.padding
-        if self.padding_mode != "zeros":
-            input, padding = pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
-        return conv1d(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
 
 class LazyConv1d(_Lazy, Conv1d):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from edutensor.nn import errors
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.ops import Tensor
 from edutensor.ops.elementwise import rounded_like, widened
@@ -40,7 +39,6 @@ def pairwise_distance(
 class CosineSimilarity(Module):
     """`cosine_similarity`, as a module."""
 
-    @takes_settings
     def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
         super().__init__()
         self.dim, self.eps = dim, eps

@@ -10,7 +10,6 @@ import numpy as np
 from edutensor.core import dtypes
 from edutensor.core.array import Shape
 from edutensor.nn import errors
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.ops import Tensor, sampling
 from edutensor.ops.errors import check_floating
@@ -49,7 +48,6 @@ def _dropped(input: Tensor, shape: Shape, p: float, training: bool, inplace: boo
 class _Dropout(Module):
     _shown = ("p", "inplace")
 
-    @takes_settings
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
         errors.check_probability("p", p)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from edutensor.nn import errors
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.ops import Tensor
 from edutensor.ops.rearranging import unflatten
@@ -16,7 +15,6 @@ class Flatten(Module):
 
     _shown = ("start_dim", "end_dim")
 
-    @takes_settings
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
         self.start_dim, self.end_dim = start_dim, end_dim
@@ -31,7 +29,6 @@ class Unflatten(Module):
 
     _shown = ("dim", "unflattened_size")
 
-    @takes_settings
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         super().__init__()
         self.dim, self.unflattened_size = dim, unflattened_size

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors
-from edutensor.nn.mistakes import refuse_overrides, takes_settings
+from edutensor.nn.mistakes import refuse_overrides
 from edutensor.nn.modules.normalization import Norm, group_norm
 from edutensor.nn.windows import as_batch
 from edutensor.ops import Tensor
@@ -18,7 +18,6 @@ class InstanceNorm2d(Norm):
 
     _shown = ("num_features", "eps", "affine")
 
-    @takes_settings
     def __init__(
         self,
         num_features: int,

@@ -18,6 +18,7 @@ from edutensor.ops import Tensor
 class _Lazy(Module):
     """Stands before the usual layer among the bases, and takes its arguments but the first."""
 
+    _takes_settings = False  # the usual layer checks them
     _input_axis: ClassVar[int]
     __signature__: ClassVar[inspect.Signature | None]
 

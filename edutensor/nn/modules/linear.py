@@ -14,7 +14,6 @@ from edutensor.core.array import Array
 from edutensor.core.dtypes import DTypeLike
 from edutensor.core.op import MATMUL, SUM, Op
 from edutensor.nn import errors, init
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.lazy import _Lazy
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
@@ -77,9 +76,8 @@ class WeightedSum(Module):
         if bias not in (True, False, None):
             raise TypeError(f"bias is True or False, not {bias!r}.")
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
-        self.register_parameter(
-            "bias", Parameter(empty(outputs, device=device, dtype=dtype)) if bias else None
-        )
+        offsets = Parameter(empty(outputs, device=device, dtype=dtype)) if bias else None
+        self.register_parameter("bias", offsets)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -99,7 +97,6 @@ class Linear(WeightedSum):
 
     _shown = ("in_features", "out_features")
 
-    @takes_settings
     def __init__(
         self,
         in_features: int,
@@ -121,6 +118,8 @@ class NonDynamicallyQuantizableLinear(Linear):
 
 class Identity(Module):
     """Returns its input. It stands in for any layer, so it accepts any layer's arguments."""
+
+    _takes_settings = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()

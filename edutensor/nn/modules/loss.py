@@ -13,7 +13,6 @@ from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.op import Op
 from edutensor.nn import errors, loss_errors
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.activation import log_sigmoid
 from edutensor.nn.modules.distance import cosine_similarity, pairwise_distance
 from edutensor.nn.modules.module import Module
@@ -127,9 +126,8 @@ def _labels(
 
 
 def _mean_nll(log_p: Array, labels: Array, axis: int) -> Array:
-    picked = launch.cast(
-        kernels.gather(log_p, labels, axis), dtypes.working(log_p.dtype), "precision"
-    )
+    wide = dtypes.working(log_p.dtype)
+    picked = launch.cast(kernels.gather(log_p, labels, axis), wide, "precision")
     total = launch.reduce("sum", picked, tuple(range(len(picked.shape))))
     return launch.cast(launch.elementwise("divide", total, -picked.size), log_p.dtype, "precision")
 
@@ -262,11 +260,11 @@ def kl_div(
     input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:
     """`target * (log(target) - input)`, for log-probabilities. "batchmean" gives the divergence."""
-    errors.check_tensors("kl_div", input=input, target=target)
-    check_floating("kl_div", input)
-    losses = (
-        target.exp() * (target - input) if log_target else xlogy(target, target) - target * input
-    )
+    errors.check_floats("kl_div", input, target=target)
+    if log_target:
+        losses = target.exp() * (target - input)
+    else:
+        losses = xlogy(target, target) - target * input
     if reduction == "batchmean":
         return losses.sum() / (len(input) if input.ndim else 1)
     return reduced(losses, reduction)
@@ -363,12 +361,13 @@ class _Loss(Module):
             self.register_buffer(name, weight)
 
 
-class MSELoss(_Loss):
-    """`mse_loss`, as a module."""
-
-    @takes_settings
+class _PlainLoss(_Loss):
     def __init__(self, *, reduction: str = "mean") -> None:
         super().__init__(reduction)
+
+
+class MSELoss(_PlainLoss):
+    """`mse_loss`, as a module."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return mse_loss(input, target, reduction=self.reduction)
@@ -377,7 +376,6 @@ class MSELoss(_Loss):
 class BCEWithLogitsLoss(_Loss):
     """`binary_cross_entropy_with_logits`, as a module."""
 
-    @takes_settings
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -396,7 +394,6 @@ class BCEWithLogitsLoss(_Loss):
 class NLLLoss(_Loss):
     """`nll_loss`, as a module."""
 
-    @takes_settings
     def __init__(
         self, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
     ) -> None:
@@ -412,7 +409,6 @@ class NLLLoss(_Loss):
 class CrossEntropyLoss(_Loss):
     """`cross_entropy`, as a module."""
 
-    @takes_settings
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -425,20 +421,13 @@ class CrossEntropyLoss(_Loss):
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return cross_entropy(
-            input,
-            target,
-            self.weight,
-            ignore_index=self.ignore_index,
-            reduction=self.reduction,
-            label_smoothing=self.label_smoothing,
-        )
+        settings = {name: getattr(self, name) for name in ("ignore_index", "label_smoothing")}
+        return cross_entropy(input, target, self.weight, reduction=self.reduction, **settings)
 
 
 class BCELoss(_Loss):
     """`binary_cross_entropy`, as a module."""
 
-    @takes_settings
     def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
         super().__init__(reduction, weight=weight)
 
@@ -449,7 +438,6 @@ class BCELoss(_Loss):
 class KLDivLoss(_Loss):
     """`kl_div`, as a module."""
 
-    @takes_settings
     def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
         super().__init__("sum" if reduction == "batchmean" else reduction)
         self.reduction, self.log_target = reduction, log_target
@@ -458,12 +446,8 @@ class KLDivLoss(_Loss):
         return kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
 
 
-class L1Loss(_Loss):
+class L1Loss(_PlainLoss):
     """`l1_loss`, as a module."""
-
-    @takes_settings
-    def __init__(self, *, reduction: str = "mean") -> None:
-        super().__init__(reduction)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return l1_loss(input, target, reduction=self.reduction)
@@ -472,7 +456,6 @@ class L1Loss(_Loss):
 class SmoothL1Loss(_Loss):
     """`smooth_l1_loss`, as a module."""
 
-    @takes_settings
     def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
         super().__init__(reduction)
         self.beta = beta
@@ -484,7 +467,6 @@ class SmoothL1Loss(_Loss):
 class HuberLoss(_Loss):
     """`huber_loss`, as a module."""
 
-    @takes_settings
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction)
         self.delta = delta
@@ -494,7 +476,6 @@ class HuberLoss(_Loss):
 
 
 class _MarginLoss(_Loss):
-    @takes_settings
     def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
         super().__init__(reduction)
         self.margin = margin
@@ -517,7 +498,6 @@ class CosineEmbeddingLoss(_MarginLoss):
 class TripletMarginLoss(_MarginLoss):
     """`triplet_margin_loss`, as a module."""
 
-    @takes_settings
     def __init__(
         self,
         margin: float = 1.0,

@@ -44,6 +44,13 @@ class Module:
     _has_hooks = False  # whether `hooks` has ever added a table of its own
     _shown: tuple[str, ...] = ()  # the attributes that `extra_repr` lists
     _version = 1  # of the keys in its state, which `_load_from_state_dict` is told
+    _takes_settings = True  # whether a tensor that is given to one of our layers is a mistake
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        is_ours = cls.__module__.startswith("edutensor.nn.modules.")
+        if is_ours and cls._takes_settings and "__init__" in vars(cls):
+            cls.__init__ = mistakes.takes_settings(cls.__init__)  # type: ignore[method-assign]
 
     @mistakes.takes_settings
     def __init__(self) -> None:
@@ -327,8 +334,7 @@ class Module:
         self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
         """The parameters and buffers by path. They share the module's memory: this is no copy."""
-        state: dict[str, Any] = states.save(self, destination, prefix, keep_vars)
-        return state
+        return states.save(self, destination, prefix, keep_vars)
 
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
@@ -382,9 +388,8 @@ class Module:
     def _register_load_state_dict_pre_hook(
         self, hook: hooks.Hook, with_module: bool = False
     ) -> HookHandle:
-        return self.register_load_state_dict_pre_hook(
-            hook if with_module else partial(_without_module, hook)
-        )
+        hook = hook if with_module else partial(_without_module, hook)
+        return self.register_load_state_dict_pre_hook(hook)
 
     def register_load_state_dict_post_hook(self, hook: hooks.Hook) -> HookHandle:
         """Call `hook(module, incompatible_keys)` after loading. It may change the two lists."""

@@ -14,12 +14,10 @@ from edutensor.core import dtypes
 from edutensor.core.array import Shape
 from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors, init
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor
-from edutensor.ops.elementwise import rounded_like
-from edutensor.ops.errors import check_floating
+from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.factories import empty
 from edutensor.ops.movement import shape_of
 from edutensor.ops.subclasses import overridable
@@ -28,13 +26,21 @@ from edutensor.registry import DeviceLike
 
 def checked_input(name: str, input: Tensor, shape: Shape, **others: Tensor | None) -> Tensor:
     """The input in the dtype to compute in, which the other tensors may have too."""
-    errors.check_tensors(name, input=input, **others)
-    check_floating(name, input)
+    errors.check_floats(name, input, **others)
     errors.check_shape(name, shape, **others)
     wide = dtypes.working(input.dtype)
     narrow = {role: x for role, x in others.items() if x is not None and x.dtype is not wide}
     errors.check_alike(name, input=input, **narrow)
-    return input._convert(input.device, wide, "precision")
+    return widened(input)
+
+
+def _last_axes(name: str, x: Tensor, shape: Shape) -> tuple[int, ...]:
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise errors.ShapeError(
+            f"{name} normalizes last axes of shape {shape}, but the input has shape "
+            f"{tuple(x.shape)}. Give it the size of the input's last axis."
+        )
+    return tuple(range(-len(shape), 0))
 
 
 @overridable
@@ -48,16 +54,11 @@ def layer_norm(
     """Normalize over the last axes, which have `normalized_shape`."""
     shape = shape_of([normalized_shape])
     x = checked_input("layer_norm", input, shape, weight=weight, bias=bias)
-    if not shape or x.shape[-len(shape) :] != shape:
-        raise errors.ShapeError(
-            f"layer_norm normalizes last axes of shape {shape}, but the input has shape "
-            f"{tuple(x.shape)}. Give it the size of the input's last axis."
-        )
-    axes = tuple(range(-len(shape), 0))
+    axes = _last_axes("layer_norm", x, shape)
     deviations = x - x.mean(axes, keepdim=True)
     out = deviations * ((deviations * deviations).mean(axes, keepdim=True) + eps).rsqrt()
     out = out if weight is None else out * weight
-    return (out if bias is None else out + bias)._convert(x.device, input.dtype, "precision")
+    return rounded_like(out if bias is None else out + bias, input)
 
 
 @overridable
@@ -70,13 +71,8 @@ def rms_norm(
     """Divide by the root of the mean square over the last axes. The mean is not taken off."""
     shape = shape_of([normalized_shape])
     x = checked_input("rms_norm", input, shape, weight=weight)
-    if not shape or x.shape[-len(shape) :] != shape:
-        raise errors.ShapeError(
-            f"rms_norm normalizes last axes of shape {shape}, but the input has shape "
-            f"{tuple(x.shape)}. Give it the size of the input's last axis."
-        )
     eps = float(np.finfo(x.dtype.numpy).eps) if eps is None else eps
-    out = x * ((x * x).mean(tuple(range(-len(shape), 0)), keepdim=True) + eps).rsqrt()
+    out = x * ((x * x).mean(_last_axes("rms_norm", x, shape), keepdim=True) + eps).rsqrt()
     return rounded_like(out if weight is None else out * weight, input)
 
 
@@ -116,9 +112,8 @@ class Norm(Module):
     ) -> None:
         super().__init__()
         for name, is_wanted in (("weight", weight), ("bias", weight and bias)):
-            self.register_parameter(
-                name, Parameter(empty(shape, device=device, dtype=dtype)) if is_wanted else None
-            )
+            parameter = Parameter(empty(shape, device=device, dtype=dtype)) if is_wanted else None
+            self.register_parameter(name, parameter)
 
     def reset_parameters(self) -> None:
         """Set the weight to 1 and the bias to 0."""
@@ -130,7 +125,8 @@ class Norm(Module):
 class LayerNorm(Norm):
     """`layer_norm`, with its weight and bias."""
 
-    @takes_settings
+    _shown = ("eps", "elementwise_affine")
+
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -149,16 +145,14 @@ class LayerNorm(Norm):
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
-        return (
-            f"{self.normalized_shape}, eps={self.eps}, "
-            f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
-        )
+        return f"{self.normalized_shape}, {super().extra_repr()}, bias={self.bias is not None}"
 
 
 class RMSNorm(Norm):
     """`rms_norm`, with its weight."""
 
-    @takes_settings
+    _shown = ("eps", "elementwise_affine")
+
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -176,9 +170,7 @@ class RMSNorm(Norm):
         return rms_norm(input, self.normalized_shape, self.weight, self.eps)
 
     def extra_repr(self) -> str:
-        return (
-            f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
-        )
+        return f"{self.normalized_shape}, {super().extra_repr()}"
 
 
 class GroupNorm(Norm):
@@ -186,7 +178,6 @@ class GroupNorm(Norm):
 
     _shown = ("num_groups", "num_channels", "eps", "affine")
 
-    @takes_settings
     def __init__(
         self,
         num_groups: int,

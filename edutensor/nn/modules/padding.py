@@ -9,7 +9,6 @@ from edutensor.core.array import Array, Shape
 from edutensor.core.dtypes import Number
 from edutensor.core.op import Op
 from edutensor.nn import errors
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.ops import Tensor
 from edutensor.ops.errors import check_fits
@@ -17,11 +16,12 @@ from edutensor.ops.joining import cat
 from edutensor.ops.movement import SLICE, Part, sizes_of
 from edutensor.ops.subclasses import overridable
 
+EDGE_MODES = ("reflect", "replicate", "circular")
+
 
 class _Pad2d(Module):
     _mode: str
 
-    @takes_settings
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = tuple(padding) if isinstance(padding, Sequence) else (padding,) * 4
@@ -64,7 +64,7 @@ def pad(
     "replicate" repeats it and "circular" wraps around.
     """
     errors.check_tensors("pad", input=input)
-    errors.check_choice("mode", mode, ("constant", "reflect", "replicate", "circular"))
+    errors.check_choice("mode", mode, ("constant", *EDGE_MODES))
     widths = sizes_of([pad])
     if len(widths) % 2 or len(widths) > 2 * input.ndim:
         raise RuntimeError(

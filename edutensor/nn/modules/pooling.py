@@ -16,7 +16,7 @@ from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.op import Op
 from edutensor.nn import errors, windows
-from edutensor.nn.mistakes import refuse_overrides, takes_settings
+from edutensor.nn.mistakes import refuse_overrides
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.windows import Pair, along_row, as_row, device_arange
@@ -58,9 +58,8 @@ def _check_none_empty(shape: Shape, window: Window, counts: Shape) -> None:
 def _argmax(images: Array, window: Window, counts: Shape) -> Array:
     """For each window, `row * width + column` of its first largest value."""
     shape, pixels = (*images.shape[:2], *counts), math.prod(images.shape[2:])
-    overhangs = any(
-        before != after for before, after in windows.margins(images.shape, window, counts)
-    )
+    margins = windows.margins(images.shape, window, counts)
+    overhangs = any(before != after for before, after in margins)
     if not overhangs and kernels.has_fast("max_pool2d_argmax", images):
         out = Array.empty(shape, dtypes.int64, images.device)
         return kernels.fast("max_pool2d_argmax", out, [images], window)
@@ -94,10 +93,8 @@ def max_pool2d(
     errors.check_tensors("max_pool2d", input=input)
     if input.dtype is dtypes.bool_:
         check_floating("max_pool2d", input)
-    images, window = (
-        windows.as_batch("max_pool2d", input),
-        _window(kernel_size, stride, padding, dilation),
-    )
+    images = windows.as_batch("max_pool2d", input)
+    window = _window(kernel_size, stride, padding, dilation)
     counts = windows.places(images.shape, window, ceil_mode)
     _check_none_empty(images.shape, window, counts)
     indices, shape = POOL_ARGMAX(images, window, counts), (*input.shape[:-2], *counts)
@@ -123,23 +120,20 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> Tensor:
     """The average of each window. The zeros of the padding count, unless told not to."""
-    errors.check_tensors("avg_pool2d", input=input)
-    check_floating("avg_pool2d", input)
+    errors.check_floats("avg_pool2d", input)
     if divisor_override == 0:
         raise RuntimeError("divisor_override cannot be 0. Leave it out for the window's size.")
-    shape, window = (
-        windows.as_batch("avg_pool2d", input).shape,
-        _window(kernel_size, stride, padding, 1),
-    )
+    shape = windows.as_batch("avg_pool2d", input).shape
+    window = _window(kernel_size, stride, padding, 1)
     margins = windows.margins(shape, window, windows.places(shape, window, ceil_mode))
-    x = input._convert(input.device, dtypes.working(input.dtype), "precision")
+    x = widened(input)
     free = window.padding if count_include_pad else (0, 0)  # the margin that counts as image
     uncounted = [(a - n, b - n) for (a, b), n in zip(margins, free, strict=True)]
     divisor: Tensor | int = divisor_override or math.prod(window.size)
     if not divisor_override and any(map(any, uncounted)):
         ones = x._zeros((shape[2] + 2 * free[0], shape[3] + 2 * free[1])) + 1
         divisor = _window_sums(ones, window, uncounted)
-    return (_window_sums(x, window, margins) / divisor)._convert(x.device, input.dtype, "precision")
+    return rounded_like(_window_sums(x, window, margins) / divisor, input)
 
 
 def _row_window(size: Pair, stride: Pair | None, padding: Pair) -> tuple[Pair, Pair, Pair]:
@@ -190,8 +184,7 @@ def for_each_axis(name: str, value: Any, axes: int) -> list[Any]:
 def adaptive_pool(
     name: str, input: Tensor, output_size: Sizes, axes: int, pool: Callable[[Tensor, int], Tensor]
 ) -> Tensor:
-    errors.check_tensors(name, input=input)
-    check_floating(name, input)
+    errors.check_floats(name, input)
     if input.ndim - axes not in (1, 2) or 0 in input.shape[-axes:]:
         raise errors.ShapeError(
             f"{name} takes (n, channels) and then {axes} more axes, or that without the n, not "
@@ -245,6 +238,8 @@ def adaptive_max_pool2d(input: Tensor, output_size: Sizes) -> Tensor:
 
 
 class Pool(Module):
+    _shown: tuple[str, ...] = ("kernel_size", "stride", "padding")
+
     def __init__(
         self, kernel_size: Pair, stride: Pair | None, padding: Pair, ceil_mode: bool
     ) -> None:
@@ -256,7 +251,6 @@ class Pool(Module):
 class MaxPool(Pool):
     _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
-    @takes_settings
     def __init__(
         self,
         kernel_size: Pair,
@@ -281,9 +275,6 @@ class MaxPool2d(MaxPool):
 class AvgPool2d(Pool):
     """`avg_pool2d`, as a layer. Unless a stride is given, the windows lie side by side."""
 
-    _shown = ("kernel_size", "stride", "padding")
-
-    @takes_settings
     def __init__(
         self,
         kernel_size: Pair,
@@ -312,9 +303,6 @@ class MaxPool1d(MaxPool):
 class AvgPool1d(Pool):
     """`avg_pool1d`, as a layer."""
 
-    _shown = ("kernel_size", "stride", "padding")
-
-    @takes_settings
     def __init__(
         self,
         kernel_size: Pair,
@@ -334,7 +322,6 @@ class AvgPool1d(Pool):
 class _AdaptivePool(Module):
     _shown = ("output_size",)
 
-    @takes_settings
     def __init__(self, output_size: Sizes) -> None:
         super().__init__()
         self.output_size = output_size

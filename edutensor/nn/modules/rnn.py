@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeAlias
 from edutensor.core.dtypes import DTypeLike
 from edutensor.core.errors import describe
 from edutensor.nn import errors, init
-from edutensor.nn.mistakes import refuse_overrides, takes_settings
+from edutensor.nn.mistakes import refuse_overrides
 from edutensor.nn.modules.dropout import dropout
 from edutensor.nn.modules.linear import linear
 from edutensor.nn.modules.module import Module
@@ -63,10 +63,8 @@ class _Recurrent(Module):
 
     def _add_weights(self, suffix: str, inputs: int, **options: Any) -> None:
         rows = self._gates * self.hidden_size
-        shapes: dict[str, tuple[int, ...]] = {
-            "weight_ih": (rows, inputs),
-            "weight_hh": (rows, self.proj_size or self.hidden_size),
-        }
+        shapes: dict[str, tuple[int, ...]] = {"weight_ih": (rows, inputs)}
+        shapes["weight_hh"] = rows, self.proj_size or self.hidden_size
         if self.bias:
             shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
         if self.proj_size:
@@ -96,11 +94,10 @@ class _Recurrent(Module):
     def _check_input(self, input: Tensor, axes: Sequence[str]) -> None:
         errors.check_tensors(type(self).__name__, input=input)
         if input.ndim not in (len(axes), len(axes) + 1) or input.shape[-1] != self.input_size:
+            fix = "" if input.is_floating_point() else " Pass token ids through an Embedding first."
             raise errors.ShapeError(
                 f"The input must have shape ({', '.join(axes)}, {self.input_size}), or that "
-                f"without the batch, not {tuple(input.shape)}."
-                + " Pass token ids through an Embedding first."
-                * (not input.is_floating_point())
+                f"without the batch, not {tuple(input.shape)}.{fix}"
             )
 
     def _first_state(self, given: Any, like: Tensor, *leading: int) -> State:
@@ -134,7 +131,6 @@ def _returned(state: Sequence[Tensor]) -> Any:
 class RNNCellBase(_Recurrent):
     """The base of the cells: one step, from `(batch, input_size)` and a state to the next state."""
 
-    @takes_settings
     def __init__(
         self,
         input_size: int,
@@ -164,7 +160,6 @@ class RNNCell(RNNCellBase):
 
     _gates = 1
 
-    @takes_settings
     def __init__(
         self,
         input_size: int,
@@ -194,7 +189,6 @@ class LSTMCell(RNNCellBase):
 class RNNBase(_Recurrent):
     """The base of the layers. They give the last layer's outputs, and every layer's last state."""
 
-    @takes_settings
     def __init__(
         self,
         input_size: int,
@@ -286,7 +280,6 @@ class RNN(RNNBase):
 
     _gates = 1
 
-    @takes_settings
     def __init__(
         self,
         input_size: int,

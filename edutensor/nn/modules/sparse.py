@@ -12,7 +12,7 @@ from typing import Self
 from edutensor.core import dtypes
 from edutensor.core.dtypes import DTypeLike
 from edutensor.nn import errors, init
-from edutensor.nn.mistakes import refuse_overrides, takes_settings
+from edutensor.nn.mistakes import refuse_overrides
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.windows import device_arange
@@ -39,13 +39,9 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
     def check(low: int, high: int) -> None:
         if low < 0 or high >= classes:
+            fix = "Count the labels from 0." if low < 0 else f"Pass num_classes={high + 1} or more."
             raise BadIndexError(
-                f"Label {low if low < 0 else high} is out of bounds for {classes} classes. "
-                + (
-                    "Count the labels from 0."
-                    if low < 0
-                    else f"Pass num_classes={high + 1} or more."
-                )
+                f"Label {low if low < 0 else high} is out of bounds for {classes} classes. {fix}"
             )
 
     if classes == -1:
@@ -94,7 +90,6 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
 class Embedding(Module):
     """A table of `num_embeddings` learned vectors, each of `embedding_dim` numbers."""
 
-    @takes_settings
     def __init__(
         self,
         num_embeddings: int,

@@ -13,7 +13,7 @@ from typing import Any
 from edutensor.autograd.modes import is_grad_enabled
 from edutensor.core.dtypes import DTypeLike, bool_
 from edutensor.nn import init
-from edutensor.nn.mistakes import is_overridden, takes_settings
+from edutensor.nn.mistakes import is_overridden
 from edutensor.nn.modules.activation import GELU, ReLU, gelu, relu
 from edutensor.nn.modules.attention import MultiheadAttention
 from edutensor.nn.modules.container import ModuleList
@@ -32,7 +32,6 @@ Mask = Tensor | None
 class _TransformerLayer(Module):
     _attentions: tuple[str, ...]
 
-    @takes_settings
     def __init__(
         self,
         d_model: int,
@@ -131,9 +130,7 @@ class TransformerDecoderLayer(_TransformerLayer):
         own = tgt_mask, tgt_key_padding_mask, tgt_is_causal
         across = memory_mask, memory_key_padding_mask, memory_is_causal
         return self._through(
-            tgt,
-            lambda x: self._sa_block(x, *own),
-            lambda x: self._mha_block(x, memory, *across),
+            tgt, lambda x: self._sa_block(x, *own), lambda x: self._mha_block(x, memory, *across)
         )
 
     def _mha_block(
@@ -163,14 +160,6 @@ class _Stack(Module):
         hidden = mask.new_ones(mask.shape, dtype=bool_).triu(1)
         causal = hidden if mask.dtype is bool_ else _additive(hidden, mask)
         return mask.ndim == 2 and mask.shape[0] == mask.shape[1] and bool((mask == causal).all())
-
-    def _through(self, x: Tensor, *args: Any, **masks: Any) -> Any:
-        for layer in self.layers:
-            x = layer(x, *args, **masks)
-        return x
-
-    def _normed(self, x: Tensor) -> Any:
-        return x if self.norm is None else self.norm(x)
 
 
 class TransformerEncoder(_Stack):
@@ -215,12 +204,14 @@ class TransformerEncoder(_Stack):
     ) -> Any:
         mask, padding = _additive(mask, src), _additive(src_key_padding_mask, src)
         is_causal = self._is_causal(mask, is_causal)
-        out = self._through(src, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
+        out = src
+        for layer in self.layers:
+            out = layer(out, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
         if mask is None and padding is not None and self._skips_padding(src):
             is_padding = padding != 0
             is_at_the_ends = (is_padding[:, 1:] | ~is_padding[:, :-1]).all()
             out = out.masked_fill((is_padding & is_at_the_ends).unsqueeze(-1), 0)
-        return self._normed(out)
+        return out if self.norm is None else self.norm(out)
 
 
 class TransformerDecoder(_Stack):
@@ -240,23 +231,24 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Any:
-        out = self._through(
-            tgt,
-            memory,
-            tgt_mask=tgt_mask,
-            memory_mask=memory_mask,
-            tgt_key_padding_mask=tgt_key_padding_mask,
-            memory_key_padding_mask=memory_key_padding_mask,
-            tgt_is_causal=self._is_causal(tgt_mask, tgt_is_causal),
-            memory_is_causal=memory_is_causal,
-        )
-        return self._normed(out)
+        out, tgt_is_causal = tgt, self._is_causal(tgt_mask, tgt_is_causal)
+        for layer in self.layers:
+            out = layer(
+                out,
+                memory,
+                tgt_mask=tgt_mask,
+                memory_mask=memory_mask,
+                tgt_key_padding_mask=tgt_key_padding_mask,
+                memory_key_padding_mask=memory_key_padding_mask,
+                tgt_is_causal=tgt_is_causal,
+                memory_is_causal=memory_is_causal,
+            )
+        return out if self.norm is None else self.norm(out)
 
 
 class Transformer(Module):
     """An encoder of `src`, and a decoder of `tgt` that looks at the encoder's result."""
 
-    @takes_settings
     def __init__(
         self,
         d_model: int = 512,
@@ -278,20 +270,16 @@ class Transformer(Module):
         super().__init__()
         sizes = d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps
 
-        def stacked(kind: Any, layer: type[_TransformerLayer], count: int) -> Any:
+        def stack(custom: Any, kind: Any, layer: type[_TransformerLayer], count: int) -> Any:
+            if custom is not None:
+                return custom
             norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
             return kind(layer(*sizes, batch_first, norm_first, bias, device, dtype), count, norm)
 
-        if custom_encoder is None:
-            custom_encoder = stacked(
-                TransformerEncoder, TransformerEncoderLayer, num_encoder_layers
-            )
-        if custom_decoder is None:
-            custom_decoder = stacked(
-                TransformerDecoder, TransformerDecoderLayer, num_decoder_layers
-            )
-        self.encoder: Any = custom_encoder
-        self.decoder: Any = custom_decoder
+        encoder = TransformerEncoder, TransformerEncoderLayer, num_encoder_layers
+        decoder = TransformerDecoder, TransformerDecoderLayer, num_decoder_layers
+        self.encoder = stack(custom_encoder, *encoder)
+        self.decoder = stack(custom_decoder, *decoder)
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
         self._reset_parameters()
 

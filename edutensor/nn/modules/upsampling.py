@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edutensor.nn import errors
-from edutensor.nn.mistakes import takes_settings
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.pooling import Sizes, adaptive_pool, for_each_axis
 from edutensor.ops import Tensor
@@ -67,12 +66,8 @@ def interpolate(
     """Resize the axes after `(n, channels)`, to a size or by a factor."""
     errors.check_tensors("interpolate", input=input)
     axes = input.ndim - 2
-    modes = [
-        "nearest",
-        "nearest-exact",
-        "area",
-        *(m for m, n in _AXES_OF_MODES.items() if n == axes),
-    ]
+    modes = ["nearest", "nearest-exact", "area"]
+    modes += [name for name, count in _AXES_OF_MODES.items() if count == axes]
     if axes not in (1, 2, 3) or mode not in modes or 0 in input.shape[2:]:
         raise NotImplementedError(
             f"mode={mode!r} cannot resize shape {tuple(input.shape)}. After (n, channels), "
@@ -103,7 +98,6 @@ def interpolate(
 class Upsample(Module):
     """`interpolate`, as a layer."""
 
-    @takes_settings
     def __init__(
         self,
         size: Sizes | None = None,

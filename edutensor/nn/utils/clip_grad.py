@@ -9,6 +9,12 @@ from edutensor.ops.factories import zeros
 from edutensor.ops.joining import stack
 
 
+def _gradients(name: str, parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    tensors = [parameters] if isinstance(parameters, Tensor) else parameters
+    check_parameters(name, tensors)
+    return [x.grad for x in tensors if x.grad is not None]
+
+
 @no_grad()
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
@@ -21,9 +27,7 @@ def clip_grad_norm_(
 
     It returns the norm that they had. The factor stays on the device, so the host never waits.
     """
-    tensors = [parameters] if isinstance(parameters, Tensor) else parameters
-    check_parameters("clip_grad_norm_", tensors)
-    if not (grads := [p.grad for p in tensors if p.grad is not None]):
+    if not (grads := _gradients("clip_grad_norm_", parameters)):
         return zeros(())
     order = float(norm_type)
     total = stack([grad.norm(order).to(grads[0].device) for grad in grads]).norm(order)
@@ -43,8 +47,5 @@ def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
     """Keep each element of each gradient between `-clip_value` and `clip_value`."""
-    tensors = [parameters] if isinstance(parameters, Tensor) else parameters
-    check_parameters("clip_grad_value_", tensors)
-    for parameter in tensors:
-        if parameter.grad is not None:
-            parameter.grad.clamp_(-clip_value, clip_value)
+    for grad in _gradients("clip_grad_value_", parameters):
+        grad.clamp_(-clip_value, clip_value)

@@ -85,9 +85,8 @@ def pack_padded_sequence(
         raise RuntimeError("The longest sequences must come first. Or pass enforce_sorted=False.")
     is_real = np.arange(sizes.max())[:, None] < sizes[order]
     data = index_select(x.flatten(0, 1), 0, _rows(is_real, order, x))
-    orders = (
-        [] if enforce_sorted else [uploaded_indices(n, x, _CAUSE) for n in (order, order.argsort())]
-    )
+    ranks = () if enforce_sorted else (order, order.argsort())
+    orders = [uploaded_indices(each, x, _CAUSE) for each in ranks]
     return PackedSequence(data, tensor(is_real.sum(1, np.int64), device="cpu"), *orders)
 
 
@@ -111,8 +110,6 @@ def pad_packed_sequence(
     order = np.arange(batch) if ranks is None else np.array(ranks.tolist())
     is_real = np.arange(batch) < sizes[:, None]
     filled = data.new_full((steps * batch, *data.shape[1:]), padding_value)
-    out = index_copy(filled, 0, _rows(is_real, order, data), data).view(
-        steps, batch, *data.shape[1:]
-    )
+    out = index_copy(filled, 0, _rows(is_real, order, data), data).unflatten(0, (steps, batch))
     lengths = tensor(is_real.sum(0, np.int64)[order.argsort()], device="cpu")
     return out.transpose(0, 1) if batch_first else out, lengths

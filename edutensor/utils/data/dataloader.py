@@ -169,9 +169,8 @@ class DataLoader(Generic[T]):
         refuse_overrides(self, "_get_iterator _index_sampler _auto_collation")
         workers = self._started_workers()
         if isinstance(self.dataset, IterableDataset):
-            yield from (
-                in_turns(workers, self._streamed) if workers else self._streamed(self.dataset)
-            )
+            batches = self._streamed
+            yield from in_turns(workers, batches) if workers else batches(self.dataset)
             return
         if self.batch_size:
             check_room(min(self.batch_size, len(self.dataset)), INDEX_BYTES)
@@ -194,9 +193,8 @@ class DataLoader(Generic[T]):
 
     def _streamed(self, dataset: Any) -> Iterator[Any]:
         size = self.batch_size
-        yield from map(
-            self.collate_fn, BatchSampler(dataset, size, self.drop_last) if size else dataset
-        )
+        groups = BatchSampler(dataset, size, self.drop_last) if size else dataset
+        yield from map(self.collate_fn, groups)
 
     def _batch(self, dataset: Any, indices: Any) -> Any:
         if self.batch_size is None:
