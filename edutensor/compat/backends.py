@@ -18,14 +18,8 @@ def _library(name: str, **switches: object) -> ModuleType:
     return module
 
 
-cudnn = _library(
-    "cudnn",
-    enabled=True,
-    benchmark=False,
-    deterministic=False,
-    allow_tf32=True,
-    version=lambda: None,
-)
+_CUDNN = {"enabled": True, "benchmark": False, "deterministic": False, "allow_tf32": True}
+cudnn = _library("cudnn", version=lambda: None, **_CUDNN)
 cuda = _library("cuda", matmul=SimpleNamespace(allow_tf32=False))
 mps, mkl, mkldnn = _library("mps"), _library("mkl"), _library("mkldnn")
 

@@ -136,9 +136,8 @@ class GradScaler:
         """End a batch: shrink the scale after an overflow, or grow it after enough good steps."""
         if not self._enabled:
             return
-        flags = [
-            x for state in self._rounds.values() for x in state["found_inf_per_device"].values()
-        ]
+        rounds = self._rounds.values()
+        flags = [x for state in rounds for x in state["found_inf_per_device"].values()]
         if new_scale is not None:
             self._set_scale(float(new_scale))
         elif not flags:

@@ -4,13 +4,14 @@ from typing import Any
 
 from edutensor.ops import Tensor
 from edutensor.ops.factors import add_scaled_
-from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings, decayed
+from edutensor.optim.optimizer import CountingOptimizer, Params, decayed, settings
 
 
 class Adadelta(CountingOptimizer):
     """RMSprop whose step size is the root of a running mean of its own squared steps."""
 
     _per_element = ("square_avg", "acc_delta")
+    _not_negative = ("lr", "rho", "eps", "weight_decay")
 
     def __init__(
         self,
@@ -23,11 +24,10 @@ class Adadelta(CountingOptimizer):
         *,
         maximize: bool = False,
     ) -> None:
-        defaults = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
-        super().__init__(params, defaults | {"maximize": maximize})
+        super().__init__(params, settings(locals()))
 
     def _check(self, group: dict[str, Any]) -> None:
-        check_settings(group, "lr", "rho", "eps", "weight_decay")
+        super()._check(group)
         if group["rho"] > 1:
             raise ValueError(f"rho lies from 0 to 1, not {group['rho']}.")
 

@@ -4,13 +4,14 @@ from typing import Any
 
 from edutensor.ops import Tensor
 from edutensor.ops.factors import add_scaled_
-from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings, decayed
+from edutensor.optim.optimizer import CountingOptimizer, Params, decayed, settings
 
 
 class Adagrad(CountingOptimizer):
     """Steps of `lr * grad / √(sum of all squared gradients)`."""
 
     _per_element = ("sum",)
+    _not_negative = ("lr", "lr_decay", "eps", "weight_decay", "initial_accumulator_value")
 
     def __init__(
         self,
@@ -25,18 +26,7 @@ class Adagrad(CountingOptimizer):
         maximize: bool = False,
         fused: bool | None = None,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "lr_decay": lr_decay,
-            "eps": eps,
-            "weight_decay": weight_decay,
-            "initial_accumulator_value": initial_accumulator_value,
-            "maximize": maximize,
-        }
-        super().__init__(params, defaults)
-
-    def _check(self, group: dict[str, Any]) -> None:
-        check_settings(group, "lr", "lr_decay", "eps", "weight_decay", "initial_accumulator_value")
+        super().__init__(params, settings(locals()))
 
     def _update(
         self, parameter: Tensor, grad: Tensor, state: dict[str, Any], group: dict[str, Any]
@@ -45,9 +35,8 @@ class Adagrad(CountingOptimizer):
             state.update(step=0, sum=parameter._zeros().fill_(group["initial_accumulator_value"]))
         (rate,) = self._next_factors(parameter, state, group)
         grad = decayed(grad, parameter, group)
-        add_scaled_(
-            parameter, grad / state["sum"].add_(grad * grad).sqrt().add_(group["eps"]), rate
-        )
+        total = state["sum"].add_(grad * grad)
+        add_scaled_(parameter, grad / total.sqrt().add_(group["eps"]), rate)
 
     def _factors(self, state: dict[str, Any], group: dict[str, Any]) -> tuple[float, ...]:
         state["step"] = int(state["step"]) + 1

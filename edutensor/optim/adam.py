@@ -8,16 +8,17 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from edutensor.core.dtypes import working
 from edutensor.ops import Tensor
+from edutensor.ops.elementwise import widened
 from edutensor.ops.factors import add_scaled_, scale_
-from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings
+from edutensor.optim.optimizer import CountingOptimizer, Params, settings
 
 
 class Adam(CountingOptimizer):
     """Adaptive moment estimation. Its `weight_decay` is added to the gradient; see `AdamW`."""
 
     _per_element = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
+    _not_negative = ("lr", "eps", "weight_decay")
 
     def __init__(
         self,
@@ -33,19 +34,10 @@ class Adam(CountingOptimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "betas": betas,
-            "eps": eps,
-            "weight_decay": weight_decay,
-            "amsgrad": amsgrad,
-            "maximize": maximize,
-            "decoupled_weight_decay": decoupled_weight_decay,
-        }
-        super().__init__(params, defaults)
+        super().__init__(params, settings(locals()))
 
     def _check(self, group: dict[str, Any]) -> None:
-        check_settings(group, "lr", "eps", "weight_decay")
+        super()._check(group)
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise ValueError(f"betas are two numbers from 0 to below 1, not {group['betas']}.")
 
@@ -60,16 +52,15 @@ class Adam(CountingOptimizer):
     ) -> None:
         names = [] if state else ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]
         zeros = {name: parameter._zeros() for name in names}
-        shrink, beta1, rest1, beta2, rest2, rate, boost = self._next_factors(
-            parameter, state, group
-        )
+        factors = self._next_factors(parameter, state, group)
+        shrink, beta1, rest1, beta2, rest2, rate, boost = factors
         state.update(zeros)
         if group["weight_decay"] and group["decoupled_weight_decay"]:
             scale_(parameter, shrink)
         elif group["weight_decay"]:
             grad = grad.add(parameter, alpha=group["weight_decay"])
         mean = add_scaled_(scale_(state["exp_avg"], beta1), grad, rest1)
-        wide = grad._convert(grad.device, working(grad.dtype), "precision")  # 256² is no float16
+        wide = widened(grad)  # 256² is no float16
         square = add_scaled_(scale_(state["exp_avg_sq"], beta2), wide * wide, rest2)
         if group["amsgrad"]:
             square = state["max_exp_avg_sq"].clamp_(min=square)
@@ -92,16 +83,7 @@ class AdamW(Adam):
         foreach: bool | None = None,
         fused: bool | None = None,
     ) -> None:
-        super().__init__(
-            params,
-            lr,
-            betas,
-            eps,
-            weight_decay,
-            amsgrad,
-            maximize=maximize,
-            decoupled_weight_decay=True,
-        )
+        super().__init__(params, **settings(locals()), decoupled_weight_decay=True)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take a saved state. The decay stays decoupled, even if the state is an `Adam`'s."""

@@ -83,9 +83,8 @@ class LRScheduler:
     def _watched_by_capture(self, signature: Any) -> None:
         """A replay calls our `step` again, so its count matters only to code that reads it."""
         is_ours = is_library(type(self).step.__code__.co_filename)
-        is_read = not signature.names.isdisjoint(
-            {"get_last_lr", "state_dict", *vars(self)} - {"optimizer"}
-        )
+        ways_to_read = {"get_last_lr", "state_dict", *vars(self)} - {"optimizer"}
+        is_read = not signature.names.isdisjoint(ways_to_read)
         signature.visit("scheduler", self.optimizer if is_ours and not is_read else vars(self))
 
     @repeated_in_replays
@@ -313,10 +312,8 @@ class CosineAnnealingLR(LRScheduler):
         rates = [group["lr"] for group in self.optimizer.param_groups]
         if self._step_count == 1:
             return rates
-        floor, now, before = (
-            self.eta_min,
-            *map(self._height, (self.last_epoch, self.last_epoch - 1)),
-        )
+        floor = self.eta_min
+        now, before = self._height(self.last_epoch), self._height(self.last_epoch - 1)
         if (self.last_epoch - 1) % (2 * self.T_max) == self.T_max:  # rising from the very bottom
             return [lr + (top - floor) * now for lr, top in zip(rates, self.base_lrs, strict=True)]
         return [floor + (lr - floor) * now / before for lr in rates]
@@ -356,9 +353,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
 
 def _between(start: float, end: float, part: float, strategy: str = "cos") -> float:
-    return start + (end - start) * (
-        (1 - math.cos(math.pi * part)) / 2 if strategy == "cos" else part
-    )
+    share = (1 - math.cos(math.pi * part)) / 2 if strategy == "cos" else part
+    return start + (end - start) * share
 
 
 class OneCycleLR(LRScheduler):
@@ -495,11 +491,11 @@ class ReduceLROnPlateau(LRScheduler):
 
 
 class _Combined(LRScheduler):
-    def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None) -> None:
-        if (
-            not schedulers
-            or len({optimizer, *(each.optimizer for each in schedulers)} - {None}) > 1
-        ):
+    def __init__(
+        self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
+    ) -> None:
+        optimizers = {optimizer, *(each.optimizer for each in schedulers)} - {None}
+        if not schedulers or len(optimizers) > 1:
             raise ValueError("Give at least one scheduler, and all for the same optimizer.")
         self.optimizer, self._schedulers = schedulers[0].optimizer, list(schedulers)
 
@@ -522,11 +518,6 @@ class _Combined(LRScheduler):
 
 class ChainedScheduler(_Combined):
     """Steps several schedulers at every epoch."""
-
-    def __init__(
-        self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
-    ) -> None:
-        super().__init__(schedulers, optimizer)
 
     @repeated_in_replays
     def step(self) -> None:

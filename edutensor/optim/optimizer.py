@@ -25,6 +25,7 @@ from edutensor.core.events import is_library
 from edutensor.nn.mistakes import check_parameters, is_overridden, refuse_overrides
 from edutensor.nn.modules.module import clear_gradients
 from edutensor.ops import Tensor
+from edutensor.ops.elementwise import widened
 from edutensor.ops.factories import tensor
 from edutensor.ops.factors import Factor
 from edutensor.ops.host_steps import on_host
@@ -33,8 +34,6 @@ Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[d
 
 
 _WAYS_TO_THE_SETTINGS = ("param_groups", "state_dict", "get_last_lr", "last_epoch")
-
-
 _PASS = "Pass model.parameters(), or a list of your own tensors."
 
 
@@ -42,6 +41,7 @@ class Optimizer:
     """The base of all optimizers. One of your own calls `__init__`, and defines `step`."""
 
     _per_element: tuple[str, ...] = ()  # the state that has its parameter's shape
+    _not_negative: tuple[str, ...] = ()  # the settings that are numbers from 0 up
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -94,7 +94,15 @@ class Optimizer:
         self.param_groups.append(param_group)
 
     def _check(self, group: dict[str, Any]) -> None:
-        """Refuse settings that make no sense."""
+        """Refuse settings that make no sense, and those that ask our optimizers for too much."""
+        for name in self._not_negative:
+            if isinstance(value := group[name], str):  # as YAML reads 1e-3
+                raise TypeError(f"{name} is a number, not the text {value!r}. Use float(...).")
+            if not value >= 0:
+                raise ValueError(f"{name} must be 0 or more, not {value}.")
+        for name in ("capturable", "differentiable") if self._not_negative else ():
+            if group.get(name):
+                raise TypeError(f"{name}=True is not supported. Leave it out.")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradients, to which the next backward would add."""
@@ -146,10 +154,8 @@ class Optimizer:
 
     def _watched_by_capture(self, signature: Any) -> None:
         """All but the numbers that a replay works out afresh, unless other code may read them."""
-        is_ours = all(
-            is_library(getattr(type(self), name).__code__.co_filename)
-            for name in ("step", "_update")
-        )
+        methods = type(self).step, type(self)._update
+        is_ours = all(is_library(method.__code__.co_filename) for method in methods)
         if not is_ours or not signature.names.isdisjoint(_WAYS_TO_THE_SETTINGS):
             signature.visit("optimizer", vars(self))
             return
@@ -168,10 +174,8 @@ class Optimizer:
         """The settings and the state, with numbers in place of the parameters."""
         params = [p for group in self.param_groups for p in group["params"]]
         numbers = {parameter: number for number, parameter in enumerate(params)}
-        kept = {numbers[p]: self.state[p] for p in params if p in self.state}
-        state = {
-            n: dict(x) if isinstance(x, dict) else x for n, x in kept.items() if not _is_empty(x)
-        }
+        kept = {numbers[p]: self.state[p] for p in params if not _is_empty(self.state.get(p, {}))}
+        state = {n: dict(x) if isinstance(x, dict) else x for n, x in kept.items()}
         groups = [g | {"params": [numbers[p] for p in g["params"]]} for g in self.param_groups]
         others = {key: value for key, value in self.state.items() if not isinstance(key, Tensor)}
         return {"state": state | others, "param_groups": groups}
@@ -278,18 +282,12 @@ def _check_parameter(number: int, parameter: object, seen: set[Tensor]) -> None:
         )
 
 
-def check_settings(group: Mapping[str, Any], *names: str) -> None:
-    """These settings are not negative, and none is asked for that we lack."""
-    for name in names:
-        if isinstance(group[name], str):  # as YAML reads 1e-3
-            raise TypeError(f"{name} is a number, not the text {group[name]!r}. Use float(...).")
-        if not group[name] >= 0:
-            raise ValueError(f"{name} must be 0 or more, not {group[name]}.")
-    for name in ("capturable", "differentiable"):
-        if group.get(name):
-            raise TypeError(f"{name}=True is not supported. Leave it out.")
+def settings(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The defaults among the `locals()` of an `__init__`: all but PyTorch's hints for speed."""
+    others = ("self", "params", "foreach", "fused", "__class__")
+    return {name: value for name, value in arguments.items() if name not in others}
 
 
 def decayed(grad: Tensor, parameter: Tensor, group: dict[str, Any]) -> Tensor:
     grad = grad.add(parameter, alpha=group["weight_decay"]) if group["weight_decay"] else grad
-    return grad._convert(grad.device, working(grad.dtype), "precision")  # 256² is no float16
+    return widened(grad)  # 256² is no float16

@@ -4,13 +4,14 @@ from typing import Any
 
 from edutensor.ops import Tensor
 from edutensor.ops.factors import add_scaled_, scale_
-from edutensor.optim.optimizer import CountingOptimizer, Params, check_settings, decayed
+from edutensor.optim.optimizer import CountingOptimizer, Params, decayed, settings
 
 
 class RMSprop(CountingOptimizer):
     """Steps of `lr * grad / √(running mean of squared gradients)`, with optional momentum."""
 
     _per_element = ("square_avg", "momentum_buffer", "grad_avg")
+    _not_negative = ("lr", "momentum", "alpha", "eps", "weight_decay")
 
     def __init__(
         self,
@@ -25,19 +26,7 @@ class RMSprop(CountingOptimizer):
         foreach: bool | None = None,
         maximize: bool = False,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "momentum": momentum,
-            "alpha": alpha,
-            "eps": eps,
-            "centered": centered,
-            "weight_decay": weight_decay,
-            "maximize": maximize,
-        }
-        super().__init__(params, defaults)
-
-    def _check(self, group: dict[str, Any]) -> None:
-        check_settings(group, "lr", "momentum", "alpha", "eps", "weight_decay")
+        super().__init__(params, settings(locals()))
 
     def _update(
         self, parameter: Tensor, grad: Tensor, state: dict[str, Any], group: dict[str, Any]

@@ -8,13 +8,14 @@ from typing import Any
 
 from edutensor.ops import Tensor
 from edutensor.ops.factors import add_scaled_, scale_
-from edutensor.optim.optimizer import Optimizer, Params, check_settings
+from edutensor.optim.optimizer import Optimizer, Params, settings
 
 
 class SGD(Optimizer):
     """Stochastic gradient descent: `parameter -= lr * grad`, with optional momentum and decay."""
 
     _per_element = ("momentum_buffer",)
+    _not_negative = ("lr", "momentum", "weight_decay")
 
     def __init__(
         self,
@@ -29,18 +30,10 @@ class SGD(Optimizer):
         foreach: bool | None = None,
         fused: bool | None = None,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "momentum": momentum,
-            "dampening": dampening,
-            "weight_decay": weight_decay,
-            "nesterov": nesterov,
-            "maximize": maximize,
-        }
-        super().__init__(params, defaults)
+        super().__init__(params, settings(locals()))
 
     def _check(self, group: dict[str, Any]) -> None:
-        check_settings(group, "lr", "momentum", "weight_decay")
+        super()._check(group)
         if group["nesterov"] and (not group["momentum"] or group["dampening"]):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
 
