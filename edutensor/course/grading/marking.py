@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from edutensor.course.grading.exercises import Exercise
+from edutensor.course.grading.exercises import Cell, Exercise
 from edutensor.course.grading.sandbox import Unconfined, kill
 from edutensor.course.grading.submissions import Submission
 from edutensor.saving import replace_file
@@ -105,9 +105,7 @@ class Marker:
         late = False, "The notebook as a whole ran out of time before this check."
         verdicts = [progress.verdicts.get(i, late) for i in range(len(exercises))]
         failures = [
-            f"In the cell that starts with `{_first_line(cell.source)}`: {progress.failures[i]}"
-            for i, cell in enumerate(cells)
-            if i in progress.failures
+            _placed(why, cells[i]) for i, why in progress.failures.items() if i < len(cells)
         ]
         return Result(verdicts, failures)
 
@@ -176,5 +174,6 @@ def _parsed(line: bytes) -> object:
         return None
 
 
-def _first_line(code: str) -> str:
-    return code.strip().partition("\n")[0][:100]
+def _placed(failure: str, cell: Cell) -> str:
+    first = cell.source.strip().partition("\n")[0][:100]
+    return failure if first in failure else f"In the cell that starts with `{first}`: {failure}"
