@@ -15,7 +15,7 @@ def _has_nan(x: object) -> bool:
     if not isinstance(x, Tensor):
         return isinstance(x, float) and x != x
     array = x._array
-    if not array.dtype.is_floating_point or not array.size:
+    if not array.dtype.is_floating_point or not array.size or array.device.kind == "meta":
         return False
     largest = launch.reduce("max", array, tuple(range(len(array.shape))))  # NaN passes through max
     return _has_nan(launch.download(largest, "detect_anomaly").item())

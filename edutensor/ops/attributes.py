@@ -149,6 +149,11 @@ class Properties:
         return self.device is host()
 
     @property
+    def is_meta(self: Any) -> bool:
+        """Whether the tensor is on a device that keeps shapes and no values."""
+        return bool(self.device.kind == "meta")
+
+    @property
     def nbytes(self: Any) -> int:
         """The bytes that the elements take."""
         return numel(self) * element_size(self)

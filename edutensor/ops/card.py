@@ -50,8 +50,9 @@ def _matrix(excerpt: Excerpt, cells: NDArray[Any], label: str) -> str:
 
 
 def _values_as_html(x: Tensor, label: str = "") -> str:
-    if not x.numel():
-        return f"<div>{_faint(f'{label} (no elements)'.strip())}</div>"
+    if x.is_meta or not x.numel():
+        lacking = "values" if x.is_meta else "elements"
+        return f"<div>{_faint(f'{label} (no {lacking})'.strip())}</div>"
     # The last two axes make a table. Further axes make several, up to four.
     limits = [*[1] * x.ndim, 4 if math.prod(x.shape[-2:]) <= 40 else 1, 8, 8][3:]
     excerpt = excerpt_of(x, [min(pair) for pair in zip(x.shape, limits, strict=True)])

@@ -13,6 +13,7 @@ from edutensor.core.dtypes import DType, DTypeLike, as_dtype
 from edutensor.core.op import CAST, MOVE, Op
 from edutensor.ops import Tensor, is_tensor, nonblocking
 from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.errors import check_has_values
 from edutensor.ops.subclasses import overridable
 from edutensor.registry import Device, DeviceLike, host
 
@@ -25,6 +26,7 @@ def convert(x: Tensor, device: Device, dtype: DType, cause: str, blocking: bool 
     """Cast on whichever side makes the transfer smaller, as far as both devices have the dtypes."""
     old = x._array
     if old.device is not device:
+        check_has_values(old)
         can_cast_first = dtype.name in old.device.backend.description.dtypes
         must_cast_first = old.dtype.name not in device.backend.description.dtypes
         if (

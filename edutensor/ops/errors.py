@@ -64,6 +64,12 @@ def check_floating(name: str, x: Tensor) -> None:
         raise NotImplementedError(f"{name} needs floats, not {x.dtype.name}. Use .float() first.")
 
 
+def check_has_values(x: Tensor | Array) -> None:
+    """A meta device would refuse too, but only after the host had made room for the values."""
+    if x.device.kind == "meta":
+        raise NoValuesError
+
+
 def check_not_bool(name: str, x: Tensor) -> None:
     if x.dtype is dtypes.bool_:
         raise NotImplementedError(f"{name} is not defined for bool. Use .long() or .float() first.")

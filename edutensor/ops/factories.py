@@ -57,6 +57,8 @@ def _computed(
     """The block comes first, so that a size which the device refuses costs the host nothing."""
     dtype, device = options.dtype or default, options.device or get_default_device()
     out = Array.empty(shape, dtype, device)
+    if device.kind == "meta":
+        return _finished(Tensor(out), options)
     with np.errstate(all="ignore"), room_for(out.size, dtype.itemsize):
         if cause == sampling.CAUSE:
             on_host(partial(sampling.draw_for, device, compute, dtype), cause, out=out)
@@ -266,7 +268,7 @@ def normal(
     if size is None:
         if not isinstance(like := mean + std, Tensor):
             raise TypeError("With two numbers, normal needs a size: normal(0, 1, (2, 3)).")
-        if not as_tensor(std >= 0).all():
+        if not (valid := as_tensor(std >= 0).all()).is_meta and not valid:
             raise RuntimeError("std must not be negative, nor NaN.")
         noise = randn(like.shape, generator=generator, options=chosen(settings, like.options()))
         return (mean + noise * std).detach()

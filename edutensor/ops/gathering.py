@@ -29,7 +29,8 @@ def index_range(
     """The smallest and the largest index. The device finds them, so only two numbers come down.
 
     `check` gets them too, to raise for bad ones. Only it runs again in a replay, so while
-    `capturing()` the caller must take a way that is right for all that pass.
+    `capturing()` the caller must take a way that is right for all that pass. On a meta device,
+    indices that are only checked count as 0.
     """
     array = index._array
     if not array.size:
@@ -44,10 +45,9 @@ def index_range(
             check(low, high)
         return low, high
 
-    found: tuple[int, int] = (
-        on_host(judge, cause, ends) if check else judge(launch.download(ends, cause))
-    )
-    return found
+    if check:
+        return on_host(judge, cause, ends) or (0, 0)
+    return judge(launch.download(ends, cause))
 
 
 def checked(index: Tensor, size: int, axis: int, wraps: bool) -> Tensor:
@@ -105,6 +105,7 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 def _nonzero(x: Array) -> Array:
     """The size of the result depends on the values, so the host has to see them."""
+    errors.check_has_values(x)
     places = np.argwhere(launch.download(x, "mask")).astype(np.int64)
     return launch.upload(places, x.device, "mask")
 

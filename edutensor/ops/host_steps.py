@@ -23,7 +23,10 @@ def on_host(
     out: Array | None = None,
     blocking: bool = True,
 ) -> Any:
-    """Call a function, with the values of `source` if there is one. Its result fills `out`."""
+    """Call a function, with the values of `source` if there is one. Its result fills `out`.
+
+    If `source` is on a meta device, there is nothing to check or sort, and the result is None.
+    """
     run = partial(_run, function, cause, source, out, blocking)
     tracer = capturing()
     return tracer.on_host(run, function, cause, source, out) if tracer else run()
@@ -36,6 +39,9 @@ def _run(
     out: Array | None,
     blocking: bool,
 ) -> Any:
+    if source and source.device.kind == "meta":
+        launch.contiguous(source, cause)  # a download would allocate this
+        return None
     result = function(launch.download(source, cause)) if source else function()
     if out:
         upload = launch.upload_into if blocking else nonblocking.upload_into

@@ -55,6 +55,7 @@ def _item(item: Any, x: Tensor) -> Any:
     if is_tensor(item) and item.device is x.device and item.ndim and item.dtype is not dtypes.bool_:
         return item
     if is_tensor(item):
+        errors.check_has_values(item)
         values = launch.download(item._array, "mask" if item.ndim else "index")
     else:
         values = as_numpy(item)

@@ -91,8 +91,10 @@ class LinAlgError(RuntimeError):
     """A matrix has no inverse."""
 
 
-def _on_host(function: Callable[[Any], Any]) -> Callable[[Array], Array]:
+def _on_host(function: Callable[[Any], Any], drops_axes: bool = False) -> Callable[[Array], Array]:
     def forward(x: Array) -> Array:
+        if x.device.kind == "meta":
+            return Array.empty(x.shape[:-2] if drops_axes else x.shape, x.dtype, x.device)
         try:
             with np.errstate(all="ignore"):
                 result = function(launch.download(x, "linear algebra"))
@@ -117,7 +119,7 @@ def _by_determinant(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
 
 
 COFACTORS = Op("cofactors", _on_host(_cofactors))
-DETERMINANT = Op("det", _on_host(np.linalg.det), x=_by_determinant)
+DETERMINANT = Op("det", _on_host(np.linalg.det, drops_axes=True), x=_by_determinant)
 INVERSE = Op("inv", _on_host(np.linalg.inv), x=lambda grad, out: -(out.mT @ grad @ out.mT))
 
 

@@ -107,6 +107,8 @@ def _nested(excerpt: Excerpt, cells: Any, axis: int, column: int) -> str:
 
 
 def _values_as_text(x: Tensor, column: int) -> str:
+    if x.is_meta:
+        return "..."
     if not x.numel():
         return "[]"
     is_whole = x.numel() <= options.threshold
@@ -128,11 +130,11 @@ def as_text(x: Tensor) -> str:
     margin, parts = len(start), x._parts()
     new_line = ",\n" + " " * margin
     notes = [f"device='{x.device}'"] * (x.device is not host())
-    if parts or (not x.numel() and x.ndim != 1):
+    if parts or x.is_meta or (not x.numel() and x.ndim != 1):
         notes.append(f"size={tuple(x.shape)}")
     if parts:
         notes.append(f"nnz={len(parts['values'])}")
-    is_evident = x.dtype in (dtypes.int64, dtypes.bool_) and (parts or x.numel())
+    is_evident = x.dtype in (dtypes.int64, dtypes.bool_) and (parts or x.numel()) and not x.is_meta
     if x.dtype is not dtypes.float32 and not is_evident:
         notes.append(f"dtype={x.dtype}")
     notes += [f"layout={x.layout}"] * bool(parts) + history_notes(x)

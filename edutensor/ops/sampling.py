@@ -149,6 +149,8 @@ def drawn(
     like: Tensor, shape: Shape, dtype: DType, draw: Callable[..., Any], source: Array | None = None
 ) -> Tensor:
     """What `draw` gives, on the device of `like`. A replay of a captured step draws again."""
+    if like.is_meta:
+        return Tensor(Array.empty(shape, dtype, like.device))
     with room_for(math.prod(shape)):
         out = Array.empty(shape, dtype, like.device)
         on_host(functools.partial(draw_for, like.device, draw), CAUSE, source, out)

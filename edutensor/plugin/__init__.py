@@ -2,7 +2,7 @@
 
 from edutensor.plugin.backend import CONTRACT, DTYPES, Backend, Description, Plugin, Queue, SelfTest
 from edutensor.plugin.caching import CachingAllocator
-from edutensor.plugin.errors import DeviceError, OutOfMemoryError, UnavailableError
+from edutensor.plugin.errors import DeviceError, NoValuesError, OutOfMemoryError, UnavailableError
 from edutensor.plugin.kernels import (
     CAPTURE_KERNELS,
     ELEMENTWISE_OPS,
@@ -35,6 +35,7 @@ __all__ = [
     "DeviceError",
     "Formula",
     "Kernels",
+    "NoValuesError",
     "Operand",
     "OutOfMemoryError",
     "Plugin",

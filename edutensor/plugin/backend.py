@@ -26,7 +26,8 @@ class Description:
     """What a device is. It must hold bool, int64 and float32; the other dtypes are optional."""
 
     name: str
-    kind: Literal["cpu", "gpu", "simulated"]
+    kind: Literal["cpu", "gpu", "simulated", "meta"]
+    """A "meta" device keeps no values: its `download` raises `NoValuesError`."""
     dtypes: tuple[str, ...] = DTYPES
     capacity: int | None = None
     """Bytes of memory, or None when that is not known."""

@@ -317,7 +317,7 @@ class DeviceInfo:
     """A device, with its memory as it was when the recording began."""
 
     name: str
-    kind: Literal["cpu", "gpu", "simulated"]
+    kind: Literal["cpu", "gpu", "simulated", "meta"]
     description: str
     capacity: int | None = None
     allocated: int = 0

@@ -86,13 +86,15 @@ class Reader:
         """The array's values as they are now, or None if reading them would cost too much."""
         first, length = _span(array)
         nbytes = length * array.dtype.itemsize
-        if 0 in array.shape or nbytes > min(_LONGEST_READ, self._room):
+        if 0 in array.shape or array.device.kind == "meta" or nbytes > min(_LONGEST_READ, self._room):
             return None
         self._room -= nbytes
         return self._start(array, first, length)
 
     def read_large(self, array: Array) -> Snapshot | None:
         """Like `read`, for a tensor of which only statistics are kept."""
+        if array.device.kind == "meta":
+            return None
         (first, length), count = _span(array), math.prod(array.shape)
         nbytes = max(length, count) * array.dtype.itemsize
         is_scattered = length > 64 * count + _LONGEST_READ  # as a column of a data set is

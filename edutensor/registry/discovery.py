@@ -126,8 +126,9 @@ def checked_backends(backends: object) -> tuple[Backend, ...]:
         for part, base in parts.items():
             if not isinstance(found := getattr(backend, part), base):
                 raise TypeError(f"{part} must be an instance of {base.__name__}, not {found!r}")
-        if backend.description.kind not in ("cpu", "gpu", "simulated"):
-            raise TypeError(f"kind must be cpu, gpu or simulated: {backend.description.kind!r}")
+        if backend.description.kind not in ("cpu", "gpu", "simulated", "meta"):
+            kind = backend.description.kind
+            raise TypeError(f"kind must be cpu, gpu, simulated or meta: {kind!r}")
         if not {"bool", "int64", "float32"} <= set(backend.description.dtypes) <= set(DTYPES):
             raise TypeError(f"dtypes must be among {DTYPES}, and include bool, int64 and float32")
     return tuple(backends)

@@ -16,6 +16,11 @@ from edutensor.registry import discovery, errors
 from edutensor.registry.discovery import Entry, Outcome
 
 _known: dict[str, Device] = {}  # by every spelling that has been looked up
+_UNNUMBERED = ("cpu", "meta")  # as in PyTorch
+
+
+def name_of(prefix: str, index: int) -> str:
+    return prefix if prefix in _UNNUMBERED else f"{prefix}:{index}"
 
 
 class _Defaults(threading.local):
@@ -81,14 +86,14 @@ class Device:
 
     @property
     def index(self) -> int | None:
-        """Its number among the devices of its `type`. The host has none."""
+        """Its number among the devices of its `type`. The host and "meta" have none."""
         if self.type == "cuda" and self in (devices := cuda_devices()):
             return devices.index(self)
-        return None if self.type == "cpu" else self._number
+        return None if self._prefix in _UNNUMBERED else self._number
 
     @property
     def kind(self) -> str:
-        """What the device is: "cpu", "gpu" or "simulated"."""
+        """What the device is: "cpu", "gpu", "simulated", or "meta" if it keeps no values."""
         return self.backend.description.kind
 
     @property
@@ -97,10 +102,10 @@ class Device:
         return _known.get(f"{self._prefix}:{self._number}") is not self
 
     def __str__(self) -> str:
-        return "cpu" if self.type == "cpu" else f"{self._prefix}:{self._number}"
+        return name_of(self._prefix, self._number)
 
     def __repr__(self) -> str:
-        index = "" if self.type == "cpu" else f", index={self._number}"
+        index = "" if self._prefix in _UNNUMBERED else f", index={self._number}"
         return f"device(type={self._prefix!r}{index})"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -152,7 +157,7 @@ def _working(places: Iterable[_Place]) -> Iterator[Device]:
 def _names() -> list[str]:
     """For a message, which is not worth a self-test: all devices that are not known to fail."""
     places = [(e, i) for e, i in _places(*discovery.entries()) if not e.verdicts.get(i)]
-    return ["cpu" if entry.name == "cpu" else f"{entry.name}:{index}" for entry, index in places]
+    return [name_of(entry.name, index) for entry, index in places]
 
 
 def _look_up(name: str) -> Device:
@@ -213,8 +218,8 @@ def host() -> Device:
 
 
 def devices() -> list[Device]:
-    """Every device that can be used, the host first. This loads and tests all the plugins."""
-    return list(_working(_places(*discovery.entries())))
+    """Every device that can compute, the host first. This loads and tests all the plugins."""
+    return list(_working(p for p in _places(*discovery.entries()) if _kind(p) != "meta"))
 
 
 def opened_devices() -> list[Device]:
@@ -225,6 +230,7 @@ def opened_devices() -> list[Device]:
 def best_device() -> Device:
     """A GPU if there is one, else another device with a real driver, else a simulated one."""
     others = _places(*(entry for entry in discovery.entries() if entry.name != "cpu"))
+    others = [place for place in others if _kind(place) != "meta"]
     others.sort(key=lambda place: ("gpu", "cpu", "simulated").index(_kind(place)))
     return next(_working(others), host())
 

@@ -7,6 +7,7 @@ exactly when writing to one changes another.
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise, starmap
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import DTYPES, Backend, Bytes, DeviceError, OutOfMemoryError, View
+from edutensor.plugin import DTYPES, Backend, Bytes, DeviceError, NoValuesError, OutOfMemoryError, View
 from edutensor.testing.report import Failure
 from edutensor.testing.trial import differences, holding, read
 
@@ -61,8 +62,8 @@ class AllocatorCases:
         def attempt() -> Failure | None:
             description = self.backend.description
             kind, dtypes, capacity = description.kind, description.dtypes, description.capacity
-            if kind not in ("cpu", "gpu", "simulated"):
-                return _mismatch("the kind is unknown", "kind", "cpu, gpu or simulated", kind)
+            if kind not in ("cpu", "gpu", "simulated", "meta"):
+                return _mismatch("the kind is unknown", "kind", "cpu, gpu, simulated or meta", kind)
             if not {"bool", "int64", "float32"} <= set(dtypes) <= set(DTYPES):
                 wanted = "bool, int64, float32, and any others of DTYPES"
                 return _mismatch("a dtype is missing or unknown", "dtypes", wanted, dtypes)
@@ -81,7 +82,14 @@ class AllocatorCases:
             steps = "upload(buffer, 0, data)", "download(buffer, 0, result)"
             return _same("bytes came back changed", data, back, f"allocate({nbytes})", *steps)
 
-        return (partial(attempt, nbytes) for nbytes in self.sizes)
+        def refusal(nbytes: int) -> Failure | None:
+            with holding(self.allocator, self._noise(nbytes)) as [buffer], suppress(NoValuesError):
+                read(self.allocator, buffer, nbytes)
+                return _mismatch("a meta device gives values", "download", "NoValuesError", "bytes")
+            return None
+
+        is_meta = self.backend.description.kind == "meta"
+        return (partial(refusal if is_meta else attempt, nbytes) for nbytes in self.sizes)
 
     def offsets(self) -> Iterator[Attempt]:
         def attempt(nbytes: int, offset: int, length: int) -> Failure | None:

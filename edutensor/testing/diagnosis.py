@@ -12,7 +12,7 @@ from typing import Any
 from edutensor.plugin import SelfTest, UnavailableError
 from edutensor.registry import discovery
 from edutensor.registry.discovery import Entry
-from edutensor.registry.handle import opened_devices
+from edutensor.registry.handle import name_of, opened_devices
 from edutensor.registry.selftest.child import facts_of
 from edutensor.registry.selftest.kernels import try_kernels
 from edutensor.registry.selftest.verdicts import run_and_keep
@@ -41,7 +41,7 @@ def _finding(
     failure: UnavailableError | None,
     request: SelfTest | None,
 ) -> DeviceFinding:
-    device = "cpu" if prefix == "cpu" else f"{prefix}:{index}"
+    device = name_of(prefix, index)
     fix = f"Run `edutensor check {device}` for details."
     if facts["kind"] == "gpu":
         fix = f"{_driver_fix()} {fix}"

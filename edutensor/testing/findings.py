@@ -35,7 +35,8 @@ class DeviceFinding:
         dtypes = f"all but {', '.join(lacking)}" if lacking else f"all {len(DTYPES)}"
         if len(lacking) > 2:
             dtypes = ", ".join(self.dtypes)
-        memory = "unknown" if self.capacity is None else size_text(self.capacity)
+        no_figure = "no limit" if self.kind == "meta" else "unknown"
+        memory = no_figure if self.capacity is None else size_text(self.capacity)
         return self.device, self.kind, memory, dtypes, self.name
 
 

@@ -45,6 +45,7 @@ _KERNELS: dict[str, Callable[[Cases], Iterable[Case]]] = {
 }
 _CAPTURE = {"capture fused": capture_cases.fused, "capture bind": capture_cases.bind}
 _FOUNDATIONS = ("allocator round trip", "allocator no overlap")
+_WITHOUT_VALUES = ("description", "allocator reuse", "allocator round trip")
 
 
 def select(only: str | None) -> list[str]:
@@ -89,6 +90,8 @@ def run_checks(backend: Backend, names: Iterable[str], quick: bool) -> Iterator[
     for name in names:
         if broken:
             yield Check(name, 0, note=f"needs {broken}")
+        elif backend.description.kind == "meta" and name not in _WITHOUT_VALUES:
+            yield Check(name, 0, note="needs values")
         elif name in _ALLOCATOR:
             check = _run(name, _ALLOCATOR[name](AllocatorCases(backend, quick)))
             broken = name if check.failure and name in _FOUNDATIONS else ""

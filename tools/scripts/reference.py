@@ -35,7 +35,7 @@ PARTS += (
 )
 PARTS += " backends random datasets workitems viz plugin testing course"
 RECEIVERS = ("self", "input", "x", "tensor")
-PLUGINS = ["edutensor_cpu", "edutensor_sim", "edutensor_opencl"]
+PLUGINS = ["edutensor_cpu", "edutensor_meta", "edutensor_sim", "edutensor_opencl"]
 
 
 def returned():

@@ -25,7 +25,8 @@ _FILES = (
     "python_stdlib.zip",
     "pyodide-lock.json",
 )
-_ENTRY_POINTS = "[edutensor.devices]\ncpu = edutensor_cpu:plugin\nsim = edutensor_sim:plugin\n"
+_PLUGINS = ("cpu", "meta", "sim")
+_ENTRY_POINTS = "[edutensor.devices]\n" + "".join(f"{x} = edutensor_{x}:plugin\n" for x in _PLUGINS)
 
 
 def call(what: str, command: list[str], folder: Path) -> None:
@@ -87,7 +88,7 @@ def _pack_edutensor(folder: Path) -> Path:
     name, cut = f"edutensor-{version('edutensor')}", starters()
     target = folder / f"{name}-py3-none-any.whl"
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as wheel:
-        for package in ("edutensor", "edutensor_cpu", "edutensor_sim"):
+        for package in ("edutensor", *(f"edutensor_{x}" for x in _PLUGINS)):
             root = Path(getattr(find_spec(package), "origin", "")).parent
             for path in sorted(root.rglob("*")):
                 # A lesson's source holds its solutions, and nothing in a tab reads it.

@@ -14,6 +14,7 @@ from edutensor.core import dtypes, launch
 from edutensor.core.array import Array
 from edutensor.core.dtypes import DType
 from edutensor.ops import Tensor
+from edutensor.ops.errors import check_has_values
 from edutensor.registry import Device
 
 _NOT_COPIED = {"_array", "_node", "_cut", "_grad", "_leaf", "_tie", "_views", "_outdated_node"}
@@ -59,6 +60,7 @@ def shallow(x: Tensor) -> Tensor:
 
 
 def reduce(x: Tensor, protocol: SupportsIndex) -> tuple[Any, ...]:
+    check_has_values(x)
     values = np.array(launch.download(x._array, "pickle"))
     kind = None if type(x) is Tensor else type(x)
     return _unpickle_tensor, (kind, values, x.device, x.requires_grad), _attributes(x)

@@ -18,6 +18,7 @@ from edutensor.autograd.handlers import traced
 from edutensor.core import launch
 from edutensor.core.events import notify
 from edutensor.ops import Tensor
+from edutensor.ops.errors import check_has_values
 from edutensor.ops.host_room import room_for
 from edutensor.ops.sharing import share
 from edutensor.registry import host
@@ -29,6 +30,7 @@ class ExportError(TypeError, RuntimeError):
 
 def tolist(x: Tensor) -> Any:
     """The values, as nested Python lists."""
+    check_has_values(x)
     # A list has 8 bytes for each item, and a number 24 of its own. Empty rows count too.
     with room_for(math.prod(takewhile(bool, x.shape)), 32):
         notify("access", "tolist", [x])
@@ -37,6 +39,7 @@ def tolist(x: Tensor) -> Any:
 
 def _obstacles(x: Tensor) -> tuple[str, str]:
     """What keeps a tensor's memory from being shared, and the calls that clear all of it."""
+    check_has_values(x)
     found = {".detach()": "requires grad"} if x.requires_grad else {}
     if x._array.device is not host():
         found[".cpu()"] = f"is on {x.device}"
@@ -152,4 +155,4 @@ def as_index(x: Tensor) -> int:
 
 
 def formatted(x: Tensor, spec: str) -> str:
-    return format(x.item(), spec) if not x.ndim else object.__format__(x, spec)
+    return format(x.item(), spec) if not (x.ndim or x.is_meta) else object.__format__(x, spec)

@@ -18,6 +18,7 @@ import numpy as np
 
 from edutensor.core import dtypes, launch
 from edutensor.core.array import Array
+from edutensor.ops.errors import check_has_values
 from edutensor.ops.host_data import as_numpy
 from edutensor.ops.host_room import room_for
 from edutensor.registry import Device, host
@@ -63,6 +64,7 @@ def pieces(arrays: Mapping[str, Array], metadata: dict[str, str]) -> Iterator[by
 
 
 def _elements(x: Array, code: str) -> memoryview:
+    check_has_values(x)
     with room_for(x.size, 0 if x.geometry.is_contiguous else x.dtype.itemsize):
         values = np.asarray(launch.download(x, "save"), code, order="C")
     return values.reshape(-1).view(np.uint8).data

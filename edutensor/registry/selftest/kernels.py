@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.plugin import Backend, OutOfMemoryError, UnavailableError, View
+from edutensor.plugin import Backend, NoValuesError, OutOfMemoryError, UnavailableError, View
 
 _Values = NDArray[np.float32]
 _TOLERANCE = 1e-4  # looking for nonsense; the conformance kit looks at the last digits
@@ -62,6 +62,8 @@ def try_kernels(
             reason = f"It has no room for the test, which takes about 1 KiB. {error}"
             return UnavailableError(reason, "Free some memory.", "self-test")
         except Exception as error:
+            if isinstance(error, NoValuesError) and backend.description.kind == "meta":
+                continue  # it has launched the kernel, and has no result to compare
             reason = f"Its {name} raised {type(error).__name__}: {error}"
             return UnavailableError(reason, step="self-test")
         if (wrong := ~np.isclose(actual, expected, _TOLERANCE, _TOLERANCE)).any():

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from edutensor.core.array import Array
 from edutensor.core.errors import describe, to_tensor
 from edutensor.core.launch import download
+from edutensor.ops.errors import check_has_values
 from edutensor.ops import is_tensor
 from edutensor.viz.scene import Point, Scene, colors, measure
 from edutensor.viz.scene.scene import Steps
@@ -59,6 +60,7 @@ def array_of(tensor: object, view: str) -> Array:
 
 def elements(array: Array) -> NDArray[Any]:
     """An array's values on the host. Read them at once, as they may be its own memory."""
+    check_has_values(array)
     return np.asarray(download(array, "drawing it"))
 
 
