@@ -78,7 +78,7 @@ def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with ones on its diagonal, and zeros elsewhere."""
     if _checked(tensor).ndim != 2:
         raise ValueError(f"eye_ fills a matrix, not shape {tuple(tensor.shape)}.")
-    return tensor.copy_(np.eye(*tensor.shape, dtype=tensor.dtype.numpy))
+    return tensor if tensor.is_meta else tensor.copy_(np.eye(*tensor.shape, dtype=tensor.dtype.numpy))
 
 
 @no_grad()
@@ -93,7 +93,9 @@ def trunc_normal_(
     """Fill with values from a normal distribution that is cut off below `a` and above `b`."""
     if not (a < b and std > 0):
         raise ValueError(f"trunc_normal_ needs a below b and std above 0, not {a}, {b} and {std}.")
-    curve, draws = NormalDist(mean, std), stream(generator, _checked(tensor).device)
+    if _checked(tensor).is_meta:
+        return tensor
+    curve, draws = NormalDist(mean, std), stream(generator, tensor.device)
     values = draws.normal(mean, std, tensor.shape)
     outside = (values < a) | (values > b)  # these are drawn again, through the inverse of the cdf
     chances = draws.uniform(curve.cdf(a), curve.cdf(b), outside.sum()).clip(1e-300, 1 - 1e-16)
@@ -105,6 +107,8 @@ def trunc_normal_(
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Fill with a random matrix whose rows, or columns, are orthogonal and `gain` long."""
     rows, columns = len(_checked(tensor)), _fans(tensor)["fan_in"]
+    if tensor.is_meta:
+        return tensor
     draws = stream(generator, tensor.device)
     q, r = np.linalg.qr(draws.standard_normal((max(rows, columns), min(rows, columns))))
     q = q * np.sign(np.diag(r)) * gain

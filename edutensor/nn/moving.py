@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from edutensor.nn.mistakes import is_overridden
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor
 from edutensor.ops.conversion import Conversion
+from edutensor.ops.factories import empty_like
+from edutensor.registry import DeviceLike
 
 if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module
@@ -47,7 +50,7 @@ def move(model: Module, wanted: Conversion) -> None:
     _refuse_to_part_ties([*parameters, *((path, x) for _, _, path, x in buffers)], wanted)
     tables = [module._buffers for _, module in modules] + [vars(x) for _, _, x in trained]
     if any(is_overridden(module, "_apply") for _, module in modules):
-        with _all_or_nothing(tables):
+        with all_or_nothing(tables):
             model._apply(partial(_converted, wanted=wanted))
         return
     arrays: dict[Tensor, Array] = {}
@@ -71,7 +74,7 @@ def move(model: Module, wanted: Conversion) -> None:
             renewed.append((module, name, new))
             for part in new._parts().values() or [new]:
                 prepare(path, "buffer", part)
-        with _all_or_nothing(tables):
+        with all_or_nothing(tables):
             for x, array in arrays.items():
                 _replace(x, array)
             for module, name, x in renewed:
@@ -79,6 +82,18 @@ def move(model: Module, wanted: Conversion) -> None:
     finally:  # a notebook keeps the last traceback, and with it this half-made copy
         arrays.clear()
         renewed.clear()
+
+
+def make_empty(model: Module, device: DeviceLike | None, recurse: bool) -> None:
+    """`Module.to_empty`. An optimizer's state without values is dropped, so that it starts anew."""
+    parameters = list(model.named_parameters(recurse=recurse))
+    states = optimizer_state.of_all_optimizers()
+    tables = [module._buffers for module in model.modules()]
+    with all_or_nothing([*tables, *states, *(vars(x) for _, _, x in _trained(parameters))]):
+        for state, (_, x) in product(states, parameters):
+            if x.is_meta:
+                state.pop(x, None)
+        model._apply(partial(empty_like, device=device), *([] if recurse else [False]))
 
 
 def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:
@@ -163,7 +178,7 @@ def _replace(x: Tensor, array: Array) -> None:
 
 
 @contextmanager
-def _all_or_nothing(tables: list[dict[str, Any]]) -> Iterator[None]:
+def all_or_nothing(tables: list[dict[Any, Any]]) -> Iterator[None]:
     """After an error or an interrupt, the buffers and each tensor's attributes are as before."""
     before = [table.copy() for table in tables]
     try:

@@ -7,6 +7,7 @@ read what has just been loaded; then each write is made at once, and undone afte
 
 from __future__ import annotations
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -18,6 +19,8 @@ from edutensor.core.array import may_overlap
 from edutensor.core.errors import describe
 from edutensor.nn.hooks import hooks_of
 from edutensor.nn.mistakes import is_overridden
+from edutensor.nn.moving import all_or_nothing
+from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor
 from edutensor.ops.sharing import is_readonly
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module
 
 EXTRA_STATE = "_extra_state"
+ASSIGN = "assign_to_params_buffers"  # PyTorch's key for `assign=True` in a module's metadata
 _above: ContextVar[tuple[int, ...]] = ContextVar("above", default=())
 _Write: TypeAlias = "tuple[Module, str, Tensor]"  # a value for a module's parameter or buffer
 
@@ -91,20 +95,25 @@ def save(module: Module, state: Any, prefix: str, keep_vars: bool) -> dict[str, 
 
 
 def load_own(
-    module: Module, state: dict[str, Any], prefix: str, keys: IncompatibleKeys, problems: list[str]
+    module: Module,
+    state: dict[str, Any],
+    prefix: str,
+    keys: IncompatibleKeys,
+    problems: list[str],
+    assign: bool,
 ) -> None:
     own, writes = _saved_tensors(module), list[_Write]()
     for name, x in own.items():
         if (key := prefix + name) not in state:
             keys.missing_keys.append(key)
-        elif problem := _mismatch(key, x, state[key]):
+        elif problem := _mismatch(key, x, state[key], assign):
             problems.append(problem)
         else:
             writes.append((module, name, state[key]))
     if isinstance(problems, _Problems):
         problems.writes += writes
     else:
-        _write(writes)
+        (_assign if assign else _write)(writes)
     known = set(own)
     if is_overridden(module, "set_extra_state"):
         known.add(EXTRA_STATE)
@@ -128,7 +137,7 @@ def _has_own_loading(module: Module) -> bool:
     return any(hooks) or any(methods)
 
 
-def load(model: Module, state: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
+def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> IncompatibleKeys:
     if not isinstance(state, Mapping):
         raise TypeError(
             f"load_state_dict takes a dict of tensors, not {describe(state)}. "
@@ -136,12 +145,13 @@ def load(model: Module, state: Mapping[str, Any], strict: bool) -> IncompatibleK
         )
     modules = list(model.modules())
     if not any(map(_has_own_loading, modules)):
-        keys = _checked(model, state, strict, problems := _Problems())
-        _write(problems.writes)
+        keys = _checked(model, state, strict, assign, problems := _Problems())
+        (_assign if assign else _write)(problems.writes)
         return keys
     before = [(m, k, x.detach().clone()) for m in modules for k, x in _saved_tensors(m).items()]
     try:
-        return _checked(model, state, strict, [])
+        with all_or_nothing([t for m in modules if assign for t in (m._parameters, m._buffers)]):
+            return _checked(model, state, strict, assign, [])
     except BaseException:
         now = {id(module): _saved_tensors(module) for module in modules}
         kept = [(m, k, x) for m, k, x in before if k in now[id(m)]]
@@ -150,10 +160,15 @@ def load(model: Module, state: Mapping[str, Any], strict: bool) -> IncompatibleK
 
 
 def _checked(
-    model: Module, state: Mapping[str, Any], strict: bool, problems: list[str]
+    model: Module, state: Mapping[str, Any], strict: bool, assign: bool, problems: list[str]
 ) -> IncompatibleKeys:
     keys = IncompatibleKeys([], [])
-    _visit(state, getattr(state, "_metadata", {}), keys, problems, model, "")
+    saved = getattr(state, "_metadata", {})
+
+    def metadata(path: str) -> dict[str, Any]:
+        return {**saved.get(path, {}), **({ASSIGN: True} if assign else {})}
+
+    _visit(state, metadata, keys, problems, model, "")
     if strict and keys.unexpected_keys:
         problems.insert(0, f"Unexpected keys, which the model lacks: {keys.unexpected_keys}.")
     if strict and keys.missing_keys:
@@ -171,16 +186,29 @@ def _visit(
     state: Any, metadata: Any, keys: IncompatibleKeys, problems: Any, module: Module, prefix: str
 ) -> None:
     part = _below(state, prefix)  # a copy, which the module may change for those below it
-    own = dict(metadata.get(prefix[:-1], {}))
-    module._load_from_state_dict(part, prefix, own, True, *keys, problems)
+    module._load_from_state_dict(part, prefix, metadata(prefix[:-1]), True, *keys, problems)
     _each_child(module, prefix, partial(_visit, part, metadata, keys, problems))
     for hook in hooks_of(module, "_load_state_dict_post_hooks"):
         hook(module, keys)
 
 
+def _assign(writes: list[_Write]) -> None:
+    for module, name, value in writes:
+        if (old := module._parameters.get(name)) is not None:
+            value = value if isinstance(value, Parameter) else Parameter(value, False)
+            value.requires_grad = old.requires_grad
+        setattr(module, name, value)
+
+
 @no_grad()
 def _write(writes: list[_Write]) -> None:
     targets = [_saved_tensors(module)[name] for module, name, _ in writes]
+    if any(x.is_meta and not write[2].is_meta for x, write in zip(targets, writes, strict=True)):
+        warnings.warn(
+            "Copying values into a meta tensor is a no-op. Pass assign=True to load_state_dict, "
+            "or call model.to_empty(device=...) first.",
+            stacklevel=5,
+        )
     written, values = {x.storage() for x in targets if x.layout.name == "strided"}, []
     for target, (_, _, given) in zip(targets, writes, strict=True):
         value = given._convert(target.device, target.dtype, "load_state_dict")
@@ -211,7 +239,7 @@ def _remedy(keys: IncompatibleKeys, state: Mapping[str, Any]) -> str:
     )
 
 
-def _mismatch(key: str, own: Tensor, value: object) -> str | None:
+def _mismatch(key: str, own: Tensor, value: object, assign: bool = False) -> str | None:
     if not isinstance(value, Tensor):
         return f"{key!r} is {describe(value)}, not a tensor. Convert it with tensor(...)."
     if value.shape != own.shape:
@@ -221,7 +249,9 @@ def _mismatch(key: str, own: Tensor, value: object) -> str | None:
         )
     if value.layout is not own.layout:
         return f"{key!r} is {value.layout.name} in the state, and {own.layout.name} in the model."
-    if own.layout.name != "strided":
+    if assign and own.requires_grad and not value.dtype.is_floating_point:
+        return f"{key!r} requires grad in the model, so it cannot be {value.dtype.name}."
+    if assign or own.layout.name != "strided":
         return None
     if is_readonly(own.storage()) or may_overlap(own.shape, own.stride()):
         return f"{key!r} is read-only or expanded in the model. Give the model a .clone() of it."

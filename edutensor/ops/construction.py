@@ -82,6 +82,9 @@ def construct(x: Tensor, data: Any, *more: Any, **settings: Any) -> None:
     if is_alone and is_tensor(data):
         made = ALIAS(data)
         data._note_view(x)
+    elif _is_size(data) and (options.device or get_default_device()).kind == "meta":
+        like = copied([], TensorOptions(dtype=dtypes.float32).merge(options))  # no zeros on the host
+        made = like.new_empty(given, requires_grad=like.requires_grad)
     elif is_alone and is_float32 and get_default_device() is host():
         made = from_numpy(data)
     else:

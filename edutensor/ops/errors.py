@@ -14,6 +14,7 @@ from edutensor.core.array import Array, Shape, axis_of
 from edutensor.core.dtypes import DType
 from edutensor.core.errors import describe, left_behind, not_a_tensor, place, to_tensor
 from edutensor.ops import Tensor, is_tensor
+from edutensor.plugin import NoValuesError
 
 
 class BadIndexError(IndexError, RuntimeError):

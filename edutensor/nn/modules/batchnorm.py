@@ -104,7 +104,9 @@ class _BatchNorm(Norm):
     ) -> None:
         """Older and converted checkpoints lack the count of batches."""
         if metadata.get("version", 1) < 2 and self.num_batches_tracked is not None:
-            state.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
+            own = self.num_batches_tracked
+            count = own.new_zeros((), device="cpu") if own.is_meta else own
+            state.setdefault(f"{prefix}num_batches_tracked", count)
         super()._load_from_state_dict(state, prefix, metadata, *args)
 
     def reset_running_stats(self) -> None:
@@ -136,7 +138,7 @@ class _BatchNorm(Norm):
         batches = self.num_batches_tracked if self.training and not is_frozen else None
         momentum: Any = self.momentum or 0.0
         if self.momentum is None and batches is not None:  # every batch counts the same
-            momentum = 1 / (batches + 1) if capturing() else 1 / (batches.item() + 1)
+            momentum = 1 / ((batches if capturing() or batches.is_meta else batches.item()) + 1)
         use_batch_stats = self.training or mean is None
         out = batch_norm(
             input, mean, variance, self.weight, self.bias, use_batch_stats, momentum, self.eps

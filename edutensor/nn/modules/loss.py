@@ -115,7 +115,10 @@ def _labels(
             raise loss_errors.bad_label(low if low < 0 else high, classes)
 
     # A captured step must also serve the later batches, which may have labels to ignore.
-    low, high = (ignore_index, ignore_index) if capturing() else index_range(labels)
+    if capturing():
+        low, high = ignore_index, ignore_index
+    else:  # on a meta device, `index_range` gives (0, 0) only to a caller that has a check
+        low, high = index_range(labels, lambda low, high: None)
     if low <= ignore_index <= high:
         counted = labels != ignore_index
         labels = where(counted, labels, 0)

@@ -303,6 +303,11 @@ class Module:
         moving.move(self, parse(device, dtype, blocking, non_blocking))
         return self
 
+    def to_empty(self, *, device: DeviceLike | None, recurse: bool = True) -> Self:
+        """Give each tensor new memory on a device, and copy no values. Initialize or load next."""
+        moving.make_empty(self, device, recurse)
+        return self
+
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Put `fn(x)` in place of each tensor. Override it to convert tensors of your own too."""
         for child in self.children() if recurse else ():
@@ -342,10 +347,14 @@ class Module:
         states.save_own(self, destination, prefix, keep_vars)
 
     def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> states.IncompatibleKeys:
-        """Copy values into the parameters and buffers. If any does not fit, nothing changes."""
-        return states.load(self, state_dict, strict)
+        """Copy values into the parameters and buffers. If any does not fit, nothing changes.
+
+        With `assign`, the state's tensors take their places, and keep their own device and dtype.
+        The parameters are then new objects, so make the optimizer afterwards.
+        """
+        return states.load(self, state_dict, strict, assign)
 
     def _load_from_state_dict(
         self,
@@ -361,7 +370,8 @@ class Module:
         for hook in hooks.hooks_of(self, "_load_state_dict_pre_hooks"):
             hook(self, state_dict, prefix, local_metadata, strict, *keys, error_msgs)
         keys = keys if strict else IncompatibleKeys([], [])
-        states.load_own(self, state_dict, prefix, keys, error_msgs)
+        assign = local_metadata.get(states.ASSIGN, False)
+        states.load_own(self, state_dict, prefix, keys, error_msgs, assign)
 
     def get_extra_state(self) -> Any:
         """Define this to add any value to `state_dict`, under the key "_extra_state"."""

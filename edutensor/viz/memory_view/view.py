@@ -118,6 +118,9 @@ class MemoryView(View):
 
     def _refusal_step(self, refusal: Refusal) -> _MemoryStep:
         holes = [nbytes for _, nbytes, state in refusal.regions if state == "free"]
+        each = self._prints[refusal.device]
+        if is_meta := each.device.kind == "meta":  # it has no addresses, so all is one hole
+            holes = [(refusal.capacity or 0) - int(each.allocated[refusal.at])]
         sentence = f"{refusal.device} refuses {size_text(refusal.nbytes)}."
         if refusal.capacity and refusal.nbytes > refusal.capacity:
             sentence += f" That is more than all of its {size_text(refusal.capacity)}."
@@ -126,8 +129,8 @@ class MemoryView(View):
                 f" It has {size_text(sum(holes))} free, but in {count(len(holes), 'hole')}, and "
                 f"the largest has {size_text(max(holes))}: memory is fragmented."
             )
-        elif refusal.regions:
-            free = f"Only {size_text(sum(holes))}" if holes else "Nothing"
+        elif refusal.regions or is_meta:
+            free = f"Only {size_text(sum(holes))}" if any(holes) else "Nothing"
             sentence += f" {free} is free: memory is exhausted."
         return _MemoryStep(refusal.at, at_line(refusal.source, sentence), refusal.source, refusal)
 

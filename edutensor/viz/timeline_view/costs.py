@@ -41,7 +41,7 @@ def _traffic(array: ArrayInfo) -> int:
 
 
 class Costs:
-    """Of the device that did the most arithmetic. `by_module` is empty if no layer ran there."""
+    """Of the device that did the most arithmetic. `by_module` may be empty if no layer ran there."""
 
     def __init__(self, log: Log, bars: list[Bar]) -> None:
         kernels: dict[int, Cost] = {}
@@ -55,6 +55,8 @@ class Costs:
             kernels[bar.event].seconds += bar.seconds
         self.device = max(totals, key=totals.__getitem__, default=HOST)
         self.is_simulated = any(bar.simulated and bar.lane == self.device for bar in bars)
+        self.is_meta = any(x.name == self.device and x.kind == "meta" for x in log.devices)
+        """A meta device computes nothing, so its kernels have FLOPs and bytes, and no times."""
         kernels = {at: cost for at, cost in kernels.items() if log.events[at].device == self.device}
         timed = [cost for cost in kernels.values() if cost.seconds > 0]
         self.best_rate = max((cost.flops / cost.seconds for cost in timed), default=0.0)
@@ -69,7 +71,7 @@ class Costs:
         self.by_module: dict[str, Cost] = defaultdict(Cost)
         self.row_of: dict[int, str] = {}
         """The row to which each kernel's event was added."""
-        for at, cost in kernels.items() if groups else ():
+        for at, cost in kernels.items() if groups or self.is_meta else ():
             elsewhere = "the optimizer's step" if log.events[at].function == "step" else OUTSIDE
             self.row_of[at] = groups.get(paths[at], elsewhere)
             total = self.by_module[self.row_of[at]]

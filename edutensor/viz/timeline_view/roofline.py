@@ -25,19 +25,26 @@ def draw_costs(scene: Scene, costs: Costs, events: Sequence[int], top: float) ->
     """`events` has each step's event, whose module is marked. Returns the y of the bottom."""
     scene.line([(16, top), (944, top)], color=colors.FAINT, thickness=1)
     scene.text(16, top + 18, f"By module, on {costs.device}", size=15, bold=True, width=250)
-    for x, heading in ((330, "time"), (420, "FLOPs"), (510, "bytes")):
+    for x, heading in ((330, "" if costs.is_meta else "time"), (420, "FLOPs"), (510, "bytes")):
         scene.text(x, top + 18, heading, bold=True, align="right")
+    most = max(1, *(cost.flops for cost in costs.by_module.values()))
     for row, (name, cost) in enumerate(costs.by_module.items()):
         y = top + 42 + 21 * row
         if steps := [step for step, at in enumerate(events) if costs.row_of.get(at) == name]:
             scene.box(12, y - 10, 504, 20, fill=colors.MARKER, radius=4, steps=steps)
         scene.text(16, y, _letter(row), bold=True, color=colors.SERIES[3])
         scene.text(36, y, name, width=206)
-        figures = time_text(cost.seconds), metric(cost.flops), size_text(cost.nbytes)
+        time = "" if costs.is_meta else time_text(cost.seconds)
+        figures = time, metric(cost.flops), size_text(cost.nbytes)
         for x, text in zip((330, 420, 510), figures, strict=True):
             scene.text(x, y, text, align="right", width=84)
+        if costs.is_meta:
+            width, hover = max(1, 400 * cost.flops / most), f"{cost.flops:,} FLOPs"
+            scene.box(536, y - 8, width, 16, fill=colors.SERIES[3], hover=hover)
     bottom = top + 42 + 21 * len(costs.by_module)
-    if not costs.best_rate or not costs.best_bandwidth:
+    if costs.is_meta:
+        scene.text(536, top + 18, "FLOPs, to scale", bold=True)
+    if costs.is_meta or not costs.best_rate or not costs.best_bandwidth:
         return bottom
     _draw_roofline(scene, costs, top + 40)
     return max(bottom, top + 40 + _HEIGHT + 44)

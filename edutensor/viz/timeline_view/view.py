@@ -125,6 +125,9 @@ class TimelineView(View):
                 f" The simulated run takes {time_text(whole)}, and the host waits for "
                 f"{time_text(waited)} of that."
             )
+        if (costs := self._costs).is_meta:
+            flops = metric(sum(cost.flops for cost in costs.by_module.values()))
+            sentence += f" They come to {flops} FLOPs. {costs.device} runs none, and has no times."
         if len(self._shown) < len(kinds):
             sentence += f" The steps show {len(self._shown)} of them."
         return sentence + ending(self._log)
@@ -138,15 +141,17 @@ class TimelineView(View):
             ran = [x.name for x in event.activities if x.kind == "run" and event.kind == "kernel"]
             groups[event.device, event.kind, ran[-1] if ran else event.name].append(index)
         table = [["device", "event", "name", "count", "time"]] if groups else []
+        untimed = {x.name: "none" for x in self._log.devices if x.kind == "meta"}
         for key, members in list(groups.items())[:60]:
             bars = [bar for index in members for bar in self._by_event[index] if bar.simulated]
             own = [bar for bar in bars if bar.lane != HOST or key[1] == "sync"]
             time = f"{time_text(sum(bar.seconds for bar in own))} simulated" if bars else "measured"
-            table.append([*key, f"{len(members):,}", time])
+            table.append([*key, f"{len(members):,}", untimed.get(key[0], time)])
         if step == len(self._shown) and (costs := self._costs).by_module:
             table.append(["device", "module", "FLOPs", "bytes", "time"])
             for name, cost in costs.by_module.items():
                 time = f"{time_text(cost.seconds)} simulated" if costs.is_simulated else "measured"
+                time = untimed.get(costs.device, time)
                 table.append([costs.device, name, metric(cost.flops), size_text(cost.nbytes), time])
         return table
 
@@ -154,9 +159,13 @@ class TimelineView(View):
         if not self._bars:
             return empty_scene("No kernel, copy or wait was recorded.")
         scene, top = Scene(), 44.0
+        last = "Where the arithmetic went" if self._costs.is_meta else "Where the time went"
         draw_code(
-            scene, [*(self._log.events[i].source for i in self._shown), "Where the time went"]
+            scene, [*(self._log.events[i].source for i in self._shown), last]
         )
+        if self._costs.is_meta:
+            scene.height = draw_costs(scene, self._costs, self._shown, top)
+            return scene
         clocks = [[bar for bar in self._bars if bar.simulated is flag] for flag in (True, False)]
         clocks = [bars for bars in clocks if bars]
         for bars in clocks:
