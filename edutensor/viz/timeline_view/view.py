@@ -125,11 +125,11 @@ class TimelineView(View):
                 f" The simulated run takes {time_text(whole)}, and the host waits for "
                 f"{time_text(waited)} of that."
             )
-        if (costs := self._costs).is_meta:
-            flops = metric(sum(cost.flops for cost in costs.by_module.values()))
-            sentence += f" They come to {flops} FLOPs. {costs.device} runs none, and has no times."
         if len(self._shown) < len(kinds):
             sentence += f" The steps show {len(self._shown)} of them."
+        if (costs := self._costs).is_meta:
+            flops = metric(sum(cost.flops for cost in costs.by_module.values()))
+            sentence += f" {costs.device} counts {flops} FLOPs. It has no times to report."
         return sentence + ending(self._log)
 
     def _table(self, step: int) -> list[list[str]]:
