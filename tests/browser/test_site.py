@@ -85,6 +85,7 @@ def test_the_front_page_says_where_to_start_and_shows_a_finished_picture(chromiu
             expect(control).to_be_in_viewport(ratio=1)
             control.tap(trial=True)  # nothing covers it
             assert min(map(control.bounding_box().get, ("width", "height"))) >= 40
+        expect(page.locator(".jp-KernelStatus")).to_be_in_viewport()
         page.get_by_role("link", name="Next").tap()
         expect(page.locator(".jp-Notebook h1")).to_contain_text(lessons()[1].title)
         page.get_by_role("link", name="Lessons").tap()
@@ -171,8 +172,9 @@ def test_text_typed_just_before_a_reload_is_kept_and_downloaded(writer):
     page.locator(".jp-CodeCell .cm-content").first.click()
     page.keyboard.type("# größe")
     page.evaluate(
-        """() => { jupyterapp.shell.currentWidget.content.activeCell.editor.replaceSelection(" 2")
-            jupyterapp.serviceManager.contents.save = () => new Promise(() => {}) }"""
+        """() => { window.setTimeout = () => 1  // the page closes before a timer or a save ends
+            jupyterapp.serviceManager.contents.save = () => new Promise(() => {})
+            jupyterapp.shell.currentWidget.content.activeCell.editor.replaceSelection(" 2") }"""
     )
     writer.reload()
     writer.wait_until_stored(FIRST, "# größe 2")

@@ -46,7 +46,7 @@ export async function explainStart(session, files) {
   const request = { code: "__import__('edutensor') and None", silent: true, store_history: false };
   const { content } = await session.session.kernel.requestExecute(request).done.finally(() => clearTimeout(timer));
   if (content.status === "ok" || content.ename === "Kernel Interrupt") withdraw("kernel");
-  else fail(`a package did not arrive whole (${content.evalue}).`);
+  else fail(`edutensor cannot be imported (${content.evalue}). A download may have broken off.`);
 }
 
 /**

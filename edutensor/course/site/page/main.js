@@ -33,33 +33,42 @@ function offerCorrections(keeper, lesson) {
 }
 
 /** @param {string} path from the root of JupyterLite */
-const fetched = async (path) => (await fetch(`../${path}`)).json();
+async function fetched(path) {
+  return (await fetch(`../${path}`)).json();
+}
 
-/** @type {[{lessons: {file: string, title: string}[], runtime: string[]}, any]} */
-const [{ lessons, runtime }, listing] = await Promise.all([fetched("page/site.json"), fetched("api/contents/all.json")]);
+/**
+ * @param {Keeper} keeper
+ * @param {{file: string, title: string}[]} lessons
+ */
+async function presentLesson(keeper, lessons) {
+  const index = lessons.findIndex(({ file }) => file === keeper.context.path);
+  if (index < 0) return;
+  const [lesson, next] = lessons.slice(index);
+  element("title").textContent = lesson.title;
+  if (next) {
+    Object.assign(element("next"), { hidden: false, title: next.title, href: `?path=${encodeURIComponent(next.file)}` });
+  }
+  offerCorrections(keeper, await fetched(`files/${encodeURIComponent(lesson.file)}`));
+}
+
+const [site, listing] = await Promise.all([fetched("page/site.json"), fetched("api/contents/all.json")]);
 const app = await awaited(() => Reflect.get(window, "jupyterapp"));
 await app.started;
-element("loading").remove();
 
 if (["notebooks", "edit"].includes(document.body.dataset.notebook ?? "")) {
   const context = await awaited(() => app.shell.currentWidget?.context);
   await context.ready;
+  element("title").textContent = context.path;
   const keeper = new Keeper(app.serviceManager.contents, context, listing.content);
   if (keeper.format !== "base64") {
-    keeper.start();
+    await keeper.start();
     Object.assign(element("download"), { hidden: false, onclick: () => keeper.download() });
   }
-  element("title").textContent = context.path;
-
   if (keeper.format === "json") {
     offerRestartOnStop(app.commands, context.sessionContext);
-    explainStart(context.sessionContext, runtime);
-    const index = lessons.findIndex(({ file }) => file === context.path);
-    if (index >= 0) {
-      element("title").textContent = lessons[index].title;
-      const next = lessons[index + 1];
-      if (next) Object.assign(element("next"), { hidden: false, title: next.title, href: `?path=${encodeURIComponent(next.file)}` });
-      offerCorrections(keeper, await fetched(`files/${encodeURIComponent(context.path)}`));
-    }
+    explainStart(context.sessionContext, site.runtime);
+    presentLesson(keeper, site.lessons);
   }
 }
+element("loading").remove();

@@ -22,26 +22,26 @@ export class Keeper {
     /** What the storage held when this tab last read or wrote it: its time, and its typed text. */
     this.modified = context.contentsModel.last_modified;
     this.base = typed(this.content);
-    this.beingWritten = this.base;
+    /** @type {string | undefined} */
+    this.beingWritten = undefined;
     this.draftKey = this.draftPrefix + Math.random();
     this.queue = Promise.resolve();
     this.timer = 0;
+    this.isWaiting = false;
     this.hasFailed = false;
   }
 
   async start() {
     this.context.save = () => this.sync(true);
-    this.context.model.contentChanged.connect(() => {
-      this.timer ||= setTimeout(() => this.sync(), DELAY_MILLISECONDS);
-    });
-    addEventListener("focus", () => this.sync());
-    addEventListener("pagehide", () => this.leaveDraft());
-    document.addEventListener("visibilitychange", () => {
+    const store = () => {
+      this.timer = 0;
+      if (!this.isWaiting) this.sync();
       this.leaveDraft();
-      this.sync();
-    });
+    };
+    this.context.model.contentChanged.connect(() => (this.timer ||= setTimeout(store, DELAY_MILLISECONDS)));
+    for (const moment of ["focus", "visibilitychange", "pagehide"]) addEventListener(moment, store);
     addEventListener("beforeunload", (event) => this.hasFailed && event.preventDefault());
-    await this.recoverDrafts();
+    await this.recoverDrafts().catch((error) => this.fail(error));
   }
 
   /** @returns {Content} */
@@ -66,20 +66,23 @@ export class Keeper {
   /** Bring the document and the storage into agreement. Saves take turns, also between tabs. */
   sync(isAskedFor = false) {
     const turn = async () => {
-      clearTimeout(this.timer);
-      this.timer = 0;
+      this.isWaiting = false;
       await this.followOtherTabs();
       await this.write(isAskedFor);
     };
+    this.isWaiting = true;
     this.queue = this.queue
       .then(async () => await (navigator.locks?.request(this.draftPrefix, turn) ?? turn())) // HTTP has no locks
-      .catch((error) => {
-        this.hasFailed = true;
-        element("state").textContent = "Not saved";
-        const text = `This browser cannot store your work (${error.message || error}). Download it before you leave.`;
-        tell("storage", text, { Download: () => this.download() });
-      });
+      .catch((error) => this.fail(error));
     return this.queue;
+  }
+
+  /** @param {Error} error */
+  fail(error) {
+    [this.hasFailed, this.isWaiting] = [true, false];
+    element("state").textContent = "Not saved";
+    const text = `This browser cannot store your work (${error.message || error}). Download it before you leave.`;
+    tell("storage", text, { Download: () => this.download() });
   }
 
   /** Take over what another tab stored. If both tabs have edits, the other's go into a copy. */
@@ -107,21 +110,22 @@ export class Keeper {
     const text = typed(content);
     const isDue = isAskedFor || this.hasFailed || text !== this.base || (model.dirty && !this.isFromHost);
     model.dirty = false;
-    if (!isDue) return;
+    if (!isDue) return localStorage.removeItem(this.draftKey);
     this.beingWritten = text;
     const saved = await this.files.save(path, { type: contentsModel.type, format: this.format, content });
-    [this.base, this.modified, this.hasFailed] = [text, saved.last_modified, false];
+    [this.base, this.modified, this.beingWritten, this.hasFailed] = [text, saved.last_modified, undefined, false];
     if (!element("state").textContent) navigator.storage?.persist?.(); // Firefox asks, so not before an edit
     element("state").textContent = "Saved";
     withdraw("storage");
     if (typed(this.content) === text) localStorage.removeItem(this.draftKey);
   }
 
-  /** A page that is closing cannot wait for IndexedDB. localStorage is written at once, but is small. */
+  /** A page that is closing cannot wait for IndexedDB. localStorage is immediate, but too small for outputs. */
   leaveDraft() {
-    if (typed(this.content) === this.base && this.base === this.beingWritten) return;
-    const draft = { bases: [this.base, this.beingWritten], content: withOutputsOf(this.content) };
-    localStorage.setItem(this.draftKey, JSON.stringify(draft));
+    const content = withOutputsOf(this.content);
+    const bases = [this.base, this.beingWritten ?? this.base];
+    if (bases.every((base) => base === typed(content))) localStorage.removeItem(this.draftKey);
+    else localStorage.setItem(this.draftKey, JSON.stringify({ bases, content }));
   }
 
   async recoverDrafts() {
