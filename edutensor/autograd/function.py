@@ -11,8 +11,7 @@ from edutensor import core
 from edutensor.autograd.graph import Select
 from edutensor.autograd.modes import no_grad
 from edutensor.core import Node, launch
-from edutensor.core.array import stretches_to
-from edutensor.core.errors import Cut, describe
+from edutensor.core.errors import Cut
 from edutensor.core.events import caller, intercept, notify, state
 from edutensor.core.op import Op, Saved
 from edutensor.core.storage import serials
@@ -173,8 +172,7 @@ class FunctionOp(Op):
                 f"{count} argument(s). Return one for each, with None for those that need none."
             )
         for position, source in node.inputs.items():
-            if source and source in walk.sums and gradients[position] is not None:
-                _check_gradient(node, position, source, gradients[position])
+            if source in walk.sums and gradients[position] is not None:
                 walk.add(source, gradients[position])
 
 
@@ -189,19 +187,3 @@ def _output(result: Any, inputs: list[core.Tensor]) -> Any:
     if getattr(result, "_keeps_its_class", False):
         output.__class__ = type(result)
     return output
-
-
-def _check_gradient(node: Node, position: int, source: Node, grad: object) -> None:
-    """The backward pass sums a gradient that was broadcast and casts it, but fixes nothing else."""
-    array = grad._array if isinstance(grad, core.Tensor) else None
-    if (
-        not array
-        or array.device is not source.device
-        or not stretches_to(source.shape, array.shape)
-    ):
-        raise RuntimeError(
-            f"The backward of {node.op}, from {node.position}, returned {describe(grad)} for "
-            f"argument {position}, which is {describe(source)}. A gradient is a tensor with the "
-            "shape and device of its input. Check the order of the results, and look for a missing "
-            "transpose."
-        )

@@ -130,6 +130,8 @@ def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
 @lru_cache(maxsize=4096)
 def reshaped_strides(shape: Shape, strides: Shape, target: Shape) -> Shape | None:
     """The strides that show the same elements in another shape, or None if that takes a copy."""
+    if math.prod(shape) != math.prod(target):
+        raise errors.bad_reshape(shape, target)
     if is_contiguous(shape, strides):
         return contiguous_strides(target)
     # Going from the right, merge old axes into a run of evenly spaced elements, and cut the new

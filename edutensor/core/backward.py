@@ -14,7 +14,7 @@ from typing import Any
 from weakref import ref
 
 from edutensor.core import errors, launch
-from edutensor.core.array import Array
+from edutensor.core.array import Array, stretches_to
 from edutensor.core.events import caller, intercept, notify, state
 from edutensor.core.op import cast, sum_to
 from edutensor.core.storage import Storage, serials
@@ -58,8 +58,9 @@ def topological_order(roots: Iterable[Node]) -> list[Node]:
         if node and node not in reached:
             reached.add(node)
             stack += node.inputs.values()
-    # A node is made after its inputs, so the order of making will do. Only the leaves are moved:
-    # each goes just before its first use, so that backward completes its gradient early.
+    # A node is made after its inputs, so the order of making will do. Each leaf is moved to just
+    # before its first use. Its hooks then run as soon as its gradient is complete, and can start
+    # to send that to another device while the rest of the pass goes on.
     order: dict[Any, None] = {}  # a dictionary is a set that keeps its order
     for node in sorted(reached, key=attrgetter("serial")):
         if node.op:
@@ -91,14 +92,16 @@ class Walk:
         self.create_graph, self.targets = create_graph, targets or ()
         self.retain_graph = create_graph if retain_graph is None else retain_graph
         self.position = caller()
-        # Nobody else has seen a storage with a later serial. Running a user's code moves this on.
+        self.deriving: Node | None = None
+        # Storages made after this serial belong to the walk, so a `.grad` may take one over. A
+        # user's hook might keep one too, so the number is taken anew after each hook.
         self.private_since = next(serials)
         self.given_away: set[Storage] = set()
 
         roots = list(map(node_of, outputs))
         order = topological_order(roots)
         self.order = (order if targets is None else leading_to(targets, order))[::-1]
-        # For each node that is still to come, the sum of the gradients that have reached it.
+        # Each node that wants a gradient and is still to come, with the sum that has reached it.
         self.sums: dict[Any, Any] = dict.fromkeys(self.order)
         for root, gradient in zip(roots, gradients, strict=True):
             if gradient is None and math.prod(root.shape) == 1:  # the derivative of x by x is 1
@@ -137,13 +140,17 @@ class Walk:
         if node.released_at:
             raise errors.backward_twice(node)
         assert node.op
+        self.deriving = node
         node.op.backward(node, grad, self)
         if node.holds_values and not self.retain_graph:
             node.saved, node.released_at = {}, self.position
 
     def add(self, node: Any, grad: Tensor) -> None:
         """Bring a gradient to the shape and dtype of a node's tensor, and add it to its sum."""
-        if grad._array.shape != node.shape:
+        x = grad._array if isinstance(grad, Tensor) else None
+        if not x or x.device is not node.device or not stretches_to(node.shape, x.shape):
+            raise errors.bad_gradient(self.deriving, node, grad)
+        if x.shape != node.shape:
             grad = sum_to(grad, node.shape)
         if grad._array.dtype is not node.dtype:
             grad = cast(grad, node.dtype, "gradient")
@@ -157,13 +164,14 @@ class Walk:
         ready = []
         for node, grad in found.items():
             if node.owner and (tensor := node.owner()) is not None:
-                for now in (tensor, tensor if tensor._grad is None else tensor._grad):
-                    x = now._array
+                for now in (tensor, tensor._grad):  # `Module.to` may have converted them since
+                    x = node if now is None else now._array
                     if (x.shape, x.dtype, x.device) != (node.shape, node.dtype, node.device):
-                        raise errors.no_longer_fits(node, x)
+                        raise errors.no_longer_fits(node, now)
                 if self.create_graph:  # the new `.grad` must have a history too
                     grad = grad.clone() if tensor._grad is None else tensor._grad + grad
                 elif tensor._grad is None or grad._array.storage._serial < self.private_since:
+                    # An older array that is only added could be a `.grad` that is about to change.
                     grad = Tensor(self.own(grad._array))
                 ready.append((node, tensor, grad))
         for node, tensor, grad in ready:

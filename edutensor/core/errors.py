@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import inspect
 import linecache
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from edutensor.plugin import DeviceError, OutOfMemoryError
+from edutensor.plugin import ELEMENTWISE_OPS, DeviceError, OutOfMemoryError
 
 if TYPE_CHECKING:
-    from edutensor.core.array import Array, Shape
+    from edutensor.core.array import Array, Geometry, Shape
     from edutensor.core.dtypes import DType
     from edutensor.core.tensor import Node, Tensor
     from edutensor.registry import Device
@@ -138,6 +139,13 @@ def no_broadcast(shapes: Sequence[Shape], axis: int) -> RuntimeError:
     )
 
 
+def bad_reshape(old: Shape, new: Shape) -> RuntimeError:
+    return RuntimeError(
+        f"The shape {new} is invalid for the {math.prod(old)} elements of {old}. The sizes must "
+        "multiply to that number. One of them may be -1, if the others determine it."
+    )
+
+
 def no_stretch(shape: Shape, target: Shape) -> RuntimeError:
     return RuntimeError(
         f"The shape {shape} cannot be broadcast to {target}. Aligned at the right, only sizes of 1 "
@@ -201,6 +209,8 @@ def vector_transposed() -> RuntimeError:
 def inner_sizes(a: Shape, b: Shape) -> RuntimeError:
     if not a or not b:
         return RuntimeError("matmul needs tensors with at least one axis. To scale, use *.")
+    if a[-1] == b[-2 if len(b) > 1 else 0]:
+        return RuntimeError("The core multiplies only matrices. For vectors, import edutensor.ops.")
     return RuntimeError(
         f"The shapes {a} and {b} cannot be multiplied: the left has {a[-1]} columns and the right "
         f"has {b[-2 if len(b) > 1 else 0]} rows, and these must agree. Check the order of the "
@@ -233,9 +243,8 @@ def not_a_tensor(x: object) -> TypeError:
 
 
 def not_an_operand(x: object) -> TypeError:
-    return TypeError(
-        f"An operand is a tensor, a number or a numpy array, not {describe(x)}. {to_tensor(x)}"
-    )
+    kinds = " or a number" if type(x).__name__ == "ndarray" else ", a number or a numpy array"
+    return TypeError(f"An operand is a tensor{kinds}, not {describe(x)}. {to_tensor(x)}")
 
 
 def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
@@ -250,18 +259,55 @@ def two_devices(name: str, tensors: Sequence[Tensor]) -> RuntimeError:
     )
 
 
-def check_rule(op: str, parameters: Sequence[str], rule: str, needs: Sequence[str]) -> None:
-    """An `Op` ties rules to arguments by name, so a slip would silently lose a gradient."""
-    if rule not in parameters:
+def check_rule(op: str, forward: Callable[..., Any], name: str, rule: Callable[..., Any]) -> None:
+    """An `Op` ties rules to arguments by name, so a slip would silently give a wrong gradient."""
+    parameters, needs = inspect.signature(forward).parameters, [*inspect.signature(rule).parameters]
+    given = [key for key, parameter in parameters.items() if parameter.default is parameter.empty]
+    if name not in parameters:
         raise TypeError(
-            f"{op} has a rule for `{rule}`, but its forward takes {', '.join(parameters)}. "
+            f"{op} has a rule for `{name}`, but its forward takes {', '.join(parameters)}. "
             "Name each rule after one of those."
         )
-    if unknown := set(needs) - {*parameters, "out", "source"}:
+    if taken := {"out", "source"} & set(parameters):
+        raise TypeError(f"In a rule `{min(taken)}` has a meaning of its own. Rename it in {op}.")
+    known = {*given, "out", "source"}
+    lacks_grad = not needs or needs[0] in known - {"grad"}
+    if lacks_grad or (unknown := set(needs[1:]) - known):
+        fault = "does not start with `grad`" if lacks_grad else f"asks for `{min(unknown)}`"
         raise TypeError(
-            f"The rule of {op} for `{rule}` asks for `{min(unknown)}`. A rule takes the "
-            f"gradient first, then any of {', '.join(parameters)}, out and source."
+            f"The rule of {op} for `{name}` {fault}. A rule takes the gradient first, then any of "
+            f"{', '.join(given)}, out and source."
         )
+
+
+def not_an_array(op: str, result: object) -> TypeError:
+    kind = "a tensor" if _is_ours(result) else describe(result)
+    return TypeError(
+        f"The forward of {op} returned {kind}. It gets arrays and must return an Array, such as "
+        "the result of elementwise(...)."
+    )
+
+
+def check_launch(name: str, count: int, out: Geometry | None, arrays: Sequence[Geometry]) -> None:
+    """Kernels trust their operands, so a slip in an op's forward must be caught before them."""
+    if name not in ELEMENTWISE_OPS:
+        raise ValueError(f"There is no kernel {name!r}. Use one of {', '.join(ELEMENTWISE_OPS)}.")
+    if count != (wanted := ELEMENTWISE_OPS[name][0]):
+        raise TypeError(f"The kernel {name} takes {wanted} input(s), not {count}.")
+    if not arrays and not out:
+        raise TypeError(
+            f"The kernel {name} needs an Array among its inputs. A forward gets arrays, and "
+            "launches kernels on them. A rule gets tensors, and uses tensor ops."
+        )
+    if len(kinds := {x.dtype.name for x in arrays[name == "where" :]}) > 1:
+        raise not_promoted(name, *sorted(kinds))
+
+
+def not_promoted(name: str, *kinds: str) -> TypeError:
+    return TypeError(
+        f"The kernel {name} takes inputs of one dtype, not {' and '.join(kinds)}. Make the op a "
+        "BinaryOp, which promotes its operands, or cast them first."
+    )
 
 
 # Gradients
@@ -312,7 +358,18 @@ def bad_seed(root: Node, seed: object) -> RuntimeError:
     )
 
 
-def no_longer_fits(node: Node, now: Array) -> RuntimeError:
+def bad_gradient(node: Node | None, source: Node, grad: object) -> RuntimeError:
+    assert node  # a seed has been checked before
+    position = next(n for n, x in node.inputs.items() if x is source)
+    given = "an Array" if type(grad).__name__ == "Array" else describe(grad)
+    return RuntimeError(
+        f"The backward of {node.op}, from {node.position}, returned {given} for argument "
+        f"{position}, which is {describe(source)}. A gradient is a tensor with the shape and "
+        "device of its input. Check the order of the results, and look for a missing transpose."
+    )
+
+
+def no_longer_fits(node: Node, now: object) -> RuntimeError:
     return RuntimeError(
         f"A tensor was {describe(node)} in the forward pass, but it or its .grad is now "
         f"{describe(now)}. Convert the model first, then set .grad to None and run the forward "

@@ -29,6 +29,8 @@ from edutensor.registry import Device, host
 
 # Kernels
 
+_FILLING = ("copy", "where")  # these put values into `out`, and compute nothing
+
 
 def elementwise(
     name: str, *inputs: Array | Number, out: Array | None = None, cause: str = ""
@@ -42,7 +44,7 @@ def elementwise(
         if isinstance(x, Array):
             geometries.append(x.geometry)
             device = x.device
-    result, number_dtype = _plan(name, out and out.geometry, *geometries)
+    result, number_dtype = _plan(name, len(inputs), out and out.geometry, *geometries)
     if out is None:
         out = Array(Storage(device, result.nbytes), result)
 
@@ -52,6 +54,8 @@ def elementwise(
             operands.append(x.view if x.shape == out.shape else x.expand(out.shape).view)
         elif number_dtype is dtypes.float32 and abs(x) < 3e38:
             operands.append(np.float32(x))
+        elif isinstance(x, float) and not number_dtype.is_floating_point and name not in _FILLING:
+            raise errors.not_promoted(name, number_dtype.name, "a float")
         else:
             with np.errstate(all="ignore"):  # a number that does not fit wraps, or becomes infinite
                 operands.append(np.array(x).astype(number_dtype.numpy)[()])
@@ -64,10 +68,11 @@ def elementwise(
 
 
 @lru_cache(maxsize=4096)
-def _plan(name: str, out: Geometry | None, *inputs: Geometry) -> tuple[Geometry, DType]:
+def _plan(name: str, count: int, out: Geometry | None, *inputs: Geometry) -> tuple[Geometry, DType]:
     """Check a launch. Return the geometry of its result, and the dtype that numbers get in it."""
-    # The values of `copy` and `where` may all be numbers, and then only `out` knows their dtype.
-    dtype = out.dtype if out and name in ("copy", "where") else inputs[-1].dtype
+    errors.check_launch(name, count, out, inputs)
+    # The values to fill in may all be numbers, and then only `out` knows their dtype.
+    dtype = out.dtype if out and name in _FILLING else inputs[-1].dtype
     _, allowed = ELEMENTWISE_OPS[name]
     if dtype.name not in allowed:
         raise errors.wrong_dtype(name, dtype, allowed)

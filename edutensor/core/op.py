@@ -10,7 +10,8 @@ is saved: any parameter of the forward, or `out` for the result. A rule that nee
 dtype or device of its input asks for `source`, the input's node, which holds no memory.
 
 Rules are written in tensor ops. So they run on every device, and can be differentiated in turn.
-They need not undo broadcasting or promotion: the backward pass does that.
+They need not undo broadcasting or promotion: the backward pass does that. A parameter with no rule
+is a setting, such as an axis or a mask, and gets no gradient.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ class Op:
         self.rules: dict[int, Callable[..., Any]] = {}
         self.needs: dict[int, tuple[str, ...]] = {}
         for parameter, rule in rules.items():
-            errors.check_rule(name, self.parameters, parameter, _parameters(rule)[1:])
+            errors.check_rule(name, forward, parameter, rule)
             position = self.parameters.index(parameter)
             self.rules[position], self.needs[position] = rule, _parameters(rule)[1:]
 
@@ -72,6 +73,8 @@ class Op:
                 cut = cut or x._cut
 
         array = self.forward(*arrays)
+        if not isinstance(array, Array):
+            raise errors.not_an_array(self.name, array)
         out = Tensor(array)
 
         if not any(inputs.values()):  # no input requires grad
@@ -95,6 +98,7 @@ class Op:
                 value = args[position]
                 is_tensor = isinstance(value, Tensor)
                 node.saved[name] = Saved(value._array, value._node) if is_tensor else value
+                # The 2 of `x * 2` is an operand, which backward releases as it would a tensor.
                 node.holds_values |= is_tensor or position in self.rules
         if "out" in needed:
             node.saved["out"], node.holds_values = Saved(out, None, is_output=True), True
@@ -105,7 +109,7 @@ class Op:
         for name, value in node.saved.items():
             known[name] = value.unpack(node) if isinstance(value, Saved) else value
         for position, source in node.inputs.items():
-            if source in walk.sums and position in self.rules:
+            if source in walk.sums and position in self.rules:  # only those have a sum
                 known["source"] = source
                 needed = map(known.get, self.needs[position])
                 walk.add(source, self.rules[position](grad, *needed))
@@ -116,7 +120,7 @@ def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _on_one_device(op: Op, args: Sequence[Any]) -> list[Any]:
-    """Tensors on two devices are an error, unless `_operand` has a way to bring them together."""
+    """Tensors on two devices are an error. A PyTorch program may bring a 0-d one from the host."""
     tensors = [x for x in args if isinstance(x, Tensor)]
     lead = next(x for x in tensors if x.device.type != "cpu")
     moved = [lead._operand(x) if isinstance(x, Tensor) else x for x in args]
@@ -154,6 +158,7 @@ class BinaryOp(Op):
     """An elementwise op on two operands, of which one may be a number. It promotes them."""
 
     def __call__(self, a: T, b: Any, /) -> T:
+        # Usually there is nothing to promote: float32 meets float32, or a Python number.
         x, other = (a, b) if isinstance(a, Tensor) else (b, a)
         dtype = x._array.dtype if isinstance(x, Tensor) else None
         if isinstance(other, Tensor):
@@ -169,7 +174,11 @@ class BinaryOp(Op):
 
 
 def promote(a: Any, b: Any, name: str = "") -> tuple[Any, Any]:
-    """The two operands of the op `name`, in their common dtype. The special cases are PyTorch's."""
+    """The two operands of the op `name`, in their common dtype.
+
+    PyTorch has three special cases: bools cannot be subtracted, a true division gives floats, and
+    a number that multiplies or divides float16 is not rounded to float16 first.
+    """
     tensor = a if isinstance(a, Tensor) else b
     if not isinstance(tensor, Tensor):
         raise errors.not_a_tensor(a)
@@ -179,8 +188,8 @@ def promote(a: Any, b: Any, name: str = "") -> tuple[Any, Any]:
     dtype = result_type(a, b)
     if name == "div" and not dtype.is_floating_point:
         dtype = dtypes.float32
-    is_factor = name in ("mul", "div", "floor_divide", "trunc_divide")
-    return as_dtype_of(a, dtype, is_factor), as_dtype_of(b, dtype, is_factor)
+    rounds = name != "mul" and "div" not in name
+    return as_dtype_of(a, dtype, rounds), as_dtype_of(b, dtype, rounds)
 
 
 def result_type(*operands: Tensor | Number) -> DType:
@@ -193,11 +202,11 @@ def result_type(*operands: Tensor | Number) -> DType:
     )
 
 
-def as_dtype_of(x: T | Number, dtype: DType, is_factor: bool = False) -> T | Number:
-    """An operand in a dtype. Beside float16 a number is rounded, unless it is a factor."""
+def as_dtype_of(x: T | Number, dtype: DType, rounds: bool = True) -> T | Number:
+    """An operand in a dtype. A number stays a number, which beside float16 is usually rounded."""
     if isinstance(x, Tensor):
         return cast(x, dtype, "promotion")
-    if dtype is dtypes.float16 and not is_factor:
+    if dtype is dtypes.float16 and rounds:
         with np.errstate(over="ignore"):
             return float(np.float16(x))
     return x

@@ -2,7 +2,8 @@
 
 Any number of arrays may share a storage, and Python counts the references to it. When the last one
 goes, the block joins a queue, and the next allocation or memory query gives it back to its device.
-A `__del__` method could do that at once, but Python ignores a Ctrl-C that arrives inside one.
+(A `__del__` method would be simpler, but Python ignores a Ctrl-C that arrives inside one, and a
+notebook's stop button would then often do nothing.)
 """
 
 from __future__ import annotations
@@ -73,7 +74,7 @@ def reclaim() -> None:
     """Give back the blocks whose storages have gone, in the order in which they went."""
     with _lock:
         while _unused:
-            # Python delivers a Ctrl-C only at a call or a loop, so not between these three lines.
+            # These three lines make no call, so a Ctrl-C cannot leave the count half updated.
             serial, device, nbytes, free = blocks[_unused[0]]
             del blocks[_unused[0]], _unused[0]
             device._allocated -= nbytes

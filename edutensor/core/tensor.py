@@ -46,14 +46,13 @@ class AccumulateGrad(Node):
 class Tensor:
     """Numbers on a device, which can remember how they were computed.
 
-    `Tensor(data)` copies anything that numpy can read, as float32. `Tensor(2, 3)` gives zeros of
-    that shape. Both take `dtype`, `device` and `requires_grad` by name.
+    `Tensor(data)` takes anything that numpy can read, as float32. It also takes `dtype`, `device`
+    and `requires_grad`. `edutensor.ops` adds PyTorch's other forms, such as `Tensor(2, 3)`.
     """
 
     _grad: Self | None = None
-    _leaf: AccumulateGrad | None = (
-        None  # outlasts `requires_grad = False`, so a leaf keeps its node
-    )
+    # A leaf keeps this node while it is frozen, so that its hooks and older graphs still reach it.
+    _leaf: AccumulateGrad | None = None
 
     def __init__(self, data: Any = (), *sizes: Any, **settings: Any) -> None:
         self._node: Node | None = None
@@ -209,11 +208,22 @@ class Tensor:
         """The same storage, without the history. No gradient passes back through the result."""
         return op.DETACH(self)
 
-    # `edutensor.ops` extends the first two of these to all that PyTorch accepts, and fills the hook
+    # `edutensor.ops` replaces these four, to print and to accept all that PyTorch does.
 
-    def _copy_in(self, data: Any, device: DeviceLike = "cpu", requires_grad: bool = False) -> None:
+    def __repr__(self) -> str:
+        return f"Tensor({launch.download(self._array, 'print')}, device='{self.device}')"
+
+    def _copy_in(
+        self,
+        data: Any,
+        *,
+        dtype: DTypeLike = dtypes.float32,
+        device: DeviceLike = "cpu",
+        requires_grad: bool = False,
+    ) -> None:
         """Give a new tensor its values."""
-        self._array = launch.upload(np.asarray(data, np.float32), Device(device), "construction")
+        values = np.asarray(data, dtypes.as_dtype(dtype).numpy)
+        self._array = launch.upload(values, Device(device), "construction")
         self.requires_grad = requires_grad
 
     def _operand(self, other: object) -> Self | Number:

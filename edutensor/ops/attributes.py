@@ -11,9 +11,9 @@ from edutensor.core.errors import bad_dim
 from edutensor.core.op import PERMUTE
 from edutensor.core.storage import Storage
 from edutensor.ops import Tensor
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.options import Layout, TensorOptions
 from edutensor.ops.size import Size
-from edutensor.ops.subclasses import overridable
 from edutensor.registry import handle, host
 
 
@@ -46,7 +46,7 @@ def dim(x: Tensor) -> int:
     return x.ndim
 
 
-@overridable
+@checks_arguments
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return math.prod(input.shape)
@@ -63,7 +63,7 @@ def element_size(x: Tensor) -> int:
     return x.dtype.itemsize
 
 
-@overridable
+@checks_arguments
 def is_floating_point(input: Tensor) -> bool:
     """Whether the elements are floats."""
     return input.dtype.is_floating_point
@@ -151,4 +151,4 @@ class Properties:
     @property
     def nbytes(self: Any) -> int:
         """The bytes that the elements take."""
-        return numel(self) * element_size(self)
+        return math.prod(self.shape) * element_size(self)

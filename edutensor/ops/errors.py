@@ -102,13 +102,6 @@ def check_fits(value: Any, dtype: DType) -> None:
             )
 
 
-def bad_reshape(old: Shape, new: Shape) -> RuntimeError:
-    return RuntimeError(
-        f"The shape {new} is invalid for the {math.prod(old)} elements of {old}. The sizes must "
-        "multiply to that number. One of them may be -1, if the others determine it."
-    )
-
-
 def no_view(array: Array, shape: Shape) -> RuntimeError:
     return RuntimeError(
         f"No strides can show shape {array.shape} with strides {array.strides} as {shape}: the "

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 from edutensor.core import launch
 from edutensor.core.array import Array, Shape, axes_of, axis_of, reshaped_strides
+from edutensor.core.errors import bad_reshape
 from edutensor.core.op import EXPAND, PERMUTE, RESHAPE, Op
 from edutensor.ops import Tensor, errors
 from edutensor.ops.arguments import checks_arguments
@@ -45,10 +46,10 @@ def shape_of(arguments: Sequence[Any]) -> Shape:
 
 def _completed(x: Tensor, shape: Shape) -> Shape:
     """The shape with its -1, if it has one, worked out from the number of elements."""
-    known, total = math.prod(n for n in shape if n != -1), x.numel()
+    known, total = math.prod(n for n in shape if n != -1), x._array.size
     result = tuple(total // known if n == -1 and known else n for n in shape)
     if shape.count(-1) > 1 or min(result, default=0) < 0 or math.prod(result) != total:
-        raise errors.bad_reshape(x._array.shape, shape)
+        raise bad_reshape(x._array.shape, shape)
     return result
 
 

@@ -63,7 +63,8 @@ a.split(2, 1)  |  a.split([1, 0, 1])  |  v.chunk(2)
 a.gather(1, index)  |  a.gather(1, index[:1])  |  q.gather(0, index[:, :2])
 a @ q  |  a @ v  |  v @ q  |  v @ v  |  u @ a  |  q @ u  |  u @ u[:1]  |  e @ q  |  e.T @ e
 a.mm(a.T)  |  u.bmm(u)  |  v.dot(v)  |  v.outer(c[:, 0])
-a.to("cpu").to(a.device)  |  a.to(copy=True)
+a.to("cpu").to(a.device)  |  a.to("cpu", non_blocking=True).to(a.device, non_blocking=True)
+a.to(copy=True)
 a[1]  |  a[1, -1]  |  a[:, 1:]  |  a[::-1, ::-2]  |  a[None, ..., 0]  |  a[:0]  |  s[None]
 a[True]
 a[rows]  |  a[[1, 1, 0]]  |  a[:, index]  |  a[rows, [2, 0, 2]]  |  u[rows, :, rows]  |  a[1, rows]

@@ -79,7 +79,7 @@ def test_a_subclass_gives_the_card_its_name_and_can_prefix_the_text():
         def __repr__(self):
             return "Weight containing:\n" + super().__repr__()
 
-    assert str(Weight([1.0])) == "Weight containing:\ntensor([1.])"
+    assert str(Weight([1.0])) == "Weight containing:\nWeight([1.])"
     assert words_of(Weight([1.0])._repr_html_())[0] == "Weight"
 
 

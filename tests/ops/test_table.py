@@ -94,6 +94,7 @@ def test_the_table_runs_every_op_and_every_rule(monkeypatch):
             monkeypatch.setitem(op.rules, position, noting((op, position), rule))
     for source in EVERY_LINE:
         run_line(source, "sim:1")
+    et.eye(2, requires_grad=True).det().backward()  # which takes another way without create_graph
     assert not [(ops[op], part) for op, part in unseen]
 
 
