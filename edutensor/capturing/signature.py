@@ -333,10 +333,13 @@ class Signature:
             if function.__defaults__ or function.__kwdefaults__:
                 self.visit(name, (function.__defaults__, function.__kwdefaults__))
             for each in mentions.globals[code]:
-                if each in table:
-                    search(each, table[each], table, each)
-                elif each not in BY_TEXT:  # how those are used is in `mentions`
-                    self.visit(each, function.__builtins__.get(each))
+                try:
+                    value = table[each]
+                except KeyError:
+                    if each not in BY_TEXT:  # how those are used is in `mentions`
+                        self.visit(each, function.__builtins__.get(each))
+                else:
+                    search(each, value, table, each)
             for each in mentions.imports.get(code, ()):
                 self.visit(each, sys.modules.get(each))
         for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):

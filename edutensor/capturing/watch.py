@@ -84,9 +84,10 @@ class Watch:
         if name in known.TRAIT_GETTERS:
             self._getters.add(code)
         elif back and module.partition(".")[0] not in _IMPLICIT and name != "typing.cast":
-            self._calls.setdefault(
-                (back.f_code, code), (name, Position((back.f_code, back.f_lasti)))
-            )
+            # A notebook may keep its globals in a subclass of dict. The search asks that too.
+            if code is not getattr(type(back.f_globals).__getitem__, "__code__", None):
+                where = Position((back.f_code, back.f_lasti))
+                self._calls.setdefault((back.f_code, code), (name, where))
 
     def _builtin_call(self, frame: FrameType, function: Any) -> None:
         if not known.is_ours(frame.f_globals.get("__name__")) and not known.is_pure(function):

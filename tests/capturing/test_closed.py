@@ -72,6 +72,15 @@ def test_an_environment_variable_is_followed(monkeypatch):
     assert_follows(step, lambda: monkeypatch.setenv("GAIN", "5"))
 
 
+def test_globals_that_a_subclass_of_dict_works_out_are_followed():
+    class Namespace(dict):
+        def __getitem__(self, name):
+            return gains[0] if name == "gain" else super().__getitem__(name)
+
+    gains = [2]
+    assert_follows(et.capture(eval("lambda x: x * gain", Namespace())), lambda: gains.insert(0, 5))
+
+
 def test_everyday_python_is_replayed():
     class Kind(enum.Enum):
         PLAIN, DOUBLED = 1, 2
