@@ -51,7 +51,9 @@ def pytest_collection_modifyitems(items):
     seen = set()
     for item in items:
         case = item.callspec.params if hasattr(item, "callspec") else {}
-        if item.path.parent.name == "capturing" and case.get("device") == "opencl":
+        if item.path.parent.name == "capturing" and (
+            case.get("device") == "opencl" or "form" in case
+        ):
             if item.function in seen:
                 item.add_marker(pytest.mark.slow)
             seen.add(item.function)

@@ -68,11 +68,19 @@ def contrast(what: str, found: object, expected: object) -> str:
 
 
 def expect(
-    what: str, found: object, expected: object, *mistakes: Mistake, tolerance: float = 1e-4
+    what: str,
+    found: object,
+    expected: object,
+    *mistakes: Mistake,
+    tolerance: float = 1e-4,
+    hint: str = "",
 ) -> None:
-    """Reject a result of the student's code, unless it is the expected one."""
+    """Reject a result of the student's code, unless it is the expected one.
+
+    `hint` must hold for any wrong result, and is given when no mistake is recognized.
+    """
     if not same(found, expected, tolerance):
-        named = next((words for value, words in mistakes if same(found, value, tolerance)), "")
+        named = next((words for value, words in mistakes if same(found, value, tolerance)), hint)
         raise AssertionError(f"{contrast(what, found, expected)} {named}".strip())
 
 
@@ -93,7 +101,7 @@ def chosen(
     given, (*others, last) = plain(answers.get(key)), map(shown, choices)
     is_a_choice = any(same(given, choice) for choice in choices)
     require(is_a_choice, f"Write {', '.join(others)} or {last} for `{key}`, not {given!r}.")
-    require(same(given, truth), f"{contrast(f'The answer for `{key}`', given, truth)} {reason}")
+    expect(f"The answer for `{key}`", given, truth, hint=reason)
 
 
 def returned(name: str, value: object, kind: type[_T], wanted: str) -> _T:
@@ -117,6 +125,14 @@ def number_from(name: str, value: object) -> float:
         f"`{name}` should return a Python number, but it returns a tensor. Use .item().",
     )
     return float(returned(name, value, Real, "a Python number"))  # type: ignore[type-abstract]
+
+
+def floats_from(name: str, value: object) -> list[Any]:
+    """What a function returned, if it is a list of floats."""
+    for x in (numbers := returned(name, value, list, "a list of Python floats")):
+        wrong = f"The list should hold Python floats, but it holds a `{type(x).__name__}`."
+        require(isinstance(x, float | np.floating), wrong)
+    return numbers
 
 
 def _returns_none(name: str, wanted: str) -> str:

@@ -28,20 +28,12 @@ def _loss(w: Tensor, b: Tensor, x: Tensor, y: Tensor) -> Tensor:
 @exercise
 def dtypes(whole: et.dtype, mixed: et.dtype, from_array: et.dtype) -> str:
     """The dtypes that a list of ints, a mixed list and a numpy array are given."""
-    require(
-        all(isinstance(answer, et.dtype) for answer in (whole, mixed, from_array)),
-        "Answer with edutensor's dtypes, such as et.int64, without quotes.",
-    )
+    are_dtypes = all(isinstance(answer, et.dtype) for answer in (whole, mixed, from_array))
+    require(are_dtypes, "Answer with edutensor's dtypes, such as et.int64, without quotes.")
     how = "The paragraph above has the rule."
     no_floats = "integers stay integers. Nothing makes them floats unless you ask."
-    predicted(
-        "whole",
-        whole,
-        et.tensor([1, 2, 3]).dtype,
-        (et.float32, no_floats),
-        (et.float64, no_floats),
-        how=how,
-    )
+    floats = (et.float32, no_floats), (et.float64, no_floats)
+    predicted("whole", whole, et.tensor([1, 2, 3]).dtype, *floats, how=how)
     predicted(
         "mixed",
         mixed,
@@ -74,14 +66,12 @@ def ops_and_nodes(ops: int, nodes: int) -> str:
         (1, "the library never sees the whole line. Python calls it once for each operator."),
         how="Each of `*`, `+`, `/`, `-` and `**` is one.",
     )
+    every = "Not every op leaves a node. Is there an op none of whose inputs requires a gradient?"
     predicted(
         "nodes",
         nodes,
         sum(event.tracked for event in ran),
-        (
-            len(ran),
-            "Not every op leaves a node. Is there an op none of whose inputs requires a gradient?",
-        ),
+        (len(ran), every),
         (2, "requiring a gradient is passed on: from w to `w * x`, and to all that follows."),
         how="An op leaves one if any input requires a gradient. A leaf is not a node.",
     )

@@ -139,9 +139,8 @@ def _match(
     random = np.random.default_rng(3)
     values = [random.uniform(-2, 2, shape).round(1) for shape in shapes.values()]
     inputs = [et.tensor(each, requires_grad=True) for each in values]
-    case = "With " + ", ".join(
-        f"{name} = {shown(x)}" for name, x in zip(shapes, values, strict=True)
-    )
+    given = (f"{name} = {shown(x)}" for name, x in zip(shapes, inputs, strict=True))
+    case = f"With {', '.join(given)}"
     advice = {
         "NoneType": "Something there is None. Is a `return` missing?",
         "got 0)": "Nothing was saved. `forward` must call `ctx.save_for_backward`.",

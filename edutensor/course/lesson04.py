@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from edutensor.course.checking import building_on, exercise, require
-from edutensor.course.comparing import contrast, predicted, returned, same
+from edutensor.course.comparing import expect, predicted, returned, same
 from edutensor.course.watched_graph import Graph
 
 __all__ = ["Scalar", "count_uses", "diamond", "naive_result", "order", "walk"]
@@ -105,10 +105,8 @@ def order(backward_order: Callable[[Scalar], Iterable[Scalar]]) -> str:
                 f"leaves, but it lacks {len(left_out)}, such as {left_out[0]}."
             )
         require(len(place) == len(graph.nodes), f"{case}, the list holds nodes of another graph.")
-        require(
-            len(nodes) == len(place),
-            f"{case}, a node is listed more than once. Remember which you have seen.",
-        )
+        repeated = "a node is listed more than once. Remember which you have seen."
+        require(len(nodes) == len(place), f"{case}, {repeated}")
         edges = [(node, source) for node in nodes for source, _ in node.inputs]
         if early := [(node, source) for node, source in edges if place[source] < place[node]]:
             require(early != edges, "That is the wrong way round: backward starts at the root.")
@@ -135,12 +133,11 @@ def walk(backward: Callable[[Scalar], object]) -> str:
                 backward(graph.root)
             for name, (leaf, truth) in graph.leaves.items():
                 if not same(leaf.grad, truth):
-                    facts = contrast(f"{graph.case}, {name}.grad", leaf.grad, truth)
-                    raise AssertionError(f"{facts} {_diagnose_walk(graph)}".strip())
+                    expect(f"{graph.case}, {name}.grad", leaf.grad, truth, hint=_diagnosis(graph))
     return "It handles diamonds, skip connections and long chains, and runs each node once."
 
 
-def _diagnose_walk(graph: Graph) -> str:
+def _diagnosis(graph: Graph) -> str:
     """What a walk was seen to do wrong, if anything."""
     if graph.root.grad != 1:
         return "The chain has to start somewhere: the root's grad is 1."

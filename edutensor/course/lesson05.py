@@ -1,6 +1,6 @@
 """The checks of lesson 5: what does a training step change?"""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -115,10 +115,6 @@ def _weight_and_bias(module: nn.Module) -> tuple[Tensor, Tensor]:
     return parameters["weight"], parameters["bias"]
 
 
-def _path(moves: Sequence[float]) -> list[float]:
-    return [8.0 - sum(moves[: count + 1]) for count in range(len(moves))]
-
-
 @exercise
 def momentum(optimizer_class: Callable[..., Any]) -> str:
     """An optimizer whose steps are those of SGD with momentum."""
@@ -135,7 +131,7 @@ def momentum(optimizer_class: Callable[..., Any]) -> str:
         first, last = np.transpose(found)
         moves = lr * np.array(velocities[1:])
         require(
-            not (same(last, _path(list(moves))) and (first == 8).all()),
+            not (same(last, 8 - moves.cumsum()) and (first == 8).all()),
             "Only the last of two parameters moves. Update each one inside the loop.",
         )
         mistakes = [
@@ -154,14 +150,10 @@ def momentum(optimizer_class: Callable[..., Any]) -> str:
             (lr * np.array(velocities[:-1]), "Each move comes a step late. Update v before p."),
             (moves / lr, "The learning rate is left out."),
         ]
+        case = f"From 8, with lr={lr}, momentum={decay} and the gradients {shown(grads)}"
+        paths = [(8 - wrong.cumsum(), words) for wrong, words in mistakes]
         for path in (first, last):
-            expect(
-                f"From 8, with lr={lr}, momentum={decay} and the gradients {shown(grads)}, a "
-                "parameter's path",
-                path,
-                _path(list(moves)),
-                *((_path(list(wrong)), words) for wrong, words in mistakes),
-            )
+            expect(f"{case}, a parameter's path", path, 8 - moves.cumsum(), *paths)
     return "Those are exactly the steps of `optim.SGD` with momentum."
 
 
@@ -201,11 +193,9 @@ def epoch(train_epoch: _Epoch) -> str:
     with tried("On 200 images", {"retain_graph": once}):
         run = _Run(train_epoch)
     right = _Run(library_epoch)
-    require(
-        len(run.followed) == len(right.followed),
-        contrast("With 4 batches, the number of calls of `optimizer.step()`", len(run.followed), 4)
-        + " Each batch gets one step, so that line belongs in the loop, and `return` after it.",
-    )
+    what = "With 4 batches, the number of calls of `optimizer.step()`"
+    hint = "Each batch gets one step, so that line belongs in the loop, and `return` after it."
+    expect(what, len(run.followed), len(right.followed), hint=hint)
     for number, (found, truth) in enumerate(zip(run.followed, right.followed, strict=True)):
         require(
             found.any(),

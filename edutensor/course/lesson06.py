@@ -7,7 +7,7 @@ import numpy as np
 import edutensor as et
 from edutensor import Tensor, nn
 from edutensor.course.checking import exercise, require, tried
-from edutensor.course.comparing import expect, predicted, returned, shown, tensor_from
+from edutensor.course.comparing import expect, floats_from, predicted, shown, tensor_from
 
 __all__ = ["places", "trainable_weight", "transfer_budget", "transfer_count", "works_anywhere"]
 
@@ -43,14 +43,9 @@ def places(x_is_on: str, weight_is_on: str, w_grad_is_on: str) -> str:
         how="A module's `to` moves its parameters in place.",
     )
     apart = "a gradient is there to be added to w, and two devices never mix in an op."
-    predicted(
-        "w_grad_is_on",
-        _place(w_grad_is_on),
-        str(w_grad.device if w_grad is not None else None),
-        ("sim:0", apart),
-        ("sim:1", apart),
-        how="",
-    )
+    elsewhere = ("sim:0", apart), ("sim:1", apart)
+    truth = str(w_grad.device if w_grad is not None else None)
+    predicted("w_grad_is_on", _place(w_grad_is_on), truth, *elsewhere, how="")
     return "A tensor's `to` makes a copy, a module's moves it, and a gradient goes to its tensor."
 
 
@@ -60,10 +55,8 @@ def trainable_weight(new_weight: Callable[[str], Tensor]) -> str:
     for device in ("sim:0", "sim:1", "cpu"):
         with tried(f"In `new_weight({device!r})`"), et.record(values=False) as recording:
             weight = tensor_from("new_weight", new_weight(device))
-        require(
-            weight.device == et.device(device),
-            f"{device} was asked for, but the weight is on {weight.device}.",
-        )
+        misplaced = f"{device} was asked for, but the weight is on {weight.device}."
+        require(weight.device == et.device(device), misplaced)
         require(weight.requires_grad, "The weight is in the right place, but requires no gradient.")
         if not weight.is_leaf:
             ops = [event for event in recording.events if event.kind == "op" and event.tracked]
@@ -94,12 +87,8 @@ def works_anywhere(with_ones: Callable[[Tensor], Tensor]) -> str:
         case = f"For x = {rows}, of {dtype.name} on {device}"
         with tried(case, advice), et.record(values=False) as recording:
             result = tensor_from("with_ones", with_ones(x))
-        expect(
-            f"{case}, the result",
-            result,
-            [[*row, 1] for row in rows],
-            ([[1, *row] for row in rows], "The ones belong on the right."),
-        )
+        on_the_left = [[1, *row] for row in rows], "The ones belong on the right."
+        expect(f"{case}, the result", result, [[*row, 1] for row in rows], on_the_left)
         require(result.device is x.device, f"{case}, the result is on {result.device}.")
         for event in recording.events:
             require(
@@ -108,11 +97,9 @@ def works_anywhere(with_ones: Callable[[Tensor], Tensor]) -> str:
                 f"{event.device}. What is made on the host has to travel, so tell the factory "
                 "where to make it.",
             )
-        casts = [event.name for event in recording.events if event.kind == "cast"]
-        require(
-            not casts,
-            f"{case}, there is a cast from {''.join(casts[:1])}. Make the ones in the same dtype.",
-        )
+        for event in recording.events:
+            cast = f"{case}, there is a cast from {event.name}. Make the ones in the same dtype."
+            require(event.kind != "cast", cast)
         require(result.dtype is dtype, f"{case}, the result is {result.dtype.name}.")
     return "It names no device, so it will run on ones that do not exist yet."
 
@@ -154,17 +141,12 @@ def transfer_budget(fit: Callable[[Tensor, Tensor, int], list[float]]) -> str:
         inputs, targets = (et.tensor(each, dtype=et.float32) for each in (x, y))
         case = f"With an x of shape {shape} and steps={steps}"
         with tried(case), et.record(values=False) as recording:
-            losses = returned("fit", fit(inputs, targets, steps), list, "a list of Python floats")
+            losses = floats_from("fit", fit(inputs, targets, steps))
         require(
             len(losses) == steps,
             f"{case}, there should be {steps} losses, one for each step, but there are "
             f"{len(losses)}: {shown(losses)}.",
         )
-        for loss in losses:
-            require(
-                isinstance(loss, float | np.floating),
-                f"The list should hold Python floats, but it holds a `{type(loss).__name__}`.",
-            )
         expect(f"{case}, the list of losses", losses, expected)
         _require_few_transfers(recording, steps)
     return "Two copies up and one down, however many steps there are."

@@ -9,15 +9,7 @@ from numpy.typing import NDArray
 import edutensor as et
 from edutensor import Tensor
 from edutensor.course.checking import exercise, require, tried
-from edutensor.course.comparing import (
-    KEEP_THE_GRAPH,
-    Mistake,
-    contrast,
-    expect,
-    same,
-    shown,
-    tensor_from,
-)
+from edutensor.course.comparing import KEEP_THE_GRAPH, contrast, expect, same, shown, tensor_from
 
 __all__ = ["blend", "loss_scaling", "result_dtypes", "stable_log_softmax", "stable_softmax"]
 
@@ -97,10 +89,6 @@ def _logs(x: Tensor) -> Tensor:
     return x.double().log_softmax(1)
 
 
-def _agrees(result: Tensor, expected: Tensor) -> bool:
-    return result.shape == expected.shape and et.allclose(result.double(), expected, 1e-4, 1e-6)
-
-
 class _Trial:
     """The student's function on some rows of scores, and what its ops were seen to do."""
 
@@ -110,7 +98,6 @@ class _Trial:
         with tried(f"In `{self.call}`", KEEP_THE_GRAPH), et.record() as rec:
             self.result = tensor_from(name, function(self.x * 1))
         self.truth = _logs(self.x) if name == "log_softmax" else _logs(self.x).exp()
-        self.is_right = _agrees(self.result, self.truth)
         ops = [event for event in rec.events if event.kind == "op"]
         self.ops = {event.name for event in ops}
         self._outputs = [(op.name, rec.log.tensors[out]) for op in ops for out in op.outputs]
@@ -118,9 +105,8 @@ class _Trial:
     def made(self, op: str, test: Callable[[NDArray[Any]], object]) -> bool:
         """Whether some row that came out of an op passes a test."""
         outputs = [x for name, x in self._outputs if name == op and x.values and x.shape]
-        return any(
-            test(row) for x in outputs for row in np.reshape(x.values or (), (-1, x.shape[-1]))
-        )
+        rows = (row for x in outputs for row in np.reshape(x.values or (), (-1, x.shape[-1])))
+        return any(map(test, rows))
 
     def overflowed(self) -> bool:
         return self.made("exp", lambda row: np.isinf(row).any())
@@ -132,7 +118,9 @@ class _Trial:
         """Reject a wrong result. Each finding pairs evidence with the mistake that it shows."""
         named = next((words for is_seen, words in findings if is_seen), "")
         facts = contrast(f"`{self.call}`", self.result, self.truth.float())
-        require(self.is_right, f"{facts} {named}".strip())
+        found, truth = self.result.double(), self.truth
+        is_right = found.shape == truth.shape and et.allclose(found, truth, 1e-4, 1e-6)
+        require(is_right, f"{facts} {named}".strip())
 
 
 def _require_plain_rows(name: str, function: _OnRows) -> None:
@@ -148,7 +136,7 @@ def _require_plain_rows(name: str, function: _OnRows) -> None:
     keepdim = "Pass keepdim=True: without it, the rows' results are broadcast along the columns."
     along = "That sums over the wrong elements. A row's sum runs along dim=1."
     shift = "The top and the bottom of the fraction must get the same shift."
-    mistakes: list[Mistake] = []
+    mistakes = []
     for top in (0 * x, tops, flat_tops, x.amax(0), x.max()):
         terms = (x - top).exp()
         sums = terms.sum(1, keepdim=True)
@@ -172,13 +160,11 @@ def _require_large_scores(name: str, function: _OnRows) -> None:
             (any(op.startswith("clamp") for op in trial.ops), clamps),
         )
     trial = _Trial(name, function, [high, low])
-    trial.reject(
-        (
-            trial.overflowed() or trial.underflowed(),
-            "Each row is right alone, but here the terms of one leave float32's range. Each row "
-            "needs its own shift.",
-        )
+    shared = (
+        "Each row is right alone, but here the terms of one leave float32's range. Each row needs "
+        "its own shift."
     )
+    trial.reject((trial.overflowed() or trial.underflowed(), shared))
 
 
 _STILL_ABOVE = (

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import edutensor as et
 from edutensor import Tensor
 from edutensor.course.checking import exercise, require, tried
-from edutensor.course.comparing import chosen, contrast, expect, expect_calls, tensor_from
+from edutensor.course.comparing import chosen, expect, expect_calls, tensor_from
 
 __all__ = [
     "borrowed_frame",
@@ -69,7 +69,7 @@ def separate_frames(film: Callable[[Any, int], Tensor]) -> str:
         with tried(f"With count={count}"):
             frames = tensor_from("film", film(camera := _Camera(), count))
         reads = int(camera.buffer[0]) // 10
-        require(reads == count, contrast(f"With count={count}, the number of reads", reads, count))
+        expect(f"With count={count}, the number of reads", reads, count)
         expect(
             f"The film of {count} frames",
             frames,
@@ -134,7 +134,7 @@ def borrowed_frame(next_frame: Callable[[Any], Tensor]) -> str:
     """A tensor over a pool's buffer, which goes back when its last view goes."""
     pool = _BufferPool()
     frame = tensor_from("next_frame", next_frame(pool))
-    require(pool.lent == 1, contrast("The number of calls of `acquire`", pool.lent, 1))
+    expect("The number of calls of `acquire`", pool.lent, 1)
     expect("The frame's dtype", frame.dtype, et.float32)
     expect("The frame", frame, [1, 2, 3, 4])
     struct.pack_into("f", pool.buffer, 0, 99)

@@ -7,7 +7,7 @@ from typing import Any
 import edutensor as et
 from edutensor import Tensor, nn
 from edutensor.course.checking import exercise, require, tried
-from edutensor.course.comparing import contrast, expect, number_from, returned, same, tensor_from
+from edutensor.course.comparing import contrast, expect, number_from, returned, tensor_from
 
 __all__ = ["caching_allocator", "checkpointed", "lean_evaluation", "memory_held"]
 
@@ -47,10 +47,7 @@ def memory_held(answers: Mapping[str, int]) -> str:
             loss = loss_of(x)
         held = sum(s.nbytes for s in rec.log.storages if s.born is not None and s.died is None)
         del loss
-        given, truth = answers.get(code), held // _OUTPUT_BYTES
-        require(
-            same(given, truth), f"{contrast(f'The answer for `{code}`', given, truth)} {reason}"
-        )
+        expect(f"The answer for `{code}`", answers.get(code), held // _OUTPUT_BYTES, hint=reason)
     return "A loss of 4 bytes holds whatever the derivatives behind it will need."
 
 
@@ -104,26 +101,20 @@ def lean_evaluation(mean_loss: Callable[[nn.Module, Sequence[Tensor]], float]) -
         return _peak(rec), any(event.tracked for event in rec.events)
 
     (small, _), (long, is_tracked), (deep, _) = measured(3, 2), measured(3, 4), measured(8, 2)
+    kept = " A result that has a grad_fn keeps its batch's graph, and all that it saved."
     require(
         long < small + 1,
         f"The peak grows with the number of batches: from {small:.1f} layer outputs for 2, to "
-        f"{long:.1f} for 4."
-        + (
-            " A result that has a grad_fn keeps its batch's graph, and all that it saved."
-            if is_tracked
-            else ""
-        ),
+        f"{long:.1f} for 4.{kept if is_tracked else ''}",
+    )
+    built = (
+        " Each batch builds a graph, and saves activations for a backward pass that never comes. "
+        "Don't build it at all: inside `with et.no_grad():`, ops leave no nodes."
     )
     require(
         deep < small + 1,
         f"The leak is gone, but the peak still grows with the depth: from {small:.1f} layer "
-        f"outputs for 3 layers, to {deep:.1f} for 8."
-        + (
-            " Each batch builds a graph, and saves activations for a backward pass that never "
-            "comes. Don't build it at all: inside `with et.no_grad():`, ops leave no nodes."
-            if is_tracked
-            else ""
-        ),
+        f"outputs for 3 layers, to {deep:.1f} for 8.{built if is_tracked else ''}",
     )
     return "With no graph, each layer's input is freed as soon as its output exists."
 
@@ -143,13 +134,11 @@ def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
     kept = (et.memory_stats(_DEVICE).allocated - before) // _OUTPUT_BYTES
     require((ran := runs()) == [1] * 16, f"Each layer should run once, but the counts are {ran}.")
     truth = layers(x)
-    if output.shape != truth.shape or not et.allclose(output, truth):
-        raise AssertionError(
-            f"{contrast('The output', output.flatten(), truth.flatten())} Each layer takes the "
-            "result of the one before."
-        )
+    facts = contrast("The output", output.flatten(), truth.flatten())
+    is_right = output.shape == truth.shape and et.allclose(output, truth)
+    require(is_right, f"{facts} Each layer takes the result of the one before.")
     parameters = dict(layers.named_parameters())
-    expected = et.autograd.grad(truth.sum(), list(parameters.values()))
+    expected: Any = et.autograd.grad(truth.sum(), list(parameters.values()))
     cut = "`no_grad` and `detach` save memory by cutting the graph, where a checkpoint keeps it."
     require(output.requires_grad, f"The output has no gradient. {cut}")
     del output, truth
@@ -159,19 +148,16 @@ def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
         forward(layers, x).sum().backward()
     ran = runs()
     for (name, parameter), grad in zip(parameters.items(), expected, strict=True):
-        require(parameter.grad is not None, f"`{name}` gets no gradient. {cut}")
-        if _differs(parameter.grad, grad):
-            late = (
-                f" In backward the segments ran the wrong layers: the counts of runs are {ran}. A "
-                "lambda reads the loop's variable when it is called, by which time the loop is "
-                "over. Pass the slice itself."
+        if parameter.grad is None:
+            raise AssertionError(f"`{name}` gets no gradient. {cut}")
+        if not et.allclose(parameter.grad, grad, 1e-4, 1e-4):
+            require(
+                ran[0] != 1 or ran[-1] <= 2,
+                "The output is right, but its gradients are not. In backward the segments ran the "
+                f"wrong layers: the counts of runs are {ran}. A lambda reads the loop's variable "
+                "when it is called, by which time the loop is over. Pass the slice itself.",
             )
-            facts = contrast(f"The gradient of `{name}`", parameter.grad, grad)
-            raise AssertionError(
-                f"The output is right, but its gradients are not.{late}"
-                if ran[0] == 1 and ran[-1] > 2
-                else facts
-            )
+            raise AssertionError(contrast(f"The gradient of `{name}`", parameter.grad, grad))
 
     if (peak := _peak(rec)) > 12:
         cause = (
@@ -181,10 +167,6 @@ def checkpointed(forward: Callable[[nn.Sequential, Tensor], Tensor]) -> str:
         )
         raise AssertionError(f"The peak is {peak:.1f} outputs, and the limit is 12. {cause}")
     return f"The same gradients, with a peak of {peak:.1f} outputs."
-
-
-def _differs(found: Tensor | None, expected: Tensor | None) -> bool:
-    return found is None or expected is None or not et.allclose(found, expected, 1e-4, 1e-4)
 
 
 @dataclass(eq=False)
@@ -205,10 +187,8 @@ class _Driver:
     def allocate(self, nbytes: int) -> _Block:
         if self.reserved() + nbytes > 4096:
             self.refusals += 1
-            require(
-                self.refusals < 50,
-                "When the memory is really full, this asks for ever. Ask just once more.",
-            )
+            endless = "When the memory is really full, this asks for ever. Ask just once more."
+            require(self.refusals < 50, endless)
             raise et.OutOfMemoryError("The driver has no room.")
         self.out.add(block := _Block(nbytes))
         return block
@@ -263,16 +243,13 @@ def caching_allocator(make_cache: Callable[[Any], Any]) -> str:
         left != idle,
         "`empty_cache` gave the driver none of 3 idle blocks. Forgetting a block does not free it.",
     )
+    few = f"After `empty_cache` the driver should have 3 idle blocks back, but has {3 - len(left)}."
     require(
-        not left,
-        f"After `empty_cache` the driver should have 3 idle blocks back, but has {3 - len(left)}."
-        + (
-            " Of two of one size, one was left behind. Free them all, and mind that a loop over a "
-            "list skips entries if you remove some on the way."
-            if len(left) == 1 and left < small
-            else ""
-        ),
+        not (len(left) == 1 and left < small),
+        f"{few} Of two of one size, one was left behind. Free them all, and mind that a loop over "
+        "a list skips entries if you remove some on the way.",
     )
+    require(not left, few)
     cache.free(fresh := allocate(900))
     cache.free(allocate(1500))
     require(

@@ -10,7 +10,13 @@ import numpy as np
 import edutensor as et
 from edutensor import Device, Recording, Tensor
 from edutensor.course.checking import Unanswered, exercise, require, tried
-from edutensor.course.comparing import contrast, expect, expect_calls, number_from, returned, same
+from edutensor.course.comparing import (
+    expect,
+    expect_calls,
+    floats_from,
+    number_from,
+    same,
+)
 from edutensor.workitems import KernelError, KernelRun
 
 __all__ = [
@@ -45,6 +51,11 @@ def kernel_text(name: str) -> str:
     return found[0]
 
 
+def _require_element(what: str, found: float, truth: float, hint: str) -> None:
+    require(found != _UNTOUCHED, f"{what} should be {truth:g}, but nothing writes it.")
+    expect(what, found, truth, hint=hint)
+
+
 def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
     """Launch in groups of 8. A compile error or a fault rejects the answer, with its message."""
     try:
@@ -53,14 +64,11 @@ def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
         raise AssertionError(str(error)) from None
     if fault := run.fault:
         is_spare = (access := run._state.faulty_access) and access.item.global_id[0] >= count
-        advice = {
-            "stray access": (
+        advice = {"race": "The launch is the loop: each element is for one work-item to write."}
+        if is_spare:
+            advice["stray access"] = (
                 "There are more work-items than elements, so a guard must stop the spare ones."
-                if is_spare
-                else ""
-            ),
-            "race": "The launch is the loop: each element is for one work-item to write.",
-        }
+            )
         raise AssertionError(f"{case}: {fault}\n{advice.get(fault.kind, '')}".strip())
     return run
 
@@ -80,10 +88,7 @@ def first_kernel(source: str) -> str:
         named = next((words for values, words in mistakes if same(out, values)), "")
         for i in range(n):
             what = f"With n = {n} and x[{i}] = {x[i]:g}, out[{i}]"
-            require(
-                out[i] != _UNTOUCHED, f"{what} should be {expected[i]:g}, but nothing writes it."
-            )
-            expect(what, out[i], expected[i], (out[i], named))
+            _require_element(what, out[i], expected[i], named)
         require(
             run.most("global", "writes") < n,
             f"The values are right, but one work-item does all {n} elements, in a loop of its own. "
@@ -98,29 +103,17 @@ def any_shape(source: str) -> str:
     for n, k, m in ((4, 4, 4), (3, 5, 4), (9, 2, 8)):
         a = (np.arange(n * k).reshape(n, k) % 7).astype(np.float32)
         b = (np.arange(k * m).reshape(k, m) - 7).astype(np.float32)
-        found, expected, case = (
-            np.full((n, m), _UNTOUCHED, np.float32),
-            a @ b,
-            f"For ({n}, {k}) @ ({k}, {m})",
-        )
-        hint = (
-            "Squares pass, where n, k and m are equal. How long is a row of each?" if n != m else ""
-        )
+        found, case = np.full((n, m), _UNTOUCHED, np.float32), f"For ({n}, {k}) @ ({k}, {m})"
+        squares = "Squares pass, where n, k and m are equal. How long is a row of each?"
+        hint = squares if n != m else ""
         try:
             _stepped(source, n * m, case, found, a, b, n, k, m)
         except AssertionError as fault:
             raise AssertionError(f"{fault}\n{hint}".strip()) from None
-        if not same(found, expected):
-            row, column = np.argwhere(found != expected)[0]
-            what, value, truth = (
-                f"{case}, element [{row}, {column}]",
-                found[row, column],
-                expected[row, column],
-            )
-            require(value != _UNTOUCHED, f"{what} should be {truth:g}, but nothing writes it.")
-            if not hint and any(same(found, other) for other in (a @ b.T, a.T @ b, a.T @ b.T)):
-                hint = "A matrix is read transposed. [r, c] is number r * (length of a row) + c."
-            raise AssertionError(f"{contrast(what, value, truth)} {hint}".strip())
+        if not hint and any(same(found, other) for other in (a @ b.T, a.T @ b, a.T @ b.T)):
+            hint = "A matrix is read transposed. [r, c] is number r * (length of a row) + c."
+        for (row, column), truth in np.ndenumerate(a @ b):
+            _require_element(f"{case}, element [{row}, {column}]", found[row, column], truth, hint)
     return "A row of b has m elements. Always test with sizes that all differ."
 
 
@@ -181,9 +174,8 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
     """A function `(work, device, clock)` that measures one call of `work`, and nothing else."""
     with et.record(values=False) as rec:
         bench = _Bench(rec)
-        seconds = number_from(
-            "seconds_for", seconds_for(bench.work, et.device("sim:1"), bench.clock)
-        )
+        answer = seconds_for(bench.work, et.device("sim:1"), bench.clock)
+    seconds = number_from("seconds_for", answer)
     require(len(bench.queued) > 1, "`work` is never called. Call it with brackets: `work()`.")
     require(
         len(bench.readings) >= 2,
@@ -191,9 +183,8 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
     )
     if not same(seconds, bench.WORK):
         (calls_before, busy_at_start), (calls, busy_at_stop) = bench.readings[0], bench.readings[-1]
-        require(
-            calls > calls_before, "`work()` does not run between the two readings of the clock."
-        )
+        timed = calls - calls_before
+        require(timed, "`work()` does not run between the two readings of the clock.")
         require(
             not busy_at_stop,
             "The clock stops while the work is still in the queue, so it measures only the launch. "
@@ -213,10 +204,7 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
             seconds,
             bench.WORK,
             (-bench.WORK, "Subtract the earlier reading from the later."),
-            (
-                bench.WORK * (calls - calls_before),
-                "That is all the timed calls. Give the time of one.",
-            ),
+            (bench.WORK * timed, "That is all the timed calls. Give the time of one."),
         )
     return "It counts the work itself: not the compiler, not the backlog, not just the launch."
 
@@ -227,12 +215,7 @@ def no_waits_in_the_loop(scores: Callable[[Sequence[Tensor], Tensor], list[float
     batches, weight = [et.randn(4, 8) for _ in range(5)], et.randn(8, 8, device="sim:1")
     expected = [(batch @ weight.cpu()).relu().mean().item() for batch in batches]
     with tried("With five batches, and the weight on sim:1"), et.record(values=False) as rec:
-        found = returned("scores", scores(batches, weight), list, "a list of Python numbers")
-    for score in found:
-        require(
-            isinstance(score, float | np.floating),
-            f"The list should hold Python numbers, but it holds a `{type(score).__name__}`.",
-        )
+        found = floats_from("scores", scores(batches, weight))
     expect("The list of scores", found, expected)
     products = [i for i, e in enumerate(rec.events) if (e.kind, e.name) == ("kernel", "matmul")]
     require(

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import edutensor as et
 from edutensor.course.checking import Unanswered, building_on, exercise, require, tried
-from edutensor.course.comparing import chosen, contrast, expect, expect_calls, same
+from edutensor.course.comparing import chosen, expect, expect_calls, same
 from edutensor.plugin import ELEMENTWISE_OPS, REDUCE_OPS, Allocator, Description, View
 from edutensor.saving import replace_file
 from edutensor.testing import Report, check_device
@@ -166,58 +166,48 @@ def _view(values: NDArray[Any]) -> View:
 def reduce_kernel(reduce: Callable[[str, View, View], None]) -> str:
     """The contract's `reduce`."""
     with building_on(reduce, "addresses", addresses, "11.3"):
-        _require_reductions(reduce)
+        for case in (("sum", 2, 3), ("sum", 2, 3, 2), ("max", 2, 3), ("argmin", 2, 2, 2)):
+            _require_reduction(reduce, case[0], case[1:])
+        _require_passed(_kit_on_kernel("reduce", reduce))
     return "All five reductions pass the kit."
 
 
-def _require_reductions(reduce: Callable[[str, View, View], None]) -> None:
-    for op, shape in (("sum", (2, 3)), ("sum", (2, 3, 2)), ("max", (2, 3)), ("argmin", (2, 2, 2))):
-        x = np.arange(math.prod(shape), dtype=np.float32).reshape(shape) * 7 % 11
-        out = np.full(2, -1, np.int64 if op == "argmin" else np.float32)
-        case, function = f'For "{op}" from shape {shape} to (2,)', getattr(np, op)
-        several = "One axis works, but here several axes go at once. Can you reshape them into one?"
-        with tried(case, {"broadcast": several} if len(shape) > 2 else {}):
-            reduce(op, _view(out), _view(x))
-        expect(
-            f"{case}, with x = {x.astype(int).tolist()}, `out`",
-            out,
-            function(x.reshape(2, -1), axis=1),
-            ([-1, -1], "It is as it was. A kernel returns nothing: `store` its result."),
-            ([function(x)] * 2, "That reduces all of `x`. Each element of `out` has its own part."),
-            (x.reshape(2, -1).sum(1), "That is the sum. `op` says which reduction is wanted."),
-        )
-    _require_passed(_kit_on_kernel("reduce", reduce))
+def _require_reduction(reduce: Callable[..., None], op: str, shape: tuple[int, ...]) -> None:
+    x = np.arange(math.prod(shape), dtype=np.float32).reshape(shape) * 7 % 11
+    out = np.full(2, -1, np.int64 if op == "argmin" else np.float32)
+    case, function = f'For "{op}" from shape {shape} to (2,)', getattr(np, op)
+    several = "One axis works, but here several axes go at once. Can you reshape them into one?"
+    with tried(case, {"broadcast": several} if len(shape) > 2 else {}):
+        reduce(op, _view(out), _view(x))
+    expect(
+        f"{case}, with x = {x.astype(int).tolist()}, `out`",
+        out,
+        function(x.reshape(2, -1), axis=1),
+        ([-1, -1], "It is as it was. A kernel returns nothing: `store` its result."),
+        ([function(x)] * 2, "That reduces all of `x`. Each element of `out` has its own part."),
+        (x.reshape(2, -1).sum(1), "That is the sum. `op` says which reduction is wanted."),
+    )
 
 
 @exercise
 def scatter_kernel(scatter: Callable[[View, View, View, bool], None]) -> str:
     """The contract's `scatter`."""
-    with building_on(scatter, "addresses", addresses, "11.3"):
-        _require_sums(scatter)
-    return "Every value arrives, also where an index repeats."
 
-
-def _require_sums(scatter: Callable[[View, View, View, bool], None]) -> None:
     def added(index: list[int]) -> NDArray[Any]:
         out, values = np.array([10, 20], np.float32), np.arange(1, len(index) + 1, dtype=np.float32)
         scatter(_view(out), _view(np.array(index, np.int64)), _view(values), True)
         return out
 
-    expect(
-        "After adding 1 at index 1 of [10, 20], `out`",
-        added([1]),
-        [10, 21],
-        ([10, 1], "With `add`, a value is added to what is already there."),
+    replaced = [10, 1], "With `add`, a value is added to what is already there."
+    last_only = (
+        "Where an index repeats, only its last value arrives. numpy reads all the old values, "
+        "then adds, then writes. What does the second write to one place do to the first?"
     )
-    _require_passed(
-        _kit_on_kernel("scatter", scatter),
-        (
-            "Where an index repeats, only its last value arrives. numpy reads all the old values, "
-            "then adds, then writes. What does the second write to one place do to the first?"
-            if same(added([1, 1]), [10, 22])
-            else ""
-        ),
-    )
+    with building_on(scatter, "addresses", addresses, "11.3"):
+        expect("After adding 1 at index 1 of [10, 20], `out`", added([1]), [10, 21], replaced)
+        report = _kit_on_kernel("scatter", scatter)
+        _require_passed(report, last_only if same(added([1, 1]), [10, 22]) else "")
+    return "Every value arrives, also where an index repeats."
 
 
 @exercise
@@ -243,12 +233,9 @@ def entry_point(pyproject: str) -> str:
         "devices" not in groups.get("edutensor", {}),
         "In TOML a dot starts a table inside a table. Put the group's name in quotes.",
     )
-    require(list(groups) == [_GROUP], contrast("The group", ", ".join(groups), _GROUP))
-    require(
-        list(groups[_GROUP]) == ["slate"],
-        contrast("The entry's name", ", ".join(groups[_GROUP]), "slate")
-        + " It becomes the prefix of the devices: it is what users pass to `.to`.",
-    )
+    expect("The group", ", ".join(groups), _GROUP)
+    prefix = "It becomes the prefix of the devices: it is what users pass to `.to`."
+    expect("The entry's name", ", ".join(groups[_GROUP]), "slate", hint=prefix)
     expect(
         "The place",
         str(groups[_GROUP]["slate"]).replace(" ", ""),

@@ -30,6 +30,8 @@ TRANSFER_BUDGET = 20_000
 LAUNCH_BUDGET = 4_400
 """Kernels that one step may launch on the device."""
 
+_Step = Callable[[nn.Module, Tensor, Tensor, Device], float]
+
 
 @dataclass(frozen=True)
 class Bill:
@@ -116,24 +118,19 @@ def narrow_upload(upload: Callable[[Tensor, Tensor, Device], tuple[Tensor, Tenso
         expect("y", y, labels)
         sent, least = bill(rec).copied, pixels.numel() + labels.numel()
         wide = {e.writes.dtype for e in rec.events if e.kind == "copy" and e.writes} - {"uint8"}
-        require(
-            sent <= least,
-            contrast("The number of bytes copied", sent, least)
-            + (
-                f" Something is widened to {' and '.join(sorted(wide))} before the copy. Which "
-                "should do the casts, the host or the device?"
-                if wide
-                else ""
-            ),
+        hint = (
+            f" Something is widened to {' and '.join(sorted(wide))} before the copy. Which should "
+            "do the casts, the host or the device?"
         )
+        facts = contrast("The number of bytes copied", sent, least)
+        require(sent <= least, facts + hint if wide else facts)
     return "The data travel as bytes, and are widened where they are used."
 
 
 def _require_gradients(model: nn.Module, reference: nn.Module) -> None:
     """Each parameter's gradient must be the reference's, up to rounding."""
-    for (name, parameter), twin in zip(
-        model.named_parameters(), reference.parameters(), strict=True
-    ):
+    twins = reference.parameters()
+    for (name, parameter), twin in zip(model.named_parameters(), twins, strict=True):
         if parameter.grad is None or twin.grad is None:
             raise AssertionError(f"The loss is right, but `{name}` gets no gradient.")
         found, truth = parameter.grad.cpu().flatten(), twin.grad.flatten()
@@ -169,17 +166,14 @@ def accumulation(accumulate: Callable[[nn.Module, Tensor, Tensor, int], float]) 
             (means * size / count, short),
         )
         _require_gradients(model, reference)
-        require(
-            len(rec.log.passes) == pieces,
-            contrast(f"{case}, the number of backward passes", len(rec.log.passes), pieces)
-            + " Each piece needs its own, or all their graphs are alive at once.",
-        )
+        hint = "Each piece needs its own, or all their graphs are alive at once."
+        expect(f"{case}, the number of backward passes", len(rec.log.passes), pieces, hint=hint)
     return "Each piece counts by its share of the images, so the pieces' sizes no longer matter."
 
 
 @exercise
 def fits(
-    step: Callable[[nn.Module, Tensor, Tensor, Device], float],
+    step: _Step,
     new_model: Callable[[], nn.Module],
     new_card: Callable[[int], Device],
     pixels: Tensor,
@@ -198,11 +192,7 @@ def fits(
 
 
 def _cost_within_limits(
-    step: Callable[[nn.Module, Tensor, Tensor, Device], float],
-    new_model: Callable[[], nn.Module],
-    card: Device,
-    pixels: Tensor,
-    labels: Tensor,
+    step: _Step, new_model: Callable[[], nn.Module], card: Device, pixels: Tensor, labels: Tensor
 ) -> Bill:
     model = new_model().to(card)
     try:
@@ -235,12 +225,8 @@ def _cost_within_limits(
     cost = bill(rec)
     over = f"The gradients are right, but the step is over a limit.\n{cost}\n"
     require(cost.peak <= CAPACITY, f"{over}`viz.memory(measure(step))` shows who holds the peak.")
-    require(
-        cost.copied <= TRANSFER_BUDGET,
-        f"{over}`viz.conversions(measure(step))` shows the line of each copy.",
-    )
-    require(
-        cost.launches <= LAUNCH_BUDGET,
-        f"{over}Fewer pieces need fewer launches. What would let a piece be larger?",
-    )
+    copies = "`viz.conversions(measure(step))` shows the line of each copy."
+    require(cost.copied <= TRANSFER_BUDGET, over + copies)
+    pieces = "Fewer pieces need fewer launches. What would let a piece be larger?"
+    require(cost.launches <= LAUNCH_BUDGET, over + pieces)
     return cost

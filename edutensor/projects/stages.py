@@ -55,6 +55,10 @@ class Stages:
 
         return add
 
+    def stand_in(self, name: str) -> Callable[..., Any]:
+        """The stand-in of a name, whose results are the right ones."""
+        return next(x for each in self._stand_ins.values() for x in each if x.__name__ == name)
+
     def load(self, folder: Folder = ".") -> Code:
         """Your code as it is on disk now, with a stand-in for each stage that does not pass yet."""
         if unsolved := self._unsolved(folder):
@@ -70,16 +74,14 @@ class Stages:
         try:
             for name in self._files:
                 path = Path(folder, f"{name}.py")
-                modules.append(sys.modules.setdefault(name, ModuleType(name)))
-                modules[-1].__file__ = str(path)
+                modules.append(module := sys.modules.setdefault(name, ModuleType(name)))
+                module.__file__ = str(path)
                 with tried(f"In {path.name}"):
-                    exec(
-                        compile(contents(path), path, "exec", dont_inherit=True), vars(modules[-1])
-                    )
+                    exec(compile(contents(path), path, "exec", dont_inherit=True), vars(module))
         finally:
-            for name, module in before.items():
+            for name, old in before.items():
                 sys.modules.pop(name, None)
-                sys.modules.update({name: module} if module else {})
+                sys.modules.update({name: old} if old else {})
         code = SimpleNamespace(**{k: v for each in modules for k, v in vars(each).items()})
         for number in replaced:
             for stand_in in self._stand_ins[number]:
@@ -92,9 +94,8 @@ def _replace(code: Code, modules: Sequence[ModuleType], stand_in: Callable[..., 
         return stand_in(code, *args, **kwargs)
 
     owner, _, method = stand_in.__name__.partition("__")
-    require(
-        hasattr(code, owner), f"`{owner}` is missing from your files. Put it back, under that name."
-    )
+    if not hasattr(code, owner):
+        raise AssertionError(f"`{owner}` is missing from your files. Put it back, under that name.")
     if method:
         setattr(getattr(code, owner), "__init__" if method == "init" else method, bound)
         return
@@ -121,11 +122,14 @@ def agrees(what: str, found: Any, expected: Any, hint: str = "", tolerance: floa
     """Reject numbers that differ in shape, or name the first element that differs."""
     require(found is not None, f"{what} is None. Is a `return` missing?")
     ours, theirs = (np.asarray(plain(x), np.float64) for x in (found, expected))
-    require(
-        ours.shape == theirs.shape,
-        f"{contrast(f'{what}: the shape', ours.shape, theirs.shape)} {hint}".strip(),
-    )
+    if ours.shape != theirs.shape:
+        facts = contrast(f"{what}: the shape", ours.shape, theirs.shape)
+        raise AssertionError(f"{facts} {hint}".strip())
     for place in np.argwhere(~np.isclose(ours, theirs, tolerance, tolerance))[:1]:
         where = f", at {place.tolist()}," if len(place) else ""
         figures = (float(f"{x[tuple(place)]:.5g}") for x in (ours, theirs))
         raise AssertionError(f"{contrast(what + where, *figures)} {hint}".strip())
+
+
+def several(count: int, noun: str, ending: str = "s") -> str:
+    return f"{count} {noun}{ending if count > 1 else ''}"

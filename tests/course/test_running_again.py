@@ -3,7 +3,10 @@
 import re
 from collections import Counter
 
-from tests.course.cells import Notebook, cell_with, each_lesson, notebook_of
+import pytest
+
+from edutensor.course.sources import lessons
+from tests.course.cells import Notebook, cell_with, notebook_of
 
 
 def steady(output):
@@ -11,7 +14,13 @@ def steady(output):
     return re.sub(r"<cell \d+>|cell \d+|0x[0-9a-f]+", "", output)
 
 
-@each_lesson
+def marked(lesson):
+    """The capstone takes as long as all the other lessons together."""
+    marks = [pytest.mark.slow] if lesson.number == 12 else []
+    return pytest.param(lesson, id=lesson.name, marks=marks)
+
+
+@pytest.mark.parametrize("lesson", [marked(lesson) for lesson in lessons()])
 def test_any_cell_can_be_run_again_after_any_other(lesson):
     cells = [cell for cell in lesson.cells() if cell.kind == "code"]
     notebook, outputs, setters, borrowed = Notebook(), [], Counter(), set()

@@ -33,6 +33,7 @@ def test_another_build_of_pocl_is_left_alone(device, monkeypatch):
     bundled.correct_target(device)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("device")
 def test_a_wrong_target_is_refused_and_its_builds_and_verdict_are_not_used_again(tmp_path):
     # What the driver guesses on Raptor Lake, put in place of the correction in every process.

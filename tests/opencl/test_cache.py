@@ -112,6 +112,7 @@ def test_an_unwritable_cache_folder_costs_only_the_caching(tmp_path):
     assert list(temporary.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_class_can_start_at_once_on_one_empty_cache(tmp_path):
     students = [start(ADDS, XDG_CACHE_HOME=str(tmp_path)) for _ in range(3)]
     assert [finish(student) for student in students] == ["[2.0, 4.0]"] * 3

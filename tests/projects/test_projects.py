@@ -82,7 +82,14 @@ def test_every_stage_is_unanswered_at_first(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "stage", "right", "wrong", "words"),
-    [pytest.param(name, *x, id=f"{name}-{x[0]}") for name, each in MISTAKES.items() for x in each],
+    [
+        # The stage "stories" trains a language model.
+        pytest.param(
+            name, *x, id=f"{name}-{x[0]}", marks=pytest.mark.slow if x[0] == "stories" else ()
+        )
+        for name, each in MISTAKES.items()
+        for x in each
+    ],
 )
 def test_a_mistake_is_named(name, stage, right, wrong, words, tmp_path):
     folder = handed_out(name, tmp_path, solved=True)
@@ -93,7 +100,9 @@ def test_a_mistake_is_named(name, stage, right, wrong, words, tmp_path):
         stages(name)[stage](folder)
 
 
-@pytest.mark.parametrize("name", ["framework", "serving", "parallel"])
+@pytest.mark.parametrize(
+    "name", ["framework", pytest.param("serving", marks=pytest.mark.slow), "parallel"]
+)
 def test_a_stage_passes_with_every_other_stage_blank(name, tmp_path):
     folder = handed_out(name, tmp_path)
 

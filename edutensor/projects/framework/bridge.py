@@ -72,15 +72,11 @@ def mirrored(code: Code, root: Any) -> dict[Any, et.Tensor]:
         def backward(ctx: Any, grad: et.Tensor, node: Any = node) -> tuple[et.Tensor, ...]:
             return tuple(ours(rule(from_numpy(code, grad))) for _, rule in node.parents)
 
-        methods: dict[str, Any] = {
-            "forward": lambda ctx, *_, node=node: ours(node.value),
-            "backward": backward,
-        }
-        members = {name: staticmethod(method) for name, method in methods.items()}
+        forward = staticmethod(lambda ctx, *_, node=node: ours(node.value))
+        members = {"forward": forward, "backward": staticmethod(backward)}
         op: Any = type(node.op or "op", (et.autograd.Function,), members)
-        twins[node] = (
-            op.apply(*map(twins.get, graph[node])) if node.parents else ours(node.value, True)
-        )
+        inputs = [twins[parent] for parent in graph[node]]
+        twins[node] = op.apply(*inputs) if inputs else ours(node.value, tracked=True)
     return twins
 
 

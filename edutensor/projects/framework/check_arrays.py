@@ -20,6 +20,13 @@ _LAYOUTS = [
     ((2, 1, 3), (3, 7, 1), 5),
     ((2, 3, 2), (0, 2, 9), 1),
 ]
+_HINTS = {
+    "permute": "Sizes and strides move together, and the offset stays.",
+    "narrow": "The offset moves by `start` of the old strides.",
+    "reshape": "Only a contiguous array can keep its buffer, and then it keeps its offset too.",
+    "expand": "Along an axis that is new or stretched, a step goes nowhere.",
+    "reduce": "What is combined must lie side by side first, and its axes stay with size 1.",
+}
 
 
 def _samples(code: Code) -> Iterator[tuple[str, Any]]:
@@ -28,12 +35,9 @@ def _samples(code: Code) -> Iterator[tuple[str, Any]]:
         yield f"For shape {shape}, strides {strides} and offset {offset}", a
 
 
-def _compare(
-    code: Code, case: str, name: str, *args: Any, is_view: bool = False, hint: str = ""
-) -> Any:
+def _compare(code: Code, case: str, name: str, *args: Any, is_view: bool = False) -> None:
     """Call a function of arrays.py, and the stand-in that numpy gives for it."""
-    every = (*stand_ins.VIEWS, *stand_ins.BROADCASTING, *stand_ins.REDUCTIONS)
-    expected = as_numpy(next(x for x in every if x.__name__ == name)(code, *args)).copy()
+    expected = as_numpy(stages.stand_in(name)(code, *args)).copy()
     settings = ", ".join(
         "a" if isinstance(x, code.Array) else getattr(x, "__name__", str(x)) for x in args
     )
@@ -41,7 +45,7 @@ def _compare(
     before = [(x.buffer.tolist(), x.shape, x.strides, x.offset) for x in inputs]
     with tried(what):
         found = getattr(code, name)(*args)
-    agrees(what, as_numpy(found, what), expected, hint)
+    agrees(what, as_numpy(found, what), expected, _HINTS.get(name, ""))
     require(
         before == [(x.buffer.tolist(), x.shape, x.strides, x.offset) for x in inputs],
         f"{what} changes its argument.",
@@ -50,12 +54,11 @@ def _compare(
         not is_view or found.buffer is inputs[0].buffer,
         f"{what} has the right values, but it is a copy. Keep the buffer.",
     )
-    return found
 
 
-def _require_value_error(call: str, function: Callable[[], object]) -> None:
+def _require_value_error(call: str, function: Callable[..., object], *args: Any) -> None:
     try:
-        function()
+        function(*args)
     except ValueError:
         return
     raise AssertionError(f"{call} should raise ValueError.")
@@ -66,31 +69,18 @@ def layout(code: Code) -> str:
     """Stage 1: `contiguous_strides`, `positions` and `is_contiguous`."""
     strides_of, places_of, is_dense = stand_ins.LAYOUT
     for shape in ((2, 3), (4, 2, 3), (5,), ()):
-        agrees(
-            f"contiguous_strides({shape})",
-            code.contiguous_strides(shape),
-            strides_of(code, shape),
-            "Neighbours along the last axis are 1 apart.",
-        )
-        is_whole = all(isinstance(n, int | np.integer) for n in code.contiguous_strides(shape))
-        require(
-            is_whole, f"contiguous_strides({shape}) holds a float. `np.prod` of nothing is 1.0."
-        )
-    for case, a in [
-        *_samples(code),
-        ("For shape () and offset 2", code.Array(np.zeros(3), (), (), 2)),
-    ]:
+        what, found = f"contiguous_strides({shape})", code.contiguous_strides(shape)
+        agrees(what, found, strides_of(code, shape), "Neighbours along the last axis are 1 apart.")
+        is_whole = all(isinstance(n, int | np.integer) for n in found)
+        require(is_whole, f"{what} holds a float. `np.prod` of nothing is 1.0.")
+    scalar = "For shape () and offset 2", code.Array(np.zeros(3), (), (), 2)
+    for case, a in [*_samples(code), scalar]:
         with tried(case):
             found, dense = code.positions(a), code.is_contiguous(a)
-        agrees(
-            f"{case}, positions",
-            found,
-            places_of(code, a),
-            "Start at the offset, and let the last axis change fastest.",
-        )
-        require(
-            np.asarray(found).dtype.kind == "i", f"{case}, positions should be ints, to index with."
-        )
+        what = f"{case}, positions"
+        hint = "Start at the offset, and let the last axis change fastest."
+        agrees(what, found, places_of(code, a), hint)
+        require(np.asarray(found).dtype.kind == "i", f"{what} should be ints, to index with.")
         require(
             same(dense, is_dense(code, a)),
             f"{case}, is_contiguous should be {is_dense(code, a)}. The offset does not "
@@ -103,37 +93,11 @@ def layout(code: Code) -> str:
 def views(code: Code) -> str:
     """Stage 2: `permute`, `narrow` and `reshape`."""
     for case, a in _samples(code):
-        _compare(
-            code,
-            case,
-            "permute",
-            a,
-            (1, 2, 0),
-            is_view=True,
-            hint="Sizes and strides move together, and the offset stays.",
-        )
+        _compare(code, case, "permute", a, (1, 2, 0), is_view=True)
         for part in ((2, 1, 1), (0, 1, 2, -1), (2, 0, (a.shape[2] + 1) // 2, 2)):
-            _compare(
-                code,
-                case,
-                "narrow",
-                a,
-                *part,
-                is_view=True,
-                hint="The offset moves by `start` of the old strides.",
-            )
-        _compare(
-            code,
-            case,
-            "reshape",
-            a,
-            (2, a.size // 2),
-            is_view=as_numpy(a).flags.c_contiguous,
-            hint="Only a contiguous array can keep its buffer, and then it keeps its offset too.",
-        )
-    _require_value_error(
-        "reshape of 6 elements to (4,)", lambda: code.reshape(code.array([0] * 6), (4,))
-    )
+            _compare(code, case, "narrow", a, *part, is_view=True)
+        _compare(code, case, "reshape", a, (2, a.size // 2), is_view=as_numpy(a).flags.c_contiguous)
+    _require_value_error("reshape of 6 elements to (4,)", code.reshape, code.array([0] * 6), (4,))
     return "None of your views moved a number."
 
 
@@ -143,28 +107,14 @@ def broadcasting(code: Code) -> str:
     for first, second in (((3, 1), (1, 4)), ((2, 3), (3,)), ((4,), (2, 3, 1)), ((), (2,))):
         shape, case = np.broadcast_shapes(first, second), f"For shapes {first} and {second}"
         with tried(case):
-            agrees(
-                f"broadcast_shape({first}, {second})",
-                code.broadcast_shape(first, second),
-                shape,
-                "Line them up at the right.",
-            )
+            what = f"broadcast_shape({first}, {second})"
+            agrees(what, code.broadcast_shape(first, second), shape, "Line them up at the right.")
         a, b = random_array(code, *first), random_array(code, *second)
-        _compare(
-            code,
-            f"For shape {second}",
-            "expand",
-            b,
-            shape,
-            is_view=True,
-            hint="Along an axis that is new or stretched, a step goes nowhere.",
-        )
+        _compare(code, f"For shape {second}", "expand", b, shape, is_view=True)
         _compare(code, case, "elementwise", np.subtract, a, b)
         _compare(code, case, "elementwise", np.where, a, b, a)
     _compare(code, "For shape (2, 3)", "elementwise", np.exp, random_array(code, 2, 3))
-    _require_value_error(
-        "broadcast_shape((2, 3), (2,))", lambda: code.broadcast_shape((2, 3), (2,))
-    )
+    _require_value_error("broadcast_shape((2, 3), (2,))", code.broadcast_shape, (2, 3), (2,))
     return "A stride of 0 is all there is to broadcasting."
 
 
@@ -173,18 +123,9 @@ def reductions(code: Code) -> str:
     """Stage 4: `reduce`, `sum_to` and `matmul`."""
     for case, a in _samples(code):
         for function, axes in ((np.add, (2,)), (np.maximum, (0,)), (np.add, (0, 2)), (np.add, ())):
-            _compare(
-                code,
-                case,
-                "reduce",
-                function,
-                a,
-                axes,
-                hint="What is combined must lie side by side first, and its axes stay with size 1.",
-            )
+            _compare(code, case, "reduce", function, a, axes)
     for shape in ((4,), (3, 1), (2, 1, 4), (2, 3, 4), ()):
         _compare(code, "For shape (2, 3, 4)", "sum_to", random_array(code, 2, 3, 4), shape)
-    _compare(
-        code, "For (2, 3) and (3, 4)", "matmul", random_array(code, 2, 3), random_array(code, 3, 4)
-    )
+    a, b = random_array(code, 2, 3), random_array(code, 3, 4)
+    _compare(code, "For (2, 3) and (3, 4)", "matmul", a, b)
     return "Your arrays can do all that a network needs."

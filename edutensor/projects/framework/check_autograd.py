@@ -29,9 +29,8 @@ def compare_op(
     expected = reference(*inputs, *rest)
     with tried(f"In {what}"):
         out = op(*leaves, *rest)
-    require(
-        isinstance(out, code.Tensor), f"{what} should return a Tensor, not a {type(out).__name__}."
-    )
+    kind = type(out).__name__
+    require(isinstance(out, code.Tensor), f"{what} should return a Tensor, not a {kind}.")
     agrees(what, as_numpy(out.value, f"The value of {what}"), expected, hint)
     seed = random_array(code, *out.shape)
     for number, (parent, rule) in enumerate(out.parents):
@@ -46,20 +45,12 @@ def compare_op(
     with tried(f"In the backward of {what}"):
         twins = mirrored(code, out)
         twins[out].backward(ours(seed))
-    for number, (x, truth) in enumerate(
-        zip(leaves, et.autograd.grad(expected, inputs, ours(seed)), strict=True)
-    ):
-        require(
-            x in twins,
-            f"No rule of {what} leads to input {number + 1}. Build it from ops, or list it "
-            "in `parents`.",
-        )
-        agrees(
-            f"The gradient of {what} for input {number + 1}",
-            twins[x].grad,
-            truth,
-            _GRADIENT_HINTS.get(name, "A rule must use the gradient that it is given."),
-        )
+    truths = et.autograd.grad(expected, inputs, ours(seed))
+    hint = _GRADIENT_HINTS.get(name, "A rule must use the gradient that it is given.")
+    for number, (x, truth) in enumerate(zip(leaves, truths, strict=True), 1):
+        fix = "Build it from ops, or list it in `parents`."
+        require(x in twins, f"No rule of {what} leads to input {number}. {fix}")
+        agrees(f"The gradient of {what} for input {number}", twins[x].grad, truth, hint)
     return out
 
 
@@ -67,9 +58,8 @@ def _check_op(code: Code, name: str, shapes: list[tuple[int, ...]], *rest: Any) 
     leaves = [code.Tensor(random_array(code, *shape)) for shape in shapes]
     buffer = leaves[0].value.buffer
     buffer[:] = abs(buffer) + 0.1 if name == "log" else buffer * (np.arange(len(buffer)) != 1)
-    return leaves[0], compare_op(
-        code, name, getattr(code, name), stand_ins.OUR_OPS[name][0], leaves, *rest
-    )
+    reference, _ = stand_ins.OUR_OPS[name]
+    return leaves[0], compare_op(code, name, getattr(code, name), reference, leaves, *rest)
 
 
 @stages.stage(5, *stand_ins.OPS)
@@ -106,32 +96,24 @@ def walk(code: Code) -> str:
 
             return call
 
-        return code.Tensor(
-            code.array([1.0]), "sum", [(x, rule(factor, object())) for x, factor in terms]
-        )
+        parents = [(x, rule(factor, object())) for x, factor in terms]
+        return code.Tensor(code.array([1.0]), "sum", parents)
 
     def expect(case: str, root: Any, leaf: Any, truth: float, hint: str) -> None:
-        with tried(
-            case, {"recursion": "the graph is too deep for recursion. Keep a list as your stack."}
-        ):
+        too_deep = "the graph is too deep for recursion. Keep a list as your stack."
+        with tried(case, {"recursion": too_deep}):
             code.backward(root)
         agrees(f"{case}, x.grad", as_numpy(leaf.grad, f"{case}, x.grad"), [truth], hint)
 
     x = code.tensor([1.0])
     expect("For 3 * (2 * x)", scaled((scaled((x, 2)), 3)), x, 6, "Start from a gradient of 1.")
-    expect(
-        "After a second backward, of 4 * x", scaled((x, 4)), x, 10, "A leaf's .grad is added to."
-    )
+    hint = "A leaf's .grad is added to."
+    expect("After a second backward, of 4 * x", scaled((x, 4)), x, 10, hint)
     for turn in (1, -1):
         h = scaled((x := code.tensor([1.0]), 2))
         root = scaled(*[(h, 1), (scaled((h, 3), (h, 5)), 1)][::turn])
-        expect(
-            "For h = 2 * x and h + (3 * h + 5 * h)",
-            root,
-            x,
-            18,
-            "A tensor that is used several times gets the sum of its shares.",
-        )
+        hint = "A tensor that is used several times gets the sum of its shares."
+        expect("For h = 2 * x and h + (3 * h + 5 * h)", root, x, 18, hint)
     x = code.tensor([1.0])
     root = scaled((scaled((x, 1)), 1), (scaled((x, 1)), 1), (scaled((x, 1)), 1))
     expect("For x + x + x", root, x, 3, "Several shares may be one Array. Add them into a new one.")

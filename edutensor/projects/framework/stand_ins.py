@@ -99,10 +99,7 @@ OUR_OPS: dict[str, tuple[Callable[..., et.Tensor], int]] = {
     "view": (lambda x, shape: x.reshape(tuple(shape)), 1),
     "transpose": (lambda x, order: x.permute(tuple(order)), 1),
     "dot": (et.matmul, 2),
-    "windows": (
-        lambda x, size: x.unfold(2, size, 1).unfold(3, size, 1).permute(0, 2, 3, 1, 4, 5),
-        1,
-    ),
+    "windows": (lambda x, n: x.unfold(2, n, 1).unfold(3, n, 1).permute(0, 2, 3, 1, 4, 5), 1),
     "conv2d": (F.conv2d, 2),
     "cross_entropy": (lambda x, labels: F.cross_entropy(x, et.tensor(labels)), 1),
 }

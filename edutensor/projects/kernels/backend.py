@@ -43,15 +43,12 @@ class CompiledKernel:
     def __call__(self, job: tasks.Job, out: et.Tensor, *inputs: Any) -> None:
         from edutensor_opencl import tensor_handles
 
-        raw = [
-            tensor_handles(x).buffer
-            if et.is_tensor(x)
-            else np.float32(x)
-            if isinstance(x, float)
-            else np.int32(x)
-            for x in (out, *inputs)
-        ]
-        self.kernel(self.queue, job.launched, job.group, *raw)
+        def raw(x: Any) -> Any:
+            if et.is_tensor(x):
+                return tensor_handles(x).buffer
+            return np.float32(x) if isinstance(x, float) else np.int32(x)
+
+        self.kernel(self.queue, job.launched, job.group, *map(raw, (out, *inputs)))
 
     def uploaded(self, *values: Any) -> list[Any]:
         return [
@@ -66,18 +63,15 @@ class StudentKernels(CpuKernels):
         self._compiled: dict[str, CompiledKernel] = {}
 
     def _run(self, task: Any, *arguments: Any) -> Any:
-        job, name = (
-            task(*(x.copy() if isinstance(x, np.ndarray) else x for x in arguments)),
-            task.__name__,
-        )
-        if name not in self.sources:
+        job = task(*(x.copy() if isinstance(x, np.ndarray) else x for x in arguments))
+        if (name := task.__name__) not in self.sources:
             return job.expected
         out = np.zeros(job.expected.shape, np.float32)
         sizes = name, *(np.shape(x) if isinstance(x, np.ndarray | float) else x for x in job.inputs)
         if self._driver and sizes in self._stepped:
-            compiled = self._compiled[name] = self._compiled.get(name) or CompiledKernel(
-                self.sources[name], self._driver
-            )
+            if name not in self._compiled:
+                self._compiled[name] = CompiledKernel(self.sources[name], self._driver)
+            compiled = self._compiled[name]
             tensors = compiled.uploaded(out, *job.inputs)
             compiled(job, *tensors)
             out = tensors[0].cpu().numpy()
@@ -106,13 +100,8 @@ class StudentKernels(CpuKernels):
 
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         x, row = inputs[0], inputs[-1]
-        if (
-            op == "add"
-            and out.dtype == np.float32
-            and isinstance(x, View)
-            and isinstance(row, View)
-            and row.strides == (0, 1)
-        ):
+        is_bias = op == "add" and out.dtype == np.float32
+        if is_bias and isinstance(x, View) and isinstance(row, View) and row.strides == (0, 1):
             as_numpy(out)[...] = self._run(tasks.add_bias, as_numpy(x), as_numpy(row)[0])
         else:
             super().elementwise(op, out, *inputs)
@@ -127,10 +116,8 @@ class StudentKernels(CpuKernels):
 def register(sources: Mapping[str, str]) -> et.Device:
     backend = make_backend()
     description = dataclasses.replace(backend.description, name="Your kernels", kind="simulated")
-    return et.register_device(
-        "yours",
-        dataclasses.replace(backend, description=description, kernels=StudentKernels(sources)),
-    )
+    backend = dataclasses.replace(backend, description=description, kernels=StudentKernels(sources))
+    return et.register_device("yours", backend)
 
 
 def time_matmul(path: Path) -> str:
@@ -140,9 +127,7 @@ def time_matmul(path: Path) -> str:
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     except subprocess.TimeoutExpired:
         return "The timing was stopped after two minutes."
-    return (
-        done.stdout.strip() if not done.returncode else f"The timing failed:\n{done.stderr[-500:]}"
-    )
+    return f"The timing failed:\n{done.stderr[-500:]}" if done.returncode else done.stdout.strip()
 
 
 def _race(source: str, n: int = 512) -> None:

@@ -16,19 +16,20 @@ from edutensor.projects.stages import Check, Folder, agrees, contents
 from edutensor.workitems import KernelError, KernelRun
 
 _UNTOUCHED = -777.0
+_OVERFLOW = (
+    "exp has overflowed or vanished. Subtract the row's largest score, which a spare work-item "
+    "must not raise to 0."
+)
 
 
 def _source(name: str, folder: Folder) -> str:
-    if name not in tasks.FILES:
-        raise ValueError(f"There is no kernel {name!r}. There are {', '.join(tasks.FILES)}.")
+    stage(name)  # this refuses a name that no kernel has
     return contents(Path(folder, tasks.FILES[name])).decode("utf-8-sig")
 
 
 def _arguments(job: tasks.Job) -> tuple[Any, ...]:
-    is_counts = job.expected.dtype == np.int32
-    out = np.full(
-        job.expected.shape, 0 if is_counts else _UNTOUCHED, np.int32 if is_counts else np.float32
-    )
+    start = np.int32(0) if job.expected.dtype == np.int32 else np.float32(_UNTOUCHED)
+    out = np.full(job.expected.shape, start)
     return job.launched, job.group, out, *job.inputs
 
 
@@ -43,13 +44,8 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
         raise Unanswered(f"{tasks.FILES[name]} reads and writes nothing yet.")
     for place in np.argwhere(out == _UNTOUCHED)[:1]:
         raise AssertionError(f"{case}, nothing writes out{place.tolist()}.")
-    hint = (
-        "exp has overflowed or vanished. Subtract the row's largest score, which a spare "
-        "work-item must not raise to 0."
-        if name == "softmax" and not np.isfinite(out).all()
-        else ""
-    )
-    agrees(f"{case}, the result", out, job.expected, hint)
+    has_overflowed = name == "softmax" and not np.isfinite(out).all()
+    agrees(f"{case}, the result", out, job.expected, _OVERFLOW if has_overflowed else "")
     right, reads = f"{case}, the values are right, but", run.count("global", "reads")
     require(
         reads <= job.reads,
@@ -65,9 +61,8 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
     require(
         busiest <= (job.local_reads or busiest),
         f"{right} one work-item makes {busiest} local reads between two barriers, and the "
-        "budget is "
-        f"{job.local_reads}. The others stand idle meanwhile: work in rounds, with many at "
-        "work in each.",
+        f"budget is {job.local_reads}. The others stand idle meanwhile: work in rounds, with many "
+        "at work in each.",
     )
     busiest, fair = run.most("global", "reads"), math.ceil(job.reads / math.prod(job.launched))
     require(
@@ -89,10 +84,8 @@ def _check_of(name: str) -> Check:
     def check(folder: Folder = ".") -> str:
         source = _source(name, folder)
         *_, (run, job) = [(_judge(name, source, case, job), job) for case, job in tasks.jobs(name)]
-        return (
-            f"{name} made {run.count('global', 'reads')} global reads in the last case, of a "
-            f"budget of {job.reads}."
-        )
+        reads = run.count("global", "reads")
+        return f"{name} made {reads} global reads in the last case, of a budget of {job.reads}."
 
     check.__name__ = check.__qualname__ = name
     return exercise(check)
@@ -117,9 +110,8 @@ def view(name: str, folder: Folder = ".") -> Any:
 
 def device(folder: Folder = ".") -> et.Device:
     """The device "yours", which launches those of your kernels that pass their checks."""
-    return backend.register(
-        {name: _source(name, folder) for name, check in _CHECKS.items() if solved(check, folder)}
-    )
+    passed = [name for name, check in _CHECKS.items() if solved(check, folder)]
+    return backend.register({name: _source(name, folder) for name in passed})
 
 
 @exercise

@@ -29,6 +29,11 @@ class Job(NamedTuple):
         return tuple(-(-n // size) * size for n, size in zip(self.wanted, self.group, strict=True))
 
 
+def _by_rows(expected: Any, x: Any, is_shared: bool = False) -> Job:
+    """One group for each row of a matrix, which reads each element once."""
+    return Job(expected, (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 8, is_shared)
+
+
 def square(x: Any) -> Job:
     return Job(x * x, x.shape, (8,), (x,), x.size)
 
@@ -47,9 +52,8 @@ def add_bias(x: Any, bias: Any) -> Job:
 
 def compact(x: Any, rows: int, columns: int, offset: int, down: int, across: int) -> Job:
     expected = np.ndarray((rows, columns), np.float32, x, 4 * offset, (4 * down, 4 * across))
-    return Job(
-        expected, (rows * columns,), (8,), (x, rows, columns, offset, down, across), rows * columns
-    )
+    inputs = x, rows, columns, offset, down, across
+    return Job(expected, (expected.size,), (8,), inputs, expected.size)
 
 
 def smooth(x: Any) -> Job:
@@ -57,9 +61,8 @@ def smooth(x: Any) -> Job:
 
 
 def group_sums(x: Any) -> Job:
-    return Job(
-        np.add.reduceat(x, range(0, x.size, GROUP)), x.shape, (GROUP,), (x, x.size), x.size, 8
-    )
+    sums = np.add.reduceat(x, range(0, x.size, GROUP))
+    return Job(sums, x.shape, (GROUP,), (x, x.size), x.size, 8)
 
 
 def dot_product(a: Any, b: Any) -> Job:
@@ -67,7 +70,7 @@ def dot_product(a: Any, b: Any) -> Job:
 
 
 def row_sums(x: Any) -> Job:
-    return Job(x.sum(1), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 8, True)
+    return _by_rows(x.sum(1), x, is_shared=True)
 
 
 def prefix_sum(x: Any) -> Job:
@@ -87,21 +90,13 @@ def transpose(x: Any) -> Job:
 def softmax(x: Any) -> Job:
     x = x + np.array([0, 990, -990], np.float32)[: len(x), None]
     weights = np.exp(x - x.max(1, keepdims=True))
-    return Job(
-        weights / weights.sum(1, keepdims=True),
-        (len(x) * GROUP,),
-        (GROUP,),
-        (x, x.shape[1]),
-        x.size,
-        8,
-    )
+    return _by_rows(weights / weights.sum(1, keepdims=True), x)
 
 
 def conv1d(x: Any, w: Any) -> Job:
     out = np.correlate(x, w)
-    return Job(
-        out, out.shape, (GROUP,), (x, w, x.size), -(-out.size // GROUP) * (GROUP + 2 * TAPS - 1)
-    )
+    budget = -(-out.size // GROUP) * (GROUP + 2 * TAPS - 1)
+    return Job(out, out.shape, (GROUP,), (x, w, x.size), budget)
 
 
 def _tiles(out: Any) -> int:
@@ -110,14 +105,13 @@ def _tiles(out: Any) -> int:
 
 def conv2d(x: Any, w: Any) -> Job:
     out = np.tensordot(sliding_window_view(x, (3, 3)), w)
-    return Job(
-        out, out.shape[::-1], (TILE, TILE), (x, w, *x.shape), _tiles(out) * ((TILE + 2) ** 2 + 9)
-    )
+    budget = _tiles(out) * ((TILE + 2) ** 2 + 9)
+    return Job(out, out.shape[::-1], (TILE, TILE), (x, w, *x.shape), budget)
 
 
 def row_argmax(x: Any) -> Job:
     x = np.floor(x) - 3  # with ties, and nothing above 0
-    return Job(np.float32(x.argmax(1)), (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 8)
+    return _by_rows(np.float32(x.argmax(1)), x)
 
 
 def layer_norm(x: Any) -> Job:
@@ -125,7 +119,7 @@ def layer_norm(x: Any) -> Job:
     x = x + 1000 if x.shape[1] > 4 else x / 512
     wide = np.float64(x)
     out = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
-    return Job(out, (len(x) * GROUP,), (GROUP,), (x, x.shape[1]), x.size, 8)
+    return _by_rows(out, x)
 
 
 def matmul(a: Any, b: Any) -> Job:
@@ -161,15 +155,11 @@ def jobs(name: str) -> list[tuple[str, Job]]:
     """The cases of a kernel, each with words for its sizes."""
     task, random = next(x for x in CASES if x.__name__ == name), np.random.default_rng(0)
 
-    def made(given: Any) -> Any:
-        return (
-            np.float32(random.integers(-16, 17, given) / 8) if isinstance(given, tuple) else given
+    def job(case: Sequence[Any]) -> tuple[str, Job]:
+        shapes = " and ".join(str(x) for x in case if isinstance(x, tuple))
+        drawn = (
+            np.float32(random.integers(-16, 17, x) / 8) if type(x) is tuple else x for x in case
         )
+        return f"For inputs of {shapes}", task(*drawn)
 
-    return [
-        (
-            f"For inputs of {' and '.join(str(x) for x in case if isinstance(x, tuple))}",
-            task(*map(made, case)),
-        )
-        for case in CASES[task]
-    ]
+    return list(map(job, CASES[task]))

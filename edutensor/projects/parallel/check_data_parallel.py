@@ -12,30 +12,23 @@ from edutensor import Tensor
 from edutensor.course.checking import require
 from edutensor.course.comparing import expect, returned
 from edutensor.projects.parallel import stand_ins as ours
-from edutensor.projects.parallel.cluster import cluster, problem, tasks
+from edutensor.projects.parallel.cluster import cluster, copies_in, problem, tasks
 from edutensor.projects.parallel.harness import (
-    COPY,
     record_call,
     require_gradients,
     require_tensors,
     stages,
 )
-from edutensor.projects.stages import Code, agrees
+from edutensor.projects.stages import Code, agrees, several
 
 
 def _two_steps(code: Code, function: Any, count: int, last: Any) -> tuple[list[Any], et.Recording]:
     devices, (model, x, y) = cluster(count, "probe"), problem(200 * count + 1)
     replicas = ours.replicate(code, model, devices)
     for turn in ("first", "second"):
-        case = f"On {count} device{'s' if count > 1 else ''}, in the {turn} call"
-        _, recording = record_call(
-            case,
-            function,
-            replicas,
-            ours.shard(code, x, devices),
-            ours.shard(code, y, devices),
-            last,
-        )
+        case = f"On {several(count, 'device')}, in the {turn} call"
+        xs, ys = ours.shard(code, x, devices), ours.shard(code, y, devices)
+        _, recording = record_call(case, function, replicas, xs, ys, last)
         require_gradients(code, case, replicas, model, x, y)
     return replicas, recording
 
@@ -57,19 +50,13 @@ def data_parallelism(code: Code) -> str:
         "each device.",
     )
     devices, x = cluster(3, "probe"), et.randn(10, 4)
-    pairs, _ = record_call(
-        "In statistics", code.statistics, ours.shard(code, x, devices), all_reduce
-    )
-    for number, (name, truth) in enumerate(
-        (("means", x.mean(0)), ("variances", x.var(0, correction=0)))
-    ):
-        found = [pair[number] for pair in returned("statistics", pairs, list, "a list of pairs")]
-        require_tensors(
-            f"For 10 rows on 3 devices, of the {name}",
-            found,
-            [truth.to(each) for each in devices],
-            "Deviations are from the whole batch's mean, and every row counts the same.",
-        )
+    xs = ours.shard(code, x, devices)
+    pairs, _ = record_call("In statistics", code.statistics, xs, all_reduce)
+    returned("statistics", pairs, list, "a list of pairs")
+    hint = "Deviations are from the whole batch's mean, and every row counts the same."
+    for number, name, truth in ((0, "means", x.mean(0)), (1, "variances", x.var(0, correction=0))):
+        found, truths = [pair[number] for pair in pairs], [truth.to(each) for each in devices]
+        require_tensors(f"For 10 rows on 3 devices, of the {name}", found, truths, hint)
     return "Each replica has the gradient that one device would get from the whole batch."
 
 
@@ -93,7 +80,7 @@ def overlap(code: Code) -> str:
         "The gradients are right, but hooks are left behind. Keep what `register_hook` "
         "returns, and call its `remove`.",
     )
-    copies, products = tasks(recording, COPY), tasks(recording, "matmul")
+    copies, products = copies_in(recording), tasks(recording, "matmul")
     require(
         len(copies) == 16,
         f"With 4 buckets on 3 devices it makes {len(copies)} copies. Each bucket goes from "
@@ -105,7 +92,7 @@ def overlap(code: Code) -> str:
         f"{max(arrivals.values())} copies go to one device. Bucket b is added up on device b % n.",
     )
     for device in ("probe:0", "probe:1", "probe:2"):
-        own = [x for x in tasks(recording) if x.device == device and x.name != COPY]
+        own = [x for x in tasks(recording) if x.device == device and x not in copies]
         last = max(x.end for x in own if x.name == "matmul")
         idle = sum(b.start - a.end for a, b in pairwise(own) if b.end <= last)
         require(
@@ -128,21 +115,16 @@ def overlap(code: Code) -> str:
 def training(code: Code) -> str:
     """Stage 12: `train` on four devices gives the weights that one device would."""
     model, x, y = problem(102)
-    replicas = returned(
-        "train", code.train(model, cluster(4, "probe"), x, y, 5, 0.1), list, "the replicas"
-    )
+    replicas = code.train(model, cluster(4, "probe"), x, y, 5, 0.1)
+    returned("train", replicas, list, "the replicas")
     require(len(replicas) == 4, "train should return one replica for each device.")
     optimizer = et.optim.SGD(model.parameters(), 0.1)
     for _ in range(5):
         optimizer.zero_grad()
         code.row_losses(model(x), y).mean().backward()
         optimizer.step()
+    hint = "Every replica takes every step, and the model that is given stays as it is."
     for replica in replicas:
         for (name, p), truth in zip(replica.named_parameters(), model.parameters(), strict=True):
-            agrees(
-                f"After 5 steps, {name} on {p.device}",
-                p,
-                truth,
-                "Every replica takes every step, and the model that is given stays as it is.",
-            )
+            agrees(f"After 5 steps, {name} on {p.device}", p, truth, hint)
     return "After five steps, all four replicas have the weights that one device would have."

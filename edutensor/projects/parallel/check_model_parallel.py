@@ -5,18 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import edutensor as et
+from edutensor import Tensor
 from edutensor.course.checking import require
 from edutensor.course.comparing import returned
 from edutensor.projects.parallel import stand_ins as ours
-from edutensor.projects.parallel.cluster import cluster, problem, tasks
+from edutensor.projects.parallel.cluster import cluster, copies_in, problem, tasks
 from edutensor.projects.parallel.harness import (
-    COPY,
     record_call,
     require_gradients,
     require_tensors,
     stages,
 )
-from edutensor.projects.stages import Code, agrees
+from edutensor.projects.stages import Code, agrees, several
 
 
 @stages.stage(9, ours.pipelined_gradients)
@@ -28,12 +28,10 @@ def pipeline(code: Code) -> str:
     (whole,) = ours.replicate(code, model, [here])
     first, second = whole[:4], whole[4:].to(there)
     for parts in (1, 4):
-        case = f"With {parts} micro-batch{'es' if parts > 1 else ''}"
-        _, recording = record_call(
-            case, code.pipelined_gradients, first, second, x.to(here), y.to(there), parts
-        )
+        case, batch = f"With {several(parts, 'micro-batch', 'es')}", (x.to(here), y.to(there))
+        _, recording = record_call(case, code.pipelined_gradients, first, second, *batch, parts)
         require_gradients(code, case, [whole], model, x, y)
-    copies, products = tasks(recording, COPY), tasks(recording, "matmul")
+    copies, products = copies_in(recording), tasks(recording, "matmul")
     require(
         len(copies) == 8,
         f"With 4 micro-batches it makes {len(copies)} copies. Each goes over once, and its "
@@ -62,54 +60,42 @@ def sharded_optimizer(code: Code) -> str:
     for limit in (3, 10):
         case = f"For a vector of norm 6 and a limit of {limit}"
         found, recording = record_call(case, code.clipped, list(parts), limit)
-        require_tensors(
-            case,
-            found,
-            [part * min(1, limit / 6) for part in parts],
-            "Squares add up, and norms do not. A short vector stays as it is.",
-        )
-        require(
-            all(x.nbytes == 4 for x in tasks(recording, COPY)),
-            f"{case}, more than single numbers travel.",
-        )
+        hint = "Squares add up, and norms do not. A short vector stays as it is."
+        require_tensors(case, found, [part * min(1, limit / 6) for part in parts], hint)
+        are_numbers = all(x.nbytes == 4 for x in copies_in(recording))
+        require(are_numbers, f"{case}, more than single numbers travel.")
     devices, (model, _, _) = cluster(3, "probe"), problem()
-    replicas, size = (
-        ours.replicate(code, model, devices),
-        sum(p.numel() for p in model.parameters()),
-    )
-    reference, parameters = (
-        et.optim.SGD(model.parameters(), 0.1, 0.9),
-        [list(x.parameters()) for x in replicas],
-    )
+    replicas = ours.replicate(code, model, devices)
+    size = sum(p.numel() for p in model.parameters())
+    reference = et.optim.SGD(model.parameters(), 0.1, 0.9)
+    parameters = [list(x.parameters()) for x in replicas]
     grads = {p: et.randn_like(p) for table in parameters for p in table}
     for p, *twins in zip(model.parameters(), *parameters, strict=True):
         p.grad = sum(grads[twin].cpu() for twin in twins)
     before = [et.memory_stats(device).allocated for device in devices]
     yours = code.ShardedMomentum(replicas, 0.1)
+    hint = (
+        "Keep the velocity from step to step, and write the new weights with copy_, under no_grad."
+    )
     for turn in (1, 2):
         for p, grad in grads.items():
             p.grad = grad
         _, recording = record_call(f"In step {turn}", yours.step)
         reference.step()
         for table, device in zip(parameters, devices, strict=True):
-            require_tensors(
-                f"After step {turn}, of the parameters on {device}",
-                table,
-                [p.detach().to(device) for p in model.parameters()],
-                "Keep the velocity from step to step, and write the new weights with copy_, "
-                "under no_grad.",
-            )
+            case = f"After step {turn}, of the parameters on {device}"
+            require_tensors(case, table, [p.detach().to(device) for p in model.parameters()], hint)
     held = max(et.memory_stats(d).allocated - n for d, n in zip(devices, before, strict=True))
     require(
         held <= size * 4 / 3 + 4,
         f"The weights are right, but a device keeps {held:,} bytes for the optimizer, and a "
         f"third of the velocity is {size * 4 // 3:,}.",
     )
-    sent = sum(copy.nbytes for copy in tasks(recording, COPY))
+    sent = sum(copy.nbytes for copy in copies_in(recording))
     vectors = [et.zeros(size, device=device) for device in devices]
     _, halves = record_call("", lambda: code.all_gather(code.reduce_scatter(vectors)))
     require(
-        sent <= sum(copy.nbytes for copy in tasks(halves, COPY)),
+        sent <= sum(copy.nbytes for copy in copies_in(halves)),
         "The weights are right, but a step sends more than one reduce_scatter and one "
         "all_gather. Update between those two.",
     )
@@ -123,28 +109,24 @@ def split_layer(code: Code) -> str:
     up, down = et.randn(4, 31, requires_grad=True), et.randn(31, 2, requires_grad=True)
     pairs = returned("split_mlp", code.split_mlp(up, down, devices), list, "a list of pairs")
     truths: Any = et.autograd.grad((((x @ up).tanh() @ down - y) ** 2).sum(), [up, down])
-    cuts = list(zip(ours.bounds(code, 31, 3), devices, strict=True))
+
+    def shares(first: Tensor, second: Tensor) -> list[list[Tensor]]:
+        cuts = zip(ours.bounds(code, 31, 3), devices, strict=True)
+        return [[first[:, a:b].to(device), second[a:b].to(device)] for (a, b), device in cuts]
+
     require(len(pairs) == 3, "split_mlp should return a pair for each device.")
-    for pair, ((a, b), device) in zip(pairs, cuts, strict=True):
-        require_tensors(
-            f"For the pair on {device}", pair, [up[:, a:b].to(device), down[a:b].to(device)]
-        )
-        require(
-            all(w.is_leaf and w.requires_grad for w in pair),
-            "Each part should be a leaf that requires a gradient: detach it first.",
-        )
+    for pair, truth, device in zip(pairs, shares(up, down), devices, strict=True):
+        require_tensors(f"For the pair on {device}", pair, truth)
+        are_leaves = all(w.is_leaf and w.requires_grad for w in pair)
+        require(are_leaves, "Each part should be a leaf that requires a gradient: detach it first.")
+    hint = "The loss is of the sum of all the devices' shares. And clear the old gradients."
     for turn in ("first", "second"):
         copies = [[each.to(device) for device in devices] for each in (x, y)]
         _, recording = record_call(f"In the {turn} call", code.mlp_gradients, pairs, *copies)
-        for pair, ((a, b), device) in zip(pairs, cuts, strict=True):
-            expected = [truths[0][:, a:b].to(device), truths[1][a:b].to(device)]
-            require_tensors(
-                f"In the {turn} call, of the gradients on {device}",
-                [w.grad for w in pair],
-                expected,
-                "The loss is of the sum of all the devices' shares. And clear the old gradients.",
-            )
-    sent = sum(copy.nbytes for copy in tasks(recording, COPY))
+        for pair, truth, device in zip(pairs, shares(*truths), devices, strict=True):
+            case = f"In the {turn} call, of the gradients on {device}"
+            require_tensors(case, [w.grad for w in pair], truth, hint)
+    sent = sum(copy.nbytes for copy in copies_in(recording))
     most = 6 * y.numel() * y.dtype.itemsize
     require(
         sent <= most,

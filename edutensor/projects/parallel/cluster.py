@@ -52,6 +52,10 @@ def tasks(recording: et.Recording, name: str | None = None) -> list[Task]:
     ]
 
 
+def copies_in(recording: et.Recording) -> list[Task]:
+    return tasks(recording, "peer copy")
+
+
 def rounds(copies: Sequence[Task]) -> int:
     """The most copies that come one after another, each when the last has arrived."""
     count, free = 0, 0.0

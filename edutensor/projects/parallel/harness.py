@@ -11,7 +11,6 @@ from edutensor.course.checking import require, tried
 from edutensor.projects.stages import Code, Stages, agrees
 
 stages = Stages("collectives", "data_parallel", "pipeline", "sharding")
-COPY = "peer copy"
 
 
 def record_call(case: str, function: Callable[..., Any], *args: Any) -> tuple[Any, et.Recording]:
@@ -27,16 +26,12 @@ def record_call(case: str, function: Callable[..., Any], *args: Any) -> tuple[An
 
 
 def require_tensors(case: str, found: Any, expected: Sequence[Tensor], hint: str = "") -> None:
-    require(
-        isinstance(found, list | tuple) and len(found) == len(expected),
-        f"{case}, it should return a list of {len(expected)} tensors.",
-    )
+    is_complete = isinstance(found, list | tuple) and len(found) == len(expected)
+    require(is_complete, f"{case}, it should return a list of {len(expected)} tensors.")
     for number, (x, truth) in enumerate(zip(found, expected, strict=True)):
-        agrees(f"{case}, result {number}", x, truth, hint)
-        require(
-            x.device is truth.device,
-            f"{case}, result {number} should be on {truth.device}, not {x.device}.",
-        )
+        what = f"{case}, result {number}"
+        agrees(what, x, truth, hint)
+        require(x.device is truth.device, f"{what} should be on {truth.device}, not {x.device}.")
 
 
 def require_gradients(

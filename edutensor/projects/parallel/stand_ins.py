@@ -12,6 +12,8 @@ import edutensor as et
 from edutensor import Tensor
 from edutensor.projects.stages import Code
 
+Tensors = Sequence[Tensor]
+
 
 def bounds(code: Code, length: int, parts: int) -> list[tuple[int, int]]:
     ends = np.cumsum([len(part) for part in np.array_split(range(length), parts)]).tolist()
@@ -19,20 +21,19 @@ def bounds(code: Code, length: int, parts: int) -> list[tuple[int, int]]:
 
 
 def shard(code: Code, x: Tensor, devices: Sequence[Any]) -> list[Tensor]:
-    return list(
-        map(code.send, x.split([b - a for a, b in bounds(code, len(x), len(devices))]), devices)
-    )
+    sizes = [b - a for a, b in bounds(code, len(x), len(devices))]
+    return list(map(code.send, x.split(sizes), devices))
 
 
 def replicate(code: Code, model: Any, devices: Sequence[Any]) -> list[Any]:
     return [pickle.loads(pickle.dumps(model)).to(device) for device in devices]
 
 
-def flatten(code: Code, tensors: Sequence[Tensor]) -> Any:
+def flatten(code: Code, tensors: Tensors) -> Any:
     return et.hstack(list(map(et.flatten, tensors)))
 
 
-def unflatten(code: Code, flat: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
+def unflatten(code: Code, flat: Tensor, like: Tensors) -> list[Tensor]:
     like = list(like)
     return list(map(Tensor.view_as, flat.split([x.numel() for x in like]), like))
 
@@ -41,30 +42,24 @@ def broadcast(code: Code, x: Tensor, devices: Sequence[Any]) -> list[Tensor]:
     return [code.send(x, device) for device in devices]
 
 
-def star_all_reduce(code: Code, vectors: Sequence[Tensor]) -> list[Tensor]:
+def star_all_reduce(code: Code, vectors: Tensors) -> list[Tensor]:
     return [et.stack([code.send(x, own.device) for x in vectors]).sum(0) for own in vectors]
 
 
-def reduce_scatter(code: Code, vectors: Sequence[Tensor]) -> list[Tensor]:
+def reduce_scatter(code: Code, vectors: Tensors) -> list[Tensor]:
     pairs = bounds(code, len(vectors[0]), len(vectors))
     return [x[a:b] for x, (a, b) in zip(star_all_reduce(code, vectors), pairs, strict=True)]
 
 
-def all_gather(code: Code, parts: Sequence[Tensor]) -> list[Tensor]:
+def all_gather(code: Code, parts: Tensors) -> list[Tensor]:
     return [et.cat([code.send(x, own.device) for x in parts]) for own in parts]
 
 
-def ring_all_reduce(code: Code, vectors: Sequence[Tensor]) -> list[Tensor]:
+def ring_all_reduce(code: Code, vectors: Tensors) -> list[Tensor]:
     return star_all_reduce(code, vectors)
 
 
-def gradients(
-    code: Code,
-    replicas: Sequence[Any],
-    xs: Sequence[Tensor],
-    ys: Sequence[Tensor],
-    all_reduce: Any = None,
-) -> None:
+def gradients(code: Code, replicas: Any, xs: Tensors, ys: Tensors, all_reduce: Any = None) -> None:
     """Every device works through the whole batch."""
     for replica, x, y in zip(replicas, all_gather(code, xs), all_gather(code, ys), strict=True):
         replica.zero_grad()
@@ -77,9 +72,7 @@ def buckets(code: Code, sizes: Sequence[int], limit: int) -> list[list[int]]:
     return [rest[:fitting], *buckets(code, sizes[:-fitting], limit)] if sizes else []
 
 
-def overlapped_gradients(
-    code: Code, replicas: Sequence[Any], xs: Sequence[Tensor], ys: Sequence[Tensor], limit: int
-) -> None:
+def overlapped_gradients(code: Code, replicas: Any, xs: Tensors, ys: Tensors, limit: int) -> None:
     gradients(code, replicas, xs, ys)
 
 

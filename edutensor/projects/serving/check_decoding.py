@@ -11,6 +11,7 @@ from edutensor.course.comparing import contrast, returned
 from edutensor.projects.serving import stand_ins as ours
 from edutensor.projects.serving.harness import (
     DEVICE,
+    bytes_kept,
     compare,
     greedy,
     matmul_flops,
@@ -25,9 +26,8 @@ from edutensor.projects.stages import Code, agrees
 @stages.stage(4, ours.chances, ours.discouraged, ours.pick)
 def sampling(code: Code) -> str:
     """Stage 4: `chances`, `discouraged` and `pick`."""
-    scores = et.tensor(
-        [[0.1, 0.4, 0.05, 0.25, 0.2], [0.02, 0.03, 0.8, 0.09, 0.06]], device=DEVICE
-    ).log()
+    rows = [[0.1, 0.4, 0.05, 0.25, 0.2], [0.02, 0.03, 0.8, 0.09, 0.06]]
+    scores = et.tensor(rows, device=DEVICE).log()
     cases: list[tuple[dict[str, Any], str]] = [
         ({"temperature": 0.5}, "Divide before the softmax."),
         ({"top_k": 2}, "What is kept must add up to 1 again."),
@@ -36,27 +36,13 @@ def sampling(code: Code) -> str:
     ]
     for options, hint in cases:
         compare(code, "chances", f"With {options}", scores, hint=hint, **options)
-    before = scores.clone()
-    compare(
-        code,
-        "discouraged",
-        "For the texts [1, 3, 1] and []",
-        before,
-        [[1, 3, 1], []],
-        0.5,
-        hint=(
-            "A word that occurs twice loses twice, and the scores that are given stay as they are."
-        ),
-    )
+    case, texts = "For the texts [1, 3, 1] and []", [[1, 3, 1], []]
+    hint = "A word that occurs twice loses twice, and the scores that are given stay as they are."
+    compare(code, "discouraged", case, scores.clone(), texts, 0.5, hint=hint)
+    case = "For [0, 0.25, 0, 0.75] and the draws 0, 0.2, 0.25 and 0.99"
     p = et.tensor([[0, 0.25, 0, 0.75]] * 4, device=DEVICE)
-    found = compare(
-        code,
-        "pick",
-        "For [0, 0.25, 0, 0.75] and the draws 0, 0.2, 0.25 and 0.99",
-        p,
-        et.tensor([0, 0.2, 0.25, 0.99], device=DEVICE),
-        hint="A word of probability 0 is never picked.",
-    )
+    draws = et.tensor([0, 0.2, 0.25, 0.99], device=DEVICE)
+    found = compare(code, "pick", case, p, draws, hint="A word of probability 0 is never picked.")
     require(found.dtype is et.int64, f"Tokens are int64, not {found.dtype.name}.")
     return "Randomness comes in at one place only: the draw."
 
@@ -64,41 +50,22 @@ def sampling(code: Code) -> str:
 @stages.stage(5, ours.Cache__init, ours.Cache__append)
 def cache(code: Code) -> str:
     """Stage 5: `Cache`."""
-    model, keys, values = (
-        small_model(code),
-        random_tensor(2, 3, 2, 6, 8),
-        random_tensor(2, 3, 2, 6, 8),
-    )
+    model = small_model(code)
+    keys, values = random_tensor(2, 3, 2, 6, 8), random_tensor(2, 3, 2, 6, 8)
     kept, recording = record_call("For a batch of 3 and a capacity of 6", code.Cache, model, 3, 6)
-    held, budget = (
-        sum(x.nbytes for x in recording.log.storages if x.born is not None and x.died is None),
-        2 * keys.numel() * 4,
-    )
+    held, budget = bytes_kept(recording), 2 * keys.numel() * 4
     require(
         held <= budget, f"The cache takes {held:,} bytes, and its keys and values need {budget:,}."
     )
     for start, end in ((0, 4), (4, 5), (5, 6)):
         for layer in (0, 1):
             case = f"For positions {start} to {end - 1} of layer {layer}"
-            pair, recording = record_call(
-                case,
-                kept.append,
-                layer,
-                keys[layer, :, :, start:end],
-                values[layer, :, :, start:end],
-            )
-            for name, found, truth in zip(
-                ("keys", "values"),
-                returned("append", pair, tuple, "a pair"),
-                (keys, values),
-                strict=True,
-            ):
-                agrees(
-                    f"{case}, the {name}",
-                    found,
-                    truth[layer, :, :, :end],
-                    "Each layer has its own length, and only what has been stored is returned.",
-                )
+            new = keys[layer, :, :, start:end], values[layer, :, :, start:end]
+            pair, recording = record_call(case, kept.append, layer, *new)
+            returned("append", pair, tuple, "a pair")
+            hint = "Each layer has its own length, and only what has been stored is returned."
+            for name, found, truth in zip(("keys", "values"), pair, (keys, values), strict=True):
+                agrees(f"{case}, the {name}", found, truth[layer, :, :, :end], hint)
                 require(found.device is truth.device, "The cache should be on the model's device.")
             fresh = sum(e.nbytes for e in recording.events if e.kind == "alloc")
             require(
@@ -111,11 +78,8 @@ def cache(code: Code) -> str:
     for layer in (0, 1):
         with tried("After truncate(2) and truncate(5), which never lengthens"):
             found, _ = kept.append(layer, keys[layer, :, :, :4], values[layer, :, :, :4])
-        agrees(
-            "After truncate(2), truncate(5) and four more, the keys",
-            found,
-            keys[layer][:, :, [0, 1, 0, 1, 2, 3]],
-        )
+        truth = keys[layer][:, :, [0, 1, 0, 1, 2, 3]]
+        agrees("After truncate(2), truncate(5) and four more, the keys", found, truth)
     try:
         kept.append(0, keys[0, :, :, :1], values[0, :, :, :1])
     except ValueError:
@@ -123,21 +87,9 @@ def cache(code: Code) -> str:
     raise AssertionError("A seventh token in a cache for six should raise ValueError.")
 
 
-def _require_text(
-    code: Code,
-    case: str,
-    found: Any,
-    model: Any,
-    prompt: list[int],
-    count: int,
-    stop: int | None,
-    hint: str,
-) -> None:
-    truth = ours.generate(code, model, prompt, count, greedy, stop)
-    require(
-        isinstance(found, list) and found == truth and all(type(x) is int for x in found),
-        f"{contrast(f'{case}, the text', found, truth)} {hint}",
-    )
+def _require_text(case: str, found: Any, truth: list[int], hint: str) -> None:
+    is_right = isinstance(found, list) and found == truth and all(type(x) is int for x in found)
+    require(is_right, f"{contrast(f'{case}, the text', found, truth)} {hint}")
 
 
 @stages.stage(6, ours.generate)
@@ -146,42 +98,28 @@ def generating(code: Code) -> str:
     model, prompt = small_model(code), [5, 9, 120, 33, 7, 64, 2, 81]
     found, recording = record_call("For 10 tokens", code.generate, model, list(prompt), 10, greedy)
     returned("generate", found, list, "a list of ints")
-    _require_text(
-        code,
-        "For 10 tokens",
-        found,
-        model,
-        prompt,
-        10,
-        None,
-        "It holds the new tokens only, as Python's ints. A new token's position goes on "
-        "from the prompt's.",
+    truth, naive = record_call("", ours.generate, code, model, prompt, 10, greedy)
+    hint = (
+        "It holds the new tokens only, as Python's ints. A new token's position goes on from the "
+        "prompt's."
     )
-    _require_text(
-        code,
-        f"With stop={found[3]}",
-        code.generate(model, list(prompt), 10, greedy, found[3]),
-        model,
-        prompt,
-        10,
-        found[3],
-        "The stop token is its last.",
-    )
+    _require_text("For 10 tokens", found, truth, hint)
+    stop = truth[3]
+    found = code.generate(model, list(prompt), 10, greedy, stop)
+    truth = ours.generate(code, model, prompt, 10, greedy, stop)
+    _require_text(f"With stop={stop}", found, truth, "The stop token is its last.")
     require(
         not any(e.tracked for e in recording.events),
         "The text is right, but a graph is built, which holds memory for nothing. Use no_grad.",
     )
     blocks, scores = 17 * 2 * (2 * 12 * 16 * 16 + 4 * 17 * 16), 10 * 2 * 16 * 200
-    flops, naive = (
-        matmul_flops(recording),
-        matmul_flops(record_call("", ours.generate, code, model, prompt, 10, greedy)[1]),
-    )
+    flops = matmul_flops(recording)
     require(
         flops <= blocks + scores,
         f"The text is right, but its products take {flops:,} FLOPs, and the budget is "
         f"{blocks + scores:,}. Use the cache, and last_only.",
     )
-    return f"{flops:,} FLOPs, where starting afresh for each token takes {naive:,}."
+    return f"{flops:,} FLOPs, where starting afresh for each token takes {matmul_flops(naive):,}."
 
 
 @stages.stage(8, ours.generate_batch)
@@ -195,53 +133,33 @@ def batching(code: Code) -> str:
 
     uneven = [[5, 9, 120, 33, 7], [64], [2, 81, 17]]
     first = ours.generate(code, model, uneven[0], 6, greedy)
+    padding = "A real token sees no padding, at any step, and its position starts from 0 after it."
     cases = [
         ([[5, 9], [64, 3]], None, ""),
-        (
-            uneven,
-            None,
-            "A real token sees no padding, at any step, and its position starts from 0 after it.",
-        ),
+        (uneven, None, padding),
         (uneven, first[1], "A text ends with its stop token, while the others go on."),
         (uneven[:1] * 2, first[1], ""),
     ]
     for prompts, stop, hint in cases:
         case = f"For prompts of {[len(x) for x in prompts]} tokens and stop={stop}"
         calls.clear()
-        texts, recording = record_call(
-            case, code.generate_batch, model, [list(x) for x in prompts], 6, counted, stop
-        )
-        require(
-            isinstance(texts, list) and len(texts) == len(prompts),
-            f"{case}, it should return a list of tokens for each prompt.",
-        )
+        given = [list(x) for x in prompts]
+        texts, recording = record_call(case, code.generate_batch, model, given, 6, counted, stop)
+        is_complete = isinstance(texts, list) and len(texts) == len(prompts)
+        require(is_complete, f"{case}, it should return a list of tokens for each prompt.")
         for prompt, found in zip(prompts, texts, strict=True):
-            _require_text(code, f"{case}, for {prompt}", found, model, prompt, 6, stop, hint)
+            truth = ours.generate(code, model, prompt, 6, greedy, stop)
+            _require_text(f"{case}, for {prompt}", found, truth, hint)
         steps = max(map(len, texts))
         require(
             len(calls) == steps,
             f"{case}, the texts are right, but it takes {len(calls)} steps where {steps} will do.",
         )
-        budget = (
-            1.5
-            * len(prompts)
-            * matmul_flops(
-                record_call(
-                    "", ours.forward, code, model, *_whole(code, max(map(len, prompts)) + steps)
-                )[1]
-            )
-        )
+        longest = ours.whole(code, model, [0] * (max(map(len, prompts)) + steps))
+        budget = 1.5 * len(prompts) * matmul_flops(record_call("", ours.forward, code, *longest)[1])
         require(
             matmul_flops(recording) <= budget,
             f"{case}, it takes {matmul_flops(recording):,} FLOPs, and the budget is "
             f"{budget:,.0f}. Use the cache.",
         )
     return "Each text is what it would be alone, and the weights are read once a step for all."
-
-
-def _whole(code: Code, n: int) -> tuple[Tensor, ...]:
-    return (
-        et.zeros(1, n, dtype=et.int64, device=DEVICE),
-        et.arange(n, device=DEVICE),
-        ours.causal(code, n, n, DEVICE),
-    )

@@ -11,6 +11,7 @@ from edutensor.course.comparing import number_from, returned, tensor_from
 from edutensor.projects.serving import stand_ins as ours
 from edutensor.projects.serving.harness import (
     DEVICE,
+    bytes_kept,
     random_tensor,
     record_call,
     small_model,
@@ -23,11 +24,9 @@ from edutensor.projects.stages import Code, agrees
 def eight_bits(code: Code) -> str:
     """Stage 7: `Quantized`, `quantized` and `perplexity`."""
     weight = random_tensor(64, 96) * et.linspace(0, 3, 96, device=DEVICE) ** 2 + 1
-    small, recording = record_call(
-        "For a weight of (64, 96)", lambda: code.Quantized(weight.clone())
-    )
-    kept = [x for x in recording.log.storages if x.born is not None and x.died is None]
-    held, budget = sum(x.nbytes for x in kept), 96 * (64 + 8)
+    case = "For a weight of (64, 96)"
+    small, recording = record_call(case, lambda: code.Quantized(weight.clone()))
+    held, budget = bytes_kept(recording), 96 * (64 + 8)
     restored = tensor_from("times", small.times(et.eye(64, device=DEVICE)))
     require(
         0 < held <= budget,
@@ -55,18 +54,13 @@ def eight_bits(code: Code) -> str:
         "Convert fewer columns at a time: temporaries count too.",
     )
     model, sample = small_model(code), [5, 9, 120, 33, 7]
-    agrees(
-        "The log of the perplexity",
-        math.log(number_from("perplexity", code.perplexity(model, sample))),
-        math.log(ours.perplexity(code, model, sample)),
-        "The scores at a position judge the token after it.",
-        1e-3,
-    )
+    found = math.log(number_from("perplexity", code.perplexity(model, sample)))
+    truth = math.log(ours.perplexity(code, model, sample))
+    hint = "The scores at a position judge the token after it."
+    agrees("The log of the perplexity", found, truth, hint, 1e-3)
     weights = returned("quantized", code.quantized(model), code.Model, "a Model").weights
-    require(
-        all(map(et.is_tensor, model.weights.values())),
-        "quantized changes the model that it is given.",
-    )
+    is_unchanged = all(map(et.is_tensor, model.weights.values()))
+    require(is_unchanged, "quantized changes the model that it is given.")
     for name in model.weights:
         is_wanted = ".c_" in name and name.endswith("weight")
         require(

@@ -11,7 +11,7 @@ from edutensor.course.comparing import contrast, same
 from edutensor.projects.serving import stand_ins as ours
 from edutensor.projects.serving.harness import DEVICE, greedy, record_call, small_model, stages
 from edutensor.projects.serving.models import STORIES, WORDS, fresh_weights, text
-from edutensor.projects.stages import Code, agrees
+from edutensor.projects.stages import Code, agrees, several
 
 
 @stages.stage(9, ours.beam_search)
@@ -19,22 +19,16 @@ def beams(code: Code) -> str:
     """Stage 9: `beam_search`."""
     model, prompt = code.Model(fresh_weights(2, 16, DEVICE, spread=0.25, words=30), 2), [5, 9, 12]
     for width in (1, 3, 5):
-        case = f"With {width} beam{'s' if width > 1 else ''}"
+        case = f"With {several(width, 'beam')}"
         found, recording = record_call(case, code.beam_search, model, list(prompt), 4, width)
         truth = ours.beam_search(code, model, prompt, 4, width)
         require(
             same(found, truth),
             f"{contrast(f'{case}, the texts', found, truth)} They hold the new tokens only. "
-            "Rank all continuations of all "
-            "beams together, by the sum of their log-probabilities.",
+            "Rank all continuations of all beams together, by the sum of their log-probabilities.",
         )
-        steps = sum(
-            e.kind == "kernel"
-            and e.name == "matmul"
-            and e.writes is not None
-            and e.writes.shape[-1] == 30
-            for e in recording.events
-        )
+        products = [e for e in recording.events if (e.kind, e.name) == ("kernel", "matmul")]
+        steps = sum(e.writes.shape[-1] == 30 for e in products if e.writes)
         require(
             steps <= 4,
             f"{case}, the texts are right, but it calls forward {steps} times for 4 tokens. "
@@ -53,26 +47,19 @@ def speculation(code: Code) -> str:
         passes.append(layer)
         return forward(own, layer, *args)
 
-    for given, guesses in (
-        ([4, 7, 8, 4, 5, 6, 9, 4], [5, 6, 9]),
-        ([3, 2, 3], [2, 3, 3]),
-        ([1, 2], [2] * 3),
-    ):
+    cases = ([4, 7, 8, 4, 5, 6, 9, 4], [5, 6, 9]), ([3, 2, 3], [2, 3, 3]), ([1, 2], [2] * 3)
+    for given, guesses in cases:
         agrees(f"lookup({given}, 3)", code.lookup(list(given), 3), guesses)
     code.self_attention = counted
     # A guesser that is wrong at these places, and the passes that it then takes.
-    for wrong, needed in (((), 3), ((1, 7), 4), (range(99), 11)):
+    for often, wrong, needed in (("never", (), 3), ("twice", (1, 7), 4), ("always", range(99), 11)):
 
         def guess(text: list[int], count: int, wrong: Any = wrong) -> list[int]:
             places = range(len(text) - len(prompt), len(text) - len(prompt) + count)
             return [((truth + [0] * 9)[n] + (n in wrong)) % 200 for n in places]
 
         passes.clear()
-        case = (
-            "With guesses that are "
-            f"{'always' if len(wrong) > 9 else 'twice' if wrong else 'never'} wrong"
-        )
-        with tried(case):
+        with tried(case := f"With guesses that are {often} wrong"):
             found = code.speculate(model, list(prompt), 11, guess, 3)
         require(
             same(found, truth),
@@ -98,9 +85,8 @@ def stories(code: Code) -> str:
         return code.pick(code.chances(scores, 0.7), et.rand(len(scores)))
 
     stop = WORDS.index(".")
-    texts = code.generate_batch(
-        code.quantized(model), [[stop] for _ in range(30)], 14, choose, stop
-    )
+    prompts = [[stop] for _ in range(30)]
+    texts = code.generate_batch(code.quantized(model), prompts, 14, choose, stop)
     told = [" ".join(WORDS[token] for token in each) for each in texts]
     right = [story for story in told if story in STORIES]
     wrong = next((story for story in told if story not in STORIES), "")

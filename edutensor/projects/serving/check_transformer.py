@@ -21,39 +21,17 @@ from edutensor.projects.stages import Code, agrees
 def attention(code: Code) -> str:
     """Stage 1: `attention` and `causal`."""
     for new, known in ((3, 3), (1, 4), (2, 5)):
-        mask = compare(
-            code,
-            "causal",
-            f"For {new} new of {known} known",
-            new,
-            known,
-            DEVICE,
-            hint="The last query sees every key.",
-        )
-        require(
-            mask.dtype is et.bool and mask.device is et.device(DEVICE),
-            "The mask should be bool, on the device that is given.",
-        )
+        case, hint = f"For {new} new of {known} known", "The last query sees every key."
+        mask = compare(code, "causal", case, new, known, DEVICE, hint=hint)
+        is_placed = mask.dtype is et.bool and mask.device is et.device(DEVICE)
+        require(is_placed, "The mask should be bool, on the device that is given.")
     inputs = random_tensor(2, 3, 2, 4), random_tensor(2, 3, 5, 4), random_tensor(2, 3, 5, 4)
-    compare(
-        code,
-        "attention",
-        "With every key allowed",
-        *inputs,
-        mask | True,
-        hint="Divide by sqrt(d), and take the softmax along the keys.",
+    hint = "Divide by sqrt(d), and take the softmax along the keys."
+    compare(code, "attention", "With every key allowed", *inputs, mask | True, hint=hint)
+    hint = (
+        "A key that is not allowed must get a weight of 0, so its score is -inf before the softmax."
     )
-    compare(
-        code,
-        "attention",
-        "With a causal mask",
-        *inputs,
-        mask,
-        hint=(
-            "A key that is not allowed must get a weight of 0, so its score is -inf before the "
-            "softmax."
-        ),
-    )
+    compare(code, "attention", "With a causal mask", *inputs, mask, hint=hint)
     return "Each query gets a weighted mean of the values that it may see."
 
 
@@ -61,59 +39,33 @@ def attention(code: Code) -> str:
 def heads(code: Code) -> str:
     """Stage 2: `self_attention`."""
     model, x = small_model(code), random_tensor(3, 5, 16)
-    whole = compare(
-        code,
-        "self_attention",
-        "For 2 heads and no cache",
-        model,
-        1,
-        x,
-        ours.causal(code, 5, 5, DEVICE),
-        hint=(
-            "Reshape so that the last axis is cut into heads, and only then move the heads "
-            "before the positions."
-        ),
+    case, mask = "For 2 heads and no cache", ours.causal(code, 5, 5, DEVICE)
+    hint = (
+        "Reshape so that the last axis is cut into heads, and only then move the heads before the "
+        "positions."
     )
+    whole = compare(code, "self_attention", case, model, 1, x, mask, hint=hint)
     kept = code.Cache(model, 3, 5)
     for start, end in ((0, 3), (3, 5)):
+        mask = ours.causal(code, end - start, end, DEVICE)
         with tried("With a cache"):
-            part = code.self_attention(
-                model, 1, x[:, start:end], ours.causal(code, end - start, end, DEVICE), kept
-            )
-    agrees(
-        "With a cache, the last two positions",
-        part,
-        whole[:, 3:],
-        "Attend to the keys and values that `append` returns.",
-        1e-3,
-    )
+            part = code.self_attention(model, 1, x[:, start:end], mask, kept)
+    hint = "Attend to the keys and values that `append` returns."
+    agrees("With a cache, the last two positions", part, whole[:, 3:], hint, 1e-3)
     return "The heads are just one more batch axis."
 
 
 @stages.stage(3, ours.layer_norm, ours.gelu, ours.forward)
 def whole_model(code: Code) -> str:
     """Stage 3: `layer_norm`, `gelu` and `forward`."""
-    compare(
-        code,
-        "layer_norm",
-        "For shape (2, 3, 4)",
-        random_tensor(2, 3, 4) / 100,
-        random_tensor(4),
-        random_tensor(4),
-        hint=(
-            "`var` divides by n - 1, unless it is given correction=0. The 1e-5 goes under the root."
-        ),
-    )
+    x, weight, bias = random_tensor(2, 3, 4) / 100, random_tensor(4), random_tensor(4)
+    hint = "`var` divides by n - 1, unless it is given correction=0. The 1e-5 goes under the root."
+    compare(code, "layer_norm", "For shape (2, 3, 4)", x, weight, bias, hint=hint)
     compare(code, "gelu", "For shape (9,)", 2 * random_tensor(9))
     model, tokens = small_model(code), et.randint(200, (2, 6), device=DEVICE)
     inputs = model, tokens, et.arange(3, 9, device=DEVICE), ours.causal(code, 6, 6, DEVICE)
-    scores = compare(
-        code,
-        "forward",
-        "For positions 3 to 8",
-        *inputs,
-        hint="A norm goes on the way into each branch, and not on x itself.",
-    )
+    hint = "A norm goes on the way into each branch, and not on x itself."
+    scores = compare(code, "forward", "For positions 3 to 8", *inputs, hint=hint)
     require(scores.requires_grad, "The scores have no graph, so the model could not be trained.")
     compare(code, "forward", "With last_only", *inputs, last_only=True)
     costs = [

@@ -35,13 +35,8 @@ def random_tensor(*shape: int) -> Tensor:
 def compare(code: Code, name: str, case: str, *args: Any, hint: str = "", **options: Any) -> Tensor:
     with tried(case):
         found = tensor_from(name, getattr(code, name)(*args, **options))
-    agrees(
-        f"{case}, the result of {name}",
-        found,
-        getattr(ours, name)(code, *args, **options),
-        hint,
-        1e-3,
-    )
+    expected = getattr(ours, name)(code, *args, **options)
+    agrees(f"{case}, the result of {name}", found, expected, hint, 1e-3)
     return found
 
 
@@ -54,10 +49,13 @@ def matmul_flops(recording: et.Recording) -> int:
     return sum(flops_of(e) for e in recording.events if (e.kind, e.name) == ("kernel", "matmul"))
 
 
+def bytes_kept(recording: et.Recording) -> int:
+    return sum(x.nbytes for x in recording.log.storages if x.born is not None and x.died is None)
+
+
 def greedy(scores: Tensor) -> Tensor:
-    require(
-        scores.ndim == 2, f"`choose` takes scores of (batch, words), not {tuple(scores.shape)}."
-    )
+    shape = tuple(scores.shape)
+    require(len(shape) == 2, f"`choose` takes scores of (batch, words), not {shape}.")
     require(
         not scores.isnan().any(),
         "The scores hold NaN. A query that may see no key at all gives that, so let padding "

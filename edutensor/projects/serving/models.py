@@ -52,12 +52,10 @@ def fresh_weights(
         for name, (inputs, outputs) in linears.items():
             shapes[f"h.{layer}.{name}.weight"] = inputs * width, outputs * width
             shapes[f"h.{layer}.{name}.bias"] = (outputs * width,)
-    return {
-        name: (
-            spread * et.randn(shape, device=device) + (name.removesuffix(".weight") in norms)
-        ).requires_grad_()
-        for name, shape in shapes.items()
-    }
+    weights = {name: spread * et.randn(shape, device=device) for name, shape in shapes.items()}
+    for name in norms:
+        weights[f"{name}.weight"] += 1
+    return {name: x.requires_grad_() for name, x in weights.items()}
 
 
 def published(folder: Folder) -> tuple[dict[str, et.Tensor], int, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -49,21 +50,17 @@ def forward(
 ) -> Tensor:
     def through(x: Tensor, *names: str) -> Tensor:
         for name in names:
-            x = (
-                layer_norm(code, x, *model.part(name))
-                if "ln_" in name
-                else code.linear(x, *model.part(name))
-            )
+            part = model.part(name)
+            x = layer_norm(code, x, *part) if "ln_" in name else code.linear(x, *part)
             x = gelu(code, x) if name.endswith("c_fc") else x
         return x
 
-    x = F.embedding(tokens, model.weights["wte.weight"]) + F.embedding(
-        positions, model.weights["wpe.weight"]
-    )
+    table = model.weights["wte.weight"]
+    x = F.embedding(tokens, table) + F.embedding(positions, model.weights["wpe.weight"])
     for n in range(model.layers):
         x = x + code.self_attention(model, n, through(x, f"h.{n}.ln_1"), allowed, cache)
         x = x + through(x, f"h.{n}.ln_2", f"h.{n}.mlp.c_fc", f"h.{n}.mlp.c_proj")
-    return F.linear(through(x[:, -1:] if last_only else x, "ln_f"), model.weights["wte.weight"])
+    return F.linear(through(x[:, -1:] if last_only else x, "ln_f"), table)
 
 
 def chances(
@@ -85,9 +82,8 @@ def discouraged(code: Code, scores: Tensor, texts: list[list[int]], penalty: flo
 
 def pick(code: Code, p: Tensor, draws: Tensor) -> Tensor:
     pairs = zip(np.cumsum(p.tolist(), 1), draws.tolist(), strict=True)
-    return et.tensor(
-        [np.searchsorted(row, x * row[-1], "right") for row, x in pairs], device=p.device
-    )
+    picked = [np.searchsorted(row, x * row[-1], "right") for row, x in pairs]
+    return et.tensor(picked, device=p.device)
 
 
 def Cache__init(code: Code, cache: Any, model: Any, batch: int, capacity: int) -> None:
@@ -101,21 +97,22 @@ def Cache__append(
     return tuple(et.cat(list(parts), 2) for parts in zip(*cache.pairs[layer], strict=True))
 
 
+def whole(code: Code, model: Any, text: Sequence[int]) -> tuple[Any, ...]:
+    """The arguments of `forward` for a whole text, with no cache."""
+    n, place = len(text), model.device
+    tokens, positions = et.tensor([text], device=place), et.arange(n, device=place)
+    return model, tokens, positions, causal(code, n, n, place)
+
+
 @et.no_grad()
 def generate(
     code: Code, model: Any, prompt: list[int], count: int, choose: Any, stop: int | None = None
 ) -> list[int]:
-    whole = list(prompt)
-    while len(whole) < len(prompt) + count and whole[len(prompt) :][-1:] != [stop]:
-        n, place = len(whole), model.device
-        scores = code.forward(
-            model,
-            et.tensor([whole], device=place),
-            et.arange(n, device=place),
-            causal(code, n, n, place),
-        )
-        whole.append(choose(scores[:, -1]).item())
-    return whole[len(prompt) :]
+    new: list[int] = []
+    while len(new) < count and new[-1:] != [stop]:
+        scores = code.forward(*whole(code, model, [*prompt, *new]))
+        new.append(choose(scores[:, -1]).item())
+    return new
 
 
 def quantized(code: Code, model: Any) -> Any:
@@ -123,12 +120,7 @@ def quantized(code: Code, model: Any) -> Any:
 
 
 def generate_batch(
-    code: Code,
-    model: Any,
-    prompts: list[list[int]],
-    count: int,
-    choose: Any,
-    stop: int | None = None,
+    code: Code, model: Any, prompts: Any, count: int, choose: Any, stop: int | None = None
 ) -> list[list[int]]:
     return [code.generate(model, prompt, count, choose, stop) for prompt in prompts]
 
@@ -138,13 +130,7 @@ def beam_search(
     code: Code, model: Any, prompt: list[int], count: int, width: int
 ) -> list[list[int]]:
     def surprise_of(text: tuple[int, ...]) -> Any:
-        n, place = len(text), model.device
-        inputs = (
-            et.tensor([text], device=place),
-            et.arange(n, device=place),
-            causal(code, n, n, place),
-        )
-        return (-code.forward(model, *inputs)[0, -1].log_softmax(0)).tolist()
+        return (-code.forward(*whole(code, model, text))[0, -1].log_softmax(0)).tolist()
 
     kept = [(0.0, tuple(prompt))]
     for _ in range(count):
@@ -165,8 +151,5 @@ def lookup(code: Code, text: list[int], ahead: int) -> list[int]:
 
 
 def perplexity(code: Code, model: Any, text: list[int]) -> float:
-    n, tokens = len(text), et.tensor([text], device=model.device)
-    scores = code.forward(
-        model, tokens, et.arange(n, device=model.device), causal(code, n, n, model.device)
-    )
-    return float(F.cross_entropy(scores[0, :-1], tokens[0, 1:]).exp().item())
+    scores, tokens = code.forward(*whole(code, model, text)), et.tensor(text, device=model.device)
+    return float(F.cross_entropy(scores[0, :-1], tokens[1:]).exp().item())
