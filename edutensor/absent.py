@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 _INSTEAD = {
-    "bfloat16": "The narrowest float is float16. load widens a file's bfloat16 to float32.",
     "compile": "Leave the call out, or give the whole training step to capture(step).",
     "copy": "Copy a tensor with .clone(), and a module with copy.deepcopy.",
     "astype": "That is numpy's name: use .to(dtype).",

@@ -41,18 +41,26 @@ class Names:
     dtype = dtypes.DType
     bool = dtypes.bool_
     uint8 = dtypes.uint8
+    int8 = dtypes.int8
+    int16 = short = dtypes.int16
     int32 = int = dtypes.int32
     int64 = long = dtypes.int64
     float16 = half = dtypes.float16
+    bfloat16 = dtypes.bfloat16
     float32 = float = dtypes.float32
     float64 = double = dtypes.float64
+    get_default_dtype = limits.get_default_dtype
+    set_default_dtype = limits.set_default_dtype
     finfo = limits.finfo
     iinfo = limits.iinfo
     BoolTensor = tensor_types.on_host["BoolTensor"]
     ByteTensor = tensor_types.on_host["ByteTensor"]
+    CharTensor = tensor_types.on_host["CharTensor"]
+    ShortTensor = tensor_types.on_host["ShortTensor"]
     IntTensor = tensor_types.on_host["IntTensor"]
     LongTensor = tensor_types.on_host["LongTensor"]
     HalfTensor = tensor_types.on_host["HalfTensor"]
+    BFloat16Tensor = tensor_types.on_host["BFloat16Tensor"]
     FloatTensor = tensor_types.on_host["FloatTensor"]
     DoubleTensor = tensor_types.on_host["DoubleTensor"]
 

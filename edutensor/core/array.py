@@ -51,9 +51,9 @@ class Array:
     @staticmethod
     def empty(shape: Shape, dtype: DType, device: Device) -> Array:
         """A contiguous array on a new storage, with no values yet."""
+        geometry = geometry_of(dtype, shape)
         if dtype.name not in device.backend.description.dtypes:
             raise errors.unsupported_dtype(dtype, device)
-        geometry = geometry_of(dtype, shape)
         return Array(Storage(device, geometry.nbytes), geometry)
 
     def restride(self, shape: Shape, strides: Shape, shift: int = 0) -> Array:

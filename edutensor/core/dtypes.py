@@ -5,9 +5,12 @@ an int64 tensor times a float16 tensor is float16.
 """
 
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from edutensor.plugin.dtypes import numpy_dtype
 
 Number: TypeAlias = bool | int | float
 
@@ -17,10 +20,18 @@ class DType:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.numpy = np.dtype(name)
-        self.itemsize = self.numpy.itemsize
-        self.is_floating_point = self.numpy.kind == "f"
-        self._category = {"b": 0, "u": 1, "i": 1, "f": 2}[self.numpy.kind]
+        self.is_floating_point = "float" in name
+        self._category = 2 if "float" in name else 1 if "int" in name else 0
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        """numpy's dtype. For bfloat16 that takes another package, so it waits until needed."""
+        return numpy_dtype(self.name)
+
+    @cached_property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.numpy.itemsize
 
     def __repr__(self) -> str:
         return f"edutensor.{self.name}"
@@ -28,15 +39,23 @@ class DType:
 
 bool_ = DType("bool")
 uint8 = DType("uint8")
+int8 = DType("int8")
+int16 = DType("int16")
 int32 = DType("int32")
 int64 = DType("int64")
 float16 = DType("float16")
+bfloat16 = DType("bfloat16")
 float32 = DType("float32")
 float64 = DType("float64")
 
-ALL = (bool_, uint8, int32, int64, float16, float32, float64)  # of two dtypes, the later one wins
+default = float32  # of Python's floats and of new tensors; `set_default_dtype` changes it
+
+# Of two dtypes the later one wins, except in two pairs where neither holds all the other's values.
+ALL = (bool_, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64)
+_WIDER = {(uint8, int8): int16, (float16, bfloat16): float32}
 BY_NAME = {dtype.name: dtype for dtype in ALL}
-ALIASES = {"int": int32, "long": int64, "half": float16, "float": float32, "double": float64}
+ALIASES = {"short": int16, "int": int32, "long": int64}
+ALIASES |= {"half": float16, "float": float32, "double": float64}
 
 DTypeLike: TypeAlias = DType | str | type | np.dtype[Any]
 
@@ -57,15 +76,18 @@ def of_number(number: Number) -> DType:
     """The dtype that a Python number gets when nothing else decides."""
     if isinstance(number, bool):
         return bool_
-    return int64 if isinstance(number, int) else float32
+    return int64 if isinstance(number, int) else default
 
 
 def promoted(*groups: list[DType]) -> DType:
     """The dtype for operands that come in groups. A later group wins only by a higher category."""
-    winners = [max(group, key=ALL.index) for group in groups if group]
+    winners = []
+    for group in filter(None, groups):
+        wider = [dtype for (a, b), dtype in _WIDER.items() if a in group and b in group]
+        winners.append(max(group + wider, key=ALL.index))
     return max(winners, key=lambda dtype: dtype._category)  # of equals, `max` keeps the first
 
 
 def working(dtype: DType) -> DType:
-    """The dtype to compute in: float16 would overflow or lose digits between two kernels."""
-    return float32 if dtype is float16 else dtype
+    """The dtype to compute in: 16 bits would overflow or lose digits between two kernels."""
+    return float32 if dtype is float16 or dtype is bfloat16 else dtype

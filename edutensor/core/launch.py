@@ -24,7 +24,7 @@ from edutensor.core.array import (
 from edutensor.core.dtypes import DType, Number
 from edutensor.core.events import intercept, notify, state
 from edutensor.core.storage import Storage
-from edutensor.plugin import ELEMENTWISE_OPS, Bytes
+from edutensor.plugin import ELEMENTWISE_OPS, EXTRA_DTYPES, Bytes
 from edutensor.registry import Device, host
 
 # Kernels
@@ -74,7 +74,7 @@ def _plan(name: str, count: int, out: Geometry | None, *inputs: Geometry) -> tup
     # The values to fill in may all be numbers, and then only `out` knows their dtype.
     dtype = out.dtype if out and name in _FILLING else inputs[-1].dtype
     _, allowed = ELEMENTWISE_OPS[name]
-    if dtype.name not in allowed:
+    if EXTRA_DTYPES.get(dtype.name, dtype.name) not in allowed:
         raise errors.wrong_dtype(name, dtype, allowed)
     if out is None:
         is_comparison = name in ("equal", "not_equal", "less", "less_equal")

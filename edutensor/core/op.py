@@ -187,7 +187,7 @@ def promote(a: Any, b: Any, name: str = "") -> tuple[Any, Any]:
         errors.check_subtraction(a, b)
     dtype = result_type(a, b)
     if name == "div" and not dtype.is_floating_point:
-        dtype = dtypes.float32
+        dtype = dtypes.default
     rounds = name != "mul" and "div" not in name
     return as_dtype_of(a, dtype, rounds), as_dtype_of(b, dtype, rounds)
 
@@ -208,7 +208,7 @@ def as_dtype_of(x: T | Number, dtype: DType, rounds: bool = True) -> T | Number:
         return cast(x, dtype, "promotion")
     if dtype is dtypes.float16 and rounds:
         with np.errstate(over="ignore"):
-            return float(np.float16(x))
+            return float(np.float32(x).astype(dtype.numpy))
     return x
 
 
@@ -217,10 +217,10 @@ def cast(x: T, dtype: DType, cause: str) -> T:
 
 
 def floating(x: T) -> T:
-    """A tensor as it is if it holds floats, and otherwise as float32."""
+    """A tensor as it is if it holds floats, and otherwise in the default dtype."""
     if not isinstance(x, Tensor):
         raise errors.not_a_tensor(x)
-    return x if x._array.dtype.is_floating_point else CAST(x, dtypes.float32, "promotion")
+    return x if x._array.dtype.is_floating_point else CAST(x, dtypes.default, "promotion")
 
 
 # Arithmetic

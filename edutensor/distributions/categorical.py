@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from types import MappingProxyType
 
-import numpy as np
-
 from edutensor.distributions.constraints import Rule, integer_interval, nonnegative, real
 from edutensor.distributions.distribution import Distribution, either, inside_unit_interval
 from edutensor.ops import Tensor
 from edutensor.ops.rearranging import broadcast_tensors
+from edutensor.plugin.dtypes import limits_of
 
 
 class Categorical(Distribution):
@@ -71,5 +70,5 @@ class Categorical(Distribution):
         return logits.gather(-1, chosen[..., :1]).squeeze(-1)
 
     def entropy(self) -> Tensor:
-        finite = self.logits.clamp(min=float(np.finfo(self.logits.dtype.numpy).min))
+        finite = self.logits.clamp(min=float(limits_of(self.logits.dtype.numpy).min))
         return -(finite * self.probs).sum(-1)

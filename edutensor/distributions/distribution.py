@@ -7,8 +7,6 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
-
 from edutensor.autograd.modes import no_grad
 from edutensor.core.errors import describe
 from edutensor.distributions import constraints
@@ -18,6 +16,7 @@ from edutensor.ops.host_steps import on_host
 from edutensor.ops.joining import stack
 from edutensor.ops.rearranging import broadcast_shapes, broadcast_tensors
 from edutensor.ops.size import Size
+from edutensor.plugin.dtypes import limits_of
 
 
 class Distribution:
@@ -140,5 +139,5 @@ def either(probs: Any, logits: Any) -> Any:
 
 def inside_unit_interval(probs: Tensor) -> Tensor:
     """Probabilities that are neither 0 nor 1, so that their logarithms are finite."""
-    eps = float(np.finfo(probs.dtype.numpy).eps)
+    eps = float(limits_of(probs.dtype.numpy).eps)
     return probs.clamp(eps, 1 - eps)

@@ -139,7 +139,7 @@ def isclose(
     if equal_nan:
         close = close | (isnan(a) & isnan(b))
     if not a.dtype.is_floating_point:
-        a, b = a.to(dtypes.float32), b.to(dtypes.float32)
+        a, b = a.to(dtypes.default), b.to(dtypes.default)
     error = (a - b).abs()
     return close | (isfinite(error) & le(error, atol + rtol * b.abs()))
 

@@ -82,10 +82,15 @@ def construct(x: Tensor, data: Any, *more: Any, **settings: Any) -> None:
     if is_alone and is_tensor(data):
         made = ALIAS(data)
         data._note_view(x)
-    elif is_alone and is_float32 and get_default_device() is host():
+    elif (
+        is_alone
+        and is_float32
+        and dtypes.default is dtypes.float32
+        and get_default_device() is host()
+    ):
         made = from_numpy(data)
     else:
-        made = copied(as_pytorch_reads(given), TensorOptions(dtype=dtypes.float32).merge(options))
+        made = copied(as_pytorch_reads(given), TensorOptions(dtype=dtypes.default).merge(options))
     if made.layout is not Layout.strided:
         x.__class__, x.__dict__ = type(made), vars(made)
     else:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from edutensor.core import dtypes
 from edutensor.core.array import Array
 from edutensor.core.dtypes import Number
@@ -16,10 +14,11 @@ from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.operands import Operand
 from edutensor.ops.selection import where
 from edutensor.ops.subclasses import overridable
+from edutensor.plugin.dtypes import limits_of
 
 
 def widened(x: Tensor) -> Tensor:
-    """float16 as float32, so that a formula of several steps rounds only at its end."""
+    """A 16-bit float as float32, so that a formula of several steps rounds only at its end."""
     return x._convert(x.device, dtypes.working(x.dtype), "precision")
 
 
@@ -201,7 +200,7 @@ def nan_to_num(
     """Replace NaN, by 0, and the infinities, by the dtype's extremes, or by the given values."""
     if not input.dtype.is_floating_point:
         return input.clone()
-    largest = float(np.finfo(input.dtype.numpy).max)
+    largest = float(limits_of(input.dtype.numpy).max)
     out = where(input.isnan(), nan or 0, input)
     out = where(input == math.inf, largest if posinf is None else posinf, out)
     return where(input == -math.inf, -largest if neginf is None else neginf, out)

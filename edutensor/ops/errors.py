@@ -7,13 +7,12 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from edutensor.core import dtypes
 from edutensor.core.array import Array, Shape, axis_of
 from edutensor.core.dtypes import DType
 from edutensor.core.errors import describe, left_behind, not_a_tensor, place, to_tensor
 from edutensor.ops import Tensor, is_tensor
+from edutensor.plugin.dtypes import limits_of
 
 
 class BadIndexError(IndexError, RuntimeError):
@@ -92,7 +91,7 @@ def check_fits(value: Any, dtype: DType) -> None:
         if value.ndim:
             raise RuntimeError(f"One value is needed here, not shape {tuple(value.shape)}.")
     elif dtype is not dtypes.bool_ and (math.isfinite(value) or not dtype.is_floating_point):
-        limits: Any = np.finfo(dtype.numpy) if dtype.is_floating_point else np.iinfo(dtype.numpy)
+        limits = limits_of(dtype.numpy)
         high = float(limits.max) if dtype.is_floating_point else limits.max
         wraps = dtype is dtypes.uint8 and isinstance(value, int)  # as in PyTorch, -1 means 255
         if not (-high if wraps or dtype.is_floating_point else limits.min) <= value <= high:

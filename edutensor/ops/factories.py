@@ -27,6 +27,7 @@ from edutensor.ops.options import Layout, Settings, TensorOptions, chosen
 from edutensor.ops.sampling import Generator
 from edutensor.ops.sparse.layouts import without_entries
 from edutensor.ops.subclasses import overridable
+from edutensor.plugin.dtypes import converted, limits_of
 from edutensor.registry import DeviceLike, get_default_device, host
 
 
@@ -36,9 +37,12 @@ def _finished(tensor: Tensor, options: TensorOptions) -> Tensor:
 
 
 def _filled(
-    shape: Shape, value: Number | None, options: TensorOptions, default: DType = dtypes.float32
+    shape: Shape, value: Number | None, options: TensorOptions, default: DType | None = None
 ) -> Tensor:
-    dtype, device = options.dtype or default, options.device or get_default_device()
+    dtype, device = (
+        options.dtype or default or dtypes.default,
+        options.device or get_default_device(),
+    )
     if not value and options.layout not in (None, Layout.strided):  # never make the dense form
         return _finished(without_entries(shape, dtype, device), options)
     if value is None:
@@ -52,18 +56,19 @@ def _computed(
     compute: Callable[[DType], Any],
     cause: str,
     options: TensorOptions,
-    default: DType = dtypes.float32,
+    default: DType | None = None,
 ) -> Tensor:
     """The block comes first, so that a size which the device refuses costs the host nothing."""
-    dtype, device = options.dtype or default, options.device or get_default_device()
+    dtype, device = (
+        options.dtype or default or dtypes.default,
+        options.device or get_default_device(),
+    )
     out = Array.empty(shape, dtype, device)
     with np.errstate(all="ignore"), room_for(out.size, dtype.itemsize):
         if cause == sampling.CAUSE:
             on_host(partial(sampling.draw_for, device, compute, dtype), cause, out=out)
         else:
-            launch.upload_into(
-                out, np.asarray(compute(dtype)).astype(dtype.numpy, copy=False), cause
-            )
+            launch.upload_into(out, converted(compute(dtype), dtype.numpy), cause)
     return _finished(Tensor(out), options)
 
 
@@ -81,7 +86,7 @@ def _number(value: Any) -> Number:
 
 
 def tensor(data: Any, *extra: Never, **settings: Unpack[Settings]) -> Tensor:
-    """A copy of any data that numpy can read. Floats give float32, and an array keeps its dtype."""
+    """A copy of any data that numpy can read. An array keeps its dtype; floats get the default."""
     if extra:
         refuse_sizes(data, *extra)
         raise TypeError(
@@ -174,7 +179,7 @@ def arange(
         raise RuntimeError(f"Steps of {by} do not lead from {first} to {last}.")
     is_whole = all(isinstance(n, int) for n in (first, last, by))
     count = int(-((first - last) // by)) if is_whole else math.ceil((last - first) / by)
-    options, default = chosen(settings), dtypes.int64 if is_whole else dtypes.float32
+    options, default = chosen(settings), dtypes.int64 if is_whole else None
     if (
         options.dtype
         and not options.dtype.is_floating_point
@@ -350,7 +355,7 @@ def random_(
     """Fill with integers below one bound, between two, or up to what the dtype holds exactly."""
     bounds = [n for n in (low, to) if n is not None]
     if not bounds and x.dtype.is_floating_point:
-        bounds = [2 ** (np.finfo(x.dtype.numpy).nmant + 1) + 1]
+        bounds = [2 ** (limits_of(x.dtype.numpy).nmant + 1) + 1]
     elif not bounds:
         bounds = [2 if x.dtype is dtypes.bool_ else np.iinfo(x.dtype.numpy).max + 1]
     first, end = [0, *bounds][-2:]

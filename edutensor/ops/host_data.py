@@ -21,8 +21,9 @@ from edutensor.core.dtypes import DType
 from edutensor.core.events import notify, state
 from edutensor.ops import is_tensor
 from edutensor.ops.host_room import check_room, no_room
+from edutensor.plugin.dtypes import converted, is_float
 
-WIDENED = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"}
+WIDENED = {"uint16": "int32", "uint32": "int64"}
 _MOST_AXES = 64  # numpy's limit
 _NUMBERS = {int, float, bool}
 _LISTS = (list, tuple, range, deque, UserList)
@@ -61,17 +62,18 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
 def _converted(
     data: Any, values: NDArray[Any], dtype: DType | None, carried: set[str]
 ) -> NDArray[Any]:
-    if values.dtype.kind not in "biuf" and not (dtype and _all_real(values)):
+    if not (holds_numbers(values) or (dtype and _all_real(values))):
         raise DataError(not_numbers(values))
     if dtype is None:
-        return values.astype(_inferred(values, carried).numpy, copy=False)
+        with np.errstate(over="ignore"):
+            return converted(values, _inferred(values, carried).numpy)
     try:
         with np.errstate(over="ignore", invalid="raise"):
             if carried <= {"int", "float", "bool"}:  # Python's numbers must fit
-                return np.asarray(data, dtype.numpy)
-            if values.dtype.kind == "f" and dtype.numpy.kind in "iu":  # wraps, as `to` does
+                return converted(data, dtype.numpy)
+            if is_float(values.dtype) and dtype.numpy.kind in "iu":  # wraps, as `to` does
                 values = values.astype(np.int64)
-            return values.astype(dtype.numpy, copy=False)
+            return converted(values, dtype.numpy)
     except (ArithmeticError, ValueError) as error:
         raise DataError(
             f"{dtype.name} cannot hold this data ({error}). Look for NaN, infinity and values "
@@ -164,11 +166,15 @@ def _inferred(values: NDArray[Any], carried: set[str]) -> DType:
     if "int" in carried and name == "int32":  # numpy's own choice, where addresses have 32 bits
         name = "int64"
     if name == "float64" and "float64" not in carried:
-        is_whole = carried and not any(kind.startswith("float") for kind in carried)
-        name = "uint64" if is_whole else "float32"  # numpy turns to floats for huge integers
+        is_whole = carried and not any("float" in kind for kind in carried)
+        name = "uint64" if is_whole else dtypes.default.name  # huge integers come as floats
     if name not in dtypes.BY_NAME:
         raise DataError(f"This data needs {name}, which edutensor lacks. Choose one with dtype=.")
     return dtypes.BY_NAME[name]
+
+
+def holds_numbers(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in "biu" or is_float(values.dtype)
 
 
 def _all_real(values: NDArray[Any]) -> bool:

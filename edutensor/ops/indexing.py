@@ -23,6 +23,7 @@ from edutensor.ops.movement import SLICE
 from edutensor.ops.operands import Operand, as_operand, uploaded_indices
 from edutensor.ops.subclasses import overridable
 from edutensor.ops.writing import assign
+from edutensor.plugin import is_float
 from edutensor.registry import host
 
 
@@ -58,9 +59,9 @@ def _item(item: Any, x: Tensor) -> Any:
         values = launch.download(item._array, "mask" if item.ndim else "index")
     else:
         values = as_numpy(item)
-    if values.dtype.kind == "f" and not values.size:
+    if is_float(values.dtype) and not values.size:
         return values.astype(np.int64)
-    if values.dtype.kind == "f" or (values.dtype == np.uint8 and values.ndim):
+    if is_float(values.dtype) or (values.dtype == np.uint8 and values.ndim):
         raise errors.not_indices(dtypes.BY_NAME[values.dtype.name])
     return values if values.ndim or values.dtype == bool else operator.index(values[()])
 

@@ -1,19 +1,30 @@
-"""The limits of a dtype, as plain Python numbers."""
-
-import numpy as np
+"""The default dtype, and the limits of a dtype as plain Python numbers."""
 
 from edutensor.core import dtypes
-from edutensor.core.dtypes import DTypeLike, as_dtype
+from edutensor.core.dtypes import DType, DTypeLike, as_dtype
+from edutensor.plugin.dtypes import is_float, limits_of
+
+
+def get_default_dtype() -> DType:
+    """The dtype of Python's floats and of new tensors. It starts as float32."""
+    return dtypes.default
+
+
+def set_default_dtype(d: DTypeLike, /) -> None:
+    """Choose the float dtype for Python's floats, new tensors and new layers, in all threads."""
+    if not is_float((dtype := as_dtype(d)).numpy):
+        raise TypeError(f"The default dtype must be a float, not {dtype.name}.")
+    dtypes.default = dtype
 
 
 class finfo:
     """A float's `bits`, `eps`, `max`, `min`, `resolution`, and `tiny`, its least normal value."""
 
-    def __init__(self, type: DTypeLike = dtypes.float32) -> None:
-        dtype = dtypes.float64 if type is float else as_dtype(type)
+    def __init__(self, type: DTypeLike | None = None) -> None:
+        dtype = dtypes.float64 if type is float else as_dtype(type or dtypes.default)
         if not dtype.is_floating_point:
             raise TypeError(f"finfo is for floats. For {dtype.name}, use iinfo.")
-        limits = np.finfo(dtype.numpy)
+        limits = limits_of(dtype.numpy)
         self.bits, self.dtype, self.eps = limits.bits, dtype.name, float(limits.eps)
         self.min, self.max = float(limits.min), float(limits.max)
         self.resolution = 10.0**-limits.precision
@@ -32,7 +43,7 @@ class iinfo:
         dtype = as_dtype(type)
         if dtype.is_floating_point or dtype is dtypes.bool_:
             raise TypeError(f"iinfo is for integers, not {dtype.name}. For floats, use finfo.")
-        limits = np.iinfo(dtype.numpy)
+        limits = limits_of(dtype.numpy)
         self.bits, self.dtype, self.min, self.max = limits.bits, dtype.name, limits.min, limits.max
 
     def __repr__(self) -> str:

@@ -133,7 +133,7 @@ def as_text(x: Tensor) -> str:
     if parts:
         notes.append(f"nnz={len(parts['values'])}")
     is_evident = x.dtype in (dtypes.int64, dtypes.bool_) and (parts or x.numel())
-    if x.dtype is not dtypes.float32 and not is_evident:
+    if x.dtype is not dtypes.default and not is_evident:
         notes.append(f"dtype={x.dtype}")
     notes += [f"layout={x.layout}"] * bool(parts) + history_notes(x)
 

@@ -27,6 +27,7 @@ from edutensor.ops.host_room import room_for
 from edutensor.ops.host_steps import on_host
 from edutensor.ops.subclasses import overridable
 from edutensor.ops.writing import assign
+from edutensor.plugin.dtypes import limits_of
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.registry.handle import cuda
 
@@ -157,7 +158,7 @@ def drawn(
 
 def uniform(shape: Shape, dtype: DType, generator: Generator | None) -> NDArray[Any]:
     """Values from [0, 1). They are rounded down, because rounding to nearest could give 1."""
-    grid = 2.0 ** (np.finfo(dtype.numpy).nmant + 1)
+    grid = 2.0 ** (limits_of(dtype.numpy).nmant + 1)
     return np.asarray(np.floor(stream(generator).random(shape) * grid) / grid, dtype.numpy)
 
 

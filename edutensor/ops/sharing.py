@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.core import launch
+from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.events import notify
 from edutensor.core.storage import Storage, serials
@@ -103,6 +103,8 @@ def share(x: Array) -> NDArray[Any]:
     """A numpy array that shares a host array's memory."""
     values = launch.download(x, "numpy")
     values = np.asarray(_Export(_as_shared(x.storage), values))
+    if x.dtype is dtypes.bfloat16:  # which the array interface has no code for
+        values = values.view(x.dtype.numpy)
     if is_readonly(x.storage):
         values.flags.writeable = False
     return values

@@ -344,9 +344,12 @@ class Tensor(
     pin_memory = conversion.pin_memory
     bool = conversion.to_dtype(dtypes.bool_)
     byte = conversion.to_dtype(dtypes.uint8)
+    char = conversion.to_dtype(dtypes.int8)
+    short = conversion.to_dtype(dtypes.int16)
     int = conversion.to_dtype(dtypes.int32)
     long = conversion.to_dtype(dtypes.int64)
     half = conversion.to_dtype(dtypes.float16)
+    bfloat16 = conversion.to_dtype(dtypes.bfloat16)
     float = conversion.to_dtype(dtypes.float32)
     double = conversion.to_dtype(dtypes.float64)
     type = tensor_types.converted

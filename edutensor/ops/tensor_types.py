@@ -11,7 +11,7 @@ from edutensor.ops.construction import as_pytorch_reads
 from edutensor.ops.factories import tensor
 from edutensor.registry import DeviceLike, get_default_device, host
 
-_WORDS = ("Bool", "Byte", "Int", "Long", "Half", "Float", "Double")
+_WORDS = ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double")
 _NAMES = dict(zip(dtypes.ALL, _WORDS, strict=True))
 
 

@@ -1,7 +1,8 @@
 """All that a device plugin imports: the contract, and a caching allocator that it may use."""
 
-from edutensor.plugin.backend import CONTRACT, DTYPES, Backend, Description, Plugin, Queue, SelfTest
+from edutensor.plugin.backend import CONTRACT, Backend, Description, Plugin, Queue, SelfTest
 from edutensor.plugin.caching import CachingAllocator
+from edutensor.plugin.dtypes import DTYPES, EXTRA_DTYPES, is_float, is_half
 from edutensor.plugin.errors import DeviceError, OutOfMemoryError, UnavailableError
 from edutensor.plugin.kernels import (
     CAPTURE_KERNELS,
@@ -24,6 +25,7 @@ __all__ = [
     "CONTRACT",
     "DTYPES",
     "ELEMENTWISE_OPS",
+    "EXTRA_DTYPES",
     "FAST_KERNELS",
     "FUSED_OPS",
     "REDUCE_OPS",
@@ -47,6 +49,8 @@ __all__ = [
     "View",
     "Window",
     "Work",
+    "is_float",
+    "is_half",
     "report",
     "watched",
 ]

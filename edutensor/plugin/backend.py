@@ -5,10 +5,11 @@ the prefix of its devices, so the second backend of the entry `opencl` is `openc
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
-from edutensor.plugin.kernels import Kernels
+from edutensor.plugin.dtypes import DTYPES, EXTRA_DTYPES, is_available
+from edutensor.plugin.kernels import Kernels, offers
 from edutensor.plugin.memory import Allocator
 
 if TYPE_CHECKING:
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
 
 CONTRACT = 1
 """The newest contract version. The core accepts a plugin written for this or an earlier one."""
-
-DTYPES = ("bool", "uint8", "int32", "int64", "float16", "float32", "float64")
-"""The dtypes of the contract, by their numpy names."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,14 @@ class Backend:
     queue: Queue = field(default_factory=Queue)
     self_test: SelfTest | None = None
     """With this, the device is handed out only after a few kernels have agreed with numpy."""
+
+    def __post_init__(self) -> None:
+        """Add the kernels' `extra_dtypes` to the description, and take any others out of it."""
+        held = [name for name in self.description.dtypes if name not in EXTRA_DTYPES]
+        if all(offers(self.kernels, "extra_dtypes", name) for name in Kernels.__abstractmethods__):
+            extras = filter(is_available, self.kernels.extra_dtypes)
+            held += [name for name in extras if EXTRA_DTYPES[name] in held]
+        object.__setattr__(self, "description", replace(self.description, dtypes=tuple(held)))
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ The core does the thinking first. A kernel can rely on all of this:
 - Strides may be negative, and `out` may be strided too, unless a kernel says otherwise.
 
 Results follow numpy's functions of the same names, without warnings: integers wrap, an integer
-divided by zero gives 0, and NaN passes through `maximum`, `minimum`, `max` and `min`. float16 is
-computed in float32 and rounded once, on the way out.
+divided by zero gives 0, and NaN passes through `maximum`, `minimum`, `max` and `min`. float16 and
+bfloat16 are computed in float32 and rounded once, on the way out.
 """
 
 from abc import ABC, abstractmethod
@@ -69,14 +69,19 @@ REDUCE_OPS: dict[str, tuple[str, ...]] = {
 class Kernels(ABC):
     """The five required kernels. A subclass may add any of `FAST_KERNELS` as further methods."""
 
+    extra_dtypes: tuple[str, ...] = ()
+    """Those of `EXTRA_DTYPES` that these kernels take. A subclass that replaces one of the five
+    kernels does not inherit this, since it may have been written without them."""
+
     @abstractmethod
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         """Set `out[i] = op(inputs[0][i], ...)`, for views that all have the shape of `out`.
 
         Inputs have the dtype of `out`, with these exceptions. Comparisons write bool. The first
-        input of `where` is a bool view. A number that goes with float16 is a `numpy.float32`. And
-        `copy` casts a view of any dtype: to bool by `!= 0`, and from a float to an integer by
-        cutting off the fraction, saturating at int64 (NaN gives 0) and then wrapping to the dtype.
+        input of `where` is a bool view. A number that goes with float16 or bfloat16 is a
+        `numpy.float32`. And `copy` casts a view of any dtype: to bool by `!= 0`, to bfloat16 by way
+        of float32, and from a float to an integer by cutting off the fraction, saturating at int64
+        (NaN gives 0) and then wrapping to the dtype.
 
         At least one input is a view, except that `copy` of a number fills `out`. An integer
         exponent is never negative.
@@ -173,7 +178,7 @@ On a device that has `bind`, the `out` of `relu_grad` may be the very same view 
 
 
 def offers(kernels: Kernels, optional: str, kernel: str) -> bool:
-    """Whether an optional method may stand in for a kernel: no subclass has replaced that since."""
+    """Whether an optional member holds for a kernel: no subclass has replaced that since."""
     for table in (getattr(kernels, "__dict__", {}), *map(vars, type(kernels).__mro__)):
         if optional in table:
             return table[optional] is not None

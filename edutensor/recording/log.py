@@ -21,8 +21,10 @@ Seconds = Annotated[float, "seconds"]
 Number = bool | int | float
 Kind = Literal["op", "grad", "kernel", "alloc", "free", "copy", "cast", "sync"]
 Role = Literal["", "parameter", "buffer", "gradient", "optimizer state"]
-DTypeName = Literal["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
-_ITEMSIZES = dict(zip(get_args(DTypeName), (1, 1, 4, 8, 2, 4, 8), strict=True))
+DTypeName = Literal[
+    "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"
+]
+_ITEMSIZES = dict(zip(get_args(DTypeName), (1, 1, 1, 2, 4, 8, 2, 2, 4, 8), strict=True))
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, get_args, get_origin
 import numpy as np
 from numpy.typing import NDArray
 
+from edutensor.plugin import is_float
 from edutensor.recording import log, sites
 from edutensor.recording.excerpts import trimmed
 from edutensor.recording.recorder import Recorder
@@ -266,7 +267,7 @@ def _compared(before: NDArray[Any], after: NDArray[Any]) -> log.CastSample:
             np.isnan(before) & np.isnan(after)
         )
         old, new = before.astype(np.float64), after.astype(np.float64)
-        if after.dtype.kind == "f":
+        if is_float(after.dtype):
             overflowed = np.isinf(new) & np.isfinite(old)
         elif after.dtype.kind == "b":
             overflowed = np.zeros_like(changed)

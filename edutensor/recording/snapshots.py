@@ -161,7 +161,7 @@ def checksum(end: Array | NDArray[Any], nbytes: int) -> int | None:
     if nbytes > _LONGEST_CHECKSUM:
         return None
     if not isinstance(end, Array):
-        return zlib.crc32(np.ascontiguousarray(end).data)
+        return zlib.crc32(np.ascontiguousarray(end).view(np.uint8).data)
     if end.device.type != "cpu" or isinstance(end.storage, ArrivingStorage):
         return None
     start = end.offset * end.dtype.itemsize

@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from edutensor.plugin import (
     CONTRACT,
     DTYPES,
+    EXTRA_DTYPES,
     Allocator,
     Backend,
     Description,
@@ -128,7 +129,8 @@ def checked_backends(backends: object) -> tuple[Backend, ...]:
                 raise TypeError(f"{part} must be an instance of {base.__name__}, not {found!r}")
         if backend.description.kind not in ("cpu", "gpu", "simulated"):
             raise TypeError(f"kind must be cpu, gpu or simulated: {backend.description.kind!r}")
-        if not {"bool", "int64", "float32"} <= set(backend.description.dtypes) <= set(DTYPES):
+        held = set(backend.description.dtypes)
+        if not {"bool", "int64", "float32"} <= held <= {*DTYPES, *EXTRA_DTYPES}:
             raise TypeError(f"dtypes must be among {DTYPES}, and include bool, int64 and float32")
     return tuple(backends)
 

@@ -14,7 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import DTYPES, Backend, Bytes, DeviceError, OutOfMemoryError, View
+from edutensor.plugin import (
+    DTYPES,
+    EXTRA_DTYPES,
+    Backend,
+    Bytes,
+    DeviceError,
+    OutOfMemoryError,
+    View,
+)
 from edutensor.testing.report import Failure
 from edutensor.testing.trial import differences, holding, read
 
@@ -63,7 +71,7 @@ class AllocatorCases:
             kind, dtypes, capacity = description.kind, description.dtypes, description.capacity
             if kind not in ("cpu", "gpu", "simulated"):
                 return _mismatch("the kind is unknown", "kind", "cpu, gpu or simulated", kind)
-            if not {"bool", "int64", "float32"} <= set(dtypes) <= set(DTYPES):
+            if not {"bool", "int64", "float32"} <= set(dtypes) <= {*DTYPES, *EXTRA_DTYPES}:
                 wanted = "bool, int64, float32, and any others of DTYPES"
                 return _mismatch("a dtype is missing or unknown", "dtypes", wanted, dtypes)
             if capacity is not None and not (isinstance(capacity, int) and capacity > 0):

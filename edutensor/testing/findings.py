@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from textwrap import indent
 
-from edutensor.plugin import DTYPES
+from edutensor.plugin import DTYPES, EXTRA_DTYPES
 from edutensor.recording.units import size_text
 from edutensor.testing.table import table
 
@@ -31,9 +31,9 @@ class DeviceFinding:
 
     def cells(self) -> tuple[str, str, str, str, str]:
         """Device, kind, memory, dtypes and name, in words."""
-        lacking = [dtype for dtype in DTYPES if dtype not in self.dtypes]
-        dtypes = f"all but {', '.join(lacking)}" if lacking else f"all {len(DTYPES)}"
-        if len(lacking) > 2:
+        lacking = [dtype for dtype in (*DTYPES, *EXTRA_DTYPES) if dtype not in self.dtypes]
+        dtypes = f"all but {', '.join(lacking)}" if lacking else f"all {len(self.dtypes)}"
+        if len(lacking) > len(self.dtypes):
             dtypes = ", ".join(self.dtypes)
         memory = "unknown" if self.capacity is None else size_text(self.capacity)
         return self.device, self.kind, memory, dtypes, self.name

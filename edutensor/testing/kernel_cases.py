@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import ELEMENTWISE_OPS, REDUCE_OPS, Window
+from edutensor.plugin import ELEMENTWISE_OPS, EXTRA_DTYPES, REDUCE_OPS, Window, is_float, is_half
+from edutensor.plugin.dtypes import numpy_dtype
 from edutensor.testing.cases import JUNK, TRAITS, WRITABLE, Argument, Case, Trait, Values
 from edutensor.testing.composites import positions
 
@@ -21,6 +22,7 @@ Shape = tuple[int, ...]
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal")
 _LEADING = "ABCDEFGH"  # letters for axes that a call could do without
 _ANY = tuple(TRAITS)
+_STUCK = {"float16": 2048, "bfloat16": 256}  # where a total of that dtype would stop growing by 1
 _CONTIGUOUS: tuple[Trait, ...] = ("offset",)
 
 
@@ -28,9 +30,9 @@ def _edge_values(dtype: str) -> Values:
     """The values at which kernels go wrong. Subnormal float32s are left out: GPUs flush them."""
     if dtype == "bool":
         return np.array([False, True])
-    if dtype.startswith("float"):
-        large, small = {"float16": (6e4, 1e-6), "float32": (1e30, 1e-30)}.get(
-            dtype, (1e300, 1e-300)
+    if "float" in dtype:
+        large, small = {"float16": (6e4, 1e-6), "float64": (1e300, 1e-300)}.get(
+            dtype, (1e30, 1e-30)
         )
         plain = [0.0, -0.0, 1, -1, 0.5, -0.5, 2, 3, -3, 0.1, 2.5, -7.5, 1e-4, 100, -100, 300.7]
         return np.array([*plain, small, large, -large, math.inf, -math.inf, math.nan], dtype)
@@ -49,13 +51,13 @@ class Cases:
     """The cases for a device that holds `dtypes`. `quick` keeps them few and small."""
 
     def __init__(self, dtypes: Sequence[str], quick: bool) -> None:
-        self.dtypes = dtypes
+        self.dtypes = [numpy_dtype(name).name for name in dtypes]  # numpy then knows each name
         self.quick = quick
         self.random = np.random.default_rng(0)
 
     def _dtypes_to_try(self, allowed: Sequence[str]) -> Iterator[tuple[str, bool]]:
         """Each dtype to try, and whether it is the one that gets the most cases."""
-        held = [dtype for dtype in allowed if dtype in self.dtypes]
+        held = [dtype for dtype in self.dtypes if EXTRA_DTYPES.get(dtype, dtype) in allowed]
         main = next((dtype for dtype in ("float32", "int64") if dtype in held), None)
         return ((dtype, dtype == main) for dtype in held)
 
@@ -63,7 +65,7 @@ class Cases:
         """Ordinary numbers, of both signs, and none so small that it could go missing unseen."""
         if dtype == "bool":
             return np.asarray(self.random.random(shape) < 0.5)
-        sizes = self.random.uniform(0.5, 4, shape) * (1 if dtype.startswith("float") else 25)
+        sizes = self.random.uniform(0.5, 4, shape) * (1 if "float" in dtype else 25)
         signs = 1 if dtype == "uint8" else self.random.choice([-1, 1], shape)
         return np.asarray(sizes * signs).astype(dtype)
 
@@ -126,7 +128,7 @@ class Cases:
     def _elementwise(op: str, dtype: str, inputs: Sequence[Values]) -> Case:
         names = {1: ["x"], 2: ["a", "b"], 3: ["condition", "a", "b"]}[len(inputs)]
         shape = inputs[0].shape
-        if op == "pow" and inputs[1].dtype.kind != "f":
+        if op == "pow" and not is_float(inputs[1].dtype):
             inputs = [inputs[0], np.asarray(inputs[1] % 67)]  # never negative
         axes = _LEADING[: len(shape)]
         arguments = (Argument(name, x, axes) for name, x in zip(names, inputs, strict=True))
@@ -138,7 +140,7 @@ class Cases:
         for chosen in places[len(case.inputs)]:
             numbers = case.inputs[chosen[0]].values
             numbers = numbers[np.sort(np.unique(numbers, return_index=True)[1])]
-            if numbers.dtype == np.float16:  # its numbers are float32, and must not be narrowed
+            if is_half(numbers.dtype):  # its numbers are float32, and must not be narrowed
                 numbers = np.array([0.1, 1e5], np.float32)
             elif self.quick:
                 numbers = numbers[-1:]
@@ -163,9 +165,9 @@ class Cases:
         for source, target in product(self.dtypes, repeat=2):
             values = _edge_values(source)
             if source in ("float32", "float64"):
-                # Past the end of each integer dtype, and the ties and the end of float16.
+                # Past the end of each integer dtype, and the ties and the ends of 16-bit floats.
                 edges = [255.9, 256, 2**31, -(2**31) - 256, 2**40, 2**63, -(2**63), 1e19, -1e19]
-                edges += [2049, 2051, 65519, 65520, 1e-7]
+                edges += [2049, 2051, 65519, 65520, 1e-7, 257, 259, 257 + 1e-9, 3.39e38, 3.4e38]
                 values = np.append(values, np.array(edges, source))
             yield self._elementwise("copy", target, [values])
             case = self._elementwise("copy", target, [self._values((5, 19), source)])
@@ -185,7 +187,7 @@ class Cases:
                 yield make(rows, 1)
                 yield self._lay(make(rows, 1), [["offset"], ["transposed"]])
             constant = np.repeat(_edge_values(dtype)[:, None], 3, axis=1)
-            if op != "sum" or constant.dtype.kind != "f":
+            if op != "sum" or not is_float(constant.dtype):
                 yield make(constant, 1)
             shapes: list[tuple[Shape, int]] = [((3, 5), 1), ((2, 3, 4, 5), 3), ((67, 3), 1)]
             if not op.startswith("arg"):
@@ -195,8 +197,10 @@ class Cases:
             for shape, kept in shapes:
                 case = make(self._values(shape, dtype), kept)
                 yield from self._layouts(case, _CONTIGUOUS, main and len(shape) != 6)
-            if op == "sum" and dtype == "float16":  # a float16 total would stop growing at 2,048
-                yield make(np.array([2048] + [1] * (300 if self.quick else 2500), dtype), 0)
+            if op == "sum" and dtype in _STUCK:
+                yield make(
+                    np.array([_STUCK[dtype]] + [1] * (300 if self.quick else 2500), dtype), 0
+                )
 
     def _edge_case_rows(self, op: str, size: int, dtype: str) -> Values:
         """Rows whose result depends on the first, middle or last element, a tie or a NaN."""
@@ -208,14 +212,14 @@ class Cases:
             plain, extremes = np.full(size, op == "min"), [op != "min"]
         elif op.endswith("min"):
             extremes = [0]
-        if dtype.startswith("float"):
+        if "float" in dtype:
             extremes += [math.nan] if size > 300 or self.quick else [math.nan, math.inf, -math.inf]
         places = [[0], [size // 2], [-1], [size // 3, -1]]
         rows = np.tile(plain, (len(extremes) * len(places) + 1, 1))
         for row, (extreme, chosen) in zip(rows, product(extremes, places), strict=False):
             row[chosen] = extreme
         if dtype not in ("bool", "uint8"):
-            rows[-1] *= -1  # a maximum that starts from zero would stay there
+            rows[-1] = -rows[-1]  # a maximum that starts from zero would stay there
         return rows if size < 10000 else rows[[2, 3, 7]]
 
     def matmul(self) -> Iterator[Case]:
@@ -243,12 +247,12 @@ class Cases:
             twins = make(self._values((5, 3), dtype), self._values((3, 5), dtype))
             yield replace(self._lay(twins, [[], [], ["transposed"]]), together=True)
             awkward = _edge_values(dtype)
-            if dtype.startswith("float"):
+            if "float" in dtype:
                 awkward = np.array([0, 1, -2, math.inf, -math.inf, math.nan], dtype)
             ones = np.ones_like(awkward)
             yield make(np.stack([awkward, ones], axis=1), np.stack([awkward, ones]))
-            if dtype == "float16":
-                yield make(np.array([[2048] + [1] * 300], dtype), np.ones((301, 1), dtype))
+            if dtype in _STUCK:
+                yield make(np.array([[_STUCK[dtype]] + [1] * 300], dtype), np.ones((301, 1), dtype))
 
     def indexed(self, name: str) -> Iterator[Case]:
         """Cases for "gather", "scatter set" or "scatter add"."""
@@ -282,8 +286,9 @@ class Cases:
                     yield self._lay(case, shared)
             awkward = _edge_values(dtype)
             yield make(awkward, np.arange(awkward.size)[::-1], awkward)
-            if dtype == "float16":
-                yield make(np.full(1, 2048, dtype), np.zeros(300, np.int64), np.ones(300, dtype))
+            if dtype in _STUCK:
+                stuck = np.full(1, _STUCK[dtype], dtype)
+                yield make(stuck, np.zeros(300, np.int64), np.ones(300, dtype))
 
     def fast(self, kernel: str) -> Iterator[Case]:
         """Cases for one of the optional kernels, each without offsets and with them."""

@@ -9,6 +9,7 @@ from functools import partial
 from edutensor.plugin import (
     DTYPES,
     ELEMENTWISE_OPS,
+    EXTRA_DTYPES,
     FAST_KERNELS,
     REDUCE_OPS,
     Backend,
@@ -58,7 +59,7 @@ def select(only: str | None) -> list[str]:
 
 def _simplest_first(case: Case) -> tuple[int, int]:
     """A fault is easiest to read in float32, where nothing wraps, and in a small case."""
-    order = ("float32", "int64", "float64", "int32", "float16", "uint8", "bool")
+    order = ("float32", "int64", "float64", "int32", "float16", "uint8", "bool", *EXTRA_DTYPES)
     dtypes = (a.values.dtype.name for a in case.inputs if a.name not in ("index", "condition"))
     return max(map(order.index, dtypes)), case.size
 
@@ -84,7 +85,7 @@ def _run(name: str, attempts: Iterable[Attempt]) -> Check:
 
 def run_checks(backend: Backend, names: Iterable[str], quick: bool) -> Iterator[Check]:
     """Run the named checks, one at a time."""
-    dtypes = [dtype for dtype in DTYPES if dtype in backend.description.dtypes]
+    dtypes = [dtype for dtype in (*DTYPES, *EXTRA_DTYPES) if dtype in backend.description.dtypes]
     broken = ""
     for name in names:
         if broken:

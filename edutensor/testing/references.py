@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from edutensor.plugin.dtypes import converted, is_float, is_half, limits_of
 from edutensor.testing.cases import Values
 
 Expected = tuple[Values, Values | float]
@@ -104,21 +105,23 @@ def _store(numbers: list[Any], like: Values) -> Values:
     """Python numbers in the shape and dtype of `like`: floats are rounded, and integers wrap."""
     if like.dtype.kind == "b":
         numbers = [x != 0 for x in numbers]
-    elif like.dtype.kind != "f":
+    elif not is_float(like.dtype):
         span, lowest = 256**like.dtype.itemsize, np.iinfo(like.dtype).min
         numbers = [(x - lowest) % span + lowest for x in numbers]
-    return np.array(numbers, like.dtype).reshape(like.shape)
+    return np.reshape(converted(numbers, like.dtype), like.shape)
 
 
 def _rounding_bound(roundings: int, magnitudes: Any, exact: Values) -> Values | float:
     """The error of so many roundings of numbers as large as `magnitudes`."""
-    if exact.dtype.kind != "f" or not roundings:
+    if not is_float(exact.dtype) or not roundings:
         return 0.0
     working = np.finfo(np.promote_types(exact.dtype, np.float32))
     slack: Values = roundings * float(working.eps) * np.abs(np.asarray(magnitudes, np.float64))
     slack = slack.reshape(exact.shape) + float(working.tiny)  # a device may flush below this
-    if exact.dtype == np.float16:  # a tiny error can change the last rounding
-        slack = slack + np.abs(np.spacing(np.minimum(abs(exact), 60000)))
+    if is_half(exact.dtype):  # a tiny error can change the last rounding, by one step
+        limits = limits_of(exact.dtype)
+        sizes = abs(exact.astype(np.float64)).clip(float(limits.tiny), float(limits.max))
+        slack = slack + 2 ** np.floor(np.log2(sizes)) * float(limits.eps)
     return slack
 
 
@@ -127,7 +130,7 @@ def elementwise(op: str, out: Values, *inputs: Values) -> Expected:
     if op == "copy":
         return _store([_cast(x, out.dtype) for x in columns[0]], out), 0.0
     numbers = list(map(_FUNCTIONS[op], *columns))
-    if out.dtype == np.float16:
+    if is_half(out.dtype):
         numbers = np.array(numbers, np.float32).tolist()
     exact = _store(numbers, out)
     return exact, _rounding_bound(_ROUNDINGS.get(op, 0), exact, exact)
@@ -161,7 +164,7 @@ def reduce(op: str, out: Values, x: Values) -> Expected:
 
 def matmul(out: Values, a: Values, b: Values) -> Expected:
     """A sum of outer products: Python would be too slow here, and this calls no BLAS."""
-    wide: Any = np.float64 if out.dtype.kind == "f" else np.int64
+    wide: Any = np.float64 if is_float(out.dtype) else np.int64
     a, b = a.astype(wide), b.astype(wide)
     total, at_stake = np.zeros(out.shape, wide), np.zeros(out.shape)
     for k in range(a.shape[-1]):

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import Allocator, Backend, Bytes, OutOfMemoryError, View
+from edutensor.plugin import Allocator, Backend, Bytes, OutOfMemoryError, View, is_float
 from edutensor.testing import references
 from edutensor.testing.cases import JUNK, Argument, Case, Values, elements
 from edutensor.testing.composites import COMPOSITES
@@ -63,7 +63,7 @@ def _compare(case: Case, before: list[Values], actual: Values) -> Failure | None
     if actual.dtype == bool:  # any byte but 0 and 1 would upset the next kernel
         expected, actual = expected.astype(np.uint8), actual.view(np.uint8)
     wrong = np.asarray(expected != actual)
-    if actual.dtype.kind == "f":
+    if is_float(actual.dtype):
         near = abs(expected.astype(np.float64) - actual) <= slack
         wrong &= ~(near & np.isfinite(expected)) & ~(np.isnan(expected) & np.isnan(actual))
         if case.op in ("copy", "negative", "abs"):

@@ -28,7 +28,7 @@ def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
     if len(batch := x.shape[:-1]) != 1:  # one tall product is quicker than many small ones
         rows = launch.reshape(x, (math.prod(batch), x.shape[-1]))
         return launch.reshape(_linear(rows, weight, bias), (*batch, weight.shape[0]))
-    if x.dtype is dtypes.float16 and bias is not None:  # round once, after the bias is added
+    if bias is not None and x.dtype is not dtypes.working(x.dtype):  # round once, at the end
         wide = [launch.cast(each, dtypes.float32, "precision") for each in (x, weight, bias)]
         return launch.cast(_linear(*wide), x.dtype, "precision")
     out = launch.matmul(x, weight.permute((1, 0)))

@@ -322,6 +322,10 @@ class Module:
         """`to(float16)`."""
         return Module.to(self, dtypes.float16)
 
+    def bfloat16(self) -> Self:
+        """`to(bfloat16)`."""
+        return Module.to(self, dtypes.bfloat16)
+
     def float(self) -> Self:
         """`to(float32)`."""
         return Module.to(self, dtypes.float32)

@@ -8,8 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from edutensor.core import dtypes
 from edutensor.core.array import Shape
 from edutensor.core.dtypes import DTypeLike
@@ -21,6 +19,7 @@ from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.factories import empty
 from edutensor.ops.movement import shape_of
 from edutensor.ops.subclasses import overridable
+from edutensor.plugin.dtypes import limits_of
 from edutensor.registry import DeviceLike
 
 
@@ -71,7 +70,7 @@ def rms_norm(
     """Divide by the root of the mean square over the last axes. The mean is not taken off."""
     shape = shape_of([normalized_shape])
     x = checked_input("rms_norm", input, shape, weight=weight)
-    eps = float(np.finfo(x.dtype.numpy).eps) if eps is None else eps
+    eps = float(limits_of(x.dtype.numpy).eps) if eps is None else eps
     out = x * ((x * x).mean(_last_axes("rms_norm", x, shape), keepdim=True) + eps).rsqrt()
     return rounded_like(out if weight is None else out * weight, input)
 

@@ -168,7 +168,7 @@ def _checked_outline(file: OpenFile) -> tuple[Any, list[str]]:
 
     def check(name: str, device: str, requires_grad: bool) -> None:
         named.add(name)
-        can_be_tracked = file.dtypes[name].numpy.kind == "f"
+        can_be_tracked = file.dtypes[name].is_floating_point
         if not isinstance(device, str) or not (
             requires_grad is False or requires_grad is can_be_tracked
         ):

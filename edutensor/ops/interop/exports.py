@@ -102,6 +102,8 @@ def dlpack(
     """A DLPack capsule, as the array API standard describes it."""
     if x.layout.name != "strided":
         raise BufferError("DLPack has no sparse layouts. Use tensor.to_dense() first.")
+    if x.dtype.name == "bfloat16":
+        raise BufferError("numpy makes the capsules, and none of bfloat16. Export tensor.float().")
     to_host = dl_device is not None and tuple(dl_device) == (1, 0)
     if dl_device is not None and not to_host and x.device is host():
         raise BufferError(f"Tensors are exported to the host, (1, 0), not to {dl_device}.")

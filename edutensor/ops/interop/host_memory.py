@@ -15,7 +15,7 @@ from edutensor.autograd.handlers import traced
 from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, geometry_of
 from edutensor.ops import Tensor
-from edutensor.ops.host_data import DataError, as_numpy, not_numbers
+from edutensor.ops.host_data import DataError, as_numpy, holds_numbers, not_numbers
 from edutensor.ops.sharing import ImportedStorage, extent
 from edutensor.plugin import DeviceError
 from edutensor.registry import Device, DeviceLike, host
@@ -42,7 +42,7 @@ def _shared(values: NDArray[Any]) -> Tensor:
         fix = "Copy it with tensor(array), adding dtype= if need be."
         if isinstance(values, np.ma.MaskedArray):
             fix = "Use array.filled(value) first."
-        elif values.dtype.kind not in "biufO":
+        elif values.dtype != object and not holds_numbers(values):
             fix = not_numbers(values)
         raise DataError(f"This array's memory cannot be shared: {obstacle}. {fix}")
     dtype, steps = (
@@ -54,7 +54,9 @@ def _shared(values: NDArray[Any]) -> Tensor:
     # The storage is the whole stretch from the lowest address to the highest, gaps included.
     before, after = extent(values.shape, steps)
     lowest = np.asarray(values)[(*(slice(None, None, -1 if s < 0 else 1) for s in steps), None)]
-    stretch = as_strided(lowest, (after - before + 1,), (values.itemsize,))
+    stretch = as_strided(
+        lowest.view(f"u{dtype.itemsize}"), (after - before + 1,), (dtype.itemsize,)
+    )
     buffer, nbytes = host().backend.allocator.wrap(stretch)
     block = ImportedStorage(host(), buffer, nbytes, values, readonly=not values.flags.writeable)
     return Tensor(Array(block, geometry_of(dtype, values.shape, steps), -before))

@@ -18,15 +18,17 @@ import numpy as np
 
 from edutensor.core import dtypes, launch
 from edutensor.core.array import Array
-from edutensor.ops.host_data import as_numpy
+from edutensor.ops.host_data import WIDENED
 from edutensor.ops.host_room import room_for
+from edutensor.plugin.dtypes import numpy_dtype
 from edutensor.registry import Device, host
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-_CODES = {"BOOL": "?", "U8": "u1", "I8": "i1", "U16": "<u2", "I16": "<i2", "U32": "<u4"}
-_CODES |= {"I32": "<i4", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
-_NAMES = {np.dtype(code): name for name, code in _CODES.items()}
+_NAMES = {"BOOL": "bool", "U8": "uint8", "U16": "uint16", "U32": "uint32", "BF16": "bfloat16"}
+_NAMES |= {f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
+_NAMES |= {f"F{bits}": f"float{bits}" for bits in (16, 32, 64)}
+_CODES = {name: code for code, name in _NAMES.items()}
 LONGEST_HEADER = 100_000_000  # the format's limit, in bytes
 _CHUNK = 2**18  # elements that are read at a time
 
@@ -50,7 +52,7 @@ def pieces(arrays: Mapping[str, Array], metadata: dict[str, str]) -> Iterator[by
     for name in names:
         x = arrays[name]
         start, end = end, end + x.size * x.dtype.itemsize
-        dtype, shape = _NAMES[x.dtype.numpy], list(map(int, x.shape))
+        dtype, shape = _CODES[x.dtype.name], list(map(int, x.shape))
         entries[name] = {"dtype": dtype, "shape": shape, "data_offsets": [int(start), int(end)]}
     compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
     header = compact.encode({"__metadata__": metadata, **entries}).encode()
@@ -59,12 +61,12 @@ def pieces(arrays: Mapping[str, Array], metadata: dict[str, str]) -> Iterator[by
         raise header_too_long(len(header))
     yield len(header).to_bytes(8, "little") + header
     for name in names:
-        yield _elements(arrays[name], _CODES[_NAMES[arrays[name].dtype.numpy]])
+        yield _elements(arrays[name])
 
 
-def _elements(x: Array, code: str) -> memoryview:
+def _elements(x: Array) -> memoryview:
     with room_for(x.size, 0 if x.geometry.is_contiguous else x.dtype.itemsize):
-        values = np.asarray(launch.download(x, "save"), code, order="C")
+        values = np.asarray(launch.download(x, "save"), order="C")
     return values.reshape(-1).view(np.uint8).data
 
 
@@ -78,14 +80,12 @@ class OpenFile:
         self.dtypes = {name: self._dtype(name, entry["dtype"]) for name, entry in header.items()}
 
     def _dtype(self, name: str, stored: str) -> dtypes.DType:
-        if stored == "BF16":
-            return dtypes.float32
-        if stored not in _CODES:
+        if stored not in _NAMES:
             raise CheckpointError(
                 f"{name!r} in {self.label} has the dtype {stored}, which edutensor lacks. Convert "
                 "it before saving: in PyTorch, with .float()."
             )
-        return dtypes.BY_NAME[as_numpy(np.empty(0, _CODES[stored])).dtype.name]
+        return dtypes.BY_NAME[WIDENED.get(_NAMES[stored], _NAMES[stored])]
 
     def read(self, name: str, device: Device) -> Array:
         """The tensor of that name, in new memory on the device."""
@@ -94,17 +94,14 @@ class OpenFile:
         is_here = device is host()
         values = launch.download(out, "load") if is_here else np.empty(out.shape, out.dtype.numpy)
         # Bools are read as bytes, so that any byte but 0 becomes a proper True.
-        code = {"BOOL": "u1", "BF16": "<u2"}.get(entry["dtype"]) or _CODES[entry["dtype"]]
-        stored, flat = np.dtype(code), values.reshape(-1)
+        stored = numpy_dtype("uint8" if entry["dtype"] == "BOOL" else _NAMES[entry["dtype"]])
+        flat = values.reshape(-1)
         self._file.seek(self._start + entry["data_offsets"][0])
         for start in range(0, flat.size, _CHUNK):
             chunk = flat[start : start + _CHUNK]
             if len(data := self._file.read(size := chunk.size * stored.itemsize)) < size:
                 raise CheckpointError(f"{self.label} was cut off while it was being read.")
-            elements = np.frombuffer(data, stored)
-            if entry["dtype"] == "BF16":  # which is the upper half of a float32
-                elements = (elements.astype(np.uint32) << 16).view(np.float32)
-            chunk[:] = elements
+            chunk[:] = np.frombuffer(data, stored)
         return out if is_here else launch.upload_into(out, values, "load")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import Operand, View
+from edutensor.plugin import Operand, View, is_float, is_half
 from edutensor_cpu.kernels import COMBINE, ELEMENTWISE, as_numpy, reduce_into
 
 
@@ -17,7 +17,7 @@ def bound(kernel: str, *arguments: Any) -> Callable[[], Any] | None:
     """The call, or None for a launch that gains nothing from it."""
     if kernel == "elementwise":
         return _elementwise(*arguments)
-    if kernel == "matmul" and arguments[0].dtype != np.float16:
+    if kernel == "matmul" and not is_half(arguments[0].dtype):
         out, a, b = map(as_numpy, arguments)
         return partial(np.matmul, a, b, out)
     if kernel == "reduce" and arguments[0] in COMBINE:
@@ -27,7 +27,7 @@ def bound(kernel: str, *arguments: Any) -> Callable[[], Any] | None:
 
 def _reduce(op: str, out: View, x: View) -> Callable[[], Any]:
     axes = tuple(range(len(out.shape), len(x.shape)))
-    working = np.float64 if op == "sum" and x.dtype.kind == "f" else x.dtype
+    working = np.float64 if op == "sum" and is_float(x.dtype) else x.dtype
     return partial(reduce_into, COMBINE[op], as_numpy(x), axes, working, as_numpy(out))
 
 

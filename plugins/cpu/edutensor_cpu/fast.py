@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.plugin import View, Window
+from edutensor.plugin import View, Window, is_half
 from edutensor_cpu.binding import bound
 from edutensor_cpu.kernels import CpuKernels, as_numpy
 
@@ -60,6 +60,8 @@ def _columns(images: View, window: Window, counts: tuple[int, ...]) -> NDArray[A
 
 class FastCpuKernels(CpuKernels):
     """The five required kernels, and all the optional ones."""
+
+    extra_dtypes = CpuKernels.extra_dtypes
 
     @np.errstate(all="ignore")
     def conv2d(self, out: View, images: View, weight: View, window: Window) -> None:
@@ -121,7 +123,7 @@ class FastCpuKernels(CpuKernels):
         return None
 
     def scatter(self, out: View, index: View, values: View, add: bool) -> None:
-        if not add or out.dtype == np.float16 or (places := _flat_places(out, index)) is None:
+        if not add or is_half(out.dtype) or (places := _flat_places(out, index)) is None:
             return super().scatter(out, index, values, add)
         with np.errstate(all="ignore"):
             np.add.at(as_numpy(out).reshape(-1), places.reshape(-1), as_numpy(values).reshape(-1))

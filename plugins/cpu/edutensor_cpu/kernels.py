@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.plugin import ELEMENTWISE_OPS, Kernels, Operand, View
+from edutensor.plugin import ELEMENTWISE_OPS, Kernels, Operand, View, is_float, is_half
 from edutensor_cpu.error_function import erf
 
 
@@ -28,10 +28,12 @@ def as_numpy(view: View) -> NDArray[Any]:
 
 
 def _copy(x: NDArray[Any], out: NDArray[Any]) -> None:
-    if x.dtype.kind == "f" and out.dtype.kind in "iu":
+    if is_float(x.dtype) and out.dtype.kind in "iu":
         # C leaves NaN and huge values undefined here; the contract does not.
         x = np.nan_to_num(x.astype(np.float64)).clip(-(2.0**63), None)
         x = np.where(x < 2.0**63, x.astype(np.int64), np.iinfo(np.int64).max)
+    elif out.dtype.kind == "V" and x.dtype != out.dtype:  # bfloat16
+        x = x.astype(np.float32, copy=False)
     np.copyto(out, x, casting="unsafe")
 
 
@@ -69,6 +71,8 @@ def _places(index: View) -> tuple[Any, ...]:
 class CpuKernels(Kernels):
     """The contract's op names are numpy's, so most kernels are a single call."""
 
+    extra_dtypes = ("int8", "int16", "bfloat16")
+
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         arrays: list[Any] = []
         for x in (*inputs, out):
@@ -87,11 +91,11 @@ class CpuKernels(Kernels):
             as_numpy(out)[...] = getattr(values, op)(-1)
         else:
             # Along a strided axis numpy adds one by one, and a narrow total would lose digits.
-            working = np.float64 if op == "sum" and x.dtype.kind == "f" else x.dtype
+            working = np.float64 if op == "sum" and is_float(x.dtype) else x.dtype
             _QUIET.copy().run(reduce_into, COMBINE[op], values, axes, working, as_numpy(out))
 
     def matmul(self, out: View, a: View, b: View) -> None:
-        working = np.float32 if out.dtype == np.float16 else out.dtype
+        working = np.float32 if is_half(out.dtype) else out.dtype
         _QUIET.copy().run(np.matmul, as_numpy(a), as_numpy(b), as_numpy(out), dtype=working)
 
     def gather(self, out: View, source: View, index: View) -> None:
@@ -101,7 +105,7 @@ class CpuKernels(Kernels):
     def scatter(self, out: View, index: View, values: View, add: bool) -> None:
         target, updates = as_numpy(out), as_numpy(values)
         if add:
-            total = target.astype(np.float32) if out.dtype == np.float16 else target
+            total = target.astype(np.float32) if is_half(out.dtype) else target
             np.add.at(total, _places(index), updates)
             target[...] = total
         else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edutensor.plugin import Operand, View
 from edutensor_opencl.programs import Launcher
-from edutensor_opencl.sources import DTYPE_CODES, OP_CODES, ProgramSource
+from edutensor_opencl.sources import OP_CODES, ProgramSource, dtype_code, zero_of
 from edutensor_opencl.walks import slices, walk_over
 
 _SOURCE = ProgramSource(("elementwise.cl",))
@@ -19,11 +19,6 @@ _KERNELS = {
     **dict.fromkeys(("pow", "floor_divide", "remainder"), "function"),
     "where": "where",
 }
-
-ZEROS: dict[np.dtype[Any], np.generic] = {
-    dtype: np.float32(0) if dtype == np.float16 else dtype.type(0) for dtype in DTYPE_CODES
-}
-"""For each dtype, a zero of the type that its kernels compute in."""
 
 
 def elementwise(
@@ -39,7 +34,7 @@ def elementwise(
     kernel, dtype, first = _KERNELS.get(op, "arithmetic"), out.dtype, inputs[0]
     arguments: list[Any] = [walk.struct, out.buffer, out.offset]
     if op == "copy" and isinstance(first, View) and first.dtype != dtype:
-        arguments += first.buffer, first.offset, DTYPE_CODES[first.dtype]
+        arguments += first.buffer, first.offset, dtype_code(first.dtype)
         launcher.launch(_SOURCE, "cast", dtype, walk.work_items, *arguments)
         return
     if kernel == "where":
@@ -49,9 +44,9 @@ def elementwise(
     elif kernel == "compare":
         dtype = (first if isinstance(first, View) else inputs[1]).dtype
 
-    zero = ZEROS[dtype]
+    zero = zero_of(dtype)
     for x in (*inputs, zero)[:2]:
-        arguments += (x.buffer, x.offset, zero) if isinstance(x, View) else (None, 0, x)
+        arguments += (x.buffer, x.offset, zero) if isinstance(x, View) else (None, 0, type(zero)(x))
     if kernel != "where":
         arguments.append(OP_CODES[op])
     if kernel == "arithmetic":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import View
+from edutensor.plugin import View, is_half
 from edutensor_opencl.elementwise import copied, elementwise
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.sources import ProgramSource, unsigned
@@ -36,9 +36,9 @@ def gather(launcher: Launcher, out: View, source: View, index: View) -> None:
 
 
 def scatter(launcher: Launcher, out: View, index: View, values: View, add: bool) -> None:
-    if add and out.dtype.itemsize < 4 and (launcher.gpu or out.dtype == np.float16):
+    if add and out.dtype.itemsize < 4 and (launcher.gpu or is_half(out.dtype)):
         # Atomics need four bytes, and sums of halves must be rounded only once.
-        wide = np.float32 if out.dtype == np.float16 else np.int32
+        wide = np.float32 if is_half(out.dtype) else np.int32
         with copied(launcher, out, wide) as totals, copied(launcher, values, wide) as terms:
             scatter(launcher, totals, index, terms, add)
             elementwise(launcher, "copy", out, totals)

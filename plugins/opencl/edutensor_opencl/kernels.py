@@ -24,6 +24,8 @@ class OpenCLKernels(Kernels):
     scratch memory.
     """
 
+    extra_dtypes = ("int8", "int16", "bfloat16")
+
     def __init__(self, queue: OpenCLQueue, allocator: Allocator) -> None:
         self.form = default_form(describe(queue.device).kind)
         self._launchers = {f: Launcher(queue, allocator, gpu=f == "gpu") for f in ("cpu", "gpu")}

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edutensor.plugin import View
-from edutensor_opencl.elementwise import ZEROS, copied, elementwise
+from edutensor.plugin import View, is_float, is_half
+from edutensor_opencl.elementwise import copied, elementwise
 from edutensor_opencl.programs import Launcher
-from edutensor_opencl.sources import OP_CODES, ProgramSource
+from edutensor_opencl.sources import OP_CODES, ProgramSource, zero_of
 from edutensor_opencl.walks import (
     MAX_GROUP,
     MAX_RANK,
@@ -53,7 +53,7 @@ def reduce(launcher: Launcher, op: str, out: View, x: View, y: View | None = Non
         launch(out, x.shape[-1], x.strides[-1])
     elif plan.parts == 1:
         launch(out, plan.reduced.struct, 1, 0)
-    elif op == "sum" and x.dtype == np.float16:  # the parts' sums must not be rounded to half
+    elif op == "sum" and is_half(x.dtype):  # the parts' sums must not be rounded to half
         with (
             copied(launcher, x, np.float32) as wide,
             launcher.scratch(wide.dtype, out.shape) as sums,
@@ -114,6 +114,6 @@ def _identity(op: str, dtype: np.dtype[Any]) -> np.generic:
     if dtype.kind in "iu":
         lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
     else:
-        lowest, highest = (-math.inf, math.inf) if dtype.kind == "f" else (0, 1)
-    identity: np.generic = ZEROS[dtype].dtype.type({"sum": 0, "max": lowest, "min": highest}[op])
+        lowest, highest = (-math.inf, math.inf) if is_float(dtype) else (0, 1)
+    identity: np.generic = zero_of(dtype).dtype.type({"sum": 0, "max": lowest, "min": highest}[op])
     return identity

@@ -1,7 +1,7 @@
 """The five kernels, each in the three steps of a real one: load, compute, store.
 
 A kernel also counts its arithmetic and the bytes that it moves, which the cost model turns into
-time. float16 is widened as it is loaded and rounded as it is stored.
+time. A 16-bit float is widened as it is loaded and rounded as it is stored.
 """
 
 import math
@@ -13,7 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edutensor.plugin import DeviceError, Formula, Kernels, Operand, View, watched
+from edutensor.plugin import (
+    DeviceError,
+    Formula,
+    Kernels,
+    Operand,
+    View,
+    is_float,
+    is_half,
+    watched,
+)
 from edutensor_sim.arena import Block
 from edutensor_sim.clock import SimQueue
 
@@ -91,14 +100,17 @@ class _Memory:
 
     def load(self, view: View) -> Values:
         elements = self._elements(view)
-        return elements.astype(np.float32) if view.dtype == np.float16 else elements
+        return elements.astype(np.float32) if is_half(view.dtype) else elements
 
     def store(self, view: View, values: Any) -> None:
+        values = np.float32(values) if view.dtype.kind == "V" else values  # bfloat16
         np.copyto(self._elements(view), values, casting="unsafe")
 
 
 class SimKernels(Kernels):
     """None of the fast kernels, so that a recording shows what every composite is made of."""
+
+    extra_dtypes = ("int8", "int16", "bfloat16")
 
     def __init__(self, queue: SimQueue) -> None:
         self.queue = queue
@@ -137,7 +149,7 @@ class SimKernels(Kernels):
         with self._launch(op, math.prod(x.shape), out, x) as memory:
             rows = memory.load(x).reshape(*out.shape, -1)
             if op == "sum":
-                total = np.float64 if x.dtype.kind == "f" else np.int64
+                total = np.float64 if is_float(x.dtype) else np.int64
                 memory.store(out, np.add.reduce(rows, -1, total))
             else:
                 memory.store(out, getattr(np, op)(rows, -1))

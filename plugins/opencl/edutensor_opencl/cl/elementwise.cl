@@ -166,11 +166,14 @@ __kernel void cast(Walk walk, __global STORED *out, long out_offset,
     FOR_EACH_PLACE(run, walk, (long4)(out_offset, offset, 0, 0), 1) {
         long to = run.at.s0, from = run.at.s1;
         switch (dtype) {
+        case DTYPE_INT8: STORE(out, to, FROM_INTEGER(READ_AS(char))); break;
+        case DTYPE_INT16: STORE(out, to, FROM_INTEGER(READ_AS(short))); break;
         case DTYPE_INT32: STORE(out, to, FROM_INTEGER(READ_AS(int))); break;
         case DTYPE_INT64: STORE(out, to, FROM_INTEGER(READ_AS(long))); break;
         case DTYPE_FLOAT16:
             STORE(out, to, FROM_FLOAT(vload_half(from, (__global const half *)bytes)));
             break;
+        case DTYPE_BFLOAT16: STORE(out, to, FROM_FLOAT(FROM_BFLOAT(READ_AS(ushort)))); break;
         case DTYPE_FLOAT32: STORE(out, to, FROM_FLOAT(READ_AS(float))); break;
 #if HAS_FLOAT64
         case DTYPE_FLOAT64: STORE(out, to, FROM_FLOAT(READ_AS(double))); break;

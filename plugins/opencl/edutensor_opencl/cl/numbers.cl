@@ -1,7 +1,7 @@
 // How elements get from a buffer into registers and back. Every program starts with this file.
 //
 // A program is built for one dtype and one form, which the host states as macros:
-//   STORED, NUMBER  an element's type in memory, and in arithmetic. They differ only for half.
+//   STORED, NUMBER  an element's type in memory, and in arithmetic. They differ where IS_WIDENED.
 //   GPU             1 for the GPU form, 0 for the CPU form.
 //   GROUP           the number of work-items in a work-group: 1, 4, 16, 64 or 256.
 
@@ -39,12 +39,32 @@ typedef union { lanes all; number each[WIDTH]; } separate_lanes;
 #define CALLED static __attribute__((noinline))
 #endif
 
+// A bfloat16 is the upper half of a float.
+#define FROM_BFLOAT(bits) as_float((uint)(bits) << 16)
+
 // Few devices can compute in half, but all can convert it on the way in and out.
 #if IS_HALF
 #define LOAD(buffer, at) vload_half(0, (buffer) + (at))
 #define STORE(buffer, at, value) vstore_half_rte(value, 0, (buffer) + (at))
 #define LOAD16(buffer, at) vload_half16(0, (buffer) + (at))
 #define STORE16(buffer, at, value) vstore_half16_rte(value, 0, (buffer) + (at))
+#elif IS_BFLOAT
+// To round to the nearest, add just under half a step, and 1 more if that breaks a tie towards even.
+#define ROUNDED(bits) (((bits) + 0x7FFFu + ((bits) >> 16 & 1u)) >> 16)
+INLINE ushort to_bfloat(float x) { return x != x ? 0x7FC0u : ROUNDED(as_uint(x)); }
+INLINE ushort16 to_bfloats(float16 x) {
+    return convert_ushort16(x != x ? (uint16)(0x7FC0u) : ROUNDED(as_uint16(x)));
+}
+#define LOAD(buffer, at) FROM_BFLOAT((buffer)[at])
+#define STORE(buffer, at, value) (buffer)[at] = to_bfloat(value)
+#define LOAD16(buffer, at) as_float16(convert_uint16(vload16(0, (buffer) + (at))) << 16)
+#define STORE16(buffer, at, value) vstore16(to_bfloats(value), 0, (buffer) + (at))
+#elif IS_WIDENED
+// C would turn a single char or short into an int anyway. Storing cuts the high bits off.
+#define LOAD(buffer, at) ((number)(buffer)[at])
+#define STORE(buffer, at, value) (buffer)[at] = (STORED)(value)
+#define LOAD16(buffer, at) JOIN(convert_, WIDE(NUMBER))(vload16(0, (buffer) + (at)))
+#define STORE16(buffer, at, value) vstore16(JOIN(convert_, WIDE(STORED))(value), 0, (buffer) + (at))
 #else
 #define LOAD(buffer, at) (buffer)[at]
 #define STORE(buffer, at, value) (buffer)[at] = (value)
