@@ -83,12 +83,17 @@ def construct(x: Tensor, data: Any, *more: Any, **settings: Any) -> None:
         made = ALIAS(data)
         data._note_view(x)
     elif _is_size(data) and (options.device or get_default_device()).kind == "meta":
-        like = copied([], TensorOptions(dtype=dtypes.float32).merge(options))  # no zeros on the host
-        made = like.new_empty(given, requires_grad=like.requires_grad)
-    elif is_alone and is_float32 and get_default_device() is host():
+        like = copied([], TensorOptions(dtype=dtypes.default).merge(options))
+        made = like.new_empty(given, requires_grad=like.requires_grad)  # no zeros on the host
+    elif (
+        is_alone
+        and is_float32
+        and dtypes.default is dtypes.float32
+        and get_default_device() is host()
+    ):
         made = from_numpy(data)
     else:
-        made = copied(as_pytorch_reads(given), TensorOptions(dtype=dtypes.float32).merge(options))
+        made = copied(as_pytorch_reads(given), TensorOptions(dtype=dtypes.default).merge(options))
     if made.layout is not Layout.strided:
         x.__class__, x.__dict__ = type(made), vars(made)
     else:

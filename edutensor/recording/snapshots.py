@@ -86,7 +86,11 @@ class Reader:
         """The array's values as they are now, or None if reading them would cost too much."""
         first, length = _span(array)
         nbytes = length * array.dtype.itemsize
-        if 0 in array.shape or array.device.kind == "meta" or nbytes > min(_LONGEST_READ, self._room):
+        if (
+            0 in array.shape
+            or array.device.kind == "meta"
+            or nbytes > min(_LONGEST_READ, self._room)
+        ):
             return None
         self._room -= nbytes
         return self._start(array, first, length)
@@ -163,7 +167,7 @@ def checksum(end: Array | NDArray[Any], nbytes: int) -> int | None:
     if nbytes > _LONGEST_CHECKSUM:
         return None
     if not isinstance(end, Array):
-        return zlib.crc32(np.ascontiguousarray(end).data)
+        return zlib.crc32(np.ascontiguousarray(end).view(np.uint8).data)
     if end.device.type != "cpu" or isinstance(end.storage, ArrivingStorage):
         return None
     start = end.offset * end.dtype.itemsize

@@ -124,7 +124,9 @@ def test_assign_takes_the_tensors_themselves_as_pytorch_does():
     assert found[0].split() == found[1].split()
 
 
-@pytest.mark.parametrize("build", [lambda: nn.Sequential(nn.Linear(3, 3)), lambda: _small(et.get_default_device())])
+@pytest.mark.parametrize(
+    "build", [lambda: nn.Sequential(nn.Linear(3, 3)), lambda: _small(et.get_default_device())]
+)
 def test_a_state_that_does_not_fit_assigns_nothing(build):
     state = build().state_dict()
     with et.device("meta"):

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from edutensor.core.array import Array
 from edutensor.core.errors import describe, to_tensor
 from edutensor.core.launch import download
-from edutensor.ops.errors import check_has_values
 from edutensor.ops import is_tensor
+from edutensor.ops.errors import check_has_values
 from edutensor.viz.scene import Point, Scene, colors, measure
 from edutensor.viz.scene.scene import Steps
 

@@ -160,9 +160,7 @@ class TimelineView(View):
             return empty_scene("No kernel, copy or wait was recorded.")
         scene, top = Scene(), 44.0
         last = "Where the arithmetic went" if self._costs.is_meta else "Where the time went"
-        draw_code(
-            scene, [*(self._log.events[i].source for i in self._shown), last]
-        )
+        draw_code(scene, [*(self._log.events[i].source for i in self._shown), last])
         if self._costs.is_meta:
             scene.height = draw_costs(scene, self._costs, self._shown, top)
             return scene

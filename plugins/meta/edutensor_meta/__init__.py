@@ -10,6 +10,7 @@ from typing import Any
 
 from edutensor.plugin import (
     DTYPES,
+    EXTRA_DTYPES,
     Allocator,
     Backend,
     Bytes,
@@ -65,6 +66,8 @@ class Counter(Allocator):
 
 class IdleKernels(Kernels):
     """Like `sim`, it has none of the fast kernels, so both allocate the same temporaries."""
+
+    extra_dtypes = tuple(EXTRA_DTYPES)
 
     def _nothing(self, *arguments: Any, **named: Any) -> None:
         pass
