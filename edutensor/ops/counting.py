@@ -14,7 +14,7 @@ from edutensor.core import dtypes, launch
 from edutensor.core.array import axis_of
 from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.errors import check_floating
+from edutensor.ops.errors import check_floating, check_has_values
 from edutensor.ops.gathering import SCATTER_ADD, index_range
 from edutensor.ops.host_room import room_for
 from edutensor.ops.operands import uploaded, uploaded_indices
@@ -24,6 +24,7 @@ _CAUSE = "counting"
 
 
 def _read(x: Tensor) -> NDArray[Any]:
+    check_has_values(x)
     return launch.download(x._array, _CAUSE)
 
 

@@ -37,7 +37,7 @@ def test_it_has_every_dtype_at_its_true_size():
 
 
 def _outline(source, device):
-    inputs = table.inputs(source, et.float32, device).values()
+    inputs = table.inputs(source, device, et.float32).values()
     outputs = table.function(source, device)(*inputs)
     grads = et.autograd.grad(sum(y.sum() for y in outputs), list(inputs), allow_unused=True)
     return [(x.shape, x.dtype, x.stride()) for x in (*outputs, *grads) if x is not None]

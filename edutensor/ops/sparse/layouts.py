@@ -9,6 +9,7 @@ from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.dtypes import DType
 from edutensor.ops import Tensor
+from edutensor.ops.errors import check_has_values
 from edutensor.ops.gathering import GATHER
 from edutensor.ops.joining import stack
 from edutensor.ops.operands import uploaded_indices
@@ -51,6 +52,7 @@ def to_sparse(x: Tensor) -> SparseTensor:
         parts = {"indices": stack(x._coordinates()), "values": x._values().clone()}
         return SparseTensor(x.shape, parts, False).coalesce()._made_from(x)
     _check_axes(x.shape)
+    check_has_values(x)
     indices = uploaded_indices(np.argwhere(launch.download((x != 0)._array, "mask")).T, x, "mask")
     values = GATHER(x.reshape(x.numel()), _flat(list(indices), x.shape), 0)
     return SparseTensor(x.shape, {"indices": indices, "values": values}, True)._made_from(x)

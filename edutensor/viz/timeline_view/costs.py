@@ -41,7 +41,7 @@ def _traffic(array: ArrayInfo) -> int:
 
 
 class Costs:
-    """Of the device that did the most arithmetic. `by_module` may be empty if no layer ran there."""
+    """Of the device that did the most arithmetic. If no layer ran, `by_module` may be empty."""
 
     def __init__(self, log: Log, bars: list[Bar]) -> None:
         kernels: dict[int, Cost] = {}
