@@ -85,7 +85,8 @@ class Watch:
             self._getters.add(code)
         elif back and module.partition(".")[0] not in _IMPLICIT and name != "typing.cast":
             # A notebook may keep its globals in a subclass of dict. The search asks that too.
-            if code is not getattr(type(back.f_globals).__getitem__, "__code__", None):
+            look_up = getattr(type(back.f_globals).__getitem__, "__code__", None)
+            if code is not look_up:
                 where = Position((back.f_code, back.f_lasti))
                 self._calls.setdefault((back.f_code, code), (name, where))
 

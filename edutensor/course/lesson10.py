@@ -51,7 +51,7 @@ def kernel_text(name: str) -> str:
     return found[0]
 
 
-def _require_element(what: str, found: float, truth: float, hint: str) -> None:
+def _require_element(what: str, found: Any, truth: Any, hint: str) -> None:
     require(found != _UNTOUCHED, f"{what} should be {truth:g}, but nothing writes it.")
     expect(what, found, truth, hint=hint)
 

@@ -154,8 +154,8 @@ def conv2d(
     if (left, top) != (right, bottom):
         images = pad(images, (0, right - left, 0, bottom - top))
     window = windows.window_of(weight.shape[2:], stride, (top, left), dilation)
-    operands = (x if x is None else widened(x) for x in (images, weight, bias))
-    out = rounded_like(CONV(*operands, window), input)
+    bias = None if bias is None else widened(bias)
+    out = rounded_like(CONV(widened(images), widened(weight), bias, window), input)
     return out if input.ndim == 4 else out.squeeze(0)
 
 
