@@ -177,7 +177,7 @@ def promote(a: Any, b: Any, name: str = "") -> tuple[Any, Any]:
     """The two operands of the op `name`, in their common dtype.
 
     PyTorch has three special cases: bools cannot be subtracted, a true division gives floats, and
-    a number that multiplies or divides float16 is not rounded to float16 first.
+    a number that multiplies or divides a 16-bit float is not rounded to 16 bits first.
     """
     tensor = a if isinstance(a, Tensor) else b
     if not isinstance(tensor, Tensor):
@@ -203,10 +203,10 @@ def result_type(*operands: Tensor | Number) -> DType:
 
 
 def as_dtype_of(x: T | Number, dtype: DType, rounds: bool = True) -> T | Number:
-    """An operand in a dtype. A number stays a number, which beside float16 is usually rounded."""
+    """An operand in a dtype. A number stays a number, which a 16-bit float usually rounds."""
     if isinstance(x, Tensor):
         return cast(x, dtype, "promotion")
-    if dtype is dtypes.float16 and rounds:
+    if rounds and dtype in (dtypes.float16, dtypes.bfloat16):
         with np.errstate(over="ignore"):
             return float(np.float32(x).astype(dtype.numpy))
     return x

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edutensor.plugin import is_float
 from tests.oracle.drawing import FLOATS, INTEGERS, OMITTED
 
 ARGUMENTS = {}
@@ -12,7 +13,10 @@ METHODS_ONLY = {"view", "expand", "unfold", "repeat", "contiguous", "sum_to_size
 METHODS_ONLY |= {
     "int",
     "long",
+    "char",
+    "short",
     "half",
+    "bfloat16",
     "float",
     "double",
     "type",
@@ -54,12 +58,12 @@ def written(draw, name, arguments):
 
 @arguments_of("neg abs sign floor exp log log1p sqrt rsqrt sin cos tanh sigmoid relu erf")
 @arguments_of("isnan isfinite bitwise_not logical_not clone contiguous detach t")
-@arguments_of("bool half float double square ceil round isinf")
+@arguments_of("bool half bfloat16 float double square ceil round isinf")
 def _one(draw):
     return {"input": draw.tensor()}
 
 
-@arguments_of("int long")
+@arguments_of("char short int long")
 def _to_integers(draw):
     return {"input": draw.castable(np.dtype("int32"))}
 
@@ -103,7 +107,7 @@ def _div(draw):
 @arguments_of("pow")
 def _pow(draw):
     x, exponent = pair(draw).values()
-    if x.values.dtype.kind == "f":  # a power of -inf or -0.0 depends on whether sqrt stands in
+    if is_float(x.values.dtype):  # a power of -inf or -0.0 depends on whether sqrt stands in
         x = replace(x, values=np.where(x.values == -np.inf, -4, x.values + 0))
     is_bool = isinstance(exponent, bool)  # PyTorch has paths of its own for x ** True and x ** 1
     return {"input": x, "exponent": draw.one(2, 3, 0.5) if is_bool or exponent == 1e6 else exponent}
@@ -206,9 +210,9 @@ def _softmax(draw):
 def _topk(draw):
     """Without ties, whose order PyTorch leaves open."""
     shape = draw.shape()
-    values = np.array(draw.random.sample(range(200), math.prod(shape))).reshape(shape)
+    values = np.array(draw.random.sample(range(128), math.prod(shape))).reshape(shape)
     dtype = draw.dtype(FLOATS + INTEGERS)
-    x = draw.laid_out(values.astype(dtype), dtype.kind == "f")
+    x = draw.laid_out(values.astype(dtype), is_float(dtype))
     x = replace(x, values=values.astype(dtype), lying="gapped") if x.lying == "broadcast" else x
     rest = draw.optional(dim=draw.dim(len(shape)), largest=draw.flag(), sorted=True)
     return {"input": x, "k": draw.integer(0, 3)} | rest

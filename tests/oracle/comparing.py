@@ -7,15 +7,17 @@ import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import edutensor as et
+from edutensor.plugin import is_float
 from tests.ops import snippets
 
 torch = pytest.importorskip("torch")
 
-TOLERANCE = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
+TOLERANCE = {"bfloat16": 8e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +38,8 @@ class Data:
         """A tensor that is a leaf, whatever its strides."""
 
         def made(values):
+            if library is torch and values.dtype == ml_dtypes.bfloat16:  # it cannot read these
+                return torch.tensor(np.array(values, np.float32, order="C")).bfloat16()
             return library.tensor(np.array(values, order="C"), device=device)
 
         values, axes = self.values, range(self.values.ndim)
@@ -112,9 +116,9 @@ def assert_same_tensor(ours, theirs, tolerance, what, device):
     assert described[0] == described[1], f"dtype or shape of {what}"
     assert ours.device is device, f"device of {what}"
     actual, expected = as_array(ours), as_array(theirs)
-    if expected.dtype.kind == "f":
+    if is_float(expected.dtype):
         tolerance = max(tolerance, TOLERANCE[expected.dtype.name])
-        same = np.allclose(actual, expected, tolerance, tolerance, equal_nan=True)
+        same = np.allclose(actual.astype(float), expected.astype(float), tolerance, tolerance, True)
     else:
         same = np.array_equal(actual, expected)
     assert same, f"values of {what}: {actual.tolist()}, but PyTorch has {expected.tolist()}"
@@ -130,6 +134,8 @@ REFUSED_WHEN_EMPTY = (
     "is out of range for axis",
     "gather cannot use",
     "does not fit uint8",
+    "does not fit int8",
+    "does not fit int16",
 )
 # PyTorch mostly refuses a number that is too large for float16, but on some paths it gives inf.
 REFUSED = ("does not fit float16",)

@@ -5,11 +5,12 @@ import random
 
 import numpy as np
 
+from edutensor.plugin import is_float
 from tests.oracle.comparing import Data
 
-FLOATS = ("float32", "float64", "float16")
-INTEGERS = ("int64", "int32", "uint8")
-DTYPES = (*FLOATS, *INTEGERS, "bool", "float32", "float64")
+FLOATS = ("float32", "float64", "float16", "bfloat16")
+INTEGERS = ("int64", "int32", "uint8", "int16", "int8")
+DTYPES = (*FLOATS, *INTEGERS, "bool", "bool", "float32", "float64")
 OMITTED = type("Omitted", (), {"__repr__": lambda _: "omitted"})()
 _POOLS = {
     "ties": (-2, -1, 0, 0, 1, 1, 2, 0.5),
@@ -46,7 +47,7 @@ class Drawing:
 
     def values(self, shape, dtype, pools):
         pool, count = self.one(*pools), math.prod(shape)
-        if dtype.kind != "f":
+        if not is_float(dtype):
             low, high = {"b": (0, 1), "u": (0, self.one(3, 255)), "i": (-7, 7)}[dtype.kind]
             flat = [self.integer(low, high) for _ in range(count)]
         elif pool == "distinct":  # eighths, which every float holds exactly
@@ -58,7 +59,7 @@ class Drawing:
     def tensor(self, shape=None, among=DTYPES, pools=("distinct", "distinct", "ties", "extremes")):
         shape, dtype = self.shape() if shape is None else tuple(shape), self.dtype(among)
         return self.laid_out(
-            self.values(shape, dtype, pools), dtype.kind == "f" and self.chance(0.8)
+            self.values(shape, dtype, pools), is_float(dtype) and self.chance(0.8)
         )
 
     def laid_out(self, values, tracked=False):
@@ -71,7 +72,7 @@ class Drawing:
 
     def castable(self, dtype, shape=None):
         """A tensor whose cast to a dtype is defined. PyTorch leaves NaN as an integer to C."""
-        if dtype.kind == "f":
+        if is_float(dtype):
             return self.tensor(shape)
         x = self.tensor(shape, pools=("distinct", "ties"))
         return Data(np.array(abs(x.values)) if dtype == "uint8" else x.values, x.lying)

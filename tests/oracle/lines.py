@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edutensor.plugin import is_float
 from tests.oracle import calls
 from tests.oracle.comparing import Data
 from tests.oracle.drawing import FLOATS, INTEGERS
@@ -105,7 +106,7 @@ def _write(draw, name):
     x = draw.tensor(draw.shape(1, 4))
     key = calls.key(draw, x.values.shape)
     if "+=" in name:  # PyTorch trips over z[...] += v when only v requires grad
-        x = replace(x, tracked=x.values.dtype.kind == "f")
+        x = replace(x, tracked=is_float(x.values.dtype))
     places = _places(x.values.shape, key)
     if places is None:  # reading too shows whether the wrong key selects anything
         return in_place(draw, f"{name}; y = z[key]", x, key=key, value=2)
@@ -205,7 +206,8 @@ def _random_integers(draw, name):
 @line_for("tensor", "as_tensor")
 def _from_data(draw, name):
     values = draw.tensor(pools=("distinct", "ties")).values.copy()
-    data, dtype = draw.one(values, values.tolist()), draw.one(None, draw.dtype(FLOATS))
+    values = values.tolist() if values.dtype.kind == "V" else values  # PyTorch cannot read these
+    data, dtype = draw.one(values, np.asarray(values).tolist()), draw.one(None, draw.dtype(FLOATS))
     return f"torch.{name}(data, dtype=dtype, device=device)", {"data": data, "dtype": dtype}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import edutensor as et
+from edutensor.plugin import is_float
 from tests.oracle.comparing import torch
 from tests.oracle.drawing import Drawing
 
@@ -24,7 +25,7 @@ def test_any_dense_tensor_prints_as_in_pytorch(seed):
     draw = Drawing(seed)
     large = draw.one((30,), (1000,), (1001,), (3, 25), (40, 40), (2, 600), (7, 6, 30), (7, 2, 9, 9))
     data = draw.tensor(large if draw.chance(0.2) else draw.shape(0, 4))
-    scale = draw.one(1, 1, 1, 8, 1e-5, 1e3, 1e9) if data.values.dtype.kind == "f" else None
+    scale = draw.one(1, 1, 1, 8, 1e-5, 1e3, 1e9) if is_float(data.values.dtype) else None
     ours, theirs = data.build(et, "cpu"), data.build(torch, "cpu")
     if scale and draw.flag():
         ours, theirs = ours * scale, theirs * scale
