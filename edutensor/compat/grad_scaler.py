@@ -107,7 +107,8 @@ class GradScaler:
             is_bad = ~grad.isfinite().all()
             found[grad.device] = found[grad.device] | is_bad if grad.device in found else is_bad
             grad.mul_(factor)
-        return found
+        # A gradient without values counts as finite, so that the step is taken and can be sized.
+        return {at: et.tensor(False, device="cpu") if x.is_meta else x for at, x in found.items()}
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         """`optimizer.step()` on the unscaled gradients, unless one of them is not finite."""

@@ -78,9 +78,9 @@ def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with ones on its diagonal, and zeros elsewhere."""
     if _checked(tensor).ndim != 2:
         raise ValueError(f"eye_ fills a matrix, not shape {tuple(tensor.shape)}.")
-    return (
-        tensor if tensor.is_meta else tensor.copy_(np.eye(*tensor.shape, dtype=tensor.dtype.numpy))
-    )
+    if tensor.is_meta:
+        return tensor
+    return tensor.copy_(np.eye(*tensor.shape, dtype=tensor.dtype.numpy))
 
 
 @no_grad()

@@ -86,11 +86,8 @@ class Reader:
         """The array's values as they are now, or None if reading them would cost too much."""
         first, length = _span(array)
         nbytes = length * array.dtype.itemsize
-        if (
-            0 in array.shape
-            or array.device.kind == "meta"
-            or nbytes > min(_LONGEST_READ, self._room)
-        ):
+        has_values = 0 not in array.shape and array.device.kind != "meta"
+        if not has_values or nbytes > min(_LONGEST_READ, self._room):
             return None
         self._room -= nbytes
         return self._start(array, first, length)

@@ -67,6 +67,8 @@ class GradientsView(View):
         nothing = "No backward pass left a .grad in this recording."
         if passes:
             nothing = "This recording holds no values of gradients. Record with values=True."
+            if any(device.kind == "meta" for device in log.devices):
+                nothing += " A meta device has none even then."
         sentences = [at_line(each.source, _verdict(each.by_layer)) for each in self._passes]
         super().__init__(
             "gradients", sentences or [nothing], [each.moment for each in self._passes] or [-1]

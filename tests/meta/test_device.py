@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import pickle  # noqa: F401
+import re
 
 import numpy as np  # noqa: F401
 import pytest
@@ -11,7 +12,7 @@ import edutensor as et
 import edutensor_meta
 import edutensor_sim
 from edutensor import nn, viz  # noqa: F401
-from edutensor.plugin import DTYPES, NoValuesError
+from edutensor.plugin import DTYPES, EXTRA_DTYPES, NoValuesError
 from edutensor.registry.selftest.kernels import try_kernels
 from edutensor.testing import check_device
 from tests.ops import table
@@ -29,7 +30,7 @@ def test_it_is_named_as_in_pytorch_and_never_chosen():
 
 
 def test_it_has_every_dtype_at_its_true_size():
-    for name in DTYPES:
+    for name in (*DTYPES, *EXTRA_DTYPES):
         before = et.memory_stats("meta").allocated
         x = et.zeros(3, dtype=name, device="meta")
         assert et.memory_stats("meta").allocated - before == 3 * et.zeros(1, dtype=name).nbytes
@@ -50,7 +51,9 @@ def test_ops_and_their_gradients_have_the_shapes_of_a_real_run():
             assert _outline(source, "meta") == _outline(source, "sim"), source
         except NoValuesError:
             refused.append(source)
-    assert refused == []
+    # Only a copy to the host, and a mask that decides a shape, need values.
+    needs = r"cpu|a\[(:, )?mask|y\[mask\] = v"
+    assert refused == [source for source in table.DIFFERENTIABLE if re.search(needs, source)]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def _classify(model, optimizer, images):
 
 
 @pytest.mark.parametrize("build, step", [(_transformer, train_step), (_convnet, _classify)])
-@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_memory_and_flops_are_those_of_sim_byte_for_byte(build, step, dtype):
     figures = []
     for plugin in (edutensor_meta, edutensor_sim):
@@ -76,6 +76,15 @@ def test_the_timeline_gives_flops_and_no_times(tmp_path):
     view.save(tmp_path / "step.svg")
     drawn = (tmp_path / "step.svg").read_text()
     assert "12 G" in drawn and "Measured time" not in drawn and "Roofline" not in drawn
+
+
+def test_a_scaler_takes_the_step():
+    w = et.ones(3, device="meta", requires_grad=True)
+    optimizer, scaler = et.optim.Adam([w]), et.GradScaler("cpu", init_scale=8)
+    scaler.scale(w.sum()).backward()
+    scaler.step(optimizer)
+    scaler.update()
+    assert optimizer.state[w]["step"] == 1 and scaler.get_scale() == 8
 
 
 def _small(device):
