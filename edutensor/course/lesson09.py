@@ -2,14 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import edutensor as et
+import edutensor_meta
 from edutensor import Tensor, nn
 from edutensor.course.checking import exercise, require, tried
-from edutensor.course.comparing import contrast, expect, number_from, returned, tensor_from
+from edutensor.course.comparing import (
+    Mistake,
+    contrast,
+    expect,
+    number_from,
+    predicted,
+    returned,
+    tensor_from,
+)
 
-__all__ = ["caching_allocator", "checkpointed", "lean_evaluation", "memory_held"]
+__all__ = [
+    "caching_allocator",
+    "checkpointed",
+    "giant_fits",
+    "giant_step",
+    "lean_evaluation",
+    "memory_held",
+]
 
 _DEVICE = "sim:1"  # the lesson's own tensors are on sim:0
 _ROWS, _WIDTH = 512, 8
@@ -271,3 +288,101 @@ def caching_allocator(make_cache: Callable[[Any], Any]) -> str:
         f"When the memory is really full, `allocate` should let the driver's error through, but "
         f"it returns {found}."
     )
+
+
+_GIB = 2**30
+_PARAMETERS = 6_981_099_520
+
+
+@exercise
+def giant_step(answers: Mapping[str, float]) -> str:
+    """The GiB of four parts of an AdamW step, for seven billion parameters in float32."""
+    count = _PARAMETERS / _GIB
+    cases: dict[str, tuple[float, list[Mistake], str]] = {
+        "parameters": (count, [], "Each parameter takes four bytes."),
+        "gradients": (count, [], "Each parameter has one gradient, of its own dtype."),
+        "optimizer state": (
+            2 * count,
+            [(round(4 * count), "AdamW keeps two averages for each parameter.")],
+            "Each parameter has two averages, of four bytes each.",
+        ),
+        "attention weights of all blocks": (
+            32 * 32 * 2048**2 / _GIB,
+            [(0.5, "That is one block, or one head of each. There are 32 blocks of 32 heads.")],
+            "Each of 32 heads in 32 blocks has 2,048 × 2,048 weights of four bytes.",
+        ),
+    }
+    for name, (numbers, mistakes, how) in cases.items():
+        given: Any = answers.get(name)
+        if isinstance(given, Real) and 1 < float(given) < 1e6:
+            given = round(float(given))
+        mistakes += [
+            (round(numbers), "That counts the numbers. Each float32 takes four bytes."),
+            (round(4 * numbers * _GIB / 1e9), "That is in GB, of 10⁹ bytes. A GiB has 2³⁰."),
+        ]
+        predicted(name, given, round(4 * numbers), *mistakes, how=how)
+    return "The first three come to 104 GiB, however small the batch is."
+
+
+def _is_near(found: Tensor | None, expected: Tensor | None) -> bool:
+    """Equal, as far as 16 bits can tell."""
+    if found is None or expected is None or found.shape != expected.shape:
+        return False
+    return bool((found.float() - expected.float()).norm() <= 0.03 * expected.float().norm())
+
+
+def _require_the_same_results(model: Any) -> None:
+    """A meta device has no values, so a small model is compared with the plain loop."""
+    for name, parameter in model.named_parameters():
+        require(parameter.requires_grad, f"`{name}` is frozen, and every layer should be trained.")
+    x = model.embedding(et.arange(4)[None]).detach()
+    mask = nn.Transformer.generate_square_subsequent_mask(4)
+    output, truth = tensor_from("run_blocks", model.run_blocks(x, mask)), x
+    for block in model.blocks:
+        truth = block(truth, mask)
+    require(
+        _is_near(output, truth),
+        f"{contrast('The output of a small model', output.flatten()[:3], truth.flatten()[:3])} "
+        "Each block runs once, on the result of the one before, and with the mask.",
+    )
+    require(output.requires_grad, "The output has no gradient, so the blocks would not learn.")
+    leaves = list(model.blocks.parameters())
+    grads = (et.autograd.grad(y.sum(), leaves, allow_unused=True) for y in (output, truth))
+    require(
+        all(map(_is_near, *grads)),
+        "The output is right, but its gradients are not. Backward must run the same block again. "
+        "If you pass a lambda, it reads the loop's variable only then, when the loop is over.",
+    )
+
+
+@exercise
+def giant_fits(make_model: Callable[..., nn.Module]) -> str:
+    """An AdamW step of seven billion parameters, on two sequences of 2,048 tokens, in 80 GiB."""
+    _require_the_same_results(make_model(blocks=3, width=128, words=8))
+    with et.register_device("checker", edutensor_meta.make_backend()) as card:
+        model, tokens = make_model(), et.randint(65536, (2, 2048))
+    count = sum(x.numel() for x in model.parameters())
+    expect("The number of parameters", count, _PARAMETERS, hint="Keep every layer as it is.")
+    weights = sum(x.nbytes for x in model.parameters()) / _GIB
+    require(
+        4 * weights < 80,
+        f"The parameters, their gradients and AdamW's state take {4 * weights:.0f} GiB, before any "
+        "activation. No checkpoint changes that: the parameters need a smaller dtype.",
+    )
+    optimizer, kept = et.optim.AdamW(model.parameters()), 0.0
+    et.reset_peak_memory_stats(card)  # the model was built in float32
+    with card:
+        for _ in range(2):  # the first step makes the optimizer's state
+            optimizer.zero_grad()
+            loss = nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+            kept = et.memory_stats(card).allocated / _GIB - 3 * weights
+            loss.backward()
+            optimizer.step()
+    if (peak := et.memory_stats(card).peak / _GIB) > 80:
+        cause = (
+            f"The forward pass keeps {kept:.0f} GiB of activations. Checkpoints would drop them."
+            if kept > 20
+            else "Backward restores too much at once, so a checkpoint's segment is too long."
+        )
+        raise AssertionError(f"The peak is {peak:.0f} GiB, and the card has 80. {cause}")
+    return f"The step fits, with a peak of {peak:.0f} GiB."

@@ -145,6 +145,11 @@ def _kind(place: _Place) -> str:
     return place[0].open().backends[place[1]].description.kind
 
 
+def _computing(*entries: Entry) -> list[_Place]:
+    """A meta device is found only by its name, and is never offered in place of another."""
+    return [place for place in _places(*entries) if _kind(place) != "meta"]
+
+
 def _working(places: Iterable[_Place]) -> Iterator[Device]:
     """Those that pass their self-test. Each is tested only when the caller asks for the next."""
     for entry, index in places:
@@ -155,8 +160,8 @@ def _working(places: Iterable[_Place]) -> Iterator[Device]:
 
 
 def _names() -> list[str]:
-    """For a message, which is not worth a self-test: all devices that are not known to fail."""
-    places = [(e, i) for e, i in _places(*discovery.entries()) if not e.verdicts.get(i)]
+    """For a message, which is not worth a self-test: the devices that are not known to fail."""
+    places = [(e, i) for e, i in _computing(*discovery.entries()) if not e.verdicts.get(i)]
     return [name_of(entry.name, index) for entry, index in places]
 
 
@@ -219,7 +224,7 @@ def host() -> Device:
 
 def devices() -> list[Device]:
     """Every device that can compute, the host first. This loads and tests all the plugins."""
-    return list(_working(p for p in _places(*discovery.entries()) if _kind(p) != "meta"))
+    return list(_working(_computing(*discovery.entries())))
 
 
 def opened_devices() -> list[Device]:
@@ -229,8 +234,7 @@ def opened_devices() -> list[Device]:
 
 def best_device() -> Device:
     """A GPU if there is one, else another device with a real driver, else a simulated one."""
-    others = _places(*(entry for entry in discovery.entries() if entry.name != "cpu"))
-    others = [place for place in others if _kind(place) != "meta"]
+    others = _computing(*(entry for entry in discovery.entries() if entry.name != "cpu"))
     others.sort(key=lambda place: ("gpu", "cpu", "simulated").index(_kind(place)))
     return next(_working(others), host())
 
