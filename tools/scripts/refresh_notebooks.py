@@ -18,9 +18,11 @@ from nbclient.exceptions import CellExecutionError
 from PIL import Image
 
 from edutensor.course.sources import Lesson, lessons
+from edutensor.viz.scene.palettes import indexed, palette_of
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 TRAINING = {"text/plain": "Training…"}
+ROOM_FOR_PICTURES = 450_000  # in one notebook, in characters
 
 
 def shrunk(picture: str) -> str:
@@ -31,6 +33,15 @@ def shrunk(picture: str) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
+def reduced(picture: str, width: int) -> str:
+    """A PNG with no more pixels than are shown, and with fewer shades at the edges of letters."""
+    image = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
+    image.thumbnail((width, image.height), Image.Resampling.HAMMING)
+    file = io.BytesIO()
+    indexed(image, palette_of([image], exact=24, others=48)).save(file, "PNG", optimize=True)
+    return base64.b64encode(file.getvalue()).decode()
+
+
 def refresh(lesson: Lesson) -> Path:
     notebook = nbformat.reads(json.dumps(lesson.notebook(solutions=True)), as_version=4)
     metadata = notebook.metadata.copy()
@@ -38,6 +49,7 @@ def refresh(lesson: Lesson) -> Path:
         client = NotebookClient(notebook, record_timing=False, coalesce_streams=True)
         client.execute(cwd=folder, env=os.environ | {"EDUTENSOR_STILLS": "1"})
     notebook.metadata = metadata  # Without the widgets' state or this Python's version.
+    pictures = []
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
             if any(line.startswith(("✗", "○")) for line in output.get("text", "").splitlines()):
@@ -45,10 +57,15 @@ def refresh(lesson: Lesson) -> Path:
             forms = output.get("data", {})
             forms.pop("application/vnd.jupyter.widget-view+json", None)
             if "image/png" in forms:
+                pictures.append((output, forms["image/png"]))
                 forms["image/png"] = shrunk(forms["image/png"])
         if "nbval-ignore-output" in cell.metadata.get("tags", []):
             # What is left of a picture that was live only while the cell ran.
             cell.outputs = [each for each in cell.outputs if each.get("data") != TRAINING]
+    if sum(len(output.data["image/png"]) for output, _ in pictures) > ROOM_FOR_PICTURES:
+        for output, picture in pictures:
+            width = output.metadata.get("image/png", {}).get("width", 960)
+            output.data["image/png"] = reduced(picture, width)
     path = NOTEBOOKS / lesson.filename
     nbformat.write(notebook, path)
     return path

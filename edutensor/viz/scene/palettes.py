@@ -21,15 +21,17 @@ def _counts(bitmap: PIL.Image.Image) -> dict[Any, int]:
     return {color: count for count, color in bitmap.getcolors(1 << 20) or ()}
 
 
-def palette_of(bitmaps: Iterable[PIL.Image.Image]) -> NDArray[np.uint8]:
+def palette_of(
+    bitmaps: Iterable[PIL.Image.Image], exact: int = _EXACT, others: int = _BLENDED
+) -> NDArray[np.uint8]:
     """The commonest colours as they are, and a spread of others that covers the rest."""
     counts: Counter[Any] = Counter()
     for bitmap in bitmaps:
         counts.update(_counts(bitmap))
     colors = np.array([color for color, _ in counts.most_common()], np.uint8)
-    spread = PIL.Image.fromarray(colors[None]).quantize(_BLENDED, PIL.Image.Quantize.MAXCOVERAGE)
-    blended = np.array(spread.getpalette(), np.uint8).reshape(-1, 3)[:_BLENDED]
-    return np.unique(np.concatenate([colors[:_EXACT], blended]), axis=0)
+    spread = PIL.Image.fromarray(colors[None]).quantize(others, PIL.Image.Quantize.MAXCOVERAGE)
+    blended = np.array(spread.getpalette(), np.uint8).reshape(-1, 3)[:others]
+    return np.unique(np.concatenate([colors[:exact], blended]), axis=0)
 
 
 def indexed(bitmap: PIL.Image.Image, palette: NDArray[np.uint8]) -> PIL.Image.Image:
