@@ -14,7 +14,7 @@ from typing import Any
 from unittest.mock import patch
 
 from edutensor import optimizer_state
-from edutensor.autograd import gradients
+from edutensor.core import backward
 from edutensor.optim import Optimizer
 from edutensor.recording.core import Recording, record
 
@@ -41,7 +41,7 @@ class _StepWatch:
 
     def after_backward(self) -> None:
         if all(type(each).step is not Optimizer.step for each in optimizer_state.optimizers()):
-            self.reached(gradients)
+            self.reached(backward)
 
 
 def _followed_by(function: Callable[..., Any], then: Callable[..., None]) -> Callable[..., Any]:
@@ -59,10 +59,10 @@ def recording_one_step(deliver: Callable[[Recording], None]) -> Iterator[None]:
     """Call `deliver` with the second training step that the block runs, as soon as that ends."""
     watch = _StepWatch(deliver)
     step = _followed_by(Optimizer.step, lambda optimizer, *_: watch.reached(optimizer))
-    backward = _followed_by(gradients.backward, lambda *_: watch.after_backward())
+    walk = _followed_by(backward.backward, lambda *_: watch.after_backward())
     with (
         patch.object(Optimizer, "step", step),
-        patch.object(gradients, "backward", backward),
+        patch.object(backward, "backward", walk),
         watch.running,
     ):
         yield

@@ -174,14 +174,15 @@ class Walk:
                     # An older array that is only added could be a `.grad` that is about to change.
                     grad = Tensor(self.own(grad._array))
                 ready.append((node, tensor, grad))
-        for node, tensor, grad in ready:
+        for _, tensor, grad in ready:
             if self.create_graph or tensor._grad is None:
                 tensor._grad = grad
             else:
                 total = tensor._grad._array
                 total.begin_write(self.position)
                 launch.elementwise("add", total, grad._array, out=total)
-            if state.handlers:
+        if state.handlers:
+            for node, tensor, _ in ready:
                 notify("stored", node, tensor)
 
     def own(self, array: Array) -> Array:

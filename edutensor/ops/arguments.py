@@ -32,7 +32,8 @@ def checks_arguments(function: Callable[P, T]) -> Callable[P, T]:
     code, annotations = function.__code__, function.__annotations__
     names = code.co_varnames[: code.co_argcount]
     listed = code.co_varnames[len(names) + code.co_kwonlyargcount] if code.co_flags & 0x04 else None
-    kinds = {name: _TYPES[kind] for name, kind in annotations.items() if kind in _TYPES}
+    texts = {name: getattr(kind, "__name__", str(kind)) for name, kind in annotations.items()}
+    kinds = {name: _TYPES[text] for name, text in texts.items() if text in _TYPES}
     placed = [(n, name, kinds[name]) for n, name in enumerate(names) if name in kinds]
 
     @functools.wraps(function)

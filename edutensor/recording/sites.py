@@ -95,7 +95,7 @@ class Locator:
         elif name.endswith("__"):
             label = "" if name == "__call__" else name.strip("_")
         else:
-            is_inner = name[0] in "_<" or "<locals>" in code.co_qualname
+            is_inner = name[0] in "_<" or "<locals>" in code.co_qualname or name == "intercept"
             label = "" if is_inner or code.co_filename.startswith(_HERE) else name
         self._labels[id(code)] = label
         if label is _USER:
