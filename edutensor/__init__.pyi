@@ -33,11 +33,14 @@ from edutensor.compat.hints import set_float32_matmul_precision as set_float32_m
 from edutensor.compat.hints import set_num_threads as set_num_threads
 from edutensor.compat.hints import use_deterministic_algorithms as use_deterministic_algorithms
 from edutensor.compat.hints import version as version
+from edutensor.core.dtypes import bfloat16 as bfloat16
 from edutensor.core.dtypes import float16 as float16
 from edutensor.core.dtypes import float32 as float32
 from edutensor.core.dtypes import float64 as float64
+from edutensor.core.dtypes import int16 as int16
 from edutensor.core.dtypes import int32 as int32
 from edutensor.core.dtypes import int64 as int64
+from edutensor.core.dtypes import int8 as int8
 from edutensor.core.dtypes import uint8 as uint8
 from edutensor.ops import Tensor as Tensor
 from edutensor.ops import is_tensor as is_tensor
@@ -139,7 +142,9 @@ from edutensor.ops.joining import split as split
 from edutensor.ops.joining import stack as stack
 from edutensor.ops.joining import unbind as unbind
 from edutensor.ops.limits import finfo as finfo
+from edutensor.ops.limits import get_default_dtype as get_default_dtype
 from edutensor.ops.limits import iinfo as iinfo
+from edutensor.ops.limits import set_default_dtype as set_default_dtype
 from edutensor.ops.linalg import bmm as bmm
 from edutensor.ops.linalg import det as det
 from edutensor.ops.linalg import dot as dot
@@ -291,6 +296,7 @@ sparse_coo = layout.sparse_coo
 sparse_csr = layout.sparse_csr
 dtype = _dtypes.DType
 bool = _dtypes.bool_
+short = _dtypes.int16
 int = _dtypes.int32
 long = _dtypes.int64
 half = _dtypes.float16
@@ -298,9 +304,12 @@ float = _dtypes.float32
 double = _dtypes.float64
 BoolTensor = _tensor_types.on_host['BoolTensor']
 ByteTensor = _tensor_types.on_host['ByteTensor']
+CharTensor = _tensor_types.on_host['CharTensor']
+ShortTensor = _tensor_types.on_host['ShortTensor']
 IntTensor = _tensor_types.on_host['IntTensor']
 LongTensor = _tensor_types.on_host['LongTensor']
 HalfTensor = _tensor_types.on_host['HalfTensor']
+BFloat16Tensor = _tensor_types.on_host['BFloat16Tensor']
 FloatTensor = _tensor_types.on_host['FloatTensor']
 DoubleTensor = _tensor_types.on_host['DoubleTensor']
 device = _registry.Device

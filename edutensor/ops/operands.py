@@ -12,6 +12,7 @@ from edutensor.core.dtypes import Number
 from edutensor.core.errors import not_an_operand
 from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.host_data import as_numpy
+from edutensor.plugin import is_float
 from edutensor.registry import host
 
 Operand: TypeAlias = "Tensor | Number | np.generic | np.ndarray[Any, Any]"
@@ -45,6 +46,8 @@ def as_operand(x: object, like: Tensor) -> Tensor | Number:
         return x
     if isinstance(x, np.ndarray):
         return uploaded(x, like, "numpy operand")
+    if isinstance(x, np.generic) and is_float(x.dtype):  # bfloat16 is none of numpy's own floats
+        return float(x.item())
     raise not_an_operand(x)
 
 

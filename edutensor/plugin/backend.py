@@ -65,7 +65,8 @@ class Backend:
     def __post_init__(self) -> None:
         """Add the kernels' `extra_dtypes` to the description, and take any others out of it."""
         held = [name for name in self.description.dtypes if name not in EXTRA_DTYPES]
-        if all(offers(self.kernels, "extra_dtypes", name) for name in Kernels.__abstractmethods__):
+        takers = (*Kernels.__abstractmethods__, "bind")  # the other fast kernels get only float32
+        if all(offers(self.kernels, "extra_dtypes", name) for name in takers):
             extras = filter(is_available, self.kernels.extra_dtypes)
             held += [name for name in extras if EXTRA_DTYPES[name] in held]
         object.__setattr__(self, "description", replace(self.description, dtypes=tuple(held)))

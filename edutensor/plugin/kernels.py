@@ -71,7 +71,7 @@ class Kernels(ABC):
 
     extra_dtypes: tuple[str, ...] = ()
     """Those of `EXTRA_DTYPES` that these kernels take. A subclass that replaces one of the five
-    kernels does not inherit this, since it may have been written without them."""
+    kernels, or `bind`, does not inherit this, since it may have been written without them."""
 
     @abstractmethod
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:

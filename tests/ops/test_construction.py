@@ -47,7 +47,8 @@ def test_numpy_decides_what_converts(device, data, dtype, values):
     ("source", "dtype"),
     [
         *[(name, name) for name in ("bool", "uint8", "int32", "int64", "float16", "float64")],
-        *[(name, "int32") for name in ("int8", "int16", "uint16")],
+        *[(name, name) for name in ("int8", "int16")],
+        ("uint16", "int32"),
         ("uint32", "int64"),
     ],
 )
@@ -209,7 +210,7 @@ def test_as_tensor_copies_only_when_it_must():
     assert [x[0].item() for x in (shared, cast, moved)] == [5, 1, 1]
     assert et.as_tensor(tracked) is tracked
     assert et.as_tensor(tracked, device="sim:0").requires_grad
-    assert et.as_tensor(np.ones(2, "i2")).dtype is et.int32
+    assert et.as_tensor(np.ones(2, "u2")).dtype is et.int32
 
 
 def test_tensors_of_one_element_in_a_list_count_as_numbers():

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 import edutensor as et
 
 DTYPES = [et.bool, et.uint8, et.int32, et.int64, et.float16, et.float32, et.float64]
+DTYPES += [et.int8, et.int16, et.bfloat16]
 
 
 def copies(rec):
@@ -80,7 +81,7 @@ def test_a_non_blocking_download_waits_at_its_first_use(accelerator):
         ((1.0,), {}),
         (("cpu", "cpu"), {}),
         ((et.float32, et.float32), {}),
-        (("int8",), {}),
+        (("uint16",), {}),
         (("cpu", et.float32, False), {}),
         (("cpu",), {"blocking": 1}),
         (("cpu",), {"blocking": True, "non_blocking": True}),

@@ -133,7 +133,7 @@ def test_an_argument_that_is_not_supported_raises(call):
 @pytest.mark.parametrize(
     ("owner", "name", "hint"),
     [
-        (et, "bfloat16", "float16"),
+        (et, "compile", "capture(step)"),
         (et, "kron", ""),
         (et.ones(1), "unsqueez", "'unsqueeze'"),
     ],

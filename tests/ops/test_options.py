@@ -43,7 +43,7 @@ def test_nothing_converts_to_options(wrong):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"device": 1.0}, {"dtype": "int8"}, {"layout": "strided"}, {"requires_grad": 1}]
+    "fields", [{"device": 1.0}, {"dtype": "uint16"}, {"layout": "strided"}, {"requires_grad": 1}]
 )
 def test_a_bad_field_is_refused(fields):
     with pytest.raises(TypeError):

@@ -81,7 +81,7 @@ def test_a_device_that_is_not_here_suggests_map_location():
 def test_any_safetensors_file_loads_on_the_default_device():
     with et.device("sim:1"):
         x = loaded(safetensors.numpy.save({"x": np.array([-3], np.int16)}))["x"]
-    assert (x.dtype, str(x.device), x.tolist()) == (et.int32, "sim:1", [-3])
+    assert (x.dtype, str(x.device), x.tolist()) == (et.int16, "sim:1", [-3])
 
 
 @pytest.mark.parametrize("network", [cnn, transformer])
@@ -273,13 +273,15 @@ def test_damaged_files_load_or_are_refused_by_name():
     assert outcomes == {"loaded", True}
 
 
-def test_bfloat16_is_widened_exactly(tmp_path):
+def test_bfloat16_passes_from_pytorch_and_back_bit_for_bit(tmp_path):
     torch = pytest.importorskip("torch")
-    from safetensors.torch import save_file
+    from safetensors.torch import load_file, save_file
 
     every = torch.arange(-(2**15), 2**15).to(torch.int16).view(torch.bfloat16).view(256, 256)
     save_file({"w": every}, tmp_path / "w.safetensors")
-    assert (
-        et.load(tmp_path / "w.safetensors")["w"].numpy().tobytes()
-        == every.float().numpy().tobytes()
-    )
+    ours = et.load(tmp_path / "w.safetensors")
+    assert ours["w"].dtype is et.bfloat16
+    assert ours["w"].numpy().tobytes() == every.view(torch.int16).numpy().tobytes()
+    et.save(ours, tmp_path / "back.safetensors")
+    back = load_file(tmp_path / "back.safetensors")["w"]
+    assert back.dtype is torch.bfloat16 and back.view(torch.int16).equal(every.view(torch.int16))

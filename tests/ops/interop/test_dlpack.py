@@ -7,7 +7,7 @@ import pytest
 import edutensor as et
 from tests.ops.interop.versions import IMPORTS_ARE_WRITABLE, needs_writable_imports
 
-DTYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 
 
 @pytest.fixture(params=["numpy", "torch"])
@@ -145,8 +145,8 @@ def test_other_refusals_are_buffer_errors_with_a_fix(x, asked, fix):
 
 
 def test_a_dtype_that_we_lack_and_a_non_producer_are_refused():
-    with pytest.raises(TypeError, match="no int16"):
-        et.from_dlpack(np.ones(2, "i2"))
+    with pytest.raises(TypeError, match="no uint16"):
+        et.from_dlpack(np.ones(2, "u2"))
     with pytest.raises(TypeError, match="does not support DLPack"):
         et.from_dlpack([1, 2])
 
@@ -213,4 +213,4 @@ except BufferError as error:
 
 def test_a_copy_may_widen():
     for how in ({"copy": True}, {"device": "sim:1"}):
-        assert et.from_dlpack(np.ones(2, "i2"), **how).dtype is et.int32
+        assert et.from_dlpack(np.ones(2, "u2"), **how).dtype is et.int32

@@ -52,7 +52,7 @@ def test_the_owner_lives_exactly_as_long_as_the_last_view():
 @pytest.mark.parametrize(
     ("values", "reason"),
     [
-        (np.ones(2, "i2"), r"no int16.*tensor\(array\)"),
+        (np.ones(2, "u2"), r"no uint16.*tensor\(array\)"),
         (np.ones(2, "c8"), r"no complex64.*\.real"),
         (np.ones(2, np.dtype("f4").newbyteorder()), r"byte order.*tensor\(array\)"),
         (np.zeros(2, "u1,f4")["f1"], r"aligned.*tensor\(array\)"),
