@@ -122,6 +122,8 @@ def _later() -> type:
         CaptureError = capture_errors.CaptureError
         CaptureWarning = capture_errors.CaptureWarning
         autocast = mixed_precision.autocast
+        is_autocast_enabled = mixed_precision.is_autocast_enabled
+        get_autocast_dtype = mixed_precision.get_autocast_dtype
         GradScaler = mixed_precision.GradScaler
 
     return LaterNames

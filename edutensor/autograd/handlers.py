@@ -14,11 +14,15 @@ call it once and return its result:
     walk(walk)                           a backward pass runs
     derivative(node)                     a node passes its gradient on
 
+`autocast` alone may run an op again on other arguments, in place of `run`. So it keeps its handler
+first on the stack, where no other has heard of the op yet.
+
 These are only told:
 
     allocated(storage), freed(serial), refused(device, nbytes)
     uploading(out, values), reading(cause)       the host gives values to an array, or reads one
     cast_on_host(source, target)                 data changes dtype before it becomes a tensor
+    reused(tensor)                               `autocast` uses its earlier cast of a weight
     function_node(node)                          a `Function` has added its node to the graph
     contribution(node, grad, total)              a gradient has reached a node's sum
     stored(node, tensor)                         a sum has gone into `tensor.grad`

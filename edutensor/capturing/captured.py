@@ -29,6 +29,7 @@ from edutensor.capturing.replay import Replay, Workspace
 from edutensor.capturing.signature import Signature, first_difference
 from edutensor.capturing.tracer import Tracer
 from edutensor.capturing.watch import Watch
+from edutensor.ops import autocasting
 
 MOST_SIGNATURES = 16
 Key = tuple[Any, ...]
@@ -152,7 +153,8 @@ class Captured:
         shared = _shared_with_numpy(found.pop())
         try:
             handlers.push(tracer)
-            with redirect_stdout(_NoPrinting(sys.stdout, watch, tracer)):
+            own_casts = autocasting.restored(autocasting.settings())  # a program casts for itself
+            with own_casts, redirect_stdout(_NoPrinting(sys.stdout, watch, tracer)):
                 returned = watch.run(self._function, args, kwargs)
         finally:
             handlers.remove(tracer)

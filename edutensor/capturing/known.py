@@ -53,6 +53,7 @@ _IMPURE_FUNCTIONS = {
     *("memory_stats", "reset_peak_memory_stats", "empty_cache", "set_capacity", "mem_get_info"),
     *("initial_seed", "get_rng_state", "get_state", "data_ptr", "storage_offset"),
     *("current_device", "set_device", "register_device", "set_printoptions", "load_recording"),
+    "set_default_dtype",
 }
 _IMPURE_METHODS = ("TimingEvent.", "Optimizer.__repr__")
 

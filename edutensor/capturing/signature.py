@@ -23,11 +23,12 @@ from edutensor.capturing.classes import Outline, is_our_function
 from edutensor.capturing.errors import NotClosed
 from edutensor.capturing.known import full_name, is_large, is_ours, is_pure
 from edutensor.capturing.mentions import ANY_ATTRIBUTE, BY_TEXT, LENGTH, WHOLE, Mentions
+from edutensor.core import dtypes
 from edutensor.core.dtypes import DType
 from edutensor.core.events import state
 from edutensor.core.storage import Storage
 from edutensor.nn.modules.module import Module
-from edutensor.ops import Tensor
+from edutensor.ops import Tensor, autocasting
 from edutensor.ops.sampling import Generator
 from edutensor.ops.sharing import is_readonly
 from edutensor.ops.views import tie_of
@@ -53,6 +54,8 @@ class Signature:
         self.facts: list[Any] = [
             ("grad mode", state.grad_enabled),
             ("device", get_default_device()),
+            ("default dtype", dtypes.default),
+            ("autocast", *autocasting.settings().items()),
         ]
         self.tensors: list[Tensor] = []
         self.holders: list[tuple[Any, Any]] = []  # where each was found: a container, a key

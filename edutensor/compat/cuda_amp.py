@@ -3,6 +3,7 @@
 from typing import Any
 
 from edutensor.compat import amp
+from edutensor.core.dtypes import DTypeLike
 
 __all__ = ["GradScaler", "autocast"]
 
@@ -15,7 +16,7 @@ class GradScaler(amp.GradScaler):
 
 
 def autocast(
-    enabled: bool = True, dtype: object = None, cache_enabled: bool = True
+    enabled: bool = True, dtype: DTypeLike | None = None, cache_enabled: bool = True
 ) -> amp.autocast:
-    """A `with` block or a decorator that changes nothing."""
-    return amp.autocast("cuda", dtype, enabled, cache_enabled)
+    """`amp.autocast("cuda", ...)`, whose dtype is float16 unless it is given."""
+    return amp.autocast("cuda", dtype or "float16", enabled, cache_enabled)

@@ -3,6 +3,8 @@
 A constant is filled in by a kernel. Ranges and random numbers are made on the host and uploaded.
 """
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Callable, Sequence

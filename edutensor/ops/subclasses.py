@@ -13,8 +13,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar, cast
 
 from edutensor.core.dtypes import DType
+from edutensor.core.events import state
 from edutensor.core.op import Op
 from edutensor.ops import Tensor
+from edutensor.ops.autocasting import autocast_form
 from edutensor.registry import Device
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,16 +36,20 @@ _dispatch = _Dispatch()
 
 
 def overridable(function: F, known_as: Any = None) -> F:
-    """A function that first offers each call to its arguments' `__torch_function__`."""
+    """A function that first offers each call to its arguments' `__torch_function__`.
+
+    It is also the unit that `autocast` works on.
+    """
     if getattr(function, "_is_overridable", None) is function:
         return function
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if PLAIN.issuperset(map(type, (*args, *kwargs.values()) if kwargs else args)):
-            return function(*args, **kwargs)
-        if not (takers := _overriding((*args, *kwargs.values()))):
-            return function(*args, **kwargs)
+        values = (*args, *kwargs.values()) if kwargs else args
+        if PLAIN.issuperset(map(type, values)) or not (takers := _overriding(values)):
+            if state.handlers:
+                return autocast_form(function)(*args, **kwargs)
+            return function(*args, **kwargs) if kwargs else function(*args)
         public = known_as or call
         for taker in takers.values():
             result = taker.__torch_function__(public, tuple(takers), args, kwargs)

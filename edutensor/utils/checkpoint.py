@@ -18,7 +18,7 @@ from edutensor.core.array import Array
 from edutensor.core.events import caller, intercept, state
 from edutensor.core.op import Op, Saved
 from edutensor.core.tensor import Node
-from edutensor.ops import Tensor, is_tensor
+from edutensor.ops import Tensor, autocasting, is_tensor
 from edutensor.ops.sampling import Generator, default_generators, stream
 from edutensor.registry import get_default_device
 
@@ -36,10 +36,10 @@ def checkpoint(
 ) -> T:
     """Return `function(*args, **kwargs)`, keeping only the arguments for backward.
 
-    The gradients are the same, and dropout draws the same mask again. Anything else that the
-    function does, such as updating running statistics, happens twice. Until backward, the graph
-    holds the function: a result that is stored on that module, and never goes through backward,
-    waits for the garbage collector.
+    The gradients are the same: dropout draws the same mask again, and `autocast` is as it was.
+    Anything else that the function does, such as updating running statistics, happens twice. Until
+    backward, the graph holds the function: a result that is stored on that module, and never goes
+    through backward, waits for the garbage collector.
     """
     if use_reentrant:
         raise ValueError("use_reentrant=True is not supported. Pass False, which PyTorch advises.")
@@ -115,6 +115,7 @@ class Segment:
         self.inputs = [array for x in leaves.values() for array in _arrays(x)]
         self.random = _random_states() if keeps_random else {}
         self.device, self.position = get_default_device(), caller()
+        self.autocast = autocasting.settings()
         self.first_own = next(storage.serials)
         # All that the function uses and did not make, with the version that it first saw.
         self.read = {array: array.storage.version for array in self.inputs}
@@ -124,13 +125,16 @@ class Segment:
 
     def op(self, run: Callable[[], Tensor], op: Op, args: Sequence[Any]) -> Tensor:
         out = run()
-        if state.grad_enabled and self.readings is None:
-            for x in args:
-                if is_tensor(x) and x._array.storage._serial < self.first_own:
-                    self.read.setdefault(x._array, x._array.storage.version)
+        self.reused(*args)
         if out._node:
             self.function_node(out._node)
         return out
+
+    def reused(self, *values: Any) -> None:
+        if state.grad_enabled and self.readings is None:
+            for x in values:
+                if is_tensor(x) and x._array.storage._serial < self.first_own:
+                    self.read.setdefault(x._array, x._array.storage.version)
 
     def function_node(self, node: Node) -> None:
         for name, saved in node.saved.items():
@@ -179,7 +183,8 @@ class Segment:
         try:
             _set_random_states(self.random)
             run = partial(self.function, *self.args, **self.kwargs)
-            with self.device, enable_grad(), handlers.handled_by(self):
+            autocast = autocasting.restored(self.autocast)
+            with self.device, enable_grad(), autocast, handlers.handled_by(self):
                 intercept("user_code", run, "recompute", [*self.args, *self.kwargs.values()])
             return self.recomputed
         finally:

@@ -11,6 +11,7 @@ import math
 from edutensor.core import dtypes
 from edutensor.core.array import stretches_to
 from edutensor.core.dtypes import DTypeLike
+from edutensor.core.events import state
 from edutensor.nn import errors, init
 from edutensor.nn.modules.dropout import dropout
 from edutensor.nn.modules.linear import NonDynamicallyQuantizableLinear, linear
@@ -18,7 +19,7 @@ from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.windows import device_arange
-from edutensor.ops import Tensor
+from edutensor.ops import Tensor, autocasting, is_tensor
 from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
 from edutensor.ops.factories import zeros
@@ -199,7 +200,9 @@ class MultiheadAttention(Module):
         return tuple(map(linear, (query, key, value), weights, biases))
 
     def _check(self, query: Tensor, key: Tensor, value: Tensor) -> None:
-        errors.check_alike("MultiheadAttention", query=query, key=key, value=value)
+        is_cast = state.handlers and is_tensor(query) and autocasting.setting_for(query)
+        check = errors.check_tensors if is_cast else errors.check_alike
+        check("MultiheadAttention", query=query, key=key, value=value)
         shapes, batch = [tuple(x.shape) for x in (query, key, value)], int(not self.batch_first)
         if (
             {len(shape) for shape in shapes} not in ({2}, {3})

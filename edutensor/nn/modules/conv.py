@@ -8,11 +8,13 @@ convolution, and a sequence is treated as an image of one row.
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from edutensor.core import launch
+from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.dtypes import DTypeLike
 from edutensor.core.op import Op
@@ -22,7 +24,6 @@ from edutensor.nn.modules.linear import WeightedSum
 from edutensor.nn.modules.padding import EDGE_MODES, pad
 from edutensor.nn.windows import Pair, along_row, as_row, pair
 from edutensor.ops import Tensor, kernels
-from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
 from edutensor.ops.subclasses import overridable
 from edutensor.plugin import Window
@@ -51,7 +52,19 @@ def _grouped(x: Array, axis: int, groups: int) -> Array:
     return launch.reshape(x, (*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
 
 
+_HALVES = (dtypes.float16, dtypes.bfloat16)
+
+
+def _in_float32(forward: Callable[..., Array], x: Array, *others: Any) -> Array:
+    """A forward on 16-bit floats, which rounds only once. The graph saves just the narrow ones."""
+    widen = functools.partial(launch.cast, dtype=dtypes.float32, cause="precision")
+    wide = [widen(each) if isinstance(each, Array) else each for each in (x, *others)]
+    return launch.cast(forward(*wide), x.dtype, "precision")
+
+
 def _convolve(images: Array, weight: Array, bias: Array | None, window: Window) -> Array:
+    if images.dtype in _HALVES:
+        return _in_float32(_convolve, images, weight, bias, window)
     counts, groups = windows.places(images.shape, window), images.shape[1] // weight.shape[1]
     shape = (images.shape[0], weight.shape[0], *counts)
     if not (out := _by_kernel("conv2d", shape, images, weight, window, groups)):
@@ -66,6 +79,8 @@ def _convolve(images: Array, weight: Array, bias: Array | None, window: Window) 
 
 def _input_grad(grad: Array, weight: Array, window: Window, shape: Shape) -> Array:
     """Every window gets its share of the gradient. Where windows overlap, the shares add up."""
+    if grad.dtype in _HALVES:
+        return _in_float32(_input_grad, grad, weight, window, shape)
     counts, groups = grad.shape[2:], shape[1] // weight.shape[1]
     if out := _by_kernel("conv2d_input_grad", shape, grad, weight, window, groups):
         return out
@@ -86,6 +101,8 @@ def _input_grad(grad: Array, weight: Array, window: Window, shape: Shape) -> Arr
 
 
 def _weight_grad(grad: Array, images: Array, window: Window, shape: Shape) -> Array:
+    if grad.dtype in _HALVES:
+        return _in_float32(_weight_grad, grad, images, window, shape)
     groups = images.shape[1] // shape[1]
     if out := _by_kernel("conv2d_weight_grad", shape, grad, images, window, groups):
         return out
@@ -154,8 +171,7 @@ def conv2d(
     if (left, top) != (right, bottom):
         images = pad(images, (0, right - left, 0, bottom - top))
     window = windows.window_of(weight.shape[2:], stride, (top, left), dilation)
-    operands = (x if x is None else widened(x) for x in (images, weight, bias))
-    out = rounded_like(CONV(*operands, window), input)
+    out = CONV(images, weight, bias, window)
     return out if input.ndim == 4 else out.squeeze(0)
 
 
@@ -202,8 +218,8 @@ def conv_transpose2d(
     # Beyond a stride, output padding makes room for more windows, whose pixels are 0.
     rows, columns = (extra[a] // window.stride[a] for a in (0, 1))
     images = pad(images, (0, columns, 0, rows)) if rows or columns else images
-    out = INPUT_GRAD(widened(images), widened(weight), window, (len(images), channels, *size))
-    out = rounded_like(out if bias is None else out + bias.reshape(-1, 1, 1), input)
+    out = INPUT_GRAD(images, weight, window, (len(images), channels, *size))
+    out = out if bias is None else out + bias.reshape(-1, 1, 1)
     return out if input.ndim == 4 else out.squeeze(0)
 
 

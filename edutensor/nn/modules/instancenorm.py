@@ -8,9 +8,16 @@ from edutensor.nn.mistakes import refuse_overrides
 from edutensor.nn.modules.normalization import Norm, group_norm
 from edutensor.nn.windows import as_batch
 from edutensor.ops import Tensor
+from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
 
 _PYTORCHS_STEPS = "_check_input_dim _get_no_batch_dim _handle_no_batch_input _apply_instance_norm"
+
+
+@overridable
+def instance_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    """A function of its own, because `autocast` widens `group_norm` and leaves this alone."""
+    return group_norm(x, x.shape[1], weight, bias, eps)
 
 
 class InstanceNorm2d(Norm):
@@ -38,4 +45,4 @@ class InstanceNorm2d(Norm):
         refuse_overrides(self, f"{_PYTORCHS_STEPS} track_running_stats")
         errors.check_tensors("InstanceNorm2d", input=input)
         x = as_batch("InstanceNorm2d", input)
-        return group_norm(x, x.shape[1], self.weight, self.bias, self.eps).reshape(input.shape)
+        return instance_norm(x, self.weight, self.bias, self.eps).reshape(input.shape)

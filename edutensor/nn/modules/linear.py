@@ -24,13 +24,21 @@ from edutensor.ops.subclasses import overridable
 from edutensor.registry import DeviceLike
 
 
+def _with_column(matrix: Array, column: Array | int) -> Array:
+    rows, width = matrix.shape
+    out = Array.empty((rows, width + 1), matrix.dtype, matrix.device)
+    launch.elementwise("copy", matrix, out=out.narrow(1, 0, width))
+    launch.elementwise("copy", column, out=out.restride((rows,), (width + 1,), width))
+    return out
+
+
 def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
     if len(batch := x.shape[:-1]) != 1:  # one tall product is quicker than many small ones
         rows = launch.reshape(x, (math.prod(batch), x.shape[-1]))
         return launch.reshape(_linear(rows, weight, bias), (*batch, weight.shape[0]))
-    if bias is not None and x.dtype is not dtypes.working(x.dtype):  # round once, at the end
-        wide = [launch.cast(each, dtypes.float32, "precision") for each in (x, weight, bias)]
-        return launch.cast(_linear(*wide), x.dtype, "precision")
+    if bias is not None and x.dtype in (dtypes.float16, dtypes.bfloat16):
+        # To round only once, the bias joins the product as the weight of an input that is always 1.
+        x, weight, bias = _with_column(x, 1), _with_column(weight, bias), None
     out = launch.matmul(x, weight.permute((1, 0)))
     return out if bias is None else launch.elementwise("add", out, bias, out=out)
 

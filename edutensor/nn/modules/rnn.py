@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeAlias
 
+from edutensor.core import events
 from edutensor.core.dtypes import DTypeLike
 from edutensor.core.errors import describe
 from edutensor.nn import errors, init
@@ -19,7 +20,7 @@ from edutensor.nn.modules.linear import linear
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.nn.utils.rnn import PackedSequence
-from edutensor.ops import Tensor
+from edutensor.ops import Tensor, autocasting
 from edutensor.ops.factories import empty
 from edutensor.ops.joining import cat, stack
 from edutensor.ops.picking import index_select
@@ -104,20 +105,30 @@ class _Recurrent(Module):
         """The given state, checked, or else zeros."""
         widths = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self._gates == 4)
         shapes = [(*leading, width) for width in widths]
+        setting = events.state.handlers and autocasting.setting_for(like)
         if given is None:
-            return tuple(like._zeros(shape) for shape in shapes)
+            state = tuple(like._zeros(shape) for shape in shapes)
+            return self._autocast(state, setting) if setting else state
         state = tuple(given) if isinstance(given, tuple | list) else (given,)
         if len(state) != len(shapes):
             wanted = "a pair of tensors, (h, c)" if shapes[1:] else "one tensor"
             raise RuntimeError(f"The state is {wanted}, not {describe(given)}.")
+        check = errors.check_tensors if setting else errors.check_alike
         for x, shape in zip(state, shapes, strict=True):
-            errors.check_alike(type(self).__name__, input=like, state=x)
+            check(type(self).__name__, input=like, state=x)
             if x.shape != shape:
                 raise errors.ShapeError(
                     f"The state must have shape {shape}, not {tuple(x.shape)}. Make it for this "
                     "batch's size, which comes after the layers even with batch_first."
                 )
-        return state
+        return self._autocast(state, setting) if setting else state
+
+    def _autocast(self, state: State, setting: autocasting.Setting) -> State:
+        """PyTorch narrows the state where it has one kernel for it: on the host, only in `LSTM`."""
+        has_kernel = isinstance(self, LSTM) and not self.proj_size
+        if setting.follows_host_lists and not has_kernel:
+            return state
+        return tuple(autocasting.cast(x, setting.dtype) for x in state)
 
     def _settings(self, **usual: object) -> str:
         changed = [f"{k}={getattr(self, k)}" for k in usual if getattr(self, k) != usual[k]]
