@@ -50,7 +50,7 @@ class Region:
         setting = None if self.is_paused else self.settings.get(x.device.type)
         return setting if setting and setting.is_enabled else None
 
-    def call(self, function: Callable[..., T], name: str, /, *args: Any, **kwargs: Any) -> T:
+    def cast_and_run(self, function: Callable[..., T], name: str, /, *args: Any, **kwargs: Any) -> T:
         values = [x for each in (*args, *kwargs.values()) for x in _items(each)]
         floats = [x for x in values if self._is_eligible(x)]
         setting = self.setting_for(floats[0]) if floats else None
@@ -108,7 +108,7 @@ class Region:
         is_listed = op is EXP or op is LOG or (op is DIV and not is_tensor(args[0]))
         if self.is_paused or not is_listed:
             return run()
-        return self.call(op, "reciprocal" if op is DIV else op.name, *args)
+        return self.cast_and_run(op, "reciprocal" if op is DIV else op.name, *args)
 
     def walk(self, run: Callable[[], T], walk: object) -> T:
         """A derivative runs in the dtype of its forward op."""
@@ -152,7 +152,7 @@ def autocast_form(function: Callable[..., T]) -> Callable[..., T]:
     now, name = region(), function.__name__
     if not now or now.is_paused or name.startswith("__r"):  # `2 ** x` only passes its call on
         return function
-    return partial(now.call, function, name)
+    return partial(now.cast_and_run, function, name)
 
 
 def swap(enter: Callable[[Region | None], Region | None]) -> Callable[[Any], Region | None]:
