@@ -43,7 +43,7 @@ ACCELERATOR = _table(
     FLOAT32=f"""{_LOSSES}
         acos asin cosh cosine_similarity cumprod cumsum exp expm1 group_norm interpolate layer_norm
         log log10 log1p log2 log_softmax logsumexp norm normalize pow prod reciprocal rms_norm rsqrt
-        sinh softmax softplus square sum tan vector_norm
+        sinh softmax softplus square sum sum_to_size tan vector_norm
     """,
     WIDEST="addcdiv addcmul dot scatter_add tensordot",
     STEPS="pairwise_distance",

@@ -8,7 +8,7 @@ PyTorch's lists do not apply. So the handler pauses inside a function, and durin
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from edutensor.autograd.modes import Switch
@@ -50,7 +50,8 @@ class Region:
         setting = None if self.is_paused else self.settings.get(x.device.type)
         return setting if setting and setting.is_enabled else None
 
-    def cast_and_run(self, function: Callable[..., T], name: str, /, *args: Any, **kwargs: Any) -> T:
+    def run(self, function: Callable[..., T], name: str, args: Any, kwargs: Any) -> T:
+        """Call a function, on arguments that are cast by the rule for its name."""
         values = [x for each in (*args, *kwargs.values()) for x in _items(each)]
         floats = [x for x in values if self._is_eligible(x)]
         setting = self.setting_for(floats[0]) if floats else None
@@ -108,7 +109,7 @@ class Region:
         is_listed = op is EXP or op is LOG or (op is DIV and not is_tensor(args[0]))
         if self.is_paused or not is_listed:
             return run()
-        return self.cast_and_run(op, "reciprocal" if op is DIV else op.name, *args)
+        return self.run(op, "reciprocal" if op is DIV else op.name, args, {})
 
     def walk(self, run: Callable[[], T], walk: object) -> T:
         """A derivative runs in the dtype of its forward op."""
@@ -147,12 +148,23 @@ def cast(x: T, dtype: DType) -> T:
     return now.cast(x, dtype) if (now := region()) else x
 
 
+@cache
+def _frame_named(name: str) -> Callable[..., Any]:
+    """A recording knows a call by its outermost frame, and the casts belong to the function."""
+
+    def call(now: Region, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        return now.run(function, name, args, kwargs)
+
+    call.__code__ = call.__code__.replace(co_name=name, co_qualname=name)
+    return call
+
+
 def autocast_form(function: Callable[..., T]) -> Callable[..., T]:
     """A public function, as it must be called now."""
     now, name = region(), function.__name__
     if not now or now.is_paused or name.startswith("__r"):  # `2 ** x` only passes its call on
         return function
-    return partial(now.cast_and_run, function, name)
+    return partial(_frame_named(name), now, function)
 
 
 def swap(enter: Callable[[Region | None], Region | None]) -> Callable[[Any], Region | None]:

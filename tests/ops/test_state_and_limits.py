@@ -26,7 +26,9 @@ def test_a_saved_random_state_gives_the_same_draws_again(device, tmp_path):
 @pytest.mark.parametrize("name", [name for name in dtypes.BY_NAME if name != "bool"])
 def test_limits_are_pytorchs(name):
     kind, fields = (
-        ("finfo", "bits min max eps tiny resolution dtype") if "float" in name else ("iinfo", "bits min max")
+        ("finfo", "bits min max eps tiny resolution dtype")
+        if "float" in name
+        else ("iinfo", "bits min max")
     )
     ours, theirs = (getattr(library, kind)(getattr(library, name)) for library in (et, torch))
     assert [getattr(ours, x) for x in fields.split()] == [

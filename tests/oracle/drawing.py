@@ -58,9 +58,7 @@ class Drawing:
 
     def tensor(self, shape=None, among=DTYPES, pools=("distinct", "distinct", "ties", "extremes")):
         shape, dtype = self.shape() if shape is None else tuple(shape), self.dtype(among)
-        return self.laid_out(
-            self.values(shape, dtype, pools), is_float(dtype) and self.chance(0.8)
-        )
+        return self.laid_out(self.values(shape, dtype, pools), is_float(dtype) and self.chance(0.8))
 
     def laid_out(self, values, tracked=False):
         lying = self.one(

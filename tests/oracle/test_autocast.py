@@ -5,15 +5,11 @@ on fake tensors, which go through the real dispatcher, have dtypes and no values
 """
 
 import contextlib
-import inspect
-import re
 import warnings
 
-import numpy as np
 import pytest
 
 import edutensor as et
-from edutensor.ops import autocast_lists, table
 from tests.ops import lines
 from tests.oracle.comparing import name_of, torch
 
@@ -128,6 +124,15 @@ def test_every_function_gives_pytorchs_dtypes(device, narrow, given):
     sources = SOURCES + lines.split(lines.ANY_DTYPE + lines.FLOATS + RECURRENT * is_host)
     theirs = dtypes_from(torch, "cpu" if is_host else "cuda", sources, narrow, given)
     answered = [source for source in sources if isinstance(theirs[source], list)]
-    print("UNANSWERED", {s: repr(theirs[s])[:60] for s in SOURCES if s not in answered}, len(answered), len(sources))
+    print(
+        "UNANSWERED",
+        {s: repr(theirs[s])[:60] for s in SOURCES if s not in answered},
+        len(answered),
+        len(sources),
+    )
     ours = dtypes_from(et, device, answered, narrow, given)
-    print("\n".join(f"DIFF {s}: {ours[s]!r:.120} {theirs[s]}" for s in answered if ours[s] != theirs[s]))
+    print(
+        "\n".join(
+            f"DIFF {s}: {ours[s]!r:.120} {theirs[s]}" for s in answered if ours[s] != theirs[s]
+        )
+    )

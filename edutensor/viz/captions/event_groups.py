@@ -25,6 +25,7 @@ _WHY = {
     "construction": "to build a tensor",
     "gradient": "to carry a gradient back",
     "promotion": "so that the operands have one dtype",
+    "autocast": "as autocast's rules ask",
     "precision": "to compute in more digits",
     "index check": "to check that the indices are in range",
     "mask": "to find the true places of a mask",

@@ -7,7 +7,7 @@ Most storages have no variable. They are named after what produced them: `mul re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from edutensor.recording.log import ArrayInfo, Log, TensorInfo
+from edutensor.recording.log import ArrayInfo, Event, Log, TensorInfo
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.scene import colors
 
@@ -65,7 +65,8 @@ class StorageLabels:
                 is_copy = event.kind in ("copy", "cast") or staged
                 if is_copy and event.reads and event.reads[0].storage is not None:
                     origin = self.name(event.reads[0].storage).removeprefix("copy of ")
-                    self._offer(event.writes, f"copy of {origin}")
+                    dtype = f"{event.writes.dtype} " if event.cause == "autocast" else ""
+                    self._offer(event.writes, f"{dtype}copy of {origin}")
         for event in log.events:  # An upload from numpy has no named source.
             for number in event.outputs:
                 self._offer(log.tensors[number], _result_of(event.name), only_if_new=True)
@@ -78,6 +79,8 @@ class StorageLabels:
     def _tensor_name(self, tensor: TensorInfo) -> str:
         if tensor.name or tensor.maker is None:
             return tensor.name or "a tensor"
+        if (original := uncast(self.log, tensor)) is not tensor:
+            return f"{self._tensor_name(original)} as {tensor.dtype}"
         return _result_of(self.log.events[tensor.maker].name)
 
     def name(self, storage: int | None) -> str:
@@ -94,6 +97,18 @@ class StorageLabels:
         if len(words) > most:
             words[most - 1 :] = [f"{sum(list(found.values())[most - 1 :])} more"]
         return listed(words, most)
+
+
+def is_autocast(op: Event) -> bool:
+    """Whether an op is a cast that `autocast` added."""
+    return op.name == "to" and op.arguments[-1:] == ("autocast",) and bool(op.inputs)
+
+
+def uncast(log: Log, tensor: TensorInfo) -> TensorInfo:
+    """The tensor from which `autocast` made this one, or else this one."""
+    if tensor.maker is not None and is_autocast(op := log.events[tensor.maker]):
+        return log.tensors[op.inputs[0]]
+    return tensor
 
 
 def _result_of(op: str) -> str:

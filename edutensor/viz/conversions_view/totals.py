@@ -8,8 +8,11 @@ from typing import NamedTuple
 from edutensor.core.array import is_contiguous
 from edutensor.recording.log import ArrayInfo, Event, Log, Source
 from edutensor.recording.units import size_text
+from edutensor.viz.captions.storage_labels import is_autocast
+from edutensor.viz.conversions_view.underflow import underflows
 
-KINDS = ("transfer", "cast", "compaction", "copy", "layout change", "share")
+KINDS = ("transfer", "autocast", "cast", "compaction", "copy", "layout change", "share")
+UNDERFLOW = "Underflow"
 
 _IMPORTS = ("from_numpy", "from_dlpack", "from_blob")
 _EXPORTS = ("numpy", "to_dlpack")
@@ -17,6 +20,7 @@ _LAYOUTS = ("to_sparse", "to_sparse_csr", "to_dense", "coalesce")
 _AVOIDABLE = ("item", "tolist", "print", "to", "synchronize", "mask", "index", "construction")
 _HOST_WORK = ("index check", "mask", "sorting", "random numbers", "repeated indices")
 """Causes of copies that the library makes for itself. Their data is not the program's to move."""
+_BITS = {"float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
 _NUMBER = 8  # bytes. Two single numbers are often equal by chance.
 _FEW_NUMBERS = 64  # bytes
 _LOOP = 3  # this many waits at one place count as a loop
@@ -51,7 +55,7 @@ def conversions_of(log: Log) -> Iterator[ConversionEvent]:
         if event.error:
             continue
         if event.kind in ("copy", "cast"):
-            kind = "transfer" if event.kind == "copy" else "cast"
+            kind = "transfer" if event.kind == "copy" else _kind_of_cast(log, event)
             yield ConversionEvent(index, event, kind, event.reads[0], event.writes)
         elif event.kind == "kernel" and event.name == "copy" and event.reads:
             parent = event if event.parent is None else log.events[event.parent]
@@ -69,6 +73,13 @@ def conversions_of(log: Log) -> Iterator[ConversionEvent]:
                 yield ConversionEvent(index, event, "layout change", before, after)
             elif event.name in _IMPORTS + _EXPORTS and index not in copied and (before or after):
                 yield ConversionEvent(index, event, "share", before, after)
+
+
+def _kind_of_cast(log: Log, cast: Event) -> str:
+    """Autocast's own casts, and those that carry their gradients back, are a kind by themselves."""
+    forward = None if cast.parent is None else log.events[cast.parent].forward
+    is_way_back = forward is not None and is_autocast(log.events[forward])
+    return "autocast" if is_way_back or cast.cause == "autocast" else "cast"
 
 
 @dataclass
@@ -106,13 +117,14 @@ class Waste(NamedTuple):
 
 
 def waste_in(log: Log) -> list[Waste]:
-    """Repeated uploads, round trips, waits in loops, and unintended promotions."""
+    """Repeated uploads, round trips, waits in loops, unintended promotions, and lost gradients."""
     # Gradients have to cross back.
     backward = bytearray(len(log.events))
     for walk in log.passes[:10_000]:
         backward[walk.start : walk.stop] = b"\1" * (walk.stop - walk.start)
     copies = [e for i, e in enumerate(log.events) if e.kind == "copy" and not backward[i]]
     return [
+        *_underflows(log),
         *_repeats(log, [e for e in copies if e.cause not in _HOST_WORK]),
         *_round_trips(log, backward),
         *_waits(log),
@@ -201,14 +213,28 @@ def _waits(log: Log) -> Iterator[Waste]:
 def _widenings(log: Log) -> Iterator[Waste]:
     casts = (event for event in log.events if event.kind == "cast" and event.cause == "promotion")
     lines = {(line_of(e.source), e.name): e.source for e in casts}
+    is_mixed = any(event.cause == "autocast" for event in log.events)
     for (_, name), source in lines.items():
         narrow, _, wide = name.partition(" to ")
-        if narrow.startswith("float") and wide.startswith("float") and narrow < wide:
-            growth = "quadruples" if name == "float16 to float64" else "doubles"
+        if is_mixed and wide == "float32":
+            continue  # as a residual connection does on purpose
+        if _BITS.get(narrow, 64) < _BITS.get(wide, 0):
+            growth = "quadruples" if _BITS[wide] == 4 * _BITS[narrow] else "doubles"
             finding = f"promotes {name}, which {growth} the bytes of all that follows."
             maker = "numpy" if wide == "float64" else "edutensor"
             fix = f"{maker}'s default is {wide}: make the other operand {narrow}."
             yield Waste(source, f"Hidden {wide}", finding, fix)
+
+
+def _underflows(log: Log) -> Iterator[Waste]:
+    """A loop finds the same again and again, so only the first is kept."""
+    found: dict[Hashable, Waste] = {}
+    fix = "Scale the loss up with a GradScaler, or use bfloat16, which has float32's range."
+    for walk in log.passes[:10_000]:
+        for subject, finding in underflows(log, walk):
+            key = line_of(walk.source), subject
+            found.setdefault(key, Waste(walk.source, UNDERFLOW, finding, fix))
+    yield from found.values()
 
 
 def _size(events: list[Event]) -> str:

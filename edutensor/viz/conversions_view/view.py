@@ -14,7 +14,14 @@ from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import StorageLabels, form
 from edutensor.viz.conversions_view.cards import BOTTOM, Cards, layout_of, pair_texts
 from edutensor.viz.conversions_view.table import PLURALS, TotalsTable, cell, heading
-from edutensor.viz.conversions_view.totals import KINDS, ConversionEvent, conversions_of, line_of
+from edutensor.viz.conversions_view.totals import (
+    KINDS,
+    UNDERFLOW,
+    ConversionEvent,
+    Waste,
+    conversions_of,
+    line_of,
+)
 from edutensor.viz.panels.frames import draw_code, empty_scene
 from edutensor.viz.player import View
 from edutensor.viz.scene import Scene
@@ -59,7 +66,7 @@ class ConversionsView(View):
         if each.kind == "transfer":
             manner = "" if event.blocking else " The host does not wait for it."
             return f"{name} goes from {event.origin} to {event.device} ({size}), {why}.{manner}"
-        if each.kind == "cast":
+        if event.kind == "cast":
             losses = _losses(event.sample, after)
             return f"{name} is cast from {event.name} ({size}), {why}. {losses}".strip()
         if each.kind == "layout change":
@@ -79,15 +86,21 @@ class ConversionsView(View):
             kind: sum(line.counts[kind] for line in self._totals.lines) for kind in (*KINDS, "wait")
         }
         parts = [count(n, kind, PLURALS.get(kind, "")) for kind, n in counts.items() if n]
-        sentence = f"In all: {listed(parts, 7)}. "
-        places = sorted({(waste.source.script, waste.source.line) for waste in self._totals.waste})
-        is_mixed = len({line.source.file for line in self._totals.lines}) > 1
-        lines = [f"{line} of {script}" if is_mixed else str(line) for script, line in places]
-        where = f"{'line' if len(lines) == 1 else 'lines'} {listed(lines)}"
-        sentence += f"There is waste at {where}." if lines else "No waste was found."
+        sentence = f"In all: {listed(parts, 8)}. "
+        lost = [each for each in self._totals.waste if each.title == UNDERFLOW]
+        if lost:
+            sentence += f"Gradients underflow at {self._where(lost)}. "
+        waste = [each for each in self._totals.waste if each.title != UNDERFLOW]
+        sentence += f"There is waste at {self._where(waste)}." if waste else "No waste was found."
         if len(self._shown) < len(self._all):
             sentence += f" The steps show {len(self._shown)} of {len(self._all):,}."
         return sentence + ending(self._log)
+
+    def _where(self, findings: list[Waste]) -> str:
+        places = sorted({(each.source.script, each.source.line) for each in findings})
+        is_mixed = len({line.source.file for line in self._totals.lines}) > 1
+        lines = [f"{line} of {script}" if is_mixed else str(line) for script, line in places]
+        return f"{'line' if len(lines) == 1 else 'lines'} {listed(lines)}"
 
     def _table(self, step: int) -> list[list[str]]:
         if step < len(self._shown):

@@ -110,6 +110,17 @@ class Diagram:
     def tensor(self, box: Box) -> TensorInfo | None:
         return None if box.result is None else self.log.tensors[box.result]
 
+    def dtype_changes(self) -> dict[Box, list[str]]:
+        """Each box that is a cast, or gives another float than it takes, and what it takes."""
+        changes: dict[Box, list[str]] = {}
+        for link in self.links:
+            given, result = self.log.tensors[link.tensor].dtype, self.tensor(link.target)
+            if result and given != result.dtype and given not in changes.get(link.target, ()):
+                are_floats = "float" in given and "float" in result.dtype
+                if are_floats or link.target.op == "to":
+                    changes.setdefault(link.target, []).append(given)
+        return changes
+
     def owners(self, tensors: list[int]) -> list[Box]:
         """The boxes that show these tensors, or keep them inside."""
         tensor_boxes = [self.tensor_boxes[t] for t in tensors if t in self.tensor_boxes]

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any
 
+from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.tensor_facts import not_finite
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.boxes import Box
@@ -206,6 +207,8 @@ class Drawing:
 
         name, op, aside, content = self.texts[box]
         left, right, upper, lower = x + _PAD, x + width - _PAD + 0.01, y + 12, y + 31
+        if tensor and box in self.sequence.dtype_changes:
+            self._draw_dtype_mark(scene, box, tensor.dtype)
         end = (
             right
             - 10 * bool(aside)
@@ -247,6 +250,20 @@ class Drawing:
         room = right - left - max(taken, default=0) - 10
         ink = colors.ERROR if box.error or (tensor and not_finite(tensor) == "NaN") else colors.INK
         scene.text(left, lower, content, color=ink, width=room, steps=steps)
+
+    def _draw_dtype_mark(self, scene: Scene, box: Box, dtype: str) -> None:
+        """A frame behind the dtype, which is in the aside if the box shows values."""
+        (x, y), width, (_, _, aside, content) = self.corners[box], self.widths[box], self.texts[box]
+        if dtype in aside:
+            start = width - _PAD - measure(aside[aside.index(dtype) :], 13)
+            length, middle = measure(dtype, 13), y + 12
+        else:
+            start = _PAD + measure(content.partition(dtype)[0])
+            length, middle = measure(dtype), y + 31
+        hover = f"The dtype changes here, from {listed(self.sequence.dtype_changes[box])}."
+        if 0 < start < width - length:  # else a long shape has pushed it out
+            steps = since(self.sequence.appears[box])
+            _draw_dtype_frame(scene, (x + start - 3, middle), length + 6, steps, hover)
 
     def _draw_non_finite_tags(self, scene: Scene) -> None:
         """A tag on the lower edge of each box in which NaN or infinity begins."""
@@ -322,6 +339,8 @@ class Drawing:
         if self.sequence.saved:
             left, middle = entry("saved for backward")
             _draw_flag(scene, (left + 3, middle), None)
+        if self.sequence.dtype_changes:
+            _draw_dtype_frame(scene, entry("dtype changes"), 16, since(0), None)
         if any(link.cut for link in self.diagram.links):
             left, middle = entry("no gradient passes")
             _draw_cross(scene, (left + 8, middle), since(0))
@@ -342,6 +361,16 @@ def _draw_opener(scene: Scene, at: Point, steps: range) -> None:
     plus: list[Segment] = [("M", ((x - 4, y),)), ("L", ((x + 4, y),))]
     plus += [("M", ((x, y - 4),)), ("L", ((x, y + 4),))]
     scene.shape(plus, edge=colors.INK, steps=steps)
+
+
+def _draw_dtype_frame(
+    scene: Scene, at: Point, width: float, steps: range, hover: str | None
+) -> None:
+    (x, y), edge = at, colors.SERIES[3]
+    fill = tint(edge, 0.25)
+    scene.box(
+        x, y - 8, width, 16, fill=fill, edge=edge, thickness=1.5, radius=4, steps=steps, hover=hover
+    )
 
 
 def _draw_flag(scene: Scene, at: Point, steps: set[int] | None) -> None:

@@ -5,12 +5,13 @@ Each step says what is new and what to point at. Where things stand on the page 
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import groupby, islice
 
 from edutensor.recording.log import Move, TensorInfo
 from edutensor.recording.units import count
 from edutensor.viz.captions.numerals import listed
+from edutensor.viz.captions.storage_labels import is_autocast
 from edutensor.viz.captions.tensor_facts import is_worse, not_finite
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.access_steps import access_steps
@@ -27,6 +28,7 @@ class StepSequence:
         self.links_to = defaultdict(list)
         for link in diagram.links:
             self.links_to[link.target].append(link)
+        self.dtype_changes = diagram.dtype_changes()
 
         steps = [self._made(box) for box in diagram.boxes if self._has_step(box)]
         steps += map(self._updated, diagram.updates[:MOST_STEPS])
@@ -156,12 +158,21 @@ class StepSequence:
             action += f", to {value}" if value else ""
         else:
             action = f"takes {takes}, and gives {gives}" if takes else f"gives {gives}"
-        step.sentence = f"{where}: {op_name(box)} {action}.{self._note_for_backward(box, result)}"
+        step.sentence = f"{where}: {op_name(box)} {action}."
+        step.sentence += self._note_on_autocast(box) + self._note_for_backward(box, result)
         given = not_finite(*(self.log.tensors[tensor] for tensor in operands + box.held))
         if is_worse(found := not_finite(result), given):
             step.alarm = box, f"first {found}"
             step.sentence += f" This is where {found} first appears."
         return step
+
+    def _note_on_autocast(self, box: Box) -> str:
+        ops = [op for event in box.events if is_autocast(op := self.log.events[event])]
+        made = Counter(self.log.tensors[op.outputs[0]].dtype for op in ops if op.outputs)
+        if made and not box.call:
+            return " Autocast added this op."
+        casts = [f"{count(n, 'tensor')} to {dtype}" for dtype, n in made.items()]
+        return f" Autocast casts {listed(casts)} for it." if casts else ""
 
     def _note_for_backward(self, box: Box, result: TensorInfo) -> str:
         if box.cut:

@@ -22,7 +22,7 @@ SHARES = {
 """The shares and their colours, from the bottom of the chart up."""
 
 _BY_ROLE = {"parameter": 0, "optimizer state": 1, "gradient": 2}
-_SAVED, REST = 3, 4
+SAVED, REST = 3, 4
 
 
 class Footprint:
@@ -75,7 +75,7 @@ class Footprint:
             if first < stop:
                 if now < first:
                     self.stretches.append((number, share, now, first))
-                self.stretches.append((number, _SAVED, first, stop))
+                self.stretches.append((number, SAVED, first, stop))
                 now = stop
         if now < end:
             self.stretches.append((number, share, now, end))

@@ -22,6 +22,7 @@ from edutensor.viz.captions.event_groups import (
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import StorageLabels
 from edutensor.viz.memory_view.address_map import draw_map
+from edutensor.viz.memory_view.by_dtype import draw_dtypes, saved_by_dtype, saving
 from edutensor.viz.memory_view.by_module import draw_modules, shares_by_module
 from edutensor.viz.memory_view.chart import draw_chart, draw_figures
 from edutensor.viz.memory_view.footprint import REST, SHARES, Footprint
@@ -146,6 +147,7 @@ class MemoryView(View):
         if shares[:REST].any():
             sentence += f" The largest share is {largest[1]}, with {size_text(largest[0])}."
         sentence += f" It ends with {size_text(each.allocated[-1])}."
+        sentence += saving(saved_by_dtype(each, self._labels))
         sentence += leak_on(self._log, name)
         return _MemoryStep(end, sentence + ending(self._log), "Each device at its peak")
 
@@ -210,6 +212,8 @@ class MemoryView(View):
                     if step.refusal and step.refusal.device == each.device.name
                 }
                 top = draw_map(scene, each, self._labels, moments, refusals, top)
+        if sizes := saved_by_dtype(busiest, self._labels):
+            top = draw_dtypes(scene, sizes, top)
         if rows := shares_by_module(busiest):
             top = draw_modules(scene, busiest.device.name, rows, top)
         scene.height = top
