@@ -20,13 +20,21 @@ from edutensor.registry import Device, DeviceLike, host
 START_MOVE = Op(
     "to", nonblocking.move, x=lambda grad, source: MOVE(grad, source.device, "gradient")
 )
+# Between two meta devices, no byte may pass through the host, in backward either.
+PEER_MOVE: Op = Op(
+    "to", nonblocking.move, x=lambda grad, source: PEER_MOVE(grad, source.device, "gradient")
+)
 
 
 def convert(x: Tensor, device: Device, dtype: DType, cause: str, blocking: bool = True) -> Tensor:
     """Cast on whichever side makes the transfer smaller, as far as both devices have the dtypes."""
     old = x._array
     if old.device is not device:
-        check_has_values(old)
+        move = MOVE if blocking else START_MOVE
+        if old.device.kind == device.kind == "meta":
+            move = PEER_MOVE
+        else:
+            check_has_values(old)
         can_cast_first = dtype.name in old.device.backend.description.dtypes
         must_cast_first = old.dtype.name not in device.backend.description.dtypes
         if (
@@ -35,7 +43,7 @@ def convert(x: Tensor, device: Device, dtype: DType, cause: str, blocking: bool 
             and (must_cast_first or dtype.itemsize < old.dtype.itemsize)
         ):
             x = CAST(x, dtype, cause)
-        x = (MOVE if blocking else START_MOVE)(x, device, cause)
+        x = move(x, device, cause)
     return x if x._array.dtype is dtype else CAST(x, dtype, cause)
 
 

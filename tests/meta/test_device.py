@@ -126,6 +126,14 @@ def test_a_capacity_counts_bytes_and_can_change():
         edutensor_meta.make_backend(80e9)
 
 
+def test_a_tensor_and_its_gradient_cross_between_two_meta_devices():
+    card = et.register_device("card", edutensor_meta.make_backend())
+    x = et.empty(HUGE, device="meta", requires_grad=True)
+    there = x.to(card)
+    there.sum().backward()
+    assert there.device is card and (x.grad.device, x.grad.shape) == (x.device, HUGE)
+
+
 def test_the_kit_and_the_self_test_expect_no_values_only_from_meta():
     report = check_device("meta", quick=True)
     assert report.passed and "needs values" in repr(report)

@@ -87,6 +87,17 @@ def test_a_scaler_takes_the_step():
     assert optimizer.state[w]["step"] == 1 and scaler.get_scale() == 8
 
 
+def test_autocast_saves_what_it_saves_on_sim():
+    held = []
+    for plugin in (edutensor_meta, edutensor_sim):
+        with et.register_device("card", plugin.make_backend()) as card:
+            model, tokens = _transformer()
+            with et.autocast(card.type, et.bfloat16):
+                out = model(tokens)
+        held.append((out.dtype, et.memory_stats(card).allocated))
+    assert held[0] == held[1] and out.dtype is et.bfloat16
+
+
 def _small(device):
     with et.device(device):
         return nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3, momentum=None), nn.Linear(3, 3))

@@ -57,6 +57,12 @@ class Counter(Allocator):
     def download(self, buffer: Block, offset: int, data: Bytes) -> None:
         raise NoValuesError
 
+    def start_peer_copy(
+        self, buffer: Block, offset: int, source: Any, source_offset: int, nbytes: int
+    ) -> bool:
+        """From another meta device there is nothing to copy, so a model can be split over two."""
+        return isinstance(source, Block)
+
     def set_capacity(self, nbytes: int) -> None:
         with self._lock:
             if nbytes < self._used:
