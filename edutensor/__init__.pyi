@@ -26,6 +26,8 @@ from edutensor.compat import cuda as cuda
 from edutensor.compat import random as random
 from edutensor.compat.amp import GradScaler as GradScaler
 from edutensor.compat.amp import autocast as autocast
+from edutensor.compat.amp import get_autocast_dtype as get_autocast_dtype
+from edutensor.compat.amp import is_autocast_enabled as is_autocast_enabled
 from edutensor.compat.hints import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
 from edutensor.compat.hints import get_float32_matmul_precision as get_float32_matmul_precision
 from edutensor.compat.hints import get_num_threads as get_num_threads

@@ -114,7 +114,7 @@ def get_device_capability(device: DeviceLike | None = None) -> tuple[int, int]:
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
     """Whether the device that "cuda" stands for holds bfloat16."""
-    return is_available() and "bfloat16" in et.device("cuda").backend.description.dtypes
+    return is_available() and "bfloat16" in Device("cuda").backend.description.dtypes
 
 
 def synchronize(device: DeviceLike | None = None) -> None:

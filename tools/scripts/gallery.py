@@ -101,6 +101,19 @@ viz.conversions(wasteful)
 """,
     ),
     Example("cast", "What a cast did to the numbers", "viz.conversions(wasteful)", at="float16"),
+    Example(
+        "underflow",
+        "Gradients that underflow in float16",
+        """
+model.zero_grad()
+with et.record() as mixed:
+    with et.autocast("sim", dtype=et.float16):
+        scores = model(x.to("sim:0"))
+        loss = F.cross_entropy(scores, y.to("sim:0"))
+    (loss / 100_000).backward()
+viz.conversions(mixed)
+""",
+    ),
     Example("memory", "Who holds the memory", "viz.memory(step)"),
     Example("timeline", "The host and the device's queue", "viz.timeline(step)"),
     Example(

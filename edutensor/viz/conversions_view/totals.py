@@ -229,7 +229,7 @@ def _widenings(log: Log) -> Iterator[Waste]:
 def _underflows(log: Log) -> Iterator[Waste]:
     """A loop finds the same again and again, so only the first is kept."""
     found: dict[Hashable, Waste] = {}
-    fix = "Scale the loss up with a GradScaler, or use bfloat16, which has float32's range."
+    fix = "These are too small for float16. Scale the loss with a GradScaler, or use bfloat16."
     for walk in log.passes[:10_000]:
         for subject, finding in underflows(log, walk):
             key = line_of(walk.source), subject

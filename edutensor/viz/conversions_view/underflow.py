@@ -23,8 +23,8 @@ def underflows(log: Log, walk: BackwardPass) -> Iterator[tuple[str, str]]:
         if cast.sample and cast.sample.vanished and (target := _small_target(log, cast)):
             is_evident, sample = True, cast.sample
             name = target.name or "a tensor"
-            lost = f"{sample.vanished:,} of {sample.examined:,} values examined"
-            yield name, f"casts the gradient of {name} to float16, where {lost} become 0."
+            lost = f"{sample.vanished:,} of {sample.examined:,} values"
+            yield name, f"turns {lost} in the gradient of {name} into 0."
     faded = {}
     for sent in (sent for event in events for sent in event.contributions):
         gradient, target = log.tensors[sent.gradient], uncast(log, log.tensors[sent.target])
@@ -35,7 +35,7 @@ def underflows(log: Log, walk: BackwardPass) -> Iterator[tuple[str, str]]:
     if is_evident and faded:
         worst = sorted(faded, key=lambda name: -faded[name])
         names = [f"{name} ({math.ceil(100 * faded[name])}%)" for name in worst]
-        yield "", f"leaves zeros in the tiny gradients of {listed(names, 3)}."
+        yield "", f"leaves zeros in .grad of {listed(names, 2)}."
 
 
 def _small_target(log: Log, cast: Event) -> TensorInfo | None:
