@@ -41,7 +41,8 @@ def test_the_wheels_are_typed_and_require_no_sibling(wheels):
             marked |= {n.split("/")[0] for n in archive.namelist() if n.endswith("/py.typed")}
             metadata = archive.read(next(n for n in archive.namelist() if n.endswith("METADATA")))
             required |= set(re.findall(r"^Requires-Dist: ([\w-]+)", metadata.decode(), re.M))
-    assert marked == {"edutensor", *(f"edutensor_{x}" for x in ("cpu", "sim", "opencl", "nbval"))}
+    plugins = "cpu", "meta", "sim", "opencl", "nbval"
+    assert marked == {"edutensor", *(f"edutensor_{x}" for x in plugins)}
     assert {name for name in required if name.startswith("edutensor")} == set()
     assert "numpy" in required
 
