@@ -94,6 +94,7 @@ class Region:
         if known and known.stood == stood and not known.result._array.storage.version:
             notify("reused", x)
         else:
+            x._array.storage._was_saved = True  # so that a write through numpy counts as a version
             self.casts[key] = _Cast(x, stood, convert())
         return self.casts[key].result
 
@@ -117,7 +118,7 @@ class Region:
 
 
 def _items(value: Any) -> Sequence[Any]:
-    return value if type(value) in (list, tuple) else (value,)  # type: ignore[no-any-return]
+    return value if type(value) in (list, tuple) else (value,)
 
 
 def _rule(rules: Mapping[str, Rule | None], name: str, values: list[Any]) -> Rule | None:

@@ -81,8 +81,8 @@ def test_binary_cross_entropy_is_refused_on_an_accelerator():
         F.binary_cross_entropy(p, p)
 
 
-def test_layers_that_fake_tensors_cannot_run_follow_the_cuda_lists(accelerator):
-    with accelerator, et.autocast(accelerator.type):
+def test_layers_that_fake_tensors_cannot_run_follow_the_cuda_lists():
+    with et.device("sim"), et.autocast("sim"):
         x, h = et.rand(3, 2, 4), et.rand(2, 4)
         out, weights = nn.MultiheadAttention(4, 2)(x, x.half(), x)
         narrow = [out, nn.GRUCell(4, 4)(h, h), *nn.LSTMCell(4, 4)(h), *nn.GRU(4, 4)(x, h[None])]
@@ -189,6 +189,9 @@ def test_a_checkpoint_notices_a_change_of_a_weight_whose_cast_it_reused():
         y.sum().backward()
 
 
+@pytest.mark.parametrize(
+    "device", ["cpu", "sim:1", pytest.param("opencl", marks=pytest.mark.slow)], indirect=True
+)
 def test_a_captured_step_with_autocast_and_a_scaler_is_replayed(device):
     def scenario(capture):
         model, scaler = network(device), et.GradScaler("cpu", 2.0**12, growth_interval=2)

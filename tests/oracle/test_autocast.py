@@ -5,11 +5,15 @@ on fake tensors, which go through the real dispatcher, have dtypes and no values
 """
 
 import contextlib
+import inspect
+import re
 import warnings
 
+import numpy as np
 import pytest
 
 import edutensor as et
+from edutensor.ops import autocast_lists
 from tests.ops import lines
 from tests.oracle.comparing import name_of, torch
 
@@ -57,7 +61,7 @@ FUNCTIONS += "nn.InstanceNorm2d(3, affine=True)(x); nn.LayerNorm(4)(a)"
 # Fake tensors cannot run the first of these, and CUDA refuses the last.
 ON_THE_HOST = """
 nn.RNNCell(4, 4)(a); nn.GRUCell(4, 4)(a, b); nn.LSTMCell(4, 4)(a, (b, b)); nn.GRUCell(4, 4)(a)
-nn.RNN(4, 4)(c); nn.GRU(4, 4)(c); nn.LSTM(4, 4)(c); nn.LSTM(4, 4, proj_size=2)(c); a[i]
+nn.RNN(4, 4)(c); nn.GRU(4, 4)(c); nn.LSTM(4, 4, proj_size=2)(c); a[i]
 nn.BatchNorm2d(3)(x); nn.Conv2d(3, 3, 3, padding=1, padding_mode='reflect')(x)
 nn.MultiheadAttention(4, 2)(a, b, b); nn.MultiheadAttention(4, 2)(a, a, a, attn_mask=m > 2)
 nn.TransformerEncoderLayer(4, 2, 8)(c); nn.TransformerDecoderLayer(4, 2, 8, norm_first=True)(a, b)
@@ -128,6 +132,7 @@ def test_every_function_gives_pytorchs_dtypes(device, narrow, given):
     # Many of the shared lines are wrong on purpose, and fake tensors let some of those pass.
     shared = dtypes_from(torch, "cpu", lines.split(lines.ANY_DTYPE + lines.FLOATS), narrow, given)
     sources = own + [source for source, found in shared.items() if isinstance(found, list)]
+    sources += ["nn.LSTM(4, 4)(c)"] if is_host else []  # on some processors PyTorch raises
     theirs = dtypes_from(torch, "cpu" if is_host else "cuda", sources, narrow, given)
     theirs = {source: found for source, found in theirs.items() if isinstance(found, list)}
     assert set(own) <= set(theirs) and len(theirs) > len(own) + 100

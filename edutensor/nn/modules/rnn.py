@@ -105,7 +105,7 @@ class _Recurrent(Module):
         """The given state, checked, or else zeros."""
         widths = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self._gates == 4)
         shapes = [(*leading, width) for width in widths]
-        setting = events.state.handlers and autocasting.setting_for(like)
+        setting = autocasting.setting_for(like) if events.state.handlers else None
         if given is None:
             state = tuple(like._zeros(shape) for shape in shapes)
             return self._autocast(state, setting) if setting else state

@@ -35,7 +35,7 @@ def underflows(log: Log, walk: BackwardPass) -> Iterator[tuple[str, str]]:
     if is_evident and faded:
         worst = sorted(faded, key=lambda name: -faded[name])
         names = [f"{name} ({math.ceil(100 * faded[name])}%)" for name in worst]
-        yield "", f"leaves zeros in .grad of {listed(names, 2)}."
+        yield "", f"leaves zeros in .grad of {listed(names, 3)}."
 
 
 def _small_target(log: Log, cast: Event) -> TensorInfo | None:
