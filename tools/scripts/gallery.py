@@ -105,11 +105,11 @@ viz.conversions(wasteful)
         "underflow",
         "Gradients that underflow in float16",
         """
-model.zero_grad()
+x, y = et.rand(64, 64, device="sim:0"), y.to("sim:0")
 with et.record() as mixed:
     with et.autocast("sim", dtype=et.float16):
-        scores = model(x.to("sim:0"))
-        loss = F.cross_entropy(scores, y.to("sim:0"))
+        scores = model(x)
+        loss = F.cross_entropy(scores, y)
     (loss / 100_000).backward()
 viz.conversions(mixed)
 """,
