@@ -15,8 +15,8 @@ def steady(output):
 
 
 def marked(lesson):
-    """The capstone takes as long as all the other lessons together."""
-    marks = [pytest.mark.slow] if lesson.number == 12 else []
+    """The capstone, and lesson 9 with its giant model, take far longer than the other lessons."""
+    marks = [pytest.mark.slow] if lesson.number in (9, 12) else []
     return pytest.param(lesson, id=lesson.name, marks=marks)
 
 

@@ -32,6 +32,8 @@ def device_color(device: str) -> str:
     prefix, _, index = device.partition(":")
     if prefix == "cpu":
         return _HOST
+    if prefix == "meta":
+        return MUTED
     place = zlib.crc32(prefix.encode()) + (int(index) if index.isdecimal() else 0)
     return _DEVICES[place % len(_DEVICES)]
 
