@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 _INSTEAD = {
-    "compile": "Leave the call out, or give the whole training step to capture(step).",
     "copy": "Copy a tensor with .clone(), and a module with copy.deepcopy.",
     "astype": "That is numpy's name: use .to(dtype).",
     "strides": "A tensor has .stride(), which counts elements and not bytes. A layer has .stride.",
@@ -17,15 +16,15 @@ _INSTEAD = {
 
 _TOP = (
     "_C _dynamo _inductor ao compiler distributed export fft func futures fx hub jit library "
-    "masked mps multiprocessing nested onnx overrides package profiler quantization serialization "
+    "masked mps multiprocessing nested onnx overrides package quantization serialization "
     "signal special types xpu"
 )
 _INNER = (
-    "autograd.forward_ad autograd.functional autograd.profiler cuda.nvtx cuda.profiler "
+    "autograd.forward_ad autograd.profiler cuda.nvtx cuda.profiler "
     "distributions.transforms nn.attention nn.parallel.distributed "
     "nn.utils.parametrizations nn.utils.parametrize nn.utils.prune optim.swa_utils "
     "utils.benchmark utils.cpp_extension utils.data.distributed utils.dlpack utils.flop_counter "
-    "utils.model_zoo utils.tensorboard"
+    "utils.model_zoo"
 )
 PACKAGES = f"{_TOP} {_INNER}".split()
 """PyTorch's packages that edutensor lacks."""

@@ -1,8 +1,21 @@
-"""Norms, determinants and inverses, under PyTorch's module name."""
+"""Norms, inverses and decompositions, under PyTorch's module name."""
 
 from edutensor import absent
-from edutensor.ops.linalg import LinAlgError, det, inv, norm, solve, vector_norm
+from edutensor.ops import products
+from edutensor.ops.decompositions import eig as eig
+from edutensor.ops.decompositions import eigh as eigh
+from edutensor.ops.decompositions import eigvals as eigvals
+from edutensor.ops.decompositions import eigvalsh as eigvalsh
+from edutensor.ops.decompositions import svd as svd
+from edutensor.ops.decompositions import svdvals as svdvals
+from edutensor.ops.linalg import LinAlgError as LinAlgError
+from edutensor.ops.linalg import det as det
+from edutensor.ops.linalg import inv as inv
+from edutensor.ops.linalg import matmul as matmul
+from edutensor.ops.linalg import norm as norm
+from edutensor.ops.linalg import solve as solve
+from edutensor.ops.linalg import vector_norm as vector_norm
 
-__all__ = ["LinAlgError", "det", "inv", "norm", "solve", "vector_norm"]
+cross = products.cross_of_rows
 
-absent.explain_missing_names(globals())
+absent.export_imports(globals())

@@ -11,14 +11,24 @@ from edutensor import absent, ops, plugin, registry
 from edutensor.autograd import modes
 from edutensor.compat import hints
 from edutensor.core import dtypes
-from edutensor.ops import limits, memory, options, printing, sampling, size, table, tensor_types
+from edutensor.ops import (
+    limits,
+    memory,
+    memory_formats,
+    options,
+    printing,
+    sampling,
+    size,
+    table,
+    tensor_types,
+)
 from edutensor.ops.interop import checkpoints, copying
 from edutensor.recording import core as recording
 from edutensor.viz import notebook
 
 MODULES = (
     "accelerator amp autograd backends compat course cuda datasets distributions linalg nn optim "
-    "random testing utils viz workitems"
+    "profiler random testing utils viz workitems"
 )
 
 
@@ -31,6 +41,11 @@ class Names:
     strided = layout.strided
     sparse_coo = layout.sparse_coo
     sparse_csr = layout.sparse_csr
+    memory_format = memory_formats.MemoryFormat
+    contiguous_format = memory_format.contiguous_format
+    preserve_format = memory_format.preserve_format
+    channels_last = memory_format.channels_last
+    channels_last_3d = memory_format.channels_last_3d
     set_printoptions = printing.set_printoptions
     e = math.e
     inf = math.inf
@@ -116,8 +131,10 @@ def _later() -> type:
     from edutensor.capturing import captured
     from edutensor.capturing import errors as capture_errors
     from edutensor.compat import amp as mixed_precision
+    from edutensor.compat import compiling
 
     class LaterNames:
+        compile = compiling.compile
         capture = captured.capture
         CaptureError = capture_errors.CaptureError
         CaptureWarning = capture_errors.CaptureWarning

@@ -57,8 +57,9 @@ def capture(function: Callable[..., Any]) -> Captured:
 class Captured:
     """A function with the programs that have been captured from it."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], is_strict: bool = True) -> None:
         functools.update_wrapper(self, function, updated=())
+        self._is_strict = is_strict  # if not, it neither refuses nor warns
         self._function, self._name = (
             function,
             getattr(function, "__name__", type(function).__name__),
@@ -82,7 +83,7 @@ class Captured:
         return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Captured, (self._function,)
+        return Captured, (self._function, self._is_strict)
 
     def _watched_by_capture(self, signature: Signature) -> None:
         signature.visit(self._name, self._function)
@@ -148,7 +149,8 @@ class Captured:
 
     def _trace(self, key: Key, found: list[Signature], args: Any, kwargs: Any) -> Any:
         """Run the step eagerly, and compile it if that is the second good trace of a signature."""
-        tracer, before, objects = Tracer(found[0].storages), Before(found[0]), found[0].objects
+        tracer = Tracer(found[0].storages, self._is_strict)
+        before, objects = Before(found[0]), found[0].objects
         watch = Watch(found[0].optimizers, lambda: tracer._in_host_step)
         shared = _shared_with_numpy(found.pop())
         try:
@@ -164,8 +166,10 @@ class Captured:
             last_key = after.key()
             better_key = self._learn(watch, last_key, args, kwargs)
             watch.check(self._mentions)
-            trace = self._python_change(before, objects, after) or self._program(
-                returned, tracer, before, after, shared
+            trace = (
+                tracer.refused
+                or self._python_change(before, objects, after)
+                or self._program(returned, tracer, before, after, shared)
             )
         except errors.NotClosed as error:
             trace = str(error)
@@ -238,6 +242,8 @@ class Captured:
     def _warn(self, reason: str) -> None:
         if not self._has_warned:
             self._has_warned = True
+            if not self._is_strict:
+                return
             message = f"{self._name} keeps running eagerly: {reason}."
             level = 2
             while sys._getframe(level - 1).f_globals is globals():
@@ -266,8 +272,9 @@ class _NoPrinting:
     def write(self, text: str) -> Any:
         if capturing():
             if not self._watch.is_in_debugger():
-                raise errors.printing()
-            handlers.remove(self._tracer)  # so that its user can look at tensors
+                self._tracer.refuse(errors.printing())
+            else:
+                handlers.remove(self._tracer)  # so that its user can look at tensors
         return self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:

@@ -48,7 +48,17 @@ WRAPPERS = {
 TRAIT_GETTERS = _in("traitlets.traitlets", "TraitType.__get__ TraitType.get")
 
 # The parts of edutensor that do more than compute: they use files, counters or settings.
-_IMPURE_PARTS = {"checkpoints", "datasets", "hints", "testing", "viz", "workers", "workitems"}
+_IMPURE_PARTS = {
+    "profiler",
+    "tensorboard",
+    "checkpoints",
+    "datasets",
+    "hints",
+    "testing",
+    "viz",
+    "workers",
+    "workitems",
+}
 _IMPURE_FUNCTIONS = {
     *("memory_stats", "reset_peak_memory_stats", "empty_cache", "set_capacity", "mem_get_info"),
     *("initial_seed", "get_rng_state", "get_state", "data_ptr", "storage_offset"),

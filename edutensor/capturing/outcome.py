@@ -109,7 +109,8 @@ def described(
         if type(x) in PLAIN or isinstance(x, float | np.generic | Size | DType | Device):
             return x
         if not isinstance(x, Tensor) or "_array" not in vars(x):
-            raise errors.unknown_result(name, x)
+            tracer.refuse(errors.unknown_result(name, x))
+            raise errors.NotClosed("its result")
         if id(x) not in known:
             if type(x) is not Tensor or any(name[0] != "_" for name in vars(x)):
                 raise errors.NotClosed("a new tensor with a class or an attribute of its own")
@@ -134,6 +135,8 @@ def described(
         if _mark(x._grad) != mark:
             changes.append(Change(number, "grad", spec(x._grad)))
     outcome = Aftermath(_mapped(returned, spec), tuple(changes), frozenset(used))
+    if tracked and not tracer.is_strict:
+        raise errors.NotClosed("the graph of its result")
     for x in tracked:  # as in a replay, so that a refusal comes at the first call
         _without_graph(x, name)
     return outcome

@@ -34,7 +34,8 @@ class _Factors(list[Callable[[], Sequence[float]]]):
 class Tracer:
     """It holds no storage, so that memory comes and goes as in any eager call."""
 
-    def __init__(self, inputs: Mapping[Storage, tuple[int, int]]) -> None:
+    def __init__(self, inputs: Mapping[Storage, tuple[int, int]], is_strict: bool = True) -> None:
+        self.is_strict, self.refused = is_strict, ""
         self.buffers = [BufferInfo(x.device, x.nbytes(), "input") for x in inputs]
         self.launches: list[Launch] = []
         self.made: dict[int, weakref.ref[Storage]] = {}
@@ -44,6 +45,12 @@ class Tracer:
         self._deriving: Position | None = None
         self.unseen: Position | None = None  # where it used a tensor that the search did not find
 
+    def refuse(self, error: errors.CaptureError) -> None:
+        """The call cannot be replayed. Under `compile` it goes on, and its trace is dropped."""
+        if self.is_strict:
+            raise error
+        self.refused = self.refused or str(error)
+
     def ref(self, x: Array, view: View | None = None) -> Ref:
         """How an array, or a kernel's view of its storage, reads one of the program's buffers."""
         storage, layout = x.storage, view or x
@@ -51,7 +58,7 @@ class Tracer:
             if storage._serial < self._first_serial:
                 self.unseen = self.unseen or caller()
             elif isinstance(storage, ImportedStorage):
-                raise errors.imported()
+                self.refuse(errors.imported())
             self._known[storage._serial] = len(self.buffers), 0
             self.made[len(self.buffers)] = weakref.ref(storage)
             self.buffers.append(BufferInfo(storage.device, storage.nbytes(), "temporary"))
@@ -69,7 +76,11 @@ class Tracer:
         self, run: Callable[[], None], name: str, out: Array, inputs: Sequence[Any], cause: str
     ) -> None:
         if not isinstance(run, partial) or callable(run.args[0]):  # another handler is within
-            raise errors.refusal("it starts a recording. Put `with record():` around the call.")
+            self.refuse(
+                errors.refusal("it starts a recording. Put `with record():` around the call.")
+            )
+        if self.refused or not isinstance(run, partial):
+            return run()
         kernel = (
             "elementwise" if name in ELEMENTWISE_OPS else "reduce" if name in REDUCE_OPS else name
         )
@@ -80,7 +91,7 @@ class Tracer:
                 for x, view in zip((out, *inputs), given[:count], strict=True)
             ]
             self._add(kernel, name, refs[:1], refs[1:], given[count:])
-        run()
+        return run()
 
     def copy(
         self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool = True
@@ -94,7 +105,7 @@ class Tracer:
     def walk(self, run: Callable[[], T], walk: Walk) -> T:
         for node in running(walk):
             if node.serial < self._first_serial:
-                raise errors.outside_graph(node.position)
+                self.refuse(errors.outside_graph(node.position))
         return run()
 
     def derivative(self, run: Callable[[], T], node: Node) -> T:
@@ -106,7 +117,7 @@ class Tracer:
 
     def reading(self, cause: str) -> None:
         if not self._in_host_step:
-            raise errors.host_read(cause)
+            self.refuse(errors.host_read(cause))
 
     def uploading(self, out: Array, values: NDArray[Any]) -> None:
         if out.size and not self._in_host_step:

@@ -12,7 +12,7 @@ from typing import Any
 
 from edutensor import absent
 from edutensor.ops.operands import host_scalars
-from edutensor.registry import Device, DeviceLike, handle
+from edutensor.registry import DeviceLike, handle
 
 
 class _TorchFinder:
@@ -59,7 +59,7 @@ def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
         )
     names = device.split(",") if isinstance(device, str) else device
     several = names if isinstance(names, Sequence) else [] if names is None else [names]
-    handle.cuda.chosen, handle.cuda.current = [Device(name) for name in several], 0
+    handle.cuda.chosen, handle.cuda.current = [handle.present(name) for name in several], 0
     host_scalars.may_cross = True
     if not any(isinstance(finder, _TorchFinder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _TorchFinder())

@@ -10,6 +10,7 @@ from edutensor.distributions.categorical import Categorical as Categorical
 from edutensor.distributions.distribution import Distribution as Distribution
 from edutensor.distributions.independent import Independent as Independent
 from edutensor.distributions.kl import kl_divergence as kl_divergence
+from edutensor.distributions.multinomial import Multinomial as Multinomial
 from edutensor.distributions.normal import Normal as Normal
 from edutensor.distributions.uniform import Uniform as Uniform
 

@@ -8,6 +8,7 @@ from edutensor.nn.modules.activation import hardsigmoid as hardsigmoid
 from edutensor.nn.modules.activation import hardswish as hardswish
 from edutensor.nn.modules.activation import hardtanh as hardtanh
 from edutensor.nn.modules.activation import leaky_relu as leaky_relu
+from edutensor.nn.modules.activation import log_softmax as log_softmax
 from edutensor.nn.modules.activation import logsigmoid as logsigmoid
 from edutensor.nn.modules.activation import mish as mish
 from edutensor.nn.modules.activation import prelu as prelu
@@ -15,6 +16,7 @@ from edutensor.nn.modules.activation import relu as relu
 from edutensor.nn.modules.activation import relu6 as relu6
 from edutensor.nn.modules.activation import selu as selu
 from edutensor.nn.modules.activation import silu as silu
+from edutensor.nn.modules.activation import softmax as softmax
 from edutensor.nn.modules.activation import softplus as softplus
 from edutensor.nn.modules.attention import (
     scaled_dot_product_attention as scaled_dot_product_attention,
@@ -59,8 +61,6 @@ from edutensor.nn.modules.pooling import max_pool2d as max_pool2d
 from edutensor.nn.modules.sparse import embedding as embedding
 from edutensor.nn.modules.sparse import one_hot as one_hot
 from edutensor.nn.modules.upsampling import interpolate as interpolate
-from edutensor.ops.exponentials import log_softmax as log_softmax
-from edutensor.ops.exponentials import softmax as softmax
 from edutensor.ops.unary import sigmoid as sigmoid
 from edutensor.ops.unary import tanh as tanh
 

@@ -84,11 +84,6 @@ def storage_offset(x: Tensor) -> int:
     return x._array.offset
 
 
-def is_contiguous(x: Tensor) -> bool:
-    """Whether the elements lie row after row, with no gaps."""
-    return x._array.geometry.is_contiguous
-
-
 def shares_storage(x: Tensor, other: Tensor) -> bool:
     """Whether two tensors are views of one storage."""
     return x._array.storage is other._array.storage
@@ -147,6 +142,13 @@ class Properties:
     def is_cpu(self: Any) -> bool:
         """Whether the tensor is on the host."""
         return self.device is host()
+
+    is_xpu = is_mps = is_xla = property(lambda self: False, doc="No device has this type.")
+
+    @property
+    def real(self: Any) -> Tensor:
+        """The tensor itself, since no dtype is complex."""
+        return self  # type: ignore[no-any-return]
 
     @property
     def is_meta(self: Any) -> bool:

@@ -14,8 +14,10 @@ from edutensor.core.op import CAST, MOVE, Op
 from edutensor.ops import Tensor, is_tensor, nonblocking
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_has_values
+from edutensor.ops.memory_formats import MemoryFormat, in_format
 from edutensor.ops.subclasses import overridable
 from edutensor.registry import Device, DeviceLike, host
+from edutensor.registry.handle import present
 
 START_MOVE = Op(
     "to", nonblocking.move, x=lambda grad, source: MOVE(grad, source.device, "gradient")
@@ -81,7 +83,7 @@ def parse(
     elif dtype is None and is_dtype_name(device):
         device, dtype = None, device
     return Conversion(
-        None if device is None else Device(device),
+        None if device is None else present(device),
         None if dtype is None else as_dtype(dtype),
         is_blocking(blocking, non_blocking),
     )
@@ -96,6 +98,7 @@ def to(
     blocking: bool | None = None,
     non_blocking: bool | None = None,
     copy: bool = False,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """The tensor on another device, in another dtype, or both. If it is so already, it is returned.
 
@@ -103,7 +106,9 @@ def to(
     """
     wanted = parse(device, dtype, blocking, non_blocking)
     out = x._convert(wanted.device or x.device, wanted.dtype or x.dtype, "to", wanted.blocking)
-    return out.clone() if copy and out is x else out
+    if memory_format is not None:
+        out = in_format(out, memory_format)
+    return in_format(out.clone(), memory_format) if copy and out is x else out
 
 
 @checks_arguments
@@ -112,14 +117,21 @@ def detach(input: Tensor) -> Tensor:
     return input.detach()
 
 
-def cpu(x: Tensor) -> Tensor:
+def cpu(x: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
     """`to("cpu")`."""
-    return x.to(host())
+    return x.to(host(), memory_format=memory_format)
 
 
-def cuda(x: Tensor, device: DeviceLike | None = None, non_blocking: bool = False) -> Tensor:
+def cuda(
+    x: Tensor,
+    device: DeviceLike | None = None,
+    non_blocking: bool = False,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor:
     """`to("cuda")`."""
-    return x.to("cuda" if device is None else device, non_blocking=non_blocking)
+    return x.to(
+        "cuda" if device is None else device, non_blocking=non_blocking, memory_format=memory_format
+    )
 
 
 @checks_arguments
@@ -131,8 +143,8 @@ def type_as(x: Tensor, other: Tensor) -> Tensor:
 def to_dtype(dtype: DType) -> Callable[[Tensor], Tensor]:
     """A method such as `float`, which converts to one dtype."""
 
-    def method(x: Tensor) -> Tensor:
-        return x.to(dtype)
+    def method(x: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
+        return x.to(dtype) if memory_format is None else x.to(dtype, memory_format=memory_format)
 
     method.__doc__ = f"`to({dtype.name})`."
     return method

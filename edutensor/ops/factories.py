@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Never, Unpack
@@ -24,8 +25,10 @@ from edutensor.ops.construction import as_pytorch_reads, copied, refuse_sizes
 from edutensor.ops.host_room import room_for
 from edutensor.ops.host_steps import on_host
 from edutensor.ops.interop.host_memory import can_share, from_numpy
+from edutensor.ops.memory_formats import takes_format
 from edutensor.ops.movement import shape_of, sizes_of
 from edutensor.ops.options import Layout, Settings, TensorOptions, chosen
+from edutensor.ops.outputs import fills_out
 from edutensor.ops.sampling import Generator
 from edutensor.ops.sparse.layouts import without_entries
 from edutensor.ops.subclasses import overridable
@@ -118,24 +121,29 @@ def as_tensor(
     return result if wanted.requires_grad is None else result.requires_grad_(wanted.requires_grad)
 
 
+@fills_out
+@takes_format
 @traced
 def empty(*sizes: Any, size: Sequence[int] | None = None, **settings: Unpack[Settings]) -> Tensor:
     """A tensor with whatever values its memory happened to hold."""
     return _filled(_shape(sizes, size), None, chosen(settings))
 
 
+@fills_out
 @traced
 def zeros(*sizes: Any, size: Sequence[int] | None = None, **settings: Unpack[Settings]) -> Tensor:
     """A tensor of zeros."""
     return _filled(_shape(sizes, size), 0, chosen(settings))
 
 
+@fills_out
 @traced
 def ones(*sizes: Any, size: Sequence[int] | None = None, **settings: Unpack[Settings]) -> Tensor:
     """A tensor of ones."""
     return _filled(_shape(sizes, size), 1, chosen(settings))
 
 
+@fills_out
 @traced
 def full(size: Sequence[int], fill_value: Number, **settings: Unpack[Settings]) -> Tensor:
     """A tensor of one value, which also decides the dtype unless that is given."""
@@ -150,29 +158,34 @@ def _like(input: Tensor, settings: Settings) -> TensorOptions:
 
 
 @overridable
+@takes_format
 def empty_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
     """`empty`, with the shape and the options of a tensor."""
     return empty(options=_like(input, settings), size=input.shape)
 
 
 @overridable
+@takes_format
 def zeros_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
     """`zeros`, with the shape and the options of a tensor."""
     return zeros(options=_like(input, settings), size=input.shape)
 
 
 @overridable
+@takes_format
 def ones_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
     """`ones`, with the shape and the options of a tensor."""
     return ones(options=_like(input, settings), size=input.shape)
 
 
 @overridable
+@takes_format
 def full_like(input: Tensor, fill_value: Number, **settings: Unpack[Settings]) -> Tensor:
     """`full`, with the shape and the options of a tensor."""
     return full(options=_like(input, settings), size=input.shape, fill_value=fill_value)
 
 
+@fills_out
 @traced
 def arange(
     start: Number = 0, end: Number | None = None, step: Number = 1, **settings: Unpack[Settings]
@@ -202,6 +215,20 @@ def arange(
     )
 
 
+@fills_out
+def inclusive_range(
+    start: Number, end: Number, step: Number = 1, **settings: Unpack[Settings]
+) -> Tensor:
+    """`arange` in floats, up to and with `end`."""
+    warnings.warn("range is deprecated, as it includes its end. Use arange.", stacklevel=3)
+    first, last, by = map(_number, (start, end, step))
+    if not by or not math.isfinite(last - first) or (last - first) * by < 0:
+        raise RuntimeError(f"Steps of {by} do not lead from {first} to {last}.")
+    count = int((last - first) / by) + 1
+    return _computed((count,), lambda _: first + by * np.arange(count), "arange", chosen(settings))
+
+
+@fills_out
 @traced
 def linspace(start: Number, end: Number, steps: int, **settings: Unpack[Settings]) -> Tensor:
     """`steps` evenly spaced values, from `start` to `end` inclusive."""
@@ -216,6 +243,7 @@ def linspace(start: Number, end: Number, steps: int, **settings: Unpack[Settings
     return _computed(shape_of([steps]), values, "linspace", chosen(settings))
 
 
+@fills_out
 @traced
 def eye(n: int, m: int | None = None, **settings: Unpack[Settings]) -> Tensor:
     """A matrix with ones on its diagonal."""
@@ -232,6 +260,7 @@ def _random_floats(shape: Shape, draw: Callable[[DType], Any], settings: Setting
     return _computed(shape, draw, sampling.CAUSE, options)
 
 
+@fills_out
 @traced
 def rand(
     *sizes: Any,
@@ -244,6 +273,7 @@ def rand(
     return _random_floats(shape, lambda dtype: sampling.uniform(shape, dtype, generator), settings)
 
 
+@fills_out
 @traced
 def randn(
     *sizes: Any,
@@ -288,12 +318,14 @@ def normal(
 
 
 @overridable
+@takes_format
 def rand_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
     """`rand`, with the shape and the options of a tensor."""
     return rand(options=_like(input, settings), size=input.shape)
 
 
 @overridable
+@takes_format
 def randn_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
     """`randn`, with the shape and the options of a tensor."""
     return randn(options=_like(input, settings), size=input.shape)
@@ -311,6 +343,7 @@ def _random_integers(
     return _computed(shape, lambda _: draw(), sampling.CAUSE, options, dtypes.int64)
 
 
+@fills_out
 @traced
 def randint(
     low: Any = None,
@@ -336,6 +369,7 @@ def randint(
     )
 
 
+@fills_out
 @traced
 def randperm(n: int, *, generator: Generator | None = None, **settings: Unpack[Settings]) -> Tensor:
     """The integers from 0 to `n - 1`, in a random order."""
@@ -345,6 +379,7 @@ def randperm(n: int, *, generator: Generator | None = None, **settings: Unpack[S
     )
 
 
+@takes_format
 @checks_arguments
 def randint_like(
     input: Tensor, low: int | None = None, high: int | None = None, **settings: Unpack[Settings]

@@ -14,21 +14,14 @@ from edutensor.core.op import Op
 from edutensor.core.tensor import Node
 from edutensor.ops import Tensor, errors
 from edutensor.ops.arguments import checks_arguments
+from edutensor.ops.memory_formats import MemoryFormat, in_format
 from edutensor.ops.movement import SLICE, sizes_of
 
 
 @checks_arguments
-def clone(input: Tensor) -> Tensor:
+def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """A copy, which stays in the graph."""
-    return input.clone()
-
-
-CONTIGUOUS = Op("contiguous", lambda x: launch.copy(x, "contiguous"), x=lambda grad: grad)
-
-
-def contiguous(input: Tensor) -> Tensor:
-    """The tensor itself if its elements lie row after row, or else a copy in which they do."""
-    return input if input._array.geometry.is_contiguous else CONTIGUOUS(input)
+    return in_format(input.clone(), memory_format)
 
 
 def _flip(x: Array, axes: Shape) -> Array:

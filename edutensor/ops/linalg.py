@@ -88,7 +88,7 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 
 
 class LinAlgError(RuntimeError):
-    """A matrix has no inverse."""
+    """A matrix has no inverse, or cannot be decomposed."""
 
 
 def _on_host(function: Callable[[Any], Any], drops_axes: bool = False) -> Callable[[Array], Array]:
@@ -123,7 +123,7 @@ DETERMINANT = Op("det", _on_host(np.linalg.det, drops_axes=True), x=_by_determin
 INVERSE = Op("inv", _on_host(np.linalg.inv), x=lambda grad, out: -(out.mT @ grad @ out.mT))
 
 
-def _square(name: str, x: Tensor) -> Tensor:
+def square_matrices(name: str, x: Tensor) -> Tensor:
     if x.ndim < 2 or x.shape[-1] != x.shape[-2] or x.dtype not in (dtypes.float32, dtypes.float64):
         raise RuntimeError(
             f"{name} takes square matrices of float32 or float64, not {x.dtype.name} of shape "
@@ -135,19 +135,19 @@ def _square(name: str, x: Tensor) -> Tensor:
 @checks_arguments
 def det(input: Tensor) -> Tensor:
     """The determinant of each matrix in the last two axes."""
-    return DETERMINANT(_square("det", input))
+    return DETERMINANT(square_matrices("det", input))
 
 
 @checks_arguments
 def inv(input: Tensor) -> Tensor:
     """The inverse of each matrix in the last two axes."""
-    return INVERSE(_square("inv", input))
+    return INVERSE(square_matrices("inv", input))
 
 
 @checks_arguments
 def solve(A: Tensor, B: Tensor) -> Tensor:
     """The `x` for which `A @ x` is `B`."""
-    inverse = INVERSE(_square("solve", A))
+    inverse = INVERSE(square_matrices("solve", A))
     return (inverse @ B.unsqueeze(-1)).squeeze(-1) if B.shape == A.shape[:-1] else inverse @ B
 
 

@@ -13,7 +13,7 @@ from edutensor.core.array import axis_of
 from edutensor.core.dtypes import Number
 from edutensor.ops import Tensor, errors
 from edutensor.ops.arguments import checks_arguments
-from edutensor.ops.rearranging import diagonal
+from edutensor.ops.rearranging import broadcast_tensors, diagonal
 from edutensor.ops.subclasses import overridable
 
 _Label = str | int  # a letter, or the place of an axis under "...", counted back from its end
@@ -172,3 +172,23 @@ def baddbmm(
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
     return _plus(input, batch1.bmm(batch2), beta, alpha)
+
+
+@checks_arguments
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross products of vectors of three elements, by default along the first such axis."""
+    if dim is None:
+        dim = input.shape.index(3) if 3 in input.shape else -1
+    if input.ndim != other.ndim or not input.size(dim) == other.size(dim) == 3:
+        raise RuntimeError(
+            f"cross needs equally many axes, and 3 elements along axis {dim}, but the shapes are "
+            f"{tuple(input.shape)} and {tuple(other.shape)}."
+        )
+    a, b = broadcast_tensors(input, other)
+    return (a * b.roll(-1, dim) - a.roll(-1, dim) * b).roll(-1, dim)
+
+
+@checks_arguments
+def cross_of_rows(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """`cross`, by default along the last axis."""
+    return cross(input, other, dim)

@@ -217,6 +217,14 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     return EMBED(input, (len(input) + abs(diagonal),) * 2, part, None)
 
 
+@checks_arguments
+def diag_embed(input: Tensor, offset: int = 0) -> Tensor:
+    """A batch of matrices, with the vectors of the last axis on their diagonals."""
+    out = input._zeros((*input.shape[:-1], *(input.shape[-1] + abs(offset),) * 2))
+    diagonal(out, offset, -2, -1).copy_(input)
+    return out
+
+
 def reversed_rows(x: Tensor) -> Tensor:
     """What Python's `reversed` gives."""
     return x.flip(0)

@@ -70,6 +70,27 @@ def std(
 
 
 @checks_arguments
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`var` and `mean`."""
+    variance = var(input, dim, unbiased, keepdim, correction=correction)
+    return variance, input.mean(None if isinstance(dim, bool) else dim, keepdim)
+
+
+@checks_arguments
+def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    """`std` and `mean`, with the arguments of `var_mean`."""
+    variance, mean = var_mean(_wide("std_mean", input), *args, **kwargs)
+    return _root(variance, 0.5).to(input.dtype), mean.to(input.dtype)
+
+
+@checks_arguments
 def norm(
     input: Tensor,
     p: float | str | None = "fro",

@@ -17,6 +17,7 @@ from edutensor.core.events import state
 from edutensor.core.op import Op
 from edutensor.ops import Tensor
 from edutensor.ops.autocasting import autocast_form
+from edutensor.ops.outputs import written_to
 from edutensor.registry import Device
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,7 +39,7 @@ _dispatch = _Dispatch()
 def overridable(function: F, known_as: Any = None) -> F:
     """A function that first offers each call to its arguments' `__torch_function__`.
 
-    It is also the unit that `autocast` works on.
+    It is also the unit that `autocast` works on, and it takes `out=`.
     """
     if getattr(function, "_is_overridable", None) is function:
         return function
@@ -47,6 +48,8 @@ def overridable(function: F, known_as: Any = None) -> F:
     def call(*args: Any, **kwargs: Any) -> Any:
         values = (*args, *kwargs.values()) if kwargs else args
         if PLAIN.issuperset(map(type, values)) or not (takers := _overriding(values)):
+            if kwargs and "out" in kwargs:
+                return written_to(kwargs.pop("out"), function(*args, **kwargs))
             if state.handlers:
                 return autocast_form(function)(*args, **kwargs)
             return function(*args, **kwargs) if kwargs else function(*args)

@@ -21,6 +21,7 @@ from edutensor.ops import (
     construction,
     conversion,
     counting,
+    decompositions,
     elementwise,
     exponentials,
     factories,
@@ -29,6 +30,7 @@ from edutensor.ops import (
     inplace,
     joining,
     linalg,
+    memory_formats,
     movement,
     operands,
     picking,
@@ -177,6 +179,8 @@ class FunctionsAndMethods:
     outer = linalg.outer
     det = linalg.det
     inverse = linalg.inv
+    svd = decompositions.svd_with_v
+    cross = products.cross
     mv = products.mv
     addmm = products.addmm
     baddbmm = products.baddbmm
@@ -202,6 +206,7 @@ class FunctionsAndMethods:
     repeat_interleave = rearranging.repeat_interleave
     diagonal = rearranging.diagonal
     diag = rearranging.diag
+    diag_embed = rearranging.diag_embed
     gather = gathering.gather
     nonzero = gathering.nonzero
     narrow = picking.narrow
@@ -239,6 +244,8 @@ class Functions:
     column_stack = rearranging.column_stack
     einsum = products.einsum
     tensordot = products.tensordot
+    std_mean = statistics.std_mean
+    var_mean = statistics.var_mean
     cdist = statistics.cdist
     isin = counting.isin
 
@@ -251,6 +258,7 @@ class Functions:
     full = factories.full
     eye = factories.eye
     arange = factories.arange
+    range = factories.inclusive_range
     linspace = factories.linspace
     rand = factories.rand
     randn = factories.randn
@@ -313,7 +321,7 @@ class Tensor(
     storage = attributes.storage
     stride = attributes.stride
     storage_offset = attributes.storage_offset
-    is_contiguous = attributes.is_contiguous
+    is_contiguous = memory_formats.is_contiguous
     shares_storage = attributes.shares_storage
     get_device = attributes.get_device
     data_ptr = attributes.data_ptr
@@ -323,7 +331,8 @@ class Tensor(
     expand_as = movement.expand_as
     unfold = movement.unfold
     reshape_as = rearranging.reshape_as
-    contiguous = joining.contiguous
+    contiguous = memory_formats.contiguous
+    clone = memory_formats.clone
     repeat = joining.repeat
     split = joining.split_method
     where = selection.where_method

@@ -5,13 +5,14 @@ There is a single `Device` object for each backend, so "the same device" is a te
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from edutensor.plugin import Backend
+from edutensor.plugin import Backend, DeviceError
 from edutensor.registry import discovery, errors
 from edutensor.registry.discovery import Entry, Outcome
 
@@ -76,12 +77,17 @@ class Device:
             if type.__class__ is int and index is None:  # as in PyTorch
                 return _cuda(type)
             raise errors.not_a_device(type)
-        if isinstance(type, Device) and index is None:
+        if type.__class__ is Device and index is None:
             return type
-        name = type if isinstance(type, str) and index is None else f"{type}:{index}"
+        name = str(type) if index is None else f"{type}:{index}"
         if known := _known.get(name):
             return known
-        found = _look_up(name)
+        try:
+            found = _look_up(name)
+        except DeviceError:
+            if not re.fullmatch(r"(cuda|mps|xpu)(:\d+)?", name):
+                raise
+            return _absent(name)
         return found if "cuda" in name.lower() else _known.setdefault(name, found)
 
     @property
@@ -117,6 +123,42 @@ class Device:
 
     def __exit__(self, *exception: object) -> None:
         _defaults.names.pop()
+
+
+class _AbsentDevice(Device):
+    """As in PyTorch, a program may name a device that the machine lacks. Only using it raises."""
+
+    _name: str
+
+    @property
+    def index(self) -> int | None:
+        return int(self._name.partition(":")[2]) if ":" in self._name else None
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Device.__annotations__:
+            raise AttributeError(name)
+        _look_up(self._name)  # which says why there is none
+        raise DeviceError(f"{self} was named before it existed. Call device({self._name!r}) again.")
+
+    def __str__(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+
+@functools.cache
+def _absent(name: str) -> Device:
+    device = object.__new__(_AbsentDevice)
+    device._name, device.type = name, name.partition(":")[0]
+    return device
+
+
+def present(device: DeviceLike) -> Device:
+    """A device that is about to be used, and so must be there."""
+    found = Device(device)
+    return _look_up(str(found)) if isinstance(found, _AbsentDevice) else found
 
 
 DeviceLike: TypeAlias = Device | str | int
@@ -246,7 +288,7 @@ def get_default_device() -> Device:
 
 def set_default_device(device: DeviceLike | None) -> None:
     """Choose where this thread's new tensors go. None undoes the choice."""
-    _defaults.names[-1] = None if device is None else str(Device(device))
+    _defaults.names[-1] = None if device is None else str(present(device))
 
 
 def register_device(name: str, backend: Backend | Sequence[Backend]) -> Device:

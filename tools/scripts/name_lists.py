@@ -11,9 +11,11 @@ from edutensor import absent
 PAGE = Path(__file__).parents[2] / "docs" / "coming-from-pytorch.md"
 START, END = "<!-- `make reference` writes these lists. -->\n", "<!-- End of the lists. -->\n"
 
-MODULES = "autograd nn nn.functional nn.init nn.utils nn.utils.rnn nn.parallel optim"
-MODULES += " optim.lr_scheduler utils.data utils.checkpoint distributions linalg cuda accelerator"
-MODULES += " amp backends random"
+MODULES = (
+    "autograd autograd.functional nn nn.functional nn.init nn.utils nn.utils.rnn nn.parallel optim"
+)
+MODULES += " optim optim.lr_scheduler utils.data utils.checkpoint distributions linalg cuda"
+MODULES += " accelerator amp backends random profiler utils.tensorboard"
 OWN_METHODS = {"options", "shares_storage", "mutable_data", "to_numpy"}
 OWN_NAMES = """Device devices best_device register_device synchronize memory_stats empty_cache
 reset_peak_memory_stats set_capacity TensorOptions from_blob record load_recording Recording viz

@@ -34,7 +34,7 @@ def text():
         imports.append(f"from {home} import {name} as {name}")
     for name, path in (*entries("ops/table.py"), *entries("public.py")):
         module, _, member = path.rpartition(".")
-        if module == "layout":
+        if module in ("layout", "memory_format"):
             assignments.append(f"{name} = {path}")
         elif member == name:
             imports.append(f"from {module} import {name} as {name}")

@@ -6,6 +6,7 @@ Most of ReLU's relatives let some gradient through below 0, or round the corner 
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 
 from edutensor.core.dtypes import DTypeLike
@@ -15,6 +16,7 @@ from edutensor.nn.modules.attention import MultiheadAttention as MultiheadAttent
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor, exponentials, selection, unary
+from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.elementwise import EXPM1, by_formula
 from edutensor.ops.factories import empty
 from edutensor.ops.inplace import update_with
@@ -210,16 +212,32 @@ class Sigmoid(Module):
         return unary.sigmoid(input)
 
 
+def _axis(name: str, x: Tensor, dim: int | None) -> int:
+    """Without `dim`, PyTorch guesses by the number of axes, and for three it takes the batch."""
+    if dim is None:
+        dim = 0 if getattr(x, "ndim", 0) in (0, 1, 3) else 1
+        message = f"Implicit dimension choice for {name}: it takes dim={dim}. Give dim= yourself."
+        warnings.warn(message, stacklevel=5)
+    return dim
+
+
+@checks_arguments
+def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """Turn scores into probabilities that add up to 1 along an axis."""
+    return exponentials.softmax(input, _axis("softmax", input, dim), dtype)
+
+
+@checks_arguments
+def log_softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """The logarithm of `softmax`, which stays finite where the probability rounds to 0."""
+    return exponentials.log_softmax(input, _axis("log_softmax", input, dim), dtype)
+
+
 class _AlongAxis(Module):
     _shown = ("dim",)
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
-        if dim is None:
-            raise TypeError(
-                f"{type(self).__name__} needs the axis whose probabilities add up to 1. "
-                "For scores of shape (n, classes), give dim=1."
-            )
         self.dim = dim
 
 
@@ -227,14 +245,14 @@ class Softmax(_AlongAxis):
     """`softmax`, as a layer. `CrossEntropyLoss` applies it itself, and wants the raw scores."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return exponentials.softmax(input, self.dim)
+        return softmax(input, self.dim)
 
 
 class LogSoftmax(_AlongAxis):
     """`log_softmax`, as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return exponentials.log_softmax(input, self.dim)
+        return log_softmax(input, self.dim)
 
 
 class LeakyReLU(_Rectifier):

@@ -20,6 +20,7 @@ from edutensor.nn import hooks, mistakes, moving, states
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor
 from edutensor.ops.conversion import parse
+from edutensor.ops.memory_formats import MemoryFormat, in_format, order_of
 from edutensor.registry import DeviceLike, host
 
 WithKeywords, IncompatibleKeys = hooks.WithKeywords, states.IncompatibleKeys
@@ -295,12 +296,17 @@ class Module:
         *,
         blocking: bool | None = None,
         non_blocking: bool | None = None,
+        memory_format: MemoryFormat | None = None,
     ) -> Self:
         """Convert parameters, gradients, buffers and optimizer state in place: all, or none.
 
         Parameters stay the same objects. A dtype must be a float's, and is given only to floats.
         """
+        order = order_of(memory_format)
         moving.move(self, parse(device, dtype, blocking, non_blocking))
+        if order is not None:  # only the weights of convolutions have a format
+            ranks = (len(order),) if order else (4, 5)
+            self._apply(lambda x: in_format(x, memory_format) if x.ndim in ranks else x)
         return self
 
     def to_empty(self, *, device: DeviceLike | None, recurse: bool = True) -> Self:

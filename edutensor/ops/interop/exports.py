@@ -157,4 +157,10 @@ def as_index(x: Tensor) -> int:
 
 
 def formatted(x: Tensor, spec: str) -> str:
+    if spec and x.ndim:
+        fix = "Format x.item()" if x.numel() == 1 else "Reduce it, or format each of x.tolist()"
+        raise TypeError(
+            f"The format {spec!r} is for a number or a 0-d tensor, but this tensor has the shape "
+            f"{tuple(x.shape)}. {fix}."
+        )
     return format(x.item(), spec) if not (x.ndim or x.is_meta) else object.__format__(x, spec)
