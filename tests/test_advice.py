@@ -325,7 +325,7 @@ DESCRIBED = [
     ("y[1].to_sparse_csr()", ".reshape(1, 1)", "y[1].reshape(1, 1).to_sparse_csr()"),
     ("y[1].to_sparse()", ".reshape(1)", "y[1].reshape(1).to_sparse()"),
     ("from_numpy([1.])", "Use tensor()", "tensor([1.])"),
-    ("from_numpy(np.ones(2, 'i2'))", "tensor(array)", "tensor(np.ones(2, 'i2'))"),
+    ("from_numpy(np.ones(2, 'u2'))", "tensor(array)", "tensor(np.ones(2, 'u2'))"),
     ("from_numpy(np.ones(2, 'u8'))", "adding dtype=", "tensor(np.ones(2, 'u8'), dtype=int64)"),
     ("from_numpy(np.ones(2, 'c8'))", ".real and .imag", "from_numpy(np.ones(2, 'c8').real)"),
     ("from_dlpack([1.])", "with tensor(...)", "tensor([1.])"),

@@ -52,7 +52,7 @@ default = float32  # of Python's floats and of new tensors; `set_default_dtype` 
 
 # Of two dtypes the later one wins, except in two pairs where neither holds all the other's values.
 ALL = (bool_, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64)
-_WIDER = {(uint8, int8): int16, (float16, bfloat16): float32}
+_RIVALS = {int8: (uint8, int16), bfloat16: (float16, float32)}  # the other one, and what they give
 BY_NAME = {dtype.name: dtype for dtype in ALL}
 ALIASES = {"short": int16, "int": int32, "long": int64}
 ALIASES |= {"half": float16, "float": float32, "double": float64}
@@ -83,8 +83,9 @@ def promoted(*groups: list[DType]) -> DType:
     """The dtype for operands that come in groups. A later group wins only by a higher category."""
     winners = []
     for group in filter(None, groups):
-        wider = [dtype for (a, b), dtype in _WIDER.items() if a in group and b in group]
-        winners.append(max(group + wider, key=ALL.index))
+        winner = max(group, key=ALL.index)
+        rival, wider = _RIVALS.get(winner, (None, winner))
+        winners.append(wider if rival in group else winner)
     return max(winners, key=lambda dtype: dtype._category)  # of equals, `max` keeps the first
 
 

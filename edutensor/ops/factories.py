@@ -70,7 +70,8 @@ def _computed(
         if cause == sampling.CAUSE:
             on_host(partial(sampling.draw_for, device, compute, dtype), cause, out=out)
         else:
-            launch.upload_into(out, converted(compute(dtype), dtype.numpy), cause)
+            convert = converted if dtype is dtypes.bfloat16 else np.asarray
+            launch.upload_into(out, convert(compute(dtype), dtype.numpy), cause)
     return _finished(Tensor(out), options)
 
 

@@ -50,7 +50,7 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
     except (ValueError, MemoryError) as error:
         raise DataError(f"numpy cannot read this data: {str(error) or 'it is too long'}") from None
     try:
-        result = _converted(data, values, dtype, reader.carried)
+        result = _convert(data, values, dtype, reader.carried)
     except MemoryError:
         raise no_room(math.prod(shape)) from None
     is_cast = isinstance(data, np.ndarray) and values.dtype.name != result.dtype.name
@@ -62,18 +62,20 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
 def _converted(
     data: Any, values: NDArray[Any], dtype: DType | None, carried: set[str]
 ) -> NDArray[Any]:
-    if not (holds_numbers(values) or (dtype and _all_real(values))):
+    if not (values.dtype.kind in "biu" or is_float(values.dtype) or (dtype and _all_real(values))):
         raise DataError(not_numbers(values))
     if dtype is None:
-        with np.errstate(over="ignore"):
-            return converted(values, _inferred(values, carried).numpy)
+        dtype = _inferred(values, carried)
+        if dtype.itemsize > 2 or not dtype.is_floating_point:  # else it may overflow
+            return values.astype(dtype.numpy, copy=False)
+    convert = converted if dtype is dtypes.bfloat16 else np.asarray
     try:
         with np.errstate(over="ignore", invalid="raise"):
             if carried <= {"int", "float", "bool"}:  # Python's numbers must fit
                 return converted(data, dtype.numpy)
             if is_float(values.dtype) and dtype.numpy.kind in "iu":  # wraps, as `to` does
                 values = values.astype(np.int64)
-            return converted(values, dtype.numpy)
+            return convert(values, dtype.numpy)
     except (ArithmeticError, ValueError) as error:
         raise DataError(
             f"{dtype.name} cannot hold this data ({error}). Look for NaN, infinity and values "
@@ -171,10 +173,6 @@ def _inferred(values: NDArray[Any], carried: set[str]) -> DType:
     if name not in dtypes.BY_NAME:
         raise DataError(f"This data needs {name}, which edutensor lacks. Choose one with dtype=.")
     return dtypes.BY_NAME[name]
-
-
-def holds_numbers(values: NDArray[Any]) -> bool:
-    return values.dtype.kind in "biu" or is_float(values.dtype)
 
 
 def _all_real(values: NDArray[Any]) -> bool:

@@ -46,7 +46,12 @@ def overridable(function: F, known_as: Any = None) -> F:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         values = (*args, *kwargs.values()) if kwargs else args
-        if PLAIN.issuperset(map(type, values)) or not (takers := _overriding(values)):
+        takers = None
+        for x in values:
+            if type(x) not in PLAIN:
+                takers = _overriding(values)
+                break
+        if not takers:
             if state.handlers:
                 return autocast_form(function)(*args, **kwargs)
             return function(*args, **kwargs) if kwargs else function(*args)

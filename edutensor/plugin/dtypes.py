@@ -4,6 +4,7 @@ numpy has no bfloat16. The package ml_dtypes gives it one, whose `kind` is "V" a
 package takes longer to import than all of edutensor, so it is imported only on first use.
 """
 
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -35,16 +36,19 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
 
 
+@cache
 def is_float(dtype: np.dtype[Any]) -> bool:
     """Whether a numpy dtype is one of numpy's floats, or bfloat16."""
     return dtype.kind == "f" or (dtype.kind == "V" and dtype.name == "bfloat16")
 
 
+@cache
 def is_half(dtype: np.dtype[Any]) -> bool:
     """Whether a numpy dtype is float16 or bfloat16, which are computed in float32."""
     return dtype.itemsize == 2 and is_float(dtype)
 
 
+@cache
 def limits_of(dtype: np.dtype[Any]) -> Any:
     """The `np.finfo` or `np.iinfo` of a numpy dtype."""
     if dtype.kind == "V":

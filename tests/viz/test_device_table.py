@@ -4,7 +4,7 @@ import pytest
 
 from edutensor import viz
 from edutensor.diagnosis import DeviceFinding, Diagnosis, PluginFinding, Problem
-from edutensor.plugin import DTYPES
+from edutensor.plugin import DTYPES, EXTRA_DTYPES
 from edutensor.viz import device_table
 from tests.viz.legibility import assert_legible, labels
 
@@ -20,7 +20,9 @@ PLUGINS = (
         "",
         "",
         (
-            DeviceFinding("card:0", "<script>x</script>", "gpu", DTYPES[:-1], 8 * 2**30),
+            DeviceFinding(
+                "card:0", "<script>x</script>", "gpu", (*DTYPES[:-1], *EXTRA_DTYPES), 8 * 2**30
+            ),
             DeviceFinding(
                 "card:1", "Wide " * 40, "gpu", ("bool", "int64", "float32"), 10, LONG_LOG
             ),
@@ -47,6 +49,7 @@ def test_plugins_devices_and_problems_are_in_the_picture(view):
         "card:0",
         "8 GiB",
         "all but float64",
+        "all but int8, int16, bfloat16",
         "bool, int64, float32",
         "✗ failed",
     } <= set(labels(view))

@@ -15,9 +15,9 @@ from edutensor.autograd.handlers import traced
 from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, geometry_of
 from edutensor.ops import Tensor
-from edutensor.ops.host_data import DataError, as_numpy, holds_numbers, not_numbers
+from edutensor.ops.host_data import DataError, as_numpy, not_numbers
 from edutensor.ops.sharing import ImportedStorage, extent
-from edutensor.plugin import DeviceError
+from edutensor.plugin import DeviceError, is_float
 from edutensor.registry import Device, DeviceLike, host
 
 
@@ -42,7 +42,7 @@ def _shared(values: NDArray[Any]) -> Tensor:
         fix = "Copy it with tensor(array), adding dtype= if need be."
         if isinstance(values, np.ma.MaskedArray):
             fix = "Use array.filled(value) first."
-        elif values.dtype != object and not holds_numbers(values):
+        elif values.dtype.kind not in "biuO" and not is_float(values.dtype):
             fix = not_numbers(values)
         raise DataError(f"This array's memory cannot be shared: {obstacle}. {fix}")
     dtype, steps = (
