@@ -50,7 +50,7 @@ def as_numpy(data: Any, dtype: DType | None = None) -> NDArray[Any]:
     except (ValueError, MemoryError) as error:
         raise DataError(f"numpy cannot read this data: {str(error) or 'it is too long'}") from None
     try:
-        result = _convert(data, values, dtype, reader.carried)
+        result = _converted(data, values, dtype, reader.carried)
     except MemoryError:
         raise no_room(math.prod(shape)) from None
     is_cast = isinstance(data, np.ndarray) and values.dtype.name != result.dtype.name
@@ -72,7 +72,7 @@ def _converted(
     try:
         with np.errstate(over="ignore", invalid="raise"):
             if carried <= {"int", "float", "bool"}:  # Python's numbers must fit
-                return converted(data, dtype.numpy)
+                return convert(data, dtype.numpy)
             if is_float(values.dtype) and dtype.numpy.kind in "iu":  # wraps, as `to` does
                 values = values.astype(np.int64)
             return convert(values, dtype.numpy)
