@@ -35,6 +35,8 @@ class DeviceFinding:
         dtypes = f"all but {', '.join(lacking)}" if lacking else f"all {len(self.dtypes)}"
         if len(lacking) > len(self.dtypes):
             dtypes = ", ".join(self.dtypes)
+        elif lacking == list(EXTRA_DTYPES):
+            dtypes = f"the basic {len(DTYPES)}"
         memory = "unknown" if self.capacity is None else size_text(self.capacity)
         return self.device, self.kind, memory, dtypes, self.name
 

@@ -7,10 +7,12 @@ import edutensor as et
 import edutensor_sim
 from edutensor.cli import main
 from edutensor.diagnosis import DeviceFinding, diagnose
-from edutensor.plugin import DTYPES
+from edutensor.plugin import DTYPES, EXTRA_DTYPES
 from edutensor.registry import discovery
 from edutensor.testing import diagnosis as diagnosing
 from tests.diagnosis.distributions import WORKING, install
+
+EVERY_DTYPE = (*DTYPES, *EXTRA_DTYPES)
 
 PLUGINS = {
     "chatty": f"print('{{not json'); sys.stdin.read()\n{WORKING}",
@@ -57,7 +59,7 @@ def test_a_plugin_is_described_without_being_imported_here_whatever_it_prints(on
     [plugin] = diagnosis.plugins
     assert (plugin.name, plugin.distribution, plugin.version) == ("chatty", "plugin-chatty", "2.5")
     [device] = plugin.devices
-    assert (device.device, device.kind, device.dtypes) == ("chatty:0", "cpu", DTYPES)
+    assert (device.device, device.kind, device.dtypes) == ("chatty:0", "cpu", EVERY_DTYPE)
     assert diagnosis.healthy
     assert "plugin_chatty" not in sys.modules
 
@@ -117,7 +119,7 @@ def test_a_registered_device_is_listed_with_the_capacity_that_was_set(only):
     [plugin] = diagnose().plugins
     assert plugin.origin == "register_device"
     assert plugin.devices == (
-        DeviceFinding("pocket:0", "Simulated accelerator", "simulated", DTYPES, 4096),
+        DeviceFinding("pocket:0", "Simulated accelerator", "simulated", EVERY_DTYPE, 4096),
     )
 
 

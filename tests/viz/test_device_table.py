@@ -49,7 +49,7 @@ def test_plugins_devices_and_problems_are_in_the_picture(view):
         "card:0",
         "8 GiB",
         "all but float64",
-        "all but int8, int16, bfloat16",
+        "the basic 7",
         "bool, int64, float32",
         "✗ failed",
     } <= set(labels(view))
