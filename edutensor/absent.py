@@ -30,6 +30,19 @@ _INNER = (
 PACKAGES = f"{_TOP} {_INNER}".split()
 """PyTorch's packages that edutensor lacks."""
 
+supplied: dict[str, Any] = {}
+"""By path, what libraries ask of PyTorch's internals. `compat.install` fills it from its table."""
+
+
+def is_supplied(path: str) -> bool:
+    """Whether a path is an entry of `supplied`, or a package above one."""
+    return any(f"{entry}.".startswith(f"{path}.") for entry in supplied)
+
+
+def part(path: str) -> Any:
+    """What stands at a path where edutensor has nothing of its own."""
+    return supplied[path] if path in supplied else Part(path)
+
 
 def is_lacking(path: str) -> bool:
     """Whether a path lies in one of PyTorch's packages that edutensor lacks."""
@@ -48,9 +61,11 @@ class Part(ModuleType):
             return lambda: False
         if name.startswith("__"):
             raise AttributeError(name)
-        return Part(f"{self.__name__.removeprefix('torch.')}.{name}")
+        return part(f"{self.__name__.removeprefix('torch.')}.{name}")
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        if self.__name__.startswith("torch.ops."):
+            raise _compiled(self.__name__)
         raise NotImplementedError(
             f"edutensor has no {self.__name__}. It can be imported, so that a program runs as long "
             "as it does not use it; docs/coming-from-pytorch.md lists what there is. "
@@ -59,6 +74,11 @@ class Part(ModuleType):
 
     __call__ = __mro_entries__ = __getitem__ = __iter__ = _refuse
 
+    def __or__(self, other: object) -> Any:
+        return Any  # for annotations, such as `BlockMask | None`
+
+    __ror__ = __or__
+
     def __instancecheck__(self, instance: object) -> bool:
         return False
 
@@ -66,11 +86,21 @@ class Part(ModuleType):
         return f"<{self.__name__}, which edutensor lacks>"
 
 
+def _compiled(name: str) -> NotImplementedError:
+    hint = " Read and write pictures with PIL, and convert them with pil_to_tensor or to_pil_image."
+    return NotImplementedError(
+        f"{name} is compiled against PyTorch's C++ library, so it cannot run on edutensor."
+        + (hint if name.startswith("torch.ops.image.") else "")
+    )
+
+
 def explain_missing_names(namespace: dict[str, Any]) -> None:
     """Give a module, by its `globals()`, the error of `missing` for names that it lacks."""
     path = namespace["__name__"].removeprefix("edutensor.").removeprefix("compat.")
 
-    def refuse(name: str) -> NoReturn:
+    def refuse(name: str) -> Any:
+        if is_supplied(f"{path}.{name}"):
+            return part(f"{path}.{name}")
         raise missing(path.removeprefix("ops."), name, namespace.get("__all__", ()))
 
     namespace["__getattr__"] = refuse

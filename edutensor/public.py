@@ -147,6 +147,8 @@ def look_up(name: str) -> Any:
         _export(_later())
     if name in _exported:
         return _exported[name]
+    if absent.is_supplied(name):
+        return absent.part(name)
     names = sorted([name for name in _exported if name[0] != "_"] + MODULES.split())
     if name == "__all__":
         return names

@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from edutensor import absent
+from edutensor.compat.torch_version import PYTORCH_VERSION, TorchVersion
 from edutensor.ops.operands import host_scalars
 from edutensor.registry import Device, DeviceLike, handle
+
+CHILD_DEVICES = "EDUTENSOR_CHILD_DEVICES"
+"""The variable that tells a spawned child process what "cuda" stands for."""
+
+# It holds the metadata of a package `torch`, and a `torch.py` for children, who inherit `sys.path`.
+_ON_PATH = str(Path(__file__).with_name("on-path"))
 
 
 class _TorchFinder:
@@ -20,7 +29,7 @@ class _TorchFinder:
 
     def find_spec(self, name: str, *search: object) -> ModuleSpec | None:
         top, _, path = name.partition(".")
-        is_known = top == "torch" and (absent.is_lacking(path) or _ours(path))
+        is_known = top == "torch" and (absent.is_lacking(path) or absent.is_supplied(path) or _ours(path))
         return ModuleSpec(name, self) if is_known else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -29,6 +38,20 @@ class _TorchFinder:
     def exec_module(self, module: ModuleType) -> None:
         path = module.__name__.partition(".")[2]
         sys.modules[module.__name__] = _ours(path) or absent.Part(path)
+
+
+class _MissingTorchvision:
+    """Python asks this finder last, so it hears of torchvision only where that is not installed."""
+
+    @staticmethod
+    def find_spec(name: str, *search: object) -> None:
+        # A library that only asks `importlib.util.find_spec` must get None.
+        if name == "torchvision" and sys._getframe(2).f_code.co_name != "find_spec":
+            raise ModuleNotFoundError(
+                "No module named 'torchvision'. It runs on edutensor. Install it without PyTorch: "
+                "pip install --no-deps torchvision",
+                name=name,
+            )
 
 
 def _ours(path: str) -> Any:
@@ -63,4 +86,10 @@ def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
     host_scalars.may_cross = True
     if not any(isinstance(finder, _TorchFinder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _TorchFinder())
-    importlib.import_module("torch")
+        sys.meta_path.append(_MissingTorchvision)  # type: ignore[arg-type]
+    if _ON_PATH not in sys.path:
+        sys.path.insert(1, _ON_PATH)  # after the program's own folder
+    os.environ[CHILD_DEVICES] = ",".join(map(str, handle.cuda.chosen))
+    absent.supplied.update(importlib.import_module("edutensor.compat.internals").TABLE)
+    torch = sys.modules["torch"] = sys.modules["edutensor"]
+    vars(torch)["__version__"] = TorchVersion(PYTORCH_VERSION)

@@ -93,6 +93,7 @@ from edutensor.nn.modules.transformer import TransformerEncoder as TransformerEn
 from edutensor.nn.modules.transformer import TransformerEncoderLayer as TransformerEncoderLayer
 from edutensor.nn.modules.upsampling import Upsample as Upsample
 from edutensor.nn.parallel import DataParallel as DataParallel
+from edutensor.nn.parameter import Buffer as Buffer
 from edutensor.nn.parameter import Parameter as Parameter
 from edutensor.nn.parameter import UninitializedParameter as UninitializedParameter
 

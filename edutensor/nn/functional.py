@@ -59,6 +59,8 @@ from edutensor.nn.modules.pooling import max_pool2d as max_pool2d
 from edutensor.nn.modules.sparse import embedding as embedding
 from edutensor.nn.modules.sparse import one_hot as one_hot
 from edutensor.nn.modules.upsampling import interpolate as interpolate
+from edutensor.nn.modules.vision import affine_grid as affine_grid
+from edutensor.nn.modules.vision import grid_sample as grid_sample
 from edutensor.ops.exponentials import log_softmax as log_softmax
 from edutensor.ops.exponentials import softmax as softmax
 from edutensor.ops.unary import sigmoid as sigmoid

@@ -140,6 +140,10 @@ def _fans(weight: Tensor) -> dict[str, int]:
     return {"fan_in": inputs * math.prod(window), "fan_out": outputs * math.prod(window)}
 
 
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, ...]:
+    return tuple(_fans(tensor).values())  # under PyTorch's name, which libraries call
+
+
 def _xavier_std(weight: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / sum(_fans(weight).values()))
 

@@ -11,7 +11,7 @@ from edutensor.core.errors import not_a_tensor
 from edutensor.ops import Tensor
 from edutensor.ops.factories import empty
 
-__all__ = ["Parameter", "UninitializedParameter"]
+__all__ = ["Buffer", "Parameter", "UninitializedParameter", "is_lazy"]
 
 
 class Parameter(Tensor):
@@ -42,3 +42,26 @@ class UninitializedParameter(Parameter):
 
     def __repr__(self) -> str:
         return "<UninitializedParameter>"
+
+
+def is_lazy(param: object) -> bool:
+    """Whether this is a parameter whose shape is not known yet."""
+    return isinstance(param, UninitializedParameter)
+
+
+class _MarkedAsBuffer(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and "_is_buffer" in vars(instance)
+
+
+class Buffer(metaclass=_MarkedAsBuffer):
+    """Gives a plain tensor over `data`, marked so that a module registers it as a buffer."""
+
+    persistent: bool
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+        if not isinstance(data, Tensor | None):
+            raise not_a_tensor(data)
+        marked = empty(0) if data is None else data.detach().requires_grad_(data.requires_grad)
+        vars(marked).update(_is_buffer=True, persistent=persistent)
+        return marked

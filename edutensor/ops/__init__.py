@@ -13,7 +13,8 @@ if TYPE_CHECKING:  # the same class, but with the table's methods in sight
 
     from edutensor.ops.table import Tensor
 else:
-    from edutensor.core import Tensor
+    from edutensor import absent
+from edutensor.core import Tensor
 
 __all__ = ["Tensor", "is_tensor"]
 
@@ -24,3 +25,5 @@ def is_tensor(obj: object) -> TypeIs[Tensor]:
 
 
 from edutensor.ops import table  # noqa: E402, F401  (the ops need the two names above)
+
+absent.explain_missing_names(globals())  # as `torch.ops`, it is asked for compiled ops

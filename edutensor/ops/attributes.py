@@ -154,6 +154,16 @@ class Properties:
         return bool(self.device.kind == "meta")
 
     @property
+    def itemsize(self: Any) -> int:
+        """The bytes that one element takes."""
+        return element_size(self)
+
+    @property
+    def is_quantized(self) -> bool:
+        """False: there are no quantized tensors."""
+        return False
+
+    @property
     def nbytes(self: Any) -> int:
         """The bytes that the elements take."""
         return math.prod(self.shape) * element_size(self)

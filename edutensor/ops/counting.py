@@ -111,3 +111,17 @@ def isin(elements: Tensor, test_elements: Tensor | float, *, invert: bool = Fals
     others = test_elements.reshape(-1) if is_tensor(test_elements) else test_elements
     found = elements.unsqueeze(-1).eq(others).any(-1)
     return ~found if invert else found
+
+
+@checks_arguments
+def searchsorted(sorted_sequence: Tensor, input: Tensor | float, *, right: bool = False) -> Tensor:
+    """Where each value would go in a sorted row: before its equals, or with `right` after them."""
+    rows, values = sorted_sequence, input.unsqueeze(-1) if is_tensor(input) else input
+    leading = input.shape[:-1] if is_tensor(input) else ()
+    if not rows.ndim or (rows.ndim > 1 and rows.shape[:-1] != leading):
+        raise RuntimeError(
+            f"searchsorted takes one sorted row, or one for each row of values, not shape "
+            f"{tuple(rows.shape)} for rows of shape {tuple(leading)}."
+        )
+    rows = rows.unsqueeze(-2) if rows.ndim > 1 else rows
+    return (~(rows > values if right else rows >= values)).sum(-1)

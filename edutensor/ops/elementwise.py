@@ -136,6 +136,29 @@ def atan(input: Tensor) -> Tensor:
     return by_formula(ATAN, input)
 
 
+def _atan2(y: Tensor, x: Tensor) -> Tensor:
+    is_left, is_below = ((v < 0) | (1 / v < 0) for v in (x, y))  # which -0.0 is too
+    slope = where(y == 0, x.isnan() * x.abs().clamp(max=0), (y / x).abs())
+    angle = _atan(where(x.isinf() & y.isinf(), 1, slope))
+    angle = where(is_left, math.pi - angle, angle)
+    return where(is_below, -angle, angle)
+
+
+ATAN2 = Op(
+    "atan2",
+    lambda y, x: _atan2(Tensor(y), Tensor(x))._array,
+    y=lambda grad, y, x: grad * x / (x * x + y * y),
+    x=lambda grad, y, x: -grad * y / (x * x + y * y),
+)
+
+
+@checks_arguments
+def atan2(input: Tensor, other: Tensor) -> Tensor:
+    """The angle of the point whose y is `input` and whose x is `other`, from -π to π."""
+    y, x = map(floating, promote(input, other))
+    return rounded_like(ATAN2(widened(y), widened(x)), y)
+
+
 @overridable
 def asin(input: Tensor) -> Tensor:
     """The angle that has this sine, from -π/2 to π/2."""
@@ -191,6 +214,18 @@ def clamp_min(input: Tensor, min: Operand) -> Tensor:
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
     """`clamp`, from above only."""
     return input.clamp(max=max)
+
+
+@checks_arguments
+def isneginf(input: Tensor) -> Tensor:
+    """Whether each element is minus infinity."""
+    return input.isinf() & (input < 0)
+
+
+@checks_arguments
+def isposinf(input: Tensor) -> Tensor:
+    """Whether each element is plus infinity."""
+    return input.isinf() & (input > 0)
 
 
 @checks_arguments

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from edutensor.core import launch
-from edutensor.core.array import Array, axis_of
+from edutensor.core.array import Array, axis_of, may_overlap
+from edutensor.core.events import state
 from edutensor.ops import Tensor, errors, is_tensor
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.gathering import GATHER
@@ -137,6 +139,57 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] =
         moved = step % size if size else 0
         x = cat(x.split([size - moved, moved], axis)[::-1], axis)
     return x.reshape(input.shape)
+
+
+@checks_arguments
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """Turn by `k` quarters, from the first of two axes toward the second."""
+    axes = [axis_of(dim, input.ndim) for dim in dims]
+    if len(axes) != 2 or axes[0] == axes[1]:
+        raise RuntimeError(f"rot90 turns in the plane of two different axes, not {tuple(dims)}.")
+    flipped = ([], axes[1:], axes, axes[:1])[k % 4]
+    x = input.flip(flipped) if flipped else input.clone()
+    return x.transpose(*axes) if k % 2 else x
+
+
+@checks_arguments
+def tensor_split(
+    input: Tensor, indices_or_sections: Tensor | int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of so many parts of nearly one size, or of the parts between some indices."""
+    cuts: Any = indices_or_sections.tolist() if is_tensor(indices_or_sections) else indices_or_sections
+    if not isinstance(cuts, Sequence):
+        if cuts < 1:
+            raise RuntimeError(f"tensor_split makes at least one part, not {cuts}.")
+        each, extra = divmod(input.size(dim), cuts)
+        cuts = [n * each + min(n, extra) for n in range(1, cuts)]
+    before = (slice(None),) * axis_of(dim, input.ndim)
+    return tuple(input[*before, a:b] for a, b in itertools.pairwise([0, *cuts, None]))
+
+
+@checks_arguments
+def as_strided(
+    input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
+) -> Tensor:
+    """A view with any shape and strides, within the memory of a tensor that has no gaps."""
+    shape, strides = sizes_of([size]), sizes_of([stride])
+    if len(shape) != len(strides) or min((*shape, *strides), default=0) < 0:
+        raise RuntimeError(f"as_strided needs a stride for each size, none below 0: {size}, {stride}.")
+    shift = 0 if storage_offset is None else storage_offset - input.storage_offset()
+    last = shift + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
+    dense = input.permute(sorted(range(input.ndim), key=lambda axis: -input.stride(axis)))
+    if not dense.is_contiguous() or (0 not in shape and (shift < 0 or last >= input.numel())):
+        raise RuntimeError(
+            f"as_strided reads only the tensor's own elements, which must have no gaps. It has "
+            f"shape {tuple(input.shape)} and strides {input.stride()}. Call it on the whole tensor."
+        )
+    if may_overlap(shape, strides) and input.requires_grad and state.grad_enabled:
+        raise NotImplementedError(
+            "as_strided has no gradient where elements overlap. unfold and expand have one."
+        )
+    return SLICE(
+        dense.view(-1), lambda x: x.restride(shape, tuple(n * x.strides[0] for n in strides), shift * x.strides[0])
+    )
 
 
 @checks_arguments

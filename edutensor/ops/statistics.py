@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from edutensor.core import dtypes
 from edutensor.core.array import axes_of, axis_of
@@ -192,3 +192,23 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
             f"{tuple(x2.shape)}."
         )
     return (x1.unsqueeze(-2) - x2.unsqueeze(-3)).norm(p, -1)
+
+
+class MinAndMax(NamedTuple):
+    """The smallest and the largest values."""
+
+    min: Tensor
+    max: Tensor
+
+
+@checks_arguments
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> MinAndMax:
+    """`amin` and `amax` together."""
+    axes = () if dim is None else dim
+    return MinAndMax(input.amin(axes, keepdim), input.amax(axes, keepdim))
+
+
+@checks_arguments
+def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The sum, in which NaN counts as 0."""
+    return input.masked_fill(input.isnan(), 0).sum(dim, keepdim)

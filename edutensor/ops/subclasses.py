@@ -6,10 +6,11 @@ make the call. The default, which each subclass inherits, gives the results the 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar, cast
 
 from edutensor.core.dtypes import DType
@@ -86,13 +87,20 @@ def torch_function(
     """Call `func` as if on plain tensors, and give its results this class."""
     if not all(issubclass(cls, kind) for kind in types):
         return NotImplemented
+    with as_plain_tensors():
+        result = func(*args, **kwargs or {})
+    return _converted(result, cls) if cls._keeps_its_class else result
+
+
+@contextlib.contextmanager
+def as_plain_tensors() -> Iterator[None]:
+    """Inside, no subclass of `Tensor` is offered a call."""
     before = _dispatch.is_paused
     try:
         _dispatch.is_paused = True
-        result = func(*args, **kwargs or {})
+        yield
     finally:
         _dispatch.is_paused = before
-    return _converted(result, cls) if cls._keeps_its_class else result
 
 
 def _converted(result: Any, cls: type[Tensor]) -> Any:

@@ -98,6 +98,7 @@ class FunctionsAndMethods:
     asin = elementwise.asin
     acos = elementwise.acos
     atan = elementwise.atan
+    atan2 = elementwise.atan2
     logit = elementwise.logit
     xlogy = elementwise.xlogy
     logaddexp = elementwise.logaddexp
@@ -122,6 +123,8 @@ class FunctionsAndMethods:
     isnan = comparison.isnan
     isinf = comparison.isinf
     isfinite = comparison.isfinite
+    isneginf = elementwise.isneginf
+    isposinf = elementwise.isposinf
     isclose = comparison.isclose
     allclose = comparison.allclose
     equal = comparison.equal
@@ -144,6 +147,8 @@ class FunctionsAndMethods:
     min = reduction.min
     amax = reduction.amax
     amin = reduction.amin
+    aminmax = statistics.aminmax
+    nansum = statistics.nansum
     argmax = reduction.argmax
     argmin = reduction.argmin
     any = reduction.any
@@ -195,9 +200,12 @@ class FunctionsAndMethods:
     ravel = rearranging.ravel
     unflatten = rearranging.unflatten
     swapaxes = rearranging.swapaxes
-    movedim = rearranging.movedim
+    movedim = moveaxis = rearranging.movedim
     broadcast_to = rearranging.broadcast_to
     roll = rearranging.roll
+    rot90 = rearranging.rot90
+    tensor_split = rearranging.tensor_split
+    as_strided = rearranging.as_strided
     tile = rearranging.tile
     repeat_interleave = rearranging.repeat_interleave
     diagonal = rearranging.diagonal
@@ -241,6 +249,7 @@ class Functions:
     tensordot = products.tensordot
     cdist = statistics.cdist
     isin = counting.isin
+    searchsorted = counting.searchsorted
 
     # New tensors
     tensor = factories.tensor
@@ -388,6 +397,8 @@ class Tensor(
     bitwise_and_ = __iand__ = in_place(comparison.bitwise_and)
     bitwise_or_ = __ior__ = in_place(comparison.bitwise_or)
     bitwise_xor_ = __ixor__ = in_place(comparison.bitwise_xor)
+    bitwise_left_shift_ = in_place(elementwise.bitwise_left_shift)
+    bitwise_right_shift_ = in_place(elementwise.bitwise_right_shift)
     abs_ = in_place(unary.abs)
     neg_ = in_place(arithmetic.neg)
     sign_ = in_place(unary.sign)

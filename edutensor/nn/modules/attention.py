@@ -39,12 +39,16 @@ def scaled_dot_product_attention(
     is_causal: bool = False,
     *,
     scale: float | None = None,
+    enable_gqa: bool = False,
 ) -> Tensor:
     """`softmax(query @ key.mT / √width) @ value`, for tensors of shape `(..., length, width)`.
 
     A bool mask is True where a query may look, and a float mask is added to the scores. With
-    `is_causal`, query i sees the keys up to i. A query that sees no key gives zeros.
+    `is_causal`, query i sees the keys up to i. A query that sees no key gives zeros. With
+    `enable_gqa`, each head of the keys and values serves a group of the queries' heads.
     """
+    if enable_gqa:
+        key, value = (_for_each_head(query, x) for x in (key, value))
     _check(query, key, value, attn_mask, is_causal)
     q, k, v = map(widened, (query, key, value))
     scores = (q * (1 / math.sqrt(q.shape[-1] or 1) if scale is None else scale)) @ k.mT
@@ -53,6 +57,17 @@ def scaled_dot_product_attention(
         scores = where(steps[: q.shape[-2], None] >= steps[: k.shape[-2]], scores, -math.inf)
     weights = scores.softmax(-1) if attn_mask is None else masked_softmax(scores, attn_mask)
     return rounded_like(dropout(weights, dropout_p) @ v, query)
+
+
+def _for_each_head(query: Tensor, x: Tensor) -> Tensor:
+    errors.check_tensors("scaled_dot_product_attention", query=query, key=x)
+    if min(query.ndim, x.ndim) < 3 or not x.shape[-3] or query.shape[-3] % x.shape[-3]:
+        raise errors.ShapeError(
+            f"With enable_gqa, the heads of keys and values must divide those of the queries. The "
+            f"shapes are {tuple(x.shape)} and {tuple(query.shape)}, as (..., heads, length, width)."
+        )
+    group = query.shape[-3] // x.shape[-3]
+    return x.repeat_interleave(group, -3) if group > 1 else x
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from edutensor.core import dtypes
 from edutensor.core.dtypes import DTypeLike
 from edutensor.core.events import intercept, notify, state
 from edutensor.nn import hooks, mistakes, moving, states
-from edutensor.nn.parameter import Parameter
+from edutensor.nn.parameter import Buffer, Parameter
 from edutensor.ops import Tensor
 from edutensor.ops.conversion import parse
 from edutensor.registry import DeviceLike, host
@@ -141,6 +141,9 @@ class Module:
         elif isinstance(value, Module) or name in own.get("_modules", ()):
             _make_room(self, "_modules", name, value)
             self._modules[name] = value
+        elif isinstance(value, Tensor) and isinstance(value, Buffer):
+            _make_room(self, "_buffers", name, value)
+            self.register_buffer(name, value, value.persistent)
         elif name in own.get("_buffers", ()):
             self.register_buffer(name, value, *[False] if name in self._unsaved else [])
         else:
@@ -249,9 +252,23 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """The module at a path such as "blocks.0.attention"."""
-        if (found := dict(self._tree()).get(target)) is None:
-            raise AttributeError(f"{type(self).__name__} has no module at the path {target!r}.")
-        return found
+        found: Any = self
+        for name in target.split(".") if target else ():
+            if not isinstance(found := getattr(found, name, None), Module):
+                raise AttributeError(f"{type(self).__name__} has no module at the path {target!r}.")
+        return found  # type: ignore[no-any-return]
+
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a path such as "blocks.0.weight"."""
+        return _member_at(self, "_parameters", target)  # type: ignore[no-any-return]
+
+    def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a path such as "norm.running_mean"."""
+        return _member_at(self, "_buffers", target)  # type: ignore[no-any-return]
+
+    @property
+    def _non_persistent_buffers_set(self) -> set[str]:  # PyTorch's name, which libraries read
+        return self._unsaved
 
     def modules(self) -> Iterator[Module]:
         """This module and all below it."""
@@ -425,6 +442,13 @@ class Module:
             return f"{self._get_name()}({''.join(lines)})"
         body = textwrap.indent("\n".join(lines), "  ")
         return f"{self._get_name()}(\n{body}\n)"
+
+
+def _member_at(module: Module, table: str, target: str) -> Any:
+    path, _, name = target.rpartition(".")
+    if (found := vars(module.get_submodule(path))[table].get(name)) is None:
+        raise AttributeError(f"{type(module).__name__} has no {table[1:-1]} at the path {target!r}.")
+    return found
 
 
 def _make_room(module: Module, table: str, name: str, value: object) -> None:

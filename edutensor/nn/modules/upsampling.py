@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edutensor.core import dtypes
 from edutensor.nn import errors
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.pooling import Sizes, adaptive_pool, for_each_axis
@@ -22,7 +23,7 @@ from edutensor.ops.operands import uploaded
 from edutensor.ops.rearranging import repeat_interleave
 from edutensor.ops.subclasses import overridable
 
-_AXES_OF_MODES = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+_AXES_OF_MODES = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
 
 
 def _picked(x: Tensor, axis: int, places: NDArray[Any]) -> Tensor:
@@ -31,10 +32,42 @@ def _picked(x: Tensor, axis: int, places: NDArray[Any]) -> Tensor:
     return GATHER(x, index.expand(*x.shape[:axis], -1, *x.shape[axis + 1 :]), axis)
 
 
-def _cubic(distance: NDArray[Any]) -> Any:
-    """Keys' cubic convolution kernel, with a = -0.75."""
-    near = (1.25 * distance - 2.25) * distance**2 + 1
-    return np.where(distance <= 1, near, -0.75 * (distance - 1) * (distance - 2) ** 2)
+def _cubic(distance: NDArray[Any], a: float = -0.75) -> Any:
+    """Keys' cubic convolution kernel."""
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    return np.where(distance <= 1, near, a * (distance - 1) * (distance - 2) ** 2)
+
+
+_FILTERS: dict[str, tuple[int, Callable[[NDArray[Any]], Any]]] = {  # how far each reaches
+    "bilinear": (1, lambda distance: 1 - distance),
+    "bicubic": (2, lambda distance: _cubic(distance, -0.5)),
+    "lanczos": (3, lambda distance: np.sinc(distance) * np.sinc(distance / 3)),
+}
+
+
+def _weighted(x: Tensor, axis: int, places: NDArray[Any], weights: NDArray[Any]) -> Tensor:
+    """Each row of `places` names one neighbour of every output pixel, and has a row of weights."""
+    columns = weights.reshape(*weights.shape, *[1] * (x.ndim - axis - 1)).astype(x.dtype.numpy)
+    terms = (
+        _picked(x, axis, row) * uploaded(column, x, "interpolation")
+        for row, column in zip(places, columns, strict=True)
+    )
+    return sum(terms, next(terms))
+
+
+def _smoothed(x: Tensor, axis: int, count: int, step: float, mode: str, corners: bool) -> Tensor:
+    """To shrink without aliasing, the filter widens until every input pixel has a part."""
+    size, (reach, curve) = x.shape[axis], _FILTERS[mode]
+    if count == size:
+        return x
+    step = (size - 1) / (count - 1) if corners and count > 1 else 0 if corners else step
+    centres, width = (np.arange(count) + 0.5) * step, max(step, 1)
+    first, end = ((centres + side * reach * width + 0.5).astype(int) for side in (-1, 1))
+    first, end = first.clip(0), end.clip(max=size)
+    places = first + np.arange((end - first).max())[:, None]
+    distance = abs(places + 0.5 - centres) / width
+    weights = np.where((places < end) & (distance < reach), curve(distance), 0)
+    return _weighted(x, axis, np.minimum(places, end - 1), weights / weights.sum(0))
 
 
 def _resampled(x: Tensor, axis: int, count: int, step: float, mode: str, corners: bool) -> Tensor:
@@ -46,12 +79,9 @@ def _resampled(x: Tensor, axis: int, count: int, step: float, mode: str, corners
         centres = places.astype(np.float32) + np.float32(0.5 * (mode == "nearest-exact"))
         return _picked(x, axis, np.floor(centres * np.float32(step)))  # as PyTorch rounds them
     at = places * (size - 1) / max(count - 1, 1) if corners else (places + 0.5) * step - 0.5
-    terms = []
-    for shift in (-1, 0, 1, 2) if mode == "bicubic" else (0, 1):
-        distance = abs(np.floor(at) + shift - at).reshape(-1, *[1] * (x.ndim - axis - 1))
-        weights = (_cubic(distance) if mode == "bicubic" else 1 - distance).astype(x.dtype.numpy)
-        terms.append(_picked(x, axis, np.floor(at) + shift) * uploaded(weights, x, "interpolation"))
-    return sum(terms[1:], terms[0])
+    around = np.floor(at) + np.array([-1, 0, 1, 2] if mode == "bicubic" else [0, 1])[:, None]
+    distance = abs(around - at)
+    return _weighted(x, axis, around, _cubic(distance) if mode == "bicubic" else 1 - distance)
 
 
 @overridable
@@ -62,8 +92,12 @@ def interpolate(
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
 ) -> Tensor:
-    """Resize the axes after `(n, channels)`, to a size or by a factor."""
+    """Resize the axes after `(n, channels)`, to a size or by a factor.
+
+    With `antialias`, an image that shrinks is also smoothed, as Pillow does it.
+    """
     errors.check_tensors("interpolate", input=input)
     axes = input.ndim - 2
     modes = ["nearest", "nearest-exact", "area"]
@@ -71,13 +105,18 @@ def interpolate(
     if axes not in (1, 2, 3) or mode not in modes or 0 in input.shape[2:]:
         raise NotImplementedError(
             f"mode={mode!r} cannot resize shape {tuple(input.shape)}. After (n, channels), "
-            "'linear' takes one axis, 'bilinear' and 'bicubic' two, 'trilinear' three, and "
-            "'nearest', 'nearest-exact' and 'area' any of these."
+            "'linear' takes one axis, 'bilinear', 'bicubic' and 'lanczos' two, 'trilinear' "
+            "three, and 'nearest', 'nearest-exact' and 'area' any of these."
         )
     if (size is None) == (scale_factor is None):
         raise ValueError("Give either size or scale_factor.")
     if align_corners is not None and mode not in _AXES_OF_MODES:
         raise ValueError(f"align_corners has no meaning for mode={mode!r}. Leave it out.")
+    if mode not in _FILTERS if antialias else mode == "lanczos":
+        raise ValueError(
+            f"mode={mode!r} does not go with antialias={antialias}. 'bilinear' and 'bicubic' can "
+            "have it, and 'lanczos' must."
+        )
     factors = for_each_axis("scale_factor", scale_factor, axes)
     if size is None:
         size = [math.floor(n * factor) for n, factor in zip(input.shape[2:], factors, strict=True)]
@@ -85,13 +124,17 @@ def interpolate(
         raise errors.ShapeError(f"The result would have the size {counts}, with no pixels.")
     if mode == "area":
         return adaptive_pool("interpolate", input, counts, axes, Tensor.mean)
-    if mode in _AXES_OF_MODES:
+    has_bytes = input.dtype is dtypes.uint8 and mode in _FILTERS
+    if mode in _AXES_OF_MODES and not has_bytes:
         check_floating("interpolate", input)
-    x = widened(input)
-    for axis, (count, factor) in enumerate(zip(counts, factors, strict=True), 2):
+    x, resize = input.float() if has_bytes else widened(input), _smoothed if antialias else _resampled
+    passes = list(enumerate(zip(counts, factors, strict=True), 2))
+    for axis, (count, factor) in passes[::-1] if has_bytes else passes:
         step = 1 / factor if factor and not recompute_scale_factor else x.shape[axis] / count
         with room_for(count):
-            x = _resampled(x, axis, count, step, mode, bool(align_corners))
+            x = resize(x, axis, count, step, mode, bool(align_corners))
+        if has_bytes:  # PyTorch rounds them after each axis, the last axis first
+            x = (x + 0.5).floor().clamp(0, 255)
     return rounded_like(x, input)
 
 
