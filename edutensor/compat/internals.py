@@ -155,6 +155,7 @@ _BASES = "fx.GraphModule fx.Tracer nn.Conv3d"
 _NAMES = (
     "_custom_ops complex64 float8_e4m3fn float8_e5m2 uint16 uint32 uint64 "
     "nn.AvgPool3d nn.BatchNorm3d nn.ConvTranspose1d nn.MaxPool3d nn.quantized "
+    "nn.init.dirac_ nn.init.sparse_ "
     "ops.aten ops.extra_decoders_ns ops.image"
 )
 RAISING: dict[str, Any] = {
