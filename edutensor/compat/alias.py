@@ -15,7 +15,7 @@ from typing import Any
 from edutensor import absent
 from edutensor.compat.torch_version import PYTORCH_VERSION, TorchVersion
 from edutensor.ops.operands import host_scalars
-from edutensor.registry import Device, DeviceLike, handle
+from edutensor.registry import DeviceLike, handle
 
 CHILD_DEVICES = "EDUTENSOR_CHILD_DEVICES"
 """The variable that tells a spawned child process what "cuda" stands for."""
@@ -82,7 +82,7 @@ def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
         )
     names = device.split(",") if isinstance(device, str) else device
     several = names if isinstance(names, Sequence) else [] if names is None else [names]
-    handle.cuda.chosen, handle.cuda.current = [Device(name) for name in several], 0
+    handle.cuda.chosen, handle.cuda.current = [handle.present(name) for name in several], 0
     host_scalars.may_cross = True
     if not any(isinstance(finder, _TorchFinder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _TorchFinder())
