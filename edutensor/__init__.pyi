@@ -7,6 +7,7 @@ from edutensor import distributions as distributions
 from edutensor import linalg as linalg
 from edutensor import nn as nn
 from edutensor import optim as optim
+from edutensor import profiler as profiler
 from edutensor import testing as testing
 from edutensor import utils as utils
 from edutensor import viz as viz
@@ -28,6 +29,7 @@ from edutensor.compat.amp import GradScaler as GradScaler
 from edutensor.compat.amp import autocast as autocast
 from edutensor.compat.amp import get_autocast_dtype as get_autocast_dtype
 from edutensor.compat.amp import is_autocast_enabled as is_autocast_enabled
+from edutensor.compat.compiling import compile as compile
 from edutensor.compat.hints import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
 from edutensor.compat.hints import get_float32_matmul_precision as get_float32_matmul_precision
 from edutensor.compat.hints import get_num_threads as get_num_threads
@@ -77,12 +79,14 @@ from edutensor.ops.counting import bincount as bincount
 from edutensor.ops.counting import histc as histc
 from edutensor.ops.counting import histogram as histogram
 from edutensor.ops.counting import isin as isin
+from edutensor.ops.counting import searchsorted as searchsorted
 from edutensor.ops.counting import unique as unique
 from edutensor.ops.elementwise import acos as acos
 from edutensor.ops.elementwise import addcdiv as addcdiv
 from edutensor.ops.elementwise import addcmul as addcmul
 from edutensor.ops.elementwise import asin as asin
 from edutensor.ops.elementwise import atan as atan
+from edutensor.ops.elementwise import atan2 as atan2
 from edutensor.ops.elementwise import bitwise_left_shift as bitwise_left_shift
 from edutensor.ops.elementwise import bitwise_right_shift as bitwise_right_shift
 from edutensor.ops.elementwise import clamp_max as clamp_max
@@ -91,6 +95,8 @@ from edutensor.ops.elementwise import cosh as cosh
 from edutensor.ops.elementwise import exp2 as exp2
 from edutensor.ops.elementwise import expm1 as expm1
 from edutensor.ops.elementwise import fmod as fmod
+from edutensor.ops.elementwise import isneginf as isneginf
+from edutensor.ops.elementwise import isposinf as isposinf
 from edutensor.ops.elementwise import lerp as lerp
 from edutensor.ops.elementwise import log10 as log10
 from edutensor.ops.elementwise import log2 as log2
@@ -181,14 +187,17 @@ from edutensor.ops.power import square as square
 from edutensor.ops.printing import set_printoptions as set_printoptions
 from edutensor.ops.products import addmm as addmm
 from edutensor.ops.products import baddbmm as baddbmm
+from edutensor.ops.products import cross as cross
 from edutensor.ops.products import einsum as einsum
 from edutensor.ops.products import mv as mv
 from edutensor.ops.products import tensordot as tensordot
+from edutensor.ops.rearranging import as_strided as as_strided
 from edutensor.ops.rearranging import broadcast_shapes as broadcast_shapes
 from edutensor.ops.rearranging import broadcast_tensors as broadcast_tensors
 from edutensor.ops.rearranging import broadcast_to as broadcast_to
 from edutensor.ops.rearranging import column_stack as column_stack
 from edutensor.ops.rearranging import diag as diag
+from edutensor.ops.rearranging import diag_embed as diag_embed
 from edutensor.ops.rearranging import diagonal as diagonal
 from edutensor.ops.rearranging import hstack as hstack
 from edutensor.ops.rearranging import meshgrid as meshgrid
@@ -196,7 +205,9 @@ from edutensor.ops.rearranging import movedim as movedim
 from edutensor.ops.rearranging import ravel as ravel
 from edutensor.ops.rearranging import repeat_interleave as repeat_interleave
 from edutensor.ops.rearranging import roll as roll
+from edutensor.ops.rearranging import rot90 as rot90
 from edutensor.ops.rearranging import swapaxes as swapaxes
+from edutensor.ops.rearranging import tensor_split as tensor_split
 from edutensor.ops.rearranging import tile as tile
 from edutensor.ops.rearranging import unflatten as unflatten
 from edutensor.ops.rearranging import vstack as vstack
@@ -235,15 +246,19 @@ from edutensor.ops.sorting import sort as sort
 from edutensor.ops.sorting import topk as topk
 from edutensor.ops.sparse.construction import sparse_coo_tensor as sparse_coo_tensor
 from edutensor.ops.sparse.construction import sparse_csr_tensor as sparse_csr_tensor
+from edutensor.ops.statistics import aminmax as aminmax
 from edutensor.ops.statistics import cdist as cdist
 from edutensor.ops.statistics import count_nonzero as count_nonzero
 from edutensor.ops.statistics import cumprod as cumprod
 from edutensor.ops.statistics import diff as diff
 from edutensor.ops.statistics import median as median
+from edutensor.ops.statistics import nansum as nansum
 from edutensor.ops.statistics import norm as norm
 from edutensor.ops.statistics import prod as prod
 from edutensor.ops.statistics import std as std
+from edutensor.ops.statistics import std_mean as std_mean
 from edutensor.ops.statistics import var as var
+from edutensor.ops.statistics import var_mean as var_mean
 from edutensor.ops.unary import abs as abs
 from edutensor.ops.unary import ceil as ceil
 from edutensor.ops.unary import cos as cos
@@ -276,9 +291,13 @@ from math import pi as pi
 import builtins as _builtins
 import edutensor.core.dtypes as _dtypes
 import edutensor.ops.arithmetic as _arithmetic
+import edutensor.ops.decompositions as _decompositions
+import edutensor.ops.factories as _factories
 import edutensor.ops.joining as _joining
 import edutensor.ops.linalg as _linalg
+import edutensor.ops.memory_formats as _memory_formats
 import edutensor.ops.options as _options
+import edutensor.ops.rearranging as _rearranging
 import edutensor.ops.selection as _selection
 import edutensor.ops.tensor_types as _tensor_types
 import edutensor.registry as _registry
@@ -290,12 +309,20 @@ divide = _arithmetic.div
 negative = _arithmetic.neg
 clip = _selection.clamp
 inverse = _linalg.inv
+svd = _decompositions.svd_with_v
+moveaxis = _rearranging.movedim
 concat = _joining.cat
 concatenate = _joining.cat
+range = _factories.inclusive_range
 layout = _options.Layout
 strided = layout.strided
 sparse_coo = layout.sparse_coo
 sparse_csr = layout.sparse_csr
+memory_format = _memory_formats.MemoryFormat
+contiguous_format = memory_format.contiguous_format
+preserve_format = memory_format.preserve_format
+channels_last = memory_format.channels_last
+channels_last_3d = memory_format.channels_last_3d
 dtype = _dtypes.DType
 bool = _dtypes.bool_
 short = _dtypes.int16

@@ -80,7 +80,8 @@ class Tracer:
                 errors.refusal("it starts a recording. Put `with record():` around the call.")
             )
         if self.refused or not isinstance(run, partial):
-            return run()
+            run()
+            return
         kernel = (
             "elementwise" if name in ELEMENTWISE_OPS else "reduce" if name in REDUCE_OPS else name
         )
@@ -91,7 +92,7 @@ class Tracer:
                 for x, view in zip((out, *inputs), given[:count], strict=True)
             ]
             self._add(kernel, name, refs[:1], refs[1:], given[count:])
-        return run()
+        run()
 
     def copy(
         self, run: Callable[[], T], source: Any, target: Any, cause: str, blocking: bool = True

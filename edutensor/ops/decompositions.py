@@ -68,11 +68,11 @@ def _off_diagonal(x: Tensor) -> Tensor:
 
 class Svd(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, is_full: bool) -> Any:  # type: ignore[override]
+    def forward(ctx: Any, x: Tensor, is_full: bool) -> Any:
         return _factors(ctx, x, lambda values: np.linalg.svd(values, is_full))
 
     @staticmethod
-    def backward(ctx: Any, dU: Tensor, dS: Tensor, dVh: Tensor) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, dU: Tensor, dS: Tensor, dVh: Tensor) -> Any:
         U, S, Vh = ctx.saved_tensors
         k, row, column = S.shape[-1], S.unsqueeze(-2), S.unsqueeze(-1)
         U, dU, Vh, dVh = U[..., :k], dU[..., :k], Vh[..., :k, :], dVh[..., :k, :]
@@ -88,11 +88,11 @@ class Svd(Function):
 
 class Eigh(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, triangle: Any) -> Any:  # type: ignore[override]
+    def forward(ctx: Any, x: Tensor, triangle: Any) -> Any:
         return _factors(ctx, x, lambda values: np.linalg.eigh(values, triangle))
 
     @staticmethod
-    def backward(ctx: Any, dL: Tensor, dV: Tensor) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, dL: Tensor, dV: Tensor) -> Any:
         L, V = ctx.saved_tensors
         inner = V.mT @ dV
         return V @ (_over((inner - inner.mT) / 2, _gaps(L)) + diag_embed(dL)) @ V.mT, None
@@ -100,11 +100,11 @@ class Eigh(Function):
 
 class Eig(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Any:  # type: ignore[override]
+    def forward(ctx: Any, x: Tensor) -> Any:
         return _factors(ctx, x, np.linalg.eig)
 
     @staticmethod
-    def backward(ctx: Any, dL: Tensor, dV: Tensor) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, dL: Tensor, dV: Tensor) -> Any:
         L, V = ctx.saved_tensors
         inner = V.mT @ (dV - V * (V * dV).sum(-2, keepdim=True))  # each vector keeps its length
         return inv(V).mT @ (_over(_off_diagonal(inner), _gaps(L)) + diag_embed(dL)) @ V.mT

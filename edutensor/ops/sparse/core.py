@@ -89,7 +89,7 @@ class SparseTensor(Tensor):
     def grad_fn(self) -> Any:
         return self._values().grad_fn
 
-    def clone(self) -> SparseTensor:
+    def clone(self) -> SparseTensor:  # type: ignore[override]
         return self._each_value(CLONE)
 
     def detach(self) -> SparseTensor:
