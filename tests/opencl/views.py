@@ -7,6 +7,7 @@ import pytest
 
 import edutensor as et
 from edutensor.plugin import View
+from edutensor.plugin.dtypes import is_float, limits_of, numpy_dtype
 from edutensor_cpu import CpuKernels
 from edutensor_cpu.kernels import as_numpy
 from edutensor_opencl import make_backends
@@ -45,8 +46,9 @@ def extremes(dtype):
     """The values of a dtype at which kernels go wrong."""
     if dtype == "bool":
         return np.array([False, True])
-    if np.dtype(dtype).kind == "f":
-        info = np.finfo(dtype)
+    dtype = numpy_dtype(dtype)
+    if is_float(dtype):
+        info = limits_of(dtype)
         values = [0.0, 0.1, 0.5, 1, 2, 2.5, 3, 7, 100, 300.7, 6e4, info.max, info.tiny, np.inf]
         return np.array([*values, *(-v for v in values), np.nan], dtype)
     info = np.iinfo(dtype)

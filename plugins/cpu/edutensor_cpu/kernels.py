@@ -41,6 +41,11 @@ def _where(condition: NDArray[Any], a: NDArray[Any], b: NDArray[Any], out: NDArr
     out[...] = np.where(condition, a, b)
 
 
+def _floor_divide(a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]) -> None:
+    # Before version 0.5, the loop that ml_dtypes has for bfloat16 makes NaN of 1 // 0.
+    np.floor_divide(a, b, out, dtype=np.float32 if out.dtype.kind == "V" else None)
+
+
 def reduce_into(combine: np.ufunc, x: NDArray[Any], axes: Any, working: Any, out: Any) -> None:
     out[...] = combine.reduce(x, axes, working)
 
@@ -50,6 +55,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "copy": _copy,
     "erf": erf,
     "where": _where,
+    "floor_divide": _floor_divide,
     "maximum": lambda a, b, out: np.maximum(a, b, out=out),  # these two want `out` by name
     "minimum": lambda a, b, out: np.minimum(a, b, out=out),
 }
