@@ -54,7 +54,7 @@ def test_a_wrong_gradient_makes_nbval_fail(tmp_path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     forward = next(cell for cell in code if "viz.graph(forward)" in cell.source)
     backward = next(cell for cell in code if "viz.graph(rec)" in cell.source)
-    fault = "import edutensor.ops.arithmetic as ops\nops.MUL.rules['a'] = lambda grad, b: grad / b"
+    fault = "import edutensor.ops.arithmetic as ops\nops.MUL.rules[0] = lambda grad, b: grad / b"
     notebook.cells = [nbformat.v4.new_code_cell(fault), code[0], forward, backward]
     nbformat.write(notebook, tmp_path / "faulty.ipynb")
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "faulty.ipynb"]
