@@ -17,8 +17,8 @@ def _python(*arguments, **environment):
 
 
 def imports():
-    """The median seconds of the import statement itself, for numpy and for edutensor."""
-    timed = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
+    """The median seconds to import a name of numpy, and of edutensor, which loads on first use."""
+    timed = "from time import perf_counter as now; t = now(); from {} import ones; print(now() - t)"
     times = {"numpy": [], "edutensor": []}
     for _ in range(21):
         for name, seconds in times.items():
