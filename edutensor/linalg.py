@@ -6,6 +6,7 @@ from edutensor.ops.decompositions import eig as eig
 from edutensor.ops.decompositions import eigh as eigh
 from edutensor.ops.decompositions import eigvals as eigvals
 from edutensor.ops.decompositions import eigvalsh as eigvalsh
+from edutensor.ops.decompositions import lstsq as lstsq
 from edutensor.ops.decompositions import svd as svd
 from edutensor.ops.decompositions import svdvals as svdvals
 from edutensor.ops.linalg import LinAlgError as LinAlgError

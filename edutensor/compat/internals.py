@@ -16,6 +16,7 @@ from edutensor import absent
 from edutensor.autograd.hooks import HookHandle
 from edutensor.compat import hub, pytree, torch_version
 from edutensor.core.dtypes import DType
+from edutensor.distributions.beta import sample_dirichlet
 from edutensor.nn import Module
 from edutensor.ops import subclasses
 from edutensor.ops.size import Size
@@ -47,6 +48,7 @@ IMPLEMENTED: dict[str, Any] = {
     "_assert": _assert,
     "_check": _check,
     "_check_with": _check_with,
+    "_sample_dirichlet": sample_dirichlet,
     "hub._get_torch_home": hub.torch_home,
     "hub.download_url_to_file": hub.download_url_to_file,
     "hub.get_dir": hub.get_dir,

@@ -6,6 +6,7 @@ A policy gradient needs `sample` and `log_prob`. A VAE needs `rsample`, whose dr
 from edutensor import absent as _absent
 from edutensor.distributions import constraints as constraints
 from edutensor.distributions.bernoulli import Bernoulli as Bernoulli
+from edutensor.distributions.beta import Beta as Beta
 from edutensor.distributions.categorical import Categorical as Categorical
 from edutensor.distributions.distribution import Distribution as Distribution
 from edutensor.distributions.independent import Independent as Independent

@@ -14,7 +14,8 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from edutensor.core import launch
-from edutensor.core.array import Array, Shape, axes_of, axis_of, reshaped_strides
+from edutensor.core.array import Array, Shape, axes_of, axis_of, geometry_of, reshaped_strides
+from edutensor.core.dtypes import DType
 from edutensor.core.errors import bad_reshape
 from edutensor.core.op import EXPAND, PERMUTE, RESHAPE, Op
 from edutensor.ops import Tensor, errors
@@ -60,12 +61,36 @@ def reshape(input: Tensor, *shape: Any) -> Tensor:
 
 
 @checks_arguments
-def view(input: Tensor, *size: Any) -> Tensor:
-    """The same elements in another shape. This never copies: it raises if it would have to."""
+def view(input: Tensor, *size: Any, dtype: DType | None = None) -> Tensor:
+    """The same elements in another shape. This never copies: it raises if it would have to.
+
+    Given a dtype, it is the same bytes read as that dtype, outside the graph.
+    """
+    if dtype is not None and not size:
+        return _reinterpreted(input._array, dtype)
+    if len(size) == 1 and isinstance(size[0], DType) and dtype is None:
+        return _reinterpreted(input._array, size[0])
+    if dtype is not None:
+        raise TypeError("view takes a shape or a dtype, not both.")
     array, target = input._array, _completed(input, sizes_of(size))
     if reshaped_strides(array.shape, array.strides, target) is None:
         raise errors.no_view(array, target)
     return RESHAPE(input, target)
+
+
+def _reinterpreted(x: Array, dtype: DType) -> Tensor:
+    old, new = x.dtype.itemsize, dtype.itemsize
+    if old == new:
+        return Tensor(Array(x.storage, geometry_of(dtype, x.shape, x.strides), x.offset))
+    counts = [n * old for n in (x.offset, *x.shape[-1:], *x.strides[:-1])]
+    if x.strides[-1:] != (1,) or any(n % new for n in counts):
+        raise RuntimeError(
+            f"{x.dtype.name} of shape {x.shape} and strides {x.strides} cannot be viewed as "
+            f"{dtype.name}. Each row must lie without gaps, on whole elements of {new} bytes."
+        )
+    offset, length, *strides = (n // new for n in counts)
+    geometry = geometry_of(dtype, (*x.shape[:-1], length), (*strides, 1))
+    return Tensor(Array(x.storage, geometry, offset))
 
 
 @checks_arguments

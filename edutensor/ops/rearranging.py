@@ -154,10 +154,16 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 
 @checks_arguments
 def tensor_split(
-    input: Tensor, indices_or_sections: Tensor | int | Sequence[int], dim: int = 0
+    input: Tensor,
+    indices: Tensor | int | Sequence[int] | None = None,
+    dim: int = 0,
+    *,
+    sections: int | None = None,
 ) -> tuple[Tensor, ...]:
-    """Views of so many parts of nearly one size, or of the parts between some indices."""
-    cuts: Any = indices_or_sections.tolist() if is_tensor(indices_or_sections) else indices_or_sections
+    """Views of the parts between some indices, or given a count, of parts of nearly one size."""
+    if (indices is None) == (sections is None):
+        raise TypeError("tensor_split takes either indices or a number of sections.")
+    cuts: Any = indices.tolist() if is_tensor(indices) else sections if indices is None else indices
     if not isinstance(cuts, Sequence):
         if cuts < 1:
             raise RuntimeError(f"tensor_split makes at least one part, not {cuts}.")
