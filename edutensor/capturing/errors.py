@@ -33,6 +33,7 @@ _HOST_READS = {
     "index": "it takes a position from a tensor's value. Index with a tensor that has an axis, on "
     "the same device: x[i[None]].",
     "random numbers": f"it uses the random stream in a way that cannot be repeated. {_OUTSIDE}",
+    "view as a dtype": f"it reads the bytes of one dtype as another. {_OUTSIDE}",
     "checkpoint": "checkpoint looks at values on the host. Leave it out.",
 }
 

@@ -1,5 +1,8 @@
 """The default dtype, and the limits of a dtype as plain Python numbers."""
 
+from typing import Any
+
+from edutensor import absent
 from edutensor.core import dtypes
 from edutensor.core.dtypes import DType, DTypeLike, as_dtype
 from edutensor.plugin.dtypes import is_float, limits_of
@@ -17,15 +20,23 @@ def set_default_dtype(d: DTypeLike, /) -> None:
     dtypes.default = dtype
 
 
+def _float_limits(kind: object) -> Any:
+    if isinstance(kind, absent.Part) and kind.__name__.startswith("torch.float8"):
+        import ml_dtypes  # no tensor has such a dtype, but libraries ask for its range
+
+        return ml_dtypes.finfo(kind.__name__.removeprefix("torch."))
+    dtype = dtypes.float64 if kind is float else as_dtype(kind or dtypes.default)
+    if not dtype.is_floating_point:
+        raise TypeError(f"finfo is for floats. For {dtype.name}, use iinfo.")
+    return limits_of(dtype.numpy)
+
+
 class finfo:
     """A float's `bits`, `eps`, `max`, `min`, `resolution`, and `tiny`, its least normal value."""
 
     def __init__(self, type: DTypeLike | None = None) -> None:
-        dtype = dtypes.float64 if type is float else as_dtype(type or dtypes.default)
-        if not dtype.is_floating_point:
-            raise TypeError(f"finfo is for floats. For {dtype.name}, use iinfo.")
-        limits = limits_of(dtype.numpy)
-        self.bits, self.dtype, self.eps = limits.bits, dtype.name, float(limits.eps)
+        limits = _float_limits(type)
+        self.bits, self.dtype, self.eps = limits.bits, limits.dtype.name, float(limits.eps)
         self.min, self.max = float(limits.min), float(limits.max)
         self.resolution = 10.0**-limits.precision
         self.tiny = self.smallest_normal = float(limits.tiny)

@@ -13,6 +13,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
+from edutensor.autograd.handlers import capturing
 from edutensor.core import launch
 from edutensor.core.array import Array, Shape, axes_of, axis_of, geometry_of, reshaped_strides
 from edutensor.core.dtypes import DType
@@ -79,6 +80,8 @@ def view(input: Tensor, *size: Any, dtype: DType | None = None) -> Tensor:
 
 
 def _reinterpreted(x: Array, dtype: DType) -> Tensor:
+    if tracer := capturing():
+        tracer.reading("view as a dtype")
     old, new = x.dtype.itemsize, dtype.itemsize
     if old == new:
         return Tensor(Array(x.storage, geometry_of(dtype, x.shape, x.strides), x.offset))

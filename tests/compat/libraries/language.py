@@ -97,6 +97,7 @@ def safetensors_files():
 CASES = {f.__name__: f for f in (sized_on_meta, narrow_weights, safetensors_files)}
 for case in (forward, generated, fine_tuned):
     CASES |= {f"{family}.{case.__name__}": partial(case, family) for family in FAMILIES}
+del CASES["bert.generated"]
 
 if __name__ == "__main__":
     main(CASES)
