@@ -54,8 +54,8 @@ def overridable(function: F, known_as: Any = None) -> F:
                 takers = _overriding(values)
                 break
         if not takers:
-            if kwargs and "out" in kwargs:
-                return written_to(kwargs.pop("out"), function(*args, **kwargs))
+            if kwargs and (out := kwargs.pop("out", None)) is not None:
+                return written_to(out, function(*args, **kwargs))
             if state.handlers:
                 return autocast_form(function)(*args, **kwargs)
             return function(*args, **kwargs) if kwargs else function(*args)
