@@ -136,6 +136,7 @@ from edutensor.ops.interop.copying import _unpickle_dtype as _unpickle_dtype
 from edutensor.ops.interop.copying import _unpickle_tensor as _unpickle_tensor
 from edutensor.ops.interop.host_memory import from_dlpack as from_dlpack
 from edutensor.ops.interop.host_memory import from_numpy as from_numpy
+from edutensor.ops.interop.storages import UntypedStorage as UntypedStorage
 from edutensor.ops.joining import cat as cat
 from edutensor.ops.joining import chunk as chunk
 from edutensor.ops.joining import clone as clone

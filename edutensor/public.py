@@ -12,7 +12,7 @@ from edutensor.autograd import modes
 from edutensor.compat import hints
 from edutensor.core import dtypes
 from edutensor.ops import limits, memory, options, printing, sampling, size, table, tensor_types
-from edutensor.ops.interop import checkpoints, copying
+from edutensor.ops.interop import checkpoints, copying, storages
 from edutensor.recording import core as recording
 from edutensor.viz import notebook
 
@@ -26,6 +26,7 @@ class Names:
     Tensor = ops.Tensor
     is_tensor = ops.is_tensor
     Size = size.Size
+    UntypedStorage = storages.UntypedStorage
     TensorOptions = options.TensorOptions
     layout = options.Layout
     strided = layout.strided

@@ -4,27 +4,30 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 
-def replace_file(name: str | os.PathLike[str], data: bytes | Iterable[bytes | memoryview]) -> None:
-    """Write beside the file, and take its name only when all is on the disk.
+def replace_file(name: str | os.PathLike[str], data: bytes) -> None:
+    with replacing(name) as file:
+        file.write(data)
 
-    The data may come in pieces, so that a large file need never be in memory whole.
-    """
-    pieces = [data] if isinstance(data, bytes) else data
+
+@contextlib.contextmanager
+def replacing(name: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A new file beside the named one, which takes that name only when all is on the disk."""
     path = Path(name).expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path}: its folder does not exist. Make it first.")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         with path.open("wb") as file:  # a pipe takes it; a folder or a protected file must refuse
-            file.writelines(pieces)
+            yield file
         return
     draft = path.with_name(f".edutensor-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
-            file.writelines(pieces)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):

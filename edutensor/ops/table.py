@@ -50,7 +50,7 @@ from edutensor.ops import (
     writing,
 )
 from edutensor.ops.inplace import comparing_in_place, in_place, restriding
-from edutensor.ops.interop import blobs, copying, exports, host_memory
+from edutensor.ops.interop import blobs, copying, exports, host_memory, storages
 from edutensor.ops.reflection import ReflectedOperators
 from edutensor.ops.sparse import construction as sparse_construction
 from edutensor.ops.sparse import layouts
@@ -311,6 +311,7 @@ class Tensor(
     element_size = attributes.element_size
     options = attributes.options
     storage = attributes.storage
+    untyped_storage = storages.untyped_storage
     stride = attributes.stride
     storage_offset = attributes.storage_offset
     is_contiguous = attributes.is_contiguous

@@ -60,6 +60,9 @@ class Module:
             super().__init__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_unsaved" not in state:  # PyTorch pickled this module
+            self._unsaved = set(state.get("_non_persistent_buffers_set", ()))
+            self._has_hooks = any(state[name] for name in state if name.endswith("_hooks"))
         vars(self).update(state)
 
     # Running

@@ -1,7 +1,8 @@
-"""`save` and `load`. A checkpoint is a safetensors file: names, shapes and bytes, and never code.
+"""`save` and `load`. A checkpoint is one of PyTorch's files, or a safetensors file.
 
-A flat dict of tensors is stored under its own keys, so PyTorch's tools read it too. Anything nested
-is stored under dotted paths, with an outline in the file's metadata that says how to rebuild it.
+A safetensors file holds names, shapes and bytes, and never code. A flat dict of tensors is stored
+under its own keys, so PyTorch's tools read it too. Anything nested is stored under dotted paths,
+with an outline in the file's metadata that says how to rebuild it.
 """
 
 from __future__ import annotations
@@ -9,61 +10,88 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import shutil
+import tempfile
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
-from typing import Any
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
 from edutensor.core.array import Array
 from edutensor.core.errors import describe
 from edutensor.ops import Tensor
+from edutensor.ops.interop.elements import CheckpointError, File, MapLocation, Placer
 from edutensor.ops.interop.safetensors_file import (
     LONGEST_HEADER,
-    CheckpointError,
-    File,
     OpenFile,
+    foreign,
     header_too_long,
+    is_safetensors,
     opened,
     pieces,
 )
-from edutensor.plugin import DeviceError
-from edutensor.registry import Device, DeviceLike, get_default_device
-from edutensor.saving import replace_file
+from edutensor.saving import replacing
 
 __all__ = ["load", "save"]
 
 _VERSION = 1
+_PYTORCH_NAMES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".tar")
+_SAFETENSORS_NAMES = (".safetensors", ".st")
+_MAGIC = bytes.fromhex("6cfc9c46f9206aa85019")  # in the first pickle of PyTorch's older files
 
 
-def save(obj: Any, f: File) -> None:
-    """Write tensors, numbers, strings and None, in any nesting of dicts, lists and tuples.
+def save(
+    obj: Any, f: File, *, pickle_protocol: int = 2, _use_new_zipfile_serialization: bool = True
+) -> None:
+    """Write a checkpoint: PyTorch's file for a name such as `.pt` or `.pth`, else safetensors.
 
     `f` is a path or an open binary file. If saving to a path fails, the old file stays whole.
+    What safetensors cannot hold, such as a whole model, is written as PyTorch's file too.
     """
-    if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
+    is_path = isinstance(f, str | os.PathLike)
+    if not is_path and not hasattr(f, "write"):
         raise TypeError(
             f"save writes to a path or an open binary file, not to {describe(f)}. "
             "What is saved comes first: save(model.state_dict(), path)."
         )
-    arrays: dict[str, Array] = {}
+    name, write = str(f if is_path else getattr(f, "name", "")).lower(), None
     try:
-        if (nbytes := _least_bytes(obj, {})) > LONGEST_HEADER:
-            raise header_too_long(nbytes)
-        outline = json.dumps({"version": _VERSION, "root": _outline(obj, "", arrays)})
+        if _use_new_zipfile_serialization and not name.endswith(_PYTORCH_NAMES):
+            try:
+                write = _safetensors_writer(obj)
+            except TypeError:
+                if name.endswith(_SAFETENSORS_NAMES):
+                    raise
+        if write is None:
+            from edutensor.ops.interop import torch_file  # only now, as zipfile is slow to import
+
+            write = torch_file.writer(obj, pickle_protocol, _use_new_zipfile_serialization)
     except RecursionError:
         raise ValueError(
             "This cannot be saved: its lists and dicts are nested too deeply. To collect items, "
             "write items.append(item), not items = [items, item]."
         ) from None
-    # "pt" tells other libraries that the weights are laid out as PyTorch's.
-    data = pieces(arrays, {"format": "pt", "edutensor": outline})
-    if isinstance(f, str | os.PathLike):
-        replace_file(f, data)
-    else:
-        for piece in data:
-            f.write(piece)
+    with replacing(f) if isinstance(f, str | os.PathLike) else nullcontext(f) as file:
+        write(file)
+
+
+def _safetensors_writer(obj: Any) -> Callable[[IO[bytes]], None]:
+    arrays: dict[str, Array] = {}
+    if (nbytes := _least_bytes(obj, {})) > LONGEST_HEADER:
+        raise header_too_long(nbytes)
+    outline = json.dumps({"version": _VERSION, "root": _outline(obj, "", arrays)})
+
+    def write(file: IO[bytes]) -> None:
+        # "pt" tells other libraries that the weights are laid out as PyTorch's.
+        for piece in pieces(arrays, {"format": "pt", "edutensor": outline}):
+            file.write(piece)
+
+    return write
 
 
 def _least_bytes(obj: Any, measured: dict[int, tuple[Any, int | None]]) -> int:
@@ -119,42 +147,85 @@ def _cannot_save(obj: object, path: str) -> TypeError:
         fix = "Make a tensor of it with tensor(...)."
     return TypeError(
         f"{repr(path) if path else 'This'} is of type {type(obj).__name__}, which cannot be saved: "
-        f"a checkpoint holds dense tensors and plain data, and never code. {fix}"
+        f"a safetensors file holds dense tensors and plain data, and never code. {fix} "
+        "Or give the file a name that ends in .pt."
     )
 
 
-def load(f: File, map_location: DeviceLike | None = None, *, weights_only: bool = True) -> Any:
-    """Read what `save` wrote, or any safetensors file as a dict of tensors.
+def load(
+    f: File,
+    map_location: MapLocation = None,
+    *,
+    weights_only: bool | None = True,
+    mmap: bool | None = None,
+    encoding: str = "utf-8",
+) -> Any:
+    """Read what `save` or `torch.save` wrote, or any safetensors file as a dict of tensors.
 
     Tensors go to `map_location`; without it, back to where they were, or for a file that does not
-    say, to the default device. No code from a file runs, even if `weights_only=False` allows it.
+    say, to the default device. No code from a file runs, unless `weights_only=False` allows it.
+    `mmap` changes nothing, and `encoding` is for the strings of Python 2.
     """
     if not isinstance(f, str | os.PathLike) and not hasattr(f, "read"):
         raise TypeError(
             f"load reads a path or an open binary file, not {describe(f)}. "
             "To fill a model, write model.load_state_dict(load(path))."
         )
-    chosen = None if map_location is None else Device(map_location)
-    with opened(f) as file:
+    with ExitStack() as stack:
+        if isinstance(f, str | os.PathLike):
+            label = str(f)
+            file: IO[bytes] = stack.enter_context(Path(f).expanduser().open("rb"))
+        else:
+            label, file = "The file", f
+        place = Placer(label, map_location)
+        if not isinstance(file.read(0), bytes):
+            raise TypeError('The file was opened as text. Open it with the mode "rb".')
+        if not (hasattr(file, "seekable") and file.seekable()):
+            stream, f = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, file := f)
+            file.seek(0)
+        position, start = file.tell(), file.read(512)
+        file.seek(position)
+        if is_safetensors(start):
+            return _load_safetensors(f, label, place)
+        if start.startswith(b"PK"):
+            container = "zip"
+        elif start.startswith(b"\x80") and _MAGIC in start[:24]:
+            container = "stream"
+        elif start[257:262] == b"ustar":
+            container = "tar"
+        else:
+            raise foreign(label, start)
+        from edutensor.ops.interop import torch_file
+
+        is_safe = weights_only is None or bool(weights_only)
+        try:
+            return torch_file.Loader(label, file, place, is_safe, encoding).load(container)
+        except CheckpointError:
+            file.seek(position)  # for another try, perhaps with weights_only=False
+            raise
+
+
+def _load_safetensors(f: File, label: str, place: Placer) -> Any:
+    with opened(f, label) as file:
 
         def tensor(name: str, device: str | None = None, requires_grad: bool = False) -> Tensor:
-            array = file.read(name, chosen or _saved_device(file.label, device))
-            return Tensor(array).requires_grad_(requires_grad)
+            return Tensor(place(partial(file.read, name), device)).requires_grad_(requires_grad)
 
         if "edutensor" not in file.metadata:
             return {name: tensor(name) for name in file.dtypes}
         outline, added = _checked_outline(file)
         result, unplaced = _rebuilt(outline, tensor), []
         for name in added:
-            if place := _place_for(name, result):
-                place[0][place[1]] = tensor(name)
+            if room := _place_for(name, result):
+                room[0][room[1]] = tensor(name)
             else:
                 unplaced.append(name)
     if unplaced:
         warnings.warn(
             f"Another tool has added {unplaced} to {file.label}, and what was saved has no dict "
             "with room for that. safetensors.numpy.load_file reads all of the file's tensors.",
-            stacklevel=2,
+            stacklevel=3,
         )
     return result
 
@@ -215,13 +286,3 @@ def _rebuilt(outline: Any, tensor: Callable[[str, str, bool], object]) -> Any:
     state = OrderedDict(_rebuilt(outline["dict"], tensor))
     vars(state)["_metadata"] = _rebuilt(outline["metadata"], tensor)
     return state
-
-
-def _saved_device(label: str, name: str | None) -> Device:
-    try:
-        return get_default_device() if name is None else Device(name)
-    except DeviceError as error:
-        raise type(error)(
-            f"{label} was saved from {name}, which cannot be used here. Choose a device, as in "
-            f"load(path, map_location='cpu').\n{error}"
-        ) from None

@@ -20,12 +20,12 @@ from edutensor.registry import Device
 _NOT_COPIED = {"_array", "_node", "_cut", "_grad", "_leaf", "_tie", "_views", "_outdated_node"}
 
 
-def _attributes(x: Tensor) -> dict[str, Any]:
+def attributes_of(x: Tensor) -> dict[str, Any]:
     """Whatever a user has attached."""
     return {name: value for name, value in vars(x).items() if name not in _NOT_COPIED}
 
 
-def _new_tensor(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:
+def new_tensor(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:
     tensor = object.__new__(kind)
     Tensor.__init__(tensor, array)
     return tensor.requires_grad_(requires_grad)
@@ -43,8 +43,8 @@ def deepcopy(x: Tensor, memo: dict[int, Any]) -> Tensor:
         whole = old.restride((old.storage.nbytes() // old.dtype.itemsize,), (1,), -old.offset)
         memo[id(old.storage)] = launch.copy(whole, "deepcopy")
     array = memo[id(old.storage)].restride(old.shape, old.strides, old.offset)
-    result = memo[id(x)] = _new_tensor(type(x), array, x.requires_grad)
-    vars(result).update(copy.deepcopy(_attributes(x), memo))
+    result = memo[id(x)] = new_tensor(type(x), array, x.requires_grad)
+    vars(result).update(copy.deepcopy(attributes_of(x), memo))
     if (
         type(x) is Tensor or x._keeps_its_class
     ):  # as in PyTorch, a parameter leaves its gradient behind
@@ -54,8 +54,8 @@ def deepcopy(x: Tensor, memo: dict[int, Any]) -> Tensor:
 
 def shallow(x: Tensor) -> Tensor:
     """Another leaf on the same storage."""
-    result = _new_tensor(type(x), x._array, x.requires_grad)
-    vars(result).update(_attributes(x))
+    result = new_tensor(type(x), x._array, x.requires_grad)
+    vars(result).update(attributes_of(x))
     return result
 
 
@@ -63,13 +63,13 @@ def reduce(x: Tensor, protocol: SupportsIndex) -> tuple[Any, ...]:
     check_has_values(x)
     values = np.array(launch.download(x._array, "pickle"))
     kind = None if type(x) is Tensor else type(x)
-    return _unpickle_tensor, (kind, values, x.device, x.requires_grad), _attributes(x)
+    return _unpickle_tensor, (kind, values, x.device, x.requires_grad), attributes_of(x)
 
 
 def _unpickle_tensor(
     kind: type[Tensor] | None, values: NDArray[Any], device: Device, requires_grad: bool
 ) -> Tensor:
-    return _new_tensor(kind or Tensor, launch.upload(values, device, "pickle"), requires_grad)
+    return new_tensor(kind or Tensor, launch.upload(values, device, "pickle"), requires_grad)
 
 
 def _unpickle_dtype(name: str) -> DType:

@@ -12,30 +12,19 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
-import numpy as np
-
-from edutensor.core import dtypes, launch
+from edutensor.core import dtypes
 from edutensor.core.array import Array
-from edutensor.ops.errors import check_has_values
 from edutensor.ops.host_data import WIDENED
-from edutensor.ops.host_room import room_for
-from edutensor.plugin.dtypes import numpy_dtype
-from edutensor.registry import Device, host
-
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+from edutensor.ops.interop.elements import CheckpointError, File, bytes_of, damaged, read_array
+from edutensor.registry import Device
 
 _NAMES = {"BOOL": "bool", "U8": "uint8", "U16": "uint16", "U32": "uint32", "BF16": "bfloat16"}
 _NAMES |= {f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
 _NAMES |= {f"F{bits}": f"float{bits}" for bits in (16, 32, 64)}
 _CODES = {name: code for code, name in _NAMES.items()}
 LONGEST_HEADER = 100_000_000  # the format's limit, in bytes
-_CHUNK = 2**18  # elements that are read at a time
-
-
-class CheckpointError(ValueError, RuntimeError):
-    """A file is not a checkpoint that we can read. PyTorch raises a RuntimeError for that."""
 
 
 def header_too_long(nbytes: int) -> ValueError:
@@ -62,14 +51,7 @@ def pieces(arrays: Mapping[str, Array], metadata: dict[str, str]) -> Iterator[by
         raise header_too_long(len(header))
     yield len(header).to_bytes(8, "little") + header
     for name in names:
-        yield _elements(arrays[name])
-
-
-def _elements(x: Array) -> memoryview:
-    check_has_values(x)
-    with room_for(x.size, 0 if x.geometry.is_contiguous else x.dtype.itemsize):
-        values = np.asarray(launch.download(x, "save"), order="C")
-    return values.reshape(-1).view(np.uint8).data
+        yield bytes_of(arrays[name])
 
 
 class OpenFile:
@@ -92,30 +74,20 @@ class OpenFile:
     def read(self, name: str, device: Device) -> Array:
         """The tensor of that name, in new memory on the device."""
         entry = self._entries[name]
-        out = Array.empty(tuple(entry["shape"]), self.dtypes[name], device)
-        is_here = device is host()
-        values = launch.download(out, "load") if is_here else np.empty(out.shape, out.dtype.numpy)
-        # Bools are read as bytes, so that any byte but 0 becomes a proper True.
-        stored = numpy_dtype("uint8" if entry["dtype"] == "BOOL" else _NAMES[entry["dtype"]])
-        flat = values.reshape(-1)
         self._file.seek(self._start + entry["data_offsets"][0])
-        for start in range(0, flat.size, _CHUNK):
-            chunk = flat[start : start + _CHUNK]
-            if len(data := self._file.read(size := chunk.size * stored.itemsize)) < size:
-                raise CheckpointError(f"{self.label} was cut off while it was being read.")
-            chunk[:] = np.frombuffer(data, stored)
-        return out if is_here else launch.upload_into(out, values, "load")
+        shape, dtype = tuple(entry["shape"]), _NAMES[entry["dtype"]]
+        return read_array(self.label, self._file, shape, dtype, device)
 
 
 @contextmanager
-def opened(f: File) -> Iterator[OpenFile]:
+def opened(f: File, label: str = "The file") -> Iterator[OpenFile]:
     """Check a file, first by its header alone, and keep it open for reading."""
     with ExitStack() as stack:
         if isinstance(f, str | os.PathLike):
             label, path = str(f), Path(f).expanduser()
             file: IO[bytes] = stack.enter_context(path.open("rb"))
         else:
-            label, path, file = "The file", None, f
+            path, file = None, f
         start, header = _header(label, file)
         if path is None or not path.is_file():  # the library checks only what is on a disk
             path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "stream"
@@ -129,7 +101,7 @@ def opened(f: File) -> Iterator[OpenFile]:
             with safetensors.safe_open(path, "numpy"):
                 pass
         except safetensors.SafetensorError as error:
-            raise _damaged(label, error) from None
+            raise damaged(label, error) from None
         yield OpenFile(label, file, header)
 
 
@@ -139,32 +111,43 @@ def _header(label: str, file: IO[bytes]) -> tuple[bytes, dict[str, Any]]:
     if not isinstance(start, bytes):
         raise TypeError('The file was opened as text. Open it with the mode "rb".')
     length = int.from_bytes(start[:8], "little")
-    if start[8:9] != b"{" or not 2 <= length <= LONGEST_HEADER:
-        raise _foreign(label, start + file.read(6))
+    if not is_safetensors(start):
+        raise foreign(label, start + file.read(54))
     while (missing := 8 + length - len(start)) and (more := file.read(missing)):
         start += more
     try:
         return start, json.loads(start[8:])
     except (ValueError, RecursionError) as error:
-        raise _damaged(label, error) from None
+        raise damaged(label, error) from None
 
 
-def _damaged(label: str, error: Exception) -> CheckpointError:
-    return CheckpointError(
-        f"{label} starts as a checkpoint does, but is cut off or damaged ({error}). If it is a "
-        "copy or a download, get it again."
-    )
+def is_safetensors(start: bytes) -> bool:
+    """Whether a file that starts so has a header's length, and then a header."""
+    return start[8:9] == b"{" and 2 <= int.from_bytes(start[:8], "little") <= LONGEST_HEADER
 
 
-def _foreign(label: str, start: bytes) -> CheckpointError:
-    if start.startswith((b"PK\x03\x04", b"\x80")):
+def foreign(label: str, start: bytes) -> CheckpointError:
+    """The error for a file that is no checkpoint, which says what it is if the start shows that."""
+    text = start.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if text.startswith(b"version https://git-lfs"):
         return CheckpointError(
-            f"{label} is a zip archive or a pickle, as torch.save writes, and not a safetensors "
-            "file. edutensor never unpickles, because that can run any code. In PyTorch, write it "
-            "with safetensors.torch.save_file(model.state_dict(), path)."
+            f"{label} is a Git LFS pointer: a few lines that stand for the real file. Fetch that "
+            "with `git lfs pull`."
         )
-    fact = f"starts with {start!r}" if start else "has 0 bytes left to read"
+    if text.startswith((b"<!doctype", b"<html", b"<?xml")):
+        return CheckpointError(
+            f"{label} is a web page, and not a checkpoint. Download the file itself, by its "
+            '"raw" or "download" link.'
+        )
+    if start.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+        return CheckpointError(f"{label} is compressed. Unpack it first.")
+    if start[:1] == b"\x80" and start[1:2] in b"\x02\x03\x04\x05":
+        return CheckpointError(
+            f"{label} is a pickle, but not one that torch.save wrote, or it is cut off. If you "
+            "trust it, open it with pickle.load."
+        )
+    fact = f"starts with {start[:16]!r}" if start else "has 0 bytes left to read"
     return CheckpointError(
-        f"{label} is not a safetensors checkpoint: it {fact}. Give a file that edutensor.save or "
-        "the safetensors library wrote."
+        f"{label} is not a safetensors checkpoint, nor one of PyTorch's: it {fact}. Give a file "
+        "that `save` or the safetensors library wrote."
     )

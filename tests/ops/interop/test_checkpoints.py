@@ -50,10 +50,11 @@ def sample():
     }
 
 
-def test_everything_comes_back_as_it_was(tmp_path):
-    et.save(sample(), tmp_path / "run.pt")
-    assert plain(et.load(str(tmp_path / "run.pt"), weights_only=True)) == plain(sample())
-    assert os.listdir(tmp_path) == ["run.pt"]
+@pytest.mark.parametrize("name", ["run.pt", "run.st"])
+def test_everything_comes_back_as_it_was(tmp_path, name):
+    et.save(sample(), tmp_path / name)
+    assert plain(et.load(str(tmp_path / name), weights_only=True)) == plain(sample())
+    assert os.listdir(tmp_path) == [name]
 
 
 def test_a_file_of_the_first_format_still_opens():
@@ -139,7 +140,7 @@ def test_a_resumed_run_equals_an_unbroken_one(device, kind):
     ],
 )
 def test_what_cannot_be_saved_is_named_and_the_old_file_stays(tmp_path, obj, phrase):
-    et.save("old", path := tmp_path / "run")
+    et.save("old", path := tmp_path / "run.safetensors")
     with pytest.raises((TypeError, ValueError), match=phrase):
         et.save(obj(), path)
     assert et.load(path) == "old"
@@ -181,9 +182,11 @@ def with_outline(outline):
     ("data", "phrase"),
     [
         (lambda: b"", "has 0 bytes"),
-        (lambda: b"version https://git-lfs", "not a safetensors checkpoint.*version"),
-        (lambda: pickle.dumps({}), "never unpickles"),
-        (lambda: b"PK\x03\x04" + bytes(30), "torch.save"),
+        (lambda: b"version https://git-lfs", "Git LFS pointer"),
+        (lambda: b"\n<!DOCTYPE html>", "web page"),
+        (lambda: b"id,label", "not a safetensors checkpoint.*id,label"),
+        (lambda: pickle.dumps({}), "pickle.load"),
+        (lambda: b"PK\x03\x04" + bytes(30), "cut off"),
         (lambda: saved(sample())[:-1], "cut off"),
         (lambda: saved(sample())[:40], "cut off"),
         (lambda: safetensors.numpy.save({"x": np.ones(1, "u8")}), "'x'.*U64"),
@@ -230,8 +233,9 @@ def peak_of(run):
 
 @pytest.mark.parametrize("count", [1, 16])
 @pytest.mark.parametrize("is_open", [False, True], ids=["path", "open file"])
-def test_no_second_copy_of_a_checkpoint_is_held(tmp_path, count, is_open):
-    size, path = 2**25, tmp_path / "run"
+@pytest.mark.parametrize("name", ["run", "run.pt"])
+def test_no_second_copy_of_a_checkpoint_is_held(tmp_path, count, is_open, name):
+    size, path = 2**25, tmp_path / name
     tensors = [et.arange(size // 8 // count)[None] for _ in range(count)]
     with path.open("wb") as file:
         assert peak_of(lambda: et.save(tensors, file if is_open else path))[1] < size / 8

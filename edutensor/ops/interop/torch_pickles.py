@@ -1,0 +1,440 @@
+"""The pickle in a PyTorch file. It holds all but the elements, and refers to storages by key.
+
+A pickle is a program for a small stack machine, which may call any function that it names. So the
+default reader knows only the names of tensors and plain data, and stands a function of its own,
+which checks its arguments, in for each. Both directions extend the pickle module's Python classes,
+because its C classes let no one check an instruction or write a name that cannot be imported.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import pickle
+import re
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from functools import partial
+from typing import IO, Any, ClassVar
+
+import numpy as np
+
+from edutensor.core import dtypes
+from edutensor.core.array import Array, contiguous_strides, geometry_of
+from edutensor.core.dtypes import DType
+from edutensor.core.storage import Storage
+from edutensor.ops import Tensor
+from edutensor.ops.interop.copying import attributes_of, new_tensor
+from edutensor.ops.interop.elements import CheckpointError
+from edutensor.ops.interop.storages import UntypedStorage
+from edutensor.ops.options import Layout
+from edutensor.ops.sharing import extent
+from edutensor.ops.size import Size
+from edutensor.ops.sparse.construction import sparse_coo_tensor, sparse_csr_tensor
+from edutensor.registry import Device
+
+_KINDS = {
+    "bool": "Bool",
+    "uint8": "Byte",
+    "int8": "Char",
+    "int16": "Short",
+    "int32": "Int",
+    "int64": "Long",
+    "float16": "Half",
+    "bfloat16": "BFloat16",
+    "float32": "Float",
+    "float64": "Double",
+}
+_LACKING = r"(?i)torch\.(complex|float[48]|uint|qu?int|bits|per_)\w*"
+# PyTorch pickles a layer or a function under its inner module, which may be another one here.
+_PUBLIC = {"torch.nn.modules.": "edutensor.nn", "torch._C._nn": "edutensor.nn.functional"}
+_LARGEST_KEY = 1000  # items in nested tuples; hashing far more could hang or overflow the stack
+
+
+class UnsafeError(CheckpointError, pickle.UnpicklingError):
+    """A file holds more than tensors and plain data. PyTorch raises an UnpicklingError."""
+
+
+def _parameter_class() -> Any:
+    return importlib.import_module("edutensor.nn.parameter").Parameter
+
+
+# Writing
+
+
+class _Name:
+    """One of PyTorch's functions or classes, which is only ever written and never called."""
+
+    def __init__(self, path: str) -> None:
+        self.module, _, self.name = path.rpartition(".")
+
+    def __call__(self) -> None:
+        raise NotImplementedError
+
+
+class Writer(pickle._Pickler):
+    """Pickles tensors as PyTorch does, and lists in `arrays` what must be stored beside that."""
+
+    write: Callable[[bytes], object]
+
+    def __init__(self, file: IO[bytes], protocol: int, id_tail: tuple[None, ...] = ()) -> None:
+        super().__init__(file, protocol)
+        self.arrays: list[Array] = []  # an array's key is its index
+        self._keys: dict[Storage | Array, int] = {}
+        self._id_tail = id_tail
+
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        if isinstance(obj, np.generic) and obj.dtype.kind in "biufU":
+            obj = obj.item()  # the default reader refuses numpy's numbers
+        elif obj is Tensor:
+            obj = _Name("torch.Tensor")
+        elif isinstance(obj, DType):
+            obj = _Name(f"torch.{obj.name}")
+        if isinstance(obj, _Name):
+            self.write(pickle.GLOBAL + f"{obj.module}\n{obj.name}\n".encode())
+        elif type(obj) is bytes and not obj:  # pickle would name `bytes`, which PyTorch refuses
+            self.save_reduce(_Name("_codecs.encode"), ("", "latin1"))  # type: ignore[attr-defined]
+        else:
+            super().save(obj, save_persistent_id)  # type: ignore[misc]
+
+    def persistent_id(self, obj: Any) -> Any:
+        if isinstance(obj, UntypedStorage):
+            x, owner = obj._elements, obj._elements.storage
+        elif isinstance(obj, Array):  # a view that is stored as a block of its own
+            x = owner = obj  # type: ignore[assignment]
+        else:
+            return None
+        if (key := self._keys.setdefault(owner, len(self.arrays))) == len(self.arrays):
+            self.arrays.append(x)
+        if self.arrays[key].dtype is not x.dtype:
+            raise RuntimeError(
+                f"Views of one storage as {self.arrays[key].dtype.name} and as {x.dtype.name} "
+                "cannot be saved together. Save a .clone() of one."
+            )
+        kind = _Name(f"torch.{_KINDS[x.dtype.name]}Storage")
+        return "storage", kind, str(key), "cpu", x.size, *self._id_tail
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, Tensor):
+            return _reduce_tensor(obj)
+        if isinstance(obj, Size):
+            return _Name("torch.Size"), (tuple(obj),)
+        if isinstance(obj, Device):
+            index = () if obj.index is None else (obj.index,)
+            return _Name("torch.device"), (obj.type, *index)
+        if isinstance(obj, Layout):
+            return _Name("torch.serialization._get_layout"), (f"torch.{obj.name}",)
+        if inspect.ismethod(obj) and obj.__name__ == "state_dict":
+            raise TypeError("This is the method itself. Call it, with parentheses: .state_dict().")
+        if inspect.isgenerator(obj):
+            raise TypeError("A generator cannot be saved. Collect its items first, with list(...).")
+        return NotImplemented
+
+
+def _reduce_tensor(x: Tensor) -> tuple[Any, ...]:
+    if x.layout is not Layout.strided:
+        parts = [part.detach() for part in x._parts().values()]
+        flag = [x.is_coalesced()] if x.layout is Layout.sparse_coo else []
+        return _Name("torch._utils._rebuild_sparse_tensor"), (x.layout, (*parts, x.shape, *flag))
+    array, state = x._array, attributes_of(x)
+    if type(x) is _parameter_class():
+        plain: tuple[Any, ...] = Tensor(array), x.requires_grad, OrderedDict()
+        if state:
+            return _Name("torch._utils._rebuild_parameter_with_state"), (*plain, state)
+        return _Name("torch._utils._rebuild_parameter"), plain
+    place: tuple[Any, ...] = UntypedStorage(array), array.offset if array.size else 0
+    strides = array.strides
+    if min(strides, default=0) < 0:  # PyTorch has no negative strides
+        place, strides = (array, 0), contiguous_strides(array.shape)
+    rebuild = _Name("torch._utils._rebuild_tensor_v2")
+    arguments: tuple[Any, ...] = (*place, array.shape, strides, x.requires_grad, OrderedDict())
+    if x.is_meta:
+        rebuild = _Name("torch._utils._rebuild_meta_tensor_no_storage")
+        arguments = x.dtype, array.shape, strides, x.requires_grad
+    if type(x) is Tensor and not state:
+        return rebuild, arguments
+    return _Name("torch._tensor._rebuild_from_type_v2"), (rebuild, type(x), arguments, state)
+
+
+# Reading
+
+
+def _counts(numbers: Any) -> tuple[int, ...]:
+    if not isinstance(numbers, tuple | list) or len(numbers) > 64:
+        raise ValueError("a shape is not a short tuple")
+    if not all(type(n) is int and 0 <= n < 2**63 for n in numbers):
+        raise ValueError("a size, stride or offset is not a count")
+    return tuple(numbers)
+
+
+def _layout_of(size: Any, stride: Any) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """A checked shape and strides, and how many elements they span."""
+    shape, strides = _counts(size), _counts(stride)
+    _counts([int(np.prod([max(n, 1) for n in shape], dtype=object)) * 8])
+    return shape, strides, 0 if 0 in shape else extent(shape, strides)[1] + 1
+
+
+def rebuild_tensor(
+    storage: UntypedStorage,
+    offset: int,
+    size: Any,
+    stride: Any,
+    requires_grad: bool = False,
+    hooks: object = None,
+    metadata: Any = None,
+) -> Tensor:
+    whole, (shape, strides, span) = storage._elements, _layout_of(size, stride)
+    if _counts([offset])[0] + span > whole.size and span:
+        raise ValueError(f"a tensor of shape {shape} reaches beyond its {whole.size} elements")
+    x = Tensor(whole.restride(shape, strides, offset if span else 0))
+    return (-x if metadata and metadata.get("neg") else x).requires_grad_(requires_grad is True)
+
+
+def _rebuild_meta(dtype: DType, size: Any, stride: Any, requires_grad: bool) -> Tensor:
+    shape, strides, span = _layout_of(size, stride)
+    array = Array(
+        Storage(Device("meta"), span * dtype.itemsize), geometry_of(dtype, shape, strides)
+    )
+    return Tensor(array).requires_grad_(requires_grad is True)
+
+
+def _rebuild_sparse(layout: Layout, parts: tuple[Any, ...]) -> Tensor:
+    tensors = parts[: 3 if layout is Layout.sparse_csr else 2]
+    if any(x.nbytes > x.storage().nbytes() for x in tensors):
+        raise ValueError("a sparse tensor has more entries than are stored")
+    if layout is Layout.sparse_csr:
+        return sparse_csr_tensor(*parts)
+    x = sparse_coo_tensor(*parts[:3])
+    return x.coalesce() if parts[3:] == (True,) else x
+
+
+def _set_attributes(x: Any, state: Any, is_trusted: bool) -> Any:
+    if is_trusted and hasattr(x, "__setstate__"):
+        x.__setstate__(state)
+        return x
+    for part in state if isinstance(state, tuple) else [state]:  # with `__slots__` there are two
+        for name, value in (part or {}).items():
+            if not is_trusted and (hasattr(x, name) or name.startswith("__")):
+                raise ValueError(f"it replaces the attribute {name!r} of a {type(x).__name__}")
+            setattr(x, name, value)
+    return x
+
+
+def _key(key: Any) -> Any:
+    """A dict's key or a set's member, if it is safe to hash."""
+    pending = [key]
+    for item in pending:
+        pending += item if isinstance(item, tuple) else ()
+        if len(pending) > _LARGEST_KEY:
+            raise ValueError("a key is absurdly large")
+    return key
+
+
+def _only(kind: Any, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f"a {type(value).__name__} is out of place")
+    return value
+
+
+_TORCH: dict[str, Any] = {
+    "torch.Tensor": Tensor,
+    "torch.Size": lambda sizes: Size(_only(tuple, sizes)),
+    "torch.device": lambda *name: Device(*name),
+    "torch.serialization._get_layout": lambda name: Layout[name.removeprefix("torch.")],
+    "torch._utils._rebuild_tensor": rebuild_tensor,
+    "torch._utils._rebuild_tensor_v2": rebuild_tensor,
+    "torch._utils._rebuild_tensor_v3": rebuild_tensor,  # only for dtypes that are refused by name
+    "torch._utils._rebuild_meta_tensor_no_storage": _rebuild_meta,
+    "torch._utils._rebuild_sparse_tensor": _rebuild_sparse,
+    "torch.storage.UntypedStorage": dtypes.uint8,
+}
+for _name, _kind in _KINDS.items():  # of a storage's class, only its dtype matters
+    _paths = [f"{top}.{_kind}{x}" for top in ("torch", "torch.cuda") for x in ("Storage", "Tensor")]
+    _TORCH |= dict.fromkeys([f"torch.{_name}", *_paths], dtypes.BY_NAME[_name])
+
+_PLAIN: dict[str, Any] = {
+    "collections.OrderedDict": lambda pairs=(): OrderedDict(
+        (_key(key), value)
+        for key, value in map(partial(_only, list | tuple), _only(list, pairs or []))
+    ),
+    "collections.Counter": lambda counts: Counter(_only(dict, counts)),
+    "builtins.set": lambda items: set(map(_key, _only(list, items))),
+    "builtins.complex": complex,
+    "builtins.bytearray": lambda data=b"": bytearray(_only(bytes, data)),
+    "builtins.bytes": lambda: b"",
+    "_codecs.encode": lambda text, encoding: _only(str, text).encode(
+        {"latin1": "latin1"}[encoding]
+    ),
+}
+
+
+class Reader(pickle._Unpickler):
+    """Runs any pickle, with edutensor's classes for PyTorch's. `stored` gives a storage by id."""
+
+    is_trusted = True
+
+    def __init__(
+        self, file: IO[bytes], label: str, stored: Callable[[Any], Any], encoding: str
+    ) -> None:
+        super().__init__(file, encoding=encoding)
+        self.label, self.persistent_load = label, stored  # type: ignore[method-assign, assignment]
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (found := self._of_tensors(f"{module}.{name}")) is not None:
+            return found
+        for package, public in _PUBLIC.items():
+            if module.startswith(package) and hasattr(
+                home := importlib.import_module(public), name
+            ):
+                return getattr(home, name)
+        if module.partition(".")[0] == "torch":
+            module = "edutensor" + module.removeprefix("torch")
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError) as error:
+            error.add_note(
+                f"{self.label} holds an object of {module}.{name}, but not that code. Define or "
+                "import it first. If edutensor lacks it, save the model's state_dict() instead."
+            )
+            raise
+
+    def _of_tensors(self, path: str) -> Any:
+        if path not in _TORCH and re.fullmatch(_LACKING, path):
+            raise self._lacks(path)
+        match path:
+            case "torch._utils._rebuild_qtensor":
+                raise self._lacks("a quantized dtype")
+            case "torch.nn.parameter.Parameter":
+                return _parameter_class()
+            case "torch._utils._rebuild_parameter" | "torch._utils._rebuild_parameter_with_state":
+                return partial(_rebuild_parameter, self.is_trusted)
+            case "torch._tensor._rebuild_from_type_v2":
+                return partial(_rebuild_from_type, self.is_trusted)
+        return _TORCH.get(path)
+
+    def _lacks(self, what: str) -> CheckpointError:
+        return CheckpointError(
+            f"{self.label} has a tensor of {what}, which edutensor lacks. Convert it before "
+            "saving: in PyTorch, with .float()."
+        )
+
+    def load_build(self) -> None:
+        """Set the state of the object that is on top of the stack."""
+        target, state = self.stack[-2:]  # type: ignore[attr-defined]
+        if isinstance(target, Tensor) and isinstance(state, tuple) and len(state) == 5:
+            # Before 0.4, a parameter was its data, gradient, hooks, requires_grad and volatile.
+            Tensor.__init__(target.requires_grad_(False), state[0]._array)
+            target._leaf = None
+            target.requires_grad_(state[3] is True)
+        elif self.is_trusted:
+            super().load_build()  # type: ignore[misc]
+            return
+        else:
+            _set_attributes(_only(OrderedDict, target), state, False)
+        self.stack.pop()  # type: ignore[attr-defined]
+
+    dispatch: ClassVar[dict[int, Any]] = pickle._Unpickler.dispatch | {pickle.BUILD[0]: load_build}
+
+
+def _rebuild_parameter(
+    is_trusted: bool, data: Tensor, requires_grad: bool, hooks: object, state: Any = None
+) -> Any:
+    x = new_tensor(_parameter_class(), data._array, requires_grad is True)
+    return _set_attributes(x, state, is_trusted)
+
+
+def _rebuild_from_type(is_trusted: bool, rebuild: Any, kind: Any, args: Any, state: Any) -> Any:
+    x = _call(rebuild, args)
+    if kind is not Tensor:
+        x = new_tensor(kind, x._array, x.requires_grad)
+    return _set_attributes(x, state, is_trusted)
+
+
+def _call(function: Any, args: Any) -> Any:
+    if function is Tensor:  # a file may name this class, but `Tensor(n)` would allocate freely
+        raise ValueError("a tensor has no storage")
+    return function(*_only(tuple, args))
+
+
+class SafeReader(Reader):
+    """Reads tensors and plain data, and refuses all else."""
+
+    is_trusted = False
+    stack: list[Any]
+    pop_mark: Callable[[], list[Any]]
+
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{'builtins' if module == '__builtin__' else module}.{name}"
+        if (found := _PLAIN.get(path, self._of_tensors(path))) is None:
+            raise UnsafeError(
+                f"{self.label} holds more than tensors and plain data: it names {path:.200}. "
+                "Loading that can run any code. If you trust the file, pass weights_only=False. "
+                "A model's state_dict() loads without that."
+            )
+        return found
+
+    def load_reduce(self) -> None:
+        args = self.stack.pop()
+        self.stack[-1] = _call(self.stack[-1], args)
+
+    def _fill(self, items: list[Any]) -> None:
+        _only(dict, self.stack[-1]).update(zip(map(_key, items[::2]), items[1::2], strict=True))
+
+    def load_setitem(self) -> None:
+        self._fill([self.stack.pop(-2), self.stack.pop()])
+
+    def load_setitems(self) -> None:
+        self._fill(self.pop_mark())
+
+    def load_additems(self) -> None:
+        items = self.pop_mark()
+        _only(set, self.stack[-1]).update(map(_key, items))
+
+    def load_frozenset(self) -> None:
+        items = self.pop_mark()
+        self.stack.append(frozenset(map(_key, items)))
+
+    def refuse(self) -> None:
+        raise UnsafeError(
+            f"{self.label} is damaged, or uses an instruction of pickle's that tensors and plain "
+            "data do not need. If you trust the file, pass weights_only=False."
+        )
+
+    dispatch: ClassVar[dict[int, Any]] = {
+        **Reader.dispatch,
+        pickle.REDUCE[0]: load_reduce,
+        pickle.NEWOBJ[0]: load_reduce,
+        pickle.SETITEM[0]: load_setitem,
+        pickle.SETITEMS[0]: load_setitems,
+        pickle.ADDITEMS[0]: load_additems,
+        pickle.FROZENSET[0]: load_frozenset,
+        **dict.fromkeys(pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.DICT, refuse),
+        **dict.fromkeys(pickle.EXT1 + pickle.EXT2 + pickle.EXT4 + pickle.BYTEARRAY8, refuse),
+    }
+
+
+class _Anything(dict[Any, Any]):
+    """What a survey makes in place of each object."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, *args: Any) -> None:
+        """The arguments are dropped."""
+
+    append = extend = __init__
+
+    def __call__(self, *args: Any) -> _Anything:
+        return _Anything()
+
+
+class Survey(SafeReader):
+    """A dry run, which builds nothing. It finds a pickle's storages, and where it ends."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = self._of_tensors(f"{module}.{name}")
+        return found if isinstance(found, DType) else _Anything
+
+    def load_build(self) -> None:
+        self.stack.pop()
+
+    dispatch: ClassVar[dict[int, Any]] = SafeReader.dispatch | {pickle.BUILD[0]: load_build}
