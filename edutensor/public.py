@@ -22,7 +22,7 @@ from edutensor.ops import (
     table,
     tensor_types,
 )
-from edutensor.ops.interop import checkpoints, copying
+from edutensor.ops.interop import checkpoints, copying, storages
 from edutensor.recording import core as recording
 from edutensor.viz import notebook
 
@@ -36,6 +36,7 @@ class Names:
     Tensor = ops.Tensor
     is_tensor = ops.is_tensor
     Size = size.Size
+    UntypedStorage = storages.UntypedStorage
     TensorOptions = options.TensorOptions
     layout = options.Layout
     strided = layout.strided
