@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from edutensor import absent
 from edutensor.autograd.hooks import HookHandle
-from edutensor.compat import hub, pytree, torch_version
+from edutensor.compat import hub, pytree, raw_bytes, torch_version
 from edutensor.core.dtypes import DType
 from edutensor.distributions.beta import sample_dirichlet
 from edutensor.nn import Module
@@ -49,6 +49,8 @@ IMPLEMENTED: dict[str, Any] = {
     "_check": _check,
     "_check_with": _check_with,
     "_sample_dirichlet": sample_dirichlet,
+    "asarray": raw_bytes.asarray,
+    "frombuffer": raw_bytes.frombuffer,
     "hub._get_torch_home": hub.torch_home,
     "hub.download_url_to_file": hub.download_url_to_file,
     "hub.get_dir": hub.get_dir,
