@@ -14,8 +14,9 @@ from tqdm import tqdm
 
 from edutensor import absent
 from edutensor.autograd.hooks import HookHandle
-from edutensor.compat import hub, pytree, torch_version
+from edutensor.compat import hub, pytree, raw_bytes, torch_version
 from edutensor.core.dtypes import DType
+from edutensor.distributions.beta import sample_dirichlet
 from edutensor.nn import Module
 from edutensor.ops import subclasses
 from edutensor.ops.size import Size
@@ -47,6 +48,9 @@ IMPLEMENTED: dict[str, Any] = {
     "_assert": _assert,
     "_check": _check,
     "_check_with": _check_with,
+    "_sample_dirichlet": sample_dirichlet,
+    "asarray": raw_bytes.asarray,
+    "frombuffer": raw_bytes.frombuffer,
     "hub._get_torch_home": hub.torch_home,
     "hub.download_url_to_file": hub.download_url_to_file,
     "hub.get_dir": hub.get_dir,
