@@ -27,7 +27,8 @@ def _scattered(
 ) -> Examples:
     random = stream(generator)
     order = random.permutation(len(labels))
-    return on_device(random.normal(points.T[order], noise), labels[order], device)
+    offsets = random.normal(points.size, points.dtype, std=noise).reshape(-1, 2)
+    return on_device(points.T[order] + offsets, labels[order], device)
 
 
 def moons(

@@ -6,6 +6,7 @@ that signals neither fade nor explode on their way through many layers.
 
 import math
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from edutensor import absent
 from edutensor.autograd.modes import no_grad
 from edutensor.core.errors import describe, to_tensor
 from edutensor.ops import Tensor
-from edutensor.ops.sampling import Generator, stream
+from edutensor.ops.sampling import Generator, laid_out, stream, strides_of
+from edutensor.plugin.dtypes import converted
 
 __all__ = [
     "calculate_gain",
@@ -30,6 +32,8 @@ __all__ = [
     "xavier_uniform_",
     "zeros_",
 ]
+
+_MOST_ROUNDS = 200  # of drawing again in `trunc_normal_`
 
 
 def _checked(tensor: Tensor) -> Tensor:
@@ -98,11 +102,29 @@ def trunc_normal_(
     if _checked(tensor).is_meta:
         return tensor
     curve, draws = NormalDist(mean, std), stream(generator, tensor.device)
-    values = draws.normal(mean, std, tensor.shape)
-    outside = (values < a) | (values > b)  # these are drawn again, through the inverse of the cdf
-    chances = draws.uniform(curve.cdf(a), curve.cdf(b), outside.sum()).clip(1e-300, 1 - 1e-16)
-    values[outside] = np.clip(list(map(curve.inv_cdf, chances)), a, b)
-    return tensor.copy_(values.astype(tensor.dtype.numpy))
+    count, kind, peak = tensor.numel(), tensor.dtype.numpy, (min(max(mean, a), b) - mean) / std
+    is_likely = curve.cdf(b) - curve.cdf(a) > 0.3
+    low, high = converted([a, b], kind)
+
+    def candidates() -> tuple[Any, Any]:
+        """Values, and which of them are rejected."""
+        if is_likely:
+            values = draws.normal(count, kind, mean, std, tensor.is_contiguous())
+            return values, (values < low) | (values > high)
+        values = draws.uniform(count, kind, a, b)  # each stays by the height of the curve there
+        heights = np.exp((peak**2 - ((values.astype(np.float64) - mean) / std) ** 2) / 2)
+        return values, draws.uniform(count, kind) > heights
+
+    values, pending = np.empty(count, kind), np.ones(count, bool)
+    for _ in range(_MOST_ROUNDS if is_likely or math.isfinite(b - a) else 0):
+        if not pending.any():
+            break
+        new, rejected = candidates()
+        values[pending], pending = new[pending], pending & rejected
+    # A range in which hardly a candidate stays is reached through the inverse of the cdf.
+    chances = draws.uniform(int(pending.sum()), np.dtype(float), curve.cdf(a), curve.cdf(b))
+    values[pending] = np.clip(list(map(curve.inv_cdf, chances.clip(1e-300, 1 - 1e-16))), a, b)
+    return tensor.copy_(laid_out(values, tensor.shape, strides_of(tensor)))
 
 
 @no_grad()
@@ -111,8 +133,9 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     rows, columns = len(_checked(tensor)), _fans(tensor)["fan_in"]
     if tensor.is_meta:
         return tensor
-    draws = stream(generator, tensor.device)
-    q, r = np.linalg.qr(draws.standard_normal((max(rows, columns), min(rows, columns))))
+    draws = stream(generator, tensor.device).normal(rows * columns, tensor.dtype.numpy)
+    matrix = draws.reshape(rows, columns).astype(np.float64)
+    q, r = np.linalg.qr(matrix.T if rows < columns else matrix)
     q = q * np.sign(np.diag(r)) * gain
     values = q.T if rows < columns else q
     return tensor.copy_(values.reshape(tensor.shape).astype(tensor.dtype.numpy))

@@ -28,6 +28,7 @@ from edutensor.ops.movement import shape_of, sizes_of
 from edutensor.ops.options import Layout, Settings, TensorOptions, chosen
 from edutensor.ops.sampling import Generator
 from edutensor.ops.sparse.layouts import without_entries
+from edutensor.ops.streams import Stream
 from edutensor.ops.subclasses import overridable
 from edutensor.plugin.dtypes import converted, limits_of
 from edutensor.registry import DeviceLike, get_default_device, host
@@ -224,13 +225,23 @@ def eye(n: int, m: int | None = None, **settings: Unpack[Settings]) -> Tensor:
     return _computed(shape, lambda dtype: np.eye(n, m, dtype=dtype.numpy), "eye", chosen(settings))
 
 
-def _random_floats(shape: Shape, draw: Callable[[DType], Any], settings: Settings) -> Tensor:
+def _random_floats(
+    shape: Shape,
+    draw: Callable[[Stream, int, Any], Any],
+    generator: Generator | None,
+    settings: Settings,
+    strides: Shape | None = None,
+) -> Tensor:
+    def values(dtype: DType) -> Any:
+        flat = draw(sampling.stream(generator), math.prod(shape), dtype.numpy)
+        return sampling.laid_out(flat, shape, strides)
+
     options = chosen(settings)
     if options.dtype and not options.dtype.is_floating_point:
         raise NotImplementedError(
             f"These random numbers are floats, not {options.dtype.name}. Use randint."
         )
-    return _computed(shape, draw, sampling.CAUSE, options)
+    return _computed(shape, values, sampling.CAUSE, options)
 
 
 @traced
@@ -241,8 +252,7 @@ def rand(
     **settings: Unpack[Settings],
 ) -> Tensor:
     """Random values, spread evenly from 0 up to but without 1."""
-    shape = _shape(sizes, size)
-    return _random_floats(shape, lambda dtype: sampling.uniform(shape, dtype, generator), settings)
+    return _random_floats(_shape(sizes, size), Stream.uniform, generator, settings)
 
 
 @traced
@@ -253,10 +263,7 @@ def randn(
     **settings: Unpack[Settings],
 ) -> Tensor:
     """Random values from the standard normal distribution."""
-    shape = _shape(sizes, size)
-    return _random_floats(
-        shape, lambda _: sampling.stream(generator).standard_normal(shape), settings
-    )
+    return _random_floats(_shape(sizes, size), Stream.normal, generator, settings)
 
 
 @overridable
@@ -283,33 +290,46 @@ def normal(
     shape, centre, width = shape_of([size]), _number(mean), _number(std)
     if not width >= 0:
         raise RuntimeError(f"std must not be negative, but it is {std}.")
-    return _random_floats(
-        shape, lambda _: sampling.stream(generator).normal(centre, width, shape), settings
-    )
+    draw = partial(Stream.normal, mean=centre, std=width)
+    return _random_floats(shape, draw, generator, settings)
 
 
 @overridable
-def rand_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
+@traced
+def rand_like(
+    input: Tensor, *, generator: Generator | None = None, **settings: Unpack[Settings]
+) -> Tensor:
     """`rand`, with the shape and the options of a tensor."""
-    return rand(options=_like(input, settings), size=input.shape)
+    options, strides = _like(input, settings), sampling.strides_of(input)
+    return _random_floats(input.shape, Stream.uniform, generator, {"options": options}, strides)
 
 
 @overridable
-def randn_like(input: Tensor, **settings: Unpack[Settings]) -> Tensor:
+@traced
+def randn_like(
+    input: Tensor, *, generator: Generator | None = None, **settings: Unpack[Settings]
+) -> Tensor:
     """`randn`, with the shape and the options of a tensor."""
-    return randn(options=_like(input, settings), size=input.shape)
+    options, strides = _like(input, settings), sampling.strides_of(input)
+    # A slice is not contiguous, but the tensor that PyTorch makes like it is.
+    steps = [abs(s) for s, n in zip(strides or (), input.shape, strict=False) if s and n > 1]
+    draw = partial(Stream.normal, is_contiguous=steps == sorted(steps, reverse=True))
+    return _random_floats(input.shape, draw, generator, {"options": options}, strides)
+
+
+def _check_holds(dtype: DType, low: int, high: int) -> None:
+    if not dtype.is_floating_point and low <= high:
+        limits = np.iinfo(np.uint8 if dtype is dtypes.bool_ else dtype.numpy)
+        if low < limits.min or high > (1 if dtype is dtypes.bool_ else limits.max):
+            raise RuntimeError(f"{dtype.name} cannot hold {low} to {high}. Use a wider dtype.")
 
 
 def _random_integers(
     shape: Shape, draw: Callable[[], Any], ends: tuple[int, int], settings: Settings
 ) -> Tensor:
     options = chosen(settings)
-    dtype, (low, high) = options.dtype or dtypes.int64, ends
-    if not dtype.is_floating_point and low <= high:
-        limits = np.iinfo(np.uint8 if dtype is dtypes.bool_ else dtype.numpy)
-        if low < limits.min or high > (1 if dtype is dtypes.bool_ else limits.max):
-            raise RuntimeError(f"{dtype.name} cannot hold {low} to {high}. Use a wider dtype.")
-    return _computed(shape, lambda _: draw(), sampling.CAUSE, options, dtypes.int64)
+    _check_holds(options.dtype or dtypes.int64, *ends)
+    return _computed(shape, lambda _: draw().reshape(shape), sampling.CAUSE, options, dtypes.int64)
 
 
 @traced
@@ -331,7 +351,7 @@ def randint(
     shape = shape_of(given[-1:])
     return _random_integers(
         shape,
-        lambda: sampling.stream(generator).integers(first, end, shape),
+        lambda: sampling.stream(generator).integers(math.prod(shape), first, end),
         (first, end - 1),
         settings,
     )
@@ -364,7 +384,13 @@ def random_(
     elif not bounds:
         bounds = [2 if x.dtype is dtypes.bool_ else np.iinfo(x.dtype.numpy).max + 1]
     first, end = [0, *bounds][-2:]
-    return x.copy_(randint(first, end, x.shape, generator=generator, options=x.options()))
+    if first >= end:
+        raise RuntimeError(f"There are no integers from {first} up to {end}.")
+    first, end = operator.index(first), operator.index(end)
+    _check_holds(x.dtype, first, end - 1)
+    wide = x.dtype.itemsize == 8 if low is None and to is None else None
+    draw = partial(Stream.integers, low=first, end=end, wide=wide)
+    return x.copy_(sampling.drawn_like(x, x.dtype, generator, draw))
 
 
 def new(x: Tensor, *data: Any) -> Tensor:

@@ -1,6 +1,7 @@
 """Random numbers. They are drawn on the host and uploaded, so a seed holds on every device.
 
-As in PyTorch, a device that is used as "cuda" has a default stream of its own.
+The numbers are those of PyTorch on a CPU; `streams.py` makes them. As in PyTorch, a device that
+is used as "cuda" has a default stream of its own.
 """
 
 from __future__ import annotations
@@ -20,19 +21,20 @@ from edutensor.autograd.handlers import capturing, traced
 from edutensor.core import dtypes, launch
 from edutensor.core.array import Array, Shape
 from edutensor.core.dtypes import DType
-from edutensor.ops import Tensor, is_tensor
+from edutensor.ops import Tensor, is_tensor, streams
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.errors import check_floating
 from edutensor.ops.host_room import room_for
 from edutensor.ops.host_steps import on_host
+from edutensor.ops.streams import Stream
 from edutensor.ops.subclasses import overridable
 from edutensor.ops.writing import assign
-from edutensor.plugin.dtypes import limits_of
+from edutensor.plugin.dtypes import converted
 from edutensor.registry import Device, DeviceLike, host
 from edutensor.registry.handle import cuda
 
 CAUSE = "random numbers"
-_FIELD = 16  # bytes for each of the five numbers in a state
+_DEFAULT_SEED = 67280421310721  # PyTorch's
 
 
 class Generator:
@@ -43,14 +45,21 @@ class Generator:
     def __init__(self, device: DeviceLike = "cpu") -> None:
         self.device = Device(device)  # a stream serves every device alike
         self._jumps = int(self.device.type == "cuda")
-        self.manual_seed(0)
+        self.manual_seed(_DEFAULT_SEED)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        if isinstance(earlier := attributes["_stream"], np.random.Generator):  # from a release
+            state = earlier.bit_generator.state
+            place, step = state["state"]["state"], state["state"]["inc"]
+            self._stream = streams.after_pcg(self._seed, place, step, state["has_uint32"])
 
     def manual_seed(self, seed: int) -> Generator:
         """Restart the stream from a seed."""
         if tracer := capturing():
             tracer.reading(CAUSE)
         self._seed = operator.index(seed) % 2**64
-        self._stream = np.random.Generator(np.random.PCG64(self._seed).jumped(self._jumps))
+        self._stream = streams.seeded(self._seed, bool(self._jumps))
         return self
 
     def seed(self) -> int:
@@ -63,34 +72,21 @@ class Generator:
 
     def get_state(self) -> Tensor:
         """Where the stream has got to, as bytes in a host tensor, which a checkpoint can hold."""
-        state = self._stream.bit_generator.state
-        place = (
-            state["state"]["state"],
-            state["state"]["inc"],
-            state["has_uint32"],
-            state["uinteger"],
-        )
-        packed = b"".join(n.to_bytes(_FIELD, "little") for n in (self._seed, *place))
+        packed = self._stream.packed(self._seed)
         return Tensor(launch.upload(np.frombuffer(packed, np.uint8), host(), "construction"))
 
     def set_state(self, new_state: Tensor) -> Generator:
-        """Go back to a state that `get_state` gave."""
+        """Go back to a state that `get_state` gave, here or in PyTorch."""
+        if tracer := capturing():
+            tracer.reading(CAUSE)
         if not is_tensor(new_state) or new_state.dtype is not dtypes.uint8:
             raise TypeError("A random state is the uint8 tensor that get_rng_state() gave.")
-        packed = bytes(new_state.reshape(-1).tolist())
-        numbers = [int.from_bytes(packed[n : n + _FIELD], "little") for n in range(0, 80, _FIELD)]
-        seed, place, step, has_half, half = numbers
-        if len(packed) != 5 * _FIELD or has_half > 1 or half >= 2**32:
+        if not (found := streams.unpacked(bytes(new_state.reshape(-1).tolist()))):
             raise RuntimeError(
-                "This is not a state from edutensor's get_rng_state(). PyTorch's streams are of "
+                "This is not a state from get_rng_state(). The streams of PyTorch's GPUs are of "
                 "another kind: use manual_seed."
             )
-        self.manual_seed(seed)._stream.bit_generator.state = {
-            "bit_generator": "PCG64",
-            "state": {"state": place, "inc": step},
-            "has_uint32": has_half,
-            "uinteger": half,
-        }
+        self._seed, self._stream = found
         return self
 
 
@@ -129,7 +125,7 @@ def manual_seed(seed: int) -> Generator:
     return generator
 
 
-def stream(generator: Generator | None, device: Device | None = None) -> np.random.Generator:
+def stream(generator: Generator | None, device: Device | None = None) -> Stream:
     if not isinstance(generator, Generator | None):
         raise TypeError(f"generator must be an edutensor.Generator, not {generator!r}.")
     if tracer := capturing():
@@ -158,10 +154,27 @@ def drawn(
     return Tensor(out)
 
 
-def uniform(shape: Shape, dtype: DType, generator: Generator | None) -> NDArray[Any]:
-    """Values from [0, 1). They are rounded down, because rounding to nearest could give 1."""
-    grid = 2.0 ** (limits_of(dtype.numpy).nmant + 1)
-    return np.asarray(np.floor(stream(generator).random(shape) * grid) / grid, dtype.numpy)
+def laid_out(values: NDArray[Any], shape: Shape, strides: Shape | None = None) -> NDArray[Any]:
+    """Flat values in a shape. PyTorch fills a tensor with these strides in its memory's order."""
+    if strides is None:
+        return values.reshape(shape)
+    slots = [axis for axis in range(len(shape)) if shape[axis] > 1 and strides[axis]]
+    by_stride = dict(zip(slots, sorted(slots, key=lambda axis: -abs(strides[axis])), strict=True))
+    order = [by_stride.get(axis, axis) for axis in range(len(shape))]
+    return values.reshape([shape[axis] for axis in order]).transpose(np.argsort(order).tolist())
+
+
+def strides_of(x: Tensor) -> Shape | None:
+    """What `laid_out` needs to follow a tensor: nothing, if its elements lie row after row."""
+    return None if x.layout.name != "strided" or x.is_contiguous() else x._array.strides
+
+
+def drawn_like(
+    x: Tensor, dtype: DType, generator: Generator | None, draw: Callable[[Stream, int], Any]
+) -> Tensor:
+    """A value from `draw(stream, count)` for each element of `x`."""
+    shape, strides, count = x.shape, strides_of(x), x.numel()
+    return drawn(x, shape, dtype, lambda: laid_out(draw(stream(generator), count), shape, strides))
 
 
 @traced
@@ -172,12 +185,8 @@ def uniform_(
     check_floating("uniform_", x)
     if not low <= to:
         raise RuntimeError(f"uniform_ needs a range from low to high, not from {low} to {to}.")
-    shape, dtype = x.shape, x.dtype
-
-    def draw() -> Any:
-        return low + (to - low) * uniform(shape, dtype, generator).astype(np.float64)
-
-    return assign(x, drawn(x, shape, dtype, draw))
+    draw = functools.partial(Stream.uniform, dtype=x.dtype.numpy, low=float(low), high=float(to))
+    return assign(x, drawn_like(x, x.dtype, generator, draw))
 
 
 @traced
@@ -188,8 +197,8 @@ def normal_(
     check_floating("normal_", x)
     if not std >= 0:
         raise RuntimeError(f"std must not be negative, but it is {std}.")
-    shape = x.shape
-    return assign(x, drawn(x, shape, x.dtype, lambda: stream(generator).normal(mean, std, shape)))
+    settings = x.dtype.numpy, float(mean), float(std), x.is_contiguous()
+    return assign(x, drawn_like(x, x.dtype, generator, lambda own, n: own.normal(n, *settings)))
 
 
 @overridable
@@ -210,12 +219,16 @@ def multinomial(
             f"multinomial draws at least one sample from a vector or a matrix, not {num_samples} "
             f"from shape {tuple(input.shape)}."
         )
-    draw = functools.partial(_choices, num_samples, replacement, generator)
+    draw = functools.partial(_choices, num_samples, replacement, generator, strides_of(input))
     return drawn(input, (*input.shape[:-1], num_samples), dtypes.int64, draw, input._array)
 
 
 def _choices(
-    num_samples: int, replacement: bool, generator: Generator | None, weights: NDArray[Any]
+    num_samples: int,
+    replacement: bool,
+    generator: Generator | None,
+    strides: Shape | None,
+    weights: NDArray[Any],
 ) -> NDArray[Any]:
     with room_for(weights.size):
         rows = np.atleast_2d(weights).astype(np.float64)
@@ -228,9 +241,21 @@ def _choices(
         raise RuntimeError(
             f"A row has fewer than {num_samples} weights above 0. Pass replacement=True."
         )
-    draw = stream(generator).choice
-    chosen = [draw(len(row), num_samples, replacement, row / row.sum()) for row in rows]
-    return np.array(chosen, np.int64).reshape(*weights.shape[:-1], num_samples)
+    draws, shape = stream(generator), (*weights.shape[:-1], num_samples)
+    if replacement and num_samples > 1:
+        # The weights share out the line from 0 to 1, and each sample is a point on it.
+        is_wide = weights.dtype.itemsize == 8 or rows.shape[1] > 2**24 or rows.max(initial=0) > 1e30
+        ends = rows.cumsum(1, np.float64 if is_wide else np.float32)
+        ends /= ends[:, -1:]
+        points = draws.uniform(math.prod(shape), rows.dtype).reshape(-1, num_samples)
+        return np.array(list(map(np.searchsorted, ends, points)), np.int64).reshape(shape)
+    # A race: each index waits for a time whose rate is its weight, and the first to come win.
+    times = laid_out(draws.exponential(weights.size, weights.dtype), weights.shape, strides)
+    with np.errstate(all="ignore"):
+        speeds = np.where(rows > 0, converted(rows / times, weights.dtype).astype(np.float64), -1)
+    if num_samples == 1:
+        return speeds.argmax(1).reshape(shape)
+    return np.argsort(-speeds, 1, "stable")[:, :num_samples].reshape(shape)
 
 
 @overridable
@@ -238,13 +263,17 @@ def _choices(
 def bernoulli_(x: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Fill with 1 with probability `p`, and otherwise with 0."""
     shape, source, number = (x.shape, p._array, 0.0) if is_tensor(p) else (x.shape, None, p)
+    strides, count = strides_of(x), x.numel()
 
     def draw(chances: Any = number) -> Any:
         if not np.all((chances >= 0) & (chances <= 1)):
             raise RuntimeError(
                 "A probability lies from 0 to 1. If these are scores, apply sigmoid."
             )
-        return stream(generator).random(shape) < chances
+        if not isinstance(chances, np.ndarray):
+            return laid_out(stream(generator).coins(count, float(chances)), shape, strides)
+        kind = np.dtype(np.float64 if chances.dtype == np.float64 else np.float32)
+        return laid_out(stream(generator).uniform(count, kind), shape, strides) < chances
 
     return assign(x, drawn(x, shape, x.dtype, draw, source))
 
@@ -265,9 +294,8 @@ def exponential_(x: Tensor, lambd: float = 1.0, *, generator: Generator | None =
     check_floating("exponential_", x)
     if not lambd > 0:
         raise RuntimeError(f"lambd is a rate above 0, not {lambd}.")
-    shape = x.shape
-    times = drawn(x, shape, x.dtype, lambda: stream(generator).exponential(1 / lambd, shape))
-    return assign(x, times)
+    draw = functools.partial(Stream.exponential, dtype=x.dtype.numpy, rate=float(lambd))
+    return assign(x, drawn_like(x, x.dtype, generator, draw))
 
 
 def get_rng_state() -> Tensor:
@@ -293,7 +321,8 @@ def initial_seed() -> int:
 @contextlib.contextmanager
 def fork_rng(devices: object = None, enabled: bool = True) -> Iterator[None]:
     """Put the default streams of all devices back at the end of a `with` block."""
-    before = {each: each.get_state() for each in default_generators()}
+    forked = default_generators() if enabled else []
+    before = {each: (dict(vars(each)), stream(each).position) for each in forked}
     own = dict(device_generators)
     try:
         yield
@@ -301,5 +330,6 @@ def fork_rng(devices: object = None, enabled: bool = True) -> Iterator[None]:
         if enabled:
             device_generators.clear()
             device_generators.update(own)
-            for generator, state in before.items():
-                generator.set_state(state)
+            for generator, (attributes, position) in before.items():
+                vars(generator).update(attributes)
+                generator._stream.position = position

@@ -80,12 +80,12 @@ class _Reading(NamedTuple):
 
 
 def _random_states() -> dict[Generator, Any]:
-    return {each: stream(each).bit_generator.state for each in default_generators()}
+    return {each: stream(each).position for each in default_generators()}
 
 
 def _set_random_states(states: dict[Generator, Any]) -> None:
     for generator, saved in states.items():
-        stream(generator).bit_generator.state = saved
+        stream(generator).position = saved
 
 
 class Dropped(Saved):

@@ -174,9 +174,11 @@ class MultiheadAttention(Module):
         scores = self._heads(q / math.sqrt(self.head_dim)) @ self._heads(k).mT
         weights = scores.softmax(-1) if mask is None else masked_softmax(scores, mask)
         weights = dropout(weights, self.dropout, self.training)
-        joined = (weights @ self._heads(v)).transpose(1, 2).flatten(2)
-        joined = joined[0] if query.ndim == 2 else self._batch_first(joined)
+        # In memory the time comes first, as in PyTorch, and a dropout mask follows that order.
+        joined = (weights @ self._heads(v)).permute(2, 0, 1, 3).flatten(2)
+        joined = joined[:, 0] if query.ndim == 2 else joined
         out = linear(joined, self.out_proj.weight, self.out_proj.bias)  # PyTorch never calls it
+        out = out.transpose(0, 1) if self.batch_first and query.ndim == 3 else out
         if not need_weights:
             return out, None
         weights = weights.mean(1) if average_attn_weights else weights

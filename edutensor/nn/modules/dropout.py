@@ -5,10 +5,12 @@ The survivors are scaled up to keep the average. So after training the layer can
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 
 from edutensor.core import dtypes
-from edutensor.core.array import Shape
 from edutensor.nn import errors
 from edutensor.nn.modules.module import Module
 from edutensor.ops import Tensor, sampling
@@ -21,7 +23,7 @@ from edutensor.ops.subclasses import overridable
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Set each element to 0 with probability `p`. Pass `training=self.training` in a module."""
     errors.check_tensors("dropout", input=input)
-    return _dropped(input, input.shape, p, training, inplace)
+    return _dropped(input, False, p, training, inplace)
 
 
 @overridable
@@ -30,17 +32,22 @@ def dropout2d(
 ) -> Tensor:
     """`dropout` of whole channels of `(n, channels, ...)`, as neighbouring pixels are alike."""
     errors.check_tensors("dropout2d", input=input)
-    return _dropped(input, (*input.shape[:2], *[1] * (input.ndim - 2)), p, training, inplace)
+    return _dropped(input, True, p, training, inplace)
 
 
-def _dropped(input: Tensor, shape: Shape, p: float, training: bool, inplace: bool) -> Tensor:
+def _dropped(input: Tensor, by_channel: bool, p: float, training: bool, inplace: bool) -> Tensor:
     errors.check_probability("p", p)
     if not training or p == 0:
         return input
     check_floating("dropout", input)
-    kept = sampling.drawn(  # a byte each, not four
-        input, shape, dtypes.bool_, lambda: sampling.stream(None).random(shape, np.float32) >= p
-    )
+    shape = (*input.shape[:2], *[1] * (input.ndim - 2)) if by_channel else input.shape
+    count, strides = math.prod(shape), None if by_channel else sampling.strides_of(input)
+
+    def draw() -> Any:
+        coins = sampling.stream(None).coins(count, 1 - p) if p < 1 else np.zeros(count, bool)
+        return sampling.laid_out(coins, shape, strides)
+
+    kept = sampling.drawn(input, shape, dtypes.bool_, draw)  # a byte each, not four
     factors = WHERE(kept, 1 / (1 - p) if p < 1 else 0, 0, input.dtype)
     return input.mul_(factors) if inplace else input * factors
 

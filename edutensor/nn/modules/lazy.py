@@ -13,6 +13,7 @@ from edutensor.nn.mistakes import is_overridden, refuse_overrides
 from edutensor.nn.modules.module import Module
 from edutensor.nn.parameter import Parameter, UninitializedParameter
 from edutensor.ops import Tensor
+from edutensor.ops.sampling import fork_rng
 
 
 class _Lazy(Module):
@@ -30,7 +31,8 @@ class _Lazy(Module):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         usual = self._usual()
         self._arguments = inspect.signature(usual).bind(0, *args, **kwargs).arguments
-        usual.__init__(self, **self._arguments)
+        with fork_rng():  # as in PyTorch, the first call draws the weights
+            usual.__init__(self, **self._arguments)
         for name, parameter in self.named_parameters():
             setattr(self, name, UninitializedParameter(parameter.new_zeros(0)))
 
@@ -42,20 +44,22 @@ class _Lazy(Module):
         """Whether the layer still waits for its first input."""
         return "_arguments" in vars(self)
 
-    def _materialize(self, size: int) -> None:
+    def _materialize(self, size: int, draws: bool = True) -> None:
         refuse_overrides(self, "initialize_parameters _infer_parameters _get_in_channels")
         arguments, usual = dict(self._arguments), self._usual()
         size_name = next(iter(arguments))
         if like := [*self.parameters(), *self.buffers()]:  # where it has been moved to since
             arguments |= {"device": like[0].device, "dtype": like[0].dtype}
-        made = usual(**arguments | {size_name: size})
+        has_own_rule = is_overridden(self, "reset_parameters")
+        with fork_rng(enabled=has_own_rule or not draws):
+            made = usual(**arguments | {size_name: size})
         for name, parameter in self.named_parameters():
             parameter.__class__ = Parameter
             parameter._replace(getattr(made, name)._array)
         self._buffers.update(made._buffers)
         setattr(self, size_name, size)
         del self._arguments
-        if is_overridden(self, "reset_parameters"):
+        if has_own_rule:
             self.reset_parameters()
         if becomes := getattr(type(self), "cls_to_become", usual):
             self.__class__ = becomes  # type: ignore[assignment]
@@ -72,7 +76,7 @@ class _Lazy(Module):
         saved = state.get(f"{prefix}weight", state.get(f"{prefix}running_mean"))
         if self.has_uninitialized_params() and isinstance(saved, Tensor) and saved.numel():
             if saved.ndim < 2 or getattr(self, "transposed", False):
-                self._materialize(len(saved))
+                self._materialize(len(saved), draws=False)
             else:
-                self._materialize(saved.shape[1] * getattr(self, "groups", 1))
+                self._materialize(saved.shape[1] * getattr(self, "groups", 1), draws=False)
         usual._load_from_state_dict(self, state, prefix, *args)

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -18,8 +18,9 @@ from edutensor.ops import Tensor
 from edutensor.ops.factories import tensor
 from edutensor.ops.host_data import DataError
 from edutensor.ops.host_room import check_room
+from edutensor.ops.host_steps import on_host
 from edutensor.ops.joining import stack
-from edutensor.ops.sampling import Generator, stream
+from edutensor.ops.sampling import CAUSE, Generator
 from edutensor.utils.data.dataset import (
     Dataset,
     IterableDataset,
@@ -34,6 +35,7 @@ from edutensor.utils.data.sampler import (
     RandomSampler,
     SequentialSampler,
     check_count,
+    new_seed,
 )
 from edutensor.utils.data.workers import WorkerInfo, in_turns
 from edutensor.utils.data.workers import get_worker_info as get_worker_info
@@ -167,7 +169,9 @@ class DataLoader(Generic[T]):
 
     def __iter__(self) -> Iterator[Any]:
         refuse_overrides(self, "_get_iterator _index_sampler _auto_collation")
-        workers = self._started_workers()
+        return self._epoch(self._workers or self._started_workers())
+
+    def _epoch(self, workers: list[WorkerInfo]) -> Iterator[Any]:
         if isinstance(self.dataset, IterableDataset):
             batches = self._streamed
             yield from in_turns(workers, batches) if workers else batches(self.dataset)
@@ -181,9 +185,8 @@ class DataLoader(Generic[T]):
             yield made.pop()  # no name here keeps a batch alive
 
     def _started_workers(self) -> list[WorkerInfo]:
-        if self._workers or not self.num_workers:
-            return self._workers or []
-        count, seed = self.num_workers, int(stream(self.generator).integers(2**62))
+        # As in PyTorch, their seed is drawn even if there are none.
+        count, seed = self.num_workers, on_host(partial(new_seed, self.generator), CAUSE)
         workers = [
             WorkerInfo(n, count, seed + n, self.dataset, self.worker_init_fn) for n in range(count)
         ]

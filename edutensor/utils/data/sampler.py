@@ -20,6 +20,10 @@ def shuffled(count: int, generator: Generator | None) -> list[int]:
         return list(stream(generator).permutation(count).tolist())
 
 
+def new_seed(generator: Generator | None) -> int:
+    return int(stream(generator).integers(1, 0, 2**63)[0])
+
+
 def check_count(name: str, value: Any) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
         raise ValueError(f"{name} is a whole number above 0, not {value!r}.")
@@ -72,13 +76,16 @@ class RandomSampler(Sampler[int]):
         count, left = len(self.data_source), self.num_samples
         if left and not count:
             raise ValueError("The data set is empty, so nothing can be drawn from it.")
-        while left > 0:
-            if self.replacement:
-                drawn = stream(self.generator).integers(count, size=min(left, 32)).tolist()
-            else:
-                drawn = shuffled(count, self.generator)[:left]
-            yield from drawn
-            left -= len(drawn)
+        own = self.generator or Generator().manual_seed(new_seed(None))
+        if self.replacement:
+            for start in range(0, left, 32):
+                yield from stream(own).integers(min(left - start, 32), 0, count).tolist()
+        elif count:
+            for _ in range(left // count):
+                yield from shuffled(count, own)
+            # PyTorch shuffles once more even if it needs none of that, and a generator shows it.
+            if left % count or self.generator:
+                yield from shuffled(count, own)[: left % count]
 
     def __len__(self) -> int:
         return self.num_samples

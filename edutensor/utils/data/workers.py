@@ -41,7 +41,8 @@ class WorkerInfo:
         with self.turn():
             default_generator().manual_seed(seed)
             random.seed(seed)
-            np.random.seed(divmod(seed, 2**32))
+            high, low = divmod(seed - id, 2**32)
+            np.random.seed(np.random.SeedSequence([id, low, high, 0]).generate_state(4))
             if init is not None:
                 init(id)
 
