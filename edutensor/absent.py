@@ -10,7 +10,6 @@ _INSTEAD = {
     "strides": "A tensor has .stride(), which counts elements and not bytes. A layer has .stride.",
     "trace": "Write x.trace().",
     "mm": "Write the product with @, also for a sparse matrix.",
-    "spmm": "Write the product with @, also for a sparse matrix.",
     "DistributedDataParallel": "nn.DataParallel splits a batch over devices in one process.",
 }
 

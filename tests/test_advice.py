@@ -187,7 +187,6 @@ DESCRIBED = [
         "nn.ModuleList(...)",
         "model.more = nn.ModuleList([other]); list(model.parameters())[3]",
     ),
-    ("nn.Softmax()", "dim=1", "nn.Softmax(dim=1)(x)"),
     ("nn.init.xavier_uniform_(model)", "its .weight", "nn.init.xavier_uniform_(model.weight)"),
     ("nn.init.zeros_(model)", "its .bias", "nn.init.zeros_(model.bias)"),
     ("nn.init.kaiming_normal_(model.bias)", "use zeros_", "nn.init.zeros_(model.bias)"),

@@ -46,6 +46,7 @@ real = Rule("a number", lambda x: ~x.isnan())
 real_vector = Rule("numbers", lambda x: real.check(x).all(-1))
 positive = Rule("above 0, as exp or softplus makes it", lambda x: x > 0)
 nonnegative = Rule("0 or more", lambda x: x >= 0)
+nonnegative_integer = Rule("a whole number from 0 up", lambda x: (x >= 0) & (x % 1 == 0))
 unit_interval = Rule("from 0 to 1", interval(0, 1).check)
 boolean = Rule("0 or 1", lambda x: (x == 0) | (x == 1))
 

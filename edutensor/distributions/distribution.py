@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from edutensor.autograd.modes import no_grad
 from edutensor.core.errors import describe
 from edutensor.distributions import constraints
 from edutensor.ops import Tensor
-from edutensor.ops.factories import tensor
+from edutensor.ops.factories import randint, tensor
 from edutensor.ops.host_steps import on_host
 from edutensor.ops.joining import stack
 from edutensor.ops.rearranging import broadcast_shapes, broadcast_tensors
@@ -141,3 +144,16 @@ def inside_unit_interval(probs: Tensor) -> Tensor:
     """Probabilities that are neither 0 nor 1, so that their logarithms are finite."""
     eps = float(limits_of(probs.dtype.numpy).eps)
     return probs.clamp(eps, 1 - eps)
+
+
+def log_factorial(count: Tensor, *below: Tensor) -> Tensor:
+    """The logarithm of `count!` over the factorials of `below`, found on the host in float64."""
+    log_gamma = np.vectorize(math.lgamma, "d")
+    first, *rest = (log_gamma(x.detach().cpu().double().numpy() + 1) for x in (count, *below))
+    return count.new_tensor(first - sum(rest))
+
+
+def drawn_by_numpy(name: str, shape: Sequence[int], *parameters: Tensor) -> Tensor:
+    """Draws from one of numpy's distributions, with a seed from our own stream."""
+    draw = getattr(np.random.default_rng(int(randint(2**62, (), device="cpu"))), name)
+    return parameters[-1].new_tensor(draw(*(x.tolist() for x in parameters), tuple(shape)))

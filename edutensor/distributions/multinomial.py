@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
-
 from edutensor.distributions.categorical import Categorical
 from edutensor.distributions.constraints import Rule
-from edutensor.distributions.distribution import Distribution
+from edutensor.distributions.distribution import Distribution, log_factorial
 from edutensor.ops import Tensor
 from edutensor.ops.selection import where
 
@@ -64,6 +61,6 @@ class Multinomial(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check_value(value)
-        counts, log_gamma = value.detach().cpu().double().numpy(), np.vectorize(math.lgamma, "d")
-        orders = log_gamma(counts.sum(-1) + 1) - log_gamma(counts + 1).sum(-1)
-        return self.logits.new_tensor(orders) + (where(value == 0, 0, self.logits) * value).sum(-1)
+        value = value.to(self.logits.dtype)
+        orders = log_factorial(value.sum(-1), *value.unbind(-1))
+        return orders + (where(value == 0, 0, self.logits) * value).sum(-1)

@@ -70,6 +70,7 @@ from edutensor.nn.modules.normalization import LayerNorm as LayerNorm
 from edutensor.nn.modules.normalization import RMSNorm as RMSNorm
 from edutensor.nn.modules.padding import ReflectionPad2d as ReflectionPad2d
 from edutensor.nn.modules.padding import ZeroPad2d as ZeroPad2d
+from edutensor.nn.modules.pixelshuffle import PixelShuffle as PixelShuffle
 from edutensor.nn.modules.pooling import AdaptiveAvgPool1d as AdaptiveAvgPool1d
 from edutensor.nn.modules.pooling import AdaptiveAvgPool2d as AdaptiveAvgPool2d
 from edutensor.nn.modules.pooling import AdaptiveAvgPool3d as AdaptiveAvgPool3d

@@ -49,6 +49,7 @@ from edutensor.nn.modules.normalization import group_norm as group_norm
 from edutensor.nn.modules.normalization import layer_norm as layer_norm
 from edutensor.nn.modules.normalization import rms_norm as rms_norm
 from edutensor.nn.modules.padding import pad as pad
+from edutensor.nn.modules.pixelshuffle import pixel_shuffle as pixel_shuffle
 from edutensor.nn.modules.pooling import adaptive_avg_pool1d as adaptive_avg_pool1d
 from edutensor.nn.modules.pooling import adaptive_avg_pool2d as adaptive_avg_pool2d
 from edutensor.nn.modules.pooling import adaptive_avg_pool3d as adaptive_avg_pool3d

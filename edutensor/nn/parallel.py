@@ -18,7 +18,7 @@ from edutensor.registry import Device, DeviceLike
 from edutensor.registry.handle import cuda_devices
 
 __path__: list[str] = []  # PyTorch has modules below this one, and Python looks only in packages
-__all__ = ["DataParallel", "data_parallel"]
+__all__ = ["DataParallel", "data_parallel", "scatter"]
 
 
 def _mapped(function: Callable[..., Any], *alike: Any) -> Any:
@@ -48,6 +48,21 @@ def _replica(module: Module, device: Device) -> Module:
     return replica
 
 
+def scatter(inputs: Any, target_gpus: Sequence[DeviceLike], dim: int = 0) -> tuple[Any, ...]:
+    """For each device, its part of every tensor. A small batch leaves the last devices out."""
+    pieces: dict[int, Sequence[Tensor]] = {}
+
+    def cut(x: Tensor) -> None:
+        if x.ndim:
+            pieces[id(x)] = x.chunk(len(target_gpus), dim)
+
+    def part(n: int) -> Any:
+        return _mapped(lambda x: (pieces[id(x)][n] if x.ndim else x).to(target_gpus[n]), inputs)
+
+    _mapped(cut, inputs)
+    return tuple(map(part, range(min(map(len, pieces.values()), default=1))))
+
+
 def data_parallel(
     module: Module,
     inputs: Any,
@@ -67,17 +82,11 @@ def data_parallel(
                 f"The model must be on the first of its devices, {devices[0]}, but {name} is on "
                 f"{x.device}. Move it with model.to('{devices[0]}')."
             )
-    pieces: dict[int, Sequence[Tensor]] = {}
+    shares = scatter(arguments, devices, dim)
 
-    def cut(x: Tensor) -> None:
-        if x.ndim:
-            pieces[id(x)] = x.chunk(len(devices), dim)
-
-    def run(number: int, device: Device) -> Any:
-        args, kwargs = _mapped(
-            lambda x: (pieces[id(x)][number] if x.ndim else x).to(device), arguments
-        )
-        return (_replica(module, device) if number else module)(*args, **kwargs)
+    def run(number: int) -> Any:
+        args, kwargs = shares[number]
+        return (_replica(module, devices[number]) if number else module)(*args, **kwargs)
 
     def joined(*parts: Tensor) -> Tensor:
         moved = [x.to(devices[0] if output_device is None else output_device) for x in parts]
@@ -85,10 +94,8 @@ def data_parallel(
             return moved[0]
         return cat(moved, dim) if moved[0].ndim else stack(moved)
 
-    _mapped(cut, arguments)
-    used = devices[: min(map(len, pieces.values()), default=1)]
     # The module itself runs last, so that every copy is made before its buffers change.
-    return _mapped(joined, *[run(n, used[n]) for n in reversed(range(len(used)))][::-1])
+    return _mapped(joined, *[run(n) for n in reversed(range(len(shares)))][::-1])
 
 
 class DataParallel(Module):

@@ -39,6 +39,7 @@ class UninitializedParameter(Parameter):
         )
 
     numel = normal_ = uniform_ = fill_ = zero_ = _refuse
+    _repr_html_ = None  # type: ignore[assignment]  # so a notebook shows the text
 
     def __repr__(self) -> str:
         return "<UninitializedParameter>"

@@ -325,6 +325,7 @@ def normal(
 
 
 @overridable
+@takes_format
 @traced
 def rand_like(
     input: Tensor, *, generator: Generator | None = None, **settings: Unpack[Settings]
@@ -335,6 +336,7 @@ def rand_like(
 
 
 @overridable
+@takes_format
 @traced
 def randn_like(
     input: Tensor, *, generator: Generator | None = None, **settings: Unpack[Settings]

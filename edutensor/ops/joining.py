@@ -15,6 +15,7 @@ from edutensor.core.tensor import Node
 from edutensor.ops import Tensor, errors
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.memory_formats import MemoryFormat, in_format
+from edutensor.ops.memory_formats import contiguous as contiguous  # pickles name it here
 from edutensor.ops.movement import SLICE, sizes_of
 
 

@@ -97,9 +97,9 @@ class FunctionsAndMethods:
     tan = elementwise.tan
     sinh = elementwise.sinh
     cosh = elementwise.cosh
-    asin = elementwise.asin
-    acos = elementwise.acos
-    atan = elementwise.atan
+    asin = arcsin = elementwise.asin
+    acos = arccos = elementwise.acos
+    atan = arctan = elementwise.atan
     atan2 = elementwise.atan2
     logit = elementwise.logit
     xlogy = elementwise.xlogy
@@ -254,6 +254,7 @@ class Functions:
     tensordot = products.tensordot
     std_mean = statistics.std_mean
     var_mean = statistics.var_mean
+    spmm = linalg.mm
     cdist = statistics.cdist
     isin = counting.isin
     searchsorted = counting.searchsorted

@@ -4,7 +4,8 @@
 no code with any device. A failing case is shrunk until it is small enough to work through by hand.
 """
 
+from edutensor.testing.closeness import assert_close
 from edutensor.testing.kit import check_device
 from edutensor.testing.report import Check, Failure, Report
 
-__all__ = ["Check", "Failure", "Report", "check_device"]
+__all__ = ["Check", "Failure", "Report", "assert_close", "check_device"]

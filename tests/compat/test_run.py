@@ -73,7 +73,6 @@ def test_pytorchs_import_paths_give_our_very_objects(script):
     [
         ("torch.onnx.export(1)", "torch.onnx.export"),
         ("dist.init_process_group('nccl')", "torch.distributed.init_process_group"),
-        ("SummaryWriter()", "torch.utils.tensorboard.SummaryWriter"),
         ("class Mine(DDP): pass", "DistributedDataParallel"),
     ],
 )
@@ -83,7 +82,6 @@ def test_a_part_that_we_lack_imports_and_names_itself_when_used(script, use, nam
         import torch.onnx, torch.distributed as dist, torch.multiprocessing
         from torch.nn.parallel import DistributedDataParallel as DDP
         from torch.utils.data.distributed import DistributedSampler
-        from torch.utils.tensorboard import SummaryWriter
         print(dist.is_available())
         {use}
     """)

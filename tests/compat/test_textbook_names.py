@@ -1,10 +1,12 @@
 """What textbooks use beside the everyday ops. Each line runs in both libraries."""
 # ruff: noqa: E501
 
+import contextlib
 import warnings
 
 import numpy as np
 import pytest
+from IPython.core.formatters import DisplayFormatter
 
 import edutensor as et
 from edutensor.plugin import DeviceError
@@ -40,6 +42,12 @@ A.hvp(lambda a: (a**3).sum(), x, x), A.vhp(lambda a, b: (a * b * b).sum(), (x, x
 t.autograd.grad(A.jacobian(t.sin, x.requires_grad_(), create_graph=True).sum(), x)
 (m := t.distributions.Multinomial(5, x.abs())).log_prob(t.tensor([2.0, 0, 3])), m.mean, m.variance
 t.distributions.Multinomial(7, logits=x).sample((2,)).sum(-1)
+(b := t.distributions.Binomial(6, logits=x)).log_prob(t.tensor([0.0, 2, 6])), b.mean, b.variance, b.sample((2,)).shape
+(p := t.distributions.Poisson(x.abs())).log_prob(t.tensor([0.0, 2, 9])), p.mean, p.sample().shape
+t.distributions.Binomial(10, 0.3).sample((9000,)).mean().round(), t.distributions.Poisson(4).sample((9000,)).var().round()
+x + x.relu().to_sparse(), x.T @ x.relu().to_sparse(), x[0] @ x.T.to_sparse_csr(), t.spmm(x.to_sparse().t(), x)
+t.nn.LSTM(2, 3, 2, bidirectional=True)._flat_weights_names.index('bias_hh_l0_reverse')
+t.nn.PixelShuffle(2)(image.repeat(1, 4, 1, 1).cumsum(1)), t.arctan(x), t.arcsin(x.tanh())
 """
 
 
@@ -85,6 +93,54 @@ def test_a_line_gives_pytorchs_result(line):
 def test_a_wrong_call_names_its_cause(line, error, words):
     with pytest.raises(error, match=words):
         eval(line, {"et": et, "x": et.ones(2)})
+
+
+@pytest.mark.parametrize("settings", [{}, {"lr": 0.5, "max_iter": 4, "history_size": 2}])
+def test_lbfgs_takes_pytorchs_steps(settings):
+    def path(t):
+        a, b = (t.tensor(x, dtype=t.float64, requires_grad=True) for x in ([1.0, -2], 0.5))
+        optimizer, seen = t.optim.LBFGS([a, b], **settings), []
+
+        def closure():
+            optimizer.zero_grad()
+            seen.append([*a.tolist(), b.item()])
+            loss = ((a - b) ** 2).sum() + (a.cumsum(0) - 1).cosh().sum()
+            loss.backward()
+            return loss
+
+        for _ in range(3):
+            optimizer.step(closure)
+            optimizer.load_state_dict(optimizer.state_dict())
+        return seen
+
+    np.testing.assert_allclose(path(et), path(pytest.importorskip("torch")), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *("x, x + 1e-6", "x, x + 1e-4", "x, x.double()", "x, x[:1]", "[x], [x, x]", "1.0, 1.00001"),
+        *("{1: x}, {1: x + 1}, rtol=0, atol=1", "x.long(), x.long() + 1", "x * t.nan, x * t.nan"),
+    ],
+)
+def test_assert_close_gives_pytorchs_verdict(arguments):
+    def passes(t):
+        with contextlib.suppress(AssertionError):
+            return not eval(f"t.testing.assert_close({arguments})", {"t": t, "x": t.ones(2)})
+        return False
+
+    assert passes(et) == passes(pytest.importorskip("torch"))
+
+
+def test_scatter_gives_each_device_its_rows():
+    parts = et.nn.parallel.scatter(et.arange(3), ["sim:0", "sim:1"])
+    assert [(str(x.device), x.tolist()) for x in parts] == [("sim:0", [0, 1]), ("sim:1", [2])]
+
+
+def test_a_notebook_shows_a_lazy_parameter_as_text():
+    shown, _ = DisplayFormatter().format(et.nn.LazyLinear(2).weight)
+    assert shown == {"text/plain": "<UninitializedParameter>"}
+    assert et.nn.LazyLinear(2).weight._repr_html_ is None
 
 
 def test_softmax_without_dim_warns_and_names_the_axis():

@@ -102,7 +102,6 @@ MISTAKES = [
     (lambda: nn.LayerNorm(2)(X), RuntimeError, "(2,), but the input has shape (2, 3)"),
     (lambda: nn.Embedding(3, 2)(X), RuntimeError, ".long()"),
     (lambda: nn.Embedding(3, 2, max_norm=1), TypeError, "max_norm"),
-    (lambda: nn.Softmax(), TypeError, "dim=1"),
     (lambda: nn.Dropout(50), ValueError, "from 0 to 1"),
     (lambda: F.cross_entropy(X, et.ones(2)), RuntimeError, ".long()"),
     (lambda: F.cross_entropy(X, et.tensor([[0], [1]])), ValueError, "(2, 1), where it needs (2,)"),
@@ -135,9 +134,8 @@ def test_a_mistake_is_explained(call, kind, phrase):
         "nn.functional.grid_sample",
         "nn.init.dirac_",
         "nn.utils.weight_norm",
-        "optim.LBFGS",
+        "optim.Rprop",
         "optim.lr_scheduler.CyclicLR",
-        "utils.tensorboard",
         "utils.data.StackDataset",
     ],
 )

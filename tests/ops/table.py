@@ -57,6 +57,7 @@ a.logsumexp(1)  |  u.logsumexp((0, 2), True)  |  a.softmax(0)  |  a.log_softmax(
 a.view(3, 2)  |  a.T.reshape(-1)  |  u.flatten(1)  |  c.squeeze()  |  a.unsqueeze(1)
 u.transpose(0, 2)  |  u.permute(1, 2, 0)  |  a.t()  |  u.T  |  u.mT
 c.expand(2, -1, 3)  |  s.expand(0, 2)  |  a.flip(0, 1)  |  a.unfold(1, 2, 1)  |  v.unfold(0, 1, 2)
+u[None].contiguous(memory_format=et.channels_last)  |  a.cross(b)  |  v.diag_embed()
 a.flatten().unfold(0, 4, 1)  |  a.T.contiguous()  |  a.clone()  |  a.repeat(2, 1, 2)
 et.cat([a, c, a], 1)  |  et.cat([e, a])  |  et.stack([a, b], -1)  |  et.stack([s, s])
 a.split(2, 1)  |  a.split([1, 0, 1])  |  v.chunk(2)

@@ -116,11 +116,9 @@ def test_a_second_dim_is_not_taken_for_keepdim():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda x: et.add(x, x, out=x),
-        lambda x: x.clone(memory_format=None),
+        lambda x: et.add(x, x, output=x),
         lambda x: x.sum(dim=0, axis=0),
         lambda x: x.reshape(2, shape=(2,)),
-        lambda x: x.round(out=x),
         lambda x: x.gather(0, x.long(), sparse_grad=True),
         lambda x: x.new_zeros(2, names=None),
     ],
@@ -133,7 +131,7 @@ def test_an_argument_that_is_not_supported_raises(call):
 @pytest.mark.parametrize(
     ("owner", "name", "hint"),
     [
-        (et, "compile", "capture(step)"),
+        (et.ones(1), "astype", ".to(dtype)"),
         (et, "kron", ""),
         (et.ones(1), "unsqueez", "'unsqueeze'"),
     ],

@@ -74,7 +74,7 @@ def test_two_devices_of_one_plugin_do_not_mix():
 )
 def test_a_wrong_name_says_what_there_is(name, words):
     with pytest.raises(DeviceError) as caught:
-        et.device(name)
+        et.ones(1).to(name)
     assert [word for word in words if word not in str(caught.value)] == []
 
 

@@ -230,6 +230,11 @@ class RNNBase(_Recurrent):
     def _directions(self, layer: int) -> list[str]:
         return [f"_l{layer}"] + [f"_l{layer}_reverse"] * self.bidirectional
 
+    @property
+    def _flat_weights_names(self) -> list[str]:
+        """Private in PyTorch too, but textbooks initialize the weights through it."""
+        return list(self._parameters)
+
     def flatten_parameters(self) -> None:
         """A hint for cuDNN. It does nothing here."""
 

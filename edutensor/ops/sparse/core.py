@@ -16,6 +16,7 @@ from edutensor.core.array import Shape
 from edutensor.core.dtypes import DType
 from edutensor.core.op import CLONE, DETACH
 from edutensor.ops import Tensor
+from edutensor.ops.joining import stack
 from edutensor.ops.options import Layout
 from edutensor.ops.sharing import make_readonly
 from edutensor.ops.size import Size
@@ -58,7 +59,8 @@ class SparseTensor(Tensor):
     def _refuse(self) -> NoReturn:
         raise LayoutError(
             f"This op has no kernel for {self.layout.name}. A sparse tensor can be converted, "
-            "coalesced, and multiplied as in sparse @ dense. For the rest, use .to_dense() first."
+            "coalesced, and used in sparse @ dense, dense @ sparse and dense + sparse. For the "
+            "rest, use .to_dense() first."
         )
 
     # Every other op starts by reading the array or the node.
@@ -192,6 +194,23 @@ class SparseTensor(Tensor):
         rows, columns = self._coordinates()
         product = entries.product(rows, columns, self._values(), matrix, self._shape[0])
         return product if other.ndim == 2 else product.squeeze(1)
+
+    def t(self) -> SparseTensor:
+        if self.ndim != 2:
+            self._refuse()
+        parts = {"indices": stack(self._coordinates()[::-1]), "values": self._values()}
+        return SparseTensor(self._shape[::-1], parts, False)._made_from(self)
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        if not isinstance(other, Tensor) or other.shape[-1:] != self.shape[:1] or other.ndim > 2:
+            self._refuse()
+        return (self.t() @ other.t()).t().contiguous()
+
+    def __radd__(self, other: Any) -> Any:
+        """`dense + sparse`, which is dense."""
+        if not isinstance(other, Tensor) or (self._has_tracked_zeros and is_grad_enabled()):
+            self._refuse()
+        return other + self.to_dense()
 
     def _convert(self, device: Device, dtype: DType, cause: str, blocking: bool = True) -> Tensor:
         if device is self.device and dtype is self.dtype:
