@@ -26,9 +26,24 @@ def _softmax(x: Array, axes: Shape) -> Array:
     return cast(elementwise("divide", weights, total, out=weights), x.dtype, "precision")
 
 
-SOFTMAX = Op(
-    "softmax", _softmax, x=lambda grad, out, axes: out * (grad - SUM(grad * out, axes, True))
-)
+def _softmax_or_zeros(x: Array, axes: Shape) -> Array:
+    """For attention: a row that is all minus infinity gives zeros, where softmax gives 0 / 0."""
+    if not x.size:
+        return _softmax(x, axes)
+    wide = cast(x, dtypes.working(x.dtype), "precision")
+    top = reduce("max", wide, axes, keep=True)
+    top = elementwise("where", elementwise("equal", top, -math.inf), 0, top)
+    weights = elementwise("exp", elementwise("subtract", wide, top))
+    total = elementwise("maximum", reduce("sum", weights, axes, keep=True), 1)  # others reach 1
+    return cast(elementwise("divide", weights, total, out=weights), x.dtype, "precision")
+
+
+def _by_softmax(grad: Tensor, out: Tensor, axes: Shape) -> Tensor:
+    return out * (grad - SUM(grad * out, axes, True))
+
+
+SOFTMAX = Op("softmax", _softmax, x=_by_softmax)
+SOFTMAX_OR_ZEROS = Op("softmax", _softmax_or_zeros, x=_by_softmax)
 
 
 @checks_arguments

@@ -56,7 +56,7 @@ def test_memory_and_flops_are_those_of_sim_byte_for_byte(build, step, dtype):
 
 def test_the_views_size_seven_billion_parameters_and_name_the_line_that_does_not_fit():
     with et.register_device("card", edutensor_meta.make_backend(80 * 2**30)):
-        model, tokens = Transformer(), et.randint(65536, (1, 2049))
+        model, tokens = Transformer(), et.randint(65536, (2, 2049))
         with pytest.raises(et.OutOfMemoryError, match=r"layer 'blocks\.\d+"), et.record() as rec:
             model(tokens[:, :-1])
     count = sum(x.numel() for x in model.parameters())
@@ -165,3 +165,10 @@ def test_loading_without_assign_warns_into_meta_and_raises_out_of_it():
     assert {warning.filename for warning in caught} == {__file__}
     with pytest.raises(NoValuesError):
         real.load_state_dict(model.state_dict())
+
+
+def test_masked_attention_saves_its_weights_once():
+    x = et.ones(1, 512, 2, device="meta", requires_grad=True)
+    mask, before = et.zeros(512, 512, device="meta"), et.memory_stats("meta").allocated
+    out = nn.functional.scaled_dot_product_attention(x, x, x, mask)
+    assert (et.memory_stats(out.device).allocated - before) // mask.nbytes == 1

@@ -57,6 +57,8 @@ def test_gradients_that_underflow_are_named_unless_the_loss_is_scaled():
     shown = " ".join(labels(view))
     assert "turns 256 of 256 values in the gradient of scores into 0" in shown
     assert "2.weight (100%)" in shown and "Gradients underflow at line" in view.text(-1)
+    large = " ".join(labels(viz.conversions(step(et.float16, 1e-7, shape=(1000, 16)))))
+    assert "1,024 of the first 1,024 values" in large
     for harmless in step(et.float16, 1e-7 * 2**16), step(et.bfloat16, 1e-7), step(et.float16, 0):
         assert waste_in(harmless.log) == []
 

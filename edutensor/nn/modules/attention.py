@@ -22,6 +22,7 @@ from edutensor.nn.windows import device_arange
 from edutensor.ops import Tensor, autocasting, is_tensor
 from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
+from edutensor.ops.exponentials import SOFTMAX_OR_ZEROS
 from edutensor.ops.factories import zeros
 from edutensor.ops.joining import cat
 from edutensor.ops.selection import where
@@ -62,8 +63,9 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
             f"{tuple(scores.shape)}. Its last two axes are the queries and the keys."
         )
     scores = where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
-    all_masked = (scores == -math.inf).all(-1, keepdim=True)  # softmax would give 0 / 0 there
-    return where(all_masked, 0, where(all_masked, 0, scores).softmax(-1))
+    if (setting := autocasting.setting_for(scores)) and not setting.follows_host_lists:
+        scores = autocasting.cast(scores, dtypes.float32)  # as for any softmax
+    return SOFTMAX_OR_ZEROS(scores, (scores.ndim - 1,))
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool) -> None:

@@ -23,7 +23,8 @@ def underflows(log: Log, walk: BackwardPass) -> Iterator[tuple[str, str]]:
         if cast.sample and cast.sample.vanished and (target := _small_target(log, cast)):
             is_evident, sample = True, cast.sample
             name = target.name or "a tensor"
-            lost = f"{sample.vanished:,} of {sample.examined:,} values"
+            first = "the first " * (sample.examined < math.prod(target.shape))
+            lost = f"{sample.vanished:,} of {first}{sample.examined:,} values"
             yield name, f"turns {lost} in the gradient of {name} into 0."
     faded = {}
     for sent in (sent for event in events for sent in event.contributions):
