@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from edutensor import core
+from edutensor import absent
 from edutensor.core.op import ADD, DIV, MUL, SUB, Op
 from edutensor.extending import extends
 
@@ -71,3 +72,6 @@ class Node(core.Node):
 
     def __repr__(self) -> str:
         return f"<{self.name()}>"
+
+
+absent.explain_missing_names(globals())

@@ -17,7 +17,7 @@ from edutensor.autograd.hooks import HookHandle
 from edutensor.compat import hub, pytree, raw_bytes, torch_version
 from edutensor.core.dtypes import DType
 from edutensor.distributions.beta import sample_dirichlet
-from edutensor.nn import Module
+from edutensor.nn import Module, states
 from edutensor.ops import subclasses
 from edutensor.ops.size import Size
 from edutensor.registry import Device
@@ -57,6 +57,8 @@ IMPLEMENTED: dict[str, Any] = {
     "hub.load_state_dict_from_url": hub.load_state_dict_from_url,
     "hub.set_dir": hub.set_dir,
     "jit.annotations.BroadcastingList2": Sequence,
+    "nn.modules.module._EXTRA_STATE_KEY_SUFFIX": states.EXTRA_STATE,
+    "nn.modules.module._IncompatibleKeys": states.IncompatibleKeys,
     "nn.modules.utils._pair": _repeated(2),
     "nn.modules.utils._single": _repeated(1),
     "nn.modules.utils._triple": _repeated(3),
@@ -119,15 +121,18 @@ INERT: dict[str, Any] = {
     "onnx.is_in_onnx_export": _no,
     # So the marks that only those tools read have no effect.
     "_dynamo.allow_in_graph": _unchanged,
+    "_dynamo.assume_constant_result": _unchanged,
     "_dynamo.disable": _marks,
     "_dynamo.mark_static_address": _nothing,
     "compiler.allow_in_graph": _unchanged,
+    "compiler.assume_constant_result": _unchanged,
     "compiler.disable": _marks,
     "fx.wrap": _unchanged,
     "jit._overload_method": _unchanged,
     "jit._script_if_tracing": _unchanged,
     "jit.export": _unchanged,
     "jit.ignore": _marks,
+    "jit.script_if_tracing": _unchanged,
     "jit.unused": _unchanged,
     "onnx.register_custom_op_symbolic": _nothing,
     "onnx.symbolic_helper.parse_args": lambda *kinds: _unchanged,
@@ -153,16 +158,24 @@ def _refusing_base(path: str) -> type[Module]:
     return type(path.rpartition(".")[2], (Module,), {"__init__": refuse})
 
 
+def _custom_op(name: str, fn: Any = None, /, **settings: Any) -> Any:
+    """Libraries define ops as they are imported. Calling such an op raises."""
+    op = absent.Part("library.custom_op")
+    return op if fn else lambda fn: op
+
+
 # Libraries derive classes from these, so they are classes. Making an object raises.
 _BASES = "fx.GraphModule fx.Tracer nn.Conv3d"
 # Libraries name these in tables, annotations and `isinstance`.
 _NAMES = (
     "_custom_ops complex64 float8_e4m3fn float8_e5m2 uint16 uint32 uint64 "
     "nn.AvgPool3d nn.BatchNorm3d nn.ConvTranspose1d nn.MaxPool3d nn.quantized "
-    "nn.init.dirac_ nn.init.sparse_ "
+    "Event Stream cuda.CUDAGraph cuda.Stream cuda.StreamContext cuda.graph "
+    "autograd.graph.save_on_cpu nn.init.dirac_ nn.init.sparse_ "
     "ops.aten ops.extra_decoders_ns ops.image"
 )
 RAISING: dict[str, Any] = {
+    "library.custom_op": _custom_op,
     **{path: _refusing_base(path) for path in _BASES.split()},
     **{path: absent.Part(path) for path in _NAMES.split()},
 }

@@ -488,3 +488,6 @@ def clear_gradients(tensors: Iterable[Tensor], set_to_none: bool) -> None:
             x.grad = None
         else:
             x.grad = (x.grad.detach() if x.grad.requires_grad else x.grad).zero_()
+
+
+absent.explain_missing_names(globals())
