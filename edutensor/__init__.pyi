@@ -293,6 +293,7 @@ import builtins as _builtins
 import edutensor.core.dtypes as _dtypes
 import edutensor.ops.arithmetic as _arithmetic
 import edutensor.ops.decompositions as _decompositions
+import edutensor.ops.elementwise as _elementwise
 import edutensor.ops.factories as _factories
 import edutensor.ops.joining as _joining
 import edutensor.ops.linalg as _linalg
@@ -308,12 +309,16 @@ subtract = _arithmetic.sub
 multiply = _arithmetic.mul
 divide = _arithmetic.div
 negative = _arithmetic.neg
+arcsin = _elementwise.asin
+arccos = _elementwise.acos
+arctan = _elementwise.atan
 clip = _selection.clamp
 inverse = _linalg.inv
 svd = _decompositions.svd_with_v
 moveaxis = _rearranging.movedim
 concat = _joining.cat
 concatenate = _joining.cat
+spmm = _linalg.mm
 range = _factories.inclusive_range
 layout = _options.Layout
 strided = layout.strided

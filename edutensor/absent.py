@@ -66,7 +66,7 @@ class Part(ModuleType):
             raise _compiled(self.__name__)
         raise NotImplementedError(
             f"edutensor has no {self.__name__}. It can be imported, so that a program runs as long "
-            "as it does not use it; docs/coming-from-pytorch.md lists what there is. "
+            "as it does not use it; docs/api.md lists what there is. "
             f"{_INSTEAD.get(self.__name__.rpartition('.')[2], '')}".strip()
         )
 
@@ -121,5 +121,5 @@ def missing(owner: str, name: str, present: Iterable[str]) -> AttributeError:
     hint = _INSTEAD.get(name) or (f"Did you mean {near[0]!r}?" if near else "")
     return AttributeError(
         f"{owner} has no {name!r}. If PyTorch has it, it is among the names that edutensor lacks; "
-        f"docs/coming-from-pytorch.md lists what there is. {hint}".strip()
+        f"docs/api.md lists what there is. {hint}".strip()
     )

@@ -140,7 +140,7 @@ def test_a_mistake_is_explained(call, kind, phrase):
     ],
 )
 def test_a_pytorch_name_that_we_lack_points_to_the_list(name):
-    with pytest.raises(AttributeError, match=re.escape("coming-from-pytorch.md")):
+    with pytest.raises(AttributeError, match=re.escape("api.md")):
         eval(f"et.{name}")
 
 

@@ -138,7 +138,7 @@ def test_an_argument_that_is_not_supported_raises(call):
 )
 def test_a_name_that_we_lack_points_to_the_list_of_what_there_is(owner, name, hint):
     message = message_of(AttributeError, lambda: getattr(owner, name))
-    assert_names(message, repr(name), "docs/coming-from-pytorch.md", hint)
+    assert_names(message, repr(name), "docs/api.md", hint)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The page "Coming from PyTorch", to which errors point, lists exactly the names that there are."""
+"""The page "Coming from PyTorch" lists the names that PyTorch lacks. It has all the others."""
 
 import importlib
 

@@ -11,11 +11,9 @@ from edutensor import absent
 PAGE = Path(__file__).parents[2] / "docs" / "coming-from-pytorch.md"
 START, END = "<!-- `make reference` writes these lists. -->\n", "<!-- End of the lists. -->\n"
 
-MODULES = (
-    "autograd autograd.functional nn nn.functional nn.init nn.utils nn.utils.rnn nn.parallel optim"
-)
-MODULES += " optim optim.lr_scheduler utils.data utils.checkpoint distributions linalg cuda"
-MODULES += " accelerator amp backends random profiler utils.tensorboard"
+MODULES = """autograd autograd.functional nn nn.functional nn.init nn.utils nn.utils.rnn nn.parallel
+optim optim.lr_scheduler utils.data utils.checkpoint distributions linalg cuda accelerator amp
+backends random profiler"""
 OWN_METHODS = {"options", "shares_storage", "mutable_data", "to_numpy"}
 OWN_NAMES = """Device devices best_device register_device synchronize memory_stats empty_cache
 reset_peak_memory_stats set_capacity TensorOptions from_blob record load_recording Recording viz
@@ -53,7 +51,7 @@ def module(path):
 
 
 def page():
-    rows = groups() | {f"in `{path}`": sorted(module(path).__all__) for path in MODULES.split()}
+    rows = {kind: names for kind, names in groups().items() if "lacks" in kind}
     rows["packages that only import"] = absent.PACKAGES
     table = "".join(f"| {kind} | `{' '.join(names)}` |\n" for kind, names in rows.items())
     text = PAGE.read_text("utf-8")
