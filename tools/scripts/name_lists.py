@@ -52,6 +52,7 @@ def module(path):
 
 def page():
     rows = {kind: names for kind, names in groups().items() if "lacks" in kind}
+    rows["in `backends`"] = sorted(module("backends").__all__)
     rows["packages that only import"] = absent.PACKAGES
     table = "".join(f"| {kind} | `{' '.join(names)}` |\n" for kind, names in rows.items())
     text = PAGE.read_text("utf-8")
