@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from edutensor.distributions.bernoulli import Bernoulli
 from edutensor.distributions.constraints import Rule, nonnegative_integer
@@ -22,7 +21,8 @@ class Binomial(Distribution):
     """The sum of `total_count` draws from a `Bernoulli`."""
 
     arg_constraints = Bernoulli.arg_constraints
-    probs, logits = cached_property(Bernoulli.probs.func), cached_property(Bernoulli.logits.func)
+    probs: Tensor = vars(Bernoulli)["probs"]  # each is worked out from the other
+    logits: Tensor = vars(Bernoulli)["logits"]
 
     def __init__(
         self,

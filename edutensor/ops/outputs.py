@@ -6,6 +6,7 @@ So it saves no memory here, and the views show the copy.
 from __future__ import annotations
 
 import functools
+import inspect
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -15,6 +16,14 @@ from edutensor.core.events import state
 from edutensor.ops import Tensor, errors
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def computed_into(out: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """As in PyTorch, a reduction such as `sum` works in the dtype of `out`."""
+    dtype = inspect.signature(function).parameters.get("dtype")
+    if isinstance(out, Tensor) and dtype and dtype.kind is dtype.KEYWORD_ONLY:
+        kwargs = {"dtype": out.dtype} | kwargs
+    return written_to(out, function(*args, **kwargs))
 
 
 def written_to(out: Any, result: Any) -> Any:
@@ -42,7 +51,7 @@ def written_to(out: Any, result: Any) -> Any:
     if out.shape != result.shape:
         if out.numel():
             shapes = f"{tuple(out.shape)} to {tuple(result.shape)}"
-            warnings.warn(f"out= was resized from {shapes}. Pass empty(0).", stacklevel=3)
+            warnings.warn(f"out= was resized from {shapes}. Pass empty(0).", stacklevel=4)
         out.mutable_data(shape=result.shape)
     return out.copy_(result)
 

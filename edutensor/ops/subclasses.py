@@ -18,7 +18,7 @@ from edutensor.core.events import state
 from edutensor.core.op import Op
 from edutensor.ops import Tensor
 from edutensor.ops.autocasting import autocast_form
-from edutensor.ops.outputs import written_to
+from edutensor.ops.outputs import computed_into
 from edutensor.registry import Device
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -55,7 +55,7 @@ def overridable(function: F, known_as: Any = None) -> F:
                 break
         if not takers:
             if kwargs and (out := kwargs.pop("out", None)) is not None:
-                return written_to(out, function(*args, **kwargs))
+                return computed_into(out, function, args, kwargs)
             if state.handlers:
                 return autocast_form(function)(*args, **kwargs)
             return function(*args, **kwargs) if kwargs else function(*args)

@@ -86,7 +86,8 @@ def _direction(state: dict[str, Any], grad: Tensor, history_size: int) -> Tensor
             state[name] = [*state[name], new][-history_size:]
         state["H_diag"] = curvature / y.dot(y)
     history = list(zip(state["old_dirs"], state["old_stps"], state["ro"], strict=True))
-    direction, shares = -grad, []
+    direction: Tensor = -grad
+    shares = []
     for y, s, ro in reversed(history):
         shares.append(s.dot(direction) * ro)
         direction = direction - shares[-1] * y

@@ -16,6 +16,7 @@ t.add(x, 1, out=x), x
 t.matmul(x, x.T, out=t.empty(0))
 t.cat([x, x], out=t.empty(1, dtype=t.float64))
 t.max(x, 1, out=(t.empty(4), t.empty(4, dtype=t.long))).indices
+t.sum(t.full((9,), 6e4).half(), 0, out=t.empty(())), t.cumsum(x, 0, out=t.empty(0).long())
 t.exp(x[0], out=x[1]), x
 t.gt(x, 0, out=t.empty(4, 3)), t.neg(x, out=None)
 t.arange(3, out=x[0]), x, t.zeros(2, out=t.ones(2, dtype=t.long))
