@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from edutensor import core
-from edutensor import absent
+from edutensor import absent, core
 from edutensor.core.op import ADD, DIV, MUL, SUB, Op
 from edutensor.extending import extends
 

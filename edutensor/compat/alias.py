@@ -29,7 +29,9 @@ class _TorchFinder:
 
     def find_spec(self, name: str, *search: object) -> ModuleSpec | None:
         top, _, path = name.partition(".")
-        is_known = top == "torch" and (absent.is_lacking(path) or absent.is_supplied(path) or _ours(path))
+        is_known = top == "torch" and (
+            absent.is_lacking(path) or absent.is_supplied(path) or _ours(path)
+        )
         return ModuleSpec(name, self) if is_known else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

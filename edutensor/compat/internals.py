@@ -165,7 +165,7 @@ def _custom_op(name: str, fn: Any = None, /, **settings: Any) -> Any:
 
 
 # Libraries derive classes from these, so they are classes. Making an object raises.
-_BASES = "fx.GraphModule fx.Tracer nn.Conv3d"
+_BASES = "fx.GraphModule fx.Tracer nn.Conv3d utils.data.distributed.DistributedSampler"
 # Libraries name these in tables, annotations and `isinstance`.
 _NAMES = (
     "_custom_ops complex64 float8_e4m3fn float8_e5m2 uint16 uint32 uint64 "

@@ -21,7 +21,11 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0) -
 
 
 def asarray(
-    obj: Any, *, dtype: DType | None = None, device: DeviceLike | None = None, copy: bool | None = None
+    obj: Any,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
 ) -> Tensor:
     """`as_tensor`, which also reads the bytes of a storage or a buffer as a dtype."""
     if copy is False:

@@ -184,6 +184,14 @@ def _held(container: Any, kinds: tuple[type, ...], depth: int = 2) -> Iterator[A
                 yield from _held(item, kinds, depth - 1)
 
 
+def _is_helper(name: str, item: Any) -> bool:
+    """A module with no state, under a private name, is kept out of the tree on purpose."""
+    is_empty = not isinstance(item, Parameter) and not (
+        item._parameters or item._buffers or item._modules
+    )
+    return is_empty and name.startswith("_")
+
+
 def check_nothing_hidden(tree: list[Module], kind: type) -> None:
     """Refuse a layer or parameter that only a plain list holds, and that no walk would reach."""
     known = {id(x) for module in tree for x in (module, *module._parameters.values())}
@@ -192,7 +200,7 @@ def check_nothing_hidden(tree: list[Module], kind: type) -> None:
             if not isinstance(value, _PLAIN) or name in ("_modules", "_parameters", "_buffers"):
                 continue
             for item in _held(value, (kind, Parameter)):
-                if id(item) not in known:
+                if id(item) not in known and not _is_helper(name, item):
                     family = "Parameter" if isinstance(item, Parameter) else "Module"
                     container = family + ("Dict" if isinstance(value, dict) else "List")
                     raise TypeError(

@@ -147,7 +147,7 @@ def lstsq(
     """The shortest `x` that brings `A @ x` closest to `B`. Every `driver` goes through `svd`."""
     U, S, Vh = svd(A, False)
     least = np.finfo(A.dtype.numpy).eps.item() * max(A.shape[-2:]) if rcond is None else rcond
-    counts = S > least * S[..., :1]
+    counts = least * S[..., :1] < S
     inverse = Vh.mT @ (U.mT * (counts / where(counts, S, 1)).unsqueeze(-1))
     is_vector = B.ndim == 1 or B.shape == A.shape[:-1]
     return LeastSquares((inverse @ B.unsqueeze(-1)).squeeze(-1) if is_vector else inverse @ B)

@@ -180,7 +180,9 @@ def as_strided(
     """A view with any shape and strides, within the memory of a tensor that has no gaps."""
     shape, strides = sizes_of([size]), sizes_of([stride])
     if len(shape) != len(strides) or min((*shape, *strides), default=0) < 0:
-        raise RuntimeError(f"as_strided needs a stride for each size, none below 0: {size}, {stride}.")
+        raise RuntimeError(
+            f"as_strided needs a stride for each size, none below 0: {size}, {stride}."
+        )
     shift = 0 if storage_offset is None else storage_offset - input.storage_offset()
     last = shift + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
     dense = input.permute(sorted(range(input.ndim), key=lambda axis: -input.stride(axis)))
@@ -194,7 +196,8 @@ def as_strided(
             "as_strided has no gradient where elements overlap. unfold and expand have one."
         )
     return SLICE(
-        dense.view(-1), lambda x: x.restride(shape, tuple(n * x.strides[0] for n in strides), shift * x.strides[0])
+        dense.view(-1),
+        lambda x: x.restride(shape, tuple(n * x.strides[0] for n in strides), shift * x.strides[0]),
     )
 
 

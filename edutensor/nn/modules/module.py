@@ -456,7 +456,9 @@ class Module:
 def _member_at(module: Module, table: str, target: str) -> Any:
     path, _, name = target.rpartition(".")
     if (found := vars(module.get_submodule(path))[table].get(name)) is None:
-        raise AttributeError(f"{type(module).__name__} has no {table[1:-1]} at the path {target!r}.")
+        raise AttributeError(
+            f"{type(module).__name__} has no {table[1:-1]} at the path {target!r}."
+        )
     return found
 
 

@@ -127,7 +127,10 @@ def interpolate(
     has_bytes = input.dtype is dtypes.uint8 and mode in _FILTERS
     if mode in _AXES_OF_MODES and not has_bytes:
         check_floating("interpolate", input)
-    x, resize = input.float() if has_bytes else widened(input), _smoothed if antialias else _resampled
+    x, resize = (
+        input.float() if has_bytes else widened(input),
+        _smoothed if antialias else _resampled,
+    )
     passes = list(enumerate(zip(counts, factors, strict=True), 2))
     for axis, (count, factor) in passes[::-1] if has_bytes else passes:
         step = 1 / factor if factor and not recompute_scale_factor else x.shape[axis] / count

@@ -18,7 +18,12 @@ FLOATS = BYTES.contiguous() / 255
 BILINEAR, BICUBIC = InterpolationMode.BILINEAR, InterpolationMode.BICUBIC
 
 TRANSFORMS = {
-    "Resize": [[11], [(31, 9), BICUBIC], [9, InterpolationMode.NEAREST], [9, BILINEAR, None, False]],
+    "Resize": [
+        [11],
+        [(31, 9), BICUBIC],
+        [9, InterpolationMode.NEAREST],
+        [9, BILINEAR, None, False],
+    ],
     "CenterCrop": [[12], [30]],
     "Pad": [[2], [3, 0, "reflect"], [3, 0, "symmetric"], [1, 0, "edge"]],
     "Grayscale": [[]],
@@ -126,7 +131,9 @@ def fine_tuned():
     optimizer, losses = torch.optim.SGD(filled(model).to(DEVICE).parameters(), 0.001), []
     for _ in range(3):
         optimizer.zero_grad()
-        loss = torch.nn.functional.cross_entropy(model(FLOATS.to(DEVICE)), torch.arange(6).to(DEVICE))
+        loss = torch.nn.functional.cross_entropy(
+            model(FLOATS.to(DEVICE)), torch.arange(6).to(DEVICE)
+        )
         loss.backward()
         optimizer.step()
         losses.append(loss)
@@ -141,7 +148,14 @@ def summarised():
 CASES = {
     f.__name__: f
     for f in (
-        conversions, boxes_and_masks, mixed_batches, data_sets, grids, weights_from_a_file, fine_tuned, summarised
+        conversions,
+        boxes_and_masks,
+        mixed_batches,
+        data_sets,
+        grids,
+        weights_from_a_file,
+        fine_tuned,
+        summarised,
     )
 }
 for version, module in (("v1", transforms), ("v2", v2)):
