@@ -22,6 +22,7 @@ from edutensor.nn.windows import device_arange
 from edutensor.ops import Tensor, autocasting, is_tensor
 from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
+from edutensor.ops.exponentials import SOFTMAX_OR_ZEROS
 from edutensor.ops.factories import zeros
 from edutensor.ops.joining import cat
 from edutensor.ops.selection import where
@@ -77,8 +78,9 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
             f"{tuple(scores.shape)}. Its last two axes are the queries and the keys."
         )
     scores = where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
-    all_masked = (scores == -math.inf).all(-1, keepdim=True)  # softmax would give 0 / 0 there
-    return where(all_masked, 0, where(all_masked, 0, scores).softmax(-1))
+    if (setting := autocasting.setting_for(scores)) and not setting.follows_host_lists:
+        scores = autocasting.cast(scores, dtypes.float32)  # as for any softmax
+    return SOFTMAX_OR_ZEROS(scores, (scores.ndim - 1,))
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool) -> None:
@@ -189,9 +191,11 @@ class MultiheadAttention(Module):
         scores = self._heads(q / math.sqrt(self.head_dim)) @ self._heads(k).mT
         weights = scores.softmax(-1) if mask is None else masked_softmax(scores, mask)
         weights = dropout(weights, self.dropout, self.training)
-        joined = (weights @ self._heads(v)).transpose(1, 2).flatten(2)
-        joined = joined[0] if query.ndim == 2 else self._batch_first(joined)
+        # In memory the time comes first, as in PyTorch, and a dropout mask follows that order.
+        joined = (weights @ self._heads(v)).permute(2, 0, 1, 3).flatten(2)
+        joined = joined[:, 0] if query.ndim == 2 else joined
         out = linear(joined, self.out_proj.weight, self.out_proj.bias)  # PyTorch never calls it
+        out = out.transpose(0, 1) if self.batch_first and query.ndim == 3 else out
         if not need_weights:
             return out, None
         weights = weights.mean(1) if average_attn_weights else weights
