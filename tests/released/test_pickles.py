@@ -13,6 +13,7 @@ import pytest
 
 import edutensor as et
 from edutensor import nn
+from edutensor.ops.streams import Stream
 from tests.released.make_fixtures import FOLDER, breadth, model, train, use
 
 MATRIX = [[0, 2, 0], [3, 0, 4]]
@@ -46,7 +47,11 @@ def saved(request):
 
 
 @pytest.mark.parametrize("place", ["cpu", "sim:1"])
-def test_training_goes_on_as_it_did_in_the_release(saved, place):
+def test_training_goes_on_as_it_did_in_the_release(saved, place, monkeypatch):
+    def releases_mask(stream, count, chance):  # a seed gave dropout other numbers then
+        return np.random.default_rng(1).random(count, np.float32) >= 1 - chance
+
+    monkeypatch.setattr(Stream, "coins", releases_mask)
     for module in (saved["model"], *saved["losses"]):
         module.to(place)
     saved["batch"] = [x.to(place) for x in saved["batch"]]
@@ -56,6 +61,15 @@ def test_training_goes_on_as_it_did_in_the_release(saved, place):
 def test_every_layer_scheduler_loader_and_distribution_works_as_it_did():
     objects, _, used = stored("3ba924b")
     assert_close(use(objects), used)
+
+
+def test_a_stored_random_state_gives_a_repeatable_stream_of_its_own():
+    state = stored("3ba924b")[0]["random state"]
+    first, again = (et.Generator().set_state(state) for _ in range(2))
+    resumed = et.Generator().set_state(first.get_state())
+    restarted = et.Generator().manual_seed(first.initial_seed())
+    a, b, c, d = (et.randn(5, generator=x).tolist() for x in (first, again, resumed, restarted))
+    assert a == b == c != d
 
 
 def test_a_model_is_the_same_as_a_new_one(saved):
