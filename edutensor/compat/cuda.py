@@ -61,17 +61,17 @@ def device_count() -> int:
 
 
 def _chosen(device: DeviceLike | None) -> Device:
-    return Device("cuda" if device is None else device)
+    return handle.present("cuda" if device is None else device)
 
 
 def current_device() -> int:
     """The index of the device that a bare "cuda" means."""
-    return handle.cuda_devices().index(Device("cuda"))
+    return handle.cuda_devices().index(handle.present("cuda"))
 
 
 def set_device(device: DeviceLike) -> None:
     """Choose the device that a bare "cuda" means."""
-    if (chosen := Device(device)) not in (devices := handle.cuda_devices()):
+    if (chosen := handle.present(device)) not in (devices := handle.cuda_devices()):
         raise ValueError(f"{chosen} is not among the devices that 'cuda' stands for: {devices}.")
     handle.cuda.current = devices.index(chosen)
 

@@ -31,7 +31,7 @@ from edutensor.ops.subclasses import overridable
 from edutensor.ops.writing import assign
 from edutensor.plugin.dtypes import converted
 from edutensor.registry import Device, DeviceLike, host
-from edutensor.registry.handle import cuda
+from edutensor.registry.handle import cuda, present
 
 CAUSE = "random numbers"
 _DEFAULT_SEED = 67280421310721  # PyTorch's
@@ -43,7 +43,7 @@ class Generator:
     _jumps = 0  # 1 for "cuda", whose numbers must not repeat those that a seed gives the host
 
     def __init__(self, device: DeviceLike = "cpu") -> None:
-        self.device = Device(device)  # a stream serves every device alike
+        self.device = present(device)  # a stream serves every device alike
         self._jumps = int(self.device.type == "cuda")
         self.manual_seed(_DEFAULT_SEED)
 

@@ -20,6 +20,7 @@ from edutensor.ops.interop.storages import UntypedStorage
 from edutensor.plugin import DeviceError
 from edutensor.plugin.dtypes import numpy_dtype
 from edutensor.registry import Device, DeviceLike, get_default_device, host
+from edutensor.registry.handle import present
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 MapLocation: TypeAlias = (
@@ -101,9 +102,7 @@ class Placer:
             if _is_same(source, saved_from or "cpu"):
                 return Device(target)
         try:
-            device = get_default_device() if saved_from is None else Device(saved_from)
-            device.backend  # noqa: B018  (a device that is only named raises here)
-            return device
+            return get_default_device() if saved_from is None else present(saved_from)
         except DeviceError as error:
             raise type(error)(
                 f"{self._label} was saved from {saved_from}, which cannot be used here. Choose a "
