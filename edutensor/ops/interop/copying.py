@@ -17,12 +17,12 @@ from edutensor.ops import Tensor
 from edutensor.ops.errors import check_has_values
 from edutensor.registry import Device
 
-_NOT_COPIED = {"_array", "_node", "_cut", "_grad", "_leaf", "_tie", "_views", "_outdated_node"}
+OWN_FIELDS = {"_array", "_node", "_cut", "_grad", "_leaf", "_tie", "_views", "_outdated_node"}
 
 
 def attributes_of(x: Tensor) -> dict[str, Any]:
     """Whatever a user has attached."""
-    return {name: value for name, value in vars(x).items() if name not in _NOT_COPIED}
+    return {name: value for name, value in vars(x).items() if name not in OWN_FIELDS}
 
 
 def new_tensor(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:

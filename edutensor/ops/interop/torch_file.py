@@ -22,7 +22,8 @@ from edutensor.core.array import Array
 from edutensor.core.dtypes import DType
 from edutensor.ops.interop.elements import CheckpointError, Placer, bytes_of, damaged, read_array
 from edutensor.ops.interop.storages import UntypedStorage
-from edutensor.ops.interop.torch_pickles import Reader, SafeReader, Survey, Writer, rebuild_tensor
+from edutensor.ops.interop.torch_pickling import Writer
+from edutensor.ops.interop.torch_unpickling import Reader, SafeReader, rebuild_tensor, survey
 from edutensor.plugin import DeviceError, OutOfMemoryError
 from edutensor.registry import Device, host
 
@@ -185,9 +186,9 @@ class Loader:
         file = self._file
         if self._plain(file) != _MAGIC or self._plain(file) != _STREAM_VERSION:
             raise ValueError("its version is unknown")
-        devices, start, ids = self._plain(file).get(_DEVICES, {}), file.tell(), list[Any]()
+        devices, start = self._plain(file).get(_DEVICES, {}), file.tell()
         # The storages come last, and only the pickle knows their dtypes, and so their lengths.
-        Survey(file, self._label, ids.append, "latin1").load()
+        ids = survey(file, self._label)
         facts = {_checked(x[2]): (x[1], x[3]) for x in ids if x[0] == "storage"}
         for key in self._plain(file):
             dtype, location = facts[_checked(key)]

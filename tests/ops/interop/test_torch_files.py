@@ -120,7 +120,8 @@ def test_training_that_pytorch_began_goes_on_here_and_the_reverse(tmp_path, netw
         assert [step(second, *b) for _ in range(2)] == pytest.approx(expected, rel=1e-3)
 
 
-def test_a_whole_model_from_pytorch_runs_here(tmp_path):
+@both_formats
+def test_a_whole_model_from_pytorch_runs_here(tmp_path, as_zip):
     torch, x = pytest.importorskip("torch"), np.linspace(-1, 1, 32, dtype="f").reshape(2, 1, 4, 4)
     layers = torch.nn
     model = layers.Sequential(
@@ -129,7 +130,7 @@ def test_a_whole_model_from_pytorch_runs_here(tmp_path):
         layers.LSTM(4, 3),
     ).eval()
     model.register_buffer("scratch", torch.ones(1), persistent=False)
-    torch.save(model, tmp_path / "model.pt")
+    torch.save(model, tmp_path / "model.pt", _use_new_zipfile_serialization=as_zip)
     ours = et.load(tmp_path / "model.pt", weights_only=False)
     assert isinstance(ours, nn.Sequential)
     assert facts(ours.state_dict()) == facts(model.state_dict())

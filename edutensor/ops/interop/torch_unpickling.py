@@ -1,15 +1,15 @@
-"""The pickle in a PyTorch file. It holds all but the elements, and refers to storages by key.
+"""Reading the pickle in a PyTorch file.
 
 A pickle is a program for a small stack machine, which may call any function that it names. So the
 default reader knows only the names of tensors and plain data, and stands a function of its own,
-which checks its arguments, in for each. Both directions extend the pickle module's Python classes,
-because its C classes let no one check an instruction or write a name that cannot be imported.
+which checks its arguments, in for each. It extends the pickle module's Python class, because the C
+class lets no one check an instruction.
 """
 
 from __future__ import annotations
 
 import importlib
-import inspect
+import math
 import pickle
 import re
 from collections import Counter, OrderedDict
@@ -17,146 +17,30 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO, Any, ClassVar
 
-import numpy as np
-
 from edutensor.core import dtypes
-from edutensor.core.array import Array, contiguous_strides, geometry_of
+from edutensor.core.array import Array, geometry_of
 from edutensor.core.dtypes import DType
 from edutensor.core.storage import Storage
 from edutensor.ops import Tensor
-from edutensor.ops.interop.copying import attributes_of, new_tensor
+from edutensor.ops.interop.copying import OWN_FIELDS, new_tensor
 from edutensor.ops.interop.elements import CheckpointError
 from edutensor.ops.interop.storages import UntypedStorage
+from edutensor.ops.interop.torch_pickling import STORAGE_NAMES, parameter_class
 from edutensor.ops.options import Layout
 from edutensor.ops.sharing import extent
 from edutensor.ops.size import Size
 from edutensor.ops.sparse.construction import sparse_coo_tensor, sparse_csr_tensor
 from edutensor.registry import Device
 
-_KINDS = {
-    "bool": "Bool",
-    "uint8": "Byte",
-    "int8": "Char",
-    "int16": "Short",
-    "int32": "Int",
-    "int64": "Long",
-    "float16": "Half",
-    "bfloat16": "BFloat16",
-    "float32": "Float",
-    "float64": "Double",
-}
 _LACKING = r"(?i)torch\.(complex|float[48]|uint|qu?int|bits|per_)\w*"
 # PyTorch pickles a layer or a function under its inner module, which may be another one here.
 _PUBLIC = {"torch.nn.modules.": "edutensor.nn", "torch._C._nn": "edutensor.nn.functional"}
+_TENSOR_CLASS = object()  # a file may name `Tensor`, but calling it could allocate any amount
 _LARGEST_KEY = 1000  # items in nested tuples; hashing far more could hang or overflow the stack
 
 
 class UnsafeError(CheckpointError, pickle.UnpicklingError):
     """A file holds more than tensors and plain data. PyTorch raises an UnpicklingError."""
-
-
-def _parameter_class() -> Any:
-    return importlib.import_module("edutensor.nn.parameter").Parameter
-
-
-# Writing
-
-
-class _Name:
-    """One of PyTorch's functions or classes, which is only ever written and never called."""
-
-    def __init__(self, path: str) -> None:
-        self.module, _, self.name = path.rpartition(".")
-
-    def __call__(self) -> None:
-        raise NotImplementedError
-
-
-class Writer(pickle._Pickler):
-    """Pickles tensors as PyTorch does, and lists in `arrays` what must be stored beside that."""
-
-    write: Callable[[bytes], object]
-
-    def __init__(self, file: IO[bytes], protocol: int, id_tail: tuple[None, ...] = ()) -> None:
-        super().__init__(file, protocol)
-        self.arrays: list[Array] = []  # an array's key is its index
-        self._keys: dict[Storage | Array, int] = {}
-        self._id_tail = id_tail
-
-    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
-        if isinstance(obj, np.generic) and obj.dtype.kind in "biufU":
-            obj = obj.item()  # the default reader refuses numpy's numbers
-        elif obj is Tensor:
-            obj = _Name("torch.Tensor")
-        elif isinstance(obj, DType):
-            obj = _Name(f"torch.{obj.name}")
-        if isinstance(obj, _Name):
-            self.write(pickle.GLOBAL + f"{obj.module}\n{obj.name}\n".encode())
-        elif type(obj) is bytes and not obj:  # pickle would name `bytes`, which PyTorch refuses
-            self.save_reduce(_Name("_codecs.encode"), ("", "latin1"))  # type: ignore[attr-defined]
-        else:
-            super().save(obj, save_persistent_id)  # type: ignore[misc]
-
-    def persistent_id(self, obj: Any) -> Any:
-        if isinstance(obj, UntypedStorage):
-            x, owner = obj._elements, obj._elements.storage
-        elif isinstance(obj, Array):  # a view that is stored as a block of its own
-            x = owner = obj  # type: ignore[assignment]
-        else:
-            return None
-        if (key := self._keys.setdefault(owner, len(self.arrays))) == len(self.arrays):
-            self.arrays.append(x)
-        if self.arrays[key].dtype is not x.dtype:
-            raise RuntimeError(
-                f"Views of one storage as {self.arrays[key].dtype.name} and as {x.dtype.name} "
-                "cannot be saved together. Save a .clone() of one."
-            )
-        kind = _Name(f"torch.{_KINDS[x.dtype.name]}Storage")
-        return "storage", kind, str(key), "cpu", x.size, *self._id_tail
-
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, Tensor):
-            return _reduce_tensor(obj)
-        if isinstance(obj, Size):
-            return _Name("torch.Size"), (tuple(obj),)
-        if isinstance(obj, Device):
-            index = () if obj.index is None else (obj.index,)
-            return _Name("torch.device"), (obj.type, *index)
-        if isinstance(obj, Layout):
-            return _Name("torch.serialization._get_layout"), (f"torch.{obj.name}",)
-        if inspect.ismethod(obj) and obj.__name__ == "state_dict":
-            raise TypeError("This is the method itself. Call it, with parentheses: .state_dict().")
-        if inspect.isgenerator(obj):
-            raise TypeError("A generator cannot be saved. Collect its items first, with list(...).")
-        return NotImplemented
-
-
-def _reduce_tensor(x: Tensor) -> tuple[Any, ...]:
-    if x.layout is not Layout.strided:
-        parts = [part.detach() for part in x._parts().values()]
-        flag = [x.is_coalesced()] if x.layout is Layout.sparse_coo else []
-        return _Name("torch._utils._rebuild_sparse_tensor"), (x.layout, (*parts, x.shape, *flag))
-    array, state = x._array, attributes_of(x)
-    if type(x) is _parameter_class():
-        plain: tuple[Any, ...] = Tensor(array), x.requires_grad, OrderedDict()
-        if state:
-            return _Name("torch._utils._rebuild_parameter_with_state"), (*plain, state)
-        return _Name("torch._utils._rebuild_parameter"), plain
-    place: tuple[Any, ...] = UntypedStorage(array), array.offset if array.size else 0
-    strides = array.strides
-    if min(strides, default=0) < 0:  # PyTorch has no negative strides
-        place, strides = (array, 0), contiguous_strides(array.shape)
-    rebuild = _Name("torch._utils._rebuild_tensor_v2")
-    arguments: tuple[Any, ...] = (*place, array.shape, strides, x.requires_grad, OrderedDict())
-    if x.is_meta:
-        rebuild = _Name("torch._utils._rebuild_meta_tensor_no_storage")
-        arguments = x.dtype, array.shape, strides, x.requires_grad
-    if type(x) is Tensor and not state:
-        return rebuild, arguments
-    return _Name("torch._tensor._rebuild_from_type_v2"), (rebuild, type(x), arguments, state)
-
-
-# Reading
 
 
 def _counts(numbers: Any) -> tuple[int, ...]:
@@ -170,7 +54,7 @@ def _counts(numbers: Any) -> tuple[int, ...]:
 def _layout_of(size: Any, stride: Any) -> tuple[tuple[int, ...], tuple[int, ...], int]:
     """A checked shape and strides, and how many elements they span."""
     shape, strides = _counts(size), _counts(stride)
-    _counts([int(np.prod([max(n, 1) for n in shape], dtype=object)) * 8])
+    _counts([math.prod(max(n, 1) for n in shape) * 8])
     return shape, strides, 0 if 0 in shape else extent(shape, strides)[1] + 1
 
 
@@ -187,7 +71,9 @@ def rebuild_tensor(
     if _counts([offset])[0] + span > whole.size and span:
         raise ValueError(f"a tensor of shape {shape} reaches beyond its {whole.size} elements")
     x = Tensor(whole.restride(shape, strides, offset if span else 0))
-    return (-x if metadata and metadata.get("neg") else x).requires_grad_(requires_grad is True)
+    if metadata and metadata.get("neg"):  # PyTorch can put off a negation, as of an imaginary part
+        x = Tensor((-Tensor(whole))._array.restride(shape, strides, offset if span else 0))
+    return x.requires_grad_(requires_grad is True)
 
 
 def _rebuild_meta(dtype: DType, size: Any, stride: Any, requires_grad: bool) -> Tensor:
@@ -214,7 +100,7 @@ def _set_attributes(x: Any, state: Any, is_trusted: bool) -> Any:
         return x
     for part in state if isinstance(state, tuple) else [state]:  # with `__slots__` there are two
         for name, value in (part or {}).items():
-            if not is_trusted and (hasattr(x, name) or name.startswith("__")):
+            if not is_trusted and (hasattr(x, name) or name in OWN_FIELDS or name[:2] == "__"):
                 raise ValueError(f"it replaces the attribute {name!r} of a {type(x).__name__}")
             setattr(x, name, value)
     return x
@@ -237,7 +123,7 @@ def _only(kind: Any, value: Any) -> Any:
 
 
 _TORCH: dict[str, Any] = {
-    "torch.Tensor": Tensor,
+    "torch.Tensor": _TENSOR_CLASS,
     "torch.Size": lambda sizes: Size(_only(tuple, sizes)),
     "torch.device": lambda *name: Device(*name),
     "torch.serialization._get_layout": lambda name: Layout[name.removeprefix("torch.")],
@@ -248,7 +134,7 @@ _TORCH: dict[str, Any] = {
     "torch._utils._rebuild_sparse_tensor": _rebuild_sparse,
     "torch.storage.UntypedStorage": dtypes.uint8,
 }
-for _name, _kind in _KINDS.items():  # of a storage's class, only its dtype matters
+for _name, _kind in STORAGE_NAMES.items():  # of a storage's class, only its dtype matters
     _paths = [f"{top}.{_kind}{x}" for top in ("torch", "torch.cuda") for x in ("Storage", "Tensor")]
     _TORCH |= dict.fromkeys([f"torch.{_name}", *_paths], dtypes.BY_NAME[_name])
 
@@ -281,7 +167,7 @@ class Reader(pickle._Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if (found := self._of_tensors(f"{module}.{name}")) is not None:
-            return found
+            return Tensor if found is _TENSOR_CLASS else found
         for package, public in _PUBLIC.items():
             if module.startswith(package) and hasattr(
                 home := importlib.import_module(public), name
@@ -305,7 +191,7 @@ class Reader(pickle._Unpickler):
             case "torch._utils._rebuild_qtensor":
                 raise self._lacks("a quantized dtype")
             case "torch.nn.parameter.Parameter":
-                return _parameter_class()
+                return parameter_class()
             case "torch._utils._rebuild_parameter" | "torch._utils._rebuild_parameter_with_state":
                 return partial(_rebuild_parameter, self.is_trusted)
             case "torch._tensor._rebuild_from_type_v2":
@@ -339,21 +225,15 @@ class Reader(pickle._Unpickler):
 def _rebuild_parameter(
     is_trusted: bool, data: Tensor, requires_grad: bool, hooks: object, state: Any = None
 ) -> Any:
-    x = new_tensor(_parameter_class(), data._array, requires_grad is True)
+    x = new_tensor(parameter_class(), data._array, requires_grad is True)
     return _set_attributes(x, state, is_trusted)
 
 
 def _rebuild_from_type(is_trusted: bool, rebuild: Any, kind: Any, args: Any, state: Any) -> Any:
-    x = _call(rebuild, args)
-    if kind is not Tensor:
+    x = rebuild(*_only(tuple, args))
+    if kind is not _TENSOR_CLASS:
         x = new_tensor(kind, x._array, x.requires_grad)
     return _set_attributes(x, state, is_trusted)
-
-
-def _call(function: Any, args: Any) -> Any:
-    if function is Tensor:  # a file may name this class, but `Tensor(n)` would allocate freely
-        raise ValueError("a tensor has no storage")
-    return function(*_only(tuple, args))
 
 
 class SafeReader(Reader):
@@ -375,7 +255,7 @@ class SafeReader(Reader):
 
     def load_reduce(self) -> None:
         args = self.stack.pop()
-        self.stack[-1] = _call(self.stack[-1], args)
+        self.stack[-1] = self.stack[-1](*_only(tuple, args))
 
     def _fill(self, items: list[Any]) -> None:
         _only(dict, self.stack[-1]).update(zip(map(_key, items[::2]), items[1::2], strict=True))
@@ -427,9 +307,7 @@ class _Anything(dict[Any, Any]):
         return _Anything()
 
 
-class Survey(SafeReader):
-    """A dry run, which builds nothing. It finds a pickle's storages, and where it ends."""
-
+class _Survey(SafeReader):
     def find_class(self, module: str, name: str) -> Any:
         found = self._of_tensors(f"{module}.{name}")
         return found if isinstance(found, DType) else _Anything
@@ -438,3 +316,15 @@ class Survey(SafeReader):
         self.stack.pop()
 
     dispatch: ClassVar[dict[int, Any]] = SafeReader.dispatch | {pickle.BUILD[0]: load_build}
+
+
+def survey(file: IO[bytes], label: str) -> list[Any]:
+    """A dry run to a pickle's end, which builds nothing. It gives the ids of what is stored."""
+    ids = []
+
+    def note(saved_id: Any) -> Any:
+        ids.append(saved_id)
+        return _Anything
+
+    _Survey(file, label, note, "latin1").load()
+    return ids
