@@ -22,7 +22,7 @@ lab: $(VENV)/.has-lab
 demo: $(VENV)/.installed
 	$(BIN)/edutensor demo
 
-test: $(VENV)/.has-$(EXTRAS)
+test: $(VENV)/.has-$(EXTRAS) $(VENV)/.torchvision
 	$(PYTEST) $(NBVAL) --list-skipped=$(VENV)/skipped.txt $(TESTS)
 
 # Installs PyTorch, and runs the tests that the last `make test` skipped.
@@ -30,8 +30,8 @@ test-oracle: $(VENV)/.has-$(EXTRAS),oracle
 	test -s $(VENV)/skipped.txt || { echo "No test is listed as skipped. Run make test."; exit 1; }
 	$(PYTEST) -rs @$(VENV)/skipped.txt
 
-# Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads two published models.
-test-slow: $(VENV)/.has-$(EXTRAS),lab,dev,models,oracle,site,hub $(JS)/node_modules
+# Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads four published models.
+test-slow: $(VENV)/.has-$(EXTRAS),lab,dev,models,oracle,site,hub $(VENV)/.torchvision $(JS)/node_modules
 	$(PYTEST) -m slow tests
 
 # Needs Node, for the player's script.
@@ -66,6 +66,11 @@ $(BIN)/python:
 
 $(VENV)/.installed: $(PROJECTS) | $(BIN)/python
 	$(INSTALL) --editable . --editable plugins/opencl
+	touch $@
+
+# The release that goes with PyTorch 2.13. Its requirements would bring PyTorch.
+$(VENV)/.torchvision: | $(BIN)/python
+	$(INSTALL) --no-deps torchvision==0.28.0
 	touch $@
 
 # The name ends in a list of extras, which one run of pip installs.

@@ -92,6 +92,8 @@ def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
     if _ON_PATH not in sys.path:
         sys.path.insert(1, _ON_PATH)  # after the program's own folder
     os.environ[CHILD_DEVICES] = ",".join(map(str, handle.cuda.chosen))
+    # Or transformers would fetch compiled CUDA kernels for a model that is on "cuda".
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     absent.supplied.update(importlib.import_module("edutensor.compat.internals").TABLE)
     torch = sys.modules["torch"] = sys.modules["edutensor"]
     vars(torch)["__version__"] = TorchVersion(PYTORCH_VERSION)

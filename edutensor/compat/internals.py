@@ -7,6 +7,7 @@ means here, or raises when it is used. A name that edutensor has itself is never
 from __future__ import annotations
 
 import enum
+import importlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -39,6 +40,12 @@ def _check(cond: Any, message: Callable[[], str] | None = None) -> None:
     _check_with(RuntimeError, cond, message)
 
 
+def _cpu_capability() -> str:
+    """torchvision chooses by this how to round a resized picture."""
+    features = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
+    return "AVX512" if features.get("AVX512_SKX") else "AVX2" if features.get("AVX2") else "DEFAULT"
+
+
 def _repeated(count: int) -> Callable[[Any], tuple[Any, ...]]:
     return lambda x: tuple(x) if isinstance(x, Iterable) else (x,) * count
 
@@ -50,6 +57,7 @@ IMPLEMENTED: dict[str, Any] = {
     "_check_with": _check_with,
     "_sample_dirichlet": sample_dirichlet,
     "asarray": raw_bytes.asarray,
+    "backends.cpu.get_cpu_capability": _cpu_capability,
     "frombuffer": raw_bytes.frombuffer,
     "hub._get_torch_home": hub.torch_home,
     "hub.download_url_to_file": hub.download_url_to_file,
@@ -145,9 +153,8 @@ INERT: dict[str, Any] = {
     "library.register_fake": _registers,
     "_C.DispatchKey": enum.Enum("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU"),
     "_C.DispatchKeySet": lambda key: frozenset([key]),
-    # There are no usage statistics, and no kernels for a particular processor.
+    # There are no usage statistics.
     "_C._log_api_usage_once": _nothing,
-    "backends.cpu.get_cpu_capability": lambda: "DEFAULT",
 }
 
 

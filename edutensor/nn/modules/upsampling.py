@@ -45,8 +45,35 @@ _FILTERS: dict[str, tuple[int, Callable[[NDArray[Any]], Any]]] = {  # how far ea
 }
 
 
+Taps = tuple[NDArray[Any], NDArray[Any]]
+"""Places and weights. Each row names one neighbour of every output pixel."""
+
+
+def _taps(size: int, count: int, step: float, mode: str, corners: bool) -> Taps:
+    """For `count` values along an axis, which lie `step` of the input's pixels apart."""
+    places = np.arange(count)
+    at = places * (size - 1) / max(count - 1, 1) if corners else (places + 0.5) * step - 0.5
+    around = np.floor(at) + np.array([-1, 0, 1, 2] if mode == "bicubic" else [0, 1])[:, None]
+    distance = abs(around - at)
+    return around, _cubic(distance) if mode == "bicubic" else 1 - distance
+
+
+def _smooth_taps(size: int, count: int, step: float, mode: str, corners: bool) -> Taps:
+    """To shrink without aliasing, the filter widens until every input pixel has a part."""
+    if count == size:
+        return np.arange(size)[None], np.ones((1, size))
+    reach, curve = _FILTERS[mode]
+    step = (size - 1) / (count - 1) if corners and count > 1 else 0 if corners else step
+    centres, width = (np.arange(count) + 0.5) * step, max(step, 1)
+    first, end = ((centres + side * reach * width + 0.5).astype(int) for side in (-1, 1))
+    first, end = first.clip(0), end.clip(max=size)
+    places = first + np.arange((end - first).max())[:, None]
+    distance = abs(places + 0.5 - centres) / width
+    weights = np.where((places < end) & (distance < reach), curve(distance), 0)
+    return np.minimum(places, end - 1), weights / weights.sum(0)
+
+
 def _weighted(x: Tensor, axis: int, places: NDArray[Any], weights: NDArray[Any]) -> Tensor:
-    """Each row of `places` names one neighbour of every output pixel, and has a row of weights."""
     columns = weights.reshape(*weights.shape, *[1] * (x.ndim - axis - 1)).astype(x.dtype.numpy)
     terms = (
         _picked(x, axis, row) * uploaded(column, x, "interpolation")
@@ -55,33 +82,18 @@ def _weighted(x: Tensor, axis: int, places: NDArray[Any], weights: NDArray[Any])
     return sum(terms, next(terms))
 
 
-def _smoothed(x: Tensor, axis: int, count: int, step: float, mode: str, corners: bool) -> Tensor:
-    """To shrink without aliasing, the filter widens until every input pixel has a part."""
-    size, (reach, curve) = x.shape[axis], _FILTERS[mode]
-    if count == size:
-        return x
-    step = (size - 1) / (count - 1) if corners and count > 1 else 0 if corners else step
-    centres, width = (np.arange(count) + 0.5) * step, max(step, 1)
-    first, end = ((centres + side * reach * width + 0.5).astype(int) for side in (-1, 1))
-    first, end = first.clip(0), end.clip(max=size)
-    places = first + np.arange((end - first).max())[:, None]
-    distance = abs(places + 0.5 - centres) / width
-    weights = np.where((places < end) & (distance < reach), curve(distance), 0)
-    return _weighted(x, axis, np.minimum(places, end - 1), weights / weights.sum(0))
+def _weighted_bytes(x: Tensor, axis: int, places: NDArray[Any], weights: NDArray[Any]) -> Tensor:
+    """As in PyTorch, the weights have 16 bits, and the result is rounded after each axis."""
+    unit = 2.0 ** min(15 - math.frexp(weights.max())[1], 22)
+    return (_weighted(x, axis, places, np.round(weights * unit) / unit) + 0.5).floor().clamp(0, 255)
 
 
-def _resampled(x: Tensor, axis: int, count: int, step: float, mode: str, corners: bool) -> Tensor:
-    """`count` values along an axis, which lie `step` of the input's pixels apart."""
-    size, places = x.shape[axis], np.arange(count)
-    if mode.startswith("nearest"):
-        if count % size == 0 and step == size / count:
-            return repeat_interleave(x, count // size, axis)
-        centres = places.astype(np.float32) + np.float32(0.5 * (mode == "nearest-exact"))
-        return _picked(x, axis, np.floor(centres * np.float32(step)))  # as PyTorch rounds them
-    at = places * (size - 1) / max(count - 1, 1) if corners else (places + 0.5) * step - 0.5
-    around = np.floor(at) + np.array([-1, 0, 1, 2] if mode == "bicubic" else [0, 1])[:, None]
-    distance = abs(around - at)
-    return _weighted(x, axis, around, _cubic(distance) if mode == "bicubic" else 1 - distance)
+def _nearest(x: Tensor, axis: int, count: int, step: float, mode: str) -> Tensor:
+    size = x.shape[axis]
+    if count % size == 0 and step == size / count:
+        return repeat_interleave(x, count // size, axis)
+    centres = np.arange(count).astype(np.float32) + np.float32(0.5 * (mode == "nearest-exact"))
+    return _picked(x, axis, np.floor(centres * np.float32(step)))  # as PyTorch rounds them
 
 
 @overridable
@@ -127,17 +139,16 @@ def interpolate(
     has_bytes = input.dtype is dtypes.uint8 and mode in _FILTERS
     if mode in _AXES_OF_MODES and not has_bytes:
         check_floating("interpolate", input)
-    x, resize = (
-        input.float() if has_bytes else widened(input),
-        _smoothed if antialias else _resampled,
-    )
+    x, taps = input.float() if has_bytes else widened(input), _smooth_taps if antialias else _taps
     passes = list(enumerate(zip(counts, factors, strict=True), 2))
     for axis, (count, factor) in passes[::-1] if has_bytes else passes:
         step = 1 / factor if factor and not recompute_scale_factor else x.shape[axis] / count
         with room_for(count):
-            x = resize(x, axis, count, step, mode, bool(align_corners))
-        if has_bytes:  # PyTorch rounds them after each axis, the last axis first
-            x = (x + 0.5).floor().clamp(0, 255)
+            if mode in _AXES_OF_MODES:
+                around = taps(x.shape[axis], count, step, mode, bool(align_corners))
+                x = (_weighted_bytes if has_bytes else _weighted)(x, axis, *around)
+            else:
+                x = _nearest(x, axis, count, step, mode)
     return rounded_like(x, input)
 
 
