@@ -8,6 +8,7 @@ from edutensor import linalg as linalg
 from edutensor import nn as nn
 from edutensor import optim as optim
 from edutensor import profiler as profiler
+from edutensor import serialization as serialization
 from edutensor import testing as testing
 from edutensor import utils as utils
 from edutensor import viz as viz

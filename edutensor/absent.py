@@ -15,7 +15,7 @@ _INSTEAD = {
 
 _TOP = (
     "_C _dynamo _inductor ao compiler distributed export fft func futures fx hub jit library "
-    "masked mps multiprocessing nested onnx overrides package quantization serialization "
+    "masked mps multiprocessing nested onnx overrides package quantization "
     "signal special types xpu"
 )
 _INNER = (

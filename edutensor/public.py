@@ -28,7 +28,7 @@ from edutensor.viz import notebook
 
 MODULES = (
     "accelerator amp autograd backends compat course cuda datasets distributions linalg nn optim "
-    "profiler random testing utils viz workitems"
+    "profiler random serialization testing utils viz workitems"
 )
 
 

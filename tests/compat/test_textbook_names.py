@@ -2,6 +2,7 @@
 # ruff: noqa: E501
 
 import contextlib
+import pickle
 import warnings
 
 import numpy as np
@@ -131,6 +132,19 @@ def test_assert_close_gives_pytorchs_verdict(arguments):
         return False
 
     assert passes(et) == passes(pytest.importorskip("torch"))
+
+
+@pytest.mark.parametrize("writer", ["edutensor", "torch"])
+def test_a_whole_model_loads_only_while_all_its_classes_are_vouched_for(writer, tmp_path):
+    t, path = pytest.importorskip(writer), tmp_path / "model.pt"
+    model = t.nn.Sequential(t.nn.Linear(2, 2), t.nn.ReLU())
+    t.save(model, path)
+    with et.serialization.safe_globals([et.nn.Sequential, et.nn.Linear]):
+        with et.serialization.safe_globals([et.nn.ReLU]):
+            loaded = et.load(path)
+        with pytest.raises(pickle.UnpicklingError, match="ReLU"):
+            et.load(path)
+    assert loaded(et.ones(2)).tolist() == pytest.approx(model(t.ones(2)).tolist(), abs=1e-6)
 
 
 def test_scatter_gives_each_device_its_rows():

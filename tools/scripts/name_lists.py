@@ -13,7 +13,7 @@ START, END = "<!-- `make reference` writes these lists. -->\n", "<!-- End of the
 
 MODULES = """autograd autograd.functional nn nn.functional nn.init nn.utils nn.utils.rnn nn.parallel
 optim optim.lr_scheduler utils.data utils.checkpoint distributions linalg cuda accelerator amp
-backends random profiler"""
+backends random profiler serialization"""
 OWN_METHODS = {"options", "shares_storage", "mutable_data", "to_numpy"}
 OWN_NAMES = """Device devices best_device register_device synchronize memory_stats empty_cache
 reset_peak_memory_stats set_capacity TensorOptions from_blob record load_recording Recording viz

@@ -33,7 +33,7 @@ PARTS = "autograd nn nn.functional nn.init nn.utils optim optim.lr_scheduler uti
 PARTS += (
     " utils.checkpoint nn.utils.rnn nn.parallel distributions linalg compat cuda accelerator amp"
 )
-PARTS += " autograd.functional profiler utils.tensorboard"
+PARTS += " autograd.functional profiler serialization utils.tensorboard"
 PARTS += " backends random datasets workitems viz plugin testing course"
 RECEIVERS = ("self", "input", "x", "tensor")
 PLUGINS = ["edutensor_cpu", "edutensor_meta", "edutensor_sim", "edutensor_opencl"]

@@ -24,6 +24,7 @@ from edutensor.core.storage import Storage
 from edutensor.ops import Tensor
 from edutensor.ops.interop.copying import OWN_FIELDS, new_tensor
 from edutensor.ops.interop.elements import CheckpointError
+from edutensor.ops.interop.safe_globals import allowed_at, is_allowed
 from edutensor.ops.interop.storages import UntypedStorage
 from edutensor.ops.interop.torch_pickling import STORAGE_NAMES, parameter_class
 from edutensor.ops.options import Layout
@@ -212,7 +213,7 @@ class Reader(pickle._Unpickler):
             Tensor.__init__(target.requires_grad_(False), state[0]._array)
             target._leaf = None
             target.requires_grad_(state[3] is True)
-        elif self.is_trusted:
+        elif self.is_trusted or is_allowed(type(target)):
             super().load_build()  # type: ignore[misc]
             return
         else:
@@ -245,7 +246,8 @@ class SafeReader(Reader):
 
     def find_class(self, module: str, name: str) -> Any:
         path = f"{'builtins' if module == '__builtin__' else module}.{name}"
-        if (found := _PLAIN.get(path, self._of_tensors(path))) is None:
+        found = _PLAIN.get(path, self._of_tensors(path))
+        if found is None and (found := allowed_at(module, name)) is None:
             raise UnsafeError(
                 f"{self.label} holds more than tensors and plain data: it names {path:.200}. "
                 "Loading that can run any code. If you trust the file, pass weights_only=False. "
@@ -256,6 +258,12 @@ class SafeReader(Reader):
     def load_reduce(self) -> None:
         args = self.stack.pop()
         self.stack[-1] = self.stack[-1](*_only(tuple, args))
+
+    def load_newobj(self) -> None:
+        if is_allowed(kind := self.stack[-2]):
+            self.stack[-2:] = [kind.__new__(kind, *_only(tuple, self.stack[-1]))]
+        else:
+            self.load_reduce()
 
     def _fill(self, items: list[Any]) -> None:
         _only(dict, self.stack[-1]).update(zip(map(_key, items[::2]), items[1::2], strict=True))
@@ -283,7 +291,7 @@ class SafeReader(Reader):
     dispatch: ClassVar[dict[int, Any]] = {
         **Reader.dispatch,
         pickle.REDUCE[0]: load_reduce,
-        pickle.NEWOBJ[0]: load_reduce,
+        pickle.NEWOBJ[0]: load_newobj,
         pickle.SETITEM[0]: load_setitem,
         pickle.SETITEMS[0]: load_setitems,
         pickle.ADDITEMS[0]: load_additems,
