@@ -14,7 +14,7 @@ from urllib.parse import urlparse
 from tqdm import tqdm
 
 from edutensor.ops.interop import checkpoints
-from edutensor.saving import replace_file
+from edutensor.saving import replacing
 
 _chosen: list[str] = []
 
@@ -40,7 +40,8 @@ def download_url_to_file(
 ) -> None:
     """Fetch a file. It appears only once it is whole, and its SHA-256 starts with `hash_prefix`."""
     try:
-        replace_file(dst, _pieces(url, hash_prefix or "", progress))
+        with replacing(dst) as file:
+            file.writelines(_pieces(url, hash_prefix or "", progress))
     except OSError as error:
         error.add_note(f"{url} could not be fetched. Get it another way, and save it as {dst}")
         raise

@@ -93,7 +93,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     errors.check_tensors("affine_grid", theta=theta)
     check_floating("affine_grid", theta)
     if len(size) != 4 or theta.shape != (size[0], 2, 3) or min(size) < 1:
-        raise ValueError(
+        raise errors.ShapeError(
             "affine_grid takes matrices (n, 2, 3) and a size (n, channels, height, width), not "
             f"{tuple(theta.shape)} and {tuple(size)}."
         )
