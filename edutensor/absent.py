@@ -97,7 +97,7 @@ def explain_missing_names(namespace: dict[str, Any]) -> None:
     path = namespace["__name__"].removeprefix("edutensor.").removeprefix("compat.")
 
     def refuse(name: str) -> Any:
-        if is_supplied(f"{path}.{name}"):
+        if is_supplied(f"{path}.{name}") or f"{path}.{name}" in PACKAGES:
             return part(f"{path}.{name}")
         raise missing(path.removeprefix("ops."), name, namespace.get("__all__", ()))
 

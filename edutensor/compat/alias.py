@@ -88,7 +88,7 @@ def install(device: DeviceLike | Sequence[DeviceLike] | None = None) -> None:
     host_scalars.may_cross = True
     if not any(isinstance(finder, _TorchFinder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _TorchFinder())
-        sys.meta_path.append(_MissingTorchvision)  # type: ignore[arg-type]
+        sys.meta_path.append(_MissingTorchvision)
     if _ON_PATH not in sys.path:
         sys.path.insert(1, _ON_PATH)  # after the program's own folder
     os.environ[CHILD_DEVICES] = ",".join(map(str, handle.cuda.chosen))

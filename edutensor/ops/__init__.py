@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from edutensor import absent
+
 if TYPE_CHECKING:  # the same class, but with the table's methods in sight
     from typing_extensions import TypeIs
 
     from edutensor.ops.table import Tensor
 else:
-    from edutensor import absent
-from edutensor.core import Tensor
+    from edutensor.core import Tensor
 
 __all__ = ["Tensor", "is_tensor"]
 

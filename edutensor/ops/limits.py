@@ -1,5 +1,6 @@
 """The default dtype, and the limits of a dtype as plain Python numbers."""
 
+from importlib import import_module
 from typing import Any
 
 from edutensor import absent
@@ -20,11 +21,10 @@ def set_default_dtype(d: DTypeLike, /) -> None:
     dtypes.default = dtype
 
 
-def _float_limits(kind: object) -> Any:
+def _float_limits(kind: Any) -> Any:
     if isinstance(kind, absent.Part) and kind.__name__.startswith("torch.float8"):
-        import ml_dtypes  # no tensor has such a dtype, but libraries ask for its range
-
-        return ml_dtypes.finfo(kind.__name__.removeprefix("torch."))
+        # No tensor has such a dtype, but libraries ask for its range.
+        return import_module("ml_dtypes").finfo(kind.__name__.removeprefix("torch."))
     dtype = dtypes.float64 if kind is float else as_dtype(kind or dtypes.default)
     if not dtype.is_floating_point:
         raise TypeError(f"finfo is for floats. For {dtype.name}, use iinfo.")

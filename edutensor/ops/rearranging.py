@@ -185,7 +185,7 @@ def as_strided(
         )
     shift = 0 if storage_offset is None else storage_offset - input.storage_offset()
     last = shift + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
-    dense = input.permute(sorted(range(input.ndim), key=lambda axis: -input.stride(axis)))
+    dense = input.permute(sorted(range(input.ndim), key=lambda axis: -input.stride()[axis]))
     if not dense.is_contiguous() or (0 not in shape and (shift < 0 or last >= input.numel())):
         raise RuntimeError(
             f"as_strided reads only the tensor's own elements, which must have no gaps. It has "

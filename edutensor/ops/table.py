@@ -118,9 +118,9 @@ class FunctionsAndMethods:
     # Comparisons and logic
     eq = comparison.eq
     ne = comparison.ne
-    lt = comparison.lt
+    lt = less = comparison.lt
     le = comparison.le
-    gt = comparison.gt
+    gt = greater = comparison.gt
     ge = comparison.ge
     isnan = comparison.isnan
     isinf = comparison.isinf

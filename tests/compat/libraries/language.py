@@ -40,7 +40,7 @@ def generated(family):
         generate(),
         generate(num_beams=3),
         generate(**penalties),
-        generate(do_sample=True, top_k=1, top_p=0.9, temperature=0.7),
+        generate(do_sample=True, top_k=20, top_p=0.9, temperature=0.7),
     )
 
 
