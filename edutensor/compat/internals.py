@@ -178,8 +178,7 @@ _NAMES = (
     "_custom_ops complex64 float8_e4m3fn float8_e5m2 uint16 uint32 uint64 "
     "nn.AvgPool3d nn.BatchNorm3d nn.ConvTranspose1d nn.MaxPool3d nn.quantized "
     "Event Stream cuda.CUDAGraph cuda.Stream cuda.StreamContext cuda.graph "
-    "autograd.graph.save_on_cpu nn.init.dirac_ nn.init.sparse_ nn.init.normal nn.init.uniform "
-    "nn.init.kaiming_normal nn.init.kaiming_uniform nn.init.xavier_normal nn.init.xavier_uniform "
+    "autograd.graph.save_on_cpu nn.init.dirac_ nn.init.sparse_ "
     "ops.aten ops.extra_decoders_ns ops.image"
 )
 RAISING: dict[str, Any] = {

@@ -13,16 +13,11 @@ from edutensor.ops.factories import empty
 
 __all__ = ["Buffer", "Parameter", "UninitializedParameter", "is_lazy"]
 
-_ENGINE_STATE = ("_array", "_node", "_cut", "_leaf", "_grad", "_views")
-
 
 class Parameter(Tensor):
     """A leaf over the storage of `data`. As an attribute of a module, it is in `parameters()`."""
 
-    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True, **_vars: Any) -> Self:
-        # transformers 4 passes on another parameter's `vars()`, which in PyTorch are empty.
-        if unknown := [name for name in _vars if name not in _ENGINE_STATE]:
-            raise TypeError(f"Parameter takes data and requires_grad, not {unknown[0]!r}.")
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         if not isinstance(data, Tensor | None):
             raise not_a_tensor(data)
         return cls._make_subclass(cls, empty(0) if data is None else data, requires_grad)
