@@ -104,7 +104,8 @@ def trunc_normal_(
     curve, draws = NormalDist(mean, std), stream(generator, tensor.device)
     count, kind, peak = tensor.numel(), tensor.dtype.numpy, (min(max(mean, a), b) - mean) / std
     is_likely = curve.cdf(b) - curve.cdf(a) > 0.3
-    low, high = converted([a, b], kind)
+    with np.errstate(over="ignore"):
+        low, high = converted([a, b], kind)
 
     def candidates() -> tuple[Any, Any]:
         """Values, and which of them are rejected."""
@@ -116,7 +117,7 @@ def trunc_normal_(
         return values, draws.uniform(count, kind) > heights
 
     values, pending = np.empty(count, kind), np.ones(count, bool)
-    for _ in range(_MOST_ROUNDS if is_likely or math.isfinite(b - a) else 0):
+    for _ in range(_MOST_ROUNDS if is_likely or math.isfinite(float(high) - float(low)) else 0):
         if not pending.any():
             break
         new, rejected = candidates()

@@ -59,8 +59,11 @@ class Stream:
         is_double = dtype.itemsize == 8
         if (low, high) == (0, 1) and dtype.itemsize > 2:
             return _in_chunks(count, dtype, lambda n: self._fractions(n, is_double))
-        first, last = (low, high) if is_double else (np.float32(low), np.float32(high))
-        width, end = np.float64(last - first), converted(high, dtype)
+        with np.errstate(over="ignore"):
+            first, last = (low, high) if is_double else (np.float32(low), np.float32(high))
+            width, end = np.float64(last - first), converted(high, dtype)
+        if not np.isfinite(width):
+            raise RuntimeError(f"The range from {low} to {high} is too wide for {dtype.name}.")
 
         def make(n: int) -> NDArray[Any]:
             exact = self._fractions(n, is_double) * width + first  # rounded once, as by an fma
@@ -131,7 +134,7 @@ class Stream:
 
     def permutation(self, count: int) -> NDArray[Any]:
         """Fisher and Yates's shuffle: step `i` swaps place `i` with a random one from `i` on."""
-        steps = np.arange(count)
+        steps = np.arange(count, dtype=np.int64)  # in a browser the default has 32 bits
         targets = steps.copy()
         targets[:-1] += self._words(max(count - 1, 0), False).view(np.int64) % (count - steps[:-1])
         if count > 400:

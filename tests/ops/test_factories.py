@@ -146,3 +146,10 @@ def test_the_initial_seed_replays_a_generator():
     drawn = et.rand(3, generator=first).tolist()
     again = et.Generator().manual_seed(first.initial_seed())
     assert et.rand(3, generator=again).tolist() == drawn
+
+
+def test_a_seed_gives_the_numbers_that_pytorch_prints(device):
+    et.manual_seed(123)
+    assert et.rand(3, device=device).tolist() == pytest.approx([0.2961, 0.5166, 0.2517], abs=5e-5)
+    et.manual_seed(42)
+    assert et.randn(3, device=device).tolist() == pytest.approx([0.3367, 0.1288, 0.2345], abs=5e-5)
