@@ -143,6 +143,7 @@ from edutensor.ops.interop.copying import _unpickle_dtype as _unpickle_dtype
 from edutensor.ops.interop.copying import _unpickle_tensor as _unpickle_tensor
 from edutensor.ops.interop.host_memory import from_dlpack as from_dlpack
 from edutensor.ops.interop.host_memory import from_numpy as from_numpy
+from edutensor.ops.interop.host_memory import frombuffer as frombuffer
 from edutensor.ops.interop.storages import UntypedStorage as UntypedStorage
 from edutensor.ops.joining import cat as cat
 from edutensor.ops.joining import chunk as chunk
@@ -293,6 +294,7 @@ from math import pi as pi
 import builtins as _builtins
 import edutensor.core.dtypes as _dtypes
 import edutensor.ops.arithmetic as _arithmetic
+import edutensor.ops.comparison as _comparison
 import edutensor.ops.decompositions as _decompositions
 import edutensor.ops.elementwise as _elementwise
 import edutensor.ops.factories as _factories
@@ -314,6 +316,8 @@ arcsin = _elementwise.asin
 arccos = _elementwise.acos
 arctan = _elementwise.atan
 clip = _selection.clamp
+less = _comparison.lt
+greater = _comparison.gt
 inverse = _linalg.inv
 svd = _decompositions.svd_with_v
 moveaxis = _rearranging.movedim

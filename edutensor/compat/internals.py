@@ -58,7 +58,6 @@ IMPLEMENTED: dict[str, Any] = {
     "_sample_dirichlet": sample_dirichlet,
     "asarray": raw_bytes.asarray,
     "backends.cpu.get_cpu_capability": _cpu_capability,
-    "frombuffer": raw_bytes.frombuffer,
     "hub._get_torch_home": hub.torch_home,
     "hub.download_url_to_file": hub.download_url_to_file,
     "hub.get_dir": hub.get_dir,

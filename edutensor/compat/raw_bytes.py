@@ -1,23 +1,16 @@
-"""Tensors from raw bytes. This is how safetensors reads a file, and torchvision a data set."""
+"""`asarray`, by which safetensors turns a file's bytes into a tensor."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from edutensor.core import dtypes
 from edutensor.core.dtypes import DType
 from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.factories import as_tensor
-from edutensor.ops.interop.host_memory import from_numpy
+from edutensor.ops.interop.host_memory import frombuffer
 from edutensor.ops.interop.storages import UntypedStorage
 from edutensor.registry import DeviceLike
-
-
-def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0) -> Tensor:
-    """A vector that shares the memory of any object with the buffer protocol."""
-    return from_numpy(np.frombuffer(buffer, dtype.numpy, count, offset))
 
 
 def asarray(

@@ -285,6 +285,7 @@ class Functions:
     sparse_coo_tensor = sparse_construction.sparse_coo_tensor
     sparse_csr_tensor = sparse_construction.sparse_csr_tensor
     from_numpy = host_memory.from_numpy
+    frombuffer = host_memory.frombuffer
     from_dlpack = host_memory.from_dlpack
     from_blob = blobs.from_blob
 

@@ -70,6 +70,12 @@ def from_numpy(ndarray: NDArray[Any]) -> Tensor:
     return _shared(ndarray)
 
 
+@traced
+def frombuffer(buffer: Any, *, dtype: dtypes.DType, count: int = -1, offset: int = 0) -> Tensor:
+    """A vector that shares the memory of a `bytearray`, or of any other buffer."""
+    return _shared(np.frombuffer(buffer, dtypes.as_dtype(dtype).numpy, count, offset))
+
+
 class _Capsule:
     """Presents a bare capsule as a producer, which is all that numpy accepts."""
 
