@@ -79,19 +79,20 @@ def _direction(state: dict[str, Any], grad: Tensor, history_size: int) -> Tensor
     state["n_iter"] = state.get("n_iter", 0) + 1
     if state["n_iter"] == 1:
         state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1)
-        return grad.neg()
+        return -grad
     y, s = grad - state["prev_flat_grad"], state["d"] * state["t"]
     if (curvature := y.dot(s)) > 1e-10:
         for name, new in (("old_dirs", y), ("old_stps", s), ("ro", 1 / curvature)):
             state[name] = [*state[name], new][-history_size:]
         state["H_diag"] = curvature / y.dot(y)
-    history = list(zip(state["old_dirs"], state["old_stps"], state["ro"], strict=True))
-    direction: Tensor = grad.neg()
-    shares = []
+    history: list[tuple[Tensor, Tensor, Tensor]] = list(
+        zip(state["old_dirs"], state["old_stps"], state["ro"], strict=True)
+    )
+    direction, shares = -grad, list[Tensor]()
     for y, s, ro in reversed(history):
         shares.append(s.dot(direction) * ro)
         direction = direction - shares[-1] * y
-    direction = direction * state["H_diag"]
+    direction = direction.mul(state["H_diag"])
     for y, s, ro in history:
         direction = direction + (shares.pop() - y.dot(direction) * ro) * s
     return direction

@@ -146,7 +146,7 @@ def test_sparse_work_allocates_only_on_its_device():
     [
         lambda x: x + 1,
         lambda x: et.ones(4, 4) * x,
-        lambda x: et.ones(4, 4) @ x,
+        lambda x: et.ones(2, 4, 4) @ x,
         lambda x: x @ x,
         lambda x: x @ et.ones(2, 4, 4),
         lambda x: x.sum(),
