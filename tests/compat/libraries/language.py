@@ -40,8 +40,13 @@ def generated(family):
         generate(),
         generate(num_beams=3),
         generate(**penalties),
-        generate(do_sample=True, top_k=20, top_p=0.9, temperature=0.7),
+        generate(do_sample=True, top_k=1, top_p=0.9, temperature=0.7),
     )
+
+
+def sampled():
+    """Only the host has PyTorch's random stream."""
+    return pretrained("gpt2").generate(**BATCH, max_new_tokens=8, do_sample=True, top_p=0.9)
 
 
 def fine_tuned(family):
@@ -94,7 +99,7 @@ def safetensors_files():
     return path.read_bytes(), loaded, from_bytes, part, [*missing, *unexpected]
 
 
-CASES = {f.__name__: f for f in (sized_on_meta, narrow_weights, safetensors_files)}
+CASES = {f.__name__: f for f in (sampled, sized_on_meta, narrow_weights, safetensors_files)}
 for case in (forward, generated, fine_tuned):
     CASES |= {f"{family}.{case.__name__}": partial(case, family) for family in FAMILIES}
 del CASES["bert.generated"]
