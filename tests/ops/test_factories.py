@@ -62,8 +62,8 @@ def test_every_factory_takes_options_and_a_keyword_wins_over_them(source):
     options = et.TensorOptions(device="sim:1", dtype="float16", requires_grad=True)
     x = made(source, options=options, dtype=et.float64)
     assert (str(x.device), x.dtype, x.requires_grad, x.is_leaf) == ("sim:1", et.float64, True, True)
-    with pytest.raises(TypeError, match="out= is not supported"):
-        made(source, out=x)
+    with pytest.raises(TypeError, match="names= is not supported"):
+        made(source, names=None)
 
 
 def test_a_tensor_like_another_has_its_dtype_and_device_but_no_gradient(accelerator):
