@@ -254,7 +254,7 @@ def _choices(
     with np.errstate(all="ignore"):
         speeds = np.where(rows > 0, converted(rows / times, weights.dtype).astype(np.float64), -1)
     if num_samples == 1:
-        return speeds.argmax(1).reshape(shape)
+        return np.reshape(speeds.argmax(1), shape)
     first = np.argpartition(-speeds, num_samples - 1, 1)[:, :num_samples]
     order = np.argsort(-np.take_along_axis(speeds, first, 1), 1, "stable")
     return np.take_along_axis(first, order, 1).reshape(shape)

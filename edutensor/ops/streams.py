@@ -32,7 +32,7 @@ class Stream:
         np.random.RandomState(self._bits).seed(key)  # the classic seeding, which PyTorch uses
         self._spare: float | None = None  # normal values come in pairs
 
-    def _words(self, count: int, wide: bool) -> NDArray[np.uint64]:
+    def _words(self, count: int, wide: bool) -> NDArray[Any]:
         """Words of 32 bits, or with `wide` of 64: two joined, with the high half first."""
         if not wide:
             return self._bits.random_raw(count)
@@ -69,7 +69,7 @@ class Stream:
             exact = self._fractions(n, is_double) * width + first  # rounded once, as by an fma
             values = (exact if is_double else exact.astype(np.float32)).astype(dtype, copy=False)
             values[values == end] = low  # rounding can reach the end of the range
-            return values
+            return np.asarray(values)
 
         return _in_chunks(count, dtype, make)
 
@@ -177,8 +177,8 @@ def unpacked(data: bytes) -> tuple[int, Stream] | None:
     seed, left, is_seeded, _, *words, spare, has_spare = _STATE.unpack(data)
     if not (is_seeded and 1 <= left <= _WORDS + 1 and 0 < max(words) < 2**32):
         return None
-    stream, place = Stream(0), {"key": np.array(words, np.uint32), "pos": _WORDS + 1 - left}
-    stream.position = {"bit_generator": "MT19937", "state": place}, spare if has_spare else None
+    stream, twister = Stream(0), {"key": np.array(words, np.uint32), "pos": _WORDS + 1 - left}
+    stream.position = {"bit_generator": "MT19937", "state": twister}, spare if has_spare else None
     return seed, stream
 
 
