@@ -39,7 +39,7 @@ class _TorchFinder:
 
     def exec_module(self, module: ModuleType) -> None:
         path = module.__name__.partition(".")[2]
-        sys.modules[module.__name__] = _ours(path) or absent.Part(path)
+        sys.modules[module.__name__] = _ours(path) or absent.part(path)
 
 
 class _MissingTorchvision:

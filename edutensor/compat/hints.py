@@ -1,13 +1,12 @@
 """Settings that make PyTorch faster or repeatable. They are kept to be read back, and no more."""
 
 import os
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
 _kept = SimpleNamespace(precision="highest", threads=os.cpu_count() or 1, deterministic=False)
 
-version = ModuleType("edutensor.version")
+version = SimpleNamespace(cuda=None, hip=None)
 """No version of CUDA or of HIP is in use."""
-vars(version).update(cuda=None, hip=None, xpu=None)
 
 
 def set_float32_matmul_precision(precision: str) -> None:

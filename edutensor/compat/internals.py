@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from edutensor import absent
 from edutensor.autograd.hooks import HookHandle
-from edutensor.compat import hub, pytree, raw_bytes, torch_version
+from edutensor.compat import hints, hub, pytree, raw_bytes, torch_version
 from edutensor.core.dtypes import DType
 from edutensor.distributions.beta import sample_dirichlet
 from edutensor.nn import Module, states
@@ -81,6 +81,7 @@ IMPLEMENTED: dict[str, Any] = {
     "utils.hooks.RemovableHandle": HookHandle,
     "utils.model_zoo.load_url": hub.load_state_dict_from_url,
     "utils.model_zoo.tqdm": tqdm,
+    "version": hints.version,  # so that it can be imported as a module
 }
 
 

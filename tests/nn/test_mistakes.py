@@ -131,7 +131,7 @@ def test_a_mistake_is_explained(call, kind, phrase):
     "name",
     [
         "nn.Conv3d",
-        "nn.functional.grid_sample",
+        "nn.functional.ctc_loss",
         "nn.init.dirac_",
         "nn.utils.weight_norm",
         "optim.Rprop",

@@ -164,5 +164,7 @@ def test_layers_start_from_weights_of_pytorchs_spread():
 def test_every_layer_is_compared():
     others = [Path(__file__).with_stem(name) for name in ("test_against_pytorch", "test_lazy")]
     text = "".join(path.read_text("utf-8") for path in others)
-    layers = {n for n in et.nn.__all__ if n[0].isupper() and not re.search("Module|Parameter", n)}
+    layers = {
+        n for n in et.nn.__all__ if n[0].isupper() and not re.search("Module|Parameter|Buffer", n)
+    }
     assert layers - set(re.findall(r"\w+", text + " ".join(CASES))) == set()

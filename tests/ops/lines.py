@@ -78,6 +78,7 @@ torch.tensor([1, 10, 1000, 10**6, 10**9], device=device).log10().long()
 """
 
 IN_PLACE = {
+    "bitwise_left_shift bitwise_right_shift": "1",
     "abs neg sign floor ceil round trunc exp reciprocal square sin cos tanh sigmoid erf": "",
     "log log1p log2 log10 sqrt rsqrt nan_to_num tril triu logical_not squeeze t": "",
     "pow remainder floor_divide fmod clamp_min clamp_max eq ne lt le gt ge": "2",

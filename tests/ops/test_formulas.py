@@ -43,8 +43,14 @@ def test_an_in_place_form_changes_the_tensor_and_its_history(device, target):
     calls = {name: given for names, given in lines.IN_PLACE.items() for name in names.split()}
     derived = {x.__name__ for x in vars(et.Tensor).values() if hasattr(x, "__signature__")}
     assert {f"{name}_" for name in calls} == derived | {"clip_"}
+    starts = {
+        "shift": "a.long().abs()",
+        "logical": "a > 0",
+        "bitwise": "a > 0",
+        "": "a.abs() + 0.25",
+    }
     sources = [
-        f"y = {'a > 0' if name.startswith(('logical', 'bitwise')) else 'a.abs() + 0.25'}; "
+        f"y = {next(start for word, start in starts.items() if word in name)}; "
         f"x = {target}; r = x.{name}_({given}); y * 1, x * 1, r is x"
         for name, given in calls.items()
     ]

@@ -46,7 +46,9 @@ def generated(family):
 
 def sampled():
     """Only the host has PyTorch's random stream."""
-    return pretrained("gpt2").generate(**BATCH, max_new_tokens=8, do_sample=True, top_p=0.9)
+    model = pretrained("gpt2")
+    torch.manual_seed(1)
+    return model.generate(**BATCH, max_new_tokens=8, do_sample=True, top_p=0.9)
 
 
 def fine_tuned(family):
