@@ -6,7 +6,6 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
 TESTS ?= tests notebooks
 JS := tools/javascript
-EXTRAS ?= test,grade
 # The test processes share the cores, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q \
 	-n auto --maxprocesses 4 --no-loadscope-reorder
@@ -22,16 +21,16 @@ lab: $(VENV)/.has-lab
 demo: $(VENV)/.installed
 	$(BIN)/edutensor demo
 
-test: $(VENV)/.has-$(EXTRAS)
+test: $(VENV)/.has-test
 	$(PYTEST) $(NBVAL) --list-skipped=$(VENV)/skipped.txt $(TESTS)
 
 # Installs PyTorch, and runs the tests that the last `make test` skipped.
-test-oracle: $(VENV)/.has-$(EXTRAS),oracle
+test-oracle: $(VENV)/.has-test,oracle
 	test -s $(VENV)/skipped.txt || { echo "No test is listed as skipped. Run make test."; exit 1; }
 	$(PYTEST) -rs @$(VENV)/skipped.txt
 
 # Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads two published models.
-test-slow: $(VENV)/.has-$(EXTRAS),lab,dev,models,oracle,site,hub $(JS)/node_modules
+test-slow: $(VENV)/.has-test,grade,lab,dev,models,oracle,site,hub $(JS)/node_modules
 	$(PYTEST) -m slow tests
 
 # Needs Node, for the player's script.

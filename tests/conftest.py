@@ -46,17 +46,17 @@ def pytest_terminal_summary(terminalreporter, config):
 def pytest_collection_modifyitems(items):
     """Each captured program compiles its own OpenCL kernels, at half a second for each.
 
-    So the first case of a test runs there in `make test`, and its other cases are slow tests.
+    So the first case of a test runs there in `make test`, and its other cases are slow tests. Of
+    the tests that train a model, only the first does.
     """
     seen = set()
     for item in items:
         case = item.callspec.params if hasattr(item, "callspec") else {}
-        if item.path.parent.name == "capturing" and (
-            case.get("device") == "opencl" or "form" in case
-        ):
-            if item.function in seen:
+        if item.path.parent.name == "capturing" and case.get("device") == "opencl":
+            group = item.path if item.path.name == "test_training.py" else item.function
+            if group in seen:
                 item.add_marker(pytest.mark.slow)
-            seen.add(item.function)
+            seen.add(group)
 
 
 @pytest.hookimpl(optionalhook=True)

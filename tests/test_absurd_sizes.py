@@ -55,7 +55,7 @@ EXPECTED = {
     "et.tensor([np.zeros(10**6)] * 10**6)": NO_ROOM,
     "et.tensor([row[:] for _ in range(10**4)])": NO_ROOM,
     "et.tensor([huge])": NO_ROOM,
-    "et.tensor(np.broadcast_to(np.int8(1), huge.shape))": NO_ROOM,
+    "et.tensor(np.broadcast_to(np.uint16(1), huge.shape))": NO_ROOM,
     "et.tensor(np.broadcast_to(np.array(None), huge.shape))": NO_ROOM,
     "et.tensor(np.broadcast_to(1.0, huge.shape))": FULL,
     "x[range(10**12)]": NO_ROOM,

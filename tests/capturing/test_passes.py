@@ -41,6 +41,7 @@ def test_a_chain_of_any_length_needs_two_buffers():
     assert list(stages(chain, et.ones(8, 8))[-1].arenas().values()) == [2 * 8 * 8 * 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["cpu", "gpu"])
 def test_both_forms_of_a_generated_kernel_pass_the_kit_and_walk_many_axes(opencl, form):
     from edutensor_opencl import use_kernels

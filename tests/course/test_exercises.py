@@ -67,10 +67,16 @@ def test_a_wild_guess_gets_the_expected_and_the_actual_and_no_error_of_pythons(l
 
 
 @each_lesson
-@pytest.mark.parametrize("slip", ["raise ValueError('a slip')", "return None"])
-def test_a_function_that_raises_or_returns_nothing_is_told_so_and_stops_no_cell(lesson, slip):
-    notebook = Notebook()
-    for cell in lesson.cells():
+def test_a_function_that_raises_or_returns_nothing_is_told_so_and_stops_no_cell(lesson):
+    notebook, cells = Notebook(), [cell for cell in lesson.cells() if cell.kind == "code"]
+    affected = run_with_a_slip(notebook, cells, "raise ValueError('a slip')")
+    run_with_a_slip(notebook, affected, "return None")
+
+
+def run_with_a_slip(notebook, cells, slip):
+    """Returns the cells that hold the slip, or use anything that comes of it."""
+    affected, names = [], set()
+    for cell in cells:
         if is_in_a_function(cell):
             indents = {hole: re.match(" *", hole.blank)[0] for hole in cell.holes}
             code = with_answers(cell, {hole: f"{x}{slip}\n" for hole, x in indents.items()})
@@ -78,8 +84,12 @@ def test_a_function_that_raises_or_returns_nothing_is_told_so_and_stops_no_cell(
             assert said and "NoneType" not in said, code
             is_named = f"line `{slip}` raised ValueError" in said or "Finish exercise" in said
             assert slip == "return None" or is_named, code
-        elif cell.kind == "code":
+        else:
             notebook.run(cell.text(solutions=True))
+        if is_in_a_function(cell) or names & notebook.found:
+            affected.append(cell)
+            names |= notebook.set
+    return affected
 
 
 @each_lesson

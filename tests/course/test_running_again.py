@@ -15,8 +15,8 @@ def steady(output):
 
 
 def marked(lesson):
-    """The capstone, and lesson 9 with its giant model, take far longer than the other lessons."""
-    marks = [pytest.mark.slow] if lesson.number in (9, 12) else []
+    """Three lessons train a network or size a giant one, and take far longer than the others."""
+    marks = [pytest.mark.slow] if lesson.number in (7, 9, 12) else []
     return pytest.param(lesson, id=lesson.name, marks=marks)
 
 

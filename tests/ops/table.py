@@ -40,6 +40,7 @@ p ** b  |  a ** 2  |  a ** 3  |  a ** 1  |  a ** 0  |  p ** 0.5  |  p ** -0.5  |
 abs(a)  |  a.sign()  |  a.floor()  |  a.exp()  |  p.log()  |  p.log1p()  |  p.sqrt()  |  p.rsqrt()
 a.sin()  |  a.cos()  |  a.tanh()  |  a.sigmoid()  |  a.erf()  |  a.relu()
 p.log2()  |  p.log10()  |  a.expm1()  |  a.atan()  |  (a / 3).asin()  |  (a / 3).acos()
+et.nn.functional.scaled_dot_product_attention(a, q.T, b, mask[:, :2])
 u.det()  |  u.inverse()  |  a.as_subclass(et.Tensor)
 a.maximum(v)  |  a.minimum(b)  |  et.max(a, c)  |  et.min(a, s)
 a.clamp(-1, 1)  |  a.clamp(min=0)  |  a.clamp(max=v)  |  a.clamp(b, p)  |  a.clamp(p, b)

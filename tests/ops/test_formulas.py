@@ -1,9 +1,13 @@
 """Every composite gives PyTorch's values, shapes, dtypes, gradients and errors, on every device."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 import edutensor as et
+import edutensor_cpu
+from edutensor.plugin import Kernels
 from tests.ops import lines
 from tests.oracle.comparing import Data, assert_agree
 
@@ -60,3 +64,11 @@ def test_a_formula_is_right_to_the_last_digits(device, name, dtype):
         expected = getattr(np, name)(x.astype(np.float64)).astype(dtype)
     actual = getattr(et, name)(et.tensor(x, device=device)).cpu().numpy()
     np.testing.assert_allclose(actual, expected, 8 * np.finfo(dtype).eps, strict=True)
+
+
+def test_the_five_kernels_of_contract_1_run_them_all():
+    backend = edutensor_cpu.make_backend()
+    methods = {name: getattr(backend.kernels, name) for name in Kernels.__abstractmethods__}
+    kernels = type("Plain", (Kernels,), methods)()
+    plain = et.register_device("plain", dataclasses.replace(backend, kernels=kernels))
+    check(lines.split(lines.ANY_DTYPE + lines.FLOATS), plain, "float32", "contiguous")

@@ -1,18 +1,14 @@
 """What a composite gets without code of its own: one box in the graph, and every device."""
 
-import dataclasses
 import subprocess
 import sys
 
 import pytest
 
 import edutensor as et
-import edutensor_cpu
 from edutensor import nn
-from edutensor.plugin import Kernels
 from edutensor.viz.graph_view.folding import Folding
 from edutensor.viz.graph_view.outline import Outline
-from tests.ops import lines
 
 
 def test_making_a_tensor_loads_neither_layers_nor_drawing_nor_the_compiler():
@@ -20,18 +16,6 @@ def test_making_a_tensor_loads_neither_layers_nor_drawing_nor_the_compiler():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "edutensor.ops" in loaded
     assert not any(part in loaded for part in ("edutensor.nn", "edutensor.capturing", "matplotlib"))
-
-
-def test_the_five_kernels_of_contract_1_run_them_all():
-    from tests.ops.test_formulas import check  # skips without PyTorch
-
-    backend, names = (
-        edutensor_cpu.make_backend(),
-        ("elementwise", "reduce", "matmul", "gather", "scatter"),
-    )
-    kernels = type("Plain", (Kernels,), {name: getattr(backend.kernels, name) for name in names})()
-    et.register_device("plain", dataclasses.replace(backend, kernels=kernels))
-    check(lines.split(lines.ANY_DTYPE + lines.FLOATS), et.device("plain"), "float32", "contiguous")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 
 import edutensor as et
 import edutensor_cpu
+import edutensor_meta
 from edutensor.core.op import Op
 from tests.ops import table
 
@@ -95,6 +96,8 @@ def test_the_table_runs_every_op_and_every_rule(monkeypatch):
     for source in EVERY_LINE:
         run_line(source, "sim:1")
     et.eye(2, requires_grad=True).det().backward()  # which takes another way without create_graph
+    other = et.register_device("other", edutensor_meta.make_backend())
+    et.ones(1, device="meta", requires_grad=True).to(other).backward()
     assert not [(ops[op], part) for op, part in unseen]
 
 

@@ -13,7 +13,7 @@ from tests.testing.fast_kernels import FastKernels
 from tests.testing.faulty_devices import FAULTS, IgnoresTheOffset, UploadsLate, backend_with
 
 
-@pytest.mark.parametrize("device", ["cpu", "sim:1"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("sim:1", marks=pytest.mark.slow)])
 def test_a_shipped_device_passes_every_required_check(device):
     report = check_device(device)
     report.assert_passed()

@@ -53,6 +53,8 @@ magnitude_spectrum(signal); plot("a", data={"a": y})
 def picture(call, convert):
     figure = Figure((2, 2), 50)
     axes = figure.add_subplot(projection="3d" if call.startswith("3d") else None)
+    if not call.startswith("set_"):  # the ticks take most of the time to draw
+        axes.set_axis_off()
     values = {name: convert(array) for name, array in ARRAYS.items()}
     eval(f"axes.{call.removeprefix('3d ')}", {"axes": axes, **values})
     canvas = FigureCanvasAgg(figure)

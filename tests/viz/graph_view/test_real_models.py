@@ -21,6 +21,7 @@ def test_a_module_opens_alone_with_its_own_backward():
         graph.inside("blocks.7")
 
 
+@pytest.mark.slow
 def test_every_op_of_a_thirty_layer_transformer_is_in_a_page_of_under_10_mb():
     view = viz.graph(models.transformer_step(layers=30))
     pages = _pages(view)

@@ -27,7 +27,7 @@ def test_it_shows_each_pass_with_the_line_the_source_and_what_stays_out(accelera
     assert "3 launches in place of 5" in view.text(-1)
 
 
-@pytest.mark.parametrize("name", ["cnn", "transformer"])
+@pytest.mark.parametrize("name", ["cnn", pytest.param("transformer", marks=pytest.mark.slow)])
 def test_a_training_step_is_legible_and_its_replay_shows_in_the_other_views(device, name):
     step, batch = prepared(name, device)
     captured, recordings = et.capture(step), []
