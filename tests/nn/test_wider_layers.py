@@ -64,6 +64,7 @@ Upsample((8, 3), mode='bilinear', align_corners=True) -> images | Upsample(9, mo
 Upsample(scale_factor=(1.5, 0.7), mode='bicubic') -> images | Upsample(3, mode='area') -> images
 Upsample(scale_factor=1.5, mode='trilinear', recompute_scale_factor=True) -> images[None]
 Upsample(1, mode='bicubic', align_corners=True) -> images | Upsample(2, mode='bilinear') -> seq
+PixelShuffle(2) -> images
 Upsample() -> images | Upsample(2, align_corners=True) -> images | GroupNorm(2, 4) -> images
 GroupNorm(3, 6, affine=False) -> x | GroupNorm(2, 6) -> images | InstanceNorm2d(4) -> images
 InstanceNorm2d(4, affine=True) -> images[0] | RMSNorm(6) -> seq
