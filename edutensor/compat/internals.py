@@ -176,7 +176,7 @@ _BASES = "fx.GraphModule fx.Tracer nn.Conv3d utils.data.distributed.DistributedS
 # Libraries name these in tables, annotations and `isinstance`.
 _NAMES = (
     "_custom_ops complex64 float8_e4m3fn float8_e5m2 uint16 uint32 uint64 "
-    "nn.AvgPool3d nn.BatchNorm3d nn.ConvTranspose1d nn.MaxPool3d nn.quantized "
+    "nn.AvgPool3d nn.BatchNorm3d nn.ConvTranspose1d nn.ConvTranspose3d nn.MaxPool3d nn.quantized "
     "Event Stream cuda.CUDAGraph cuda.Stream cuda.StreamContext cuda.graph "
     "autograd.graph.save_on_cpu nn.init.dirac_ nn.init.sparse_ "
     "ops.aten ops.extra_decoders_ns ops.image"
