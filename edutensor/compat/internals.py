@@ -1,4 +1,4 @@
-"""What torchvision, transformers, safetensors and torchinfo ask of PyTorch's internals.
+"""What torchvision, transformers and the packages around them ask of PyTorch's internals.
 
 Each entry has its path below `torch`. It is implemented, or inert where doing nothing is what it
 means here, or raises when it is used. A name that edutensor has itself is never looked up here.
@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from edutensor import absent
 from edutensor.autograd.hooks import HookHandle
-from edutensor.compat import hints, hub, pytree, raw_bytes, torch_version
+from edutensor.compat import cuda, hints, hub, pytree, raw_bytes, torch_version
 from edutensor.core.dtypes import DType
 from edutensor.distributions.beta import sample_dirichlet
 from edutensor.nn import Module, states
@@ -46,6 +46,11 @@ def _cpu_capability() -> str:
     return "AVX512" if features.get("AVX512_SKX") else "AVX2" if features.get("AVX2") else "DEFAULT"
 
 
+def _device_module(device: Device | str | None = None) -> Any:
+    kind = str(getattr(device, "type", device or ("cuda" if cuda.is_available() else "cpu")))
+    return cuda if kind.partition(":")[0] == "cuda" else absent.Part(kind)
+
+
 def _repeated(count: int) -> Callable[[Any], tuple[Any, ...]]:
     return lambda x: tuple(x) if isinstance(x, Iterable) else (x,) * count
 
@@ -58,6 +63,9 @@ IMPLEMENTED: dict[str, Any] = {
     "_sample_dirichlet": sample_dirichlet,
     "asarray": raw_bytes.asarray,
     "backends.cpu.get_cpu_capability": _cpu_capability,
+    "cuda.random.get_rng_state": cuda.get_rng_state,
+    "cuda.random.set_rng_state": cuda.set_rng_state,
+    "get_device_module": _device_module,
     "hub._get_torch_home": hub.torch_home,
     "hub.download_url_to_file": hub.download_url_to_file,
     "hub.get_dir": hub.get_dir,
