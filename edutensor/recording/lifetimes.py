@@ -14,8 +14,10 @@ from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, TypeAlias
 
+from edutensor.core.events import is_library
+
 Stack: TypeAlias = tuple[tuple[CodeType, int], ...]
-"""The code and the instruction of each running call, innermost first."""
+"""The code and the instruction of each running call, from the innermost to the user's."""
 
 
 class Release(NamedTuple):
@@ -28,8 +30,8 @@ def _now(frame: FrameType | None) -> Release:
     """No frame is kept, as it holds tensors."""
     stack = []
     while frame:
-        stack.append((frame.f_code, frame.f_lasti))
-        frame = frame.f_back
+        stack.append((code := frame.f_code, frame.f_lasti))
+        frame = frame.f_back if is_library(code.co_filename) else None
     return Release(get_ident(), perf_counter(), tuple(stack))
 
 

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from edutensor.plugin import Work
 
 T = TypeVar("T")
+_ARRAYS = Array, np.ndarray
 _UNFILLED = ("empty", "mutable_data")  # their bytes are uninitialized, and must not reach a file
 
 
@@ -86,6 +87,7 @@ class Recorder:
         self._paths: dict[int, str] = {}
         self._awaited: Counter[int] | None = None  # by a node's serial
         self._pass: Entry = {}
+        self._sums: dict[int, int] = {}  # the complete gradient of each tensor, in this pass
 
     def start(self) -> None:
         handlers.push(self)
@@ -306,6 +308,7 @@ class Recorder:
             return result
         finally:
             self._awaited, self._pass = before
+            self._sums.clear()
             entry["stop"] = len(self.events)
 
     def derivative(self, run: Callable[[], T], node: Node) -> T:
@@ -341,6 +344,8 @@ class Recorder:
         self.table.reads_large = not awaited[source.serial] or total.shape == gradient.shape
         so_far = number if total is gradient else self._gradient(total)
         self.table.reads_large = True
+        if not awaited[source.serial]:
+            self._sums[target] = so_far
         self.events[self._open]["contributions"].append(
             (target, number, so_far, awaited[source.serial])
         )
@@ -354,7 +359,10 @@ class Recorder:
     def stored(self, node: Node, tensor: Tensor) -> None:
         self.catch_up()
         self.table.label(tensor)
-        self._pass["stored"].append((self.table.owner(node), self.table.tensor(tensor._grad)))
+        target = self.table.owner(node)
+        if target in self._sums and not node.hooks:  # a new `.grad` is often that very array
+            self.table.share_reading(self._sums.pop(target), tensor._grad)
+        self._pass["stored"].append((target, self.table.tensor(tensor._grad)))
 
     # The devices
 
@@ -376,7 +384,7 @@ class Recorder:
         self, kind: str, name: str, inputs: Sequence[Any], out: Any, cause: str
     ) -> Entry:
         self.catch_up()
-        reads = [self._state(x) for x in inputs if isinstance(x, Array | np.ndarray)]
+        reads = [self._state(x) for x in inputs if isinstance(x, _ARRAYS)]
         writes = self._state(out)
         return {"kind": kind, "name": name, "cause": cause, "reads": reads, "writes": writes}
 

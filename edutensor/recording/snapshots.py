@@ -5,7 +5,6 @@ only joins the queue, and its bytes are collected when the recording ends. Large
 too, and reduced to their statistics once enough bytes have accumulated.
 """
 
-import math
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -96,7 +95,7 @@ class Reader:
         """Like `read`, for a tensor of which only statistics are kept."""
         if array.device.kind == "meta":
             return None
-        (first, length), count = _span(array), math.prod(array.shape)
+        (first, length), count = _span(array), array.size
         nbytes = max(length, count) * array.dtype.itemsize
         is_scattered = length > 64 * count + _LONGEST_READ  # as a column of a data set is
         if is_scattered or nbytes > min(_LARGEST_TENSOR, _ALL_LARGE_TENSORS - self._read_in_all):
@@ -150,6 +149,8 @@ class Reader:
 
 def _span(array: Array) -> tuple[int, int]:
     """The lowest place in the storage that an array reads, and how many follow up to the last."""
+    if array.geometry.is_contiguous:
+        return array.offset, array.size
     first = last = array.offset
     for length, stride in zip(array.shape, array.strides, strict=True):
         if stride < 0:

@@ -4,7 +4,6 @@ Each gets an entry: a dictionary with the fields of `TensorInfo` or `StorageInfo
 tells when a tensor is freed, and the program's own variables give it its name.
 """
 
-import math
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sized
@@ -136,11 +135,17 @@ class TensorTable:
             if node.serial not in self._of_node or maker is not None or "previous" in entry:
                 self._of_node[node.serial] = number
         if read and self._reader and "values" not in entry:
-            is_small = math.prod(array.shape) <= SMALL
+            is_small = array.size <= SMALL
             entry["values"] = self._reader.read(array) if is_small else None
             if not is_small and self.reads_large:
                 entry["statistics"] = self._reader.read_large(array)
         return number
+
+    def share_reading(self, number: int, tensor: Tensor) -> None:
+        """If a tensor has the array of an entry whose values are read, do not read them again."""
+        known, entry = self.tensors[number], self.tensors[self.tensor(tensor, read=False)]
+        if known["state"] == entry["state"] and known.get("statistics"):
+            entry.update(values=None, statistics=known["statistics"])
 
     def _tensor_freed(self, key: int, release: Release) -> None:
         if (number := self._living.pop(key, None)) is not None:
