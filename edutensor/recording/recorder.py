@@ -361,6 +361,7 @@ class Recorder:
         self.table.label(tensor)
         target = self.table.owner(node)
         if target in self._sums and not node.hooks:  # a new `.grad` is often that very array
+            assert tensor._grad is not None
             self.table.share_reading(self._sums.pop(target), tensor._grad)
         self._pass["stored"].append((target, self.table.tensor(tensor._grad)))
 
