@@ -22,6 +22,7 @@ images, sequences, tokens = randn(2, 3, 6, 8), randn(2, 5, 3), zeros(2, 5).long(
 hot, w = eye(3)[y], ones(3, requires_grad=True)
 model, other = nn.Linear(3, 2), nn.Linear(2, 1)
 sparse, file = eye(3).to_sparse(), io.BytesIO()
+file.name = "run.safetensors"
 """
 CE, LINEAR = "F.cross_entropy(input, target)", "F.linear(input, weight)"
 WEIGHTED, MSE = "F.cross_entropy(x, y, weight)", "F.mse_loss(input, target)"

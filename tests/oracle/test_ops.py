@@ -44,7 +44,7 @@ def test_every_tensor_function_is_compared():
         element_size from_blob from_dlpack from_numpy get_device indices is_coalesced
         is_contiguous item mutable_data numpy options pin_memory register_hook requires_grad_
         retain_grad set_ shares_storage size sparse_coo_tensor sparse_csr_tensor storage
-        storage_offset stride to_dense to_numpy to_sparse to_sparse_csr tolist
+        storage_offset stride to_dense to_numpy to_sparse to_sparse_csr tolist untyped_storage
     """
     assert {name for name in ours - compared if name[0] != "_"} == set(elsewhere.split())
 

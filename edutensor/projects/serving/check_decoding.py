@@ -137,6 +137,7 @@ def batching(code: Code) -> str:
     cases = [
         ([[5, 9], [64, 3]], None, ""),
         (uneven, None, padding),
+        ([list(range(3, 15)), [7], [150], [42, 8], [99]], None, padding),  # mostly padding
         (uneven, first[1], "A text ends with its stop token, while the others go on."),
         (uneven[:1] * 2, first[1], ""),
     ]
