@@ -360,7 +360,8 @@ class Recorder:
         self.catch_up()
         self.table.label(tensor)
         target = self.table.owner(node)
-        if target in self._sums and not node.hooks:  # a new `.grad` is often that very array
+        # A new `.grad` is often the very array of the sum.
+        if target in self._sums and not node.hooks and tensor._grad is not None:
             self.table.share_reading(self._sums.pop(target), tensor._grad)
         self._pass["stored"].append((target, self.table.tensor(tensor._grad)))
 
