@@ -30,9 +30,10 @@ _LOSSES = """
 """
 
 HOST = _table(
-    NARROW=_PRODUCTS,
+    NARROW=f"{_PRODUCTS} affine_grid",
     FLOAT32=f"""{_LOSSES}
         adaptive_avg_pool3d binary_cross_entropy inv pad:reflect pad:replicate prod solve trace
+        eig eigh eigvals eigvalsh grid_sample svd svd_with_v svdvals
     """,
     WIDEST="index_copy",
     STEPS="einsum tensordot",
@@ -45,7 +46,7 @@ ACCELERATOR = _table(
         log log10 log1p log2 log_softmax logsumexp norm normalize pow prod reciprocal rms_norm rsqrt
         sinh softmax softplus square sum sum_to_size tan vector_norm
     """,
-    WIDEST="addcdiv addcmul dot scatter_add tensordot",
+    WIDEST="addcdiv addcmul atan2 cross dot grid_sample scatter_add tensordot",
     STEPS="pairwise_distance",
     REFUSED="binary_cross_entropy",
 ) | {"interpolate:area": None}

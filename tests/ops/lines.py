@@ -52,6 +52,11 @@ a.new(2, 3).shape; a.new([1, 2]); a.new_tensor([[3]]); a.new_empty(2, 3).shape; 
 """
 
 FLOATS = """
+(a / 4).arcsin(); (a / 4).arccos(); a.arctan(); a.atan2(b + 0.25); a.cross(b, 0); a.diag_embed(1)
+torch.std_mean(d, 1); torch.var_mean(a); m.svd().S; torch.spmm(m, a); a.nansum(1); a.rot90()
+d.detach().aminmax(dim=1); a.greater(b); a.less(b); a.isneginf(); a.isposinf(); c.moveaxis(0, 2)
+a.tensor_split(3, 1); a.contiguous().clone().as_strided((2, 2), (4, 1))
+torch.searchsorted(v.detach().sort().values, a.detach().contiguous())
 (a * 2**a.detach().round()).log2(); (a * 1e-9).expm1() * 1e9; a.lerp(b, 0.25); a.lerp(b, v)
 a.addcdiv(b, v + 9, value=-2); (a.detach() / 0).nan_to_num(1, 2, -3); a.sigmoid().logit()
 (a / 3).detach().logit(0.25); a.xlogy(b.abs() + 1); (a * 30).logaddexp(b); (a / 7).round(decimals=2)

@@ -55,7 +55,7 @@ F.avg_pool2d(x, 2); F.adaptive_avg_pool1d(c, 2); F.adaptive_avg_pool2d(x, 2)
 F.adaptive_avg_pool3d(x, 2); F.adaptive_max_pool1d(c, 2); F.adaptive_max_pool2d(x, 2)
 F.pad(x, (1, 1)); F.pad(x, (1, 1, 1, 1), 'reflect'); F.pad(c, (1, 1), mode='replicate')
 F.pad(c, (1, 1), 'circular'); F.interpolate(x, 8); F.interpolate(x, 8, mode='bilinear')
-F.interpolate(x, 2, mode='area')
+F.interpolate(x, 2, mode='area'); F.pixel_shuffle(c.mT, 1)
 """
 FUNCTIONS += "nn.InstanceNorm2d(3, affine=True)(x); nn.LayerNorm(4)(a)"
 # Fake tensors cannot run the first of these, and CUDA refuses the last.
@@ -65,6 +65,7 @@ nn.RNN(4, 4)(c); nn.GRU(4, 4)(c); nn.LSTM(4, 4, proj_size=2)(c); a[i]
 nn.BatchNorm2d(3)(x); nn.Conv2d(3, 3, 3, padding=1, padding_mode='reflect')(x)
 nn.MultiheadAttention(4, 2)(a, b, b); nn.MultiheadAttention(4, 2)(a, a, a, attn_mask=m > 2)
 nn.TransformerEncoderLayer(4, 2, 8)(c); nn.TransformerDecoderLayer(4, 2, 8, norm_first=True)(a, b)
+F.grid_sample(x, x[..., :2]); F.affine_grid(c[:, :2, :3], [2, 3, 4, 4])
 F.binary_cross_entropy(a, b)
 """
 # docs/mixed-precision.md lists these among the departures.
@@ -136,8 +137,10 @@ def test_every_function_gives_pytorchs_dtypes(device, narrow, given):
     theirs = dtypes_from(torch, "cpu" if is_host else "cuda", sources, narrow, given)
     theirs = {source: found for source, found in theirs.items() if isinstance(found, list)}
     assert set(own) <= set(theirs) and len(theirs) > len(own) + 100
-    if not is_host:  # inverses of 16-bit floats are refused there too, but not by fake tensors
-        theirs = {source: x for source, x in theirs.items() if not re.search("inv|solve", source)}
+    if not is_host:  # 16-bit inverses and SVDs are refused there too, but not by fake tensors
+        theirs = {
+            source: x for source, x in theirs.items() if not re.search("inv|solve|svd", source)
+        }
     ours = dtypes_from(et, device, theirs, narrow, given)
     wrong = {x: (ours[x], theirs[x]) for x in theirs if ours[x] != theirs[x]}
     assert {x: found for x, found in wrong.items() if not (is_host and x in DEPARTURES)} == {}

@@ -41,7 +41,7 @@ def test_every_tensor_function_is_compared():
     # Attributes, random draws, sparse layouts, autograd and the ways in and out have own tests.
     elsewhere = """
         as_subclass backward coalesce col_indices cpu crow_indices cuda data_ptr detach_
-        element_size from_blob from_dlpack from_numpy get_device indices is_coalesced
+        element_size from_blob from_dlpack from_numpy frombuffer get_device indices is_coalesced
         is_contiguous item mutable_data numpy options pin_memory register_hook requires_grad_
         retain_grad set_ shares_storage size sparse_coo_tensor sparse_csr_tensor storage
         storage_offset stride to_dense to_numpy to_sparse to_sparse_csr tolist untyped_storage
