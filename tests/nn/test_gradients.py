@@ -71,6 +71,12 @@ CASES = {
     "adaptive_max_pool1d": (lambda x: F.adaptive_max_pool1d(x, 2), (1, 3)),
     "adaptive_max_pool2d": (lambda x: F.adaptive_max_pool2d(x, (2, 1)), (1, 3, 2)),
     "interpolate": (lambda x: F.interpolate(x, (3, 3), mode="bilinear"), (1, 1, 2, 2)),
+    "pixel_shuffle": (lambda x: F.pixel_shuffle(x, 2), (4, 1, 2)),
+    "affine_grid": (lambda theta: F.affine_grid(theta, (1, 1, 2, 2), False), (1, 2, 3)),
+    "grid_sample": (
+        lambda x, grid: F.grid_sample(x, grid, align_corners=False),
+        *((1, 1, 2, 2), (1, 1, 2, 2)),
+    ),
     "group_norm": (lambda *x: F.group_norm(x[0], 2, *x[1:]), (1, 2, 3), (2,), (2,)),
     "rms_norm": (lambda x, w: F.rms_norm(x, (3,), w), (2, 3), (3,)),
     "prelu": (F.prelu, (2, 2), (2,)),

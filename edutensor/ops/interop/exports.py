@@ -78,7 +78,8 @@ def to_numpy(x: Tensor) -> NDArray[Any]:
 
 # numpy would use our attribute of the same name, which has PyTorch's arguments or meaning.
 _NAMESAKES = {"sum", "mean", "std", "var", "any", "all", "min", "max", "amin", "amax"}
-_NAMESAKES |= {"size", "nonzero", "argwhere", "moveaxis", "unstack"}
+_NAMESAKES |= {"size", "nonzero", "argwhere", "moveaxis", "unstack", "argmax", "argmin", "prod"}
+_NAMESAKES |= {"cumsum", "cumprod", "round", "around", "clip", "real", "searchsorted"}
 
 
 def array_function(x: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

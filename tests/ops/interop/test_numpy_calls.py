@@ -7,6 +7,7 @@ import edutensor as et
 
 VALUES = np.array([[1, 0, 3], [4, -5, 6]], "f")
 REDUCTIONS = ["sum", "mean", "std", "var", "any", "all", "min", "max", "amin", "amax", "argmax"]
+REDUCTIONS += ["argmin", "prod", "round", "real"]
 
 
 @pytest.mark.parametrize("sign", ["+", "-", "*", "/", "//", "%", "**", "@", "&", "|", "^"])
