@@ -22,7 +22,7 @@ from edutensor.ops import (
     table,
     tensor_types,
 )
-from edutensor.ops.interop import checkpoints, copying, storages
+from edutensor.ops.interop import copying, storages
 from edutensor.recording import core as recording
 from edutensor.viz import notebook
 
@@ -111,8 +111,6 @@ class Names:
     record = recording.record
     Recording = recording.Recording
     load_recording = recording.load_recording
-    save = checkpoints.save
-    load = checkpoints.load
     _unpickle_tensor = copying._unpickle_tensor
     _unpickle_dtype = copying._unpickle_dtype
 
@@ -128,13 +126,16 @@ class Names:
 
 @functools.cache
 def _later() -> type:
-    """These are built on the names above, and most programs need none of them."""
+    """These are built on the names above, and need not be loaded to make a tensor."""
     from edutensor.capturing import captured
     from edutensor.capturing import errors as capture_errors
     from edutensor.compat import amp as mixed_precision
     from edutensor.compat import compiling
+    from edutensor.ops.interop import checkpoints
 
     class LaterNames:
+        save = checkpoints.save
+        load = checkpoints.load
         compile = compiling.compile
         capture = captured.capture
         CaptureError = capture_errors.CaptureError

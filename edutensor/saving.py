@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +23,7 @@ def replacing(name: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         with path.open("wb") as file:  # a pipe takes it; a folder or a protected file must refuse
             yield file
         return
-    draft = path.with_name(f".edutensor-{secrets.token_hex(8)}")
+    draft = path.with_name(f".edutensor-{os.urandom(8).hex()}")
     try:
         with draft.open("xb") as file:
             yield file

@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -21,7 +20,7 @@ CHILD_DEVICES = "EDUTENSOR_CHILD_DEVICES"
 """The variable that tells a spawned child process what "cuda" stands for."""
 
 # It holds the metadata of a package `torch`, and a `torch.py` for children, who inherit `sys.path`.
-_ON_PATH = str(Path(__file__).with_name("on-path"))
+_ON_PATH = os.path.join(os.path.dirname(__file__), "on-path")
 
 
 class _TorchFinder:

@@ -63,6 +63,7 @@ def first_visit(browser, site):
         page.frame_locator("iframe").locator("#frame svg").wait_for()
         front = time.perf_counter() - start
         page.locator("li a").first.click()
+        student.wait_for_the_text()
         student.wait_for_the_kernel()
         page.evaluate("() => { jupyterapp.commands.execute('notebook:run-all-cells') }")
         page.wait_for_function(
