@@ -51,10 +51,10 @@ def test_the_kit_passes_under_oclgrind_without_a_report(form):
 @pytest.mark.parametrize("form", ["cpu", "gpu"])
 def test_kernels_of_full_size_and_of_several_passes_draw_no_report(form):
     script = """
-    from edutensor_opencl import matmul, use_kernels
+    from edutensor_opencl import matmul_gpu, use_kernels
     from tests.opencl import test_kernels as cases, views
     views.backend = cases.backend = lambda: device
-    matmul._ENOUGH_TO_BLOCK = 1
+    matmul_gpu._ENOUGH_TO_BLOCK = 1
     cases.assert_multiplies("float32", (), 130, 9, 65, ("transposed", "contiguous"))
     cases.assert_multiplies("float64", (), 64, 3, 64, ("contiguous", "transposed"))
     cases.assert_multiplies("float32", (), 301, 67, 1, ("contiguous", "reversed"))
