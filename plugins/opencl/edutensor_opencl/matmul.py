@@ -9,6 +9,7 @@ from edutensor_opencl.reduce import reduce
 from edutensor_opencl.walks import MAX_RANK, contiguous_strides, transposed
 
 _ENOUGH_TO_SUM = 2**14  # multiplications: fewer are not worth compiling another kernel
+_FEW_RESULTS = 64
 
 
 def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned") -> None:
@@ -27,13 +28,12 @@ def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned
 
 def _suits_a_sum(gpu: bool, matrix: View) -> bool:
     """Whether to multiply this matrix by a vector with the kernels that sum."""
-    # A CPU that must go down long columns does better to pack them first.
-    scattered = not gpu and matrix.strides[-1] != 1 and matrix.shape[-2] > 258
+    # A CPU has kernels of its own for this, but they do not share one result among the cores.
     return (
         math.prod(matrix.shape) >= _ENOUGH_TO_SUM
         and matrix.dtype.name in ("float32", "float64")
         and len(matrix.shape) <= MAX_RANK
-        and not scattered
+        and (gpu or math.prod(matrix.shape[:-1]) < _FEW_RESULTS)
     )
 
 

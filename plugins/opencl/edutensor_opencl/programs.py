@@ -42,6 +42,7 @@ class Launcher:
         self.gpu = gpu
         self.cores = commands.device.max_compute_units
         self.has_atomics64 = "cl_khr_int64_base_atomics" in commands.device.extensions.split()
+        self.vector_bytes = 4 * commands.device.native_vector_width_float
         self.noted: list[Callable[[], Any] | None] | None = None
         """While this is a list, launches are added to it and not queued. None marks scratch."""
         self._commands = commands

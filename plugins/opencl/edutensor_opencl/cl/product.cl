@@ -26,3 +26,8 @@ CALLED Tile find_tile(const Walk *batch, const Product *p, long task, long4 offs
 
 #define TASKS (batch.runs * p.tiles_down * p.tiles_across)
 #define FIND_TILE(task) find_tile(&batch, &p, task, (long4)(out_offset, a_offset, b_offset, 0))
+
+// Every result leaves through FINISH, `count` at a time. A fused kernel brings its own.
+#ifndef FINISH
+#define FINISH(at, count, values) store_lanes(out, at, 1, count, values)
+#endif
