@@ -333,6 +333,7 @@ class Cases:
         ]
         if not self.quick:
             layers.append(((3, 17, 10, 9), 33, Window((3, 3), (1, 1), (1, 1), (1, 1))))
+            layers.append(((2, 2, 4, 50), 3, Window((2, 3), (1, 2), (1, 1), (2, 1))))
             layers.append(((5, 1, 28, 28), 16, Window((5, 5), (1, 1), (2, 2), (1, 1))))
         for (n, c, *size), f, window in layers:
             shapes = {

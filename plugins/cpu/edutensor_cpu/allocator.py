@@ -1,5 +1,8 @@
 """Host memory. A buffer is a flat numpy array of bytes."""
 
+import ctypes
+import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -7,6 +10,19 @@ import numpy as np
 from edutensor.plugin import Allocator, Bytes, OutOfMemoryError
 
 _BYTE = np.dtype(np.uint8)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """Let glibc keep up to 256 MiB of freed memory, in blocks of up to 32 MiB.
+
+    Otherwise it returns the activations to the system after every training step, and the next step
+    waits for each page anew. That can take longer than the arithmetic.
+    """
+    is_wanted = sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" not in os.environ
+    if is_wanted and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**28)
 
 
 class CpuAllocator(Allocator):
