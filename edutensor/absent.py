@@ -1,5 +1,6 @@
 """What is said when a name is not here. It is most likely a name of PyTorch's that we lack."""
 
+import functools
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any, NoReturn
@@ -111,13 +112,18 @@ def export_imports(namespace: dict[str, Any], *modules: str) -> None:
     explain_missing_names(namespace)
 
 
+@functools.lru_cache(256)  # `hasattr` asks again and again, and never shows the answer
+def _nearest(name: str, present: tuple[str, ...]) -> list[str]:
+    from difflib import get_close_matches
+
+    return get_close_matches(name, [known for known in present if known[0] != "_"], 1, 0.8)
+
+
 def missing(owner: str, name: str, present: Iterable[str]) -> AttributeError:
     """The error for `owner.name`, where `owner` has the names in `present`."""
     if name.startswith("_"):  # a library that probes for a protocol, not a person
         return AttributeError(f"{owner} has no attribute {name!r}")
-    from difflib import get_close_matches
-
-    near = get_close_matches(name, [known for known in present if known[0] != "_"], 1, 0.8)
+    near = _nearest(name, tuple(present))
     hint = _INSTEAD.get(name) or (f"Did you mean {near[0]!r}?" if near else "")
     return AttributeError(
         f"{owner} has no {name!r}. If PyTorch has it, it is among the names that edutensor lacks; "

@@ -197,7 +197,9 @@ def check_nothing_hidden(tree: list[Module], kind: type) -> None:
     known = {id(x) for module in tree for x in (module, *module._parameters.values())}
     for module in tree:
         for name, value in vars(module).items():
-            if not isinstance(value, _PLAIN) or name in ("_modules", "_parameters", "_buffers"):
+            if not isinstance(value, _PLAIN) or not value:
+                continue
+            if name in ("_modules", "_parameters", "_buffers"):
                 continue
             for item in _held(value, (kind, Parameter)):
                 if id(item) not in known and not _is_helper(name, item):
