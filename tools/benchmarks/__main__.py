@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import edutensor as et
-from tools.benchmarks import calls, growth, inputs, peers, programs, starts
+from tools.benchmarks import calls, growth, inputs, language_model, peers, programs, starts
 from tools.benchmarks.race import Contender, race
 
 OURS = "edutensor"
@@ -46,6 +46,8 @@ def cpu(device):
     for work, more in {"mlp": {"HIPS autograd": peers.hips_mlp()}, "cnn": {}}.items():
         steps = {name: getattr(programs, work)(lib, "cpu") for name, lib in both.items()}
         versus(work, race(steps | more | {"MyGrad": peers.mygrad_training(work)}), "PyTorch")
+    steps = {name: programs.transformer(lib, "cpu") for name, lib in both.items()}
+    versus("transformer", race(steps), "PyTorch")
 
 
 def path(device):
@@ -62,11 +64,13 @@ def kernels(device):
     a, b = inputs.normal(n, n), inputs.normal(n, n, seed=1)
     x, y = inputs.normal(many) + 1, inputs.normal(many, seed=1)
     odd = inputs.normal(1000, 999), inputs.normal(999, 1001)
+    batch = inputs.normal(16, 400, 400), inputs.normal(16, 400, 400, seed=1)
     cases = {
         f"matmul {n}³": (operator.matmul, (a, b), 2 * n**3, "GFLOP/s"),
         "left transposed": (lambda a, b: a.T @ b, (a, b), 2 * n**3, "GFLOP/s"),
         "right transposed": (lambda a, b: a @ b.T, (a, b), 2 * n**3, "GFLOP/s"),
         "1000×999×1001": (operator.matmul, odd, 2 * 1000 * 999 * 1001, "GFLOP/s"),
+        "16 of 400³": (operator.matmul, batch, 16 * 2 * 400**3, "GFLOP/s"),
         f"add, {many:,} elements": (operator.add, (x, y), 12 * many, "GB/s"),
         f"sum, {many:,} elements": (lambda x: x.sum(), (x,), 4 * many, "GB/s"),
     }
@@ -108,6 +112,20 @@ def captured(device):
             versus(f"{work} on {place}", race(contenders), "PyTorch")
 
 
+def tokens(device):
+    table("One token", "Work", OURS, "Peer", "Time")
+    for layout in ("(3072, 768)", "(768, 3072)"):
+        places = {"PyTorch": (torch, "cpu"), OURS: (et, device)}
+        steps = {name: programs.token(*at, layout == "(768, 3072)") for name, at in places.items()}
+        versus(f"`Linear(768, 3072)` on {device}, stored as {layout}", race(steps), "PyTorch")
+    with language_model.generating("torch", "cpu") as theirs:
+        for place in ("cpu", device):
+            with language_model.generating("edutensor", place) as ours:
+                times = race({"PyTorch": theirs, OURS: ours})
+            each = {name: seconds / language_model.TOKENS for name, seconds in times.items()}
+            versus(f"distilgpt2 on {place}", each, "PyTorch")
+
+
 def overheads(device):
     table("Overheads", "Work", OURS, "Against", "Time")
     for place in ("cpu", device):
@@ -137,7 +155,10 @@ def scaling(device):
         row(place, *[f"{gain:,}" for gain in growth.drift(place)])
 
 
-PARTS = {part.__name__: part for part in (path, cpu, kernels, steps, captured, overheads, scaling)}
+PARTS = {
+    part.__name__: part
+    for part in (path, cpu, kernels, steps, captured, tokens, overheads, scaling)
+}
 
 
 def main():

@@ -108,6 +108,17 @@ def transformer(lib, device, compiler=None, width=128, words=96):
     return _training(lib, device, model, data, compiler=compiler, adam=True)
 
 
+def token(lib, device, by_inputs):
+    """One token through a layer. GPT-2 stores a weight `by_inputs`, the transpose of `Linear`'s."""
+    x, bias = inputs.normal(1, 768), inputs.normal(3072)
+    weight = inputs.normal(*(768, 3072) if by_inputs else (3072, 768), seed=1)
+
+    def layer(x, weight, bias):
+        return lib.nn.functional.linear(x, weight.T if by_inputs else weight, bias)
+
+    return kernel(lib, device, layer, x, weight, bias)
+
+
 def kernel(lib, device, function, *arrays):
     """One op on arrays that are on the device already."""
     tensors, wait = [lib.tensor(x, device=device) for x in arrays], _waiting(lib, device)
