@@ -18,6 +18,7 @@ from edutensor_opencl.bundled import correct_target, is_bundled
 from edutensor_opencl.cache import pointing_at_cache
 
 _DLPACK_OPENCL = 4
+_USUAL_UNITS = 64  # of a graphics card in the middle of the range
 
 _first_process: int | None = None  # the process in which the drivers were started
 
@@ -57,6 +58,17 @@ def has_float64(device: cl.Device) -> bool:
     return "cl_khr_fp64" in device.extensions.split()
 
 
+def is_processor(device: cl.Device) -> bool:
+    return _kind(device) == "cpu"
+
+
+def compute_units(device: cl.Device) -> int:
+    """How many work-groups it takes to give every part of the device one."""
+    # Some drivers, such as Microsoft's OpenCLOn12, report one unit for a whole GPU.
+    unknown = _kind(device) == "gpu" and device.max_compute_units == 1
+    return _USUAL_UNITS if unknown else device.max_compute_units
+
+
 def check_not_forked() -> None:
     """A fork copies a driver's memory but not its threads, so the child would wait for ever."""
     if forked():
@@ -78,10 +90,17 @@ def _kind(device: cl.Device) -> Literal["cpu", "gpu", "simulated"]:
     return "gpu" if device.type & cl.device_type.GPU else "cpu"
 
 
-def _rank(device: cl.Device) -> tuple[int, bool, bool]:
+def _rank(device: cl.Device) -> tuple[int, bool, bool, bool]:
     """GPUs; the processor by a system's driver, then by pip's; other accelerators; simulators."""
     kind = ["gpu", "cpu", "simulated"].index(_kind(device))
-    return kind, not device.type & cl.device_type.CPU, is_bundled(device)
+    return kind, _is_integrated(device), not device.type & cl.device_type.CPU, is_bundled(device)
+
+
+def _is_integrated(device: cl.Device) -> bool:
+    """Whether this is a GPU without memory of its own, and so likely slower than a discrete one."""
+    with contextlib.suppress(cl.Error):  # OpenCL 2 deprecated the question
+        return _kind(device) == "gpu" and bool(device.host_unified_memory)
+    return False
 
 
 def _lacks_linker(device: cl.Device) -> bool:

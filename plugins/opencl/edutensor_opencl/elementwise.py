@@ -9,9 +9,9 @@ import numpy as np
 from edutensor.plugin import Operand, View
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.sources import OP_CODES, ProgramSource, dtype_code, zero_of
-from edutensor_opencl.walks import slices, walk_over
+from edutensor_opencl.walks import GPU_LANES, slices, walk_over
 
-_SOURCE = ProgramSource(("elementwise.cl",))
+_SOURCE = ProgramSource(("elementwise.cl",), (("FOUR_LANES", 1),))
 
 _KERNELS = {
     **dict.fromkeys(("equal", "not_equal", "less", "less_equal"), "compare"),
@@ -25,7 +25,7 @@ def elementwise(
     launcher: Launcher, op: str, out: View, *inputs: Operand, alpha: np.generic | None = None
 ) -> None:
     strides = [x.strides if isinstance(x, View) else None for x in inputs]
-    walk = walk_over(launcher.gpu, out.shape, out.strides, *strides)
+    walk = walk_over(launcher.gpu, out.shape, out.strides, *strides, lanes=GPU_LANES)
     if walk is None:
         for part in slices(len(out.shape), out, *inputs):
             elementwise(launcher, op, *part, alpha=alpha)

@@ -1,7 +1,7 @@
 """The host's side of `cl/product.cl`: the arguments that every matmul kernel takes."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edutensor.plugin import View
 from edutensor_opencl.programs import Launcher
@@ -31,17 +31,19 @@ def launch_tiles(
     out: View,
     a: View,
     b: View,
+    *rest: Any,
+    parts: int = 1,
 ) -> None:
-    """Launch a work-group for each tile of the result."""
+    """Launch `parts` work-groups for each tile of the result. `rest` follows MATRICES."""
     plan = _plan(out.shape, a.shape[-1], out.strides, a.strides, b.strides, *tile)
     if plan is None:
-        for parts in slices(len(out.shape) - 2, out, a, b):
-            launch_tiles(launcher, source, kernel, tile, *parts)
+        for some in slices(len(out.shape) - 2, out, a, b):
+            launch_tiles(launcher, source, kernel, tile, *some, *rest, parts=parts)
         return
     dtype = unsigned(out.dtype)
     views = out.buffer, out.offset, a.buffer, a.offset, b.buffer, b.offset
-    work_items = plan.tasks * launcher.program(source, dtype).group
-    launcher.launch(source, kernel, dtype, work_items, plan.batch, plan.product, *views)
+    work_items = plan.tasks * parts * launcher.program(source, dtype).group
+    launcher.launch(source, kernel, dtype, work_items, plan.batch, plan.product, *views, *rest)
 
 
 @lru_cache(PLANS_KEPT)

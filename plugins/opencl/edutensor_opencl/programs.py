@@ -18,9 +18,11 @@ from edutensor.plugin import Allocator, DeviceError, OutOfMemoryError, View, wat
 from edutensor_opencl.bundled import target
 from edutensor_opencl.cache import cache_folder, turn_to_build
 from edutensor_opencl.commands import OpenCLQueue, host_time
-from edutensor_opencl.driver import check_not_forked, has_float64
+from edutensor_opencl.driver import check_not_forked, compute_units, has_float64, is_processor
 from edutensor_opencl.sources import ProgramSource
 from edutensor_opencl.walks import MAX_GROUP, contiguous_strides
+
+_MAX_GROUPS = 2**22  # some drivers count work-items in 32 bits
 
 
 class BuiltProgram(NamedTuple):
@@ -40,14 +42,18 @@ class Launcher:
 
     def __init__(self, commands: OpenCLQueue, allocator: Allocator, gpu: bool) -> None:
         self.gpu = gpu
-        self.cores = commands.device.max_compute_units
+        self.cores = compute_units(commands.device)
+        # Kernels loop over their tasks, so any number of groups will do. A GPU does best with a
+        # work-item for each task. A processor needs few, and PoCL compiles again for a large grid.
+        few = not gpu or is_processor(commands.device)
+        self._max_groups = 32 * self.cores if few else _MAX_GROUPS
         self.has_atomics64 = "cl_khr_int64_base_atomics" in commands.device.extensions.split()
         self.noted: list[Callable[[], Any] | None] | None = None
         """While this is a list, launches are added to it and not queued. None marks scratch."""
         self._commands = commands
         self._allocator = allocator
         self._programs: dict[tuple[ProgramSource, np.dtype[Any]], BuiltProgram] = {}
-        self._kernels: dict[tuple[str, np.dtype[Any]], _Kernel] = {}
+        self._kernels: dict[tuple[ProgramSource, str, np.dtype[Any]], _Kernel] = {}
 
     def launch(
         self,
@@ -66,14 +72,12 @@ class Launcher:
         queue = commands.queue
         try:
             with commands.lock:
-                if (key := (source.generated or name, dtype)) not in self._kernels:
+                if (key := (source, name, dtype)) not in self._kernels:
                     for each in source.alternatives if name in source.alternatives else [name]:
                         compiled = self._compile(source, each, dtype, arguments)
-                        self._kernels[source.generated or each, dtype] = compiled
+                        self._kernels[source, each, dtype] = compiled
                 call, group, excerpt = self._kernels[key]
-                # Kernels loop over their tasks, so there is no need for more groups than keep the
-                # device full. The cap also spares PoCL from compiling again for a large grid.
-                groups = min(-(-work_items // group), 32 * self.cores)
+                groups = min(-(-work_items // group), self._max_groups)
                 if self.noted is not None:
                     self.noted.append(partial(call, queue, (groups * group,), (group,), *arguments))
                     return

@@ -11,48 +11,70 @@ from edutensor_opencl.elementwise import copied, elementwise
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.sources import OP_CODES, ProgramSource, zero_of
 from edutensor_opencl.walks import (
-    MAX_GROUP,
+    GPU_LANES,
     MAX_RANK,
     PLANS_KEPT,
+    Axis,
     Strides,
     Traversal,
     contiguous_strides,
+    divisor,
+    longs,
     make_walk,
     merge_axes,
     work_items_for,
 )
 
-_SOURCE = ProgramSource(("reduce.cl",), alternatives=("reduce_across", "reduce_along"))
+_SOURCE = ProgramSource(
+    ("reduce.cl",), (("FOUR_LANES", 1),), alternatives=("reduce_across", "reduce_along")
+)
+
+_RUN = 32  # terms, in a reduction across results
+_LOADS = 8  # by a member of a team: more would leave a GPU too few work-items
+_SHORT = 128  # terms: one work-item is done with these sooner than a second launch would be
+_FILLS_A_UNIT = 1024  # work-items
+
+
+class _Layout(NamedTuple):
+    """How one form shares out a reduction. The `Sharing` of `cl/reduce.cl` explains the fields."""
+
+    kernel: str
+    kept: Traversal
+    reduced: Traversal
+    part_length: int
+    team: int = 1
+    abreast: int = 1
 
 
 class _ReductionPlan(NamedTuple):
     kernel: str
-    kept: Traversal
-    reduced: Traversal
+    kept: bytes
+    reduced: bytes
+    sharing: bytes
     parts: int
     work_items: int
 
 
 def reduce(launcher: Launcher, op: str, out: View, x: View, y: View | None = None) -> None:
     """With `y`, sum `x * y`. That is for float32 and float64, and up to `MAX_RANK` axes."""
-    rank, finding = len(out.shape), op in ("argmax", "argmin")
-    plan = _plan(launcher.gpu, finding, rank, x.shape, x.strides, y.strides if y else None)
+    finding, y_strides = op in ("argmax", "argmin"), y.strides if y else None
+    plan = _plan(_gpu(launcher, x), finding, len(out.shape), x.shape, x.strides, y_strides)
     if plan is None:
         with copied(launcher, x, x.dtype) as contiguous:
             reduce(launcher, op, out, contiguous)
         return
 
-    def launch(target: View, *how: Any) -> None:
+    def launch(target: View, part_stride: int) -> None:
+        how = plan.kept, plan.reduced, plan.sharing, part_stride
         views = target.buffer, target.offset, x.buffer, x.offset
         factors = (y.buffer, y.offset) if y else (None, 0)
-        last = (OP_CODES[op],) if finding else (*factors, OP_CODES[op], _identity(op, x.dtype))
-        arguments = plan.kept.struct, *how, *views, *last
+        arguments = *how, *views, *factors, OP_CODES[op], _identity(op, x.dtype)
         launcher.launch(_SOURCE, plan.kernel, x.dtype, plan.work_items, *arguments, op=op)
 
     if finding:
-        launch(out, x.shape[-1], x.strides[-1])
+        _find(launcher, op, out, x, plan)
     elif plan.parts == 1:
-        launch(out, plan.reduced.struct, 1, 0)
+        launch(out, 0)
     elif op == "sum" and is_half(x.dtype):  # the parts' sums must not be rounded to half
         with (
             copied(launcher, x, np.float32) as wide,
@@ -63,16 +85,47 @@ def reduce(launcher: Launcher, op: str, out: View, x: View, y: View | None = Non
     else:
         with launcher.scratch(x.dtype, (plan.parts, *out.shape)) as partial:
             part_stride, *strides = partial.strides
-            launch(partial, plan.reduced.struct, plan.parts, part_stride)
+            launch(partial, part_stride)
             turned = partial._replace(
                 shape=(*out.shape, plan.parts), strides=(*strides, part_stride)
             )
             reduce(launcher, op, out, turned)
 
 
+def _find(
+    launcher: Launcher, op: str, out: View, x: View, plan: _ReductionPlan, among: View | None = None
+) -> None:
+    """argmax or argmin: of all places along the last axis, or of those that `among` lists."""
+
+    def launch(target: View) -> None:
+        how = plan.kept, plan.sharing, (among or x).shape[-1], x.strides[-1]
+        views = target.buffer, target.offset, x.buffer, x.offset, among and among.buffer
+        arguments = *how, *views, OP_CODES[op]
+        launcher.launch(_SOURCE, plan.kernel, x.dtype, plan.work_items, *arguments, op=op)
+
+    if plan.parts == 1:
+        launch(out)
+        return
+    with launcher.scratch(out.dtype, (*out.shape, plan.parts)) as winners:
+        launch(winners)
+        final = _plan(_gpu(launcher, x), True, len(out.shape), winners.shape, x.strides, None)
+        assert final is not None
+        _find(launcher, op, out, x, final, winners)
+
+
+def _gpu(launcher: Launcher, x: View) -> tuple[int, int] | None:
+    """In the GPU form, the size of a work-group and the number of compute units."""
+    return (launcher.program(_SOURCE, x.dtype).group, launcher.cores) if launcher.gpu else None
+
+
 @lru_cache(PLANS_KEPT)
 def _plan(
-    gpu: bool, finding: bool, rank: int, shape: tuple[int, ...], x: Strides, y: Strides | None
+    gpu: tuple[int, int] | None,
+    finding: bool,
+    rank: int,
+    shape: tuple[int, ...],
+    x: Strides,
+    y: Strides | None,
 ) -> _ReductionPlan | None:
     """How to reduce all but the first `rank` axes, or None if there are too many to walk."""
     kept = merge_axes(shape[:rank], [x[:rank], contiguous_strides(shape[:rank]), y and y[:rank]])
@@ -80,30 +133,69 @@ def _plan(
     if max(len(kept), len(reduced)) > MAX_RANK:
         return None
 
-    # Lanes should lie along whichever axis is closer together in memory, if it can fill them.
-    lanes = 32 if gpu else 16
-    closer = abs(reduced[0].strides[0]) <= abs(kept[0].strides[0])
-    along = reduced[0].size > kept[0].size
-    if min(reduced[0].size, kept[0].size) >= lanes:
-        along = closer
-    length = math.prod(shape[rank:])
-    along = finding or (along and length >= lanes)
+    layout = _for_gpu(finding, kept, reduced, *gpu) if gpu else _for_cpu(finding, kept, reduced)
+    kernel, results, terms, longest, team, abreast = layout
+    parts = -(-terms.runs // longest)
+    lengths = -(-terms.runs // parts), team.bit_length() - 1, abreast.bit_length() - 1
+    sharing = longs(*divisor(parts), *divisor(results.runs), *lengths)
+    work_items = results.runs * parts * team
+    if not gpu:
+        work_items = min(work_items, work_items_for(False, math.prod(shape)))
+    return _ReductionPlan(kernel, results.struct, terms.struct, sharing, parts, work_items)
 
+
+def _lie_along(result: Axis, term: Axis, lanes: int) -> bool:
+    """Lanes should lie along whichever axis is closer together in memory, if it can fill them."""
+    if min(term.size, result.size) >= lanes:
+        return abs(term.strides[0]) <= abs(result.strides[0])
+    return term.size > result.size
+
+
+def _for_cpu(finding: bool, kept: list[Axis], reduced: list[Axis]) -> _Layout:
+    length = math.prod(axis.size for axis in reduced)
+    if finding:
+        return _Layout("find_extreme", make_walk(kept, 1), make_walk(reduced, 1), length)
+    if _lie_along(kept[0], reduced[0], 16) and length >= 16:
+        return _Layout("reduce_along", make_walk(kept, 1), make_walk(reduced, 1024), 64)
+    return _Layout("reduce_across", make_walk(kept, 16), make_walk(reduced, _RUN), 64)
+
+
+def _for_gpu(
+    finding: bool, kept: list[Axis], reduced: list[Axis], group: int, units: int
+) -> _Layout:
+    row, length = reduced[0], math.prod(axis.size for axis in reduced)
+    # A team can be as small as a row is short, so neighbours in memory always suit it.
+    along = _lie_along(kept[0], row, 32) or abs(row.strides[0]) == 1
+    if along and finding:
+        team = _team(length, group)
+        walks = make_walk(kept, 1), make_walk(reduced, 1)
+        return _Layout("find_extreme", *walks, team * _LOADS * GPU_LANES, team)
     if along:
-        results, terms = make_walk(kept, 1), make_walk(reduced, 1 if gpu else 1024)
-        runs_in_part = 32 * MAX_GROUP if gpu else 64
-    else:
-        results, terms = make_walk(kept, 1 if gpu else 16), make_walk(reduced, 32)
-        runs_in_part = 16 if gpu else 64
-    parts = 1 if finding else -(-terms.runs // runs_in_part)
+        loads_in_row = -(-row.size // GPU_LANES)
+        team = _team(loads_in_row * (length // row.size), group)
+        abreast = min(team, _power_of_two(loads_in_row))
+        loads_in_run = min(_LOADS, -(-loads_in_row // abreast))
+        walks = make_walk(kept, 1), make_walk(reduced, abreast * _LOADS * GPU_LANES)
+        runs = team // abreast * -(-_LOADS // loads_in_run)
+        return _Layout("reduce_along", *walks, runs, team, abreast)
 
-    tasks = results.runs * parts
-    if gpu:
-        work_items = tasks * MAX_GROUP if along else tasks
-    else:
-        work_items = min(tasks, work_items_for(gpu, math.prod(shape)))
-    kernel = "find_extreme" if finding else "reduce_along" if along else "reduce_across"
-    return _ReductionPlan(kernel, results, terms, parts, work_items)
+    results = make_walk(kept, 1 if finding else GPU_LANES)
+    terms = make_walk(reduced, 1 if finding else _RUN)
+    to_fill = -(-units * _FILLS_A_UNIT // results.runs)
+    parts = min(to_fill, length // _RUN) if length > _SHORT else 1
+    longest = -(-terms.runs // parts)
+    if finding:
+        return _Layout("find_extreme", results, terms, longest)
+    return _Layout("reduce_across", results, terms, min(longest, 16))  # or a sum would lose digits
+
+
+def _team(loads: int, group: int) -> int:
+    """Enough work-items to have a few loads each, and for their reads to coalesce."""
+    return min(group, _power_of_two(max(min(loads, 8), -(-loads // _LOADS))))
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()
 
 
 @lru_cache

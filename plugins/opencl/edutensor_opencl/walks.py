@@ -15,6 +15,8 @@ from edutensor.plugin import View
 MAX_RANK = 6
 MAX_GROUP = 256
 PLANS_KEPT = 4096
+GPU_LANES = 4
+"""The elements that a work-item takes at a time, in a program built with FOUR_LANES."""
 
 _LONGEST_RUN = 4096
 _WORTH_A_CORE = 16384  # elements: for fewer, waking another core takes longer than the work
@@ -69,7 +71,8 @@ def make_walk(axes: Sequence[Axis], run_length: int, work_items: int = 1) -> Tra
     in_row = Axis(-(-row.size // run_length), tuple(run_length * s for s in row.strides))
     padded = [in_row, *outer, *[Axis(1, (0, 0, 0, 0))] * (MAX_RANK - len(axes))]
     runs = math.prod(axis.size for axis in padded)
-    fields = [runs, run_length, row.size, *row.strides, *(axis.size for axis in padded)]
+    fields = [runs, run_length, row.size, *row.strides]
+    fields += [field for axis in padded for field in divisor(axis.size)]
     fields += [stride for axis in padded for stride in axis.strides]
     return Traversal(longs(*fields), runs, min(runs, work_items))
 
@@ -79,19 +82,31 @@ def longs(*fields: int) -> bytes:
     return struct.pack(f"{len(fields)}q", *fields)
 
 
+def divisor(size: int) -> tuple[int, int, int]:
+    """The fields of a `Divisor`, by the method of Granlund and Montgomery."""
+    shift = (size - 1).bit_length()
+    reciprocal = 2 ** (64 + shift) // size + 1  # the kernel supplies the leading bit
+    return size, (reciprocal + 2**63) % 2**64 - 2**63, shift
+
+
 def work_items_for(gpu: bool, elements: int) -> int:
     return elements if gpu else -(-elements // _WORTH_A_CORE)
 
 
 @lru_cache(PLANS_KEPT)
-def walk_over(gpu: bool, shape: tuple[int, ...], *strides: Strides | None) -> Traversal | None:
-    """A walk over every element of some views, or None if they have too many axes."""
+def walk_over(
+    gpu: bool, shape: tuple[int, ...], *strides: Strides | None, lanes: int = 1
+) -> Traversal | None:
+    """A walk over every element of some views, or None if they have too many axes.
+
+    `lanes` is the length of a run on a GPU.
+    """
     axes = merge_axes(shape, strides)
     if len(axes) > MAX_RANK:
         return None
     if not gpu and len(axes) > 1 and axes[0].size < 8 <= axes[1].size:
         axes[:2] = axes[1], axes[0]  # a run of so few is not worth finding
-    return make_walk(axes, 1 if gpu else _LONGEST_RUN, work_items_for(gpu, math.prod(shape)))
+    return make_walk(axes, lanes if gpu else _LONGEST_RUN, work_items_for(gpu, math.prod(shape)))
 
 
 def slices(leading: int, first: View, *others: Any) -> Iterator[list[Any]]:

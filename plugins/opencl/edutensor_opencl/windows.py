@@ -6,6 +6,8 @@ gradients are the two gradients of that product.
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 
 from edutensor.plugin import View, Window
 from edutensor_opencl.elementwise import elementwise
@@ -13,7 +15,14 @@ from edutensor_opencl.matmul import matmul
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
 from edutensor_opencl.sources import ProgramSource
-from edutensor_opencl.walks import contiguous_strides, longs, transposed, work_items_for
+from edutensor_opencl.walks import (
+    PLANS_KEPT,
+    contiguous_strides,
+    divisor,
+    longs,
+    transposed,
+    work_items_for,
+)
 
 _SOURCE = ProgramSource(("windows.cl",))
 _SCRATCH_ELEMENTS = 2**24  # columns are many times the size of their images: take a few at a time
@@ -79,11 +88,20 @@ def _slide(
     launcher: Launcher, name: str, out: View, x: View, images: View, results: View, window: Window
 ) -> None:
     """Launch a kernel from `x` to `out`. `images` and `results` give only their shapes."""
-    count, channels, *size = images.shape
-    pairs = (*size, *results.shape[2:], *(number for pair in window for number in pair))
-    work_items = work_items_for(launcher.gpu, math.prod(out.shape))
-    arguments = longs(count * channels, *pairs), out.buffer, out.offset, x.buffer, x.offset
-    launcher.launch(_SOURCE, name, x.dtype, work_items, *arguments)
+    sliding = _sliding(images.shape, results.shape, window)
+    tasks = math.prod(out.shape)
+    if launcher.gpu and name == "images_to_columns":
+        tasks //= math.prod(window.size)
+    arguments = sliding, out.buffer, out.offset, x.buffer, x.offset
+    launcher.launch(_SOURCE, name, x.dtype, work_items_for(launcher.gpu, tasks), *arguments)
+
+
+@lru_cache(PLANS_KEPT)
+def _sliding(images: tuple[int, ...], results: tuple[int, ...], window: Window) -> bytes:
+    (count, channels, height, width), (out_height, out_width) = images, results[2:]
+    sizes = count * channels, height, width, out_height, out_width
+    divisors = map(divisor, (width, height, out_width, out_height, *window.stride))
+    return longs(*sizes, *chain(*window, *divisors))
 
 
 def _reshaped(x: View, *shape: int, skip: int = 0) -> View:

@@ -1,7 +1,6 @@
-// Matrix multiplication for a GPU, three times over: each kernel reads global memory less often
-// than the one before. A work-group is a square of SIDE x SIDE work-items, and computes one tile.
-
-#define SIDE (GROUP >= 256 ? 16 : GROUP >= 64 ? 8 : GROUP >= 16 ? 4 : GROUP >= 4 ? 2 : 1)
+// Matrix multiplication for a GPU, twice over: the second kernel reads global memory less often.
+// A work-group is a square of SIDE x SIDE work-items, and computes one tile. The kernel that runs
+// by default goes a step further, in matmul_blocked.cl.
 
 // Kernels put the local id into an int before dividing it: Intel's CPU driver otherwise goes wrong.
 
@@ -42,52 +41,5 @@ __kernel void matmul_tiled(MATRICES) {
             barrier(CLK_LOCAL_MEM_FENCE);  // until nobody needs them any more
         }
         if (row < p.n && column < p.m) STORE(out, tile.out + row * p.m + column, total);
-    }
-}
-
-#define SPAN (SIDE * BLOCK)  // the side of a blocked tile
-#define DEPTH 8              // how much of the shared axis is in local memory at a time
-
-// Blocked: local memory is now the bottleneck, so each work-item keeps BLOCK x BLOCK sums in
-// registers. Two reads, even of local memory, for every BLOCK multiplications.
-__kernel void matmul_blocked(MATRICES) {
-    // The padding spreads a column over the banks of local memory.
-    __local number a_slab[DEPTH][SPAN + 4], b_slab[DEPTH][SPAN + 4];
-    int me = get_local_id(0), y = me / SIDE, x = me % SIDE;
-    FOR_EACH_GROUP(task, TASKS) {
-        Tile tile = FIND_TILE(task);
-        number sums[BLOCK][BLOCK] = {{0}};
-        for (long start = 0; start < p.k; start += DEPTH) {
-            // Neighbouring work-items read along whichever axis is contiguous.
-            for (int e = me; e < DEPTH * SPAN; e += GROUP) {
-                int i = p.a_right == 1 ? e % DEPTH : e / SPAN;
-                int row = p.a_right == 1 ? e / DEPTH : e % SPAN;
-                a_slab[i][row] = A(tile.row + row, start + i);
-                int j = p.b_down == 1 ? e % DEPTH : e / SPAN;
-                int column = p.b_down == 1 ? e / DEPTH : e % SPAN;
-                b_slab[j][column] = B(start + j, tile.column + column);
-            }
-            barrier(CLK_LOCAL_MEM_FENCE);
-            for (int i = 0; i < DEPTH; i++) {
-                number b_row[BLOCK];
-#pragma unroll
-                for (int c = 0; c < BLOCK; c++) b_row[c] = b_slab[i][x + c * SIDE];
-#pragma unroll
-                for (int r = 0; r < BLOCK; r++) {
-                    number a_element = a_slab[i][y + r * SIDE];
-#pragma unroll
-                    for (int c = 0; c < BLOCK; c++) sums[r][c] += a_element * b_row[c];
-                }
-            }
-            barrier(CLK_LOCAL_MEM_FENCE);
-        }
-#pragma unroll
-        for (int r = 0; r < BLOCK; r++)
-#pragma unroll
-            for (int c = 0; c < BLOCK; c++) {
-                long row = tile.row + y + r * SIDE, column = tile.column + x + c * SIDE;
-                if (row < p.n && column < p.m)
-                    STORE(out, tile.out + row * p.m + column, sums[r][c]);
-            }
     }
 }

@@ -4,6 +4,7 @@
 //   STORED, NUMBER  an element's type in memory, and in arithmetic. They differ where IS_WIDENED.
 //   GPU             1 for the GPU form, 0 for the CPU form.
 //   GROUP           the number of work-items in a work-group: 1, 4, 16, 64 or 256.
+//   FOUR_LANES      1 if, in the GPU form, this program's work-items take four elements at a time.
 
 #if HAS_FLOAT64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -12,10 +13,14 @@
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 
-// A GPU runs many work-items in lockstep, so each computes on one element. A CPU core runs one
-// work-item at a time, which must fill the core's vector registers by itself. Note that OpenCL's
-// float16 is a vector of 16 floats; the dtype of that name is called half here.
-#if GPU
+// A GPU runs many work-items in lockstep, so each computes on one element, or on four where finding
+// them would take longer than the arithmetic. A CPU core runs one work-item at a time, which must
+// fill the core's vector registers by itself. Note that OpenCL's float16 is a vector of 16 floats;
+// the dtype of that name is called half here.
+#if GPU && FOUR_LANES
+#define WIDTH 4
+#define WIDE(name) JOIN(name, 4)
+#elif GPU
 #define WIDTH 1
 #define WIDE(name) name
 #else
@@ -96,13 +101,33 @@ typedef lanes unaligned_lanes __attribute__((aligned(ITEMSIZE)));
 
 // If one angle in a vector is huge, PoCL gets the small ones wrong. So the two kinds go separately.
 #define IS_SMALL(a) (fabs(a) < (lanes)(0x1p23f))
-#if GPU
+#if WIDTH == 1
 #define BY_SIZE(f, a) f(a)
 #else
 #define BY_SIZE(f, a) (all(IS_SMALL(a)) ? f(a) : IS_SMALL(a) ? f(IS_SMALL(a) ? (a) : ZERO) : f(a))
 #endif
 #define SIN(a) BY_SIZE(sin, a)
 #define COS(a) BY_SIZE(cos, a)
+
+#if WIDTH == 4
+// A GPU moves four neighbours with one instruction, if their address is a multiple of their size.
+#define ARE_ALIGNED(buffer, at) ((size_t)((buffer) + (at)) % (4 * ITEMSIZE) == 0)
+#define FOUR_STORED(first) (*(__global WIDE(STORED) *)(first))
+#if IS_HALF
+#define LOAD4(first) vloada_half4(0, first)
+#define STORE4(first, v) vstorea_half4_rte(v, 0, first)
+#elif IS_BFLOAT
+#define LOAD4(first) as_float4(convert_uint4(FOUR_STORED(first)) << 16)
+#define STORE4(first, v) \
+    FOUR_STORED(first) = (ushort4)(to_bfloat(v.x), to_bfloat(v.y), to_bfloat(v.z), to_bfloat(v.w))
+#else
+#define LOAD4(first) JOIN(convert_, WIDE(NUMBER))(FOUR_STORED(first))
+#define STORE4(first, v) FOUR_STORED(first) = JOIN(convert_, WIDE(STORED))(v)
+#endif
+
+// Unrolled, so that the lanes stay in registers.
+#define FOR_EACH_LANE(i, count) _Pragma("unroll") for (int i = 0; i < WIDTH; i++) if (i < (count))
+#endif
 
 #if !GPU
 // The slower ways to fill and empty a vector, for the two functions below.
@@ -130,8 +155,13 @@ CALLED void store_scattered(__global STORED *buffer, long at, long step, long co
 // Read WIDTH elements that lie `step` apart. If only `count` are left, pad with `padding`.
 INLINE lanes load_lanes(__global const STORED *buffer, long at, long step, long count,
                         number padding) {
-#if GPU
+#if WIDTH == 1
     return LOAD(buffer, at);
+#elif WIDTH == 4
+    if (count >= WIDTH && step == 1 && ARE_ALIGNED(buffer, at)) return LOAD4(buffer + at);
+    separate_lanes values = {(lanes)(padding)};
+    FOR_EACH_LANE(i, count) values.each[i] = LOAD(buffer, at + i * step);
+    return values.all;
 #else
     if (count >= WIDTH && step == 1) return LOAD16(buffer, at);
     return load_scattered(buffer, at, step, count, padding);
@@ -140,8 +170,14 @@ INLINE lanes load_lanes(__global const STORED *buffer, long at, long step, long 
 
 // Write WIDTH elements `step` apart, or the first `count` of them.
 INLINE void store_lanes(__global STORED *buffer, long at, long step, long count, lanes values) {
-#if GPU
+#if WIDTH == 1
     STORE(buffer, at, values);
+#elif WIDTH == 4
+    separate_lanes separate = {values};
+    if (count >= WIDTH && step == 1 && ARE_ALIGNED(buffer, at))
+        STORE4(buffer + at, values);
+    else
+        FOR_EACH_LANE(i, count) STORE(buffer, at + i * step, separate.each[i]);
 #else
     if (count >= WIDTH && step == 1)
         STORE16(buffer, at, values);

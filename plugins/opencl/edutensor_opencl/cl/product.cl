@@ -24,5 +24,8 @@ CALLED Tile find_tile(const Walk *batch, const Product *p, long task, long4 offs
     return tile;
 }
 
+// On a GPU a work-group is a square of SIDE x SIDE work-items.
+#define SIDE (GROUP >= 256 ? 16 : GROUP >= 64 ? 8 : GROUP >= 16 ? 4 : GROUP >= 4 ? 2 : 1)
+
 #define TASKS (batch.runs * p.tiles_down * p.tiles_across)
 #define FIND_TILE(task) find_tile(&batch, &p, task, (long4)(out_offset, a_offset, b_offset, 0))

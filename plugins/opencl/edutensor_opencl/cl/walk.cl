@@ -1,15 +1,29 @@
 // How work-items share out the elements of up to four strided views of one shape.
 //
 // The innermost axis is cut into runs, and the runs are numbered. On a CPU a run is long, so that
-// the work of finding it is spread over many elements. On a GPU it is usually a single element.
+// the work of finding it is spread over many elements. On a GPU it has one element, or four.
 // Shapes and strides are arguments, not constants, so a new shape compiles nothing.
+
+// A GPU has no instruction that divides integers. So the host sends each divisor with its
+// reciprocal, as a 65-bit fixed-point number. That is exact for every n from 0 to LONG_MAX.
+typedef struct {
+    long size, reciprocal, shift;
+} Divisor;
+
+INLINE long divide(long n, Divisor by) {
+#if GPU
+    return (mul_hi((ulong)n, (ulong)by.reciprocal) + n) >> (int)by.shift;
+#else
+    return n / by.size;
+#endif
+}
 
 typedef struct {
     long runs;                  // how many there are in all
     long run_length;            // elements in a run; the last run of a row may have fewer
     long row_length;            // elements along the innermost axis
     long steps[4];              // for each view, from one element of a run to the next
-    long shape[MAX_RANK];       // innermost first, and shape[0] counts the runs in a row
+    Divisor shape[MAX_RANK];    // innermost first, and shape[0] counts the runs in a row
     long strides[MAX_RANK][4];  // for each axis, for each view
 } Walk;
 
@@ -30,8 +44,8 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
 #pragma nounroll
 #endif
     for (int axis = 0; axis < MAX_RANK; axis++) {
-        long size = walk->shape[axis];
-        long rest = index < size ? 0 : index / size;  // division is slow, and often not needed
+        long size = walk->shape[axis].size;
+        long rest = index < size ? 0 : divide(index, walk->shape[axis]);  // often not needed
         long coordinate = index - rest * size;
         run.at += coordinate * four(walk->strides[axis]);
         if (axis == 0) {
@@ -65,4 +79,9 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
 #define FOR_EACH_PLACE(run, walk, offsets, width)                      \
     FOR_EACH_ITEM(task, (walk).runs)                                   \
     for (Run run = find_run(&(walk), task, offsets); run.length > 0;   \
-         run.length -= (width), run.at += (long)(width) * run.step)
+         run.length = REST(run, width), run.at += (long)(width) * run.step)
+#if GPU
+#define REST(run, width) 0  // the host cuts runs that take one round
+#else
+#define REST(run, width) (run.length - (width))
+#endif

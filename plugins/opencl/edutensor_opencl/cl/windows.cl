@@ -7,19 +7,20 @@
 typedef struct {
     long planes, height, width, out_height, out_width;
     long rows, columns, stride_y, stride_x, padding_y, padding_x, dilation_y, dilation_x;
+    Divisor by_width, by_height, by_out_width, by_out_height, by_stride_y, by_stride_x;
 } Sliding;
 
-// A task is one element on a GPU, and a whole plane of them on a CPU.
+// A task is one pixel on a GPU, and a whole plane of them on a CPU.
 #if GPU
-#define FOR_EACH_PIXEL(plane, y, x, planes, height, width)                                  \
-    FOR_EACH_ITEM(task, (planes) * (height) * (width))                                      \
-    for (long plane = task / ((height) * (width)), y = task / (width) % (height),           \
-              x = task % (width), once = 1; once; once = 0)
+#define FOR_EACH_PIXEL(plane, y, x, height, width)                                      \
+    FOR_EACH_ITEM(task, s.planes * s.height * s.width)                                  \
+    for (long line = divide(task, s.by_##width), plane = divide(line, s.by_##height),   \
+              y = line - plane * s.height, x = task - line * s.width, once = 1; once; once = 0)
 #else
-#define FOR_EACH_PIXEL(plane, y, x, planes, height, width) \
-    FOR_EACH_ITEM(plane, planes)                           \
-    for (long y = 0; y < (height); y++)                    \
-        for (long x = 0; x < (width); x++)
+#define FOR_EACH_PIXEL(plane, y, x, height, width) \
+    FOR_EACH_ITEM(plane, s.planes)                 \
+    for (long y = 0; y < s.height; y++)            \
+        for (long x = 0; x < s.width; x++)
 #endif
 
 // The row of the image under row i of the windows in row y, and likewise the column.
@@ -51,9 +52,27 @@ INLINE void pour(__global float *to, __global const float *from, long count, boo
 #pragma nounroll
     for (; x < count; x++) to[x] = adds ? to[x] + from[x] : from[x];
 }
+#else
+// Which window has its tap under a pixel: one does if `rest` is zero. From tap to tap, both numbers
+// change by a subtraction with a borrow, so that the loop needs no division.
+typedef struct {
+    long window, rest;
+} Strides;
+
+INLINE Strides in_strides(long pixels, Divisor stride) {
+    long whole = divide(pixels, stride);
+    Strides strides = {whole, pixels - whole * stride.size};
+    return strides;
+}
+
+INLINE Strides minus(Strides a, Strides b, long stride) {
+    bool borrows = a.rest < b.rest;
+    Strides difference = {a.window - b.window - borrows, a.rest - b.rest + (borrows ? stride : 0)};
+    return difference;
+}
 #endif
 
-// Often called im2col.
+// Often called im2col. On a GPU a work-item copies one window.
 __kernel void images_to_columns(Sliding s, __global float *columns, long columns_offset,
                                 __global const float *images, long images_offset) {
     columns += columns_offset, images += images_offset;
@@ -69,11 +88,17 @@ __kernel void images_to_columns(Sliding s, __global float *columns, long columns
             else for (long x = first; x < stop; x++) to[x] = from[x * s.stride_x];
         }
 #else
-    FOR_EACH_PIXEL(layer, y, x, s.planes * s.rows * s.columns, s.out_height, s.out_width) {
-        long plane = layer / (s.rows * s.columns), i = layer / s.columns % s.rows;
-        long row = IMAGE_Y(y, i), column = IMAGE_X(x, layer % s.columns);
-        columns[(layer * s.out_height + y) * s.out_width + x] =
-            INSIDE(row, column) ? images[(plane * s.height + row) * s.width + column] : 0;
+    long layer = s.out_height * s.out_width;  // the elements that one tap of one plane gives
+    FOR_EACH_PIXEL(plane, y, x, out_height, out_width) {
+        __global float *to = columns + plane * s.rows * s.columns * layer + y * s.out_width + x;
+        for (long i = 0, row = IMAGE_Y(y, 0); i < s.rows; i++, row += s.dilation_y) {
+            __global const float *from = images + (plane * s.height + row) * s.width;
+            ulong width = (ulong)row < s.height ? s.width : 0;  // unsigned, a negative place is huge
+            for (long column = IMAGE_X(x, 0); column < IMAGE_X(x, s.columns); column += s.dilation_x) {
+                *to = (ulong)column < width ? from[column] : 0;
+                to += layer;
+            }
+        }
     }
 #endif
 }
@@ -96,19 +121,20 @@ __kernel void columns_to_images(Sliding s, __global float *images, long images_o
         }
     }
 #else
-    FOR_EACH_PIXEL(plane, row, column, s.planes, s.height, s.width) {
+    long layer = s.out_height * s.out_width;
+    Strides down = in_strides(s.dilation_y, s.by_stride_y);
+    Strides right = in_strides(s.dilation_x, s.by_stride_x);
+    FOR_EACH_PIXEL(plane, row, column, height, width) {
+        Strides y = in_strides(row + s.padding_y, s.by_stride_y);
+        Strides leftmost = in_strides(column + s.padding_x, s.by_stride_x);
         float sum = 0;
-        for (long i = 0; i < s.rows; i++) {
-            long y = row - IMAGE_Y(0, i);
-            if (s.stride_y > 1) y = y % s.stride_y ? -1 : y / s.stride_y;
-            if (y < 0 || y >= s.out_height) continue;
-            for (long j = 0; j < s.columns; j++) {
-                long x = column - IMAGE_X(0, j);
-                if (s.stride_x > 1) x = x % s.stride_x ? -1 : x / s.stride_x;
-                if (x < 0 || x >= s.out_width) continue;
-                long layer = (plane * s.rows + i) * s.columns + j;
-                sum += columns[(layer * s.out_height + y) * s.out_width + x];
-            }
+        for (long i = 0; i < s.rows; i++, y = minus(y, down, s.stride_y)) {
+            if (y.rest || (ulong)y.window >= s.out_height) continue;
+            __global const float *from =
+                columns + (plane * s.rows + i) * s.columns * layer + y.window * s.out_width;
+            Strides x = leftmost;
+            for (long j = 0; j < s.columns; j++, x = minus(x, right, s.stride_x), from += layer)
+                if (!x.rest && (ulong)x.window < s.out_width) sum += from[x.window];
         }
         images[(plane * s.height + row) * s.width + column] = sum;
     }
@@ -127,7 +153,7 @@ __kernel void columns_to_images(Sliding s, __global float *images, long images_o
 __kernel void max_pool2d_argmax(Sliding s, __global long *out, long out_offset,
                                 __global const float *images, long images_offset) {
     out += out_offset, images += images_offset;
-    FOR_EACH_PIXEL(plane, y, x, s.planes, s.out_height, s.out_width) {
+    FOR_EACH_PIXEL(plane, y, x, out_height, out_width) {
         float best = 0;
         long place = -1;
         if (s.rows == 2 && s.columns == 2 && INSIDE(IMAGE_Y(y, 0), IMAGE_X(x, 0))
