@@ -51,10 +51,9 @@ def test_the_kit_passes_under_oclgrind_without_a_report(form):
 @pytest.mark.parametrize("form", ["cpu", "gpu"])
 def test_kernels_of_full_size_and_of_several_passes_draw_no_report(form):
     script = """
-    from edutensor_opencl import matmul_gpu, use_kernels
+    from edutensor_opencl import use_kernels
     from tests.opencl import test_kernels as cases, views
     views.backend = cases.backend = lambda: device
-    matmul_gpu._ENOUGH_TO_BLOCK = 1
     cases.assert_multiplies("float32", (), 130, 9, 65, ("transposed", "contiguous"))
     cases.assert_multiplies("float64", (), 64, 3, 64, ("contiguous", "transposed"))
     cases.assert_multiplies("float32", (), 301, 67, 1, ("contiguous", "reversed"))
@@ -69,6 +68,23 @@ def test_kernels_of_full_size_and_of_several_passes_draw_no_report(form):
     print(kernels.form)
     """
     assert under_oclgrind(script, EDUTENSOR_OPENCL_FORM=form) == form
+
+
+@pytest.mark.parametrize("group", ["256", "4"])
+def test_the_paths_that_a_large_card_takes_draw_no_report(group):
+    script = """
+    from tests.opencl import test_gpu_form as cases, test_kernels, views
+    views.backend = test_kernels.backend = cases.backend = lambda: device
+    kernels._launchers["gpu"].cores = 132
+    for block in (8, 4, 2):
+        cases.assert_multiplies_in_blocks(block, "float32", 2 if block == 8 else 3)
+    cases.assert_multiplies_in_blocks(4, "float64", 1)
+    cases.test_aligned_neighbours_move_four_at_a_time("float32")
+    for case in cases.REDUCTIONS:
+        cases.test_every_way_to_share_a_reduction_is_right(*case)
+    print(kernels.form)
+    """
+    assert under_oclgrind(script, "--max-wgsize", group, EDUTENSOR_OPENCL_FORM="gpu") == "gpu"
 
 
 def test_a_race_would_be_reported():

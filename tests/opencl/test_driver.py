@@ -20,13 +20,17 @@ ASKS = """
 """
 
 
-def fake_platform(name, *kinds):
+def fake_platform(name, *kinds, integrated=False):
     def get_devices():
         if not kinds:
             raise cl.Error("DEVICE_NOT_FOUND")
         return [
             types.SimpleNamespace(
-                name=f"{name} {kind}", type=kind, platform=platform, compiler_available=True
+                name=f"{name} {kind}",
+                type=kind,
+                platform=platform,
+                compiler_available=True,
+                host_unified_memory=integrated,
             )
             for kind in kinds
         ]
@@ -44,12 +48,14 @@ def test_devices_are_ranked_and_a_driver_without_hardware_is_passed_over(
         fake_platform("Bundled", cpu),
         fake_platform("FPGA emulator", other),
         fake_platform("Unplugged"),
+        fake_platform("Integrated", gpu, integrated=True),
         fake_platform("Both", cpu, gpu),
     ]
     monkeypatch.setattr(cl, "get_platforms", lambda: platforms)
     monkeypatch.setattr(driver, "is_bundled", lambda device: device.platform.name == "Bundled")
     assert [(d.platform.name, driver._kind(d)) for d in driver.find_devices()] == [
         ("Both", "gpu"),
+        ("Integrated", "gpu"),
         ("Both", "cpu"),
         ("Bundled", "cpu"),
         ("FPGA emulator", "cpu"),

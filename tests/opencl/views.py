@@ -64,8 +64,9 @@ class Twins:
         gap = 2 if layout == "gapped" else 1
         padded = tuple(gap * size + gap - 1 for size in values.shape)
         # Three elements of margin at each end: an offset that is not aligned, and a witness.
-        block = np.ones(int(np.prod(padded)) + 6, values.dtype)
-        part = block[3:-3].reshape(padded, order="F" if layout == "transposed" else "C")
+        margin = 4 if layout == "aligned" else 3
+        block = np.ones(int(np.prod(padded)) + 2 * margin, values.dtype)
+        part = block[margin:-margin].reshape(padded, order="F" if layout == "transposed" else "C")
         step = -1 if layout == "reversed" else gap
         part = part[(*[slice(gap - 1 or None, None, step)] * values.ndim, ...)]
         part[...] = values

@@ -14,9 +14,11 @@ from edutensor_opencl.sources import ProgramSource, unsigned, zero_of
 from edutensor_opencl.walks import MAX_GROUP, PLANS_KEPT, longs
 
 _SIMPLE = ProgramSource(("product.cl", "matmul_gpu.cl"))
+# For each multiplication, with each side of a block, as counted in the code for NVIDIA's GPUs.
+_INSTRUCTIONS = {8: 1.14, 4: 1.34, 2: 2.0}
 _BLOCKED = {
     block: ProgramSource(("product.cl", "matmul_blocked.cl"), (("LARGEST_BLOCK", block),))
-    for block in (8, 4, 2)
+    for block in _INSTRUCTIONS
 }
 
 _SIDE = math.isqrt(MAX_GROUP)
@@ -52,21 +54,16 @@ def _plan(shape: tuple[int, ...], k: int, itemsize: int, units: int) -> tuple[in
     """The side of a work-item's block of sums, and the length of one part of the shared axis."""
     *batch, n, m = shape
 
-    def tiles(block: int) -> int:
-        return math.prod(batch) * -(-n // (_SIDE * block)) * -(-m // (_SIDE * block))
-
-    def most_parts(block: int) -> int:
-        return max(1, k // (_SHORTEST_PART * _SIDE * block))
-
-    def suits(block: int) -> bool:
-        hangs_over = tiles(block) * block**2 > 1.5 * tiles(2) * 2**2
-        return tiles(block) * most_parts(block) >= units and not hangs_over
+    def estimate(block: int) -> tuple[float, int, int]:
+        span = _SIDE * block
+        tiles, length = math.prod(batch) * -(-n // span) * -(-m // span), k
+        if tiles < units:
+            at_once = units * 16 // block  # a unit has room for more groups if they are small
+            parts = max(1, min(at_once // tiles, k // (_SHORTEST_PART * span)))
+            length = _DEEPEST_SLAB * -(-k // (parts * _DEEPEST_SLAB))
+        rounds = -(-tiles * -(-k // length) // units)  # the busiest unit decides
+        return rounds * block**2 * min(k, length) * _INSTRUCTIONS[block], block, length
 
     # 8 x 8 sums of eight bytes would take too many registers.
     may_be_largest = itemsize <= 4 and math.prod(shape) >= _ENOUGH_FOR_LARGEST
-    block = 8 if may_be_largest and suits(8) else 4 if suits(4) else 2
-    if tiles(block) >= units:
-        return block, k
-    at_once = units * 16 // block  # the registers of a unit hold about 2, 4 or 8 groups
-    parts = min(most_parts(block), at_once // tiles(block))
-    return block, _DEEPEST_SLAB * -(-k // (parts * _DEEPEST_SLAB))
+    return min(estimate(block) for block in _BLOCKED if block < 8 or may_be_largest)[1:]

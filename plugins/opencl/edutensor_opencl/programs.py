@@ -125,13 +125,7 @@ class Launcher:
         while True:
             while group > limit:
                 group //= 4  # it stays a square, for matmul
-            macros = {
-                "HAS_FLOAT64": int(has_float64(device)),
-                "HAS_ATOMICS64": int(self.has_atomics64),
-                "GPU": int(self.gpu),
-                "GROUP": group,
-            }
-            text = source.text(dtype, macros)
+            text = source.text(dtype, self._macros(group))
             built = build(self._commands, text, f"{source.files[-1]} for {dtype}")
             if not (kernels := built.all_kernels()):
                 raise DeviceError(f"The driver built {source.files[-1]} and lost all its kernels.")
@@ -140,6 +134,14 @@ class Launcher:
             limit = min(kernel.get_work_group_info(info, device) for kernel in kernels)
             if group <= limit:
                 return BuiltProgram(built, group)
+
+    def _macros(self, group: int) -> dict[str, int]:
+        return {
+            "HAS_FLOAT64": int(has_float64(self._commands.device)),
+            "HAS_ATOMICS64": int(self.has_atomics64),
+            "GPU": int(self.gpu),
+            "GROUP": group,
+        }
 
     def _compile(
         self, source: ProgramSource, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]

@@ -166,13 +166,14 @@ def _for_gpu(
     row, length = reduced[0], math.prod(axis.size for axis in reduced)
     # A team can be as small as a row is short, so neighbours in memory always suit it.
     along = _lie_along(kept[0], row, 32) or abs(row.strides[0]) == 1
+    to_fill = -(-units * _FILLS_A_UNIT // math.prod(axis.size for axis in kept))
     if along and finding:
-        team = _team(length, group)
+        team = _team(-(-length // GPU_LANES), group, to_fill)
         walks = make_walk(kept, 1), make_walk(reduced, 1)
         return _Layout("find_extreme", *walks, team * _LOADS * GPU_LANES, team)
     if along:
         loads_in_row = -(-row.size // GPU_LANES)
-        team = _team(loads_in_row * (length // row.size), group)
+        team = _team(loads_in_row * (length // row.size), group, to_fill)
         abreast = min(team, _power_of_two(loads_in_row))
         loads_in_run = min(_LOADS, -(-loads_in_row // abreast))
         walks = make_walk(kept, 1), make_walk(reduced, abreast * _LOADS * GPU_LANES)
@@ -181,17 +182,17 @@ def _for_gpu(
 
     results = make_walk(kept, 1 if finding else GPU_LANES)
     terms = make_walk(reduced, 1 if finding else _RUN)
-    to_fill = -(-units * _FILLS_A_UNIT // results.runs)
-    parts = min(to_fill, length // _RUN) if length > _SHORT else 1
+    wanted = to_fill if finding else to_fill * GPU_LANES
+    parts = min(wanted, length // _RUN) if length > _SHORT else 1
     longest = -(-terms.runs // parts)
     if finding:
         return _Layout("find_extreme", results, terms, longest)
     return _Layout("reduce_across", results, terms, min(longest, 16))  # or a sum would lose digits
 
 
-def _team(loads: int, group: int) -> int:
-    """Enough work-items to have a few loads each, and for their reads to coalesce."""
-    return min(group, _power_of_two(max(min(loads, 8), -(-loads // _LOADS))))
+def _team(loads: int, group: int, to_fill: int) -> int:
+    """As few work-items as have `_LOADS` each, or more if the GPU would otherwise be idle."""
+    return min(group, _power_of_two(max(min(loads, to_fill), -(-loads // _LOADS))))
 
 
 def _power_of_two(at_least: int) -> int:

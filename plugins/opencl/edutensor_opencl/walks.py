@@ -65,13 +65,15 @@ def merge_axes(shape: Sequence[int], strides: Sequence[Strides | None]) -> list[
     return merged or [Axis(1, (0,) * len(views))]
 
 
-def make_walk(axes: Sequence[Axis], run_length: int, work_items: int = 1) -> Traversal:
+def make_walk(
+    axes: Sequence[Axis], run_length: int, work_items: int = 1, flat: bool = False
+) -> Traversal:
     """A walk along `axes[0]`, in runs of up to `run_length`, for at most `work_items`."""
     row, *outer = axes
     in_row = Axis(-(-row.size // run_length), tuple(run_length * s for s in row.strides))
     padded = [in_row, *outer, *[Axis(1, (0, 0, 0, 0))] * (MAX_RANK - len(axes))]
     runs = math.prod(axis.size for axis in padded)
-    fields = [runs, run_length, row.size, *row.strides]
+    fields = [runs, row.size // run_length if flat else 0, run_length, row.size, *row.strides]
     fields += [field for axis in padded for field in divisor(axis.size)]
     fields += [stride for axis in padded for stride in axis.strides]
     return Traversal(longs(*fields), runs, min(runs, work_items))
@@ -106,7 +108,9 @@ def walk_over(
         return None
     if not gpu and len(axes) > 1 and axes[0].size < 8 <= axes[1].size:
         axes[:2] = axes[1], axes[0]  # a run of so few is not worth finding
-    return make_walk(axes, lanes if gpu else _LONGEST_RUN, work_items_for(gpu, math.prod(shape)))
+    steps = {step for step, view in zip(axes[0].strides, strides, strict=False) if view}
+    work_items, flat = work_items_for(gpu, math.prod(shape)), len(axes) == 1 and steps == {1}
+    return make_walk(axes, lanes if gpu else _LONGEST_RUN, work_items, flat)
 
 
 def slices(leading: int, first: View, *others: Any) -> Iterator[list[Any]]:

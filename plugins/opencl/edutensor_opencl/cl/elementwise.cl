@@ -138,7 +138,10 @@ __kernel void compare(Walk walk, __global uchar *out, long out_offset, INPUT(a),
 #if GPU
         lanes x = READ(a, s1), y = READ(b, s2);
         union { uchar4 all; uchar each[4]; } holds = {convert_uchar4(COMPARED(x, y)) & (uchar)1};
-        FOR_EACH_LANE(i, run.length) out[run.at.s0 + i * run.step.s0] = holds.each[i];
+        if (ARE_PACKED(out + run.at.s0, 1, run.step.s0, run.length))
+            *(__global uchar4 *)(out + run.at.s0) = holds.all;
+        else
+            FOR_EACH_LANE(i, run.length) out[run.at.s0 + i * run.step.s0] = holds.each[i];
 #else
         number x = READ_ONE(a, s1), y = READ_ONE(b, s2);
         out[run.at.s0] = COMPARED(x, y);

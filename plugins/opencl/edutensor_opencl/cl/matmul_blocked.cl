@@ -12,6 +12,13 @@
 #define PITCH (SPAN + 4)  // the padding spreads one line over the banks of local memory
 
 // A work-item's lines come in bunches of neighbours, each of which it reads with one instruction.
+#if BLOCK >= 4
+typedef JOIN(NUMBER, 4) bunch;
+#elif BLOCK == 2
+typedef JOIN(NUMBER, 2) bunch;
+#else
+typedef number bunch;
+#endif
 #define BUNCH (BLOCK < 4 ? BLOCK : 4)
 #define LINE(item, i) ((i) / BUNCH * BUNCH * SIDE + (item) * BUNCH + (i) % BUNCH)
 
@@ -65,24 +72,25 @@ INLINE void fetch_next(Courier *courier, long next_element) {
     }
 }
 
-INLINE void deliver(const Courier *courier, __local number *slab) {
-    UNROLLED(f, SHARE_OF_SLAB) slab[courier->to[f]] = courier->held[f];
+INLINE void deliver(const Courier *courier, __local bunch *slab) {
+    UNROLLED(f, SHARE_OF_SLAB) ((__local number *)slab)[courier->to[f]] = courier->held[f];
 }
 
 // Where nearly all the time goes. `y` and `x` are the work-item's place in its group.
-INLINE void multiply_slabs(number sums[BLOCK][BLOCK], __local const number *a_slab,
-                           __local const number *b_slab, int y, int x) {
+INLINE void multiply_slabs(number sums[BLOCK][BLOCK], __local const bunch *a_slab,
+                           __local const bunch *b_slab, int y, int x) {
     UNROLLED(i, DEPTH) {
-        number a_column[BLOCK], b_row[BLOCK];
-        UNROLLED(r, BLOCK) a_column[r] = a_slab[i * PITCH + LINE(y, r)];
-        UNROLLED(c, BLOCK) b_row[c] = b_slab[i * PITCH + LINE(x, c)];
-        UNROLLED(r, BLOCK) UNROLLED(c, BLOCK) sums[r][c] += a_column[r] * b_row[c];
+        union { bunch bunches[BLOCK / BUNCH]; number each[BLOCK]; } a_column, b_row;
+        UNROLLED(j, BLOCK / BUNCH) {
+            a_column.bunches[j] = a_slab[i * PITCH / BUNCH + j * SIDE + y];
+            b_row.bunches[j] = b_slab[i * PITCH / BUNCH + j * SIDE + x];
+        }
+        UNROLLED(r, BLOCK) UNROLLED(c, BLOCK) sums[r][c] += a_column.each[r] * b_row.each[c];
     }
 }
 
 __kernel void matmul_blocked(MATRICES, Split split, __global number *partial) {
-    __local number a_slab[DEPTH * PITCH] __attribute__((aligned(16)));
-    __local number b_slab[DEPTH * PITCH] __attribute__((aligned(16)));
+    __local bunch a_slab[DEPTH * PITCH / BUNCH], b_slab[DEPTH * PITCH / BUNCH];
     int me = get_local_id(0), y = me / SIDE, x = me % SIDE;
     FOR_EACH_GROUP(task, TASKS * split.parts) {
         Tile tile = FIND_TILE(task % TASKS);

@@ -111,7 +111,8 @@ typedef lanes unaligned_lanes __attribute__((aligned(ITEMSIZE)));
 
 #if WIDTH == 4
 // A GPU moves four neighbours with one instruction, if their address is a multiple of their size.
-#define ARE_ALIGNED(buffer, at) ((size_t)((buffer) + (at)) % (4 * ITEMSIZE) == 0)
+#define ARE_PACKED(first, itemsize, step, count) \
+    ((count) >= 4 && (step) == 1 && (size_t)(first) % (4 * (itemsize)) == 0)
 #define FOUR_STORED(first) (*(__global WIDE(STORED) *)(first))
 #if IS_HALF
 #define LOAD4(first) vloada_half4(0, first)
@@ -158,7 +159,7 @@ INLINE lanes load_lanes(__global const STORED *buffer, long at, long step, long 
 #if WIDTH == 1
     return LOAD(buffer, at);
 #elif WIDTH == 4
-    if (count >= WIDTH && step == 1 && ARE_ALIGNED(buffer, at)) return LOAD4(buffer + at);
+    if (ARE_PACKED(buffer + at, ITEMSIZE, step, count)) return LOAD4(buffer + at);
     separate_lanes values = {(lanes)(padding)};
     FOR_EACH_LANE(i, count) values.each[i] = LOAD(buffer, at + i * step);
     return values.all;
@@ -174,7 +175,7 @@ INLINE void store_lanes(__global STORED *buffer, long at, long step, long count,
     STORE(buffer, at, values);
 #elif WIDTH == 4
     separate_lanes separate = {values};
-    if (count >= WIDTH && step == 1 && ARE_ALIGNED(buffer, at))
+    if (ARE_PACKED(buffer + at, ITEMSIZE, step, count))
         STORE4(buffer + at, values);
     else
         FOR_EACH_LANE(i, count) STORE(buffer, at + i * step, separate.each[i]);

@@ -117,13 +117,14 @@ __kernel void reduce_along(Walk kept, Walk reduced, Sharing sharing, long part_s
     }
 }
 
-// Whether a, at place i, wins over b, at place j. A NaN beats any number; a tie goes to the first.
+// Whether a is strictly better than b. A NaN beats any number.
+INLINE bool beats(long op, number a, number b) {
+    return !(op == OP_ARGMAX ? a <= b : a >= b) && b == b;
+}
+
+// Whether a, at place i, wins over b, at place j. A tie goes to the first.
 INLINE bool wins(long op, number a, long i, number b, long j) {
-#if IS_FLOAT
-    if (a != a || b != b) return a != a && (b == b || i < j);
-#endif
-    if (a == b) return i < j;
-    return op == OP_ARGMAX ? a > b : a < b;
+    return i < j ? !beats(op, b, a) : beats(op, a, b);
 }
 
 // argmax and argmin, along one axis. On a GPU a long axis is cut into parts. The winners of those
@@ -146,10 +147,13 @@ __kernel void find_extreme(Walk kept, Sharing sharing, long length, long step, _
 #define CANDIDATE(j) (GPU && candidates ? candidates[result.at.s1 * length + (j)] : (j))
         long place = CANDIDATE(first);
         number best = LOAD(x, result.at.s0 + place * step);
+#if GPU
+#pragma unroll 4
+#endif
         for (long j = first + member; j < last; j += TEAM) {
             long i = CANDIDATE(j);
             number value = LOAD(x, result.at.s0 + i * step);
-            if (wins(op, value, i, best, place)) best = value, place = i;
+            if (beats(op, value, best)) best = value, place = i;
         }
 #if GPU
         values[me] = best, places[me] = place;

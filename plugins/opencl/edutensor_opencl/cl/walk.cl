@@ -20,6 +20,7 @@ INLINE long divide(long n, Divisor by) {
 
 typedef struct {
     long runs;                  // how many there are in all
+    long flat_runs;             // how many are full, if all views are contiguous; or else 0
     long run_length;            // elements in a run; the last run of a row may have fewer
     long row_length;            // elements along the innermost axis
     long steps[4];              // for each view, from one element of a run to the next
@@ -76,12 +77,23 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
 
 // Visit this work-item's share of a walk, `width` elements at a time. In the loop's body, `run.at`
 // is where they are and `run.length` is how many elements the run has left.
+#if WIDTH == 4
+// The outer loop is unrolled, so the body is compiled twice. In the copy for flat runs, the compiler
+// knows their step and length, and leaves out all that deals with strides and with the end of a row.
+INLINE Run flat_run(long index, long4 offsets) {
+    Run run = {offsets + index * WIDTH, (long4)(1), WIDTH};
+    return run;
+}
+
+#define FOR_EACH_PLACE(run, walk, offsets, width)                                         \
+    _Pragma("unroll") for (int flat = 1; flat >= 0; flat--)                               \
+    for (long task = get_global_id(0) + (flat ? 0 : (walk).flat_runs);                    \
+         task < (flat ? (walk).flat_runs : (walk).runs); task += get_global_size(0))      \
+    for (Run run = flat ? flat_run(task, offsets) : find_run(&(walk), task, offsets);     \
+         run.length > 0; run.length = 0)
+#else
 #define FOR_EACH_PLACE(run, walk, offsets, width)                      \
     FOR_EACH_ITEM(task, (walk).runs)                                   \
     for (Run run = find_run(&(walk), task, offsets); run.length > 0;   \
-         run.length = REST(run, width), run.at += (long)(width) * run.step)
-#if GPU
-#define REST(run, width) 0  // the host cuts runs that take one round
-#else
-#define REST(run, width) (run.length - (width))
+         run.length -= (width), run.at += (long)(width) * run.step)
 #endif
