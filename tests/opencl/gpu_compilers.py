@@ -12,7 +12,11 @@ import pytest
 CLANG, LIBCLC = "clang-19", Path("/usr/lib/clc")
 TARGETS = {
     "amd": ("amdgcn--amdhsa.bc", "-target amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib"),
-    "nvidia": ("nvptx64--nvidiacl.bc", "-target nvptx64--nvidiacl -march=sm_86"),
+    # For NVIDIA libclc has no 64-bit swap, so the compiler's own stands in.
+    "nvidia": (
+        "nvptx64--nvidiacl.bc",
+        "-target nvptx64--nvidiacl -march=sm_86 -Datom_xchg=__sync_swap",
+    ),
 }
 
 
@@ -28,7 +32,7 @@ def assembly(text, target):
     if not (shutil.which(CLANG) and (LIBCLC / library).exists()) and not os.environ.get("CI"):
         pytest.skip("clang-19 and libclc-19 are not installed")
     link = "-Xclang", "-mlink-builtin-bitcode", "-Xclang", LIBCLC / library
-    command = f"{CLANG} -x cl -cl-std=CL1.2 -O3 -w -S {options} - -o -".split()
+    command = f"{CLANG} -x cl -cl-std=CL1.2 -O3 -w -S -fverbose-asm {options} - -o -".split()
     return output_of([*command, *link], text)
 
 
@@ -47,7 +51,12 @@ def spills(text, target):
     pattern = r"; ScratchSize: (\d+)" if target == "amd" else r"__local_depot\d+\[(\d+)\]"
     kernels = kernels_in(text, target)
     sizes = {name: sum(map(int, re.findall(pattern, code))) for name, code in kernels.items()}
-    if target == "nvidia" and shutil.which("ptxas"):
+    if target == "amd":  # where LLVM may reserve memory, and then find room in registers after all
+        return {
+            name: sizes[name] if re.search("(buffer|scratch)_store", code) else 0
+            for name, code in kernels.items()
+        }
+    if shutil.which("ptxas"):
         log = output_of(
             ["ptxas", "-v", "-arch=sm_86", "-", "-o", os.devnull], assembly(text, target)
         )

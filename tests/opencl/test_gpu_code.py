@@ -48,8 +48,8 @@ def assert_nothing_spills(texts, target):
         assert not any(sizes.values()), f"{sizes} in\n{text[:400]}\n...\n{text[-2000:]}"
 
 
-# One dtype for each way to store a number and to compute with it.
-@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16", "int64", "int8"])
+# Narrow and wide, floats and integers. The other dtypes compute in the same registers as these.
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "int64", "int8"])
 def test_no_written_kernel_spills(dtype, target):
     assert_nothing_spills(written_programs(dtype), target)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edutensor.plugin import DTYPES
-from edutensor_opencl import matmul_gpu, use_kernels, walks
+from edutensor_opencl import matmul_gpu, reduce, use_kernels, walks
 from edutensor_opencl.sources import ProgramSource
 from tests.opencl.reports import reports
 from tests.opencl.test_kernels import assert_multiplies, assert_reduces, zeros
@@ -87,28 +87,34 @@ def test_aligned_neighbours_move_four_at_a_time(dtype):
 
 
 REDUCTIONS = [
-    ((301, 3), 1, "aligned"),  # teams of one, and a last group that is not full
-    ((67, 10), 1, "aligned"),
-    ((9, 100), 1, "reversed"),  # several teams in a group
-    ((2, 17_001), 1, "aligned"),  # whole groups, and several parts
-    ((41, 300), 1, "transposed"),  # across the results, in parts
-    ((3, 700, 6), 1, "gapped"),  # a team that takes several runs at once
+    ((1101, 10), 1, "aligned", 1, 1),  # teams of one, and a last group that is not full
+    ((67, 10), 1, "aligned", 132, 1),
+    ((9, 100), 1, "reversed", 132, 1),  # several teams in a group
+    ((2, 17_001), 1, "aligned", 132, 2),  # whole groups, and several parts
+    ((41, 300), 1, "transposed", 132, 1),  # teams, although the terms are far apart
+    ((41, 300), 1, "transposed", 1, 2),  # across the results, in parts
+    ((3, 300, 6), 1, "gapped", 132, 1),  # a team that takes several runs at once
 ]
 
 
-@pytest.mark.parametrize(("shape", "kept", "layout"), REDUCTIONS)
-def test_every_way_to_share_a_reduction_is_right(shape, kept, layout):
+@pytest.mark.parametrize(("shape", "kept", "layout", "units", "passes"), REDUCTIONS)
+def test_every_way_to_share_a_reduction_is_right(shape, kept, layout, units, passes):
     values = samples("float32", shape).round()  # so there are ties, and no order of adding rounds
-    assert_reduces("sum", values, kept, layout)
-    if kept == len(shape) - 1:
-        values[0, shape[-1] // 2 :: 5] = np.nan
-        assert_reduces("argmax", values, kept, layout)
+    launcher = backend().kernels._launchers["gpu"]
+    with mock.patch.object(launcher, "cores", units), reports() as works:
+        assert_reduces("sum", values, kept, layout)
+        if kept == len(shape) - 1:
+            values[0, shape[-1] // 2 :: 5] = np.nan
+            assert_reduces("argmax", values, kept, layout)
+    assert sum(work.name.endswith(": sum") for work in works) >= passes
 
 
-def test_the_winners_of_parts_may_be_cut_into_parts_again():
-    values = samples("float32", (33, 5000)).round()
+def test_the_winners_of_parts_may_be_cut_into_parts_again(monkeypatch):
+    monkeypatch.setattr(reduce, "_LOADS", 1)
+    monkeypatch.setattr(reduce, "_plan", reduce._plan.__wrapped__)
+    values = samples("float32", 1024**2 + 1).round()
     with reports() as works:
-        assert_reduces("argmin", values, 1, "transposed")
+        assert_reduces("argmin", values, 0)
     assert [work.name for work in works].count("find_extreme: argmin") == 3
 
 

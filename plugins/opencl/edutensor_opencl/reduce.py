@@ -29,9 +29,8 @@ _SOURCE = ProgramSource(
     ("reduce.cl",), (("FOUR_LANES", 1),), alternatives=("reduce_across", "reduce_along")
 )
 
-_RUN = 32  # terms, in a reduction across results
 _LOADS = 8  # by a member of a team: more would leave a GPU too few work-items
-_SHORT = 128  # terms: one work-item is done with these sooner than a second launch would be
+_SHORT = 16  # terms: so few are not worth sharing among work-items
 _FILLS_A_UNIT = 1024  # work-items
 
 
@@ -157,16 +156,18 @@ def _for_cpu(finding: bool, kept: list[Axis], reduced: list[Axis]) -> _Layout:
         return _Layout("find_extreme", make_walk(kept, 1), make_walk(reduced, 1), length)
     if _lie_along(kept[0], reduced[0], 16) and length >= 16:
         return _Layout("reduce_along", make_walk(kept, 1), make_walk(reduced, 1024), 64)
-    return _Layout("reduce_across", make_walk(kept, 16), make_walk(reduced, _RUN), 64)
+    return _Layout("reduce_across", make_walk(kept, 16), make_walk(reduced, 32), 64)
 
 
 def _for_gpu(
     finding: bool, kept: list[Axis], reduced: list[Axis], group: int, units: int
 ) -> _Layout:
     row, length = reduced[0], math.prod(axis.size for axis in reduced)
-    # A team can be as small as a row is short, so neighbours in memory always suit it.
-    along = _lie_along(kept[0], row, 32) or abs(row.strides[0]) == 1
-    to_fill = -(-units * _FILLS_A_UNIT // math.prod(axis.size for axis in kept))
+    to_fill = -(-units * _FILLS_A_UNIT // math.prod(axis.size for axis in kept))  # for each result
+    # A team can be as small as a row is short, so neighbours in memory always suit it. So do few
+    # values, however they lie: scattered reads from the cache cost less than a second launch.
+    few = _SHORT < length <= to_fill * GPU_LANES
+    along = _lie_along(kept[0], row, 32) or abs(row.strides[0]) == 1 or few
     if along and finding:
         team = _team(-(-length // GPU_LANES), group, to_fill)
         walks = make_walk(kept, 1), make_walk(reduced, 1)
@@ -181,13 +182,13 @@ def _for_gpu(
         return _Layout("reduce_along", *walks, runs, team, abreast)
 
     results = make_walk(kept, 1 if finding else GPU_LANES)
-    terms = make_walk(reduced, 1 if finding else _RUN)
+    terms = make_walk(reduced, 1 if finding else _SHORT)
     wanted = to_fill if finding else to_fill * GPU_LANES
-    parts = min(wanted, length // _RUN) if length > _SHORT else 1
+    parts = min(wanted, -(-length // _SHORT))
     longest = -(-terms.runs // parts)
     if finding:
         return _Layout("find_extreme", results, terms, longest)
-    return _Layout("reduce_across", results, terms, min(longest, 16))  # or a sum would lose digits
+    return _Layout("reduce_across", results, terms, min(longest, 32))  # or a sum would lose digits
 
 
 def _team(loads: int, group: int, to_fill: int) -> int:
