@@ -84,6 +84,11 @@ def test_the_gradient_of_a_bias_takes_one_launch_of_many_groups():
     assert shapes_of(launched) == [("reduce_along", 128)]
 
 
+def test_the_kernel_with_two_walks_has_no_more_arguments_than_opencl_promises_room_for():
+    (launch,) = launches("reduce", "sum", view(), view(9))
+    assert sum(len(x) if isinstance(x, bytes) else 8 for x in launch.arguments) <= 1024
+
+
 def test_a_work_item_copies_a_whole_window():
     images, window = view(32, 16, 32, 32), Window((3, 3), (1, 1), (1, 1), (1, 1))
     launched = launches("conv2d", images, images, view(16, 16, 3, 3), window)

@@ -116,14 +116,14 @@ CALLED lanes apply_function(long op, lanes a, lanes b) {
 
 __kernel void arithmetic(Walk walk, __global STORED *out, long out_offset, INPUT(a), INPUT(b),
                          long op, number alpha) {
-    FOR_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), WIDTH)
-        WRITE(apply_arithmetic(op, READ(a, s1), READ(b, s2), alpha));
+    AT_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), WIDTH,
+                  WRITE(apply_arithmetic(op, READ(a, s1), READ(b, s2), alpha)));
 }
 
 __kernel void function(Walk walk, __global STORED *out, long out_offset, INPUT(a), INPUT(b),
                        long op) {
-    FOR_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), WIDTH)
-        WRITE(apply_function(op, READ(a, s1), READ(b, s2)));
+    AT_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), WIDTH,
+                  WRITE(apply_function(op, READ(a, s1), READ(b, s2))));
 }
 
 // The next kernels mix bools, which are bytes, with numbers. A CPU takes one element at a time.
@@ -131,38 +131,45 @@ __kernel void function(Walk walk, __global STORED *out, long out_offset, INPUT(a
 #define AT_A_TIME (GPU ? WIDTH : 1)
 #define COMPARED(x, y) \
     (op == OP_EQUAL ? x == y : op == OP_NOT_EQUAL ? x != y : op == OP_LESS ? x < y : x <= y)
+#define GIVEN(x) __global const STORED *x, number x##_number
+
+INLINE void compare_at(Run run, __global uchar *out, GIVEN(a), GIVEN(b), long op) {
+#if GPU
+    lanes x = READ(a, s1), y = READ(b, s2);
+    union { uchar4 all; uchar each[4]; } holds = {convert_uchar4(COMPARED(x, y)) & (uchar)1};
+    if (ARE_PACKED(out + run.at.s0, 1, run.step.s0, run.length))
+        *(__global uchar4 *)(out + run.at.s0) = holds.all;
+    else
+        FOR_EACH_LANE(i, run.length) out[run.at.s0 + i * run.step.s0] = holds.each[i];
+#else
+    number x = READ_ONE(a, s1), y = READ_ONE(b, s2);
+    out[run.at.s0] = COMPARED(x, y);
+#endif
+}
 
 __kernel void compare(Walk walk, __global uchar *out, long out_offset, INPUT(a), INPUT(b),
                       long op) {
-    FOR_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), AT_A_TIME) {
+    AT_EACH_PLACE(run, walk, (long4)(out_offset, a_offset, b_offset, 0), AT_A_TIME,
+                  compare_at(run, out, a, a_number, b, b_number, op));
+}
+
+INLINE void choose_at(Run run, __global STORED *out, __global const uchar *condition, GIVEN(a),
+                      GIVEN(b)) {
 #if GPU
-        lanes x = READ(a, s1), y = READ(b, s2);
-        union { uchar4 all; uchar each[4]; } holds = {convert_uchar4(COMPARED(x, y)) & (uchar)1};
-        if (ARE_PACKED(out + run.at.s0, 1, run.step.s0, run.length))
-            *(__global uchar4 *)(out + run.at.s0) = holds.all;
-        else
-            FOR_EACH_LANE(i, run.length) out[run.at.s0 + i * run.step.s0] = holds.each[i];
+    separate_lanes holds = {ZERO};
+    FOR_EACH_LANE(i, run.length) holds.each[i] = condition[run.at.s1 + i * run.step.s1];
+    lanes x = READ(a, s2), y = READ(b, s3);
+    WRITE(holds.all != ZERO ? x : y);
 #else
-        number x = READ_ONE(a, s1), y = READ_ONE(b, s2);
-        out[run.at.s0] = COMPARED(x, y);
+    number x = READ_ONE(a, s2), y = READ_ONE(b, s3);
+    STORE(out, run.at.s0, condition[run.at.s1] ? x : y);
 #endif
-    }
 }
 
 __kernel void where(Walk walk, __global STORED *out, long out_offset,
                     __global const uchar *condition, long condition_offset, INPUT(a), INPUT(b)) {
-    long4 offsets = (long4)(out_offset, condition_offset, a_offset, b_offset);
-    FOR_EACH_PLACE(run, walk, offsets, AT_A_TIME) {
-#if GPU
-        separate_lanes holds = {ZERO};
-        FOR_EACH_LANE(i, run.length) holds.each[i] = condition[run.at.s1 + i * run.step.s1];
-        lanes x = READ(a, s2), y = READ(b, s3);
-        WRITE(holds.all != ZERO ? x : y);
-#else
-        number x = READ_ONE(a, s2), y = READ_ONE(b, s3);
-        STORE(out, run.at.s0, condition[run.at.s1] ? x : y);
-#endif
-    }
+    AT_EACH_PLACE(run, walk, (long4)(out_offset, condition_offset, a_offset, b_offset), AT_A_TIME,
+                  choose_at(run, out, condition, a, a_number, b, b_number));
 }
 
 // A float becomes an integer by way of int64.
@@ -194,30 +201,33 @@ __kernel void where(Walk walk, __global STORED *out, long out_offset,
 #define CAST(value) STORE(out, run.at.s0, value)
 #endif
 
+INLINE void cast_at(Run run, __global STORED *out, __global const uchar *bytes, long dtype) {
+    long from = run.at.s1;
+    switch (dtype) {
+    case DTYPE_INT8: CAST(FROM_INTEGER(READ_AS(char))); break;
+    case DTYPE_INT16: CAST(FROM_INTEGER(READ_AS(short))); break;
+    case DTYPE_INT32: CAST(FROM_INTEGER(READ_AS(int))); break;
+    case DTYPE_INT64: CAST(FROM_INTEGER(READ_AS(long))); break;
+    case DTYPE_FLOAT16: CAST(FROM_FLOAT(vload_half(from, (__global const half *)bytes))); break;
+    case DTYPE_BFLOAT16: CAST(FROM_FLOAT(FROM_BFLOAT(READ_AS(ushort)))); break;
+    case DTYPE_FLOAT32: CAST(FROM_FLOAT(READ_AS(float))); break;
+#if HAS_FLOAT64 && GPU && IS_HALF
+    case DTYPE_FLOAT64:  // by way of the lanes, which are floats, it would be rounded twice
+        FOR_EACH_LANE(i, run.length) {
+            STORE(out, run.at.s0 + i * run.step.s0, READ_AS(double));
+            from += run.step.s1;
+        }
+        break;
+#elif HAS_FLOAT64
+    case DTYPE_FLOAT64: CAST(FROM_FLOAT(READ_AS(double))); break;
+#endif
+    default: CAST(FROM_INTEGER(READ_AS(uchar)));  // bool and uint8
+    }
+}
+
 // A cast goes from any dtype to this program's.
 __kernel void cast(Walk walk, __global STORED *out, long out_offset,
                    __global const uchar *bytes, long offset, long dtype) {
-    FOR_EACH_PLACE(run, walk, (long4)(out_offset, offset, 0, 0), AT_A_TIME) {
-        long from = run.at.s1;
-        switch (dtype) {
-        case DTYPE_INT8: CAST(FROM_INTEGER(READ_AS(char))); break;
-        case DTYPE_INT16: CAST(FROM_INTEGER(READ_AS(short))); break;
-        case DTYPE_INT32: CAST(FROM_INTEGER(READ_AS(int))); break;
-        case DTYPE_INT64: CAST(FROM_INTEGER(READ_AS(long))); break;
-        case DTYPE_FLOAT16: CAST(FROM_FLOAT(vload_half(from, (__global const half *)bytes))); break;
-        case DTYPE_BFLOAT16: CAST(FROM_FLOAT(FROM_BFLOAT(READ_AS(ushort)))); break;
-        case DTYPE_FLOAT32: CAST(FROM_FLOAT(READ_AS(float))); break;
-#if HAS_FLOAT64 && GPU && IS_HALF
-        case DTYPE_FLOAT64:  // by way of the lanes, which are floats, it would be rounded twice
-            FOR_EACH_LANE(i, run.length) {
-                STORE(out, run.at.s0 + i * run.step.s0, READ_AS(double));
-                from += run.step.s1;
-            }
-            break;
-#elif HAS_FLOAT64
-        case DTYPE_FLOAT64: CAST(FROM_FLOAT(READ_AS(double))); break;
-#endif
-        default: CAST(FROM_INTEGER(READ_AS(uchar)));  // bool and uint8
-        }
-    }
+    AT_EACH_PLACE(run, walk, (long4)(out_offset, offset, 0, 0), AT_A_TIME,
+                  cast_at(run, out, bytes, dtype));
 }

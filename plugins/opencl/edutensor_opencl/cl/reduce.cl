@@ -119,7 +119,10 @@ __kernel void reduce_along(Walk kept, Walk reduced, Sharing sharing, long part_s
 
 // Whether a is strictly better than b. A NaN beats any number.
 INLINE bool beats(long op, number a, number b) {
-    return !(op == OP_ARGMAX ? a <= b : a >= b) && b == b;
+#if IS_FLOAT
+    if (b != b) return false;
+#endif
+    return !(op == OP_ARGMAX ? a <= b : a >= b);
 }
 
 // Whether a, at place i, wins over b, at place j. A tie goes to the first.

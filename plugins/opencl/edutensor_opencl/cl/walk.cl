@@ -77,23 +77,24 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
 
 // Visit this work-item's share of a walk, `width` elements at a time. In the loop's body, `run.at`
 // is where they are and `run.length` is how many elements the run has left.
-#if WIDTH == 4
-// The outer loop is unrolled, so the body is compiled twice. In the copy for flat runs, the compiler
-// knows their step and length, and leaves out all that deals with strides and with the end of a row.
-INLINE Run flat_run(long index, long4 offsets) {
-    Run run = {offsets + index * WIDTH, (long4)(1), WIDTH};
-    return run;
-}
-
-#define FOR_EACH_PLACE(run, walk, offsets, width)                                         \
-    _Pragma("unroll") for (int flat = 1; flat >= 0; flat--)                               \
-    for (long task = get_global_id(0) + (flat ? 0 : (walk).flat_runs);                    \
-         task < (flat ? (walk).flat_runs : (walk).runs); task += get_global_size(0))      \
-    for (Run run = flat ? flat_run(task, offsets) : find_run(&(walk), task, offsets);     \
-         run.length > 0; run.length = 0)
-#else
 #define FOR_EACH_PLACE(run, walk, offsets, width)                      \
     FOR_EACH_ITEM(task, (walk).runs)                                   \
     for (Run run = find_run(&(walk), task, offsets); run.length > 0;   \
          run.length -= (width), run.at += (long)(width) * run.step)
+
+// The same, with the loop's body as an argument. On a GPU, where a run must take one round, the
+// body is compiled twice. In the copy for flat runs the compiler knows their step and length, and
+// leaves out all that deals with strides and with the end of a row.
+#if GPU
+#define AT_EACH_PLACE(run, walk, offsets, width, body)                                       \
+    FOR_EACH_ITEM(task, (walk).flat_runs) {                                                  \
+        Run run = {(offsets) + task * (width), (long4)(1), width};                           \
+        body;                                                                                \
+    }                                                                                        \
+    FOR_EACH_ITEM(task, (walk).runs - (walk).flat_runs) {                                    \
+        Run run = find_run(&(walk), (walk).flat_runs + task, offsets);                       \
+        body;                                                                                \
+    }
+#else
+#define AT_EACH_PLACE(run, walk, offsets, width, body) FOR_EACH_PLACE(run, walk, offsets, width) body
 #endif
