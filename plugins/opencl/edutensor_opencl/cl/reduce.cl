@@ -23,7 +23,7 @@ typedef struct {
 #define TEAM (1 << TEAM_BITS)
 #define ABREAST (1 << ABREAST_BITS)
 
-// All of a group must reach its barriers, so teams beyond the last task repeat it, and store nothing.
+// A whole group must reach each barrier, so teams beyond the last task repeat it and store nothing.
 #define TASKS (kept.runs * sharing.parts.size)
 #define FOR_EACH_ROUND(round) FOR_EACH_GROUP(round, ((TASKS << TEAM_BITS) + GROUP - 1) / GROUP)
 #define TEAM_NUMBER(round) (((round) * GROUP + me) >> TEAM_BITS)
@@ -150,15 +150,20 @@ __kernel void find_extreme(Walk kept, Sharing sharing, long length, long step, _
 #define CANDIDATE(j) (GPU && candidates ? candidates[result.at.s1 * length + (j)] : (j))
         long place = CANDIDATE(first);
         number best = LOAD(x, result.at.s0 + place * step);
-#if GPU
-#pragma unroll 4
-#endif
-        for (long j = first + member; j < last; j += TEAM) {
-            long i = CANDIDATE(j);
+#if !GPU
+        for (long i = first; i < last; i++) {
             number value = LOAD(x, result.at.s0 + i * step);
             if (beats(op, value, best)) best = value, place = i;
         }
-#if GPU
+#else
+        // Four loads are under way before the first comparison has to wait for one.
+        for (long j = first + member; j < last; j += WIDTH * TEAM) {
+            long i[WIDTH];
+            number value[WIDTH];
+            FOR_EACH_LANE(f, WIDTH) i[f] = CANDIDATE(min(j + f * TEAM, last - 1));
+            FOR_EACH_LANE(f, WIDTH) value[f] = LOAD(x, result.at.s0 + i[f] * step);
+            FOR_EACH_LANE(f, WIDTH) if (beats(op, value[f], best)) best = value[f], place = i[f];
+        }
         values[me] = best, places[me] = place;
         barrier(CLK_LOCAL_MEM_FENCE);
         for (int reach = TEAM / 2; reach > 0; reach /= 2) {

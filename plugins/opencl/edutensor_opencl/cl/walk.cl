@@ -96,5 +96,6 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
         body;                                                                                \
     }
 #else
-#define AT_EACH_PLACE(run, walk, offsets, width, body) FOR_EACH_PLACE(run, walk, offsets, width) body
+#define AT_EACH_PLACE(run, walk, offsets, width, body) \
+    FOR_EACH_PLACE(run, walk, offsets, width) body
 #endif

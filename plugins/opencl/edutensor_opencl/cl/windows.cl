@@ -93,8 +93,10 @@ __kernel void images_to_columns(Sliding s, __global float *columns, long columns
         __global float *to = columns + plane * s.rows * s.columns * layer + y * s.out_width + x;
         for (long i = 0, row = IMAGE_Y(y, 0); i < s.rows; i++, row += s.dilation_y) {
             __global const float *from = images + (plane * s.height + row) * s.width;
-            ulong width = (ulong)row < s.height ? s.width : 0;  // unsigned, a negative place is huge
-            for (long column = IMAGE_X(x, 0); column < IMAGE_X(x, s.columns); column += s.dilation_x) {
+            // As an unsigned number a negative place is huge, so one comparison tests both edges.
+            ulong width = (ulong)row < s.height ? s.width : 0;
+            long end = IMAGE_X(x, s.columns);
+            for (long column = IMAGE_X(x, 0); column < end; column += s.dilation_x) {
                 *to = (ulong)column < width ? from[column] : 0;
                 to += layer;
             }
