@@ -18,9 +18,11 @@ from edutensor.plugin import Allocator, DeviceError, OutOfMemoryError, View, wat
 from edutensor_opencl.bundled import target
 from edutensor_opencl.cache import cache_folder, turn_to_build
 from edutensor_opencl.commands import OpenCLQueue, host_time
-from edutensor_opencl.driver import check_not_forked, has_float64
+from edutensor_opencl.driver import check_not_forked, compute_units, has_float64, is_processor
 from edutensor_opencl.sources import ProgramSource
 from edutensor_opencl.walks import MAX_GROUP, contiguous_strides
+
+_MAX_GROUPS = 2**22  # some drivers count work-items in 32 bits
 
 
 class BuiltProgram(NamedTuple):
@@ -40,7 +42,11 @@ class Launcher:
 
     def __init__(self, commands: OpenCLQueue, allocator: Allocator, gpu: bool) -> None:
         self.gpu = gpu
-        self.cores = commands.device.max_compute_units
+        self.cores = compute_units(commands.device)
+        # Kernels loop over their tasks, so any number of groups will do. A GPU does best with a
+        # work-item for each task. A processor needs few, and PoCL compiles again for a large grid.
+        few = not gpu or is_processor(commands.device)
+        self._max_groups = 32 * self.cores if few else _MAX_GROUPS
         self.has_atomics64 = "cl_khr_int64_base_atomics" in commands.device.extensions.split()
         self.vector_bytes = 4 * commands.device.native_vector_width_float
         self.noted: list[Callable[[], Any] | None] | None = None
@@ -48,7 +54,7 @@ class Launcher:
         self._commands = commands
         self._allocator = allocator
         self._programs: dict[tuple[ProgramSource, np.dtype[Any]], BuiltProgram] = {}
-        self._kernels: dict[tuple[str, np.dtype[Any]], _Kernel] = {}
+        self._kernels: dict[tuple[ProgramSource, str, np.dtype[Any]], _Kernel] = {}
 
     def launch(
         self,
@@ -67,14 +73,12 @@ class Launcher:
         queue = commands.queue
         try:
             with commands.lock:
-                if (key := (source.generated or name, dtype)) not in self._kernels:
+                if (key := (source, name, dtype)) not in self._kernels:
                     for each in source.alternatives if name in source.alternatives else [name]:
                         compiled = self._compile(source, each, dtype, arguments)
-                        self._kernels[source.generated or each, dtype] = compiled
+                        self._kernels[source, each, dtype] = compiled
                 call, group, excerpt = self._kernels[key]
-                # Kernels loop over their tasks, so there is no need for more groups than keep the
-                # device full. The cap also spares PoCL from compiling again for a large grid.
-                groups = min(-(-work_items // group), 32 * self.cores)
+                groups = min(-(-work_items // group), self._max_groups)
                 if self.noted is not None:
                     self.noted.append(partial(call, queue, (groups * group,), (group,), *arguments))
                     return
@@ -122,13 +126,7 @@ class Launcher:
         while True:
             while group > limit:
                 group //= 4  # it stays a square, for matmul
-            macros = {
-                "HAS_FLOAT64": int(has_float64(device)),
-                "HAS_ATOMICS64": int(self.has_atomics64),
-                "GPU": int(self.gpu),
-                "GROUP": group,
-            }
-            text = source.text(dtype, macros)
+            text = source.text(dtype, self._macros(group))
             built = build(self._commands, text, f"{source.files[-1]} for {dtype}")
             if not (kernels := built.all_kernels()):
                 raise DeviceError(f"The driver built {source.files[-1]} and lost all its kernels.")
@@ -137,6 +135,14 @@ class Launcher:
             limit = min(kernel.get_work_group_info(info, device) for kernel in kernels)
             if group <= limit:
                 return BuiltProgram(built, group)
+
+    def _macros(self, group: int) -> dict[str, int]:
+        return {
+            "HAS_FLOAT64": int(has_float64(self._commands.device)),
+            "HAS_ATOMICS64": int(self.has_atomics64),
+            "GPU": int(self.gpu),
+            "GROUP": group,
+        }
 
     def _compile(
         self, source: ProgramSource, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]

@@ -1,15 +1,30 @@
 // How work-items share out the elements of up to four strided views of one shape.
 //
 // The innermost axis is cut into runs, and the runs are numbered. On a CPU a run is long, so that
-// the work of finding it is spread over many elements. On a GPU it is usually a single element.
+// the work of finding it is spread over many elements. On a GPU it has one element, or four.
 // Shapes and strides are arguments, not constants, so a new shape compiles nothing.
+
+// A GPU has no instruction that divides integers. So the host sends each divisor with its
+// reciprocal, as a 65-bit fixed-point number. That is exact for every n from 0 to LONG_MAX.
+typedef struct {
+    long size, reciprocal, shift;
+} Divisor;
+
+INLINE long divide(long n, Divisor by) {
+#if GPU
+    return (mul_hi((ulong)n, (ulong)by.reciprocal) + n) >> (int)by.shift;
+#else
+    return n / by.size;
+#endif
+}
 
 typedef struct {
     long runs;                  // how many there are in all
+    long flat_runs;             // how many are full, if all views are contiguous; or else 0
     long run_length;            // elements in a run; the last run of a row may have fewer
     long row_length;            // elements along the innermost axis
     long steps[4];              // for each view, from one element of a run to the next
-    long shape[MAX_RANK];       // innermost first, and shape[0] counts the runs in a row
+    Divisor shape[MAX_RANK];    // innermost first, and shape[0] counts the runs in a row
     long strides[MAX_RANK][4];  // for each axis, for each view
 } Walk;
 
@@ -30,8 +45,8 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
 #pragma nounroll
 #endif
     for (int axis = 0; axis < MAX_RANK; axis++) {
-        long size = walk->shape[axis];
-        long rest = index < size ? 0 : index / size;  // division is slow, and often not needed
+        long size = walk->shape[axis].size;
+        long rest = index < size ? 0 : divide(index, walk->shape[axis]);  // often not needed
         long coordinate = index - rest * size;
         run.at += coordinate * four(walk->strides[axis]);
         if (axis == 0) {
@@ -66,3 +81,21 @@ CALLED Run find_run(const Walk *walk, long index, long4 offsets) {
     FOR_EACH_ITEM(task, (walk).runs)                                   \
     for (Run run = find_run(&(walk), task, offsets); run.length > 0;   \
          run.length -= (width), run.at += (long)(width) * run.step)
+
+// The same, with the loop's body as an argument. On a GPU, where a run must take one round, the
+// body is compiled twice. In the copy for flat runs the compiler knows their step and length, and
+// leaves out all that deals with strides and with the end of a row.
+#if GPU
+#define AT_EACH_PLACE(run, walk, offsets, width, body)                                       \
+    FOR_EACH_ITEM(task, (walk).flat_runs) {                                                  \
+        Run run = {(offsets) + task * (width), (long4)(1), width};                           \
+        body;                                                                                \
+    }                                                                                        \
+    FOR_EACH_ITEM(task, (walk).runs - (walk).flat_runs) {                                    \
+        Run run = find_run(&(walk), (walk).flat_runs + task, offsets);                       \
+        body;                                                                                \
+    }
+#else
+#define AT_EACH_PLACE(run, walk, offsets, width, body) \
+    FOR_EACH_PLACE(run, walk, offsets, width) body
+#endif
