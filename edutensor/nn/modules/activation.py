@@ -9,7 +9,10 @@ import math
 import warnings
 from collections.abc import Callable
 
+from edutensor.core.array import Array
 from edutensor.core.dtypes import DTypeLike
+from edutensor.core.launch import elementwise
+from edutensor.core.op import Op
 from edutensor.nn import errors
 from edutensor.nn.init import constant_
 from edutensor.nn.modules.attention import MultiheadAttention as MultiheadAttention
@@ -31,6 +34,21 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return input.relu_() if inplace and isinstance(input, Tensor) else selection.relu(input)
 
 
+def _normal_cdf(x: Array) -> Array:
+    """(1 + erf(x / √2)) / 2, all in one buffer."""
+    out = elementwise("multiply", x, math.sqrt(0.5))
+    elementwise("erf", out, out=out)
+    elementwise("add", out, 1, out=out)
+    return elementwise("multiply", out, 0.5, out=out)
+
+
+NORMAL_CDF = Op(
+    "normal_cdf",
+    _normal_cdf,
+    x=lambda grad, x: grad * (x * x * -0.5).exp() / math.sqrt(2 * math.pi),
+)
+
+
 @overridable
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """A smooth ReLU: the input, times the chance that a standard normal value lies below it."""
@@ -39,7 +57,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     def formula(x: Tensor) -> Tensor:
         if approximate == "tanh":  # (1 + tanh(u)) / 2 is sigmoid(2u), which reaches 0 and 1 exactly
             return x * ((x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)).sigmoid()
-        return x * (((x * math.sqrt(0.5)).erf() + 1) * 0.5)
+        return x * NORMAL_CDF(x)
 
     return _applied("gelu", formula, input)
 

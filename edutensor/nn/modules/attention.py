@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from edutensor.core import dtypes
+from edutensor.core import dtypes, launch
 from edutensor.core.array import stretches_to
 from edutensor.core.dtypes import DTypeLike
 from edutensor.core.events import state
@@ -18,7 +18,6 @@ from edutensor.nn.modules.linear import NonDynamicallyQuantizableLinear, linear
 from edutensor.nn.modules.module import Module
 from edutensor.nn.modules.padding import pad
 from edutensor.nn.parameter import Parameter
-from edutensor.nn.windows import device_arange
 from edutensor.ops import Tensor, autocasting, is_tensor
 from edutensor.ops.elementwise import rounded_like, widened
 from edutensor.ops.errors import check_floating
@@ -27,7 +26,7 @@ from edutensor.ops.factories import zeros
 from edutensor.ops.joining import cat
 from edutensor.ops.selection import where
 from edutensor.ops.subclasses import overridable
-from edutensor.registry import DeviceLike
+from edutensor.registry import Device, DeviceLike
 
 
 @overridable
@@ -54,10 +53,16 @@ def scaled_dot_product_attention(
     q, k, v = map(widened, (query, key, value))
     scores = (q * (1 / math.sqrt(q.shape[-1] or 1) if scale is None else scale)) @ k.mT
     if is_causal:
-        steps = Tensor(device_arange(max(scores.shape[-2:]), q.device))
-        scores = where(steps[: q.shape[-2], None] >= steps[: k.shape[-2]], scores, -math.inf)
+        scores = where(_causal_mask(q.shape[-2], k.shape[-2], q.device), scores, -math.inf)
     weights = scores.softmax(-1) if attn_mask is None else masked_softmax(scores, attn_mask)
     return rounded_like(dropout(weights, dropout_p) @ v, query)
+
+
+def _causal_mask(queries: int, keys: int, device: Device) -> Tensor:
+    """True on and below the diagonal. Each row is the row above it, moved right by one place."""
+    line = launch.full((queries + keys,), False, dtypes.bool_, device)
+    launch.elementwise("copy", True, out=line.narrow(0, 0, queries + 1 if keys else 0))
+    return Tensor(launch.elementwise("copy", line.restride((queries, keys), (-1, 1), queries)))
 
 
 def _for_each_head(query: Tensor, x: Tensor) -> Tensor:
