@@ -70,6 +70,8 @@ def _overwritten(
             return {}
     elif launch.kernel not in ("elementwise", "fused"):
         return {}
+    if launch.parts and launch.parts[0].kernel == "matmul":  # other tiles still read its operands
+        dying = [n for n in dying if all(x.buffer != n for x in launch.parts[0].reads)]
     heirs: dict[int, int] = {}
     for out in launch.outs:
         ours = program.buffers[out.buffer]

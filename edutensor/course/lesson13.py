@@ -88,6 +88,11 @@ def _starts(plan: _Plan, buffers: list[Lifetime]) -> list[int]:
     return list(map(int, starts))
 
 
+def _is_elementwise(program: Program, launch: Launch) -> bool:
+    is_other = launch.kernel in ("reduce", "matmul")
+    return not is_other and not fusion.why_not_in_a_run(program, launch)
+
+
 def compiled(
     function: Callable[..., Any], group: _Group | None = None, plan: _Plan | None = None
 ) -> Captured:
@@ -96,7 +101,7 @@ def compiled(
     def fuse(program: Program) -> Program:
         assert group
         kernels = [
-            Kernel(n, x.name, not fusion.why_alone(program, x), x.outs[0].shape if x.outs else ())
+            Kernel(n, x.name, _is_elementwise(program, x), x.outs[0].shape if x.outs else ())
             for n, x in enumerate(program.launches)
         ]
         runs: list[list[Launch]] = []

@@ -7,6 +7,7 @@ from edutensor.plugin.errors import DeviceError, NoValuesError, OutOfMemoryError
 from edutensor.plugin.kernels import (
     CAPTURE_KERNELS,
     ELEMENTWISE_OPS,
+    EXTRA_TERMS,
     FAST_KERNELS,
     FUSED_OPS,
     REDUCE_OPS,
@@ -26,6 +27,7 @@ __all__ = [
     "DTYPES",
     "ELEMENTWISE_OPS",
     "EXTRA_DTYPES",
+    "EXTRA_TERMS",
     "FAST_KERNELS",
     "FUSED_OPS",
     "REDUCE_OPS",

@@ -73,6 +73,10 @@ class Kernels(ABC):
     """Those of `EXTRA_DTYPES` that these kernels take. A subclass that replaces one of the five
     kernels, or `bind`, does not inherit this, since it may have been written without them."""
 
+    extra_terms: tuple[str, ...] = ()
+    """Those of `EXTRA_TERMS` that the optional `fused` takes. A subclass that replaces `fused`, or
+    the kernel that a term stands for, does not inherit this."""
+
     @abstractmethod
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         """Set `out[i] = op(inputs[0][i], ...)`, for views that all have the shape of `out`.
@@ -150,7 +154,7 @@ class Term(NamedTuple):
 
 
 class Formula(NamedTuple):
-    """A run of elementwise ops: the terms in order, and for each output the one that it gets."""
+    """A run of ops: the terms in order, and for each output the one that it gets."""
 
     terms: tuple[Term, ...]
     results: tuple[str, ...]
@@ -162,6 +166,21 @@ FUSED_OPS: dict[str, bool] = {
     if op not in ("floor_divide", "remainder")
 }
 """The ops that a term may have, and whether each gives bool. All the others give float32."""
+
+EXTRA_TERMS: dict[str, str] = {
+    "sum": "reduce",
+    "max": "reduce",
+    "min": "reduce",
+    "matmul": "matmul",
+}
+"""Terms that need more than one element, each with the kernel that it stands for.
+
+`sum`, `max` and `min` reduce their operand along the last axis, which is longer than 1, and give
+the result to every element of that row. An output may then have a last stride of 0, if its term is
+the same all along each row. `matmul` is only ever the first term, `matmul(x0, x1)`, of a formula
+with no reduction. Those two inputs have the shapes of its operands, serve no other term, and
+overlap no output.
+"""
 
 CAPTURE_KERNELS: dict[str, str] = {
     "fused": "(formula, outs, inputs): all the terms for each element, in one launch",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edutensor.plugin import ELEMENTWISE_OPS, FUSED_OPS, Backend, Formula, Term, View
+from edutensor.plugin.kernels import offers
 from edutensor.testing.allocator_cases import Attempt
 from edutensor.testing.report import Failure
 from edutensor.testing.trial import differences, holding, read
@@ -76,6 +77,50 @@ def fused(backend: Backend) -> Iterator[Attempt]:
 
     for number, op in enumerate(FUSED_OPS):
         yield partial(attempt, op, (_DENSE, _STRIDED, _STRETCHED)[number % 3])
+    for op in kernels.extra_terms if offers(kernels, "extra_terms", "fused") else ():
+        yield partial(_with_product, backend) if op == "matmul" else partial(_by_rows, backend, op)
+
+
+def _by_rows(backend: Backend, op: str) -> Failure | None:
+    """Two reductions, one after the other. Both outputs lie over inputs, and one is for each row."""
+    kernels: Any = backend.kernels
+    terms = (op, "x0"), ("subtract", "x0", "t0"), (op, "t1"), ("add", "t2", "x1")
+    formula = Formula(tuple(Term(name, tuple(rest)) for name, *rest in terms), ("t1", "t3"))
+
+    def plain(buffers: Sequence[Any]) -> None:
+        x, spare = _view(buffers, 0), _view(buffers, 2, (2, 1, 0))
+        results, each_row = (_view(buffers, n, (2, 1))._replace(shape=(2, 2)) for n in (2, 3))
+        kernels.reduce(op, results, x)
+        kernels.elementwise("subtract", x, x, spare)
+        kernels.reduce(op, results, x)
+        kernels.elementwise("add", each_row, results, each_row)
+        kernels.elementwise("copy", results, np.float32(0))
+
+    def together(buffers: Sequence[Any]) -> None:
+        views = [_view(buffers, 0), _view(buffers, 3, (2, 1, 0))]
+        kernels.fused(formula, views, views)
+        kernels.elementwise("copy", _view(buffers, 2, (2, 1))._replace(shape=(2, 2)), np.float32(0))
+
+    return _agree(backend, f"fused {op} along rows", plain, together)
+
+
+def _with_product(backend: Backend) -> Failure | None:
+    """A batch of products with a bias, and a comparison of that."""
+    kernels: Any = backend.kernels
+    terms = Term("matmul", ("x0", "x1")), Term("add", ("t0", "x2")), Term("less", ("t1", "x3"))
+
+    def run(is_fused: bool, buffers: Sequence[Any]) -> None:
+        a = View(buffers[0], _FLOAT, (2, 2, 3), (6, 1, 2), 12)
+        b = View(buffers[1], _FLOAT, (2, 3, 19), (0, 19, 1), 2)
+        bias, out, signs = _view(buffers, 3, (0, 0, 1)), _view(buffers, 2), _view(buffers, 5)
+        if is_fused:
+            kernels.fused(Formula(terms, ("t1", "t2")), [out, signs], [a, b, bias, np.float32(0)])
+        else:
+            kernels.matmul(out, a, b)
+            kernels.elementwise("add", out, out, bias)
+            kernels.elementwise("less", signs, out, np.float32(0))
+
+    return _agree(backend, "a fused matmul", partial(run, False), partial(run, True))
 
 
 def bind(backend: Backend) -> Iterator[Attempt]:

@@ -15,10 +15,13 @@ A[:, :1] + B; A.sum(0) * B; A.amax(1, True) - B; (A @ B) / 9; A.softmax(1)
 A.reshape(-1).cos().view(A.shape); A.clone(); A.double().sqrt().nan_to_num().float().detach()
 A.masked_fill(B > 0, -1); A.roll(1, 1); A[i]; A.erf(); et.cat([A[:2], B[2:]])
 A + et.rand_like(B); A.cpu().mul(2).to(B.device); A.add(B, alpha=3); A.floor()
+F.layer_norm(A, A.shape[1:], B[0]); A - B.amin(1); (A @ B.T / 9 + B[0]).relu(); A.log_softmax(-1)
+A.mean(1, True).cos() * B.amax() + B; (A @ A.tanh() / 9).softmax(1); A[:1] @ B / 9 + B
 """
 WRITES = """
 A.add_(B); A.mul_(0.5); A.add_(B, alpha=-0.25); A[1:].add_(B[:-1]); A.T.sub_(B); A[0].fill_(2)
 A[:, ::2].copy_(B[:, ::2]); A.clamp_(-1, 1); A.index_add_(0, i, B.clone()); A.copy_(B.T)
+A.add_(A @ B.tanh(), alpha=0.1); A.sub_(A.mean(1, True)); A[:, 0].add_(B.amax(1)); A.copy_(B @ A / 9)
 """
 
 
@@ -43,7 +46,7 @@ def source(seed):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EDUTENSOR_EXAMPLES", 12))))
 def test_a_random_program_gives_eagers_results(device, seed):
     def scenario(capture):
-        exec(source(seed), names := {"et": et})
+        exec(source(seed), names := {"et": et, "F": et.nn.functional})
         f, n = capture(names["f"]), [5, 19][seed % 2]
         w = et.randn(n, n, device=device, requires_grad=True)
         for _ in range(6):

@@ -40,11 +40,18 @@ def source_of(program: Program, launch: Launch) -> tuple[str, list[str]]:
     if write := getattr(device.backend.kernels, "fused_source", None):
         text = write(formula, views(launch.outs), views(launch.inputs))
         return f"The kernel that {device} compiles", text.splitlines()
-    body = [
-        f"x{n} = " + (f"b{x.buffer}[i]" if isinstance(x, Ref) else f"{x:g}")
-        for n, x in enumerate(launch.inputs)
+    kernels = {part.kernel for part in launch.parts}
+    each, place = ("row", "r") if "reduce" in kernels else ("element", "i")
+    values = [f"b{x.buffer}[{place}]" if isinstance(x, Ref) else f"{x:g}" for x in launch.inputs]
+    terms = [f"{op}({', '.join(names)})" for op, names in formula.terms]
+    if "matmul" in kernels:
+        a, b = launch.reads[:2]
+        values[:2] = f"the row of b{a.buffer} for i", f"the column of b{b.buffer} for i"
+        terms[0] = "dot(x0, x1)"
+    body = [f"x{n} = {value}" for n, value in enumerate(values)]
+    body += [f"t{n} = {term}" for n, term in enumerate(terms)]
+    body += [
+        f"b{x.buffer}[{place}] = {t}" for x, t in zip(launch.outs, formula.results, strict=True)
     ]
-    body += [f"t{n} = {op}({', '.join(names)})" for n, (op, names) in enumerate(formula.terms)]
-    body += [f"b{x.buffer}[i] = {t}" for x, t in zip(launch.outs, formula.results, strict=True)]
-    head = f"for each element i of {shape_text(launch)}:"
+    head = f"for each {each} {place} of {shape_text(launch)}:"
     return f"What {device} does in one launch", [head, *(f"    {line}" for line in body)]

@@ -20,6 +20,10 @@ from edutensor.viz.scene import Scene, colors
 _STAGES = ("Trace", "Dead launches", "Fusion", "Buffers", "Before and after")
 _ROWS, _ROW, _TOP, _BOTTOM = 22, 19, 50, 490
 _MOST_PAGES, _MOST_RUNS = 5, 40
+_HOW = {
+    "reduce": " It takes one row at a time, and uses each row's totals at once.",
+    "matmul": " Each element of the product goes through the rest before it is stored.",
+}
 
 
 def program(captured: Captured) -> View:
@@ -130,20 +134,27 @@ def _fusion(fused: Program) -> list[_Slide]:
     return [_listing("Fusion", f"Nothing is fused: {why}." if why else "Nothing is fused.", [])]
 
 
+def _why_apart(fused: Program, first: Sequence[Launch], second: Sequence[Launch]) -> str:
+    reasons = (obstacle(fused, [*first, *second[:n]], launch) for n, launch in enumerate(second))
+    return next(filter(None, reasons), "")
+
+
 def _run(fused: Program, at: int, times: int) -> _Slide:
-    launch, launches = fused.launches[at], fused.launches
+    launch = fused.launches[at]
     edges: list[tuple[str, str] | None] = [None, None]
-    if at:
-        before = launches[at - 1].parts or (launches[at - 1],)
-        edges[0] = call_text(before[-1]), obstacle(fused, before, launch.parts[0])
-    if at + 1 < len(launches):
-        after = launches[at + 1].parts or (launches[at + 1],)
-        edges[1] = call_text(after[0]), obstacle(fused, launch.parts, after[0])
+    runs = [each.parts or (each,) for each in fused.launches]
+    if at and (reason := _why_apart(fused, runs[at - 1], runs[at])):
+        edges[0] = call_text(runs[at - 1][-1]), reason
+    if runs[at + 1 :] and (reason := _why_apart(fused, runs[at], runs[at + 1])):
+        edges[1] = call_text(runs[at + 1][0]), reason
     title, source = source_of(fused, launch)
     moved = size_text(sum(x.nbytes for x in launch.parts)), size_text(launch.nbytes)
     sentence = (
         f"{listed([x.name for x in launch.parts], 5)} over {shape_text(launch)} become one launch, "
         f"which moves {moved[1]} in place of {moved[0]}."
+    )
+    sentence += "".join(
+        _HOW[kernel] for kernel in _HOW if kernel in {x.kernel for x in launch.parts}
     )
     sentence += f" This run occurs {times} times." if times > 1 else ""
     notes = [

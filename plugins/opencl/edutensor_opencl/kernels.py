@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import Allocator, Formula, Kernels, Operand, View, Window
+from edutensor.plugin import EXTRA_TERMS, Allocator, Formula, Kernels, Operand, View, Window
 from edutensor_opencl import fusing, indexing, windows
 from edutensor_opencl.choice import chosen, default_form
 from edutensor_opencl.commands import OpenCLQueue
 from edutensor_opencl.driver import describe
 from edutensor_opencl.elementwise import elementwise
+from edutensor_opencl.fused_text import FusedText
 from edutensor_opencl.matmul import matmul
 from edutensor_opencl.programs import Launcher, bound
 from edutensor_opencl.reduce import reduce
@@ -25,26 +26,29 @@ class OpenCLKernels(Kernels):
     """
 
     extra_dtypes = ("int8", "int16", "bfloat16")
+    extra_terms = tuple(EXTRA_TERMS)
 
     def __init__(self, queue: OpenCLQueue, allocator: Allocator) -> None:
         self.form = default_form(describe(queue.device).kind)
         self._launchers = {f: Launcher(queue, allocator, gpu=f == "gpu") for f in ("cpu", "gpu")}
 
-    def _launcher(self) -> Launcher:
-        return self._launchers[chosen.get().form or self.form]
+    def _launcher(self, method: str = "tuned") -> Launcher:
+        """The other methods of matmul exist only in the GPU form."""
+        return self._launchers[(chosen.get().form or self.form) if method == "tuned" else "gpu"]
 
     def elementwise(self, op: str, out: View, *inputs: Operand) -> None:
         elementwise(self._launcher(), op, out, *inputs)
 
     def fused(self, formula: Formula, outs: Sequence[View], inputs: Sequence[Operand]) -> None:
-        """Generate a kernel for a run of elementwise ops, and launch it."""
-        fusing.fused(self._launcher(), formula, outs, inputs)
+        """Generate a kernel for a run of ops, and launch it."""
+        method = chosen.get().matmul if formula.terms[0].op == "matmul" else "tuned"
+        fusing.fused(self._launcher(method), formula, outs, inputs, method)
 
     def fused_source(
         self, formula: Formula, outs: Sequence[View], inputs: Sequence[Operand]
     ) -> str:
         """The OpenCL C that `fused` compiles."""
-        return fusing.kernel_text(formula, outs, inputs)
+        return str(FusedText(formula, outs, inputs))
 
     def bind(self, kernel: str, *arguments: Any) -> Callable[[], None]:
         """Work out a kernel's launches once, and give a function that only queues them."""
@@ -55,8 +59,7 @@ class OpenCLKernels(Kernels):
 
     def matmul(self, out: View, a: View, b: View) -> None:
         method = chosen.get().matmul
-        launcher = self._launcher() if method == "tuned" else self._launchers["gpu"]
-        matmul(launcher, out, a, b, method)
+        matmul(self._launcher(method), out, a, b, method)
 
     def gather(self, out: View, source: View, index: View) -> None:
         indexing.gather(self._launcher(), out, source, index)

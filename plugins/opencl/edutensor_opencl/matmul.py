@@ -4,6 +4,7 @@ import math
 
 from edutensor.plugin import View
 from edutensor_opencl import matmul_cpu, matmul_gpu
+from edutensor_opencl.products import STORE, Epilogue
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.reduce import reduce
 from edutensor_opencl.walks import MAX_RANK, contiguous_strides, transposed
@@ -12,29 +13,34 @@ _ENOUGH_TO_SUM = 2**14  # multiplications: fewer are not worth compiling another
 _FEW_RESULTS = 64
 
 
-def matmul(launcher: Launcher, out: View, a: View, b: View, method: str = "tuned") -> None:
+def matmul(
+    launcher: Launcher, out: View, a: View, b: View, method: str = "tuned", then: Epilogue = STORE
+) -> None:
     """`method` may also be "naive" or "tiled", for a launcher of the GPU form."""
-    n, m = out.shape[-2:]
-    if method == "tuned" and 1 in (n, m):
-        matrix, column = (a, b) if m == 1 else (transposed(b), transposed(a))
-        if _suits_a_sum(launcher.gpu, matrix):
-            _times_vector(launcher, out, matrix, column)
-            return
-    if launcher.gpu:
-        matmul_gpu.matmul(launcher, out, a, b, method)
+    if method == "tuned" and is_by_sums(launcher.gpu, a, b):
+        _times_vector(launcher, out, *_vector_last(a, b))
+    elif launcher.gpu:
+        matmul_gpu.matmul(launcher, out, a, b, method, then)
     else:
-        matmul_cpu.matmul(launcher, out, a, b)
+        matmul_cpu.matmul(launcher, out, a, b, then)
 
 
-def _suits_a_sum(gpu: bool, matrix: View) -> bool:
-    """Whether to multiply this matrix by a vector with the kernels that sum."""
-    # A CPU has kernels of its own for this, but they do not share one result among the cores.
+def is_by_sums(gpu: bool, a: View, b: View) -> bool:
+    """Whether this is a matrix times a vector that is best left to the kernels that sum."""
+    if a.shape[-2] > 1 and b.shape[-1] > 1:
+        return False
+    matrix, _ = _vector_last(a, b)
     return (
         math.prod(matrix.shape) >= _ENOUGH_TO_SUM
         and matrix.dtype.name in ("float32", "float64")
         and len(matrix.shape) <= MAX_RANK
+        # A CPU has kernels of its own for this, but they do not share one result among the cores.
         and (gpu or math.prod(matrix.shape[:-1]) < _FEW_RESULTS)
     )
+
+
+def _vector_last(a: View, b: View) -> tuple[View, View]:
+    return (a, b) if b.shape[-1] == 1 else (transposed(b), transposed(a))
 
 
 def _times_vector(launcher: Launcher, out: View, matrix: View, column: View) -> None:

@@ -1,10 +1,10 @@
-"""Launching matmul on a CPU: suit the kernel to the registers, and the tiles to caches and cores."""
+"""Launching matmul on a CPU: suit the sums to its registers, and the tiles to its caches."""
 
 import math
 from functools import cache, lru_cache
 
 from edutensor.plugin import View
-from edutensor_opencl.products import launch_tiles
+from edutensor_opencl.products import Epilogue, launch_tiles
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.sources import ProgramSource
 from edutensor_opencl.walks import PLANS_KEPT, transposed
@@ -18,7 +18,7 @@ _WORTH_A_KERNEL = 2**14  # multiplications: fewer are not worth compiling anothe
 _MATVEC = ProgramSource(("product.cl", "matvec_cpu.cl"), (("TILE_COLUMNS", _MAX_ROW_TILE),))
 
 
-def matmul(launcher: Launcher, out: View, a: View, b: View) -> None:
+def matmul(launcher: Launcher, out: View, a: View, b: View, then: Epilogue) -> None:
     if out.shape[-1] == 1:
         out, a, b = transposed(out), transposed(b), transposed(a)
     *batch, n, m = out.shape
@@ -28,12 +28,12 @@ def matmul(launcher: Launcher, out: View, a: View, b: View) -> None:
         wanted = min(launcher.cores, 1 + 8 * work // _WORTH_A_CORE)
         _, across = _cut(math.prod(batch), (1, m), (1, -(-m // _MAX_ROW_TILE)), wanted)
         kernel = "matvec_by_columns" if b.strides[-2] == 1 else "matvec_by_rows"
-        launch_tiles(launcher, _MATVEC, kernel, (1, _whole(16, m, across)), out, a, b)
-        return
-    itemsize = max(4, out.dtype.itemsize)
-    tile = _tile(out.shape, a.shape[-1], itemsize, launcher.cores)
-    source = packed_source(itemsize, launcher.vector_bytes)
-    launch_tiles(launcher, source, "matmul_packed", tile, out, a, b)
+        source, tile = _MATVEC, (1, _whole(16, m, across))
+    else:
+        itemsize = max(4, out.dtype.itemsize)
+        source, kernel = packed_source(itemsize, launcher.vector_bytes), "matmul_packed"
+        tile = _tile(out.shape, a.shape[-1], itemsize, launcher.cores)
+    launch_tiles(launcher, then.added_to(source), kernel, tile, out, a, b, *then.arguments)
 
 
 @cache

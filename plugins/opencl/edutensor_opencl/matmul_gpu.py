@@ -8,7 +8,7 @@ import math
 from functools import lru_cache
 
 from edutensor.plugin import View
-from edutensor_opencl.products import launch_tiles
+from edutensor_opencl.products import Epilogue, launch_tiles
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.sources import ProgramSource, unsigned, zero_of
 from edutensor_opencl.walks import MAX_GROUP, PLANS_KEPT, longs
@@ -27,19 +27,20 @@ _SHORTEST_PART = 8  # times a tile's side: writing the sums of a shorter one cos
 _ENOUGH_FOR_LARGEST = 2**18  # results: fewer get the smaller blocks, which keep subtotals
 
 
-def matmul(launcher: Launcher, out: View, a: View, b: View, method: str) -> None:
+def matmul(launcher: Launcher, out: View, a: View, b: View, method: str, then: Epilogue) -> None:
     dtype = unsigned(out.dtype)
     if method != "tuned":
-        side = math.isqrt(launcher.program(_SIMPLE, dtype).group)
-        launch_tiles(launcher, _SIMPLE, f"matmul_{method}", (side, side), out, a, b)
+        source = then.added_to(_SIMPLE)
+        side = math.isqrt(launcher.program(source, dtype).group)
+        launch_tiles(launcher, source, f"matmul_{method}", (side, side), out, a, b, *then.arguments)
         return
 
     k, number = a.shape[-1], zero_of(dtype).dtype
     block, length = _plan(out.shape, k, number.itemsize, launcher.cores)
-    source, parts = _BLOCKED[block], -(-k // length)
+    source, parts = then.added_to(_BLOCKED[block]), -(-k // length)
     side = math.isqrt(launcher.program(source, dtype).group)
     span = side * min(block, side)
-    arguments = out, a, b, longs(parts, length, out.offset, math.prod(out.shape))
+    arguments = out, a, b, *then.arguments, longs(parts, length, out.offset, math.prod(out.shape))
     if parts == 1:
         launch_tiles(launcher, source, "matmul_blocked", (span, span), *arguments, None)
         return

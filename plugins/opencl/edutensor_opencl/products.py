@@ -17,6 +17,21 @@ from edutensor_opencl.walks import (
 )
 
 
+class Epilogue(NamedTuple):
+    """Generated code that takes each finished element of a product, and that code's arguments."""
+
+    text: str
+    arguments: tuple[Any, ...]
+
+    def added_to(self, source: ProgramSource) -> ProgramSource:
+        if not self.text:
+            return source
+        return source._replace(files=("fused.cl", *source.files), generated=self.text)
+
+
+STORE = Epilogue("", ())
+
+
 class _MatmulPlan(NamedTuple):
     batch: bytes
     product: bytes

@@ -64,7 +64,7 @@ class ProgramSource(NamedTuple):
     alternatives: tuple[str, ...] = ()
     """Kernels that the shape chooses between. They are compiled together."""
     generated: str = ""
-    """A kernel that comes after the files."""
+    """Code that comes after the first of the files."""
 
     def text(self, dtype: np.dtype[Any], device_macros: Mapping[str, int]) -> str:
         """All that the compiler gets."""
@@ -85,8 +85,8 @@ class ProgramSource(NamedTuple):
         header = "".join(f"#define {name} {value}\n" for name, value in macros.items())
         for prefix, names in (("OP", OP_CODES), ("DTYPE", _DTYPES)):
             header += f"enum {{{', '.join(f'{prefix}_{name.upper()}' for name in names)}}};\n"
-        files = ("numbers.cl", "walk.cl", *self.files)
-        texts = {name: _read(name) for name in files} | {"generated": self.generated}
+        files = ("numbers.cl", "walk.cl", self.files[0], "generated", *self.files[1:])
+        texts = {name: self.generated if name == "generated" else _read(name) for name in files}
         return header + "".join(
             f'\n#line 1 "{name}"\n{text}' for name, text in texts.items() if text
         )

@@ -65,6 +65,12 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{op: getattr(np, op) for op in ("logical_and", "logical_or", "logical_xor")},
     "where": np.where,
 }
+_EXTRA_TERMS: dict[str, Callable[..., Any]] = {
+    "sum": lambda x: np.add.reduce(x, -1, np.float64, keepdims=True),
+    "max": lambda x: x.max(-1, keepdims=True),
+    "min": lambda x: x.min(-1, keepdims=True),
+    "matmul": operator.matmul,
+}
 
 
 def _truncate(x: Values) -> Values:
@@ -111,6 +117,7 @@ class SimKernels(Kernels):
     """None of the fast kernels, so that a recording shows what every composite is made of."""
 
     extra_dtypes = ("int8", "int16", "bfloat16")
+    extra_terms = tuple(_EXTRA_TERMS)
 
     def __init__(self, queue: SimQueue) -> None:
         self.queue = queue
@@ -135,13 +142,15 @@ class SimKernels(Kernels):
 
     def fused(self, formula: Formula, outs: Sequence[View], inputs: Sequence[Operand]) -> None:
         """One launch, which moves only its inputs and outputs: the terms stay in registers."""
-        views, count = [x for x in inputs if isinstance(x, View)], math.prod(outs[0].shape)
-        with self._launch("fused", count * len(formula.terms), *outs, *views) as memory:
+        views, shape = [x for x in inputs if isinstance(x, View)], outs[0].shape
+        each = sum(2 * views[0].shape[-1] if op == "matmul" else 1 for op, _ in formula.terms)
+        with self._launch("fused", each * math.prod(shape), *outs, *views) as memory:
             loaded = (memory.load(x).copy() if isinstance(x, View) else x for x in inputs)
             values = {f"x{n}": x for n, x in enumerate(loaded)}
             for n, (op, operands) in enumerate(formula.terms):
-                operate = _FUNCTIONS[op.replace("bitwise", "logical")]
-                values[f"t{n}"] = np.float32(operate(*(values[name] for name in operands)))
+                operate = _EXTRA_TERMS.get(op) or _FUNCTIONS[op.replace("bitwise", "logical")]
+                result = np.float32(operate(*(values[name] for name in operands)))
+                values[f"t{n}"] = np.broadcast_to(result, shape)
             for out, name in zip(outs, formula.results, strict=True):
                 memory.store(out, values[name])
 

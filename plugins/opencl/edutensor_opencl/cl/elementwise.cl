@@ -98,7 +98,7 @@ CALLED lanes apply_function(long op, lanes a, lanes b) {
     case OP_SIN: return SIN(a);
     case OP_COS: return COS(a);
     case OP_TANH: return TANH(a);
-    case OP_ERF: return erf(a);
+    case OP_ERF: return ERF(a);
     case OP_POW: return BY_FOURS(pow, a, b);
 #else
     case OP_POW: return integer_power(a, b);

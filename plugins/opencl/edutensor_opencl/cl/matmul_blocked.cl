@@ -25,11 +25,6 @@ typedef number bunch;
 // Loops over registers must be unrolled, because a register cannot be chosen by an index.
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
-// Every element of the result goes through this exactly once, when its sum is complete.
-#ifndef FINISH
-#define FINISH(tile, row, column, value) STORE(out, (tile).out + (row) * p.m + (column), value)
-#endif
-
 // If there are too few tiles to fill the GPU, the shared axis is cut into parts. Then each part's
 // sums go to `partial`, and matmul_add_parts completes them.
 typedef struct {
@@ -130,7 +125,7 @@ __kernel void matmul_blocked(MATRICES, Split split, __global number *partial) {
             if (partial)
                 PARTIAL(part, tile, row, column) = totals[r][c];
             else
-                FINISH(tile, row, column, totals[r][c]);
+                FINISH(tile.out + row * p.m + column, 1, totals[r][c]);
         }
     }
 }
@@ -145,6 +140,6 @@ __kernel void matmul_add_parts(MATRICES, Split split, __global const number *par
         number total = 0;
 #pragma unroll 8
         for (long part = 0; part < split.parts; part++) total += PARTIAL(part, tile, row, column);
-        FINISH(tile, row, column, total);
+        FINISH(tile.out + row * p.m + column, 1, total);
     }
 }

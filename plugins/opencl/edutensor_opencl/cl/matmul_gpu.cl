@@ -17,7 +17,7 @@ __kernel void matmul_naive(MATRICES) {
         if (row < p.n && column < p.m) {
             number sum = 0;
             for (long i = 0; i < p.k; i++) sum += A(row, i) * B(i, column);
-            STORE(out, tile.out + row * p.m + column, sum);
+            FINISH(tile.out + row * p.m + column, 1, sum);
         }
     }
 }
@@ -40,6 +40,6 @@ __kernel void matmul_tiled(MATRICES) {
             total += sum;
             barrier(CLK_LOCAL_MEM_FENCE);  // until nobody needs them any more
         }
-        if (row < p.n && column < p.m) STORE(out, tile.out + row * p.m + column, total);
+        if (row < p.n && column < p.m) FINISH(tile.out + row * p.m + column, 1, total);
     }
 }

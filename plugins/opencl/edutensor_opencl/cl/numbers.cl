@@ -99,6 +99,23 @@ typedef lanes unaligned_lanes __attribute__((aligned(ITEMSIZE)));
 // Beyond this tanh rounds to 1. A driver may stop just short, and leave a gradient where none is.
 #define TANH(a) (fabs(a) > (lanes)(ITEMSIZE == 8 ? 19.1f : 9.1f) ? copysign(ONE, a) : tanh(a))
 
+#if GPU || !IS_FLOAT || ITEMSIZE == 8
+#define ERF erf
+#else
+// GELU needs erf, and PoCL's takes longer than the product before it. These two polynomials are
+// minimax fits: to erf(x) / x - 1 up to 1, and to the fourth root of 1 - erf(x) from there to 4.
+INLINE lanes ERF(lanes x) {
+    lanes s = x * x, size = x < ZERO ? -x : x, t = (size < 4.0f ? size : (lanes)(4)) - 1;
+    lanes near = ((7.8537734e-5f * s - 8.010171e-4f) * s + 5.1883254e-3f) * s - 2.6853811e-2f;
+    near = ((near * s + 0.112835854f) * s - 0.37612626f) * s + 0.12837917f;
+    lanes far = ((-2.2079508e-5f * t - 1.4999572e-6f) * t + 1.4014225e-3f) * t - 5.6087747e-3f;
+    far = ((far * t - 3.6285068e-3f) * t + 5.0764024e-2f) * t + 4.334544e-3f;
+    far = (far * t - 0.41548634f) * t + 0.6297695f;
+    far = 1 - (far * far) * (far * far);
+    return size >= ONE ? (x < ZERO ? -far : far) : x * near + x;
+}
+#endif
+
 // If one angle in a vector is huge, PoCL gets the small ones wrong. So the two kinds go separately.
 #define IS_SMALL(a) (fabs(a) < (lanes)(0x1p23f))
 #if WIDTH == 1

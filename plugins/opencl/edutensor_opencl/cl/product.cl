@@ -1,6 +1,15 @@
 // What every matmul kernel is told. It multiplies (n, k) by (k, m), once for each matrix of a
 // batch, and cuts each result into tiles. A task is one tile of one result.
 
+#pragma OPENCL FP_CONTRACT ON  // a multiplication and an addition may be one instruction
+
+// FINISH stores `count` finished sums at a place in out. A fused kernel brings its own, which takes
+// them through further ops first.
+#ifndef FINISH
+#define FINISH(at, count, sums) store_lanes(out, at, 1, count, sums)
+#define FUSED_VIEWS
+#endif
+
 typedef struct {
     long n, k, m;
     long a_down, a_right, b_down, b_right;  // strides; out is contiguous
@@ -9,7 +18,7 @@ typedef struct {
 
 #define MATRICES                                              \
     Walk batch, Product p, __global STORED *out, long out_offset, \
-    __global const STORED *a, long a_offset, __global const STORED *b, long b_offset
+    __global const STORED *a, long a_offset, __global const STORED *b, long b_offset FUSED_VIEWS
 
 typedef struct {
     long out, a, b;    // where the three matrices start
@@ -29,8 +38,3 @@ CALLED Tile find_tile(const Walk *batch, const Product *p, long task, long4 offs
 
 #define TASKS (batch.runs * p.tiles_down * p.tiles_across)
 #define FIND_TILE(task) find_tile(&batch, &p, task, (long4)(out_offset, a_offset, b_offset, 0))
-
-// Every result leaves through FINISH, `count` at a time. A fused kernel brings its own.
-#ifndef FINISH
-#define FINISH(at, count, values) store_lanes(out, at, 1, count, values)
-#endif
