@@ -10,6 +10,7 @@ from types import ModuleType
 
 from edutensor import compat
 from edutensor.recording.core import Recording
+from edutensor.recording.units import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--record",
         metavar="PAGE",
         type=Path,
-        help="save the views of the second training step as an HTML page",
+        help="save the views of one training step as an HTML page",
+    )
+    parser.add_argument(
+        "--step",
+        metavar="N",
+        type=int,
+        help="which step --record saves, counted from 1 through all loops (default: 2)",
     )
     parser.add_argument(
         "script", metavar="SCRIPT [ARGS]", nargs=argparse.PARSER, help="a program and its arguments"
@@ -35,11 +42,15 @@ def run(args: argparse.Namespace) -> int:
     page = args.record and args.record.absolute()  # the program may change the working directory
     if page and (page.suffix.lower() not in (".html", ".htm") or not page.parent.is_dir()):
         raise OSError(f"--record takes an .html file in a folder that exists, not {args.record}.")
+    if args.step is not None and not page:
+        raise OSError("--step chooses the step that --record saves. Give --record PAGE too.")
+    if (step := 2 if args.step is None else args.step) < 1:
+        raise OSError(f"--step counts training steps from 1, so it cannot be {step}.")
     compat.install(args.device)
     sys.argv = args.script
     if not sys.flags.safe_path:
         sys.path[0] = str(script.resolve().parent)
-    with _saving_a_step(page) if page else contextlib.nullcontext():
+    with _saving_a_step(page, step) if page else contextlib.nullcontext():
         return _as_main(source, str(script.absolute()))
 
 
@@ -58,23 +69,27 @@ def _as_main(source: bytes, file: str) -> int:
 
 
 @contextlib.contextmanager
-def _saving_a_step(page: Path) -> Iterator[None]:
+def _saving_a_step(page: Path, step: int) -> Iterator[None]:
     from edutensor import viz
-    from edutensor.compat.one_step import recording_one_step
+    from edutensor.compat.one_step import StepWatch, watching
 
-    outcome = [f"{page} was not written: the program ended before its second training step did."]
+    outcome: list[str] = []
 
     def save(recording: Recording) -> None:
         try:
             viz.tabs(recording).save(page)
-            print(f"edutensor run: saved one training step as {page}", file=sys.stderr)
-            outcome.clear()
+            print(f"edutensor run: saved training step {step} as {page}", file=sys.stderr)
         except OSError as error:  # which is no reason to stop the training
-            outcome[0] = f"{page} was not written: {error}"
+            outcome.append(f"{page} was not written: {error}")
 
+    watch = StepWatch(step, save)
     try:
-        with recording_one_step(save):
+        with watching(watch):
             yield
     finally:
+        if not watch.is_done:
+            ran = count(watch.steps, "training step")
+            reason = f"the program ended after {ran}, before step {step}"
+            outcome.append(f"{page} was not written: {reason}.")
         for problem in outcome:
             print(f"edutensor run: {problem}", file=sys.stderr)

@@ -154,9 +154,32 @@ def test_the_second_step_is_the_one_recorded(script, tmp_path, by_hand):
     ]
 
 
+LOOPS = """
+    import torch
+    a, b, c = (torch.ones(2, requires_grad=True) for _ in range(3))
+    first, second, third = (torch.optim.SGD([w], 0.1) for w in (a, b, c))
+    for op in [torch.exp, torch.tanh]:
+        op(a).sum().backward()
+        first.step()
+    for op in [torch.sin, torch.cos, torch.atan]:
+        op(b).sum().backward()
+        second.step()
+        op(c).sum().backward()
+        third.step()
+"""
+
+
+@pytest.mark.parametrize(("step", "shown"), [(1, ["exp(a)"]), (4, ["cos(b)", "cos(c)"])])
+def test_a_step_of_any_loop_can_be_chosen(script, tmp_path, step, shown):
+    printed(run("--record", tmp_path / "a.html", "--step", str(step), script(LOOPS)))
+    page = drawn_in(tmp_path / "a.html")
+    calls = [f"{op}({w})" for op in ("exp", "tanh", "sin", "cos", "atan") for w in "abc"]
+    assert [call for call in calls if call in page] == shown
+
+
 def test_it_says_when_there_was_no_second_step(script, tmp_path):
     done = run("--record", tmp_path / "a.html", script(STEPS.format(count=1)))
-    assert "was not written" in done.stderr
+    assert "was not written: the program ended after 1 training step" in done.stderr
     assert not (tmp_path / "a.html").exists()
 
 
@@ -166,6 +189,8 @@ def test_it_says_when_there_was_no_second_step(script, tmp_path):
         (["nowhere.py"], "nowhere.py"),
         (["--device", "simm"], "Did you mean 'sim"),
         (["--record", "train.py"], ".html"),
+        (["--step", "3"], "Give --record PAGE too"),
+        (["--record", "a.html", "--step", "0"], "from 1"),
     ],
 )
 def test_a_bad_command_says_why_and_runs_nothing(script, tmp_path, options, cause):
