@@ -7,6 +7,9 @@ call it once and return its result:
     call(name, args)                     a function marked `traced` runs, such as `add_` or `zeros`
     user_code(name, args)                a `Function` runs, or a checkpoint recomputes
     module(module)                       a module's forward runs
+    hook(hook, args)                     a forward hook or pre-hook of a module runs
+    fetch(loader)                        a `DataLoader` makes one batch
+    replayed(line, reads, writes)        a captured step makes one of its launches
     move(tensor, path, role)             `Module.to` converts one tensor
     kernel(name, out, inputs, cause)     a kernel is launched; `inputs` are arrays and numbers
     copy(source, target, cause)          bytes change device; a fourth fact, False, if not blocking
@@ -22,6 +25,8 @@ These are only told:
     allocated(storage), freed(serial), refused(device, nbytes)
     uploading(out, values), reading(cause)       the host gives values to an array, or reads one
     cast_on_host(source, target)                 data changes dtype before it becomes a tensor
+    reached(objects)                             what a captured step uses, in pairs with names
+    replaying(workspace)                         a captured step starts, in storages of its own
     reused(tensor)                               `autocast` uses its earlier cast of a weight
     function_node(node)                          a `Function` has added its node to the graph
     contribution(node, grad, total)              a gradient has reached a node's sum

@@ -40,6 +40,7 @@ class Position(tuple[CodeType, int]):
         file = self.code.co_filename
         # A notebook's cell has a made-up file name, which would tell its reader nothing.
         where = f" of {os.path.basename(file)}" if os.path.exists(file) else ""
+        linecache.checkcache(file)  # it may have been edited and loaded again
         text = linecache.getline(file, self.line).strip()
         return f"line {self.line}{where}" + (f" (`{text}`)" if text else "")
 

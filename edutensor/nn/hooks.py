@@ -7,11 +7,13 @@ together through one node, which changes no value and calls back when backward r
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from edutensor.autograd.function import Function, FunctionCtx
 from edutensor.autograd.hooks import HookHandle
 from edutensor.autograd.modes import is_grad_enabled
+from edutensor.core.events import intercept
 from edutensor.ops import Tensor
 
 if TYPE_CHECKING:
@@ -45,11 +47,16 @@ def hooks_of(module: Module, table: str) -> list[Hook]:
     return list(vars(module).get(table, {}).values())
 
 
+def _run(hook: Hook, *args: Any) -> Any:
+    own = hook.hook if isinstance(hook, WithKeywords) else hook
+    return intercept("hook", partial(hook, *args), own, args)
+
+
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     for hook in hooks_of(module, "_forward_pre_hooks"):
         if isinstance(hook, WithKeywords):
-            args, kwargs = hook(module, args, kwargs) or (args, kwargs)
-        elif (changed := hook(module, args)) is not None:
+            args, kwargs = _run(hook, module, args, kwargs) or (args, kwargs)
+        elif (changed := _run(hook, module, args)) is not None:
             args = changed if isinstance(changed, tuple) else (changed,)
     is_watched = hooks_of(module, "_backward_hooks") or hooks_of(module, "_backward_pre_hooks")
     watch = _BackwardWatch(module, args) if is_watched and is_grad_enabled() else None
@@ -58,7 +65,7 @@ def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     out = module._call_forward(args, kwargs)
     for hook in hooks_of(module, "_forward_hooks"):
         given = (args, kwargs) if isinstance(hook, WithKeywords) else (args,)
-        if (changed := hook(module, *given, out)) is not None:
+        if (changed := _run(hook, module, *given, out)) is not None:
             out = changed
     if watch and isinstance(out, tuple):
         return getattr(out, "_make", tuple)(_passed(out, watch.at_outputs))

@@ -27,6 +27,10 @@ class Recording:
     """What the library did, as plain data. As a cell's last expression it shows its views."""
 
     def __init__(self, log: Log | None = None) -> None:
+        if log is not None:
+            from edutensor.recording.migration import with_modules
+
+            log = with_modules(log)
         self._log = log
         self._recorder: Recorder | None = None
         self._running = False

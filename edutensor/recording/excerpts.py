@@ -12,12 +12,11 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from edutensor.recording.keepers import LEAK_TURNS, surviving_results
 from edutensor.recording.log import Listing, Log, Source
 
 _GAP = 2
 """The graph view fills a gap of up to this many lines between two recorded ones."""
-LEAK_TURNS = 3
-"""A line whose results stay alive from this many runs is taken for a leak."""
 
 _TABLES = ("events", "calls", "passes", "moves", "refusals", "accesses")  # these have a source
 _TOKEN = re.compile(
@@ -46,11 +45,7 @@ def trimmed(log: Log) -> Log:
     by_file = defaultdict(list)
     for source in found.values():
         by_file[source.file].append(source)
-    stores = [
-        store
-        for source, tensors in surviving_results(log).items()
-        if len(tensors) >= LEAK_TURNS and (store := storing_statement(log, source, tensors))
-    ]
+    stores = [source for source, kept in surviving_results(log).items() if len(kept) >= LEAK_TURNS]
     texts = {listing.file: listing.lines for listing in log.listings}
     listings: dict[str, tuple[str, ...]] = {}
     for file, sources in by_file.items():
@@ -153,26 +148,3 @@ def _statement(lines: Sequence[str], first: int, last: int, column: int) -> Plac
             if at + offset >= start and at + offset not in comments:
                 yield number, offset, character
         at += len(line) + 1
-
-
-def surviving_results(log: Log) -> dict[Source, list[int]]:
-    """The results of ops that were alive at the end, by the outermost call that made them."""
-    survivors = defaultdict(list)
-    for number, tensor in enumerate(log.tensors):
-        if tensor.died is None and tensor.maker is not None and not tensor.role:
-            event = log.events[tensor.maker]
-            if event.function != "step":  # an optimizer keeps its state on purpose
-                calls = log.calls_around(event)
-                survivors[(calls and log.calls[calls[0]].source) or event.source].append(number)
-    return survivors
-
-
-def storing_statement(log: Log, source: Source, tensors: list[int]) -> Source | None:
-    """`losses.append(loss)` runs no op, so it is searched for in the lines after the op's."""
-    lines = next((each.lines for each in log.listings if each.file == source.file), ())
-    name = "|".join({re.escape(log.tensors[x].name) for x in tensors} - {""}) or "(?!)"
-    stores = re.compile(rf"(\.append\([^;]*|\] *= *|\+= *\[)\b({name})\b(?![.\[(])")
-    for number, text in enumerate(lines[source.line : source.line + 10], source.line + 1):
-        if found := stores.search(text.partition("#")[0]):
-            return Source(source.file, number, number, *found.span(), text.strip(), source.script)
-    return None

@@ -19,14 +19,14 @@ from edutensor.recording.log import BINS, THUMBNAIL_SIDE, ArrayInfo, Event, Log,
 from edutensor.saving import replace_file
 
 FORMAT = "edutensor recording"
-VERSION = 2  # It only adds fields to format 1, which so opens as it is.
+VERSION = 3  # Each format only adds fields, so an older file opens as it is.
 
 _LARGEST_FILE = 256 << 20
 _MOST_VALUES = 16_000_000  # twice what a recording at the default limit of events needs
 _LARGEST_INTEGER = 1 << 63
 _LONGEST_TIME = 1e9
 _MOST_AXES = 64
-_TABLES = ("events", "tensors", "storages", "calls", "programs", "sources")
+_TABLES = ("events", "tensors", "storages", "calls", "modules", "programs", "sources")
 _NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}  # JSON has no such numbers
 
 
@@ -248,6 +248,7 @@ def _check(log: Log) -> None:
         ("events", _event_problem),
         ("tensors", _tensor_problem),
         ("calls", lambda log, index, call: _points_forward(index, call.parent)),
+        ("modules", lambda log, index, module: _points_forward(index, module.parent)),
         ("storages", _storage_problem),
         ("passes", lambda log, index, entry: _ends_early(entry)),
         ("moves", _move_problem),
@@ -304,7 +305,12 @@ def _tensor_problem(log: Log, index: int, tensor: Any) -> str:
         return "has values that do not fit its shape"
     if tensor.statistics and (problem := _statistics_problem(tensor.statistics, tensor.shape)):
         return problem
-    if tensor.maker is not None and log.events[tensor.maker].kind != "op":
+    if tensor.maker is not None and log.events[tensor.maker].kind in (
+        "grad",
+        "alloc",
+        "free",
+        "sync",
+    ):
         return "was made by something that is no op"
     return _points_forward(index, tensor.previous, *(part for _, part in tensor.parts))
 

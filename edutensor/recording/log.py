@@ -12,6 +12,7 @@ EventId = Annotated[int, "events"]
 TensorId = Annotated[int, "tensors"]
 StorageId = Annotated[int, "storages"]
 CallId = Annotated[int, "calls"]
+ModuleId = Annotated[int, "modules"]
 ProgramId = Annotated[int, "programs"]
 Moment = Annotated[int, "moments"]
 DeviceName = Annotated[str, "devices"]
@@ -20,7 +21,7 @@ Seconds = Annotated[float, "seconds"]
 
 Number = bool | int | float
 Kind = Literal["op", "grad", "kernel", "alloc", "free", "copy", "cast", "sync"]
-Role = Literal["", "parameter", "buffer", "gradient", "optimizer state"]
+Role = Literal["", "parameter", "buffer", "gradient", "optimizer state", "workspace"]
 DTypeName = Literal[
     "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"
 ]
@@ -114,11 +115,11 @@ class TensorInfo(ArrayInfo):
     """
 
     name: str = ""
-    """Its variable, or its path in a module. Empty for a nameless intermediate."""
+    """Its path in a module, or else its variable. Empty for a nameless intermediate."""
     role: Role = ""
     requires_grad: bool = False
     maker: EventId | None = None
-    """The op that made it."""
+    """The op that made it, or the launch of a replay."""
     previous: TensorId | None = None
     values: tuple[Number, ...] | None = None
     """The elements of a small tensor, row by row."""
@@ -129,6 +130,8 @@ class TensorInfo(ArrayInfo):
     died: Moment | None = None
     statistics: Statistics | None = None
     """Of a tensor that is too large for `values`."""
+    module: ModuleId | None = None
+    """The owner of a parameter or a buffer, and so of its `.grad` and its optimizer's state."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +147,7 @@ class StorageInfo:
     address: int | None = None
     born: Moment | None = None
     died: Moment | None = None
+    module: ModuleId | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,7 +207,7 @@ class Event:
     start: Seconds = 0.0
     end: Seconds = 0.0
 
-    # op and grad
+    # op and grad. A kernel, copy or cast of a replay has inputs and outputs too.
     inputs: tuple[TensorId, ...] = ()
     """An op's tensors. For a grad, the results of the op whose derivative this is."""
     outputs: tuple[TensorId, ...] = ()
@@ -239,17 +243,31 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """One call of a module, or of a library function that ran several ops."""
+class ModuleInfo:
+    """One module object. A model's modules are listed in its own order, each after its parent."""
 
-    kind: Literal["module", "function"]
+    kind: str
+    """Its class."""
     name: str
-    """The module's class, or the function."""
+    """What its parent calls it. A whole model goes by its variable, or else by its class."""
     path: str = ""
-    """A module's place in the outermost one, such as `layers.0`."""
+    """Such as `layers.0`. Where several models are used, it starts with the model's name."""
+    parent: ModuleId | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One call of a module, of a library function that ran several ops, or a batch's fetch."""
+
+    kind: Literal["module", "function", "fetch"]
+    name: str
+    """The module's class, the function, or the loader's class."""
+    path: str = ""
+    """That of its `module`."""
     parent: CallId | None = None
     source: Source | None = None
     """The user's sub-expression that made the call."""
+    module: ModuleId | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -290,11 +308,11 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """The program read a tensor out as Python's numbers, or cleared some tensors' gradients."""
+    """The program read a tensor as Python's numbers, cleared gradients, or a hook kept tensors."""
 
     at: Moment
     source: Source
-    name: Literal["item", "tolist", "zero_grad"]
+    name: Literal["item", "tolist", "zero_grad", "hook"]
     tensors: tuple[TensorId, ...]
 
 
@@ -350,6 +368,7 @@ class Log:
     error: str = ""
     """The exception that ended the block."""
     accesses: tuple[Access, ...] = ()
+    modules: tuple[ModuleInfo, ...] = ()
 
     def calls_around(self, event: Event) -> list[int]:
         """The calls inside which an event happened, the outermost first."""
@@ -366,4 +385,5 @@ def _unpickle(self: Any, state: list[Any]) -> None:
         object.__setattr__(self, field.name, state[number] if state[number:] else field.default)
 
 
-TensorInfo.__setstate__ = Log.__setstate__ = _unpickle  # type: ignore[attr-defined]
+for _grown in (TensorInfo, StorageInfo, Call, Log):
+    _grown.__setstate__ = _unpickle  # type: ignore[union-attr]

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from edutensor.plugin import is_float
 from edutensor.recording import log, sites
 from edutensor.recording.excerpts import trimmed
+from edutensor.recording.module_table import arrange, joined
 from edutensor.recording.recorder import Recorder
 from edutensor.recording.snapshots import Snapshot
 from edutensor.recording.tensor_table import Entry
@@ -51,12 +52,12 @@ class _LogBuilder:
         self.recorder = recorder
         self.notes = recorder.events[: recorder.limit]
         self.count = len(self.notes)
-        self.texts = recorder.locator.texts() if recorder.texts is None else recorder.texts
+        self.texts, self.file_of = recorder.locator.texts, recorder.locator.file_of
         self.unread = recorder.reader.incomplete() if recorder.reader else set()
         self.devices = dict(renamed)
         tables = (self.notes, recorder.calls, recorder.passes, recorder.moves, recorder.refusals)
         entries = chain(*tables, recorder.accesses)
-        self.scripts = sites.short_names(x["source"].code.co_filename for x in entries)
+        self.scripts = sites.short_names(self.file_of(x["source"].code) for x in entries)
         self.spans: dict[int, list[tuple[int, int, int, int]]] = {}
         self.sources: dict[tuple[int, int], log.Source] = {}
         self.programs: dict[str, int] = {}
@@ -64,9 +65,12 @@ class _LogBuilder:
         self.reserved: dict[str, int] = {}
         storages = dict(recorder.table.storages)
         self.numbers = {serial: number for number, serial in enumerate(storages)}
-        self.storages = [self.build(log.StorageInfo, x) for x in storages.values()]
+        nested = {x.get("module", -1) for x in recorder.calls if x["parent"] is not None}
+        modules = recorder.table.modules.notes
+        self.modules, self.places = arrange(modules, self.used_modules(), nested)
+        self.storages = [self.build(log.StorageInfo, self.named(x)) for x in storages.values()]
         self.tensors = [self.tensor(entry) for entry in recorder.table.tensors[:]]
-        self.calls = [self.build(log.Call, x) for x in recorder.calls]
+        self.calls = [self.build(log.Call, x | {"path": self.path(x)}) for x in recorder.calls]
         ops = Counter(note["source"].call for note in self.notes if note["kind"] == "op")
         self.composites = {call for call, count in ops.items() if count > 1 and call >= 0}
         self.functions: dict[int, int] = {}
@@ -91,11 +95,29 @@ class _LogBuilder:
             calls=tuple(self.calls),
             saved=tuple(self.saved(x) for x in recorder.saved if (x["op"] or 0) < count),
             listings=tuple(log.Listing(x, tuple(self.texts.get(x, ()))) for x in self.scripts),
+            modules=tuple(self.modules),
             programs=tuple(self.programs),
             values=recorder.reader is not None,
             truncated=recorder.truncated,
             error=recorder.error,
         )
+
+    def used_modules(self) -> dict[int, None]:
+        """The modules that ran, and those whose memory an op, a kernel or a copy read."""
+        table = self.recorder.table
+        if not table.modules.notes:
+            return {}
+        states = [table.tensors[x]["state"] for note in self.notes for x in note.get("inputs", ())]
+        states += [x for note in self.notes for x in note.get("reads", ())]
+        read = (table.storages[x] for x in dict.fromkeys(x[5] for x in states) if x is not None)
+        return dict.fromkeys(x["module"] for x in chain(self.recorder.calls, read) if "module" in x)
+
+    def path(self, note: Entry) -> str:
+        return self.modules[self.places[note["module"]]].path if "module" in note else ""
+
+    def named(self, note: Entry) -> Entry:
+        """A copy of a tensor's or a storage's note, with its module's path before its name."""
+        return note | ({"name": joined(self.path(note), note["name"])} if "module" in note else {})
 
     def fields(self, kind: type, note: Entry | tuple[Any, ...]) -> Entry:
         """A note's values, converted. A tuple lists them in the order of the class's fields."""
@@ -141,7 +163,7 @@ class _LogBuilder:
             if id(code) not in self.spans:
                 self.spans[id(code)] = sites.spans(code)
             line, last, start, stop = self.spans[id(code)][site.instruction // 2]
-            file, lines = code.co_filename, self.texts.get(code.co_filename, [])
+            lines = self.texts.get(file := self.file_of(code), [])
             text, last_text = ("".join(lines[n - 1 : n]) for n in (line, last))
             columns = sites.characters(text, start), sites.characters(last_text, stop)
             self.sources[key] = log.Source(file, line, last, *columns, "", self.scripts[file])
@@ -153,7 +175,7 @@ class _LogBuilder:
         return self.arrays[state]
 
     def tensor(self, entry: Entry) -> log.TensorInfo:
-        note = dict(entry)
+        note = self.named(entry)
         if (note["maker"] or 0) >= self.count:
             note["maker"] = None
         array = self.fields(log.ArrayInfo, note.pop("state"))
@@ -229,6 +251,7 @@ _BY_ANNOTATION: dict[Any, Convert] = {
     log.Moment: lambda builder, moment: min(moment, builder.count),
     log.Seconds: lambda builder, time: time - builder.recorder.began,
     log.StorageId: lambda builder, serial: builder.numbers[serial],
+    log.ModuleId: lambda builder, number: builder.places[number],
     log.Statistics: lambda builder, x: None if x in builder.unread else x.summarize(),
     log.DeviceName: _LogBuilder.device,
     log.Source: _LogBuilder.source,

@@ -7,6 +7,7 @@ The program is waiting, so its values are raw: devices, code objects, bytes.
 from __future__ import annotations
 
 import math
+import sys
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,14 +23,15 @@ from edutensor.autograd import handlers
 from edutensor.autograd.function import FunctionOp
 from edutensor.autograd.graph import Select, maker_of, running
 from edutensor.core.array import Array
-from edutensor.core.events import state
+from edutensor.core.events import is_library, state
 from edutensor.core.op import Saved
 from edutensor.core.storage import Storage, blocks, reclaim, serials
 from edutensor.ops.views import current_node
 from edutensor.plugin.timing import watchers
-from edutensor.recording import failures, snapshots
+from edutensor.recording import failures, keepers, snapshots
 from edutensor.recording.arguments import argument_text
 from edutensor.recording.lifetimes import LifetimeTracker, Release
+from edutensor.recording.replays import Operands, ReplayNotes
 from edutensor.recording.sites import Locator, Site
 from edutensor.recording.tensor_table import Entry, TensorTable, array_of, is_initialized, is_tensor
 from edutensor.registry import Device, host
@@ -38,6 +40,7 @@ from edutensor.registry.handle import opened_devices
 if TYPE_CHECKING:
     from edutensor.core import Node
     from edutensor.core.backward import Walk
+    from edutensor.core.errors import Position
     from edutensor.core.op import Op
     from edutensor.ops import Tensor
     from edutensor.plugin import Work
@@ -66,7 +69,7 @@ class Recorder:
             if storage := reference():
                 self.table.follow(storage)
         self.devices = {device: _memory_of(device) for device in opened_devices()}
-        self.texts: dict[str, list[str]] | None = None
+        self._replays = ReplayNotes(self.table, self.events)
         self.began, self.error, self.truncated = perf_counter(), "", False
         self.limit = limit
         self._first_node = next(serials)
@@ -84,7 +87,6 @@ class Recorder:
         self._op: int | None = None
         self._call: int | None = None
         self._site: Site | None = None  # set where no user's code can run, to save looking again
-        self._paths: dict[int, str] = {}
         self._awaited: Counter[int] | None = None  # by a node's serial
         self._pass: Entry = {}
         self._sums: dict[int, int] = {}  # the complete gradient of each tensor, in this pass
@@ -236,15 +238,15 @@ class Recorder:
             self.lifetimes.watch(saver, partial(_release, entries, self.events))
 
     def module(self, run: Callable[[], T], module: Any) -> T:
-        before, paths, site = self._call, self._paths, self._locate()
-        if id(module) not in paths:
-            self.table.label_module(module)
-            tree = reversed(list(module._tree()))  # a shared layer goes by its first path
-            self._paths = {id(inner): path for path, inner in tree} | paths
-        name, path, call = type(module).__name__, self._paths[id(module)], len(self.calls)
-        self.calls.append(
-            {"kind": "module", "name": name, "path": path, "parent": before, "source": site}
-        )
+        site, number = self._locate(), self.table.modules.see(module)
+        return self._within(run, {"kind": "module", "module": number}, module, site)
+
+    def fetch(self, run: Callable[[], T], loader: object) -> T:
+        return self._within(run, {"kind": "fetch"}, loader, self._locate())
+
+    def _within(self, run: Callable[[], T], note: Entry, callee: object, site: Site) -> T:
+        before, call = self._call, len(self.calls)
+        self.calls.append(note | {"name": type(callee).__name__, "parent": before, "source": site})
         try:
             self._call = call
             result = run()
@@ -255,15 +257,29 @@ class Recorder:
                 self._failed_call = failures.identity(error), call
             raise
         finally:
-            self._call, self._paths = before, paths
+            self._call = before
+
+    def hook(self, run: Callable[[], T], hook: object, args: Sequence[Any]) -> T:
+        """Note the tensors that a module's hook keeps: they have more references afterwards."""
+        given = [x for x in args if is_tensor(x) or type(x) is tuple]
+        given += [x for each in given if type(each) is tuple for x in each if is_tensor(x)]
+        before, result = list(map(sys.getrefcount, given)), run()
+        after = list(map(sys.getrefcount, given))
+        kept = [x for x, a, b in zip(given, before, after, strict=True) if b - a > (x is result)]
+        code = keepers.code_of(hook) if kept else None
+        if code and not is_library(code.co_filename):
+            self.locator.label(code)  # so that its text is kept
+            site = Site(code, keepers.storing_instruction(code))
+            self._note_access("hook", list(_tensors_in(kept)), site)
+        return result
 
     def move(self, run: Callable[[], T], tensor: Tensor, path: str, role: str) -> T:
         site, start = self._locate(), len(self.events)
-        self.table.label(tensor, path, role)
+        number = self.table.label(tensor, path, role)
         before, result = self.table.array(tensor._array), run()
         self.catch_up()
         if isinstance(result, Array) and result.storage is not tensor._array.storage:
-            self.table.storage(result.storage).update(name=path, role=role)
+            self.table.label_moved(number, result.storage)
             move = {"start": start, "stop": len(self.events), "source": site, "path": path}
             self.moves.append(
                 move | {"role": role, "before": before, "after": self.table.array(result)}
@@ -277,8 +293,12 @@ class Recorder:
     def access(self, name: str, tensors: Sequence[Tensor]) -> None:
         if name != "zero_grad" and not tensors[0].requires_grad:
             return  # reading a number matters to a picture only where it leaves the graph
+        self._note_access(name, tensors)
+
+    def _note_access(self, name: str, tensors: Sequence[Tensor], site: Site | None = None) -> None:
         if self._op is None and self._awaited is None and len(self.accesses) < self.limit:
-            site, numbers = self._locate(), [self.table.tensor(x, read=False) for x in tensors]
+            site = site or self._locate()
+            numbers = [self.table.tensor(x, read=False) for x in tensors]
             entry = {
                 "at": len(self.events),
                 "source": site,
@@ -286,6 +306,28 @@ class Recorder:
                 "tensors": tuple(numbers),
             }
             self.accesses.append(entry)
+
+    # Captured steps
+
+    def reached(self, objects: Sequence[tuple[str, Any]]) -> None:
+        """A replay calls no module, so only this tells which of them it trains."""
+        self._locate()
+        self.table.see_modules(x for _, x in objects)
+
+    def replaying(self, workspace: Sequence[Storage]) -> None:
+        self._replays.begin(workspace)
+
+    def replayed(
+        self, run: Callable[[], None], line: Position, reads: Operands, writes: Operands
+    ) -> None:
+        """One launch of a replay. Its events name the line of the step that it came from."""
+        self.catch_up()
+        self.locator.label(line.code)
+        before, self._site = self._site, Site(*line)
+        try:
+            self._replays.launch(run, reads, writes)
+        finally:
+            self._site = before
 
     # The backward walk
 
@@ -481,13 +523,15 @@ class Recorder:
             event.update(error=self.error, call=call)
 
     def close(self, frame: FrameType) -> None:
-        """Collect what may change later: names, source text, and the timings of queued work."""
+        """Collect what may change later: names, and the timings of queued work."""
         self.catch_up()
         self.table.read_names(frame)
         self.table.label_variables(self._globals, list(self._globals))
+        self.table.label_optimizer_state()
+        self._replays.close()
         self.table.close()
         self.lifetimes.clear()
-        self._globals, self.texts = {}, self.locator.texts()
+        self._globals = {}
         for device in opened_devices():
             at_end = {"reserved_at_end": _reserved(device), "capacity": device._capacity}
             self.devices.setdefault(device, {}).update(at_end)

@@ -19,6 +19,7 @@ from edutensor.recording.lifetimes import Stack
 
 _USER = "<user>"
 _MODULE = "<module>"
+_LATER = "<later>/"
 _LINE_END = 1 << 20  # Python has no columns under `-X no_debug_ranges`
 _HERE = os.path.dirname(__file__)
 _DELETIONS = {dis.opmap[f"DELETE_{scope}"] for scope in ("NAME", "FAST", "GLOBAL", "DEREF")}
@@ -45,6 +46,9 @@ class Locator:
     def __init__(self) -> None:
         self._labels: dict[int, str] = _library_labels.copy()  # by id, as hashing code is slow
         self._codes: list[CodeType] = []  # keeps those ids from being reused
+        self._files: dict[int, str] = {}
+        self.texts: dict[str, list[str]] = {}
+        """The lines of the user's files and cells, by what `file_of` calls them."""
 
     def locate(self, innermost: FrameType | None = None) -> tuple[Site, FrameType]:
         """The site that is running, and the user's frame. Don't keep that: it holds tensors."""
@@ -100,15 +104,32 @@ class Locator:
         self._labels[id(code)] = label
         if label is _USER:
             self._codes.append(code)
+            self._note_text(code)
         elif id(code) not in _library_labels:
             _library_codes.append(code)
             _library_labels[id(code)] = label
         return label
 
-    def texts(self) -> dict[str, list[str]]:
-        """The lines of the user's files and cells, as they are now."""
-        files = {code.co_filename for code in self._codes}
-        return {file: linecache.getlines(file) for file in files}
+    def _note_text(self, code: CodeType) -> None:
+        """A file that was edited and loaded again has two texts, so the second gets another key."""
+        file, lines = code.co_filename, lines_of(code)
+        while self.texts.setdefault(file, lines) != lines:
+            file = _LATER + file
+        self._files[id(code)] = file
+
+    def file_of(self, code: CodeType) -> str:
+        return self._files.get(id(code), code.co_filename)
+
+
+def lines_of(code: CodeType) -> list[str]:
+    """The text of some code's file, as it was when that code was first asked about."""
+    return _lines_of(id(code), code)
+
+
+@functools.lru_cache(4096)
+def _lines_of(identity: int, code: CodeType) -> list[str]:
+    linecache.checkcache(code.co_filename)
+    return linecache.getlines(code.co_filename)
 
 
 def short_names(files: Iterable[str]) -> dict[str, str]:
@@ -116,7 +137,7 @@ def short_names(files: Iterable[str]) -> dict[str, str]:
     names = dict.fromkeys(files, "")
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     numbers = getattr(getattr(shell, "compile", None), "_filename_map", {})
-    cells = [file for file in names if file in numbers or not os.path.isfile(file)]
+    cells = [x for x in names if x in numbers or not os.path.isfile(x.replace(_LATER, ""))]
     names |= {file: os.path.basename(file) for file in names.keys() - cells}
     for order, file in enumerate(cells if len(cells) > 1 else (), 1):
         names[file] = f"cell [{numbers[file]}]" if file in numbers else f"source {order}"

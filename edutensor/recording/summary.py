@@ -15,11 +15,17 @@ class Totals:
     nbytes: Counter[tuple[str, str]]
     peaks: dict[str, int]
     """The most that was allocated during the recording, with what was there before it."""
+    bases: dict[str, int]
+    """What was there before it, less the workspace that its replays used, which is their cost."""
 
 
 def totals(log: Log) -> Totals:
     """Add a recording up. A copy counts for the device that receives it."""
-    found = Totals(Counter(), Counter(), {device.name: device.allocated for device in log.devices})
+    starts = {device.name: device.allocated for device in log.devices}
+    found = Totals(Counter(), Counter(), starts, dict(starts))
+    for storage in log.storages:
+        if storage.role == "workspace" and storage.born is None:
+            found.bases[storage.device] -= storage.nbytes
     for event in log.events:
         found.events[event.device, event.kind] += 1
         found.nbytes[event.device, event.kind] += event.nbytes
@@ -42,7 +48,8 @@ def summarize(log: Log) -> Summary:
     rows = [["device", *kinds[:-1], "copy in", "bytes in", "peak above start"]]
     for device in log.devices:
         counts = [found.events[device.name, kind] for kind in kinds]
-        sizes = found.nbytes[device.name, "copy"], found.peaks[device.name] - device.allocated
+        rise = found.peaks[device.name] - found.bases[device.name]
+        sizes = found.nbytes[device.name, "copy"], rise
         if any(counts):
             rows.append([device.name, *(f"{n:,}" for n in counts), *map(size_text, sizes)])
     lines = [f"A recording of {count(len(log.events), 'event')}"]

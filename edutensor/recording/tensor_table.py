@@ -5,7 +5,6 @@ tells when a tensor is freed, and the program's own variables give it its name.
 """
 
 import sys
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sized
 from functools import partial
 from types import FrameType
@@ -19,6 +18,7 @@ from edutensor.ops import Tensor
 from edutensor.ops.sharing import ImportedStorage
 from edutensor.ops.views import current_node
 from edutensor.recording.lifetimes import LifetimeTracker, Release
+from edutensor.recording.module_table import ModuleTable
 from edutensor.recording.sites import deleted_variable
 from edutensor.recording.snapshots import SMALL, Reader
 
@@ -60,8 +60,7 @@ class TensorTable:
         self._unused: dict[int, Entry] = {}  # storages to list only once they are used or freed
         self._living: dict[int, int] = {}  # the latest entry, by the tensor's id
         self._of_node: dict[int, int] = {}  # the tensor that each node belongs to, by its serial
-        self._modules: dict[int, tuple[weakref.ref[Any], int]] = {}  # each with its size, by id
-        self._optimizers: dict[int, weakref.ref[Any]] = {}
+        self.modules = ModuleTable(self.label)
 
     def follow(self, storage: Storage) -> None:
         """Start watching a storage, so that its `free` is recorded."""
@@ -120,7 +119,7 @@ class TensorTable:
             if number is not None:
                 before = self.tensors[number]
                 before["died"], entry["previous"] = entry["born"], number
-                self._label(entry, before.get("name", ""), before.get("role", ""))
+                self._label(entry, *_label_of(before))
             else:
                 self._lifetimes.watch(tensor, partial(self._tensor_freed, id(tensor)))
             number = self._living[id(tensor)] = len(self.tensors)
@@ -134,12 +133,34 @@ class TensorTable:
             # A saved value that backward unpacks has the node too, but is only a stand-in.
             if node.serial not in self._of_node or maker is not None or "previous" in entry:
                 self._of_node[node.serial] = number
-        if read and self._reader and "values" not in entry:
-            is_small = array.size <= SMALL
-            entry["values"] = self._reader.read(array) if is_small else None
-            if not is_small and self.reads_large:
-                entry["statistics"] = self._reader.read_large(array)
+        if read and "values" not in entry:
+            self._read(entry, array)
         return number
+
+    def _read(self, entry: Entry, array: Array) -> None:
+        """A large tensor that is passed over now is read when it is next used."""
+        if self._reader and array.size <= SMALL:
+            entry["values"] = self._reader.read(array)
+        elif self._reader and self.reads_large:
+            entry.update(values=None, statistics=self._reader.read_large(array))
+
+    def operand(self, array: Array, maker: int | None = None, previous: int | None = None) -> int:
+        """An entry for an array that a replay reads or writes. No tensor stands for it."""
+        now = len(self._events)
+        entry = {"state": self.array(array), "maker": maker, "previous": previous}
+        self.tensors.append(entry := entry | {"born": now, "died": now})
+        self._read(entry, array)
+        return len(self.tensors) - 1
+
+    def results(self) -> dict[int, int]:
+        """The living tensors that recorded ops have made, by the serials of their storages."""
+        entries = ((number, self.tensors[number]) for number in self._living.values())
+        return {x["state"][5]: number for number, x in entries if x["maker"] is not None}
+
+    def label_operand(self, number: int) -> None:
+        """Call an operand what its storage is called."""
+        entry = self.tensors[number]
+        self._label(entry, *_label_of(self.storages[entry["state"][5]]))
 
     def share_reading(self, number: int, tensor: Tensor) -> None:
         """If a tensor has the array of an entry whose values are read, do not read them again."""
@@ -170,39 +191,39 @@ class TensorTable:
             )
         return number
 
-    def label(self, tensor: Any, name: str = "", role: str = "", read: bool = False) -> int:
-        """Give a tensor, its storage and its `.grad` a name and a role, unless they have one."""
-        number = self.tensor(tensor, read=read)
-        entry = self.tensors[number]
-        self._label(entry, name, role)
+    def label(self, tensor: Any, name: str = "", role: str = "", module: int | None = None) -> int:
+        """Give a tensor, its storage and its `.grad` a name and a role, unless they have one.
+
+        The name of a `module`'s tensor lacks that module's path, which is not known yet.
+        """
+        number = self.tensor(tensor, read=False)
+        entry = earlier = self.tensors[number]
+        while module is not None and "module" not in earlier and "previous" in earlier:
+            self._label(earlier, name, role, module)  # `Module.to` may have seen it first
+            earlier = self.tensors[earlier["previous"]]
+        self._label(earlier, name, role, module)
+        self._label(entry, name, role, module)
         if (gradient := getattr(tensor, "_grad", None)) is not None:
-            name = entry.get("name", "")
-            self._label(
-                self.tensors[self.tensor(gradient, read=read)], name and f"{name}.grad", "gradient"
-            )
+            name, _, module = _label_of(entry)
+            entry = self.tensors[self.tensor(gradient, read=False)]
+            self._label(entry, name and f"{name}.grad", "gradient", module)
         return number
 
-    def _label(self, entry: Entry, name: str, role: str) -> None:
-        for labelled in (entry, self.storages.get(entry["state"][5], entry)):
-            if name:
+    def label_moved(self, number: int, storage: Storage) -> None:
+        """A storage is about to take the place of a tensor's."""
+        self._label(self.storage(storage), *_label_of(self.tensors[number]))
+
+    def _label(self, entry: Entry, name: str, role: str, module: int | None = None) -> None:
+        serial = entry["state"][5] if "state" in entry else None
+        for labelled in (entry, self.storages.get(serial, entry)):  # type: ignore[arg-type]
+            if module is not None and "module" not in labelled:  # a path says more than a variable
+                labelled.update(name=name, module=module)
+            elif name:
                 labelled.setdefault("name", name)
             if role:
                 labelled.setdefault("role", role)
         for part, number in entry.get("parts", ()):
-            self._label(self.tensors[number], name and f"{name}.{part}", role)
-
-    def label_module(self, module: Any) -> None:
-        """Name the tensors of a module by their paths."""
-        size = sum(len(vars(module).get(table, ())) for table in ("_modules", "_parameters"))
-        if (known := self._modules.get(id(module))) and known[0]() is module and known[1] == size:
-            return  # it is named already, and its `__init__` has added nothing since
-        self._modules[id(module)] = weakref.ref(module), size
-        tree = list(module._tree())  # `named_modules` would refuse a module with a mistake
-        for role in ("parameter", "buffer"):
-            for path, inner in tree:
-                for name, tensor in vars(inner).get(f"_{role}s", {}).items():
-                    if tensor is not None:
-                        self.label(tensor, f"{path}.{name}" if path else name, role)
+            self._label(self.tensors[number], name and f"{name}.{part}", role, module)
 
     def read_names(self, frame: FrameType, everything: bool = False) -> None:
         """Name tensors after a frame's variables: those that its code mentions, or `everything`."""
@@ -221,9 +242,7 @@ class TensorTable:
 
     def label_variables(self, variables: Mapping[str, Any], names: Iterable[str]) -> None:
         """Name the tensors, and those of the modules, that some variables hold."""
-        module = getattr(sys.modules.get("edutensor.nn"), "Module", ())
-        optimizer = getattr(sys.modules.get("edutensor.optim"), "Optimizer", ())
-        kinds = (Tensor, module, optimizer)
+        kinds = (Tensor, _module_class())
         for name in names:
             if not issubclass(type(value := variables.get(name)), kinds):
                 continue
@@ -233,25 +252,39 @@ class TensorTable:
                 known = self._living.get(id(value))
                 if is_initialized(value) and (known is None or "name" not in self.tensors[known]):
                     self.label(value, str(name))
-            elif issubclass(type(value), module):
-                if "_modules" in vars(value):
-                    self.label_module(value)
-            else:
-                self._optimizers[id(value)] = weakref.ref(value)
+            elif "_modules" in vars(value):
+                self.modules.see(value, str(name))
 
-    def close(self) -> None:
-        """Name each optimizer's state after its parameter, and stop following the tensors."""
-        for reference in self._optimizers.values():
-            states = getattr(reference(), "__dict__", {}).get("state")
-            for parameter, state in states.items() if isinstance(states, dict) else ():
+    def see_modules(self, objects: Iterable[Any]) -> None:
+        """Name the tensors of those objects that are modules."""
+        for each in objects:
+            if issubclass(type(each), _module_class()):
+                self.modules.see(each)
+
+    def label_optimizer_state(self) -> None:
+        """Name what each optimizer keeps for a known parameter after that parameter."""
+        for optimizer in optimizer_state.optimizers():
+            states = vars(optimizer).get("state")
+            for parameter, state in list(states.items()) if isinstance(states, dict) else ():
                 if (known := self._living.get(id(parameter))) is not None:
-                    path = self.tensors[known].get("name", "")
+                    path, _, module = _label_of(self.tensors[known])
                     named = {"state": state} if is_tensor(state) else state
                     for name, tensor in optimizer_state.named_tensors(named, path):
-                        self.label(tensor, name, "optimizer state")
-        self._optimizers.clear()
+                        self.label(tensor, name, "optimizer state", module)
+
+    def close(self) -> None:
+        """Stop following the tensors."""
         self._living.clear()
         self._unused.clear()
         del self._on_free
         self._of_node.clear()
-        self._modules.clear()
+        self.modules.close()
+
+
+def _module_class() -> Any:
+    """A program that has not imported `nn` has no modules."""
+    return getattr(sys.modules.get("edutensor.nn"), "Module", ())
+
+
+def _label_of(entry: Entry) -> tuple[str, str, int | None]:
+    return entry.get("name", ""), entry.get("role", ""), entry.get("module")

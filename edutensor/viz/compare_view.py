@@ -52,7 +52,7 @@ class _Row(NamedTuple):
 
 
 class CompareView(View):
-    """The view that `compare` returns. Memory counts from where its recording began."""
+    """The view that `compare` returns."""
 
     def __init__(self, a: Recording, b: Recording, names: Sequence[str]) -> None:
         logs = self._logs = log_of(a), log_of(b)
@@ -61,7 +61,7 @@ class CompareView(View):
                 f'names needs two headings, such as ("before", "after"), not {names!r}.'
             )
         self._names = [str(name) for name in names]
-        first, second = map(_figures, logs)
+        first, second = _figures(*logs)
         self._rows = [
             _Row(
                 title,
@@ -132,18 +132,28 @@ class CompareView(View):
         return "\n".join([f"{row.title}: {row.figures[0]:,} → {row.figures[1]:,}", *lines])
 
 
-def _figures(log: Log) -> Counter[str]:
-    found, figures = totals(log), Counter[str]()
-    for kind, title in _COUNTS.items():
-        figures[title] = sum(found.events[device.name, kind] for device in log.devices)
-    figures["bytes copied"] = sum(found.nbytes[device.name, "copy"] for device in log.devices)
-    for device in [d for d in log.devices if found.events[d.name, "alloc"]][:_MOST_DEVICES]:
-        figures[f"peak rise on {device.name}"] = found.peaks[device.name] - device.allocated
-        changes = (
-            e for e in reversed(log.events) if e.storage is not None and e.device == device.name
-        )
-        figures[f"left on {device.name}"] = max(0, next(changes).allocated - device.allocated)
-    return figures
+def _figures(*logs: Log) -> list[Counter[str]]:
+    """The figures of each log. A device has rows if either of them needs memory on it."""
+    used = [e.device for log in logs for e in log.events if e.kind == "alloc"]
+    used += [x.device for log in logs for x in log.storages if x.role == "workspace"]
+    devices = sorted(set(used), key=lambda name: (name != "cpu", name))[:_MOST_DEVICES]
+    sums = list(map(totals, logs))
+    results = []
+    for log, found in zip(logs, sums, strict=True):
+        figures = Counter[str]()
+        for kind, title in _COUNTS.items():
+            figures[title] = sum(found.events[device.name, kind] for device in log.devices)
+        figures["bytes copied"] = sum(found.nbytes[device.name, "copy"] for device in log.devices)
+        starts = {device.name: device.allocated for device in log.devices}
+        ends = starts | {e.device: e.allocated for e in log.events if e.storage is not None}
+        for name in devices:
+            if all(name in each.peaks for each in sums):  # a log knows only the devices it used
+                figures[f"peak on {name}"] = found.peaks[name]
+            base = found.bases.get(name, 0)
+            figures[f"peak rise on {name}"] = found.peaks.get(name, 0) - base
+            figures[f"left on {name}"] = max(0, ends.get(name, 0) - base)
+        results.append(figures)
+    return results
 
 
 def _times(*logs: Log) -> list[_Row]:

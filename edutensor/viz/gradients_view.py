@@ -9,10 +9,11 @@ from typing import NamedTuple
 from edutensor.recording.core import Recording
 from edutensor.recording.log import BackwardPass, Log, Source
 from edutensor.recording.units import count
+from edutensor.viz.analyses.layer_gradients import LayerGradient, joint_norm, layer_gradients
 from edutensor.viz.captions.event_groups import at_line, log_of, subsample
-from edutensor.viz.captions.modules import grouped_evenly, owner_of
+from edutensor.viz.captions.modules import grouped_evenly
+from edutensor.viz.captions.names import draw_name
 from edutensor.viz.captions.numerals import listed
-from edutensor.viz.captions.tensor_facts import norm
 from edutensor.viz.panels.frames import draw_code, empty_scene
 from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, colors, measure
@@ -37,6 +38,7 @@ class _Norms(NamedTuple):
     source: Source
     moment: int
     by_layer: dict[str, float]
+    verdict: str
 
 
 class GradientsView(View):
@@ -44,32 +46,24 @@ class GradientsView(View):
 
     def __init__(self, log: Log) -> None:
         passes = subsample([each for each in log.passes if each.stored], _MOST_PASSES, _never)
-        first_uses: dict[int, int] = {}
-        for index, event in enumerate(log.events):
-            for tensor in event.inputs:
-                first_uses.setdefault(tensor, index)
-        leaves = [tensor for each in passes for tensor, _ in each.stored]
-        leaves.sort(key=lambda tensor: first_uses.get(tensor, len(log.events)))
-        paths = {tensor: _layer_of(log, tensor) for tensor in leaves}
-        groups = grouped_evenly(list(paths.values()), _MOST_LAYERS)
-        self._layers = list(dict.fromkeys(groups[path] for path in paths.values()))
+        found = [layer_gradients(log, each) for each in passes]
+        rows = _rows(log, [layer for layers in sorted(found, key=len)[::-1] for layer in layers])
+        self._layers = list(dict.fromkeys(rows.values()))
         self._passes = []
-        for each in passes:
+        for each, layers in zip(passes, found, strict=True):
             norms: dict[str, float] = {}
-            for tensor, grad in each.stored:
-                if (size := norm(log.tensors[grad])) is not None:
-                    layer = groups[paths[tensor]]
-                    other = norms.get(layer, 0.0)
-                    norms[layer] = math.nan if math.isnan(size + other) else math.hypot(size, other)
-            if in_order := {layer: norms[layer] for layer in self._layers if layer in norms}:
-                self._passes.append(_Norms(each.source, each.stop - 1, in_order))
+            for layer in layers:
+                norms[rows[layer.title]] = joint_norm(norms.get(rows[layer.title], 0), layer.norm)
+            if norms:
+                verdict = _verdict(layers, norms)
+                self._passes.append(_Norms(each.source, each.stop - 1, norms, verdict))
         self._passes.sort(key=lambda each: each.moment)
         nothing = "No backward pass left a .grad in this recording."
         if passes:
             nothing = "This recording holds no values of gradients. Record with values=True."
             if any(device.kind == "meta" for device in log.devices):
                 nothing += " A meta device has none even then."
-        sentences = [at_line(each.source, _verdict(each.by_layer)) for each in self._passes]
+        sentences = [at_line(each.source, each.verdict) for each in self._passes]
         super().__init__(
             "gradients", sentences or [nothing], [each.moment for each in self._passes] or [-1]
         )
@@ -101,7 +95,7 @@ class GradientsView(View):
             scene.text(x, _TOP - 14, f"1e{power}", size=13, color=colors.MUTED, align="center")
         for row, layer in enumerate(self._layers):
             y = _TOP + pitch * (row + 0.5)
-            scene.text(16, y, layer, width=left - 28)
+            draw_name(scene, 16, y, layer, left - 28)
             for step, each in enumerate(self._passes):
                 if (size := each.by_layer.get(layer)) is None:
                     continue
@@ -118,9 +112,15 @@ def _never(_: BackwardPass) -> bool:
     return False
 
 
-def _layer_of(log: Log, tensor: int) -> str:
-    info = log.tensors[tensor]
-    return owner_of(info.name, info.role) or info.name or "leaves with no name"
+def _rows(log: Log, layers: list[LayerGradient]) -> dict[str, str]:
+    """The row of each layer, by its title. Loose leaves share a row when there are too many."""
+    loose = list(dict.fromkeys(layer.title for layer in layers if layer.module is None))
+    modules = {layer.module for layer in layers if layer.module is not None}
+    room = max(_MOST_LAYERS // 4, _MOST_LAYERS - len(modules))
+    others = set(loose[room - 1 :] if len(loose) > room else ())
+    groups = grouped_evenly(log, modules, _MOST_LAYERS - min(len(loose), room))
+    titles = {title: f"{len(others)} other leaves" if title in others else title for title in loose}
+    return {x.title: titles[x.title] if x.module is None else groups[x.module] for x in layers}
 
 
 def _magnitude(size: float) -> str:
@@ -129,12 +129,15 @@ def _magnitude(size: float) -> str:
     return f"about 1e{round(math.log10(size))}"
 
 
-def _verdict(norms: dict[str, float]) -> str:
-    start = f"backward reaches {count(len(norms), 'layer')}."
-    if odd := [layer for layer, size in norms.items() if not math.isfinite(size)]:
+def _verdict(layers: list[LayerGradient], norms: dict[str, float]) -> str:
+    """`norms` is by row. A row of several layers must not hide one that is dead."""
+    start = f"backward reaches {count(len(layers), 'layer')}."
+    if odd := [layer.title for layer in layers if not math.isfinite(layer.norm)]:
         return f"{start} The gradient is NaN or infinite in {listed(odd)}: the graph shows why."
-    if dead := [layer for layer, size in norms.items() if not size]:
+    if dead := [layer.title for layer in layers if not layer.norm]:
         return f"{start} The gradient is exactly 0 in {listed(dead)}, which will not learn."
+    if len(norms) == 1:
+        return f"{start} The norm of its gradient is {_magnitude(*norms.values())}."
     (first, early), (last, late) = next(iter(norms.items())), next(reversed(norms.items()))
     slope = math.log10(early) - math.log10(late)
     if abs(slope) < math.log10(_STEEP):

@@ -8,7 +8,7 @@ import edutensor_sim
 from edutensor import nn, viz
 from edutensor.plugin import NoValuesError
 from edutensor.utils.checkpoint import checkpoint
-from edutensor.viz.memory_view.footprint import Footprint
+from edutensor.viz.memory_view.footprint import WORKSPACE, Footprint
 from edutensor.viz.timeline_view.costs import Costs
 from edutensor.viz.timeline_view.schedule import bars_of
 from tools.benchmarks.sizing import Transformer, train_step
@@ -46,7 +46,7 @@ def test_memory_and_flops_are_those_of_sim_byte_for_byte(build, step, dtype):
         log = rec.log
         memory = Footprint(log, next(x for x in log.devices if x.name == "card:0"))
         moments = [at + 1 for at, event in enumerate(log.events) if event.kind in ("alloc", "free")]
-        assert memory.shares.any(axis=1).all()
+        assert [n for n, share in enumerate(memory.shares) if not share.any()] == [WORKSPACE]
         costs = Costs(log, bars_of(log)).by_module
         flops = {name: (cost.flops, cost.nbytes) for name, cost in costs.items()}
         figures.append((memory.shares[:, moments].T.tolist(), flops))

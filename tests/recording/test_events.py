@@ -223,6 +223,47 @@ def test_modules_and_composites_enclose_their_ops():
     assert {(s.name, s.role) for s in log.storages} >= {("0.0.weight", "parameter")}
 
 
+def test_models_are_told_apart_by_object():
+    def make():
+        return et.nn.Sequential(et.nn.Linear(2, 2))
+
+    def paths(run):
+        with et.record() as rec:
+            run(et.ones(2))
+        used = (rec.log.tensors[n] for event in rec.events for n in event.inputs)
+        weights = [x.name for x in used if x.name.endswith("weight")]
+        assert weights == [f"{x.path}.weight" for x in rec.log.calls if x.name == "Linear"]
+        return [name.removesuffix(".weight") for name in weights]
+
+    left, right, unnamed = make(), make(), [make(), make()]
+    assert paths(lambda x: left(x)) == ["0"]
+    assert paths(lambda x: left[:1](x)) == ["0"]
+    assert paths(lambda x: left(right(x))) == ["right.0", "left.0"]
+    assert paths(lambda x: unnamed[0](unnamed[1](x))) == ["Sequential.0", "Sequential#2.0"]
+    assert paths(lambda x: et.nn.ModuleDict({"a": left})["a"](x)) == ["0"]
+
+
+def test_a_file_that_is_loaded_again_is_quoted_anew(tmp_path):
+    def loaded(op):
+        (path := tmp_path / "edited.py").write_text(f"def f(x):\n    return x.{op}()\n")
+        exec(compile(path.read_text(), path, "exec"), names := {})
+        return names["f"]
+
+    def quoted(rec):
+        return [e.source.text for e in rec.events if e.kind == "op"]
+
+    x, old = et.ones(1), loaded("exp")
+    with et.record() as first:
+        old(x)
+    new = loaded("sigmoid")
+    with et.record() as second:
+        new(x), old(x)
+    assert quoted(first) == ["return x.exp()"]
+    assert quoted(second) == ["return x.sigmoid()", "return x.exp()"]
+    with pytest.raises(RuntimeError, match=r"return x\.detach\(\)"):
+        loaded("detach")(et.ones(1, requires_grad=True)).backward()
+
+
 def test_a_module_with_a_mistake_runs_as_it_does_unrecorded():
     class Mistaken(et.nn.Module):
         def __init__(self):

@@ -63,6 +63,19 @@ def test_a_file_of_format_1_opens_without_its_device():
     draw_all(rec)
 
 
+@pytest.mark.parametrize(
+    ("version", "layers"), [(2, ["Linear (0)", "out"]), (3, ["Linear (encoder.0)", "decoder.out"])]
+)
+def test_a_later_format_opens_with_its_modules(version, layers, path):
+    rec = et.load_recording(FIXTURE.with_name(f"format-{version}.json"))
+    assert [row[0] for row in viz.gradients(rec)._table(0)[1:]] == layers
+    states = [x for x in rec.log.storages if x.role == "optimizer state"]
+    assert [rec.log.modules[x.module].name for x in states] == ["0", "0"]
+    draw_all(rec)
+    rec.save(path)
+    assert et.load_recording(path).log == rec.log
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_that_an_editor_has_saved_again_opens(encoding, path):
     text = json.dumps(json.loads(FIXTURE.read_text()), indent=2, sort_keys=True, ensure_ascii=False)
@@ -78,7 +91,7 @@ def test_a_file_that_an_editor_has_saved_again_opens(encoding, path):
         (b'{"traceEvents": []}', "JSON of another kind"),
         (b"[" * 100_000, "nested too deeply"),
         (b'{"format": "edutensor recording", "version": 1, "eve', "damaged: it is not whole"),
-        (b'{"format": "edutensor recording", "version": 3, "new": 0}', "format 3, from a newer"),
+        (b'{"format": "edutensor recording", "version": 4, "new": 0}', "format 4, from a newer"),
         (b'{"format": "edutensor recording"}', "version is not a version number"),
         (
             b'{"format": "edutensor recording", "version": 1, "events": [{}]}',

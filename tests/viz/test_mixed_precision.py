@@ -14,11 +14,11 @@ from tests.viz.legibility import assert_legible, hovers, labels
 def step(dtype, factor=1.0, model=None, shape=(64, 16)):
     et.manual_seed(0)
     model = (model or nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 4))).to("sim")
-    x, y = et.rand(shape, device="sim"), et.randint(4, shape[:1], device="sim")
+    x, y = et.rand(shape), et.randint(4, shape[:1])
     with et.record() as rec:
         with et.autocast("sim", dtype, enabled=dtype is not None):
-            scores = model(x)
-            loss = F.cross_entropy(scores, y)
+            scores = model(x.to("sim"))
+            loss = F.cross_entropy(scores, y.to("sim"))
         (loss * factor).backward()
     return rec
 
@@ -28,7 +28,7 @@ def test_the_graph_marks_where_the_dtype_changes_and_keeps_each_function_whole()
     marks = [text for text in hovers(view) if text.startswith("The dtype changes")]
     assert marks == [f"The dtype changes here, from {name}." for name in ("float32", "float16")]
     assert " = cross_entropy" in labels(view)
-    assert "Autocast casts 3 tensors to float16 for it" in view.text(1)
+    assert "Autocast casts 3 tensors to float16 for it" in view.text(2)
     assert "dtype changes" not in labels(viz.graph(step(None)))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from edutensor.core import dtypes
 from edutensor.core.errors import describe
+from edutensor.core.events import intercept
 from edutensor.nn.mistakes import refuse_overrides
 from edutensor.ops import Tensor
 from edutensor.ops.factories import tensor
@@ -42,6 +43,7 @@ from edutensor.utils.data.workers import get_worker_info as get_worker_info
 
 T = TypeVar("T", covariant=True)
 _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last")
+_END = object()
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -181,7 +183,8 @@ class DataLoader(Generic[T]):
         for number, indices in enumerate(self.batch_sampler if self.batch_size else self.sampler):
             worker = workers[number % len(workers)] if workers else None
             with worker.turn() if worker else nullcontext():
-                made = [self._batch(worker.dataset if worker else self.dataset, indices)]
+                fetch = partial(self._batch, worker.dataset if worker else self.dataset, indices)
+                made = [intercept("fetch", fetch, self)]
             yield made.pop()  # no name here keeps a batch alive
 
     def _started_workers(self) -> list[WorkerInfo]:
@@ -197,7 +200,9 @@ class DataLoader(Generic[T]):
     def _streamed(self, dataset: Any) -> Iterator[Any]:
         size = self.batch_size
         groups = BatchSampler(dataset, size, self.drop_last) if size else dataset
-        yield from map(self.collate_fn, groups)
+        fetch = partial(next, map(self.collate_fn, groups), _END)
+        while (made := [intercept("fetch", fetch, self)])[0] is not _END:
+            yield made.pop()
 
     def _batch(self, dataset: Any, indices: Any) -> Any:
         if self.batch_size is None:

@@ -1,27 +1,24 @@
 """Which module a tensor or an event belongs to, and how to sum many modules up in a few rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from edutensor.recording.log import Event, Log
 
 OUTSIDE = "outside any layer"
 
 
-def owner_of(name: str, role: str) -> str:
-    """The module of a parameter, a buffer, a `.grad` or an optimizer's state, from its name.
-
-    One that belongs to the outermost module stands for itself. Any other tensor has none.
-    """
-    if role == "gradient" and not name.endswith(".grad"):
-        return ""
-    parts = name.split(".")
-    parts = parts[:-1] if role in ("gradient", "optimizer state") else parts
-    return ".".join(parts[:-1] or parts) if role else ""
+def title_of(log: Log, module: int) -> str:
+    """A module's name in a row. A number says too little, so that comes with the class."""
+    info = log.modules[module]
+    if not info.path:
+        is_container = any(other.parent == module for other in log.modules[module:][:2])
+        return f"{info.kind} itself" if is_container else info.kind
+    return f"{info.kind} ({info.path})" if info.name.isdigit() else info.path
 
 
-def module_of(log: Log, event: Event) -> str:
-    """The path of the innermost layer in which an event happened, or whose derivative it is."""
+def module_of(log: Log, event: Event) -> int | None:
+    """The innermost layer in which an event happened, or whose derivative it is."""
     while event.parent is not None:
         event = log.events[event.parent]
     if event.forward is not None:
@@ -29,60 +26,70 @@ def module_of(log: Log, event: Event) -> str:
     call = event.call
     while call is not None and not log.calls[call].path:
         call = log.calls[call].parent
-    return "" if call is None else log.calls[call].path
+    return None if call is None else log.calls[call].module
 
 
-def grouped(weights: Mapping[str, int], most: int) -> dict[str, str]:
-    """For each path, the prefix under which it is shown, so that there are at most `most`.
+def modules_of_storages(log: Log) -> dict[int, int]:
+    """The module of each storage that has one: its owner, or else the layer that allocated it."""
+    found = {}
+    for number, storage in enumerate(log.storages):
+        module = storage.module
+        if module is None and storage.born is not None and storage.born < len(log.events):
+            module = module_of(log, log.events[storage.born])
+        if module is not None and not storage.imported:
+            found[number] = module
+    return found
+
+
+def _lineage(log: Log, module: int) -> list[int]:
+    """A module after those around it. The only model is left out, as everything is in it."""
+    line = [module]
+    while (parent := log.modules[line[-1]].parent) is not None and log.modules[parent].path:
+        line.append(parent)
+    return line[::-1]
+
+
+def grouped(log: Log, weights: Mapping[int, int], most: int) -> dict[int, str]:
+    """For each module, in the model's order, the title of its row. There are at most `most` rows.
 
     The heaviest group is split into its children for as long as there is room. If even the top
-    level is too long, its lightest are taken together.
+    level is too long, its lightest are taken together, and come last.
     """
-    parts = {path: path.split(".") for path in weights}
-    depths = dict.fromkeys(weights, 1)
+    lines = {module: _lineage(log, module) for module in sorted(weights)}
+    depths = dict.fromkeys(lines, 1)
 
-    def name(path: str, more: int = 0) -> str:
-        return ".".join(parts[path][: depths[path] + more])
+    def head(module: int, more: int = 0) -> int:
+        return lines[module][: depths[module] + more][-1]
 
-    whole: set[str] = set()
+    whole: set[int] = set()
     while True:
-        members, totals = defaultdict(list), Counter[str]()
-        for path, weight in weights.items():
-            members[name(path)].append(path)
-            totals[name(path)] += weight
+        members, totals = defaultdict(list), Counter[int]()
+        for module in lines:
+            members[head(module)].append(module)
+            totals[head(module)] += weights[module]
         for group, _ in totals.most_common():
-            children = {name(path, 1) for path in members[group]}
+            children = {head(module, 1) for module in members[group]}
             if (
                 group not in whole
                 and children != {group}
                 and len(members) + len(children) - 1 <= most
             ):
-                depths.update((path, depths[path] + 1) for path in members[group])
+                depths.update((module, depths[module] + 1) for module in members[group])
                 break
             whole.add(group)
         else:
             break
     kept = {group for group, _ in totals.most_common(most - (len(totals) > most))}
+    rows = {module: title_of(log, head(module)) for module in lines if head(module) in kept}
     rest = f"{len(totals) - len(kept)} others"
-    return {path: name(path) if name(path) in kept else rest for path in weights}
+    return rows | {module: rest for module in lines if module not in rows}
 
 
-def grouped_evenly(paths: Sequence[str], most: int) -> dict[str, str]:
+def grouped_evenly(log: Log, modules: Collection[int], most: int) -> dict[int, str]:
     """Like `grouped`, but all are cut at one depth, so that the groups are comparable."""
-    for depth in range(max((path.count(".") for path in paths), default=0) + 1, 1, -1):
-        groups = {path: ".".join(path.split(".")[:depth]) for path in paths}
-        if len(set(groups.values())) <= most:
-            return groups
-    return grouped(dict.fromkeys(paths, 1), most)
-
-
-def modules_of_storages(log: Log) -> dict[int, str]:
-    """The module of each storage that has one: its owner, or else the layer that allocated it."""
-    found = {}
-    for number, storage in enumerate(log.storages):
-        path = owner_of(storage.name, storage.role)
-        if not path and storage.born is not None and storage.born < len(log.events):
-            path = module_of(log, log.events[storage.born])
-        if path and not storage.imported:
-            found[number] = path
-    return found
+    lines = {module: _lineage(log, module) for module in modules}
+    for depth in range(max(map(len, lines.values()), default=0), 1, -1):
+        heads = {module: line[:depth][-1] for module, line in lines.items()}
+        if len(set(heads.values())) <= most:
+            return {module: title_of(log, head) for module, head in heads.items()}
+    return grouped(log, dict.fromkeys(modules, 1), most)

@@ -17,6 +17,7 @@ ROLE_COLORS = {
     "optimizer state": colors.SERIES[2],
     "gradient": colors.GRADIENT,
     "saved": colors.SERIES[1],
+    "workspace": colors.SERIES[1],
     "": colors.SERIES[4],
 }
 

@@ -6,26 +6,27 @@ from typing import Any
 from edutensor.recording.log import TensorInfo
 from edutensor.viz.captions.numerals import aligned, number
 
+SEVERITY = ("", "inf", "NaN")
+"""What `not_finite` can find. Infinities can turn into NaN."""
+
 
 def _not_finite_counts(tensor: TensorInfo) -> tuple[int, int]:
     if tensor.statistics:
         return tensor.statistics.nans, tensor.statistics.infinities
     values = tensor.values or ()
+    if math.isfinite(sum(values)):
+        return 0, 0
     return sum(map(math.isnan, values)), sum(map(math.isinf, values))
 
 
 def not_finite(*tensors: TensorInfo) -> str:
     """The worst non-finite value in the tensors: "NaN", "inf" or nothing."""
-    counts = list(map(_not_finite_counts, tensors))
-    if any(nans for nans, _ in counts):
-        return "NaN"
-    return "inf" if any(infinities for _, infinities in counts) else ""
-
-
-def is_worse(result: str, given: str) -> bool:
-    """Whether something that `not_finite` found is new. Infinities can turn into NaN."""
-    order = ("", "inf", "NaN")
-    return order.index(result) > order.index(given)
+    worst = ""
+    for nans, infinities in map(_not_finite_counts, tensors):
+        if nans:
+            return "NaN"
+        worst = "inf" if infinities else worst
+    return worst
 
 
 def norm(tensor: TensorInfo) -> float | None:

@@ -14,8 +14,13 @@ _CUT = "The graph is cut here: no gradient will pass through what is computed fr
 def access_steps(diagram: Diagram) -> Iterator[Step]:
     log, ops = diagram.log, diagram.folding.ops
     first, last = (ops[0] + 1, diagram.outline.ends[ops[-1]]) if diagram.root else (0, diagram.stop)
+    loops = [box.events for box in diagram.boxes if box.folded and box.folded.rounds]
+
+    def is_hidden(moment: int) -> bool:
+        return any(events[0] < moment <= events[-1] for events in loops)
+
     for access in log.accesses:
-        if first <= access.at <= last:
+        if first <= access.at <= last and access.name != "hook" and not is_hidden(access.at):
             yield (_cleared if access.name == "zero_grad" else _read)(diagram, access)
     for index in diagram.exports:
         event = log.events[index]

@@ -9,8 +9,9 @@ from math import isfinite
 
 from edutensor.recording.log import BackwardPass, Contribution, TensorInfo
 from edutensor.viz.captions.numerals import listed, number
-from edutensor.viz.captions.tensor_facts import is_worse, not_finite
+from edutensor.viz.captions.tensor_facts import not_finite
 from edutensor.viz.graph_view import wording
+from edutensor.viz.graph_view.alarms import origins_in
 from edutensor.viz.graph_view.boxes import Box, Diagram
 from edutensor.viz.graph_view.steps import MOST_STEPS, Step, brief, capital
 from edutensor.viz.graph_view.wording import amount, op_name, written_out
@@ -101,7 +102,7 @@ class Backward:
         home = self.diagram.tensor_boxes[contribution.target]
         step.lit.append(home)
         self.totals[contribution.target] = contribution.total
-        if home.is_bundle:
+        if home.has_many:
             step.grads[home] = "grad ✓"
         elif home.result == contribution.target:
             awaits = f", awaits {n}" if (n := self._awaited(contribution)) else ""
@@ -116,8 +117,9 @@ class Backward:
             home = self.diagram.tensor_boxes.get(sent.target, box)
             if sent.target in held:
                 kept.append(sent)
-            elif home.is_bundle and home.result is not None:
-                leaving[home.result, 0] = [sent]
+            elif home.has_many and home is not box and home.result is not None:
+                if (home.result, 0) not in leaving or sent.target == home.result:
+                    leaving[home.result, 0] = [sent]
             elif home is not box:
                 leaving[sent.target, 0 if len(grads) > 1 else place].append(sent)
         return leaving, kept
@@ -131,18 +133,17 @@ class Backward:
         log, moment = self.log, self.ends[grads[-1]]
         leaving, inner = self._sorted(box, grads)
         kept = [sent.target for sent in inner]
-        results = [t for at in grads for t in log.events[at].inputs if t in self.totals]
-        given = not_finite(*(log.tensors[self.totals[tensor]] for tensor in results))
+        begun = {origin.kind for origin in origins_in(self.diagram, grads)}
 
         def flag_non_finite(step: Step, sent: list[Contribution]) -> None:
-            nonlocal given
-            if is_worse(found := not_finite(*(log.tensors[x.gradient] for x in sent)), given):
-                step.alarm, given = (box, f"first {found} gradient"), found
+            if (found := not_finite(*(log.tensors[x.total] for x in sent))) in begun:
+                begun.difference_update((found, "inf"))
+                step.alarms[box] = f"first {found} gradient"
                 step.sentence += f" This is where {found} first appears in a gradient."
 
         # A rule that gives None sends nothing, so a box may still say that it awaits a gradient.
         settled = {}
-        if box.result is not None and box.result in self.totals:
+        if box.result is not None and box.result in self.totals and not box.has_many:
             settled[box] = f"grad {amount(log.tensors[self.totals[box.result]])}"
         hooked = any(log.events[at].cause == "hook" for at in grads)
         if box.result is not None and hooked:
@@ -154,7 +155,8 @@ class Backward:
             links = [
                 i
                 for i, k in enumerate(self.diagram.links)
-                if k.target is box and k.tensor == target
+                if k.target is box
+                and (k.tensor == target or (k.source.has_many and k.source.result == target))
             ]
             step.link = links[seen[target] % len(links)] if links else None
             seen[target] += 1
@@ -206,6 +208,8 @@ class Backward:
         if (device := tensors[last.target].device) != box.device:
             sentence += f", from {box.device} to {device}"
         total = wording.whole_value(tensors[last.total])
+        if self.diagram.tensor_boxes[last.target].has_many:
+            return f"{op_name(box)} passes gradients back to {name}."
         if awaited := self._awaited(last):
             so_far = f"The sum there is {total} so far, and" if total else "The sum there"
             return f"{sentence}. {so_far} awaits {awaited} more."
@@ -234,7 +238,7 @@ class Backward:
         stored = list(backward.stored)
         if self.diagram.root:
             grads, known = self.diagram.outline.stored[backward.start], self.diagram.folded_into
-            stored = [(t, grads[t]) for t in (*tensor_boxes, *known) if t in grads]
+            stored = [(t, grads[t]) for t in {**tensor_boxes, **known} if t in grads]
             step.source = None
         step.lit = self.diagram.owners([tensor for tensor, _ in stored])
         words, remarks = [], set()

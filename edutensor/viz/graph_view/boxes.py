@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from edutensor.recording.log import Call, Event, Source, TensorInfo
-from edutensor.viz.graph_view.folding import COMFORTABLE, Folding
+from edutensor.viz.graph_view.folding import COMFORTABLE, Folding, Group
 
 MOST_BOXES = 250
 """Nobody can follow more. A longer recording is drawn up to here, and says so."""
@@ -39,13 +39,18 @@ class Box:
     """For a tensor that no op made: its `alloc` event, if that was recorded."""
     cut: str = ""
     error: str = ""
-    folded: int | None = None
-    """The number of its `call`."""
+    folded: Group | None = None
+    """What there is to open, if it has a `call`."""
 
     @property
     def is_bundle(self) -> bool:
         """Whether it stands for many inputs of one op."""
         return bool(self.others) and not self.events
+
+    @property
+    def has_many(self) -> bool:
+        """Whether it has too many tensors for a link each. One link then stands for all."""
+        return len(self.others) >= _MOST_INPUTS
 
 
 class Link(NamedTuple):
@@ -70,8 +75,8 @@ class Diagram:
     def __init__(self, folding: Folding) -> None:
         self.folding, self.outline = folding, folding.outline
         log = self.log = self.outline.log
-        self.root = None if folding.root is None else log.calls[folding.root]
-        """The call whose inside this is."""
+        self.root = folding.root.call if folding.root else None
+        """The call or loop whose inside this is."""
         self.boxes: list[Box] = []
         self.links: list[Link] = []
         self.updates: list[Update] = []
@@ -87,12 +92,13 @@ class Diagram:
         """Events from here on were left out, for want of room."""
         if not self.root:
             self._add_earlier_ops()
-        for call, events in folding.groups():
+        for group in folding.groups():
+            events = group.events
             needed = min(len(set(log.events[events[0]].inputs)), _MOST_INPUTS)
             if events[0] >= self.stop or len(self.boxes) + needed >= MOST_BOXES:
                 self.stop = min(self.stop, events[0])
                 break
-            self._add_ops(call, events)
+            self._add_ops(group)
         if self.root:
             return
         for backward in log.passes[:MOST_BOXES]:
@@ -170,9 +176,9 @@ class Diagram:
                 self.tensor_boxes.update(dict.fromkeys(event.inputs, box))
                 self.boxes.append(box)
 
-    def _add_ops(self, folded: int | None, indices: list[int]) -> None:
+    def _add_ops(self, group: Group) -> None:
+        indices, call = group.events, group.call
         tensors, events = self.log.tensors, [self.log.events[index] for index in indices]
-        call = None if folded is None else self.log.calls[folded]
         made = {tensor for event in events for tensor in event.outputs}
         made |= {self.outline.wrappers[t] for t in made if t in self.outline.wrappers}
         made |= {p for t in made for _, p in tensors[t].parts if p not in self.tensor_boxes}
@@ -181,23 +187,24 @@ class Diagram:
         if not last.outputs and not last.error and not call:  # `numpy()` gives no tensor
             self.exports.append(indices[-1])
             return
-        if call and folded in self.outline.optimizers and not tracked and not last.error:
+        if call and group.number in self.outline.optimizers and not tracked and not last.error:
             changed = [tensors[t].previous for t in sorted(made) if tensors[t].role == "parameter"]
             if parameters := [t for t in changed if t is not None and t not in made]:
                 self.updates.append(Update(call, indices, parameters))
                 return
 
-        results = [self.outline.wrappers.get(t, t) for t in self._results(indices)]
+        results = [self.outline.wrappers.get(t, t) for t in self._results(group)]
         parts = {tensors[part].storage for t in results for _, part in tensors[t].parts}
         results = [t for t in results if tensors[t].storage not in parts]
         result = results[0] if results else None
         device = last.device if result is None else tensors[result].device
         source = (call and call.source) or last.source
-        box = Box(device, result, (call or last).name, indices, call, source=source, folded=folded)
+        box = Box(device, result, (call or last).name, indices, call, source=source)
+        box.folded = group if call else None
         box.error, box.others = last.error, results[1:]
         if not tracked:
             box.cut = next((event.cut for event in events if event.cut), "")
-        if not (call or last.inputs or last.error):
+        if not (call or last.inputs or last.error or last.kind != "op"):
             box.op = ""  # `tensor(3.0)` makes a tensor from none, as `zeros` and `randn` do.
             if result is not None and self._is_handed_over(result):
                 return
@@ -208,20 +215,23 @@ class Diagram:
             passing = {tensor for tensor, cut in uses if not cut}
             uses = [(tensor, tensor not in passing) for tensor in dict(uses)]
         new = [t for t in dict(uses) if t not in self.tensor_boxes]
-        new = [t for t in new if not (call and self._belongs(t, call, folded))]
+        new = [t for t in new if not self._belongs(t, group)]
         if len(new) > _MOST_INPUTS:
             bundle = self._box_of_tensor(new[0])
             bundle.others, bundle.allocation = new[1:], None
             self.tensor_boxes.update(dict.fromkeys(new, bundle))
             hidden = set(bundle.others)
             uses = [(tensor, cut) for tensor, cut in uses if tensor not in hidden]
+        linked: set[Box] = set()
         for tensor, cut in uses:
-            if call and self._belongs(tensor, call, folded):
+            if self._belongs(tensor, group):
                 box.held.append(tensor)
                 self.folded_into.setdefault(tensor, []).append(box)
             elif len(self.boxes) < 2 * MOST_BOXES:
                 cut = cut and tensors[tensor].requires_grad
-                self.links.append(Link(self._box_of_tensor(tensor), box, tensor, cut))
+                if (home := self._box_of_tensor(tensor)) not in linked or not home.has_many:
+                    self.links.append(Link(home, box, tensor, cut))
+                linked.add(home)
         self.tensor_boxes.update(dict.fromkeys(made, box))
         self.box_of.update(dict.fromkeys(indices, box))
         self.boxes.append(box)
@@ -235,20 +245,26 @@ class Diagram:
             and info.storage in self.outline.read_storages
         )
 
-    def _results(self, indices: list[int]) -> list[int]:
+    def _results(self, group: Group) -> list[int]:
         """The results of some ops that later code uses, with tracked tensors first."""
+        indices = group.events
         tensors, last = self.log.tensors, self.log.events[indices[-1]]
         if last.error or len(indices) == 1:
             return list(last.outputs)
         made = [t for at in indices for t in self.log.events[at].outputs if not tensors[t].role]
         used = [tensor for tensor in made if self.outline.last_uses.get(tensor, 0) > indices[-1]]
         results = used or [t for t in made if t not in self.outline.last_uses] or list(last.outputs)
+        results = results[::-1] if group.rounds else results  # a loop shows its last round's
         return sorted(results, key=lambda tensor: not tensors[tensor].requires_grad)
 
-    def _belongs(self, tensor: int, call: Call, folded: int | None) -> bool:
-        """Whether a tensor is internal to a folded call: its parameter, or made inside it."""
-        info = self.log.tensors[tensor]
-        if info.role in ("parameter", "buffer") and call.kind == "module":
+    def _belongs(self, tensor: int, group: Group) -> bool:
+        """Whether a tensor is internal to a folded box: its parameter, or made inside it."""
+        info, call = self.log.tensors[tensor], group.call
+        if call is None:
+            return False
+        if info.role in ("parameter", "buffer") and (call.kind == "module" or group.rounds):
             return True
-        allocation = self.outline.allocations.get(info.storage) if info.maker is None else None
-        return allocation is not None and self.folding.call_of(allocation) == folded
+        at = self.outline.allocations.get(info.storage) if info.maker is None else None
+        if at is None or group.rounds:
+            return at is not None and group.events[0] < at < group.events[-1]
+        return group.number in self.outline.chains[self.log.events[at].call]

@@ -12,10 +12,12 @@ from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any
 
+from edutensor.viz.captions.names import draw_name
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.tensor_facts import not_finite
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.boxes import Box
+from edutensor.viz.graph_view.folding import Group
 from edutensor.viz.graph_view.layout import NodeSize, lay_out
 from edutensor.viz.graph_view.sequence import StepSequence
 from edutensor.viz.graph_view.sidebar import Sidebar
@@ -28,10 +30,11 @@ _PAD = 9
 _TOP = 44
 _OPENER = 20
 _WIDEST = 420
+_MOST_RINGS = 4
 
 
 class Drawing:
-    def __init__(self, sequence: StepSequence, inside: Callable[[int], Any]) -> None:
+    def __init__(self, sequence: StepSequence, inside: Callable[[Group], Any]) -> None:
         """`inside` gives the view of a call, for when its box is clicked."""
         diagram = self.diagram = sequence.diagram
         self.sequence, self.inside = sequence, inside
@@ -45,6 +48,12 @@ class Drawing:
             for box, text in saying.items():
                 if text and box in self.notes:
                     self.notes[box][text].append(index)
+        self.alarms = [
+            (index, box, text)
+            for index, step in enumerate(sequence.steps)
+            for box, text in step.alarms.items()
+            if box in self.notes
+        ]
         self.widths = {box: self._width(box) for box in self.boxes}
         self.devices = sorted({box.device for box in self.boxes}, key=lambda d: (d != "cpu", d))
 
@@ -53,6 +62,8 @@ class Drawing:
         above = measure(name, 15, bold=True) + measure(f" = {op}" if name and op else op, 15)
         above += 12 + measure(aside, 13) if aside else 0
         below = measure(content) + 12 + max(measure(n, bold=True) for n in ["", *self.notes[box]])
+        tags = [measure(text, 12, bold=True) for _, other, text in self.alarms if other is box]
+        below = max([below, *tags])
         # Rounded to tens, so that repeated blocks get equal sizes and share one layout.
         return min(
             20 * ceil((max(above + _OPENER * bool(box.call), below, 70) + 2 * _PAD) / 20), _WIDEST
@@ -115,8 +126,10 @@ class Drawing:
         return scene
 
     def _draw_highlights(self, scene: Scene) -> None:
+        """A step about most of the graph rings nothing, as rings everywhere point nowhere."""
+        most = min(max(2, len(self.boxes) // 3), _MOST_RINGS)
         for index, step in enumerate(self.sequence.steps):
-            for box in step.lit:
+            for box in step.lit if len(step.lit) <= most else ():
                 x, y = self.corners[box]
                 scene.box(
                     x - 6,
@@ -228,8 +241,8 @@ class Drawing:
             _draw_opener(scene, (left - _OPENER + 7, upper), steps)
         op = f" = {op}" if name and op else op
         room = max((end - left) / 2, end - left - measure(op, 15))
-        middle = left + scene.text(left, upper, name, size=15, bold=True, width=room, steps=steps)
-        scene.text(middle, upper, op, size=15, width=end - middle, steps=steps)
+        middle = left + draw_name(scene, left, upper, name, room, size=15, bold=True, steps=steps)
+        draw_name(scene, middle, upper, op, end - middle, size=15, steps=steps)
 
         left = x + _PAD
         if box in self.sequence.saved:
@@ -267,9 +280,7 @@ class Drawing:
 
     def _draw_non_finite_tags(self, scene: Scene) -> None:
         """A tag on the lower edge of each box in which NaN or infinity begins."""
-        alarms = [
-            (index, *step.alarm) for index, step in enumerate(self.sequence.steps) if step.alarm
-        ]
+        alarms = self.alarms
         for order, (first, box, text) in enumerate(alarms):
             later = [index for index, other, _ in alarms[order + 1 :] if other is box]
             steps: Sequence[int] = range(first, later[0] if later else len(self.sequence.steps))
@@ -279,10 +290,8 @@ class Drawing:
             tag = min(measure(text, 12, bold=True) + 8, width)
             steps = [index for index in steps if not self._has_number_at(index, y + _HEIGHT)]
             scene.box(x, y + _HEIGHT, tag, 15, fill=color, radius=3, steps=steps)
-            at = x + 4, y + _HEIGHT + 7
-            scene.text(
-                *at, text, size=12, bold=True, color=colors.BACKGROUND, width=tag - 7, steps=steps
-            )
+            style: dict[str, Any] = {"color": colors.BACKGROUND, "steps": steps}
+            draw_name(scene, x + 4, y + _HEIGHT + 7, text, tag - 7, size=12, bold=True, **style)
 
     def _has_number_at(self, index: int, y: float) -> bool:
         """Whether an arriving gradient takes the room under the boxes that end at `y`."""

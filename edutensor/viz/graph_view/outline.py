@@ -7,6 +7,7 @@ them costs only as much as it shows.
 from collections import defaultdict
 
 from edutensor.recording.log import Contribution, Log, SavedValue
+from edutensor.viz.analyses.non_finite import Origin, origins
 
 
 class Outline:
@@ -14,8 +15,17 @@ class Outline:
         self.log = log
         events = log.events
         moving = {index for move in log.moves for index in range(move.start, move.stop)}
-        self.ops = [i for i, event in enumerate(events) if event.kind == "op" and i not in moving]
-        """The op events, less those of `Module.to`, which are no part of any graph."""
+        self.ops = [
+            i for i, x in enumerate(events) if (x.kind == "op" or x.outputs) and i not in moving
+        ]
+        """The ops and the launches of replays. Those of `Module.to` are no part of any graph."""
+        self.origins: dict[int, list[Origin]] = defaultdict(list)
+        """By event, the values that are not finite and begin there."""
+        for origin in origins(log):
+            self.origins[origin.event].append(origin)
+        self.nan_events = {
+            at for at, xs in self.origins.items() if any(x.kind == "NaN" for x in xs)
+        }
         self.chains: dict[int | None, tuple[int, ...]] = {None: ()}
         """For each call: those around it, the outermost first, and then itself."""
         for index, call in enumerate(log.calls):
@@ -74,6 +84,11 @@ class Outline:
         self.stored = {backward.start: dict(backward.stored) for backward in log.passes}
         """By the start of each pass, the `.grad` that it left to each tensor."""
         self.grads = {t: grad for backward in log.passes for t, grad in backward.stored}
+
+    def is_fetching(self, event: int) -> bool:
+        """Whether an event is part of the fetch of a batch."""
+        calls = self.chains[self.log.events[event].call]
+        return any(self.log.calls[call].kind == "fetch" for call in calls)
 
 
 def _originals(log: Log) -> dict[int, int]:

@@ -12,9 +12,10 @@ from edutensor.recording.log import Move, TensorInfo
 from edutensor.recording.units import count
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import is_autocast
-from edutensor.viz.captions.tensor_facts import is_worse, not_finite
+from edutensor.viz.captions.tensor_facts import not_finite
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.access_steps import access_steps
+from edutensor.viz.graph_view.alarms import mark_forward, origins_in
 from edutensor.viz.graph_view.backward_steps import Backward
 from edutensor.viz.graph_view.boxes import Box, Diagram, Update
 from edutensor.viz.graph_view.steps import MOST_STEPS, Step, brief, capital
@@ -130,6 +131,7 @@ class StepSequence:
             what = " = ".join(filter(None, [result.name, value])) or "a tensor"
             role = "is a leaf that requires" if result.requires_grad else "does not require"
             step.sentence = f"{where} makes {what} on {result.device}. It {role} grad."
+            mark_forward(self.diagram, box, step)
             return step
 
         if value:
@@ -160,10 +162,7 @@ class StepSequence:
             action = f"takes {takes}, and gives {gives}" if takes else f"gives {gives}"
         step.sentence = f"{where}: {op_name(box)} {action}."
         step.sentence += self._note_on_autocast(box) + self._note_for_backward(box, result)
-        given = not_finite(*(self.log.tensors[tensor] for tensor in operands + box.held))
-        if is_worse(found := not_finite(result), given):
-            step.alarm = box, f"first {found}"
-            step.sentence += f" This is where {found} first appears."
+        mark_forward(self.diagram, box, step)
         return step
 
     def _note_on_autocast(self, box: Box) -> str:
@@ -175,6 +174,8 @@ class StepSequence:
         return f" Autocast casts {listed(casts)} for it." if casts else ""
 
     def _note_for_backward(self, box: Box, result: TensorInfo) -> str:
+        if self.log.events[box.events[-1]].kind != "op":
+            return " A replay launches this, and builds no graph."
         if box.cut:
             return f" The graph is cut here by {box.cut}: no gradient will pass."
         saved = [each for event in box.events for each in self.saves[event]]
@@ -193,14 +194,16 @@ class StepSequence:
             f"{wording.names(self.diagram, update.parameters)} in place. Its "
             f"{count(len(update.events), 'op')} add nothing to the graph."
         )
+        if began := [x for x in origins_in(self.diagram, update.events) if x.place == "result"]:
+            sentence += f" This is where {began[0].kind} first appears."
         newest = {
-            self.log.tensors[tensor].name: self.log.tensors[tensor]
+            self.log.tensors[tensor].storage: self.log.tensors[tensor]
             for event in update.events
             for tensor in self.log.events[event].outputs
             if self.log.tensors[tensor].role == "parameter"
         }
         details = [
-            line for name, info in newest.items() for line in written_out(f"new {name}", info)
+            line for info in newest.values() for line in written_out(f"new {info.name}", info)
         ]
         lit = self.diagram.owners(update.parameters)
         return Step(sentence, self.ends[update.events[-1]], source, lit, details=details)

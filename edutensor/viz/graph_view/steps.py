@@ -30,8 +30,8 @@ class Step:
     failed: Box | None = None
     is_aside: bool = False
     """It adds nothing to the graph, so it lights only boxes that are there already."""
-    alarm: tuple[Box, str] | None = None
-    """The box in which NaN or infinity first appears, and the words that it bears from now on."""
+    alarms: dict[Box, str] = field(default_factory=dict)
+    """The boxes in which NaN or infinity begins, and the words that they bear from now on."""
 
 
 def capital(text: str) -> str:

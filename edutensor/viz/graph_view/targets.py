@@ -8,16 +8,18 @@ from typing import Any
 from edutensor.viz.captions.tensor_facts import card
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.boxes import MOST_BOXES, Box, Diagram
+from edutensor.viz.graph_view.folding import Group
 from edutensor.viz.graph_view.sequence import StepSequence
 from edutensor.viz.scene import Scene, since
 from edutensor.viz.scene.marks import Bounds
 
 _UPPER_ROW = 24
 _MOST_RESULTS = 4
+_MOST_BETWEEN = 400  # ops. Each opening takes off only a few rounds, and is a page of its own
 
 
 def add_targets(
-    scene: Scene, sequence: StepSequence, frames: dict[Box, Bounds], inside: Callable[[int], Any]
+    scene: Scene, sequence: StepSequence, frames: dict[Box, Bounds], inside: Callable[[Group], Any]
 ) -> None:
     """A folded box has two. Its upper row opens it, by `inside`, and the lower is its result."""
     diagram, steps_of = sequence.diagram, defaultdict(list)
@@ -40,12 +42,14 @@ def add_targets(
         scene.target(frame, label, since(first), hover, findable=findable, **facts)
 
 
-def _can_open(diagram: Diagram, call: int) -> bool:
+def _can_open(diagram: Diagram, group: Group) -> bool:
     """Not a function of more ops than a picture holds, such as `stack` of a whole batch."""
-    outline = diagram.outline
-    is_module = outline.log.calls[call].kind == "module"
-    return call not in outline.optimizers and (
-        is_module or len(outline.ops_in[call]) < MOST_BOXES // 4
+    if group.rounds:
+        is_in_a_fetch = diagram.outline.is_fetching(group.events[0])
+        return not group.first_round or (len(group.events) <= _MOST_BETWEEN and not is_in_a_fetch)
+    is_function = group.call is not None and group.call.kind == "function"
+    return group.number not in diagram.outline.optimizers and (
+        not is_function or len(group.events) < MOST_BOXES // 4
     )
 
 

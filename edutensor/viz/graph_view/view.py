@@ -12,7 +12,7 @@ from edutensor.viz.captions.numerals import listed
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.boxes import Box, Diagram
 from edutensor.viz.graph_view.drawing import Drawing
-from edutensor.viz.graph_view.folding import Folding
+from edutensor.viz.graph_view.folding import Folding, Group
 from edutensor.viz.graph_view.outline import Outline
 from edutensor.viz.graph_view.sequence import StepSequence
 from edutensor.viz.player import View
@@ -25,7 +25,8 @@ def graph(rec: Recording, depth: int | None = None, *, primitives: bool = False)
 
     `depth` is how many levels of modules to open: at 0 the model is one box, at 1 each of its
     children is. Left out, it is chosen to fit a screen. A function that is made of several ops,
-    such as `cross_entropy`, is one box, unless `primitives` is true.
+    such as `cross_entropy`, is one box, unless `primitives` is true. The fetch of a batch and a
+    long loop are always one.
     """
     return GraphView(log_of(rec), depth, primitives)
 
@@ -58,18 +59,23 @@ class GraphView(View):
 
     def inside(self, path: str) -> GraphView:
         """The first call of a module, such as `"blocks.3"`, alone, as a click opens it."""
-        calls, ran = self._diagram.log.calls, self._diagram.outline.ops_in
-        paths = {calls[n].path: n for n in sorted(ran, reverse=True) if calls[n].kind == "module"}
+        log, ran = self._diagram.log, self._diagram.outline.ops_in
+        calls = log.calls
+        modules = [n for n in sorted(ran, reverse=True) if calls[n].kind == "module"]
+        paths = {calls[n].path: n for n in modules}
+        # Beside other models a path starts with its model's name, which may be left out.
+        paths = {calls[n].path.partition(".")[2]: n for n in modules if _is_named(log, n)} | paths
         if path not in paths:
             near = get_close_matches(str(path), paths, cutoff=0)
             hint = f"The nearest are {listed([*map(repr, near)])}." if near else "None did."
             raise ValueError(f"No module with the path {path!r} ran in this recording. {hint}")
-        return self._inside(paths[path])
+        return self._inside(Group(ran[paths[path]], calls[paths[path]], paths[path]))
 
-    def _inside(self, call: int) -> GraphView:
+    def _inside(self, group: Group) -> GraphView:
+        assert group.call
         outline, view = self._diagram.outline, object.__new__(GraphView)
-        sequence = StepSequence(Diagram(Folding(outline, 0, False, call)))
-        view._start(wording.call_name(outline.log.calls[call]), sequence)
+        sequence = StepSequence(Diagram(Folding(outline, 0, False, group)))
+        view._start(wording.call_name(group.call), sequence)
         return view
 
     def _draw(self) -> Scene:
@@ -120,6 +126,14 @@ class GraphView(View):
             )
             lines.append(f"  {ids[link.source]} -> {ids[link.target]}{style};")
         return "\n".join([*lines, "}", ""])
+
+
+def _is_named(log: Log, call: int) -> bool:
+    """Whether the path of a module's call starts with the name of its model."""
+    module = log.calls[call].module
+    while module is not None and (parent := log.modules[module].parent) is not None:
+        module = parent
+    return module is not None and bool(log.modules[module].path)
 
 
 def _quoted(*lines: str) -> str:

@@ -34,7 +34,11 @@ def box_text(diagram: Diagram, box: Box) -> BoxText:
     if box.is_bundle:
         return BoxText(count(len(box.others) + 1, "tensor"), "", "", f"{kind(tensor)}, …")
     name = tensor.name or ("" if op else nameless(tensor, box))
-    if name and box.others:
+    if box.has_many:
+        name = (
+            f"{name} and {len(box.others):,} more" if name else f"{len(box.others) + 1:,} tensors"
+        )
+    elif name and box.others:
         name = ", ".join([name, *(log.tensors[other].name or "_" for other in box.others[:2])])
     if value := short_value(tensor):
         return BoxText(name, op, kind(tensor), value)
@@ -118,6 +122,8 @@ def tensor_name(diagram: Diagram, tensor: int) -> str:
     info, home = diagram.log.tensors[tensor], diagram.tensor_boxes.get(tensor)
     if home and home.is_bundle:
         return count(len(home.others) + 1, "tensor")
+    if home and home.has_many and not (info.name and tensor == home.result):
+        return f"the results of {op_name(home)}"
     if info.name:
         return info.name
     if home is None or not home.op:

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from edutensor.recording.units import size_text
 from edutensor.viz.captions.event_groups import runs, subsample
-from edutensor.viz.memory_view.footprint import REST, SHARES, Footprint
+from edutensor.viz.captions.names import draw_name
+from edutensor.viz.memory_view.footprint import SHARES, Footprint
 from edutensor.viz.scene import Point, Scene, colors, device_color, tint
 
 LEFT, _RIGHT = 92.0, 626.0  # of the chart
@@ -23,7 +24,8 @@ def draw_chart(
     name, end, peak = each.device.name, len(each.allocated), each.allocated[each.peak]
     used = scene.badge(16, top + 13, name, device_color(name), size=15, width=170)
     # Memory that never changes, such as a data set, would flatten all that does.
-    floor = each.shares[REST].min() if each.shares[REST].min() > 0.7 * peak else 0.0
+    base = each.unchanging() if sum(each.unchanging().values()) > 0.7 * peak else {}
+    floor = sum(base.values())
     fits = each.reserved.max() - floor <= 4 * (peak - floor)
     ceiling = max(peak, each.reserved.max() if fits else 0, floor + 1)
     note = f"peak {size_text(peak)}" + (f"; the axis starts at {size_text(floor)}" if floor else "")
@@ -50,10 +52,10 @@ def draw_chart(
         scene.box(
             x, top, width, bottom - top, fill=tint(colors.GRADIENT, 0.08), hover="the backward pass"
         )
-    stack = np.vstack([np.full(end, floor), floor + each.shares.cumsum(axis=0)])
-    stack[-1] -= floor  # which is part of the rest
+    above = [series - base.get(share, 0) for share, series in enumerate(each.shares)]
+    stack = np.cumsum([np.full(end, floor), *above], axis=0)
     for share, (title, color) in enumerate(SHARES.items()):
-        if each.shares[share].any():
+        if above[share].any():
             outline = stairs(stack[share + 1]) + stairs(stack[share])[::-1]
             scene.polygon(outline, fill=color, hover=title)
     if fits and (each.reserved != each.allocated).any():
@@ -108,4 +110,4 @@ def draw_figures(
         y += 20
         scene.box(_PANEL, y + 3, 14, 14, fill=SHARE_COLORS[share], radius=3)
         used = scene.text(END, y + 10, size_text(nbytes), align="right", width=100)
-        scene.text(_PANEL + 22, y + 10, name, width=END - _PANEL - 32 - used)
+        draw_name(scene, _PANEL + 22, y + 10, name, END - _PANEL - 32 - used)

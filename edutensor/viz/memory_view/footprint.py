@@ -1,7 +1,8 @@
 """One device's memory through a recording, and what each byte was held for.
 
-A storage counts in one share at a time. Its role comes first, so a weight that the graph has saved
-is still a parameter; any other storage is a saved activation while some node holds it.
+A storage counts in one share at a time. What the program holds anyway keeps its share, so a weight
+or a data set that the graph has saved is no saved activation. Any other storage is one while some
+node holds it.
 """
 
 from collections import defaultdict
@@ -10,19 +11,22 @@ import numpy as np
 
 from edutensor.recording.log import DeviceInfo, Log
 from edutensor.viz.captions.storage_labels import ROLE_COLORS
-from edutensor.viz.scene import tint
+from edutensor.viz.memory_view.inputs import Inputs
+from edutensor.viz.scene import colors, tint
 
 SHARES = {
     "parameters": ROLE_COLORS["parameter"],
     "optimizer state": ROLE_COLORS["optimizer state"],
     "gradients": ROLE_COLORS["gradient"],
     "saved activations": ROLE_COLORS["saved"],
+    "capture's workspace": tint(ROLE_COLORS["workspace"], 0.5),
+    "data": colors.MUTED,
     "the rest": tint(ROLE_COLORS[""], 0.6),
 }
 """The shares and their colours, from the bottom of the chart up."""
 
-_BY_ROLE = {"parameter": 0, "optimizer state": 1, "gradient": 2}
-SAVED, REST = 3, 4
+_BY_ROLE = {"parameter": 0, "optimizer state": 1, "gradient": 2, "workspace": 4}
+SAVED, WORKSPACE, DATA, REST = 3, 4, 5, 6
 
 
 class Footprint:
@@ -51,14 +55,16 @@ class Footprint:
             held[saved.storage].append(
                 (first, end if saved.released is None else saved.released + 1)
             )
+        inputs = Inputs(log)
         self.stretches: list[tuple[int, int, int, int]] = []
         """A storage, its share, and the moments from which and up to which it has that share."""
         for number, storage in enumerate(log.storages):
             if storage.device == device.name and storage.nbytes and not storage.imported:
                 born = 0 if storage.born is None else min(storage.born + 1, end)
                 died = end if storage.died is None else storage.died + 1
-                share = _BY_ROLE.get(storage.role, REST)
-                self._add(number, share, born, died, sorted(held[number]) if share == REST else [])
+                share = DATA if number in inputs.data else _BY_ROLE.get(storage.role, REST)
+                is_own = storage.role or share == DATA or number in inputs.leaves
+                self._add(number, share, born, died, [] if is_own else sorted(held[number]))
 
         steps = np.zeros((len(SHARES), end + 1))
         for number, share, first, stop in self.stretches:
@@ -79,6 +85,10 @@ class Footprint:
                 now = stop
         if now < end:
             self.stretches.append((number, share, now, end))
+
+    def unchanging(self) -> dict[int, float]:
+        """The bytes of data and of the rest that are there throughout."""
+        return {share: float(self.shares[share].min()) for share in (DATA, REST)}
 
     def live_storages(self, moment: int) -> list[tuple[int, int]]:
         """The storages that live at a moment, each with its share, the largest first."""

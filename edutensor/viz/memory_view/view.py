@@ -11,6 +11,7 @@ import numpy as np
 from edutensor.recording.core import Recording
 from edutensor.recording.log import Event, Refusal, Source
 from edutensor.recording.units import count, size_text
+from edutensor.viz.analyses.leaks import leaks
 from edutensor.viz.captions.event_groups import (
     EventGroup,
     at_line,
@@ -25,8 +26,7 @@ from edutensor.viz.memory_view.address_map import draw_map
 from edutensor.viz.memory_view.by_dtype import draw_dtypes, saved_by_dtype, saving
 from edutensor.viz.memory_view.by_module import draw_modules, shares_by_module
 from edutensor.viz.memory_view.chart import draw_chart, draw_figures
-from edutensor.viz.memory_view.footprint import REST, SHARES, Footprint
-from edutensor.viz.memory_view.leaks import leak_on
+from edutensor.viz.memory_view.footprint import REST, SHARES, WORKSPACE, Footprint
 from edutensor.viz.panels.frames import draw_code, empty_scene
 from edutensor.viz.player import View
 from edutensor.viz.scene import Scene
@@ -56,6 +56,7 @@ class MemoryView(View):
         used = {e.device for e in log.events if e.kind == "alloc"} | {
             r.device for r in log.refusals
         }
+        used |= {storage.device for storage in log.storages if storage.role == "workspace"}
         used = used or {event.device for event in log.events if event.kind == "free"}
         devices = [device for device in log.devices if device.name in used][:_MOST_DEVICES]
         self._prints = {device.name: Footprint(log, device) for device in devices}
@@ -140,9 +141,10 @@ class MemoryView(View):
         if refused := [step for step in steps if step.refusal]:
             device = refused[-1].refusal.device if refused[-1].refusal else ""
             peak = size_text(self._prints[device].allocated.max())
-            sentence = f"{refused[-1].sentence} Its peak is {peak}."
+            sentence = f"{refused[-1].sentence} Its peak is {peak}.{self._leaks(device)}"
             return refused[-1]._replace(moment=end, sentence=sentence)
-        name, each = max(self._prints.items(), key=lambda item: np.ptp(item[1].allocated))
+        each = self._busiest()
+        name = each.device.name
         shares = each.shares[:, each.peak]
         where = f"at {self._log.events[each.peak - 1].source}" if each.peak else "at the start"
         largest = max(zip(shares, SHARES, strict=True), key=lambda pair: pair[0])
@@ -151,8 +153,24 @@ class MemoryView(View):
             sentence += f" The largest share is {largest[1]}, with {size_text(largest[0])}."
         sentence += f" It ends with {size_text(each.allocated[-1])}."
         sentence += saving(saved_by_dtype(each, self._labels))
-        sentence += leak_on(self._log, name)
+        sentence += self._leaks(name)
         return _MemoryStep(end, sentence + ending(self._log), "Each device at its peak")
+
+    def _leaks(self, subject: str) -> str:
+        """The largest leak on each device, after a sentence about the device `subject`."""
+        largest = {leak.device: leak for leak in reversed(leaks(self._log))}
+        sentence = ""
+        for device, leak in sorted(largest.items(), key=lambda item: (item[0] != subject, item[0])):
+            where = "of that" if device == subject else f"on {device}"
+            several = leak.tensors[1:]
+            what = count(len(leak.tensors), "result") if several else "a sum over a loop"
+            if leak.has_graph:
+                what += ", with the graph behind. Keep .item() or .detach() instead"
+            keeper = f"{leak.source} ({leak.source.text})"
+            sentence += (
+                f" {size_text(leak.nbytes)} {where} is held by {keeper}, which keeps {what}."
+            )
+        return sentence
 
     def _moments_of(self, each: Footprint) -> list[int]:
         """The moment that each step shows of a device."""
@@ -175,16 +193,19 @@ class MemoryView(View):
         return max(self._prints.values(), key=lambda x: (np.ptp(x.allocated), x.device.name))
 
     def _table(self, step: int) -> list[list[str]]:
-        table = [["device", "live", "reserved", *reversed(SHARES)]] if self._prints else []
+        # Most programs capture nothing, so the workspace has a column only where there is one.
+        has_workspace = any(each.shares[WORKSPACE].any() for each in self._prints.values())
+        columns = [n for n in reversed(range(len(SHARES))) if n != WORKSPACE or has_workspace]
+        titles = [list(SHARES)[n] for n in columns]
+        table = [["device", "live", "reserved", *titles]] if self._prints else []
         for name, each in self._prints.items():
             moment = self._moments_of(each)[step]
-            sizes = each.allocated[moment], each.reserved[moment], *each.shares[::-1, moment]
+            sizes = each.allocated[moment], each.reserved[moment], *each.shares[columns, moment]
             table.append([name, *map(size_text, sizes)])
         if self._prints and step == self.steps - 1:
             for module, shares in shares_by_module(self._busiest()).items():
-                table.append(
-                    [f" {module}", size_text(sum(shares)), "", *map(size_text, shares[::-1])]
-                )
+                parts = [size_text(shares[n]) for n in columns]
+                table.append([f" {module}", size_text(sum(shares)), "", *parts])
         return table
 
     def _draw(self) -> Scene:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import sys
 from collections.abc import Sequence
 from itertools import islice, product
@@ -18,6 +17,7 @@ from edutensor.core.errors import describe, to_tensor
 from edutensor.core.launch import download
 from edutensor.ops import is_tensor
 from edutensor.ops.errors import check_has_values
+from edutensor.recording.sites import lines_of
 from edutensor.viz.scene import Point, Scene, colors, measure
 from edutensor.viz.scene.scene import Steps
 
@@ -28,7 +28,7 @@ def argument_names(count: int) -> list[str] | None:
     """How the caller's caller wrote its first arguments, such as `x.T`, if its text can be had."""
     frame = sys._getframe(2)
     first, last, start, end = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
-    lines = [line.encode() for line in linecache.getlines(frame.f_code.co_filename)]
+    lines = [line.encode() for line in lines_of(frame.f_code)]
     try:
         *above, final = lines[(first or 1) - 1 : last]
         text = b"".join([*above, final[:end]])[start:].decode()

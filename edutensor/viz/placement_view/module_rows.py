@@ -1,6 +1,6 @@
 """A row for each module, on a device that holds a model with more tensors than there are rows."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -8,13 +8,14 @@ import numpy as np
 from edutensor.recording.log import Log
 from edutensor.recording.units import size_text
 from edutensor.viz.captions.event_groups import runs
-from edutensor.viz.captions.modules import grouped, owner_of
+from edutensor.viz.captions.modules import grouped
+from edutensor.viz.captions.names import draw_name
 from edutensor.viz.captions.storage_labels import ROLE_COLORS
 from edutensor.viz.scene import Point, Scene, colors
 
 _MOST_MODULES = 11
 _FEW_TENSORS = 14
-_ROLES = ("parameter", "buffer", "optimizer state", "gradient", "")
+_ROLES = ("parameter", "buffer", "optimizer state", "gradient", "workspace", "")
 
 
 class ModuleRows:
@@ -24,23 +25,21 @@ class ModuleRows:
         self,
         log: Log,
         device: str,
-        modules: dict[int, str],
+        modules: dict[int, int],
         lifetime: Callable[[int | None, int | None], range],
     ) -> None:
         here = {n: log.storages[n] for n in modules if log.storages[n].device == device}
-        owned = {n for n, storage in here.items() if owner_of(storage.name, storage.role)}
+        owned = {n for n, storage in here.items() if storage.module is not None}
         # A variable keeps a row of its own, whichever layer made it.
         members = [n for n, storage in here.items() if n in owned or not storage.name]
-        weights: Counter[str] = Counter()
+        weights: Counter[int] = Counter()
         for number in members if len(owned) > _FEW_TENSORS else ():
             weights[modules[number]] += here[number].nbytes
-        groups = grouped(weights, _MOST_MODULES)
+        groups = grouped(log, weights, _MOST_MODULES)
         self.row_of = {n: groups[modules[n]] for n in members if groups}
         """The name of the row that holds each of these storages."""
         steps = len(lifetime(None, None))
-        self.sizes = defaultdict[str, np.typing.NDArray[np.int64]](
-            lambda: np.zeros((steps, len(_ROLES)), np.int64)
-        )
+        self.sizes = {name: np.zeros((steps, len(_ROLES)), np.int64) for name in groups.values()}
         """For each row: its bytes at each step, by role."""
         for number, name in self.row_of.items():
             storage = here[number]
@@ -56,7 +55,7 @@ class ModuleRows:
         scene.box(x, top, width, height, fill=colors.BACKGROUND, edge=colors.FAINT, radius=4)
         if lit:
             scene.box(x, top, width, height, fill=colors.MARKER, radius=4, steps=lit)
-        scene.text(x + 8, y, name, bold=True, width=named - 12)
+        draw_name(scene, x + 8, y, name, named - 12, bold=True)
         most = max(1, *(each.sum(axis=1).max() for each in self.sizes.values()))
         scale = (width - named - 88) / most
         for by_role, steps in runs(map(tuple, sizes.tolist())):

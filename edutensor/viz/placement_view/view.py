@@ -23,6 +23,7 @@ from edutensor.viz.captions.event_groups import (
     subsample,
 )
 from edutensor.viz.captions.modules import modules_of_storages
+from edutensor.viz.captions.names import draw_name
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import ROLE_COLORS, StorageLabels, form
 from edutensor.viz.panels.frames import draw_code, draw_device, draw_legend, empty_scene
@@ -366,7 +367,7 @@ class PlacementView(View):
                 room -= needed + 12
                 break
         for name, when in runs([*[None] * steps.start, *names]):
-            scene.text(x + 16, y, name, size=size, bold=True, width=room, steps=when)
+            draw_name(scene, x + 16, y, name, room, size=size, bold=True, steps=when)
 
 
 def _with_article(name: str) -> str:

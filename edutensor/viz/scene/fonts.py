@@ -63,14 +63,15 @@ def fit(
 def wrap(
     text: str, width: float, size: float = SIZE, *, bold: bool = False, mono: bool = False
 ) -> list[str]:
-    """The text as lines no wider than `width`, broken at spaces where there are any."""
+    """The text as lines no wider than `width`, broken at spaces, or else after punctuation."""
     lines = []
     for rest in map(printable, text.splitlines()):
         while (end := max(1, _prefix(rest, width, size, bold, mono))) < len(rest):
             spaces = [at for at in range(1, end + 1) if rest[at] == " "]
             # A shape such as (8, 3) reads better in one piece.
             good = [at for at in spaces if not _IN_A_SHAPE.fullmatch(rest, at - 2, at + 2)]
-            end = (good or spaces or [end])[-1]
+            joints = [at for at in range(2, end + 1) if rest[at - 1] in "._,([/"]
+            end = (good or spaces or joints or [end])[-1]
             lines.append(rest[:end])
             rest = rest[end:].lstrip(" ")
         lines.append(rest)

@@ -62,18 +62,18 @@ class Costs:
         self.best_rate = max((cost.flops / cost.seconds for cost in timed), default=0.0)
         self.best_bandwidth = max((cost.nbytes / cost.seconds for cost in timed), default=0.0)
 
-        paths = {at: module_of(log, log.events[at]) for at in kernels}
-        weights: Counter[str] = Counter()
-        for at, path in paths.items():
-            if path:
-                weights[path] += kernels[at].flops + kernels[at].nbytes
-        groups = grouped(weights, _MOST_MODULES)
-        self.by_module: dict[str, Cost] = defaultdict(Cost)
+        modules = {at: module_of(log, log.events[at]) for at in kernels}
+        weights: Counter[int] = Counter()
+        for at, module in modules.items():
+            if module is not None:
+                weights[module] += kernels[at].flops + kernels[at].nbytes
+        groups = grouped(log, weights, _MOST_MODULES)
+        self.by_module = defaultdict(Cost, {title: Cost() for title in groups.values()})
         self.row_of: dict[int, str] = {}
         """The row to which each kernel's event was added."""
         for at, cost in kernels.items() if groups or self.is_meta else ():
             elsewhere = "the optimizer's step" if log.events[at].function == "step" else OUTSIDE
-            self.row_of[at] = groups.get(paths[at], elsewhere)
+            self.row_of[at] = elsewhere if (x := modules[at]) is None else groups[x]
             total = self.by_module[self.row_of[at]]
             total.seconds += cost.seconds
             total.flops += cost.flops

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from edutensor.recording.units import size_text, time_text
+from edutensor.viz.captions.names import draw_name
 from edutensor.viz.scene import Point, Scene, colors
 from edutensor.viz.timeline_view.costs import Costs
 
@@ -33,7 +34,7 @@ def draw_costs(scene: Scene, costs: Costs, events: Sequence[int], top: float) ->
         if steps := [step for step, at in enumerate(events) if costs.row_of.get(at) == name]:
             scene.box(12, y - 10, 504, 20, fill=colors.MARKER, radius=4, steps=steps)
         scene.text(16, y, _letter(row), bold=True, color=colors.SERIES[3])
-        scene.text(36, y, name, width=206)
+        draw_name(scene, 36, y, name, 206)
         time = "" if costs.is_meta else time_text(cost.seconds)
         figures = time, metric(cost.flops), size_text(cost.nbytes)
         for x, text in zip((330, 420, 510), figures, strict=True):

@@ -198,8 +198,8 @@ def test_a_recording_without_values_shows_shapes():
 def test_a_long_recording_is_drawn_in_part_and_says_so():
     x = et.tensor(1.0, requires_grad=True)
     with et.record(values=False) as rec:
-        for _ in range(400):
-            x = x + 1
+        exec("x = x + 1\n" * 400, names := {"x": x})  # no loop, which would be folded
+        x = names["x"]
         x.backward()
     view = viz.graph(rec)
     assert view.steps < 300

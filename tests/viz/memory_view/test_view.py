@@ -1,10 +1,11 @@
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 
 import edutensor as et
 from edutensor import viz
 from edutensor.utils.checkpoint import checkpoint
+from edutensor.viz.analyses.leaks import leaks
 from edutensor.viz.memory_view.footprint import SHARES, Footprint
 from edutensor.viz.scene import colors
 from edutensor.viz.scene.marks import Shape
@@ -29,6 +30,8 @@ def test_a_training_step_is_split_by_purpose():
         "optimizer state": 2 * weights,
         "gradients": weights,
         "saved activations": 0,
+        "capture's workspace": 0,
+        "data": 0,
         "the rest": 0,
     }
     before_backward = shares(each, rec.log.passes[0].start - 2)
@@ -59,7 +62,7 @@ def test_the_peak_and_its_largest_blocks_are_named():
 def test_what_a_checkpoint_recomputes_is_saved_and_named():
     with programs.small_device(2**16) as tiny, et.record() as rec:
         x = et.ones(256, device=tiny, requires_grad=True)
-        checkpoint(lambda t: t.exp().tanh().sigmoid(), x).sum().backward()
+        checkpoint(lambda t: t.exp().tanh().sigmoid(), x + 1).sum().backward()
     each = footprint(rec)
     assert shares(each, rec.log.passes[0].start)["saved activations"] == 1024
     assert shares(each, each.peak)["saved activations"] == 4 * 1024
@@ -153,3 +156,82 @@ def test_a_leak_names_the_line_that_holds_on():
             loss = model(et.randn(32, 64)).tanh().sum()
             history.append(loss)
     assert "(history.append(loss)), which keeps 5 results" in viz.memory(rec).text()
+
+
+def hooked(model, kept):
+    def keep(module, inputs, output):
+        shape = output.shape
+        kept.append((shape, output))
+
+    model[0].register_forward_hook(lambda module, inputs, output: output)
+    model[1].register_forward_hook(keep)
+    return model
+
+
+def hooked_on_its_input(model, kept):
+    model[1].register_forward_pre_hook(lambda module, inputs: kept.append(inputs))
+    return model
+
+
+def hooked_detached(model, kept):
+    model[1].register_forward_hook(lambda module, inputs, output: kept.append(output.detach()))
+    return model
+
+
+def keeping_in_forward(model, kept):
+    class Keeping(et.nn.Module):
+        def forward(self, x):
+            hidden = model(x)
+            kept.append(hidden)
+            return hidden
+
+    return Keeping()
+
+
+@pytest.mark.parametrize(
+    "keeper", [hooked, hooked_on_its_input, hooked_detached, keeping_in_forward]
+)
+def test_a_leak_inside_a_model_names_its_own_line(keeper, tmp_path):
+    model = keeper(et.nn.Sequential(et.nn.Linear(8, 8), et.nn.ReLU()), [])
+    with et.record() as rec:
+        for _ in range(4):
+            model(et.ones(8)).sum().backward()
+    rec.save(tmp_path / "leak.json")
+    (leak,) = leaks(rec.log)
+    assert ("kept.append(" in leak.source.text, leak.nbytes) == (True, 4 * 32)
+    assert viz.memory(et.load_recording(tmp_path / "leak.json")).text() == viz.memory(rec).text()
+
+
+@pytest.mark.parametrize("capacity", [2**16, 4096])
+def test_a_leak_is_named_beside_larger_work_and_when_it_fills_the_device(capacity):
+    with programs.small_device(capacity) as tiny, suppress(RuntimeError), et.record() as rec:
+        history = []
+        for _ in range(5):
+            et.ones(100_000)
+            history.append(et.ones(256, device=tiny))
+    assert "is held by line" in viz.memory(rec).text()
+    assert [leak.device for leak in leaks(rec.log)] == ["tiny:0"]
+
+
+@pytest.mark.parametrize("span", ["step", "all", "backward"])
+def test_a_data_set_and_weights_of_ones_own_are_no_saved_activations(span):
+    with programs.small_device(2**20) as tiny, ExitStack() as recording:
+        rec = recording.enter_context(et.record()) if span == "all" else None
+        data = [et.ones(1024, 16, device=tiny)]
+        w = et.ones(16, 16, device=tiny, requires_grad=True)
+        rec = recording.enter_context(et.record()) if span == "step" else rec
+        loss = ((data[0][8:16] @ w).tanh() @ w).sum()
+        rec = rec or recording.enter_context(et.record())
+        loss.backward()
+    most = dict(zip(SHARES, footprint(rec).shares.max(axis=1), strict=True))
+    assert (most["data"], most["saved activations"]) == (4 * 1024 * 16, 4 * 8 * 16)
+
+
+def test_by_module_has_only_modules_in_the_models_order():
+    model = et.nn.Sequential(et.nn.Linear(8, 8), et.nn.Tanh(), et.nn.Linear(8, 64))
+    scale = et.ones(64, requires_grad=True)
+    (model(et.ones(4, 8)) * scale).sum().backward()
+    with et.record() as rec:
+        model(et.ones(4, 8)) * scale
+    rows = [row[0].strip() for row in viz.memory(rec)._table(viz.memory(rec).steps - 1)[2:]]
+    assert rows == ["Linear (0)", "Tanh (1)", "Linear (2)", "outside any layer"]

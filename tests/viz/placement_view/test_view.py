@@ -108,7 +108,7 @@ def test_a_storage_has_the_shape_of_the_tensor_that_names_it():
 
 def test_a_large_model_is_grouped_by_module_and_no_weight_is_other():
     rows = viz.placement(models.transformer_step("sim:0", layers=6)).text().splitlines()
-    assert sum(" blocks." in row and row.endswith("198 KiB") for row in rows) == 6
+    assert sum(" Block (blocks." in row and row.endswith("198 KiB") for row in rows) == 6
 
 
 def test_a_narrow_row_drops_the_dtype_before_the_shape():

@@ -106,6 +106,6 @@ def test_a_module_has_the_flops_of_its_forward_and_its_backward():
     with et.record() as rec:
         model(x).sum().backward()
     view = viz.timeline(rec)
-    rows = [line.split()[:4] for line in view.text().splitlines()]
-    assert ["sim:0", "0", "200", "k"] in rows  # two products of 2 * 10 * 100 * 50
+    rows = [line.split()[:5] for line in view.text().splitlines()]
+    assert ["sim:0", "Linear", "(0)", "200", "k"] in rows  # two products of 2 * 10 * 100 * 50
     assert "Roofline: FLOPs per second" in labels(view)

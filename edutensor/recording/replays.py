@@ -1,0 +1,80 @@
+"""Notes what the launches of a captured step read and write.
+
+A replay has no tensors, and its temporaries take turns in one block of memory. So each of the
+program's buffers gets entries in the table of tensors, and the launches are linked through those.
+"""
+
+from collections.abc import Callable, Sequence
+
+from edutensor.core.array import Array
+from edutensor.core.storage import Storage
+from edutensor.recording.tensor_table import Entry, TensorTable
+
+Operands = Sequence[tuple[int, Array, bool]]
+"""For each: the number of its buffer, the array, and whether the buffer is a temporary one."""
+
+
+class ReplayNotes:
+    def __init__(self, table: TensorTable, events: list[Entry]) -> None:
+        self._table, self._events = table, events
+        self._results: dict[int, int] = {}  # of earlier ops, by the serial of the storage
+        self._written: dict[int, int] = {}  # the latest entry of each buffer in this replay
+        self._given: dict[object, int] = {}
+        self._lasting: list[int] = []  # the entries of the steps' inputs and results
+
+    def begin(self, workspace: Sequence[Storage]) -> None:
+        for storage in workspace:
+            self._table.storage(storage).update(
+                name="workspace of a captured step", role="workspace"
+            )
+        self._results, self._written, self._given = self._table.results(), {}, {}
+
+    def launch(self, run: Callable[[], None], reads: Operands, writes: Operands) -> None:
+        inputs = [self._input(*operand) for operand in reads]
+        start = len(self._events)
+        run()
+        # A step on the host has no event that computes, but may have one that uploads its result.
+        target = writes and self._table.array(writes[0][1])
+        new = range(start, len(self._events))
+        maker = next((at for at in new if self._events[at].get("writes") == target), None)
+        outputs = []
+        for buffer, array, is_temporary in writes:
+            read = next(
+                (n for (b, _, _), n in zip(reads, inputs, strict=False) if b == buffer), None
+            )
+            if read is None and buffer in self._written:  # it is filled piece by piece
+                inputs.append(self._written[buffer])
+            outputs.append(self._entry(array, is_temporary, maker, read))
+            self._written[buffer] = outputs[-1]
+        if maker is not None:
+            self._events[maker].update(inputs=tuple(inputs), outputs=tuple(outputs))
+
+    def _input(self, buffer: int, array: Array, is_temporary: bool) -> int:
+        known = self._written.get(buffer, self._results.get(array.storage._serial))
+        if known is not None:
+            return known
+        # A weight and its transpose are one operand. Two slices of a data set are not.
+        if (key := (buffer, array.offset)) not in self._given:
+            self._given[key] = self._entry(_as_stored(array), is_temporary)
+        return self._given[key]
+
+    def _entry(
+        self, array: Array, is_temporary: bool, maker: int | None = None, old: int | None = None
+    ) -> int:
+        number = self._table.operand(array, maker, old)
+        if not is_temporary:
+            self._lasting.append(number)
+        return number
+
+    def close(self) -> None:
+        """Name the steps' inputs and results, now that the program's variables have been read."""
+        if self._lasting:
+            self._table.modules.look_again()
+        for number in self._lasting:
+            self._table.label_operand(number)
+
+
+def _as_stored(array: Array) -> Array:
+    """A kernel gets its operands broadcast and transposed. This undoes both."""
+    axes = sorted((x for x in zip(array.strides, array.shape, strict=True) if x[0]), reverse=True)
+    return array.restride(tuple(n for _, n in axes), tuple(stride for stride, _ in axes))

@@ -1,0 +1,74 @@
+"""The gradient that each backward pass left in each layer, and the layers that got none of it."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+from edutensor.recording.log import BackwardPass, Log, Source
+from edutensor.viz.captions.modules import title_of
+from edutensor.viz.captions.tensor_facts import norm
+
+
+class LayerGradient(NamedTuple):
+    """A layer is a module with parameters of its own, or a leaf that stands by itself."""
+
+    title: str
+    """No other layer of the pass has it."""
+    module: int | None
+    tensors: tuple[int, ...]
+    norm: float
+    event: int
+    """The derivative that completed the gradient."""
+    source: Source
+    """The line at which the layer was used."""
+
+
+def layer_gradients(log: Log, backward: BackwardPass) -> list[LayerGradient]:
+    """The layers whose `.grad` is known, from the input of this pass to its output."""
+    events = log.events
+    arrivals = {
+        sent.target: index
+        for index in range(backward.start, backward.stop)
+        for sent in events[index].contributions
+    }
+
+    def position(stored: tuple[int, int]) -> tuple[int, int]:
+        index = arrivals.get(stored[0])
+        return (len(events), 0) if index is None else (events[index].forward or 0, -index)
+
+    containers = {module.parent for module in log.modules}
+    layers: dict[str, LayerGradient] = {}
+    namesakes = Counter[str]()
+    for tensor, grad in sorted(backward.stored, key=position):
+        if (size := norm(log.tensors[grad])) is None:
+            continue
+        name, module = log.tensors[tensor].name, log.tensors[tensor].module
+        if module is not None and (log.modules[module].path or module not in containers):
+            title = title_of(log, module)
+        elif name:  # a loose leaf, or a parameter of the model itself
+            namesakes[name] += 1
+            is_taken = module is None and any(x.path == name for x in log.modules)
+            order = namesakes[name] + is_taken
+            module, title = None, name if order == 1 else f"{name}#{order}"
+        else:
+            title = "leaves with no name"
+        if layer := layers.get(title):
+            size = joint_norm(layer.norm, size)
+            layers[title] = layer._replace(tensors=(*layer.tensors, tensor), norm=size)
+        else:
+            index = arrivals.get(tensor, backward.stop - 1)
+            forward = events[index].forward if tensor in arrivals else None
+            source = backward.source if forward is None else events[forward].source
+            layers[title] = LayerGradient(title, module, (tensor,), size, index, source)
+    return list(layers.values())
+
+
+def dead_layers(log: Log) -> list[LayerGradient]:
+    """The layers whose gradient was exactly 0 in every pass that reached them."""
+    found = [layer for backward in log.passes for layer in layer_gradients(log, backward)]
+    alive = {layer.title for layer in found if layer.norm}
+    return list({layer.title: layer for layer in found if layer.title not in alive}.values())
+
+
+def joint_norm(a: float, b: float) -> float:
+    return math.nan if math.isnan(a + b) else math.hypot(a, b)
