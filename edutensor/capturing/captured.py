@@ -29,6 +29,7 @@ from edutensor.capturing.replay import Replay, Workspace
 from edutensor.capturing.signature import Signature, first_difference
 from edutensor.capturing.tracer import Tracer
 from edutensor.capturing.watch import Watch
+from edutensor.core.events import notify
 from edutensor.ops import autocasting
 
 MOST_SIGNATURES = 16
@@ -122,6 +123,7 @@ class Captured:
 
     def _replay(self, replay: Replay, trace: Trace, found: list[Signature]) -> Any:
         tensors, holders = found[0].tensors, found[0].holders
+        notify("reached", found[0].objects)
         inputs = {
             n: (x, first) for x, (n, first) in found.pop().storages.items() if n in replay.inputs
         }

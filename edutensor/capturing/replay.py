@@ -12,7 +12,7 @@ import numpy as np
 
 from edutensor.capturing.program import Launch, Program, Ref
 from edutensor.core.array import Array, geometry_of
-from edutensor.core.events import caller, intercept, state
+from edutensor.core.events import caller, intercept, notify, state
 from edutensor.core.launch import move
 from edutensor.core.storage import Storage
 from edutensor.ops import nonblocking
@@ -70,6 +70,7 @@ class Replay:
                 storage.version, storage._changed_at = storage.version + 1, where
             with np.errstate(all="ignore"):
                 if state.handlers:
+                    notify("replaying", list(space.arenas.values()))
                     self._run_watched()
                 else:
                     for call in self._calls:
@@ -151,8 +152,11 @@ class Replay:
     def _run_watched(self) -> None:
         for launch in self.program.launches:
             call = self._bound(launch, directly=True)
-            if launch.kernel in ("host", "constant", "move"):
-                call()
-            else:
+            if launch.kernel not in ("host", "constant", "move"):
                 out, *operands = self._operands((*launch.outs, *launch.inputs))
-                intercept("kernel", call, launch.name, out, operands, "replay")
+                call = partial(intercept, "kernel", call, launch.name, out, operands, "replay")
+            reads, writes = (
+                [(x.buffer, self._array(x), x.buffer in self.program.places) for x in refs]
+                for refs in (launch.reads, launch.outs)
+            )
+            intercept("replayed", call, launch.line, reads, writes)
