@@ -1,11 +1,11 @@
 """Launches and fused kernels as text."""
 
-import linecache
 from collections.abc import Sequence
 from typing import Any
 
 from edutensor.capturing.program import Launch, Program, Ref
 from edutensor.plugin import View
+from edutensor.recording import sites
 from edutensor.recording.excerpts import sole_statement
 
 
@@ -22,7 +22,7 @@ def shape_text(launch: Launch) -> str:
 
 def line_text(launch: Launch) -> str:
     line = launch.line
-    text = sole_statement(linecache.getline(line.code.co_filename, line.line))
+    text = sole_statement("".join(sites.lines_of(line.code)[line.line - 1 : line.line]))
     return f"{'backward of ' if launch.is_backward else ''}line {line.line}: {text}".strip()
 
 

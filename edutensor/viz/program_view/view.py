@@ -91,11 +91,21 @@ def _listing(stage: str, sentence: str, numbered: Sequence[tuple[int, Launch]]) 
     return _Slide(stage, sentence, [["", "launch", "shape", "from"], *rows] if rows else [], draw)
 
 
+def _kernels(program: Program) -> int:
+    """The launches, as the timeline counts them."""
+    return sum(x.kernel not in ("host", "constant", "move") for x in program.launches)
+
+
 def _traced(traced: Program) -> list[_Slide]:
     launches, slides = list(enumerate(traced.launches)), []
     for start in range(0, min(len(launches) or 1, _ROWS * _MOST_PAGES), _ROWS):
         page = launches[start : start + _ROWS]
-        sentence = f"An eager call made {count(len(launches), 'launch', 'launches')}."
+        sentence = f"The traced call made {count(_kernels(traced), 'launch', 'launches')}"
+        if others := len(launches) - _kernels(traced):
+            sentence += f" and {count(others, 'transfer or host step', 'transfers or host steps')}"
+        sentence += "."
+        if any(x.kernel == "host" for x in traced.launches):
+            sentence += " An eager call can need fewer, as a trace must also suit later calls."
         if len(page) < len(launches):
             sentence += f" These are {start + 1} to {start + len(page)}."
         if page:
@@ -262,7 +272,7 @@ def _totals(traced: Program, planned: Program) -> _Slide:
     )
     peaks = _least_peak(traced), lifetimes.height_of(lifetimes.allocations(planned, True))
     figures: list[tuple[str, Sequence[int], Callable[[int], str]]] = [
-        ("launches", [len(x.launches) for x in both], "{:,}".format),
+        ("launches", [_kernels(x) for x in both], "{:,}".format),
         ("bytes moved", [sum(launch.nbytes for launch in x.launches) for x in both], size_text),
         ("peak memory, without the inputs", peaks, size_text),
         ("allocations, at most", allocations, "{:,}".format),
@@ -282,7 +292,8 @@ def _totals(traced: Program, planned: Program) -> _Slide:
                 scene.text(130 + width, middle, spell(figure), size=15, steps=step)
 
     sentence = (
-        f"A replay makes {count(len(planned.launches), 'launch', 'launches')} in place of "
-        f"{rows[0][1]}, and moves {rows[1][2]} in place of {rows[1][1]}. It builds no graph."
+        f"A replay makes {count(_kernels(planned), 'launch', 'launches')} in place of "
+        f"{rows[0][1]} as traced, and moves {rows[1][2]} in place of {rows[1][1]}. "
+        "It builds no graph."
     )
     return _Slide("Before and after", sentence, [["", "as traced", "replayed"], *rows], draw)
