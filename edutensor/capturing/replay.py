@@ -70,7 +70,8 @@ class Replay:
                 storage.version, storage._changed_at = storage.version + 1, where
             with np.errstate(all="ignore"):
                 if state.handlers:
-                    notify("replaying", list(space.arenas.values()))
+                    changed = [inputs[number][0] for number in self.written]
+                    notify("replaying", list(space.arenas.values()), changed)
                     self._run_watched()
                 else:
                     for call in self._calls:

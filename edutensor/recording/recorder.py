@@ -314,8 +314,8 @@ class Recorder:
         self._locate()
         self.table.see_modules(x for _, x in objects)
 
-    def replaying(self, workspace: Sequence[Storage]) -> None:
-        self._replays.begin(workspace)
+    def replaying(self, workspace: Sequence[Storage], changed: Sequence[Storage]) -> None:
+        self._replays.begin(workspace, changed)
 
     def replayed(
         self, run: Callable[[], None], line: Position, reads: Operands, writes: Operands

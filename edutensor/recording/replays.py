@@ -17,20 +17,24 @@ Operands = Sequence[tuple[int, Array, bool]]
 class ReplayNotes:
     def __init__(self, table: TensorTable, events: list[Entry]) -> None:
         self._table, self._events = table, events
-        self._results: dict[int, int] = {}  # of earlier ops, by the serial of the storage
+        self._results: dict[tuple[int, int], int] = {}  # of earlier ops, by storage and version
         self._written: dict[int, int] = {}  # the latest entry of each buffer in this replay
-        self._given: dict[object, int] = {}
+        # What earlier launches found or left in the steps' inputs, by storage, version and offset.
+        self._known: dict[tuple[int, int, int], int] = {}
+        self._changed: set[int] = set()
         self._lasting: list[int] = []  # the entries of the steps' inputs and results
 
-    def begin(self, workspace: Sequence[Storage]) -> None:
+    def begin(self, workspace: Sequence[Storage], changed: Sequence[Storage]) -> None:
+        """The version of each input that this replay will change has gone up already."""
         for storage in workspace:
             self._table.storage(storage).update(
                 name="workspace of a captured step", role="workspace"
             )
-        self._results, self._written, self._given = self._table.results(), {}, {}
+        self._results, self._written = self._table.results(), {}
+        self._changed = {storage._serial for storage in changed}
 
     def launch(self, run: Callable[[], None], reads: Operands, writes: Operands) -> None:
-        inputs = [self._input(*operand) for operand in reads]
+        inputs = [self._input(buffer, array) for buffer, array, _ in reads]
         start = len(self._events)
         run()
         # A step on the host has no event that computes, but may have one that uploads its result.
@@ -46,17 +50,23 @@ class ReplayNotes:
                 inputs.append(self._written[buffer])
             outputs.append(self._entry(array, is_temporary, maker, read))
             self._written[buffer] = outputs[-1]
+            if array.storage._serial in self._changed:
+                self._known[array.storage._serial, array.storage.version, array.offset] = outputs[
+                    -1
+                ]
         if maker is not None:
             self._events[maker].update(inputs=tuple(inputs), outputs=tuple(outputs))
 
-    def _input(self, buffer: int, array: Array, is_temporary: bool) -> int:
-        known = self._written.get(buffer, self._results.get(array.storage._serial))
-        if known is not None:
-            return known
+    def _input(self, buffer: int, array: Array) -> int:
+        if buffer in self._written:
+            return self._written[buffer]
+        serial = array.storage._serial
+        version = array.storage.version - (serial in self._changed)
         # A weight and its transpose are one operand. Two slices of a data set are not.
-        if (key := (buffer, array.offset)) not in self._given:
-            self._given[key] = self._entry(_as_stored(array), is_temporary)
-        return self._given[key]
+        if (key := (serial, version, array.offset)) not in self._known:
+            made = self._results.get((serial, version))
+            self._known[key] = self._entry(_as_stored(array), False) if made is None else made
+        return self._known[key]
 
     def _entry(
         self, array: Array, is_temporary: bool, maker: int | None = None, old: int | None = None

@@ -22,6 +22,7 @@ _MODULE = "<module>"
 _LATER = "<later>/"
 _LINE_END = 1 << 20  # Python has no columns under `-X no_debug_ranges`
 _HERE = os.path.dirname(__file__)
+_FOR_ITER = dis.opmap["FOR_ITER"]
 _DELETIONS = {dis.opmap[f"DELETE_{scope}"] for scope in ("NAME", "FAST", "GLOBAL", "DEREF")}
 
 _serials = itertools.count()
@@ -159,10 +160,15 @@ def _operand(code: CodeType, offset: int) -> str:
 def spans(code: CodeType) -> list[tuple[int, int, int, int]]:
     """For each instruction: its first and last line, and its columns, counted in bytes."""
     unknown = code.co_firstlineno, code.co_firstlineno, 0, 0
-    return [
+    found = [
         (line, end or line, start or 0, _LINE_END if stop is None else stop) if line else unknown
         for line, end, start, stop in code.co_positions()
     ]
+    for at, opcode in enumerate(code.co_code[::2]):
+        line, end, start, _ = found[at]
+        if opcode == _FOR_ITER and end > line:  # Python 3.11 gives it the loop's whole body
+            found[at] = line, line, start, _LINE_END
+    return found
 
 
 def characters(line: str, column: int) -> int:

@@ -152,10 +152,10 @@ class TensorTable:
         self._read(entry, array)
         return len(self.tensors) - 1
 
-    def results(self) -> dict[int, int]:
-        """The living tensors that recorded ops have made, by the serials of their storages."""
+    def results(self) -> dict[tuple[int, int], int]:
+        """The living tensors that recorded ops have made, by their storages' serials and versions."""
         entries = ((number, self.tensors[number]) for number in self._living.values())
-        return {x["state"][5]: number for number, x in entries if x["maker"] is not None}
+        return {x["state"][5:]: number for number, x in entries if x["maker"] is not None}
 
     def label_operand(self, number: int) -> None:
         """Call an operand what its storage is called."""

@@ -265,7 +265,10 @@ class Backward:
         born = backward.start if grad.storage is None else self.log.storages[grad.storage].born
         was_there = born is None or born < backward.start
         was_there |= grad.maker is not None and self.log.events[grad.maker].name == "add"
-        arrived = self.log.tensors[self.totals[tensor]].values if tensor in self.totals else None
+        # The inside of one call or round has not seen what the others added to the sum.
+        sums = self.diagram.outline.arrivals.get(tensor, ())
+        sums = [sent for at, sent in sums if backward.start - 1 <= at < backward.stop]
+        arrived = self.log.tensors[sums[-1].total].values if sums else None
         if arrived is None or grad.values is None:
             return _MAY_ADD * was_there
         if str(arrived) == str(grad.values):  # as text, so that NaN equals NaN

@@ -39,7 +39,7 @@ class Drawing:
         diagram = self.diagram = sequence.diagram
         self.sequence, self.inside = sequence, inside
         self.boxes = [box for box in diagram.boxes if box in sequence.appears]
-        self.texts = {box: wording.box_text(diagram, box) for box in self.boxes}
+        self.texts = {box: self._text(box) for box in self.boxes}
         self.notes: dict[Box, dict[str, list[int]]] = {box: defaultdict(list) for box in self.boxes}
         """What each box says about its gradient, and at which steps."""
         saying: dict[Box, str] = {}
@@ -57,10 +57,14 @@ class Drawing:
         self.widths = {box: self._width(box) for box in self.boxes}
         self.devices = sorted({box.device for box in self.boxes}, key=lambda d: (d != "cpu", d))
 
+    def _text(self, box: Box) -> wording.BoxText:
+        """A count of parameters gives way to a title that needs its room."""
+        text = wording.box_text(self.diagram, box)
+        is_crowded = _upper_width(text) + _OPENER + 2 * _PAD > _WIDEST
+        return text._replace(aside="") if is_crowded and "parameter" in text.aside else text
+
     def _width(self, box: Box) -> float:
-        name, op, aside, content = self.texts[box]
-        above = measure(name, 15, bold=True) + measure(f" = {op}" if name and op else op, 15)
-        above += 12 + measure(aside, 13) if aside else 0
+        above, content = _upper_width(self.texts[box]), self.texts[box].content
         below = measure(content) + 12 + max(measure(n, bold=True) for n in ["", *self.notes[box]])
         tags = [measure(text, 12, bold=True) for _, other, text in self.alarms if other is box]
         below = max([below, *tags])
@@ -380,6 +384,12 @@ def _draw_dtype_frame(
     scene.box(
         x, y - 8, width, 16, fill=fill, edge=edge, thickness=1.5, radius=4, steps=steps, hover=hover
     )
+
+
+def _upper_width(text: wording.BoxText) -> float:
+    name, op, aside, _ = text
+    title = measure(name, 15, bold=True) + measure(f" = {op}" if name and op else op, 15)
+    return title + (12 + measure(aside, 13) if aside else 0)
 
 
 def _draw_flag(scene: Scene, at: Point, steps: set[int] | None) -> None:

@@ -56,6 +56,8 @@ def _can_open(diagram: Diagram, group: Group) -> bool:
 def _about(diagram: Diagram, box: Box) -> list[str]:
     tensor = diagram.tensor(box)
     lines = [f"{wording.kind(tensor)} on {tensor.device}"] if tensor else []
+    if size := wording.parameter_count(diagram.log, box):
+        lines.append(size)
     return [*lines, f"{box.source}: {box.source.text}"] if box.source else lines
 
 

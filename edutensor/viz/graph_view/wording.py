@@ -43,8 +43,7 @@ def box_text(diagram: Diagram, box: Box) -> BoxText:
     if value := short_value(tensor):
         return BoxText(name, op, kind(tensor), value)
     content = " with ".join(filter(None, [kind(tensor), not_finite(tensor)]))
-    size = sum(prod(log.tensors[held].shape) for held in parameters(log, box))
-    return BoxText(name, op, count(size, "parameter") if size else "", content)
+    return BoxText(name, op, parameter_count(log, box), content)
 
 
 def scalar_call(log: Log, box: Box) -> tuple[int | str, ...]:
@@ -67,8 +66,10 @@ def nameless(tensor: TensorInfo, home: Box | None) -> str:
     return tensor.role or ("leaf" if tensor.requires_grad else "constant")
 
 
-def parameters(log: Log, box: Box) -> list[int]:
-    return [tensor for tensor in box.held if log.tensors[tensor].role == "parameter"]
+def parameter_count(log: Log, box: Box) -> str:
+    held = (log.tensors[tensor] for tensor in box.held)
+    size = sum(prod(tensor.shape) for tensor in held if tensor.role == "parameter")
+    return count(size, "parameter") if size else ""
 
 
 def kind(tensor: TensorInfo) -> str:

@@ -3,6 +3,7 @@
 A step is a stretch of the program that allocates or frees, or a request that a device refused.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -47,6 +48,14 @@ class _MemoryStep(NamedTuple):
     refusal: Refusal | None = None
 
 
+class _Change(NamedTuple):
+    """Allocations and frees that may get a step. Only those that do are put into words."""
+
+    moment: int
+    group: EventGroup
+    events: list[Event]
+
+
 class MemoryView(View):
     """The view that `memory` returns. Its last step shows each device at its peak."""
 
@@ -64,11 +73,15 @@ class MemoryView(View):
             self._plan = [_MemoryStep(0, "No memory was allocated or freed.", "")]
             super().__init__("memory", [self._plan[0].sentence], [-1])
             return
-        found = [step for group in group_events(log) for step in self._steps_of(group)]
-        found += [self._refusal_step(each) for each in log.refusals if each.device in self._prints]
         peaks = {each.peak for each in self._prints.values()}
-        found.sort(key=lambda step: step.moment)
-        shown = subsample(found, _MOST_STEPS, lambda s: s.moment in peaks or bool(s.refusal))
+        found: list[_Change | _MemoryStep]
+        found = [change for group in group_events(log) for change in self._changes(group, peaks)]
+        found += [self._refusal_step(each) for each in log.refusals if each.device in self._prints]
+        found.sort(key=lambda x: x.moment)
+        chosen = subsample(
+            found, _MOST_STEPS, lambda x: x.moment in peaks or isinstance(x, _MemoryStep)
+        )
+        shown = [self._step_of(x) if isinstance(x, _Change) else x for x in chosen]
         held = [
             f"{name} holds {size_text(each.allocated[0])}" for name, each in self._prints.items()
         ]
@@ -82,27 +95,21 @@ class MemoryView(View):
         events = [step.moment - 1 for step in self._plan]
         super().__init__("memory", [step.sentence for step in self._plan], events)
 
-    def _steps_of(self, group: EventGroup) -> list[_MemoryStep]:
-        """A step for a group that changes a figure, and one more if a peak lies inside it."""
-        inside = sorted(
-            {p.peak for p in self._prints.values() if group.start < p.peak < group.stop}
-        )
-        steps = []
+    def _changes(self, group: EventGroup, peaks: set[int]) -> Iterator[_Change]:
+        """One for a group that changes a figure, and one more for each peak inside it."""
+        inside = sorted(peak for peak in peaks if group.start < peak < group.stop)
         for start, stop in pairwise([group.start, *inside, group.stop]):
-            events = [
-                e
-                for e in self._log.events[start:stop]
-                if e.storage is not None and e.device in self._prints
-            ]
-            if not events:
-                continue
-            devices = dict.fromkeys(event.device for event in events)
-            clauses = (
-                self._describe(group, [e for e in events if e.device == d], stop) for d in devices
-            )
-            sentence = " Also, ".join(clauses)
-            steps.append(_MemoryStep(stop, at_line(group.head.source, sentence), group.head.source))
-        return steps
+            events = self._log.events[start:stop]
+            if own := [e for e in events if e.storage is not None and e.device in self._prints]:
+                yield _Change(stop, group, own)
+
+    def _step_of(self, change: _Change) -> _MemoryStep:
+        moment, group, events = change
+        devices = dict.fromkeys(event.device for event in events)
+        sentence = " Also, ".join(
+            self._describe(group, [e for e in events if e.device == d], moment) for d in devices
+        )
+        return _MemoryStep(moment, at_line(group.head.source, sentence), group.head.source)
 
     def _describe(self, group: EventGroup, events: list[Event], moment: int) -> str:
         """What a group's allocations and frees on one device come to."""

@@ -16,6 +16,7 @@ UNITS = 2048  # to the em
 MISSING = 1.15
 """The width of a character that DejaVu lacks. A browser borrows it from a font that is wide."""
 
+_JOINT = re.compile(r"[._,(\[/]|[a-z][A-Z]")  # between the words of a name
 _IN_A_SHAPE = re.compile(r"\d, \d")
 
 
@@ -63,14 +64,14 @@ def fit(
 def wrap(
     text: str, width: float, size: float = SIZE, *, bold: bool = False, mono: bool = False
 ) -> list[str]:
-    """The text as lines no wider than `width`, broken at spaces, or else after punctuation."""
+    """The text as lines no wider than `width`, broken at spaces, or else between a name's words."""
     lines = []
     for rest in map(printable, text.splitlines()):
         while (end := max(1, _prefix(rest, width, size, bold, mono))) < len(rest):
             spaces = [at for at in range(1, end + 1) if rest[at] == " "]
             # A shape such as (8, 3) reads better in one piece.
             good = [at for at in spaces if not _IN_A_SHAPE.fullmatch(rest, at - 2, at + 2)]
-            joints = [at for at in range(2, end + 1) if rest[at - 1] in "._,([/"]
+            joints = [at for at in range(2, end + 1) if _JOINT.match(rest, at - 1)]
             end = (good or spaces or joints or [end])[-1]
             lines.append(rest[:end])
             rest = rest[end:].lstrip(" ")

@@ -71,7 +71,8 @@ def test_the_steps_of_a_recurrent_network_are_one_box_that_opens():
     assert not any("awaits" in text for text in labels(view))
     rounds = opened(view, "30 ×")
     assert made_by(rounds).count("tanh") == 3 and "rounds 3 to 29" in made_by(rounds)
-    assert "rounds 5 to 28" in made_by(opened(rounds, "rounds"))
+    assert "rounds 5 to 28" in made_by(between := opened(rounds, "rounds"))
+    assert sentences(between)[-1] == sentences(rounds)[-1]
     assert "leaves weight.grad and bias.grad" in sentences(rounds)[-1]
     assert_legible(view), assert_legible(rounds)
 
@@ -112,6 +113,19 @@ def test_a_replay_is_drawn_as_its_kernels_with_their_own_lines():
     assert_legible(view)
 
 
+def test_a_replay_reads_what_the_one_before_left():
+    w = et.ones(8, device="sim:0")
+    captured = et.capture(lambda: w.mul_(2))
+    captured(), captured()
+    with et.record() as rec:
+        captured(), captured()
+        w.data.zero_()
+        captured()
+    first, second, third = (e for e in rec.events if e.cause == "replay")
+    assert second.inputs == first.outputs
+    assert [rec.log.tensors[e.inputs[0]].values[0] for e in (first, second, third)] == [4, 8, 0]
+
+
 @pytest.mark.parametrize("depth", [0, 1, 3])
 def test_a_weight_with_nan_is_marked_and_nothing_after_it(depth):
     model = nn.Sequential(*(nn.Sequential(nn.Linear(8, 8), nn.Tanh()) for _ in range(3)))
@@ -139,10 +153,10 @@ def test_nan_that_an_optimizer_makes_is_not_blamed_on_the_next_forward():
 
 
 def test_long_labels_keep_their_ends_and_the_last_step_rings_no_crowd():
-    class TransformerEncoderLayerOfOnesOwn(nn.Linear):
+    class TransformerEncoderLayerOfOnesOwnWithRotaryEmbeddings(nn.Linear):
         pass
 
-    layers = (TransformerEncoderLayerOfOnesOwn(64, 64) for _ in range(4))
+    layers = (TransformerEncoderLayerOfOnesOwnWithRotaryEmbeddings(64, 64) for _ in range(4))
     model = nn.Sequential(nn.Sequential(*layers))
     view = viz.graph(models.training_step(model, et.ones(2, 64), et.tensor([0, 1]), "cpu"))
     cut = [text for text in labels(view) if "…" in text and "Transf" in text]
