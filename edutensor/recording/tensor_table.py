@@ -153,7 +153,7 @@ class TensorTable:
         return len(self.tensors) - 1
 
     def results(self) -> dict[tuple[int, int], int]:
-        """The living tensors that recorded ops have made, by their storages' serials and versions."""
+        """The living tensors that recorded ops have made, by storage and version."""
         entries = ((number, self.tensors[number]) for number in self._living.values())
         return {x["state"][5:]: number for number, x in entries if x["maker"] is not None}
 

@@ -79,8 +79,8 @@ def test_saved_activations_shrink(kind):
 
 def test_the_memory_view_says_what_16_bits_have_saved():
     view = viz.memory(step(et.bfloat16))
-    assert "6.25 KiB, not 12.5 KiB" in labels(view)  # x, the hidden layer and the second weight
-    assert "In float32 the same tensors would take 14 KiB" in view.text(-1)
+    assert "6.25 KiB, not 12 KiB" in labels(view)  # x, the hidden layer and the second weight
+    assert "In float32 they would take 13.5 KiB" in view.text(-1)  # that weight needs no copy
     assert "In float32" not in viz.memory(step(None)).text(-1)
 
 

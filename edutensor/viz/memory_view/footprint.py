@@ -56,6 +56,10 @@ class Footprint:
                 (first, end if saved.released is None else saved.released + 1)
             )
         inputs = Inputs(log)
+        self.lasting = (
+            inputs.data | inputs.leaves | {n for n, x in enumerate(log.storages) if x.role}
+        )
+        """The storages that are there whether or not the graph saves them."""
         self.stretches: list[tuple[int, int, int, int]] = []
         """A storage, its share, and the moments from which and up to which it has that share."""
         for number, storage in enumerate(log.storages):
@@ -63,8 +67,8 @@ class Footprint:
                 born = 0 if storage.born is None else min(storage.born + 1, end)
                 died = end if storage.died is None else storage.died + 1
                 share = DATA if number in inputs.data else _BY_ROLE.get(storage.role, REST)
-                is_own = storage.role or share == DATA or number in inputs.leaves
-                self._add(number, share, born, died, [] if is_own else sorted(held[number]))
+                saves = [] if number in self.lasting else sorted(held[number])
+                self._add(number, share, born, died, saves)
 
         steps = np.zeros((len(SHARES), end + 1))
         for number, share, first, stop in self.stretches:
