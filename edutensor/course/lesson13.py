@@ -17,7 +17,7 @@ from edutensor.course.comparing import contrast, same
 
 __all__ = ["buffer_planner", "capturable", "compiled", "fusion_pass", "launches_left"]
 
-_DEVICE = "sim:1"  # the lesson's own tensors are on sim:0
+_DEVICE = "sim:1"  # the lesson compares peaks on sim:0
 
 
 class Kernel(NamedTuple):

@@ -266,8 +266,8 @@ class Backward:
         was_there = born is None or born < backward.start
         was_there |= grad.maker is not None and self.log.events[grad.maker].name == "add"
         # The inside of one call or round has not seen what the others added to the sum.
-        sums = self.diagram.outline.arrivals.get(tensor, ())
-        sums = [sent for at, sent in sums if backward.start - 1 <= at < backward.stop]
+        arrivals = self.diagram.outline.arrivals.get(tensor, ())
+        sums = [sent for at, sent in arrivals if backward.start - 1 <= at < backward.stop]
         arrived = self.log.tensors[sums[-1].total].values if sums else None
         if arrived is None or grad.values is None:
             return _MAY_ADD * was_there
