@@ -34,13 +34,16 @@ def box_text(diagram: Diagram, box: Box) -> BoxText:
     if box.is_bundle:
         return BoxText(count(len(box.others) + 1, "tensor"), "", "", f"{kind(tensor)}, …")
     name = tensor.name or ("" if op else nameless(tensor, box))
-    if name and box.others:
+    if box.has_many:
+        name = (
+            f"{name} and {len(box.others):,} more" if name else f"{len(box.others) + 1:,} tensors"
+        )
+    elif name and box.others:
         name = ", ".join([name, *(log.tensors[other].name or "_" for other in box.others[:2])])
     if value := short_value(tensor):
         return BoxText(name, op, kind(tensor), value)
     content = " with ".join(filter(None, [kind(tensor), not_finite(tensor)]))
-    size = sum(prod(log.tensors[held].shape) for held in parameters(log, box))
-    return BoxText(name, op, count(size, "parameter") if size else "", content)
+    return BoxText(name, op, parameter_count(log, box), content)
 
 
 def scalar_call(log: Log, box: Box) -> tuple[int | str, ...]:
@@ -63,8 +66,10 @@ def nameless(tensor: TensorInfo, home: Box | None) -> str:
     return tensor.role or ("leaf" if tensor.requires_grad else "constant")
 
 
-def parameters(log: Log, box: Box) -> list[int]:
-    return [tensor for tensor in box.held if log.tensors[tensor].role == "parameter"]
+def parameter_count(log: Log, box: Box) -> str:
+    held = (log.tensors[tensor] for tensor in box.held)
+    size = sum(prod(tensor.shape) for tensor in held if tensor.role == "parameter")
+    return count(size, "parameter") if size else ""
 
 
 def kind(tensor: TensorInfo) -> str:
@@ -118,6 +123,8 @@ def tensor_name(diagram: Diagram, tensor: int) -> str:
     info, home = diagram.log.tensors[tensor], diagram.tensor_boxes.get(tensor)
     if home and home.is_bundle:
         return count(len(home.others) + 1, "tensor")
+    if home and home.has_many and not (info.name and tensor == home.result):
+        return f"the results of {op_name(home)}"
     if info.name:
         return info.name
     if home is None or not home.op:

@@ -3,6 +3,7 @@
 A step is a stretch of the program that allocates or frees, or a request that a device refused.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from edutensor.recording.core import Recording
 from edutensor.recording.log import Event, Refusal, Source
 from edutensor.recording.units import count, size_text
+from edutensor.viz.analyses.leaks import leaks
 from edutensor.viz.captions.event_groups import (
     EventGroup,
     at_line,
@@ -25,8 +27,7 @@ from edutensor.viz.memory_view.address_map import draw_map
 from edutensor.viz.memory_view.by_dtype import draw_dtypes, saved_by_dtype, saving
 from edutensor.viz.memory_view.by_module import draw_modules, shares_by_module
 from edutensor.viz.memory_view.chart import draw_chart, draw_figures
-from edutensor.viz.memory_view.footprint import REST, SHARES, Footprint
-from edutensor.viz.memory_view.leaks import leak_on
+from edutensor.viz.memory_view.footprint import REST, SHARES, WORKSPACE, Footprint
 from edutensor.viz.panels.frames import draw_code, empty_scene
 from edutensor.viz.player import View
 from edutensor.viz.scene import Scene
@@ -47,6 +48,14 @@ class _MemoryStep(NamedTuple):
     refusal: Refusal | None = None
 
 
+class _Change(NamedTuple):
+    """Allocations and frees that may get a step. Only those that do are put into words."""
+
+    moment: int
+    group: EventGroup
+    events: list[Event]
+
+
 class MemoryView(View):
     """The view that `memory` returns. Its last step shows each device at its peak."""
 
@@ -56,6 +65,7 @@ class MemoryView(View):
         used = {e.device for e in log.events if e.kind == "alloc"} | {
             r.device for r in log.refusals
         }
+        used |= {storage.device for storage in log.storages if storage.role == "workspace"}
         used = used or {event.device for event in log.events if event.kind == "free"}
         devices = [device for device in log.devices if device.name in used][:_MOST_DEVICES]
         self._prints = {device.name: Footprint(log, device) for device in devices}
@@ -63,11 +73,15 @@ class MemoryView(View):
             self._plan = [_MemoryStep(0, "No memory was allocated or freed.", "")]
             super().__init__("memory", [self._plan[0].sentence], [-1])
             return
-        found = [step for group in group_events(log) for step in self._steps_of(group)]
-        found += [self._refusal_step(each) for each in log.refusals if each.device in self._prints]
         peaks = {each.peak for each in self._prints.values()}
-        found.sort(key=lambda step: step.moment)
-        shown = subsample(found, _MOST_STEPS, lambda s: s.moment in peaks or bool(s.refusal))
+        found: list[_Change | _MemoryStep]
+        found = [change for group in group_events(log) for change in self._changes(group, peaks)]
+        found += [self._refusal_step(each) for each in log.refusals if each.device in self._prints]
+        found.sort(key=lambda x: x.moment)
+        chosen = subsample(
+            found, _MOST_STEPS, lambda x: x.moment in peaks or isinstance(x, _MemoryStep)
+        )
+        shown = [self._step_of(x) if isinstance(x, _Change) else x for x in chosen]
         held = [
             f"{name} holds {size_text(each.allocated[0])}" for name, each in self._prints.items()
         ]
@@ -81,27 +95,21 @@ class MemoryView(View):
         events = [step.moment - 1 for step in self._plan]
         super().__init__("memory", [step.sentence for step in self._plan], events)
 
-    def _steps_of(self, group: EventGroup) -> list[_MemoryStep]:
-        """A step for a group that changes a figure, and one more if a peak lies inside it."""
-        inside = sorted(
-            {p.peak for p in self._prints.values() if group.start < p.peak < group.stop}
-        )
-        steps = []
+    def _changes(self, group: EventGroup, peaks: set[int]) -> Iterator[_Change]:
+        """One for a group that changes a figure, and one more for each peak inside it."""
+        inside = sorted(peak for peak in peaks if group.start < peak < group.stop)
         for start, stop in pairwise([group.start, *inside, group.stop]):
-            events = [
-                e
-                for e in self._log.events[start:stop]
-                if e.storage is not None and e.device in self._prints
-            ]
-            if not events:
-                continue
-            devices = dict.fromkeys(event.device for event in events)
-            clauses = (
-                self._describe(group, [e for e in events if e.device == d], stop) for d in devices
-            )
-            sentence = " Also, ".join(clauses)
-            steps.append(_MemoryStep(stop, at_line(group.head.source, sentence), group.head.source))
-        return steps
+            events = self._log.events[start:stop]
+            if own := [e for e in events if e.storage is not None and e.device in self._prints]:
+                yield _Change(stop, group, own)
+
+    def _step_of(self, change: _Change) -> _MemoryStep:
+        moment, group, events = change
+        devices = dict.fromkeys(event.device for event in events)
+        sentence = " Also, ".join(
+            self._describe(group, [e for e in events if e.device == d], moment) for d in devices
+        )
+        return _MemoryStep(moment, at_line(group.head.source, sentence), group.head.source)
 
     def _describe(self, group: EventGroup, events: list[Event], moment: int) -> str:
         """What a group's allocations and frees on one device come to."""
@@ -140,9 +148,10 @@ class MemoryView(View):
         if refused := [step for step in steps if step.refusal]:
             device = refused[-1].refusal.device if refused[-1].refusal else ""
             peak = size_text(self._prints[device].allocated.max())
-            sentence = f"{refused[-1].sentence} Its peak is {peak}."
+            sentence = f"{refused[-1].sentence} Its peak is {peak}.{self._leaks(device)}"
             return refused[-1]._replace(moment=end, sentence=sentence)
-        name, each = max(self._prints.items(), key=lambda item: np.ptp(item[1].allocated))
+        each = self._busiest()
+        name = each.device.name
         shares = each.shares[:, each.peak]
         where = f"at {self._log.events[each.peak - 1].source}" if each.peak else "at the start"
         largest = max(zip(shares, SHARES, strict=True), key=lambda pair: pair[0])
@@ -151,8 +160,24 @@ class MemoryView(View):
             sentence += f" The largest share is {largest[1]}, with {size_text(largest[0])}."
         sentence += f" It ends with {size_text(each.allocated[-1])}."
         sentence += saving(saved_by_dtype(each, self._labels))
-        sentence += leak_on(self._log, name)
+        sentence += self._leaks(name)
         return _MemoryStep(end, sentence + ending(self._log), "Each device at its peak")
+
+    def _leaks(self, subject: str) -> str:
+        """The largest leak on each device, after a sentence about the device `subject`."""
+        largest = {leak.device: leak for leak in reversed(leaks(self._log))}
+        sentence = ""
+        for device, leak in sorted(largest.items(), key=lambda item: (item[0] != subject, item[0])):
+            where = "of that" if device == subject else f"on {device}"
+            several = leak.tensors[1:]
+            what = count(len(leak.tensors), "result") if several else "a sum over a loop"
+            if leak.has_graph:
+                what += ", with the graph behind. Keep .item() or .detach() instead"
+            keeper = f"{leak.source} ({leak.source.text})"
+            sentence += (
+                f" {size_text(leak.nbytes)} {where} is held by {keeper}, which keeps {what}."
+            )
+        return sentence
 
     def _moments_of(self, each: Footprint) -> list[int]:
         """The moment that each step shows of a device."""
@@ -175,16 +200,19 @@ class MemoryView(View):
         return max(self._prints.values(), key=lambda x: (np.ptp(x.allocated), x.device.name))
 
     def _table(self, step: int) -> list[list[str]]:
-        table = [["device", "live", "reserved", *reversed(SHARES)]] if self._prints else []
+        # Most programs capture nothing, so the workspace has a column only where there is one.
+        has_workspace = any(each.shares[WORKSPACE].any() for each in self._prints.values())
+        columns = [n for n in reversed(range(len(SHARES))) if n != WORKSPACE or has_workspace]
+        titles = [list(SHARES)[n] for n in columns]
+        table = [["device", "live", "reserved", *titles]] if self._prints else []
         for name, each in self._prints.items():
             moment = self._moments_of(each)[step]
-            sizes = each.allocated[moment], each.reserved[moment], *each.shares[::-1, moment]
+            sizes = each.allocated[moment], each.reserved[moment], *each.shares[columns, moment]
             table.append([name, *map(size_text, sizes)])
         if self._prints and step == self.steps - 1:
             for module, shares in shares_by_module(self._busiest()).items():
-                table.append(
-                    [f" {module}", size_text(sum(shares)), "", *map(size_text, shares[::-1])]
-                )
+                parts = [size_text(shares[n]) for n in columns]
+                table.append([f" {module}", size_text(sum(shares)), "", *parts])
         return table
 
     def _draw(self) -> Scene:
