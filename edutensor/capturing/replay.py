@@ -18,6 +18,7 @@ from edutensor.core.storage import Storage
 from edutensor.ops import nonblocking
 from edutensor.ops.host_steps import on_host
 from edutensor.plugin.kernels import offers
+from edutensor.recording.arithmetic import flops
 from edutensor.registry import Device
 
 Block = tuple[Storage, int]
@@ -160,4 +161,7 @@ class Replay:
                 [(x.buffer, self._array(x), x.buffer in self.program.places) for x in refs]
                 for refs in (launch.reads, launch.outs)
             )
-            intercept("replayed", call, launch.line, reads, writes)
+            each = [
+                flops(x.name, x.outs[0].shape, [y.shape for y in x.reads]) for x in launch.parts
+            ]
+            intercept("replayed", call, launch.line, reads, writes, sum(each) if each else None)

@@ -1,7 +1,7 @@
 """The checks of lesson 13, on compiling a step. A student's passes run inside a real `capture`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, groupby, pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -62,7 +62,8 @@ def _runs(group: _Group, kernels: list[Kernel]) -> list[list[Kernel]]:
                 "needs a run to itself.",
             )
         require(
-            a.shape == b.shape, f"One loop cannot walk two shapes: {_named(a)} and {_named(b)}."
+            a.shape == b.shape,
+            f"A run is one loop, so it cannot have two shapes: {_named(a)} and {_named(b)}.",
         )
     return list(runs)
 
@@ -139,14 +140,21 @@ def _final(captured: Captured) -> Program:
     return captured._stages(captured._latest)[-1]
 
 
+def _by_the_two_rules(kernels: list[Kernel]) -> list[list[Kernel]]:
+    """The fusion that the lesson begins with. The library's goes further."""
+    runs = groupby(kernels, lambda x: x.shape if x.elementwise else x.number)
+    return [list(run) for _, run in runs]
+
+
 @exercise
 def launches_left(answers: Mapping[str, int]) -> str:
-    """How many launches each of five expressions takes in a replay."""
+    """How many launches each of five expressions takes, if only elementwise runs are fused."""
     cases: dict[str, tuple[Callable[[Tensor], object], str]] = {
         "(x * 2 + 1).tanh()": (lambda x: (x * 2 + 1).tanh(), "All three ops are elementwise."),
         "(x @ x + 1).relu()": (
             lambda x: (x @ x + 1).relu(),
-            "An element of a product needs a whole row and a whole column, so it stands alone.",
+            "An element of a product needs a whole row and a whole column, so by these rules it "
+            "stands alone.",
         ),
         "(x - x.sum()).exp()": (
             lambda x: (x - x.sum()).exp(),
@@ -155,19 +163,17 @@ def launches_left(answers: Mapping[str, int]) -> str:
         "(x.T * x).exp()": (lambda x: (x.T * x).exp(), "A transpose is a view, and no launch."),
         "[x.exp(), x.sum()][0]": (
             lambda x: [x.exp(), x.sum()][0],
-            "Nothing reads the sum, so it is dead.",
+            "Nothing reads the sum, so its launch is dead and is dropped.",
         ),
     }
     for code, (function, reason) in cases.items():
-        captured = Captured(function)
+        captured = compiled(function, _by_the_two_rules)
         captured(et.ones(4, 4, device=_DEVICE))
         given, truth = answers.get(code), len(_final(captured).launches)
         require(
             same(given, truth), f"{contrast(f'The answer for `{code}`', given, truth)} {reason}"
         )
-    return (
-        "A replay launches what is left when the dead are dropped and elementwise runs are fused."
-    )
+    return "Dead launches are dropped, and each run of elementwise ops becomes one launch."
 
 
 def _trained(compile: Callable[[Callable[..., Tensor]], Any]) -> tuple[list[float], Any]:
@@ -232,7 +238,7 @@ def buffer_planner(plan: _Plan) -> str:
         require(
             used <= 1.3 * peak,
             f"That is safe, but takes {used:,} bytes, where at most {peak:,} are alive at once. "
-            "Stay within 1.3 times that: a buffer can have the bytes of any that is dead.",
+            "Stay within 1.3 times that: reuse the bytes of buffers whose lifetimes have ended.",
         )
         return used, sum(x.size for x in buffers)
 
@@ -249,7 +255,7 @@ def buffer_planner(plan: _Plan) -> str:
         return starts
 
     _on_a_real_step(None, measured)
-    return "A training step ran in your {:,} bytes. With a block each, it takes {:,}.".format(
+    return "A training step ran in your {:,} bytes. Without sharing, it would take {:,}.".format(
         *figures[0]
     )
 
@@ -274,4 +280,4 @@ def capturable(robust_loss: Callable[[Tensor], Tensor]) -> str:
             + (hint if is_diluted else ""),
         )
     require(captured.replays, "The values are right, but it stays eager. Its warning says why.")
-    return "The same launches now serve every batch: the values choose, and Python does not."
+    return "The choices are now made on the device, so the same launches work for every batch."

@@ -224,6 +224,8 @@ class Event:
     # kernel, copy, cast and sync
     reads: tuple[ArrayInfo, ...] = ()
     writes: ArrayInfo | None = None
+    flops: int | None = None
+    """Of a fused kernel: those of all the launches that it stands for."""
     blocking: bool = True
     checksum: int | None = None
     """Of the bytes that a copy carried, if the host could see them."""

@@ -318,14 +318,19 @@ class Recorder:
         self._replays.begin(workspace, changed)
 
     def replayed(
-        self, run: Callable[[], None], line: Position, reads: Operands, writes: Operands
+        self,
+        run: Callable[[], None],
+        line: Position,
+        reads: Operands,
+        writes: Operands,
+        flops: int | None,
     ) -> None:
         """One launch of a replay. Its events name the line of the step that it came from."""
         self.catch_up()
         self.locator.label(line.code)
         before, self._site = self._site, Site(*line)
         try:
-            self._replays.launch(run, reads, writes)
+            self._replays.launch(run, reads, writes, flops)
         finally:
             self._site = before
 

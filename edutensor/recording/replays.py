@@ -33,7 +33,9 @@ class ReplayNotes:
         self._results, self._written = self._table.results(), {}
         self._changed = {storage._serial for storage in changed}
 
-    def launch(self, run: Callable[[], None], reads: Operands, writes: Operands) -> None:
+    def launch(
+        self, run: Callable[[], None], reads: Operands, writes: Operands, flops: int | None
+    ) -> None:
         inputs = [self._input(buffer, array) for buffer, array, _ in reads]
         start = len(self._events)
         run()
@@ -55,7 +57,7 @@ class ReplayNotes:
                     -1
                 ]
         if maker is not None:
-            self._events[maker].update(inputs=tuple(inputs), outputs=tuple(outputs))
+            self._events[maker].update(inputs=tuple(inputs), outputs=tuple(outputs), flops=flops)
 
     def _input(self, buffer: int, array: Array) -> int:
         if buffer in self._written:

@@ -82,7 +82,7 @@ def fused(backend: Backend) -> Iterator[Attempt]:
 
 
 def _by_rows(backend: Backend, op: str) -> Failure | None:
-    """Two reductions, one after the other. Both outputs lie over inputs, and one is for each row."""
+    """Two reductions in turn. Both outputs lie over inputs, and one has a value for each row."""
     kernels: Any = backend.kernels
     terms = (op, "x0"), ("subtract", "x0", "t0"), (op, "t1"), ("add", "t2", "x1")
     formula = Formula(tuple(Term(name, tuple(rest)) for name, *rest in terms), ("t1", "t3"))

@@ -7,6 +7,7 @@ import edutensor as et
 import edutensor.nn.functional as F
 import edutensor_sim
 from edutensor.plugin import FUSED_OPS
+from edutensor.viz.timeline_view.costs import flops_of
 from tests.capturing.twins import compare
 
 
@@ -85,6 +86,19 @@ def test_a_bias_and_an_activation_join_the_product_before_them(accelerator):
 )
 def test_what_would_be_wrong_or_slow_stays_apart(code, shape, expected):
     assert names_in_replay(eval(f"lambda x: {code}"), et.ones(shape, device="sim:0")) == expected
+
+
+def test_a_recorded_replay_has_the_arithmetic_of_the_eager_call():
+    def layers(x):
+        return ((x @ x + 1).relu() @ x).softmax(1)
+
+    f, x, totals = et.capture(layers), et.ones(9, 9, device="sim:0"), []
+    for call in (layers, f, f, f):
+        with et.record() as rec:
+            call(x)
+        totals.append(sum(flops_of(event) for event in rec.events if event.kind == "kernel"))
+    assert f.replays
+    assert set(totals) == {2 * 2 * 9**3 + 7 * 9**2}
 
 
 def test_a_subclass_that_replaces_a_kernel_is_not_passed_over_by_fusion():

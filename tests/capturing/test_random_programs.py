@@ -21,7 +21,8 @@ A.mean(1, True).cos() * B.amax() + B; (A @ A.tanh() / 9).softmax(1); A[:1] @ B /
 WRITES = """
 A.add_(B); A.mul_(0.5); A.add_(B, alpha=-0.25); A[1:].add_(B[:-1]); A.T.sub_(B); A[0].fill_(2)
 A[:, ::2].copy_(B[:, ::2]); A.clamp_(-1, 1); A.index_add_(0, i, B.clone()); A.copy_(B.T)
-A.add_(A @ B.tanh(), alpha=0.1); A.sub_(A.mean(1, True)); A[:, 0].add_(B.amax(1)); A.copy_(B @ A / 9)
+A.add_(A @ B.tanh(), alpha=0.1); A.sub_(A.mean(1, True)); A[:, 0].add_(B.amax(1))
+A.copy_(B @ A / 9)
 """
 
 

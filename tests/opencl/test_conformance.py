@@ -65,6 +65,10 @@ def test_kernels_of_full_size_and_of_several_passes_draw_no_report(form):
         for op in ("sum", "argmax"):
             cases.assert_reduces(op, views.samples("float32", shape), len(shape) - 1, layout)
     cases.assert_indexes("float32", (2,), 5, 1009)
+    for layout in ("contiguous", "transposed"):
+        cases.assert_multiplies("float32", (), 1, 131, 131, ("contiguous", layout))
+    from edutensor.testing import capture_cases
+    assert capture_cases._by_rows(device, "sum") is None
     print(kernels.form)
     """
     assert under_oclgrind(script, EDUTENSOR_OPENCL_FORM=form) == form

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from math import prod
 
-from edutensor.plugin import REDUCE_OPS
+from edutensor.recording.arithmetic import flops
 from edutensor.recording.log import ArrayInfo, Event, Log
 from edutensor.viz.captions.modules import OUTSIDE, grouped, module_of
 from edutensor.viz.timeline_view.schedule import HOST, Bar
@@ -20,18 +20,10 @@ class Cost:
 
 
 def flops_of(kernel: Event) -> int:
-    """A multiply-add counts 2, any other op on an element 1, and moving one nothing."""
+    if kernel.flops is not None:
+        return kernel.flops
     out = kernel.writes.shape if kernel.writes else ()
-    first, second, *_ = [x.shape for x in kernel.reads] + [(), ()]
-    if kernel.name == "matmul":
-        return 2 * prod(out) * prod(first[-1:])
-    if kernel.name.startswith("conv2d"):
-        results = out if kernel.name == "conv2d" else first
-        weight = out if kernel.name == "conv2d_weight_grad" else second
-        return 2 * prod(results) * prod(weight[1:])
-    if kernel.name in (*REDUCE_OPS, "max_pool2d_argmax", "scatter"):
-        return prod(first)
-    return {"copy": 0, "gather": 0, "add_scaled": 2}.get(kernel.name, 1) * prod(out)
+    return flops(kernel.name, out, [x.shape for x in kernel.reads])
 
 
 def _traffic(array: ArrayInfo) -> int:

@@ -38,7 +38,7 @@ _EXPRESSIONS = {
 
 
 class FusedText:
-    """`views` are the kernel's arguments, by name, and `axes` those that it walks, innermost first."""
+    """`views` are the kernel's arguments by name. It walks `axes`, the innermost first."""
 
     def __init__(self, formula: Formula, outs: Sequence[View], inputs: Sequence[Operand]) -> None:
         self.terms = {f"t{n}": term for n, term in enumerate(formula.terms)}

@@ -14,17 +14,26 @@ def test_it_shows_each_pass_with_the_line_the_source_and_what_stays_out(accelera
     @et.capture
     def f(x):
         x.max()
-        return (x @ x * 2 + 1).sum()
+        return ((x @ x * 2 + 1) @ x).softmax(1).sum(0)
 
     f(et.ones(4, 4, device=accelerator))
     view = viz.program(f)
     assert "b1 = max(b0)" in view.text(1)
-    wanted = ["return (x @ x * 2 + 1).sum()", "matmul is not elementwise", "sum is not elementwise"]
-    source = "t0 = multiply(x0, x1)" if accelerator.type == "sim" else "lanes t0 = x0 * x1;"
-    assert [
-        words for words in [*wanted, source, "128 B in place of 256 B"] if words not in view.text(2)
-    ] == []
-    assert "3 launches in place of 5" in view.text(-1)
+    on_sim = accelerator.type == "sim"
+    with_product = [
+        "return ((x @ x * 2 + 1) @ x).softmax(1).sum(0)",
+        "t1 = multiply(t0, x2)" if on_sim else "lanes t1 = t0 * x2;",
+        "192 B in place of 448 B",
+        "it can only start a run",
+    ]
+    by_rows = [
+        "t3 = sum(t2)" if on_sim else "TAKE(OP_SUM, r3, t2);",
+        "a product is made in tiles",
+        "sum does not go along rows",
+    ]
+    for step, wanted in ((2, with_product), (3, by_rows)):
+        assert [words for words in wanted if words not in view.text(step)] == []
+    assert "4 launches in place of 11" in view.text(-1)
 
 
 @pytest.mark.parametrize("name", ["cnn", pytest.param("transformer", marks=pytest.mark.slow)])
