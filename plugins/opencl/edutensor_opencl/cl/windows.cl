@@ -10,17 +10,16 @@ typedef struct {
     Divisor by_width, by_height, by_out_width, by_out_height, by_stride_y, by_stride_x;
 } Sliding;
 
-// A task is one pixel on a GPU, and a whole plane of them on a CPU.
+// A task is one pixel on a GPU, and on a CPU the same row of WIDTH planes.
 #if GPU
 #define FOR_EACH_PIXEL(plane, y, x, height, width)                                      \
     FOR_EACH_ITEM(task, s.planes * s.height * s.width)                                  \
     for (long line = divide(task, s.by_##width), plane = divide(line, s.by_##height),   \
               y = line - plane * s.height, x = task - line * s.width, once = 1; once; once = 0)
 #else
-#define FOR_EACH_PIXEL(plane, y, x, height, width) \
-    FOR_EACH_ITEM(plane, s.planes)                 \
-    for (long y = 0; y < s.height; y++)            \
-        for (long x = 0; x < s.width; x++)
+#define FOR_EACH_PIXEL(plane, y, x, height, width)                                   \
+    FOR_EACH_ITEM(task, (s.planes + WIDTH - 1) / WIDTH * s.height)                   \
+    for (long plane = task / s.height * WIDTH, y = task % s.height, x = 0; x < s.width; x++)
 #endif
 
 // The row of the image under row i of the windows in row y, and likewise the column.
@@ -41,16 +40,21 @@ typedef struct {
 #define ROW_OF_TAP(y) ((((plane * s.rows + i) * s.columns + j) * s.out_height + (y)) * s.out_width)
 #define ROW_OF_IMAGE(y) ((plane * s.height + IMAGE_Y(y, i)) * s.width + IMAGE_X(0, j))
 
-// Copy or add `count` neighbours, eight at a time where it can.
+// Copy or add `count` neighbours, eight at a time. The last eight may overlap those before them, so
+// they are worked out first.
 INLINE void pour(__global float *to, __global const float *from, long count, bool adds) {
     typedef float8 eight __attribute__((aligned(4)));
-    long x = 0;
-    for (; x + 8 <= count; x += 8) {
-        float8 values = *(__global const eight *)(from + x);
-        *(__global eight *)(to + x) = adds ? *(__global eight *)(to + x) + values : values;
-    }
+#define EIGHT(first) (*(__global eight *)(first))
+#define POURED(x) (adds ? EIGHT(to + x) + EIGHT(from + x) : EIGHT(from + x))
+    if (count < 8) {
 #pragma nounroll
-    for (; x < count; x++) to[x] = adds ? to[x] + from[x] : from[x];
+        for (long x = 0; x < count; x++) to[x] = adds ? to[x] + from[x] : from[x];
+        return;
+    }
+    float8 last = POURED(count - 8);
+#pragma nounroll
+    for (long x = 0; x < count - 8; x += 8) EIGHT(to + x) = POURED(x);
+    EIGHT(to + count - 8) = last;
 }
 #else
 // Which window has its tap under a pixel: one does if `rest` is zero. From tap to tap, both numbers
@@ -143,32 +147,28 @@ __kernel void columns_to_images(Sliding s, __global float *images, long images_o
 #endif
 }
 
-#define CONSIDER(at)                                                     \
-    {                                                                    \
-        float value = images[plane * s.height * s.width + (at)];         \
-        long better = -(long)((place < 0) | (!(value <= best) & (best == best))); \
-        best = as_float((as_int(best) & ~(int)better) | (as_int(value) & (int)better)); \
-        place = (place & ~better) | ((at) & better);                     \
-    }
-
-// Where in its plane each window has its largest pixel: the first of equals, or the first NaN.
+// Where in its plane each window has its largest pixel: the first of equals, or the first NaN. On a
+// CPU the lanes of a vector take the same window of neighbouring planes.
 __kernel void max_pool2d_argmax(Sliding s, __global long *out, long out_offset,
                                 __global const float *images, long images_offset) {
     out += out_offset, images += images_offset;
+    long pixels = s.height * s.width, windows = s.out_height * s.out_width;
     FOR_EACH_PIXEL(plane, y, x, out_height, out_width) {
-        float best = 0;
-        long place = -1;
-        if (s.rows == 2 && s.columns == 2 && INSIDE(IMAGE_Y(y, 0), IMAGE_X(x, 0))
-            && INSIDE(IMAGE_Y(y, 1), IMAGE_X(x, 1))) {  // the usual window, without a loop
-            long first = IMAGE_Y(y, 0) * s.width + IMAGE_X(x, 0), down = s.dilation_y * s.width;
-            CONSIDER(first) CONSIDER(first + s.dilation_x)
-            CONSIDER(first + down) CONSIDER(first + down + s.dilation_x)
-        } else
+        long planes = s.planes - plane;
+        bool is_first = true;
+        lanes best = ZERO;
+        union { WIDE(long) all; long each[WIDTH]; } places = {0};
         for (long i = 0; i < s.rows; i++)
             for (long j = 0; j < s.columns; j++) {
-                long row = IMAGE_Y(y, i), column = IMAGE_X(x, j);
-                if (INSIDE(row, column)) CONSIDER(row * s.width + column)
+                long row = IMAGE_Y(y, i), column = IMAGE_X(x, j), at = row * s.width + column;
+                if (!INSIDE(row, column)) continue;
+                lanes value = load_lanes(images, plane * pixels + at, pixels, planes, 0);
+                WIDE(int) wins = is_first ? (WIDE(int))(-1) : !(value <= best) && best == best;
+                best = wins ? value : best;
+                places.all = WIDE(convert_long)(wins) ? (WIDE(long))(at) : places.all;
+                is_first = false;
             }
-        out[(plane * s.out_height + y) * s.out_width + x] = max(place, 0L);
+        for (int lane = 0; lane < WIDTH && lane < planes; lane++)
+            out[(plane + lane) * windows + y * s.out_width + x] = places.each[lane];
     }
 }
