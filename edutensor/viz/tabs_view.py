@@ -11,7 +11,8 @@ from edutensor.viz.captions.event_groups import log_of
 from edutensor.viz.gradients_view import has_layers
 from edutensor.viz.graph_view.view import GraphView
 from edutensor.viz.player import View
-from edutensor.viz.scene import WIDTH, Scene
+from edutensor.viz.scene import Scene
+from edutensor.viz.scene.blocks import NARROW
 
 if TYPE_CHECKING:
     from edutensor.recording.core import Recording
@@ -49,4 +50,4 @@ class _Placeholder(View):
     """Replaces a view that cannot show a recording. Its one sentence says why."""
 
     def _draw(self) -> Scene:
-        return Scene(WIDTH, 20)
+        return Scene(NARROW, 20)

@@ -38,7 +38,7 @@ def norm(tensor: TensorInfo) -> float | None:
 
 
 def card(title: str, tensor: TensorInfo, is_gradient: bool = False) -> dict[str, Any]:
-    """A section of the inspector: `Card` in `player.js`."""
+    """A section of the inspector: `Card` in `inspector.js`."""
     size, found = math.prod(tensor.shape), tensor.statistics
     nans, infinities = _not_finite_counts(tensor)
     odd = [f"{n:,} {kind}" for n, kind in ((nans, "NaN"), (infinities, "infinite")) if n]

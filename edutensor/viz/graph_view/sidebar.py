@@ -41,7 +41,7 @@ class Sidebar:
                 for line in range(source.line, min(source.end_line, source.line + 5) + 1):
                     self.steps_of_lines[source.file, line].append(index)
         rows = [row for page in self.pages for row in page]
-        self.gutter = measure(f"{max((row.line for row in rows), default=0)} ", 12, mono=True) + 4
+        self.gutter = measure(f"{max((row.line for row in rows), default=0)} ", 13, mono=True) + 4
         widest = max((_width(" " * row.indent + row.text) for row in rows), default=0)
         self.width = round(2 * _LEFT + min(max(self.gutter + widest, 240), 380))
 
@@ -105,7 +105,7 @@ class Sidebar:
                         left - 10,
                         y,
                         str(row.line),
-                        size=12,
+                        size=13,
                         color=colors.MUTED,
                         mono=True,
                         align="right",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from edutensor.recording.log import Source
 from edutensor.viz.captions.event_groups import runs
 from edutensor.viz.scene import Scene, colors, device_color, measure, tint
+from edutensor.viz.scene.blocks import NARROW, Column, Deck, Span, Text, When
 from edutensor.viz.scene.scene import Steps
 
 
@@ -46,6 +47,33 @@ def draw_legend(scene: Scene, x: float, y: float, entries: Iterable[tuple[str, s
 
 def empty_scene(text: str) -> Scene:
     """The picture of a view that has nothing to show."""
-    scene = Scene(height=60)
-    scene.text(scene.width / 2, 30, text, size=16, color=colors.MUTED, align="center")
+    scene = Scene(NARROW)
+    scene.height = scene.paragraph(16, 16, NARROW - 32, text, size=16, color=colors.MUTED) + 16
     return scene
+
+
+def device_badge(device: str, name: str = "") -> Span:
+    """A device's name, or another `name`, in a frame of the device's colour."""
+    color = device_color(device)
+    return Span(name or device, bold=True, fill=tint(color, 0.3), edge=color)
+
+
+def heading(title: str, note: str = "", steps: When = None) -> Text:
+    return Text(Span(title, bold=True), Span(note, color=colors.MUTED), size=15, steps=steps)
+
+
+def code_strip(places: Sequence[Source | str]) -> Column:
+    """A strip with each step's line of the program, or else its heading."""
+    lines = [
+        heading(place, steps=steps)
+        if isinstance(place, str)
+        else Text(Span(place[0], color=colors.MUTED), Span(place[1], mono=True), steps=steps)
+        for place, steps in runs(x if isinstance(x, str) else (str(x), x.text) for x in places)
+    ]
+    return Column([Deck(lines)], fill=colors.PANEL)
+
+
+def code_line(text: str, size: float) -> Text:
+    """A line of code that keeps its indentation where it wraps."""
+    indent = min(20, len(text) - len(text.lstrip()))
+    return Text(Span(text.strip(), mono=True), size=size, indent=indent)

@@ -1,7 +1,7 @@
 """Shows a scene step by step.
 
 A `View` adds a sentence for each step to a scene. From the two come the page that
-`player.js` plays, the still picture and the text.
+the scripts play, the still picture and the text.
 """
 
 from edutensor.viz.player.view import View

@@ -16,18 +16,26 @@ from edutensor.viz.scene.svg import to_svg_file
 if TYPE_CHECKING:
     from edutensor.viz.player.view import View
 
+_HOW_TO_PLAY = (
+    "<p><em>This is a still picture. To get the player, run the cell again, or choose Trust "
+    "Notebook in Jupyter's command palette.</em></p>"
+)
+
 
 def wrapped(html: str) -> str:
     """The class tells our HTML from any other, for `edutensor_nbval`."""
     return f'<div class="edutensor-view">{html}</div>'
 
 
-def iframe(view: View) -> str:
-    """The page sets the frame's height. Until then it is a guess, so that cells jump little."""
+def iframe(view: View, series: str = "") -> str:
+    """The page sets the frame's height. Until then it is a guess, so that cells jump little.
+
+    Views of one `series` replace each other, and each opens at the tab that the last one showed.
+    """
     page = to_html(view, view._step).replace("&", "&amp;").replace("'", "&#39;")
     height = 130 + min(round(view._scene.height), 460)
     return (
-        f'<iframe title="{escape(view._title)}" '
+        f'<iframe title="{escape(view._title)}" data-series="{series}" '
         f"style=\"display:block;width:100%;height:{height}px;border:0\" srcdoc='{page}'></iframe>"
     )
 
@@ -40,9 +48,9 @@ def still(view: View) -> str:
     )
 
 
-def cell_html(view: View) -> str:
-    hide = "<style>.edutensor-view > iframe + img {display: none}</style>"
-    return wrapped(hide + iframe(view) + still(view))
+def cell_html(view: View, series: str = "") -> str:
+    hide = "<style>.edutensor-view > iframe ~ * {display: none}</style>"
+    return wrapped(hide + iframe(view, series) + still(view) + _HOW_TO_PLAY)
 
 
 def widget_form(widget: Any) -> dict[str, Any]:

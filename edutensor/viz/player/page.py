@@ -1,7 +1,7 @@
 """A view as one HTML page, which steps with no kernel and no network.
 
-The page is `player.js` and its data. Each tab, and the inside of each module, is a scene that is
-packed by itself, so the browser unpacks only what the reader opens.
+The page is the `scripts` and their data. Each tab, and the inside of each module, is a scene that
+is packed by itself, so the browser unpacks only what the reader opens.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
+import re
 from collections import deque
 from functools import cache
 from html import escape
@@ -18,15 +19,28 @@ from typing import TYPE_CHECKING, Any
 
 from edutensor.viz.scene.colors import darkened
 from edutensor.viz.scene.fonts import printable
+from edutensor.viz.scene.html import Markup
 from edutensor.viz.scene.marks import Label, Shape
 from edutensor.viz.scene.scene import Scene
-from edutensor.viz.scene.svg import to_svg
+from edutensor.viz.scene.svg import least_scale, to_svg
 
 if TYPE_CHECKING:
     from edutensor.viz.player.view import View
 
 PLAY_MILLISECONDS = 1100
 _MOST_MARKS = 150_000  # about four seconds' drawing. Past that, modules that lie deeper stay closed
+_MODULES = (
+    "state",
+    "edges",
+    "sizing",
+    "inspector",
+    "lanes",
+    "steps",
+    "pages",
+    "search",
+    "host",
+    "player",
+)
 _TOO_LARGE = "The page has reached its size limit, so this cannot be opened."
 
 
@@ -35,14 +49,31 @@ def _resource(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
+@cache
+def _script() -> str:
+    """The modules as one script, since a page is one file. Comments would only add to its size."""
+    text = "".join(_resource(f"scripts/{name}.js") for name in _MODULES)
+    text = re.sub(r"/\*\*.*?\*/ ?", "", text, flags=re.DOTALL)
+    return re.sub(r"(?m)^(import .*\n|export | *//.*\n|\s+)", "", text)
+
+
 def to_html(view: View, step: int) -> str:
-    data = {"step": step, "interval": PLAY_MILLISECONDS, "pages": _pages(view)}
+    data = {
+        "step": step,
+        "interval": PLAY_MILLISECONDS,
+        "pages": _pages(view),
+    }
     return Template(_resource("page.html")).substitute(
         title=escape(view._title),
         style=_resource("page.css"),
-        script=_resource("player.js"),
+        script=_script(),
         data=json.dumps(data).replace("<", "\\u003c"),  # Nothing in it can end the script.
     )
+
+
+def _drawing(view: View) -> Scene:
+    """The view's content if that is one drawing. Blocks have no targets, and count as empty."""
+    return view._content if isinstance(view._content, Scene) else Scene()
 
 
 def _pages(first: View) -> list[dict[str, Any]]:
@@ -50,29 +81,37 @@ def _pages(first: View) -> list[dict[str, Any]]:
     queue: deque[tuple[str, View, int | None]]
     queue = deque((name, make(), None) for name, make in first._pages().items())
     pages: list[dict[str, Any]] = []
-    marks = sum(len(view._scene.marks) for _, view, _ in queue)
+    marks = sum(len(_drawing(view).marks) for _, view, _ in queue)
     while queue:
         name, view, parent = queue.popleft()
+        targets = _drawing(view).targets
         opens: dict[int, int] = {}
-        for number, target in enumerate(view._scene.targets):
+        for number, target in enumerate(targets):
             if target.opens and marks < _MOST_MARKS:
                 opens[number] = len(pages) + 1 + len(queue)
                 inner = target.opens()
                 queue.append((inner._title, inner, len(pages)))
-                marks += len(inner._scene.marks)
-        words = [[n, printable(t.label)] for n, t in enumerate(view._scene.targets) if t.findable]
+                marks += len(_drawing(inner).marks)
+        words = [[n, printable(t.label)] for n, t in enumerate(targets) if t.findable]
         scene = _packed(view, opens)
         pages.append({"name": printable(name), "parent": parent, "words": words, "scene": scene})
     return pages
 
 
 def _packed(view: View, opens: dict[int, int]) -> str:
-    scene = view._scene
-    sidebar, main = _panes(scene, view.steps)
+    """See `Scene` in `state.js`."""
+    scene, markup = _drawing(view), Markup(view.steps)
+    if is_drawing := scene is view._content:
+        sidebar, main, least = _panes(scene, view.steps)
+    else:
+        sidebar, main, least = "", markup.of(view._content), (1.0, 1.0)
     content = {
         "sidebar": sidebar,
         "main": main,
-        "dark": _dark_theme(scene),
+        "least": least,
+        "flows": not is_drawing,
+        "lanes": markup.lanes,
+        "dark": _dark_theme([scene, *markup.drawings]),
         "sentences": view._sentences,
         "moments": view._moments,
         "focus": scene.focus,
@@ -92,8 +131,9 @@ def _packed(view: View, opens: dict[int, int]) -> str:
     return base64.b64encode(gzip.compress(text.encode(), 4, mtime=0)).decode()
 
 
-def _panes(scene: Scene, steps: int) -> tuple[str, str]:
-    """The sidebar and the rest, as two pictures, so that one stays while the other scrolls."""
+def _panes(scene: Scene, steps: int) -> tuple[str, str, tuple[float, float]]:
+    """The sidebar and the rest, as two pictures, so that one stays while the other scrolls. Then
+    the least scale of each."""
     panes: tuple[list[Any], list[Any]] = [], []
     for mark in scene.marks:
         panes[not scene.sidebar or bool(mark.x >= scene.sidebar)].append(mark)
@@ -101,15 +141,16 @@ def _panes(scene: Scene, steps: int) -> tuple[str, str]:
     for number, target in enumerate(scene.targets):
         targets[target.frame[0] >= scene.sidebar][number] = target
     main = to_svg(panes[1], (scene.sidebar, 0, scene.width, scene.height), steps, targets[1])
+    least = least_scale(panes[0]), least_scale(panes[1])
     if not panes[0]:
-        return "", main
+        return "", main, least
     bottom = min(scene.height, max(mark.bounds()[3] for mark in panes[0]) + 8)
-    return to_svg(panes[0], (0, 0, scene.sidebar, bottom), steps, targets[0]), main
+    return to_svg(panes[0], (0, 0, scene.sidebar, bottom), steps, targets[0]), main, least
 
 
-def _dark_theme(scene: Scene) -> str:
+def _dark_theme(scenes: list[Scene]) -> str:
     paints: set[tuple[str, str | None]] = set()
-    for mark in scene.marks:
+    for mark in (mark for scene in scenes for mark in scene.marks):
         if isinstance(mark, Shape):
             paints.update((("fill", mark.fill), ("stroke", mark.edge)))
         elif isinstance(mark, Label):

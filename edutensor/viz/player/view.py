@@ -15,7 +15,9 @@ from edutensor import moved
 from edutensor.saving import replace_file
 from edutensor.viz.player import output
 from edutensor.viz.player.page import PLAY_MILLISECONDS, to_html
+from edutensor.viz.scene.blocks import Block
 from edutensor.viz.scene.colors import FAINT
+from edutensor.viz.scene.flatten import flatten
 from edutensor.viz.scene.fonts import printable, wrap
 from edutensor.viz.scene.scene import Scene
 from edutensor.viz.scene.svg import to_svg_file
@@ -50,8 +52,8 @@ class View(ABC):
         self._step = len(sentences) - 1
 
     @abstractmethod
-    def _draw(self) -> Scene:
-        """The scene of all steps. Called once, when a picture is first needed."""
+    def _draw(self) -> Block:
+        """A drawing, or blocks around drawings, for all steps. It is made once."""
 
     def _table(self, step: int) -> Sequence[Sequence[str]]:
         """What the picture shows at a step, as rows of text with the headings first."""
@@ -130,6 +132,9 @@ class View(ABC):
         return self.text()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return self._bundle()
+
+    def _bundle(self, series: str = "") -> Any:
         """A notebook takes the page, and a terminal or a notebook's test the text."""
         from IPython.core.getipython import get_ipython
 
@@ -139,15 +144,20 @@ class View(ABC):
         if os.environ.get("EDUTENSOR_STILLS"):
             bundle["image/png"] = self._encode(".png", self._step)
             return bundle, {"image/png": {"width": round(self._scene.width)}}
-        return bundle | {"text/html": output.cell_html(self)}
+        return bundle | {"text/html": output.cell_html(self, series)}
 
     def _pages(self) -> dict[str, Callable[[], View]]:
         """The player's tabs, this view first."""
         return {self._title: lambda: self}
 
     @cached_property
-    def _scene(self) -> Scene:
+    def _content(self) -> Block:
         return self._draw()
+
+    @cached_property
+    def _scene(self) -> Scene:
+        """The content as one drawing, for stills."""
+        return flatten(self._content)
 
     @cached_property
     def _caption_lines(self) -> int:

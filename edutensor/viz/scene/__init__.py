@@ -1,7 +1,7 @@
 """A view is drawn once, and that one scene serves every output.
 
 Each mark of a `Scene` knows the steps at which it shows. The marks are painted as SVG, as pixels
-or as a matplotlib figure.
+or as a matplotlib figure. Text and tables that must wrap are `blocks`, around such drawings.
 """
 
 from edutensor.viz.scene import colors

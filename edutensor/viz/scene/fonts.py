@@ -12,6 +12,8 @@ from importlib.resources import files
 
 SIZE = 14
 """The usual size of text. Nothing under 12 can be read from the back of a hall."""
+LEGIBLE = 10.5
+"""The player shows no text smaller than this, however narrow its frame."""
 UNITS = 2048  # to the em
 MISSING = 1.15
 """The width of a character that DejaVu lacks. A browser borrows it from a font that is wide."""

@@ -94,10 +94,10 @@ class Target:
     frame: Bounds
     label: str
     steps: Sequence[int] = ()
-    """Each click goes to the next of these."""
+    """The inspector offers these. With nothing to inspect, a click goes to the next of them."""
     about: Sequence[str] = ()
     cards: Sequence[Mapping[str, Any]] = ()
-    """What the inspector shows: see `Card` in `player.js`."""
+    """What the inspector shows: see `Card` in `inspector.js`."""
     opens: Callable[[], Any] | None = None
     """Makes the view of what is inside."""
     findable: bool = False

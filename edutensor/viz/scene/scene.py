@@ -57,7 +57,7 @@ class Scene:
         self, frame: Bounds, label: str, shown: Steps = None, hover: str | None = None, **more: Any
     ) -> None:
         """A place to click, at the steps `shown`. `more` are the fields of a `Target`."""
-        self.targets.append(Target(_shown(shown, hover), frame, label, **more))
+        self.targets.append(Target(shown_at(shown, hover), frame, label, **more))
 
     def shape(
         self,
@@ -71,7 +71,7 @@ class Scene:
         hover: str | None = None,
     ) -> None:
         """Any outline."""
-        self.marks.append(Shape(_shown(steps, hover), outline, fill, edge, thickness, dashed))
+        self.marks.append(Shape(shown_at(steps, hover), outline, fill, edge, thickness, dashed))
 
     def box(
         self,
@@ -90,7 +90,7 @@ class Scene:
     ) -> None:
         """A rectangle, from its top left corner. A large `radius` makes a pill or a dot."""
         outline = _rectangle(x, y, x + width, y + height, min(radius, width / 2, height / 2))
-        self.marks.append(Shape(_shown(steps, hover), outline, fill, edge, thickness, dashed))
+        self.marks.append(Shape(shown_at(steps, hover), outline, fill, edge, thickness, dashed))
 
     def polygon(
         self,
@@ -124,7 +124,7 @@ class Scene:
             outline.append(
                 ("C", ((x0, middle), (x1, middle), (x1, y1))) if bend else ("L", ((x1, y1),))
             )
-        self.marks.append(Shape(_shown(steps, hover), outline, None, color, thickness, dashed))
+        self.marks.append(Shape(shown_at(steps, hover), outline, None, color, thickness, dashed))
 
     def arrow(
         self,
@@ -195,7 +195,7 @@ class Scene:
         """
         text = printable(text)
         fitted = text if width is None else fit(text, width, size, bold=bold, mono=mono)
-        shown = _shown(steps, hover or (text if fitted != text else None))
+        shown = shown_at(steps, hover or (text if fitted != text else None))
         if fitted.strip():
             self.marks.append(Label(shown, x, y, fitted, size, color, bold, mono, align))
         return measure(fitted, size, bold=bold, mono=mono)
@@ -268,14 +268,14 @@ class Scene:
     ) -> None:
         """A grid of bytes of shape (rows, columns, 4): red, green, blue and opacity."""
         frame = (x, y, x + width, y + height)
-        self.marks.append(Image(_shown(steps, hover), frame, np.asarray(pixels, dtype=np.uint8)))
+        self.marks.append(Image(shown_at(steps, hover), frame, np.asarray(pixels, dtype=np.uint8)))
 
 
 def _reusable(steps: Steps) -> Steps:
     return steps if steps is None or isinstance(steps, int | range) else list(steps)
 
 
-def _shown(steps: Steps, hover: str | None) -> Shown:
+def shown_at(steps: Steps, hover: str | None) -> Shown:
     if steps is None:
         steps = since(0)
     elif isinstance(steps, int | np.integer):

@@ -14,7 +14,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from edutensor.viz.scene.colors import BACKGROUND
-from edutensor.viz.scene.fonts import printable
+from edutensor.viz.scene.fonts import LEGIBLE, SIZE, printable
 from edutensor.viz.scene.marks import (
     DASH,
     Bounds,
@@ -68,10 +68,20 @@ def to_svg_file(scene: Scene) -> bytes:
     return to_svg(background.marks + scene.marks, (0, 0, scene.width, scene.height), None).encode()
 
 
+def least_scale(marks: Sequence[Mark]) -> float:
+    """How far a drawing can shrink while all of its labels can be read."""
+    return LEGIBLE / min({mark.size for mark in marks if isinstance(mark, Label)}, default=SIZE)
+
+
+def runs_text(shown: Shown, steps: int) -> str:
+    """`2-5 7-8` for the steps 2, 3, 4 and 7."""
+    return " ".join([f"{max(run.start, 0)}-{min(run.stop, steps)}" for run in shown.runs])
+
+
 def _opening(shown: Shown, steps: int | None) -> str:
     when = ""
     if steps:
-        runs = " ".join([f"{max(run.start, 0)}-{min(run.stop, steps)}" for run in shown.runs])
+        runs = runs_text(shown, steps)
         when = "" if runs == f"0-{steps}" else f' data-steps="{runs}"'
     if not shown.hover:
         return f"<g{when}>"
