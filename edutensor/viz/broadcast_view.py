@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -16,6 +16,7 @@ from edutensor.core.dtypes import DType
 from edutensor.core.errors import two_devices
 from edutensor.core.op import result_type
 from edutensor.viz.captions.numerals import listed, number
+from edutensor.viz.panels.frames import device_badge
 from edutensor.viz.panels.grids import (
     Grid,
     Index,
@@ -26,7 +27,8 @@ from edutensor.viz.panels.grids import (
     subscript,
 )
 from edutensor.viz.player import View
-from edutensor.viz.scene import WIDTH, Scene, colors, device_color, measure, since, tint
+from edutensor.viz.scene import Scene, colors, device_color, measure, since, tint
+from edutensor.viz.scene.blocks import Block, Column, Deck, Panels, Span, Text
 
 if TYPE_CHECKING:
     from edutensor.ops import Tensor
@@ -58,6 +60,13 @@ class _Operand:
     """The shape with a 1 for each axis that it lacks."""
     values: NDArray[Any]
     """The corner that can be drawn, with the padded shape's axes."""
+
+    def source(self, index: Index) -> Index:
+        """The element that is read for an index of the stretched shape."""
+        return tuple(i if n > 1 else 0 for i, n in zip(index, self.padded, strict=True))
+
+    def read(self, index: Index) -> Any:
+        return self.values[self.source(index)]
 
     def stretched(self, target: Index) -> list[int]:
         return [axis for axis, size in enumerate(self.padded) if size != target[axis]]
@@ -143,25 +152,24 @@ class _Broadcast(View):
     def _step_of(self, axis: int) -> int:
         return len(self._operands[0].padded) - axis
 
-    def _draw(self) -> Scene:
-        scene = Scene()
-        self._draw_shapes(scene)
-        bottom = self._draw_forward(scene, 122)
-        if self._clash is None:
-            bottom = self._draw_backward(scene, bottom + 14)
-        scene.height = round(bottom + 12)
-        return scene
+    def _draw(self) -> Block:
+        forward = list(map(self._operand_panel, self._operands))
+        if self._clash is not None:
+            return Column([self._draw_shapes(), Panels(forward)])
+        backward = Panels(list(map(self._gradient_panel, range(3))))
+        return Column([self._draw_shapes(), Panels([*forward, self._result_panel()]), backward])
 
-    def _draw_shapes(self, scene: Scene) -> None:
+    def _draw_shapes(self) -> Scene:
         ndim = len(self._operands[0].padded)
-        width = 16 + max(
-            [46, *(measure(str(n), 16, bold=True) for o in self._operands for n in o.shape)]
+        width = 12 + max(
+            [40, *(measure(str(n), 16, bold=True) for o in self._operands for n in o.shape)]
         )
-        left = max(220, (WIDTH - ndim * width) / 2)
-        scene.width = max(WIDTH, left + ndim * width + 16)
-        for row, name in enumerate([*(each.name for each in self._operands), "result"]):
-            scene.text(left - 12, 40 + 26 * row, name, size=16, align="right", width=190)
-        scene.line([(left - 70, 79), (left + ndim * width, 79)], thickness=1)
+        names = [*(each.name for each in self._operands), "result"]
+        left = 14 + max(measure(name, 16) for name in names)
+        scene = Scene(left + ndim * width, 110)
+        for row, name in enumerate(names):
+            scene.text(left - 12, 40 + 26 * row, name, size=16, align="right")
+        scene.line([(0, 79), (left + ndim * width, 79)], thickness=1)
         for axis in range(ndim):
             x, step = left + width * axis, self._step_of(axis)
             fill = tint(colors.ERROR, 0.25) if axis == self._clash else colors.MARKER
@@ -199,6 +207,7 @@ class _Broadcast(View):
                     color=color,
                     align="center",
                 )
+        return scene
 
     def _grid(self, shape: Index, value: Callable[[Index], Any]) -> tuple[Grid, dict[Index, str]]:
         whole = self._target if self._clash is None else shape
@@ -207,51 +216,32 @@ class _Broadcast(View):
         texts = {index: number(np.asarray(value(index)).item()) for index in np.ndindex(drawn)}
         return Grid(shape, drawn, list(texts.values()), _CELL, _COLUMN), texts
 
-    def _draw_forward(self, scene: Scene, top: float) -> float:
-        def read(operand: _Operand, index: Index) -> Any:
-            return operand.values[
-                tuple(i if n > 1 else 0 for i, n in zip(index, operand.padded, strict=True))
-            ]
+    def _operand_panel(self, operand: _Operand) -> Column:
+        shape = self._target if self._clash is None else operand.padded
+        grid, texts = self._grid(shape, operand.read)
+        scene, color = grid.scene(), device_color(operand.device)
+        for index, text in texts.items():
+            source = operand.source(index)
+            hover = operand.name + subscript(source[len(source) - len(operand.shape) :])
+            stretched_axes = [axis for axis, i in enumerate(index) if i != source[axis]]
+            steps = since(self._step_of(stretched_axes[0]) if stretched_axes else 0)
+            _draw_cell(scene, grid, index, text, None if stretched_axes else color, steps, hover)
+        title = Text(Span(operand.name, bold=True), device_badge(operand.device), size=15)
+        return _panel(title, Deck(list(self._strides(operand))), scene)
 
+    def _result_panel(self) -> Column:
         a, b = self._operands
-        self._lefts, x, bottom = [], 16.0, top
-        for each in self._operands:
-            shape = self._target if self._clash is None else each.padded
-            grid, texts = self._grid(shape, partial(read, each))
-            color = device_color(each.device)
-            end = x + 8 + scene.text(x, top + 10, each.name, size=16, bold=True, width=150)
-            scene.badge(end, top + 10, each.device, color, size=12, width=120)
-            self._draw_strides(scene, each, x, top + 32)
-            grid.place(scene, x, top + 46)
-            for index, text in texts.items():
-                source = [i if n > 1 else 0 for i, n in zip(index, each.padded, strict=True)]
-                hover = each.name + subscript(source[len(source) - len(each.shape) :])
-                stretched_axes = [axis for axis, i in enumerate(index) if i != source[axis]]
-                steps = since(self._step_of(stretched_axes[0]) if stretched_axes else 0)
-                _draw_cell(
-                    scene, grid, index, text, None if stretched_axes else color, steps, hover
-                )
-            self._lefts.append(x)
-            x, bottom = x + max(_COLUMN, grid.width) + 24, max(bottom, top + 46 + grid.height)
-        if self._clash is None:
-            with np.errstate(all="ignore"):
-                grid, texts = self._grid(self._target, lambda i: self._add(read(a, i), read(b, i)))
-            steps = since(self._added)
-            scene.text(
-                x, top + 10, f"{a.name} + {b.name}", size=16, bold=True, width=_COLUMN, steps=steps
-            )
-            scene.text(
-                x, top + 32, f"shape {self._target}", color=colors.MUTED, width=_COLUMN, steps=steps
-            )
-            grid.place(scene, x, top + 46, steps)
-            for index, text in texts.items():
-                _draw_cell(scene, grid, index, text, colors.SERIES[-1], steps)
-            self._lefts.append(x)
-            x, bottom = x + max(_COLUMN, grid.width) + 24, max(bottom, top + 46 + grid.height)
-        scene.width = round(max(scene.width, x - 8))
-        return bottom
+        with np.errstate(all="ignore"):
+            grid, texts = self._grid(self._target, lambda i: self._add(a.read(i), b.read(i)))
+        steps = since(self._added)
+        scene = grid.scene(steps)
+        for index, text in texts.items():
+            _draw_cell(scene, grid, index, text, colors.SERIES[-1], steps)
+        name = Span(f"{a.name} + {b.name}", bold=True, fill=colors.BACKGROUND)
+        shape = Text(Span(f"shape {self._target}", color=colors.MUTED), steps=steps)
+        return _panel(Text(name, size=15, steps=steps), shape, scene)
 
-    def _draw_strides(self, scene: Scene, operand: _Operand, x: float, y: float) -> None:
+    def _strides(self, operand: _Operand) -> Iterator[Text]:
         """The shape and strides, as they are after each axis has had its turn."""
         ndim = len(operand.padded)
         for step in range(self._added):
@@ -265,54 +255,42 @@ class _Broadcast(View):
                 f"shape {shape}, stride {broadcast_strides(operand.shape, operand.strides, shape)}"
             )
             steps = since(step) if step == self._added - 1 else step
-            scene.text(x, y, text, color=colors.MUTED, width=_COLUMN + 14, steps=steps)
+            yield Text(Span(text, color=colors.MUTED), steps=steps)
 
-    def _draw_backward(self, scene: Scene, top: float) -> float:
-        """The gradients of `(a + b).sum()`, for which the gradient that arrives is all ones."""
-        first = self._added + 1
-        titles = [f"gradient of {each.name}" for each in self._operands] + ["grad, as from .sum()"]
-        codes = [each.undoing(self._target) for each in self._operands] + ["arrives for the result"]
-        sums = [(each.shape, self._uses(each)) for each in self._operands] + [(self._target, 1)]
-        bottom, free = top, 0.0
-        for column, (shape, total) in enumerate(sums):
-            x, steps = max(self._lefts[column], free), since(first + column % 2)
-            grid, texts = self._grid(shape, lambda _, total=total: total)  # type: ignore[misc]
-            scene.text(
-                x,
-                top + 10,
-                titles[column],
-                size=16,
-                bold=True,
-                color=colors.GRADIENT,
-                width=_COLUMN,
-                steps=steps,
-            )
-            scene.text(
-                x,
-                top + 32,
-                codes[column],
-                size=14 if len(codes[column]) < 36 else 12,
-                mono=column < 2,
-                color=colors.MUTED,
-                width=_COLUMN + 14,
-                steps=steps,
-            )
-            grid.place(scene, x, top + 46, steps)
-            for index, text in texts.items():
-                # Mark the gradients that add up to an operand's first element, and that element.
-                lit = [
-                    first + order
-                    for order, each in enumerate(self._operands)
-                    if (column == order and not any(index))
-                    or (
-                        column == 2
-                        and not any(i for i, n in zip(index, each.padded, strict=True) if n > 1)
-                    )
-                ]
-                _draw_cell(scene, grid, index, text, colors.GRADIENT, steps, lit=lit)
-            bottom, free = max(bottom, top + 46 + grid.height), x + max(_COLUMN, grid.width) + 24
-            scene.width = max(scene.width, round(x + grid.width + 16))
-        return bottom
+    def _gradient_panel(self, column: int) -> Column:
+        """A gradient of `(a + b).sum()`: an operand's, or the result's, which is all ones."""
+        first, is_operand = self._added + 1, column < 2
+        title, code, shape, total = (
+            "grad, as from .sum()",
+            "arrives for the result",
+            self._target,
+            1,
+        )
+        if is_operand:
+            operand = self._operands[column]
+            title, code = f"gradient of {operand.name}", operand.undoing(self._target)
+            shape, total = operand.shape, self._uses(operand)
+        steps = since(first + column % 2)
+        grid, texts = self._grid(shape, lambda _: total)
+        scene = grid.scene(steps)
+        for index, text in texts.items():
+            # Mark the gradients that add up to an operand's first element, and that element.
+            lit = [
+                first + order
+                for order, each in enumerate(self._operands)
+                if (column == order and not any(index))
+                or (not is_operand and not any(each.source(index)))
+            ]
+            _draw_cell(scene, grid, index, text, colors.GRADIENT, steps, lit=lit)
+        return _panel(
+            Text(Span(title, bold=True, color=colors.GRADIENT), size=15, steps=steps),
+            Text(Span(code, mono=is_operand, color=colors.MUTED), steps=steps),
+            scene,
+        )
+
+
+def _panel(title: Text, facts: Block, grid: Scene) -> Column:
+    return Column([title, facts, grid], width=max(240, grid.width))
 
 
 def _draw_cell(

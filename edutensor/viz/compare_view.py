@@ -12,6 +12,8 @@ from edutensor.viz.captions.event_groups import log_of
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.player import View
 from edutensor.viz.scene import Scene, colors
+from edutensor.viz.scene.blocks import Block, Column
+from edutensor.viz.timeline_view.lanes import compared
 
 _COUNTS = {
     "op": "ops",
@@ -94,7 +96,10 @@ class CompareView(View):
         rows = [[row.title, *map(row.spell, row.figures), row.change] for row in steady]
         return [["", *self._names, "change"], *rows]
 
-    def _draw(self) -> Scene:
+    def _draw(self) -> Block:
+        return Column([self._draw_rows(), *compared(self._logs, self._names)])
+
+    def _draw_rows(self) -> Scene:
         scene = Scene(height=52 + 38 * len(self._rows))
         scene.box(16, 6, 928, 34, fill=colors.PANEL, radius=6)
         scene.text(_MIDDLE - _GAP, 23, self._names[0], size=17, bold=True, align="right", width=270)

@@ -5,14 +5,17 @@ It is the picture of what `edutensor doctor` prints.
 
 from collections.abc import Sequence
 
-from edutensor.diagnosis import DeviceFinding, Diagnosis, PluginFinding, Problem, diagnose
+from edutensor.diagnosis import Diagnosis, Problem, diagnose
+from edutensor.recording.units import count
+from edutensor.viz.panels.frames import device_badge
 from edutensor.viz.player import View
-from edutensor.viz.scene import WIDTH, Scene, colors, device_color, tint
+from edutensor.viz.scene import colors, tint
+from edutensor.viz.scene.blocks import Block, Column, Row, Span, Table, Text
 
 __all__ = ["devices"]
 
-_COLUMNS = {"device": 28, "kind": 180, "memory": 274, "dtypes": 364, "name": 560, "self-test": 858}
-_RIGHT = WIDTH - 16
+_HEADINGS = ("device", "kind", "memory", "dtypes", "name", "plugin", "self-test")
+_MOST_LINES = 12
 
 
 class _DeviceTable(View):
@@ -27,53 +30,37 @@ class _DeviceTable(View):
     def _table(self, step: int) -> Sequence[Sequence[str]]:
         return [[line] for line in self.diagnosis.listing().splitlines()]
 
-    def _draw(self) -> Scene:
-        scene = Scene()
-        for heading, x in _COLUMNS.items():
-            scene.text(x, 20, heading, color=colors.MUTED, bold=True)
-        y = 38.0
+    def _draw(self) -> Block:
+        """One table of devices, and under it a panel for whatever is unavailable."""
+        rows, problems = [], []
         for plugin in self.diagnosis.plugins:
-            y = _draw_plugin(scene, y, plugin) + 6
-        scene.height = y + 4
-        return scene
+            origin = [
+                Span(f"plugin {plugin.name}"),
+                Span(f"from {plugin.origin}", color=colors.MUTED),
+            ]
+            if plugin.problem:
+                problems.append(_problem(origin, plugin.problem))
+            for device in plugin.devices:
+                name, *cells = device.cells()
+                verdict = Span("✓ passed")
+                if device.problem:
+                    verdict = Span("✗ failed", color=colors.ERROR, bold=True)
+                    problems.append(_problem([device_badge(name)], device.problem))
+                source = Text(plugin.name, origin[1])
+                rows.append(Row([device_badge(name), *cells, source, verdict]))
+        return Column([Table("llrlllr", rows, _HEADINGS), *problems])
 
 
-def _draw_plugin(scene: Scene, y: float, plugin: PluginFinding) -> float:
-    """Each of these functions draws downwards from `y`, and returns where it stopped."""
-    scene.box(16, y, _RIGHT - 16, 28, fill=colors.PANEL, radius=4)
-    x = 28 + scene.text(28, y + 14, f"plugin {plugin.name}", bold=True, width=400)
-    scene.text(x + 10, y + 14, f"from {plugin.origin}", color=colors.MUTED, width=_RIGHT - x - 20)
-    y += 32
-    if plugin.problem:
-        y = _draw_problem(scene, y, plugin.problem)
-    for device in plugin.devices:
-        y = _draw_device(scene, y, device)
-    return y
-
-
-def _draw_device(scene: Scene, y: float, device: DeviceFinding) -> float:
-    name, *cells = device.cells()
-    first, *lefts = _COLUMNS.values()
-    scene.badge(first, y + 15, name, device_color(name), width=lefts[0] - first - 10)
-    bottom = y + 30
-    for cell, left, right in zip(cells, lefts, lefts[1:], strict=False):
-        bottom = max(bottom, scene.paragraph(left, y + 5, right - left - 12, cell, lines=3) + 5)
-    if device.problem:
-        scene.text(lefts[-1], y + 15, "✗ failed", color=colors.ERROR, bold=True)
-        return _draw_problem(scene, bottom + 2, device.problem)
-    scene.text(lefts[-1], y + 15, "✓ passed")
-    return bottom
-
-
-def _draw_problem(scene: Scene, top: float, problem: Problem) -> float:
-    left, width = 44, _RIGHT - 56
-    heading = f"Unavailable. The step that failed: {problem.step}"
-    scene.text(left, top + 13, heading, color=colors.ERROR, bold=True, width=width)
-    y = scene.paragraph(left, top + 25, width, problem.reason, lines=12)
-    scene.text(left, y + 13, "Fix:", bold=True)
-    y = scene.paragraph(left + 36, y + 3, width - 36, problem.fix) + 4
-    scene.box(28, top + 2, 4, y - top - 4, fill=tint(colors.ERROR, 0.8))
-    return y
+def _problem(subject: list[Span], problem: Problem) -> Column:
+    heading = Span(
+        f"Unavailable. The step that failed: {problem.step}", color=colors.ERROR, bold=True
+    )
+    lines = problem.reason.splitlines()
+    if more := len(lines[_MOST_LINES:]):
+        lines[_MOST_LINES:] = [f"… and {count(more, 'more line')}, which the view's text() has."]
+    fix = Text(Span("Fix:", bold=True), problem.fix)
+    blocks = [Text(*subject), Text(heading), Text("\n".join(lines)), fix]
+    return Column(blocks, fill=tint(colors.ERROR, 0.05), edge=colors.ERROR)
 
 
 def devices() -> View:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING
 
 from edutensor.core.array import Array, geometry_of
 from edutensor.recording.units import count, size_text
 from edutensor.viz.captions.numerals import listed, number
+from edutensor.viz.panels.frames import device_badge
 from edutensor.viz.panels.grids import (
     Grid,
     Index,
@@ -20,7 +22,8 @@ from edutensor.viz.panels.grids import (
     subscript,
 )
 from edutensor.viz.player import View
-from edutensor.viz.scene import WIDTH, Point, Scene, colors, device_color, measure, tint
+from edutensor.viz.scene import Scene, colors, device_color, measure, tint
+from edutensor.viz.scene.blocks import NARROW, Block, Chart, Column, Deck, Panels, Span, Text
 
 if TYPE_CHECKING:
     from edutensor.ops import Tensor
@@ -146,26 +149,16 @@ class _Strides(View):
             rows.append([r.name, place, *map(str, (r.shape, r.strides, r.offset, r.contiguous))])
         return rows
 
-    def _draw(self) -> Scene:
-        scene = Scene()
+    def _draw(self) -> Block:
         self._lit: dict[tuple[_Strip, int], list[int]] = defaultdict(list)
         for step, (reading, _, position) in enumerate(self._visits):
             self._lit[reading.strip, position].append(step)
-        grids = self._draw_grids(scene)
-        y = max(grid.origin[1] + grid.height for grid in grids.values()) + 30
-        self._draw_formulas(scene, y)
-        y += 30
-        cells: dict[tuple[_Strip, int], Point] = {}
+        blocks: list[Block] = [Panels(list(map(self._panel, self._readings))), self._formulas()]
         for strip in self._strips:
-            y = self._draw_strip(scene, strip, y, cells) + 10
-        scene.height = round(y)
-        for step, (reading, index, position) in enumerate(self._visits):
-            scene.box(*grids[reading].frame(index), edge=colors.INK, thickness=3, steps=step)
-            x, top = cells[reading.strip, position]
-            scene.polygon(
-                [(x - 7, top - 11), (x + 7, top - 11), (x, top - 2)], fill=colors.INK, steps=step
-            )
-        return scene
+            summary = Span(strip.summary, color=colors.MUTED)
+            blocks.append(Text(device_badge(strip.device), Span(strip.name, bold=True), summary))
+            blocks.append(Chart(partial(self._draw_strip, strip)))
+        return Column(blocks)
 
     def _draw_cell(
         self,
@@ -187,72 +180,48 @@ class _Strides(View):
             x + width / 2, y + 28, f"@{position}", size=12, color=colors.MUTED, align="center"
         )
 
-    def _draw_grids(self, scene: Scene) -> dict[_StridedTensor, Grid]:
-        grids: dict[_StridedTensor, Grid] = {}
-        x, y = 16.0, 8.0
-        for reading in self._readings:
-            positions, strip = reading.positions, reading.strip
-            texts = [text for at in positions.values() for text in (strip.texts[at], f"@{at}")]
-            grid = Grid(reading.shape, reading.drawn, texts, 38, WIDTH - 32)
-            facts = [
-                f"shape {reading.shape}, stride {reading.strides}",
-                f"offset {reading.offset}, {'' if reading.contiguous else 'not '}contiguous",
-            ]
-            width = max(grid.width, *map(measure, facts), 130)
-            if x > 16 and x + width > WIDTH - 16:
-                x, y = 16, max(each.origin[1] + each.height for each in grids.values()) + 14
-            scene.width = max(scene.width, x + width + 16)
-            scene.box(x, y + 6, 12, 12, fill=reading.color, radius=6)
-            end = (
-                x
-                + 18
-                + scene.text(x + 18, y + 12, reading.name, size=16, bold=True, width=width - 60)
-            )
-            scene.text(end + 8, y + 12, f"in {strip.name[-1]}", color=colors.MUTED)
-            for row, fact in enumerate(facts):
-                scene.text(x, y + 33 + 18 * row, fact, color=colors.MUTED)
-            grid.place(scene, x, y + 66)
-            for index, position in positions.items():
-                hover = f"{reading.element(index)} is at {reading.formula(index)} = {position}"
-                self._draw_cell(scene, grid.frame(index), strip, position, hover)
-            grids[reading] = grid
-            x += width + 28
-        return grids
+    def _panel(self, reading: _StridedTensor) -> Column:
+        positions, strip = reading.positions, reading.strip
+        texts = [text for at in positions.values() for text in (strip.texts[at], f"@{at}")]
+        grid = Grid(reading.shape, reading.drawn, texts, 38, NARROW)
+        scene = grid.scene()
+        for index, position in positions.items():
+            hover = f"{reading.element(index)} is at {reading.formula(index)} = {position}"
+            self._draw_cell(scene, grid.frame(index), strip, position, hover)
+        for step, (visited, index, _) in enumerate(self._visits):
+            if visited is reading:
+                scene.box(*grid.frame(index), edge=colors.INK, thickness=3, steps=step)
+        facts = [
+            f"shape {reading.shape}, stride {reading.strides}",
+            f"offset {reading.offset}, {'' if reading.contiguous else 'not '}contiguous",
+        ]
+        name = Span(reading.name, bold=True, key=reading.color)
+        title = Text(name, Span(f"in {strip.name[-1]}", color=colors.MUTED), size=16)
+        blocks: list[Block] = [title, Text(Span("\n".join(facts), color=colors.MUTED)), scene]
+        return Column(blocks, width=2 + max(scene.width, *map(measure, facts), 130), grow=0)
 
-    def _draw_formulas(self, scene: Scene, y: float) -> None:
+    def _formulas(self) -> Column:
         general = "position = offset + index[0]×stride[0] + index[1]×stride[1] + …"
         filled = [
             f"{r.element(index)} → {r.formula(index)} = {at}" for r, index, at in self._visits
         ]
-        scene.box(16, y - 17, scene.width - 32, 34, fill=colors.PANEL, radius=8)
-        for step, text in enumerate([*filled, general]):
-            scene.text(
-                scene.width / 2,
-                y,
-                text,
-                size=18,
-                mono=True,
-                align="center",
-                width=scene.width - 48,
-                steps=step,
-            )
+        lines = [
+            Text(Span(text, mono=True), size=17, align="center", steps=step)
+            for step, text in enumerate([*filled, general])
+        ]
+        return Column([Deck(lines)], fill=colors.PANEL)
 
-    def _draw_strip(
-        self, scene: Scene, strip: _Strip, y: float, cells: dict[tuple[_Strip, int], Point]
-    ) -> float:
-        """Draws a storage with its top at `y`, and under each cell a dot for each tensor that
-        reads it. Returns the y of the bottom."""
-        x = 24 + scene.badge(16, y + 12, strip.device, device_color(strip.device))
-        x += 8 + scene.text(x, y + 12, strip.name, bold=True)
-        scene.text(x, y + 12, strip.summary, color=colors.MUTED)
+    def _draw_strip(self, strip: _Strip, room: float) -> Scene:
+        """A storage, and under each cell a dot for each tensor that reads it."""
+        scene = Scene(room)
         readers = {r: set(r.positions.values()) for r in self._readings if r.strip is strip}
 
         width = max([32, *(measure(text) + 6 for text in strip.texts.values())])
         width = max(width, measure(f"@{max(strip.texts, default=0)}", 12) + 6)
-        left = 24 + min(130, max(measure(reading.name, 12) for reading in readers))
+        left = 8 + min(room / 4, max(measure(reading.name, 12) for reading in readers))
         pitch = 38 + 16 * len(readers) + 16
 
-        x, y, expected = left, y + 38, 0
+        x, y, expected = left, 13, 0
         for position in [*sorted(strip.texts), strip.length]:
             if position > expected:
                 skipped = f"{count(position - expected, 'element')} not drawn"
@@ -260,11 +229,11 @@ class _Strides(View):
                 x += 22
             if position == strip.length:
                 break
-            if x + width > scene.width - 26:
+            if x + width > room - 23:
                 x, y = left, y + pitch
             if x == left or not expected:
                 for row, reading in enumerate(readers):
-                    scene.text(16, y + 48 + 16 * row, reading.name, size=12, width=left - 22)
+                    scene.text(0, y + 48 + 16 * row, reading.name, size=12, width=left - 6)
             self._draw_cell(
                 scene, (x, y, width, 38), strip, position, f"position {position} of {strip.name}"
             )
@@ -273,6 +242,9 @@ class _Strides(View):
                     scene.box(
                         x + width / 2 - 5, y + 43 + 16 * row, 10, 10, fill=reading.color, radius=5
                     )
-            cells[strip, position] = (x + width / 2, y)
+            middle = x + width / 2
+            pointer = [(middle - 7, y - 11), (middle + 7, y - 11), (middle, y - 2)]
+            scene.polygon(pointer, fill=colors.INK, steps=self._lit[strip, position])
             x, expected = x + width, position + 1
-        return y + pitch - 12
+        scene.height = y + pitch - 12
+        return scene

@@ -1,10 +1,14 @@
 """Controls that call a function again, above the view that it returns.
 
 The controls are ipywidgets, and need the kernel. The view is an output of its own, so the latest
-one stays in a notebook that is saved.
+one stays in a notebook that is saved, under a line that says which choice it shows.
 """
 
+import io
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -12,6 +16,16 @@ from edutensor import viz
 from edutensor.recording.core import Recording
 from edutensor.viz.player import View
 from edutensor.viz.player.output import widget_form, wrapped
+
+# In a notebook that is opened again, JupyterLab puts "model not found" in the place of the buttons.
+_LOST = (
+    ".jp-OutputArea-child:has(+ * .edutensor-choice) > .jupyter-widgets.jp-OutputArea-output"
+    ":not(:has(*))"
+)
+_NO_KERNEL = (
+    f"<style>{_LOST} {{font-size: 0}} {_LOST}::after "
+    '{font-size: 13px; content: "Run this cell for buttons that change the choice."}</style>'
+)
 
 
 def what_if(function: Callable[..., Any], /, **choices: Sequence[Any]) -> "WhatIf":
@@ -34,7 +48,17 @@ class WhatIf:
                     f"{name} needs a list of values to choose from, not {values!r:.60}."
                 )
         self._function, self._choices = function, choices
-        self._first = self._view(dict.fromkeys(choices, 0))
+        self._picks = dict.fromkeys(choices, 0)
+        # In a notebook, what the function prints goes with its view, and is replaced with it.
+        ipython = sys.modules.get("IPython")
+        in_notebook = hasattr(ipython and ipython.get_ipython(), "kernel")
+        self._printed = io.StringIO()
+        try:
+            with redirect_stdout(self._printed) if in_notebook else nullcontext():
+                self._first = self._view(self._picks)
+        except BaseException:
+            print(self._printed.getvalue(), end="")
+            raise
 
     def _view(self, picks: dict[str, int]) -> View:
         result = self._function(**{name: self._choices[name][at] for name, at in picks.items()})
@@ -64,15 +88,42 @@ class WhatIf:
         words = {"text/plain": f"Run this cell for buttons that change {' and '.join(rows)}."}
         display: Any = ipython.display
         display(words | widget_form(self._controls), raw=True)
-        handle = display(self._first, display_id=True)
+        caption = display(self._caption(self._picks, self._printed), raw=True, display_id=True)
+        series = self._controls.model_id
+        picture = display(_InSeries(self._first, series), display_id=True)
 
         def run_again(_: object) -> None:
+            picks, printed = {name: row.index for name, row in rows.items()}, io.StringIO()
             try:
-                handle.update(self._view({name: row.index for name, row in rows.items()}))
+                with redirect_stdout(printed):
+                    view = self._view(picks)
+                picture.update(_InSeries(view, series))
             except Exception as error:  # ipywidgets would only log it
                 text = f"{type(error).__name__}: {error}"
-                html = wrapped(f'<pre style="white-space:pre-wrap">{escape(text)}</pre>')
-                handle.update({"text/plain": text, "text/html": html}, raw=True)
+                picture.update({"text/plain": text, "text/html": wrapped(_pre(text))}, raw=True)
+            caption.update(self._caption(picks, printed), raw=True)
 
         for row in rows.values():
             row.observe(run_again, "index")
+
+    def _caption(self, picks: dict[str, int], printed: io.StringIO) -> dict[str, str]:
+        """Which choice is pictured, and what it printed. A saved notebook keeps this."""
+        chosen = ", ".join(f"{name} = {self._choices[name][at]}" for name, at in picks.items())
+        text = f"With {chosen}:\n{printed.getvalue()}".rstrip()
+        html = f'{_NO_KERNEL}<div class="edutensor-choice">{_pre(text)}</div>'
+        return {"text/plain": text, "text/html": wrapped(html)}
+
+
+@dataclass
+class _InSeries:
+    """A view that opens at the tab that the one before it showed."""
+
+    view: View
+    series: str
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return self.view._bundle(self.series)
+
+
+def _pre(text: str) -> str:
+    return f'<pre style="white-space:pre-wrap;margin:0">{escape(text)}</pre>'

@@ -1,4 +1,4 @@
-"""One conversion as two cards, before and after, with what it did to the numbers between them."""
+"""One conversion as two cards, before and after, and what it did to the numbers."""
 
 import math
 from itertools import islice, product
@@ -8,12 +8,9 @@ from edutensor.recording.units import size_text
 from edutensor.viz.captions.numerals import number
 from edutensor.viz.captions.storage_labels import StorageLabels, form
 from edutensor.viz.conversions_view.totals import ConversionEvent
-from edutensor.viz.panels.frames import draw_device
-from edutensor.viz.scene import Scene, colors, device_color, wrap
-
-TOP, BOTTOM = 46, 268
-_CARD = 372
-_LEFTS = 16, 572
+from edutensor.viz.panels.frames import device_badge
+from edutensor.viz.scene import colors, device_color, tint
+from edutensor.viz.scene.blocks import Block, Column, Meter, Panels, Row, Span, Table, Text
 
 
 class Cards:
@@ -39,71 +36,42 @@ class Cards:
         parts = array.parts if isinstance(array, TensorInfo) else ()
         return [(name, self._labels.log.tensors[n]) for name, n in parts] or [("elements", array)]
 
-    def draw(self, scene: Scene, step: int, each: ConversionEvent) -> None:
-        for x, array in zip(_LEFTS, (each.before, each.after), strict=True):
-            device = array.device if array else each.event.device
-            left = 12 + draw_device(scene, (x, TOP, _CARD, BOTTOM - TOP), device, step)
-            name, room = self.name(array), x + _CARD - 12 - left
-            scene.text(left, TOP + 22, name, size=16, bold=True, width=room, steps=step)
-            if array:
-                used = scene.text(
-                    x + _CARD - 14,
-                    TOP + 56,
-                    size_text(self.size(array)),
-                    size=16,
-                    align="right",
-                    width=100,
-                    steps=step,
-                )
-                scene.text(
-                    x + 14, TOP + 56, form(array), size=16, width=_CARD - 40 - used, steps=step
-                )
-                scene.text(
-                    x + 14,
-                    TOP + 80,
-                    layout_of(array),
-                    color=colors.MUTED,
-                    width=_CARD - 28,
-                    steps=step,
-                )
-        left, right = _LEFTS[0] + _CARD, _LEFTS[1]
-        middle, room = (left + right) / 2, right - left - 12
-        scene.text(
-            middle, TOP + 30, each.kind, size=18, bold=True, align="center", width=room, steps=step
+    def panels(self, step: int, each: ConversionEvent) -> Column:
+        """What happened, above a card for each side."""
+        title = Text(
+            Span(each.kind, bold=True),
+            Span(f"{size_text(each.nbytes)} written", fill=colors.PANEL),
+            Span(f"cause: {each.cause}", fill=colors.PANEL),
+            size=16,
         )
-        scene.arrow(
-            [(left + 10, TOP + 56), (right - 10, TOP + 56)],
-            color=colors.INK,
-            thickness=3,
-            dashed=each.kind == "share",
-            steps=step,
-        )
-        lines = [f"{size_text(each.nbytes)} written", *wrap(f"cause: {each.cause}", room)[:2]]
-        for row, text in enumerate(lines):
-            scene.text(middle, TOP + 78 + 19 * row, text, align="center", width=room, steps=step)
+        sides = self._card("from", each.before, each), self._card("→ to", each.after, each)
+        blocks: list[Block] = [title, Panels(sides)]
         if each.event.sample:
-            _draw_sample(scene, step, each.event.sample)
+            blocks.append(_sample(each.event.sample))
         elif each.kind == "share":
-            text = "one block of memory, seen from both sides"
-            scene.box(
-                110, TOP + 140, 740, 48, fill=colors.MARKER, edge=colors.INK, radius=6, steps=step
+            words = Span("one block of memory, seen from both sides", bold=True)
+            blocks.append(
+                Column([Text(words, align="center")], fill=colors.MARKER, edge=colors.INK)
             )
-            scene.text(480, TOP + 164, text, size=16, bold=True, align="center", steps=step)
-        elif each.before and each.after:
-            scale = max(self.size(each.before), self.size(each.after), 1)
-            for x, array in zip(_LEFTS, (each.before, each.after), strict=True):
-                if each.kind == "compaction":
-                    _draw_cells(
-                        scene,
-                        step,
-                        x,
-                        "where the first elements lie in the storage",
-                        _addresses(array),
-                    )
-                elif values := each.kind != "layout change" and self._values(each):
-                    _draw_cells(scene, step, x, "the first values", values)
-                else:
-                    self._draw_parts(scene, step, x, array, scale)
+        return Column(blocks, steps=step)
+
+    def _card(self, side: str, array: ArrayInfo | None, each: ConversionEvent) -> Column:
+        device = array.device if array else each.event.device
+        name = Span(self.name(array), bold=True)
+        blocks: list[Block] = [Text(side, device_badge(device), name, size=15)]
+        if array:
+            blocks.append(Text(form(array), Span(size_text(self.size(array)), bold=True), size=15))
+            blocks.append(Text(Span(layout_of(array), color=colors.MUTED)))
+        if array and each.before and each.after and not each.event.sample and each.kind != "share":
+            if each.kind == "compaction":
+                blocks += _cells("where the first elements lie in the storage", _addresses(array))
+            elif values := each.kind != "layout change" and self._values(each):
+                blocks += _cells("the first values", values)
+            else:
+                blocks.append(
+                    self._meters(array, max(self.size(each.before), self.size(each.after), 1))
+                )
+        return Column(blocks, fill=tint(device_color(device), 0.07), edge=device_color(device))
 
     def _values(self, each: ConversionEvent) -> list[str]:
         """The values that were copied, if the recording read them at either end."""
@@ -120,20 +88,15 @@ class Cards:
                     return [number(value) for value in tensor.values[:4]]
         return []
 
-    def _draw_parts(self, scene: Scene, step: int, x: float, array: ArrayInfo, scale: int) -> None:
+    def _meters(self, array: ArrayInfo, scale: int) -> Table:
         """A bar for each block of memory, to one scale on both sides."""
-        for row, (name, part) in enumerate(self._parts(array)[:3]):
-            y, color = TOP + 110 + 38 * row, device_color(array.device)
-            scene.text(x + 14, y, f"{name}: {form(part)}", width=_CARD - 28, steps=step)
-            scene.box(
-                x + 14,
-                y + 11,
-                max(2, (_CARD - 28) * part.nbytes / scale),
-                13,
-                fill=color,
-                steps=step,
-                hover=f"{part.nbytes:,} bytes",
+        rows = []
+        for name, part in self._parts(array)[:3]:
+            meter = Meter(
+                part.nbytes / scale, device_color(array.device), hover=f"{part.nbytes:,} bytes"
             )
+            rows += [Row([f"{name}: {form(part)}"]), Row([meter])]
+        return Table("w", rows, dense=True)
 
 
 def layout_of(array: ArrayInfo) -> str:
@@ -151,24 +114,9 @@ def _addresses(array: ArrayInfo) -> list[str]:
     return texts if all(len(text) <= 3 for text in texts) else texts[:5]
 
 
-def _draw_cells(scene: Scene, step: int, x: float, title: str, cells: list[str]) -> None:
-    scene.text(x + 14, TOP + 126, title, color=colors.MUTED, steps=step)
-    width = (_CARD - 28) / max(len(cells), 4)
-    for column, cell in enumerate(cells):
-        left = x + 14 + column * width
-        scene.box(
-            left,
-            TOP + 144,
-            width,
-            40,
-            fill=colors.BACKGROUND,
-            edge=colors.MUTED,
-            thickness=1,
-            steps=step,
-        )
-        scene.text(
-            left + width / 2, TOP + 164, cell, size=15, align="center", width=width - 4, steps=step
-        )
+def _cells(title: str, cells: list[str]) -> list[Block]:
+    boxes = (Span(cell, fill=colors.BACKGROUND, edge=colors.MUTED) for cell in cells)
+    return [Text(Span(title, color=colors.MUTED)), Text(*boxes, size=15)]
 
 
 def pair_texts(before: Number, after: Number) -> tuple[str, str]:
@@ -191,30 +139,10 @@ def _cast_effect(before: Number, after: Number) -> tuple[str, str]:
     return ("became zero", colors.ERROR) if after == 0 else ("rounded", colors.WARNING)
 
 
-def _draw_sample(scene: Scene, step: int, sample: CastSample) -> None:
-    for row, pair in enumerate(sample.pairs[:5]):
-        y, (old, new), (effect, color) = (
-            TOP + 126 + 20 * row,
-            pair_texts(*pair),
-            _cast_effect(*pair),
-        )
-        scene.text(
-            _LEFTS[0] + _CARD - 14,
-            y,
-            old,
-            size=15,
-            mono=True,
-            align="right",
-            width=_CARD - 28,
-            steps=step,
-        )
-        scene.text(
-            480,
-            y,
-            f"{effect} →",
-            bold=color != colors.MUTED,
-            color=color,
-            align="center",
-            steps=step,
-        )
-        scene.text(_LEFTS[1] + 14, y, new, size=15, mono=True, width=_CARD - 28, steps=step)
+def _sample(sample: CastSample) -> Table:
+    rows = []
+    for pair in sample.pairs[:5]:
+        (old, new), (effect, color) = pair_texts(*pair), _cast_effect(*pair)
+        change = Span(f"{effect} →", bold=color != colors.MUTED, color=color)
+        rows.append(Row([Span(old, mono=True), change, Span(new, mono=True)]))
+    return Table("rrw", rows, dense=True)

@@ -7,12 +7,12 @@ form. The picture shows what that cost, why it ran, and what it did to the numbe
 import math
 
 from edutensor.recording.core import Recording
-from edutensor.recording.log import ArrayInfo, CastSample, TensorInfo
+from edutensor.recording.log import ArrayInfo, CastSample, Source, TensorInfo
 from edutensor.recording.units import count, size_text
 from edutensor.viz.captions.event_groups import at_line, ending, log_of, reason, subsample
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import StorageLabels, form
-from edutensor.viz.conversions_view.cards import BOTTOM, Cards, layout_of, pair_texts
+from edutensor.viz.conversions_view.cards import Cards, layout_of, pair_texts
 from edutensor.viz.conversions_view.table import PLURALS, TotalsTable, cell, heading
 from edutensor.viz.conversions_view.totals import (
     KINDS,
@@ -22,9 +22,9 @@ from edutensor.viz.conversions_view.totals import (
     conversions_of,
     line_of,
 )
-from edutensor.viz.panels.frames import draw_code, empty_scene
+from edutensor.viz.panels.frames import code_strip, empty_scene
 from edutensor.viz.player import View
-from edutensor.viz.scene import Scene
+from edutensor.viz.scene.blocks import Block, Column, Deck
 
 _MOST_STEPS = 100
 
@@ -123,19 +123,16 @@ class ConversionsView(View):
             [f"{w.title}: {w.source} {w.finding} {w.fix}"] for w in self._totals.waste[:40]
         ]
 
-    def _draw(self) -> Scene:
+    def _draw(self) -> Block:
         if not self._totals.lines:
             return empty_scene("Nothing was transferred, cast, compacted or shared.")
-        scene = Scene()
-        draw_code(
-            scene,
-            [*(each.event.source for each in self._shown), "The totals, and what could be saved"],
-        )
-        for step, each in enumerate(self._shown):
-            self._cards.draw(scene, step, each)
-        below = self._totals.draw(scene, BOTTOM + 12, self._shown) + 8
-        scene.height = self._totals.draw_waste(scene, self.steps - 1, below)
-        return scene
+        places: list[Source | str] = [
+            *(each.event.source for each in self._shown),
+            "The totals, and what could be saved",
+        ]
+        cards = [self._cards.panels(step, each) for step, each in enumerate(self._shown)]
+        last = self._totals.summary(self.steps - 1)
+        return Column([code_strip(places), Deck([*cards, last]), self._totals.table(self._shown)])
 
 
 def _losses(sample: CastSample | None, after: ArrayInfo) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 from edutensor.recording.units import count
 from edutensor.viz.captions.numerals import listed
-from edutensor.viz.kernel_view import drawing
+from edutensor.viz.kernel_view.drawing import KernelDrawing
 from edutensor.viz.player import View
-from edutensor.viz.scene import Scene
+from edutensor.viz.scene.blocks import MEDIUM, Block, Column, Deck, Panels
 from edutensor.workitems.running import KernelRun, Phase, Size
 
 _MOST_STEPS, _MOST_ROWS, _MOST_LISTED = 40, 32, 6
@@ -102,15 +102,14 @@ class KernelView(View):
         end = max(_MOST_ROWS, faulty_access.item.number + 1 if faulty_access else 0)
         return phase.items[end - _MOST_ROWS : end]
 
-    def _draw(self) -> Scene:
-        run = self.run
-        picture = drawing.KernelDrawing(
-            run, max(len(self._rows(run._phases[n])) for n in self._shown)
-        )
+    def _draw(self) -> Block:
+        run, drawing = self.run, KernelDrawing(self.run)
+        panels = []
         for number, phase in enumerate(run._phases):
-            picture.advance(phase)
+            drawing.advance(phase)
             if number in self._shown:
-                picture.draw_phase(phase, self._rows(phase), self._shown.index(number))
+                panels.append(drawing.phase(phase, self._rows(phase), self._shown.index(number)))
         if not run.fault:
-            picture.draw_counts(self._counts(), len(self._shown))
-        return picture.finished()
+            panels.append(drawing.counts(self._counts(), len(self._shown)))
+        code = drawing.code([run._phases[number] for number in self._shown])
+        return Panels([Column([Deck(panels)], width=MEDIUM - 40, grow=0.3), code])

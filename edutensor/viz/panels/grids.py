@@ -22,6 +22,7 @@ from edutensor.viz.scene import Point, Scene, colors, measure
 from edutensor.viz.scene.scene import Steps
 
 Index = tuple[int, ...]
+_MARGIN = 2  # for a thick outline
 
 
 def argument_names(count: int) -> list[str] | None:
@@ -105,18 +106,17 @@ class Grid:
         self.note = f"the first {drawn}" if self.cropped else "" if self.corners else "no elements"
         self.width = max(self.width, measure(self.note, 12))
         self.height += 20 * bool(self.note)
-        self.origin: Point = (0, 0)
 
-    def place(self, scene: Scene, x: float, y: float, steps: Steps = None) -> None:
-        """Fix the grid's top left corner, and write what goes around its cells."""
-        self.origin = (x, y)
+    def scene(self, steps: Steps = None) -> Scene:
+        """A drawing of the grid's size, with what is written around its cells."""
+        scene = Scene(self.width + 2 * _MARGIN, self.height + 2 * _MARGIN)
+        style: dict[str, Any] = {"size": 12, "color": colors.MUTED, "steps": steps}
         for heading, (left, middle) in self.headings.items():
-            scene.text(
-                x + left, y + middle, heading, size=12, mono=True, color=colors.MUTED, steps=steps
-            )
-        scene.text(x, y + self.height - 9, self.note, size=12, color=colors.MUTED, steps=steps)
+            scene.text(_MARGIN + left, _MARGIN + middle, heading, mono=True, **style)
+        scene.text(_MARGIN, _MARGIN + self.height - 9, self.note, **style)
+        return scene
 
     def frame(self, index: Index) -> tuple[float, float, float, float]:
         """A cell's x, y, width and height."""
         x, y = self.corners[index]
-        return self.origin[0] + x, self.origin[1] + y, self.cell_width, self.cell_height
+        return _MARGIN + x, _MARGIN + y, self.cell_width, self.cell_height

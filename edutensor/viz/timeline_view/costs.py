@@ -34,7 +34,7 @@ def flops_of(kernel: Event) -> int:
     return {"copy": 0, "gather": 0, "add_scaled": 2}.get(kernel.name, 1) * prod(out)
 
 
-def _traffic(array: ArrayInfo) -> int:
+def traffic(array: ArrayInfo) -> int:
     """A stretched axis is read once."""
     repeats = prod(n for n, step in zip(array.shape, array.strides, strict=False) if not step)
     return array.nbytes // max(repeats, 1)
@@ -49,7 +49,7 @@ class Costs:
         for bar in (bar for bar in bars if bar.kind == "kernel"):
             event = log.events[bar.event]
             if bar.event not in kernels:
-                moved = sum(_traffic(x) for x in (*event.reads, event.writes) if x)
+                moved = sum(traffic(x) for x in (*event.reads, event.writes) if x)
                 kernels[bar.event] = Cost(0, flops_of(event), moved)
                 totals[event.device] += kernels[bar.event].flops
             kernels[bar.event].seconds += bar.seconds

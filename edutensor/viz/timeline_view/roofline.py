@@ -9,10 +9,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from edutensor.recording.units import size_text, time_text
+from edutensor.viz.panels.frames import heading
 from edutensor.viz.scene import Point, Scene, colors
+from edutensor.viz.scene.blocks import (
+    NARROW,
+    Block,
+    Cell,
+    Column,
+    Meter,
+    Panels,
+    Row,
+    Span,
+    Table,
+    Text,
+)
 from edutensor.viz.timeline_view.costs import Costs
 
-_LEFT, _RIGHT, _HEIGHT = 600.0, 936.0, 200
+_LEFT, _RIGHT, _HEIGHT = 54.0, NARROW - 24.0, 200
 
 
 def metric(number: float) -> str:
@@ -21,41 +34,35 @@ def metric(number: float) -> str:
     return f"{float(f'{number / 1000**power:.3g}'):g} {' kMGTP'[power]}".strip()
 
 
-def draw_costs(scene: Scene, costs: Costs, events: Sequence[int], top: float) -> float:
-    """`events` has each step's event, whose module is marked. Returns the y of the bottom."""
-    scene.line([(16, top), (944, top)], color=colors.FAINT, thickness=1)
-    scene.text(16, top + 18, f"By module, on {costs.device}", size=15, bold=True, width=250)
-    for x, heading in ((330, "" if costs.is_meta else "time"), (420, "FLOPs"), (510, "bytes")):
-        scene.text(x, top + 18, heading, bold=True, align="right")
-    most = max(1, *(cost.flops for cost in costs.by_module.values()))
+def cost_panels(costs: Costs, events: Sequence[int]) -> Panels:
+    """`events` has each step's event, whose module is marked."""
+    most, rows = max(1, *(cost.flops for cost in costs.by_module.values())), []
     for row, (name, cost) in enumerate(costs.by_module.items()):
-        y = top + 42 + 21 * row
-        if steps := [step for step, at in enumerate(events) if costs.row_of.get(at) == name]:
-            scene.box(12, y - 10, 504, 20, fill=colors.MARKER, radius=4, steps=steps)
-        scene.text(16, y, _letter(row), bold=True, color=colors.SERIES[3])
-        scene.text(36, y, name, width=206)
-        time = "" if costs.is_meta else time_text(cost.seconds)
-        figures = time, metric(cost.flops), size_text(cost.nbytes)
-        for x, text in zip((330, 420, 510), figures, strict=True):
-            scene.text(x, y, text, align="right", width=84)
+        title = Text(Span(_letter(row), bold=True, color=colors.SERIES[3]), name)
+        figures = metric(cost.flops), size_text(cost.nbytes)
+        cells: list[Cell] = [title, time_text(cost.seconds), *figures]
         if costs.is_meta:
-            width, hover = max(1, 400 * cost.flops / most), f"{cost.flops:,} FLOPs"
-            scene.box(536, y - 8, width, 16, fill=colors.SERIES[3], hover=hover)
-    bottom = top + 42 + 21 * len(costs.by_module)
+            meter = Meter(cost.flops / most, colors.SERIES[3], hover=f"{cost.flops:,} FLOPs")
+            cells = [title, *figures, meter]
+        rows.append(Row(cells, [at for at, x in enumerate(events) if costs.row_of.get(x) == name]))
+    first = f"By module, on {costs.device}"
     if costs.is_meta:
-        scene.text(536, top + 18, "FLOPs, to scale", bold=True)
-    if costs.is_meta or not costs.best_rate or not costs.best_bandwidth:
-        return bottom
-    _draw_roofline(scene, costs, top + 40)
-    return max(bottom, top + 40 + _HEIGHT + 44)
+        return Panels([Column([Table("lrrw", rows, [first, "FLOPs", "bytes", "FLOPs, to scale"])])])
+    columns = [Column([Table("wrrr", rows, [first, "time", "FLOPs", "bytes"])], width=400)]
+    if costs.best_rate and costs.best_bandwidth:
+        roofline: list[Block] = [heading("Roofline: FLOPs per second"), _roofline(costs)]
+        columns.append(Column(roofline, width=NARROW, grow=0))
+    return Panels(columns)
 
 
 def _letter(row: int) -> str:
     return chr(ord("A") + row)
 
 
-def _draw_roofline(scene: Scene, costs: Costs, top: float) -> None:
+def _roofline(costs: Costs) -> Scene:
     """Both axes are logarithmic, so all of this is in powers of ten."""
+    top = 8
+    scene = Scene(NARROW, top + _HEIGHT + 42)
     points = {
         _letter(row): (math.log10(x.flops / x.nbytes), math.log10(x.flops / x.seconds))
         for row, x in enumerate(costs.by_module.values())
@@ -71,11 +78,10 @@ def _draw_roofline(scene: Scene, costs: Costs, top: float) -> None:
         across, up = (x - x0) / (x1 - x0), (y - y0) / (y1 - y0)
         return _LEFT + (_RIGHT - _LEFT) * across, bottom - _HEIGHT * up
 
-    scene.text(_LEFT - 60, top - 22, "Roofline: FLOPs per second", size=15, bold=True)
     label: dict[str, Any] = {"size": 13, "color": colors.MUTED}
     for y in range(y0, y1 + 1, math.ceil((y1 - y0) / 6)):
         scene.line([place(x0, y), place(x1, y)], color=colors.FAINT, thickness=1)
-        scene.text(_LEFT - 6, place(x0, y)[1], metric(10.0**y), align="right", width=60, **label)
+        scene.text(_LEFT - 6, place(x0, y)[1], metric(10.0**y), align="right", width=48, **label)
     for x in range(x0, x1 + 1, math.ceil((x1 - x0) / 5)):
         scene.text(place(x, y0)[0], bottom + 14, f"{10.0**x:g}", align="center", **label)
     scene.text((_LEFT + _RIGHT) / 2, bottom + 32, "FLOPs per byte", align="center", **label)
@@ -98,3 +104,4 @@ def _draw_roofline(scene: Scene, costs: Costs, top: float) -> None:
         ):
             taken.append(spot)
             scene.text(*spot, letter, size=13, bold=True, color=colors.SERIES[3], align="center")
+    return scene

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from edutensor.ops import Tensor, is_tensor
 from edutensor.ops.factories import tensor
+from edutensor.viz.panels.frames import heading
 from edutensor.viz.panels.grids import elements
 from edutensor.viz.scene import Point, Scene, colors
+from edutensor.viz.scene.blocks import NARROW, Block, Column
 
-_SIDE = 390
+_SIDE = NARROW
 _MESH = 96
 _MOST_POINTS = 400
 _ACROSS, _DOWN = 5, 4
@@ -105,56 +107,60 @@ class Evaluator:
     def describe(self, evaluation: Evaluation) -> str:
         return f"The model gets {evaluation.wrong:,} of {len(self.labels):,} examples wrong"
 
-    def draw(self, scene: Scene, left: float, evaluations: Sequence[Evaluation]) -> None:
-        """One evaluation at each step."""
-        if self.planar:
-            self._draw_plane(scene, left, evaluations)
-        elif self.images is not None:
-            self._draw_mistakes(scene, left, evaluations, self.images)
+    def panel(self, evaluations: Sequence[Evaluation], run: str) -> Column:
+        """One evaluation at each step, of the run that has this name, if any."""
+        blocks: list[Block]
+        if self.images is None:
+            blocks = [
+                heading("decision boundary", run and f"of {run}"),
+                self._draw_plane(evaluations),
+            ]
+        else:
+            title = heading(
+                f"misread by {run}" if run else "misread", "true class → the model's guess"
+            )
+            blocks = [title, self._draw_mistakes(evaluations, self.images)]
+        return Column(blocks, width=_SIDE, grow=0)
 
-    def _draw_plane(self, scene: Scene, left: float, evaluations: Sequence[Evaluation]) -> None:
-        scene.text(left, 18, "decision boundary", size=17, bold=True)
+    def _draw_plane(self, evaluations: Sequence[Evaluation]) -> Scene:
+        scene = Scene(_SIDE, _SIDE + 26)
         fills = np.array([[*bytes.fromhex(color[1:]), 70] for color in colors.SERIES], np.uint8)
-        height = _SIDE - 26
         for step, evaluation in enumerate(evaluations):
             if evaluation.regions is not None:
-                scene.image(
-                    left, 40, _SIDE, height, fills[evaluation.regions % len(fills)], steps=step
-                )
-        scene.box(left, 40, _SIDE, height, edge=colors.FAINT)
+                scene.image(0, 0, _SIDE, _SIDE, fills[evaluation.regions % len(fills)], steps=step)
+        scene.box(0, 0, _SIDE, _SIDE, edge=colors.FAINT)
         shares = (self.data - self.low) / (self.high - self.low)
         chosen = np.linspace(0, len(shares) - 1, min(len(shares), _MOST_POINTS)).astype(int)
         # All outlines go under all points, or only outlines would show where they are dense.
         for is_outline, at in product((True, False), chosen):
             (across, up), (x, y), label = shares[at], self.data[at], int(self.labels[at])
             hover = f"({x:.3g}, {y:.3g}) is of class {label}"
-            place = left + _SIDE * across, 40 + height * (1 - up)
+            place = _SIDE * across, _SIDE * (1 - up)
             _draw_marker(scene, place, label, None if is_outline else hover, is_outline)
         for order, label in enumerate(np.unique(self.labels)[: len(colors.SERIES)].astype(int)):
-            _draw_marker(scene, (left + 6 + 80 * order, 420), label, None)
-            scene.text(left + 16 + 80 * order, 420, f"class {label}", width=62)
+            _draw_marker(scene, (6 + 68 * order, _SIDE + 16), label, None)
+            scene.text(14 + 68 * order, _SIDE + 16, f"class {label}", size=13, width=52)
+        return scene
 
-    def _draw_mistakes(
-        self, scene: Scene, left: float, evaluations: Sequence[Evaluation], images: NDArray[Any]
-    ) -> None:
-        end = left + 10 + scene.text(left, 18, "misread", size=17, bold=True)
-        scene.text(end, 19, "true class → the model's guess", color=colors.MUTED)
+    def _draw_mistakes(self, evaluations: Sequence[Evaluation], images: NDArray[Any]) -> Scene:
+        scene = Scene(_SIDE, 88 * _DOWN)
         low, span = float(images.min()), float(images.max()) - float(images.min())
         pitch = _SIDE / _ACROSS
         shown: dict[tuple[int, int], list[int]] = {}
         for step, evaluation in enumerate(evaluations):
             for order, (example, guess) in enumerate(evaluation.mistakes):
                 shown.setdefault((order, example), []).append(step)
-                x, y = left + pitch * (order % _ACROSS) + 34, 120 + 98 * (order // _ACROSS)
+                x, y = pitch * (order % _ACROSS) + 30, 72 + 88 * (order // _ACROSS)
                 caption = f"{self.labels[example]:g} → {guess}"
-                scene.text(x, y, caption, size=15, align="center", width=pitch - 4, steps=step)
+                scene.text(x, y, caption, align="center", width=pitch - 4, steps=step)
             if not evaluation.mistakes:
-                scene.text(left, 60, "None: every example is classified correctly.", steps=step)
+                scene.text(0, 20, "None: every example is classified correctly.", steps=step)
         for (order, example), steps in shown.items():
             pixels = np.full((*images.shape[2:], 4), 255, np.uint8)
             pixels[..., :3] = np.moveaxis(images[example] - low, 0, -1) * (255 / (span or 1))
-            x, y = left + pitch * (order % _ACROSS), 40 + 98 * (order // _ACROSS)
-            scene.image(x, y, 68, 68, pixels, steps=steps, hover=f"example {example}")
+            x, y = pitch * (order % _ACROSS), 88 * (order // _ACROSS)
+            scene.image(x, y, 60, 60, pixels, steps=steps, hover=f"example {example}")
+        return scene
 
 
 def _on_host(tensor: Tensor) -> NDArray[Any]:

@@ -4,6 +4,7 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
+from edutensor.viz.scene.blocks import Lanes
 from tests.recording import programs
 from tests.viz.legibility import assert_legible, labels
 
@@ -109,3 +110,14 @@ def test_a_module_has_the_flops_of_its_forward_and_its_backward():
     rows = [line.split()[:4] for line in view.text().splitlines()]
     assert ["sim:0", "0", "200", "k"] in rows  # two products of 2 * 10 * 100 * 50
     assert "Roofline: FLOPs per second" in labels(view)
+
+
+def test_compared_timelines_have_lanes_on_one_axis():
+    short, long = (programs.training(steps=steps, values=False) for steps in (1, 2))
+    view = viz.compare(short, long, ("one", "two"))
+    lanes = next(block for block in view._content.blocks if isinstance(block, Lanes))
+    clock = lanes.data()
+    ends = {lane["name"]: sum(lane["gaps"]) + lane["lengths"][-1] for lane in clock["lanes"]}
+    assert ends["one: sim:0"] < 0.7 * ends["two: sim:0"] <= clock["span"]
+    assert {"one: sim:0", "two: sim:0"} <= set(labels(view))
+    assert_legible(view)

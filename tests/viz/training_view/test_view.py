@@ -4,7 +4,8 @@ import pytest
 import edutensor as et
 from edutensor import nn, viz
 from edutensor.viz.scene import colors
-from edutensor.viz.scene.marks import Image
+from edutensor.viz.scene.marks import Image, Shape
+from edutensor.viz.training_view.view import _Point
 from tests.viz.legibility import assert_legible, labels
 
 POINTS = et.tensor([[0.0, 1.0], [0.0, -1.0], [1.0, 1.0], [1.0, -1.0]])
@@ -37,8 +38,9 @@ def test_each_point_is_a_step_with_its_loss():
     ],
     ids=["zero", "diverges", "negative", "nan", "long"],
 )
-def test_any_run_is_legible_and_ends_at_its_last_point(losses):
-    view = viz.training()
+@pytest.mark.parametrize("log", [False, True])
+def test_any_run_is_legible_and_ends_at_its_last_point(losses, log):
+    view = viz.training(log=log)
     for loss in losses:
         view.add(loss)
     assert view.steps <= 40
@@ -101,3 +103,58 @@ def test_labels_may_be_true_and_false():
     progress.add(0.1)
     assert "the accuracy is 100.0%" in progress.text()
     assert_legible(progress)
+
+
+def curves(view, color):
+    """The points of the lines of one colour, at the last step."""
+    lines = [m for m in view._scene.marks if isinstance(m, Shape) and m.thickness == 2.5]
+    return sorted({at for m in lines if m.edge == color for _, (at,) in m.outline})
+
+
+def test_runs_lie_on_the_same_axes_and_each_has_its_own_model():
+    view = viz.training(lambda x: x[:, 1], POINTS, [1, 0, 1, 0])
+    for name, model, losses in [("good", None, [4, 2, 1]), ("bad", lambda x: -x[:, 1], [4, 3])]:
+        view.start(name, model)
+        for loss in losses:
+            view.add(loss)
+    assert "At point 2 the loss is 2 for good and 3 for bad." in view.text(1)
+    assert {"good: 1", "bad: 3", "good: 100.0%", "bad: 0.0%", "of bad"} <= set(labels(view))
+    assert set(curves(view, colors.SERIES[0])) & set(curves(view, colors.SERIES[1]))
+    assert_legible(view)
+
+    view.start("bad")  # as when its cell is run again
+    view.add(9)
+    assert "At point 1 the loss is 4 for good and 9 for bad." in view.text(0)
+
+
+def test_a_constant_ratio_is_a_straight_line_on_a_logarithmic_axis():
+    view = viz.training()
+    for loss in (100, 1, 0.01, 0):
+        view.add(loss)
+    assert "0.01" not in labels(view)
+    view.log = True
+    first, second, third = (y for _, y in curves(view, colors.SERIES[0]))
+    assert second - first == pytest.approx(third - second) and second > first
+    assert {"100", "0.01", "This axis leaves out 1 loss of 0 or less."} <= set(labels(view))
+
+
+def test_a_long_curve_keeps_its_spike_in_few_points():
+    view = viz.training()
+    view._runs["run 1"] = [_Point(9 if at == 7001 else 1, None, None) for at in range(20_000)]
+    view.add(1)
+    points = curves(view, colors.SERIES[0])
+    assert len(points) < 4000 and len({y for _, y in points}) == 2
+
+
+def test_mistakes_with_runs_name_the_fix():
+    view = viz.training()
+    with pytest.raises(TypeError, match="needs a name"):
+        view.start(nn.Linear(2, 2))
+    with pytest.raises(TypeError, match="a view that has data"):
+        view.start("a", nn.Linear(2, 2))
+    for name in "abcdefgh":
+        view.start(name * 30)
+        view.add(1)
+    with pytest.raises(ValueError, match="8 runs"):
+        view.start("i")
+    assert_legible(view)

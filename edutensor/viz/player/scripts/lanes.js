@@ -194,7 +194,7 @@ class Lanes {
         .map(({ left, right }) => `M${left} ${y}H${Math.max(right, left + 1)}v${BAR_HEIGHT}H${left}z`);
       return shape("path", { d: d.join(""), style: isWide ? `fill:${tint};stroke:${color}` : `fill:${color}` });
     }));
-    return [...paths, ...labels];
+    return [...paths, ...labels.reverse()];
   }
 
   /** Round times, or a scale bar if the axis is uneven. Below them, the part that shows. @param {number} y */
