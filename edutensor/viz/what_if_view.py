@@ -6,8 +6,8 @@ one stays in a notebook that is saved, under a line that says which choice it sh
 
 import io
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -36,6 +36,18 @@ def what_if(function: Callable[..., Any], /, **choices: Sequence[Any]) -> "WhatI
     return WhatIf(function, choices)
 
 
+class _Printed:
+    """What one call of the function prints."""
+
+    def __init__(self) -> None:
+        self.out, self.err = io.StringIO(), io.StringIO()
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        with redirect_stdout(self.out), redirect_stderr(self.err):
+            yield
+
+
 class WhatIf:
     """What `viz.what_if` returns. It shows itself as a cell's last expression."""
 
@@ -48,16 +60,16 @@ class WhatIf:
                     f"{name} needs a list of values to choose from, not {values!r:.60}."
                 )
         self._function, self._choices = function, choices
-        self._picks = dict.fromkeys(choices, 0)
+        self._printed = _Printed()
         # In a notebook, what the function prints goes with its view, and is replaced with it.
         ipython = sys.modules.get("IPython")
         in_notebook = hasattr(ipython and ipython.get_ipython(), "kernel")
-        self._printed = io.StringIO()
         try:
-            with redirect_stdout(self._printed) if in_notebook else nullcontext():
-                self._first = self._view(self._picks)
+            with self._printed.collecting() if in_notebook else nullcontext():
+                self._first = self._view(dict.fromkeys(choices, 0))
         except BaseException:
-            print(self._printed.getvalue(), end="")
+            sys.stdout.write(self._printed.out.getvalue())
+            sys.stderr.write(self._printed.err.getvalue())
             raise
 
     def _view(self, picks: dict[str, int]) -> View:
@@ -88,14 +100,15 @@ class WhatIf:
         words = {"text/plain": f"Run this cell for buttons that change {' and '.join(rows)}."}
         display: Any = ipython.display
         display(words | widget_form(self._controls), raw=True)
-        caption = display(self._caption(self._picks, self._printed), raw=True, display_id=True)
+        picks = dict.fromkeys(rows, 0)
+        caption = display(self._caption(picks, self._printed), raw=True, display_id=True)
         series = self._controls.model_id
         picture = display(_InSeries(self._first, series), display_id=True)
 
         def run_again(_: object) -> None:
-            picks, printed = {name: row.index for name, row in rows.items()}, io.StringIO()
+            picks, printed = {name: row.index for name, row in rows.items()}, _Printed()
             try:
-                with redirect_stdout(printed):
+                with printed.collecting():
                     view = self._view(picks)
                 picture.update(_InSeries(view, series))
             except Exception as error:  # ipywidgets would only log it
@@ -106,11 +119,13 @@ class WhatIf:
         for row in rows.values():
             row.observe(run_again, "index")
 
-    def _caption(self, picks: dict[str, int], printed: io.StringIO) -> dict[str, str]:
+    def _caption(self, picks: dict[str, int], printed: _Printed) -> dict[str, str]:
         """Which choice is pictured, and what it printed. A saved notebook keeps this."""
         chosen = ", ".join(f"{name} = {self._choices[name][at]}" for name, at in picks.items())
-        text = f"With {chosen}:\n{printed.getvalue()}".rstrip()
-        html = f'{_NO_KERNEL}<div class="edutensor-choice">{_pre(text)}</div>'
+        text = f"With {chosen}:\n{printed.out.getvalue()}".rstrip()
+        # Warnings name files, so they stay out of the text that a notebook's test compares.
+        whole = f"{text}\n{printed.err.getvalue()}".rstrip()
+        html = f'{_NO_KERNEL}<div class="edutensor-choice">{_pre(whole)}</div>'
         return {"text/plain": text, "text/html": wrapped(html)}
 
 

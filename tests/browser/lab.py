@@ -137,7 +137,7 @@ class Notebook:
         """The page of the view that a cell shows, scrolled to the top of the window."""
         output = self.output(index)
         player = output.frame_locator("iframe")
-        player.locator("#frame svg").wait_for()
+        player.locator("#frame > *").wait_for()
         output.evaluate("output => output.scrollIntoView()")
         return player
 

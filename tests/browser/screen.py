@@ -10,7 +10,7 @@ _FAULTS = """picture => {
             x + scale * first.x, y + scale * first.y, scale * width, scale * first.height);
     };
     const boxes = [...picture.querySelectorAll("svg text")]
-        .filter(text => !text.closest('[style*="display: none"]'))
+        .filter(text => text.checkVisibility() && !text.closest(".off"))
         .filter(text => text.getNumberOfChars())
         .map(text => ({text, box: boxOf(text)}))
         .filter(({box}) => box.width);
@@ -20,7 +20,8 @@ _FAULTS = """picture => {
         if (box.left < frame.left - 1 || box.right > frame.right + 1
             || box.top < frame.top - 2 || box.bottom > frame.bottom + 2)
             faults.push(`${text.textContent} leaves the frame`);
-        if (box.height < 11) faults.push(`${text.textContent} is tiny`);
+        const size = parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a;
+        if (size < 10.4) faults.push(`${text.textContent} is tiny`);
         for (const other of boxes.slice(0, index)) {
             const wide = Math.min(box.right, other.box.right) - Math.max(box.left, other.box.left);
             const down = Math.min(box.bottom, other.box.bottom) - Math.max(box.top, other.box.top);
@@ -33,12 +34,29 @@ _FAULTS = """picture => {
 }"""
 
 
+_CUT_OFF = """stage => {
+    const faults = [], page = stage.ownerDocument.documentElement;
+    if (page.scrollWidth > page.clientWidth) faults.push("the page is too wide");
+    for (const pane of stage.querySelectorAll(".scrolls")) {
+        const isCut = pane.scrollWidth - pane.clientWidth - pane.scrollLeft > 4;
+        if (isCut && !pane.parentElement.querySelector(":scope > .right"))
+            faults.push("a drawing is cut off, and nothing says so");
+    }
+    for (const span of stage.querySelectorAll("#frame p > span")) {
+        const room = span.closest(".column").getBoundingClientRect();
+        if (span.getBoundingClientRect().right > room.right + 1)
+            faults.push(`${span.textContent} leaves its panel`);
+    }
+    return faults;
+}"""
+
+
 def on_screen(area):
-    """The labels that are not hidden."""
+    """The labels and the spans of text that are not hidden."""
     return area.locator("#stage").evaluate(
-        """stage => [...stage.querySelectorAll("svg text")]
-            .filter(text => !text.closest('[style*="display: none"]'))
-            .map(text => text.textContent)"""
+        """stage => [...stage.querySelectorAll("svg text, #frame p > span, th")]
+            .filter(text => text.checkVisibility() && !text.closest(".off"))
+            .flatMap(text => text.textContent.split("\\n"))"""
     )
 
 
@@ -56,5 +74,6 @@ def target(area, words):
 
 
 def faults(area):
-    """Labels that overlap, leave the frame or are tiny, as the browser really lays them out."""
-    return [x for pane in ("#frame", "#sidebar") for x in area.locator(pane).evaluate(_FAULTS)]
+    """Text that overlaps, leaves its frame or is tiny, as the browser really lays it out."""
+    found = [x for pane in ("#frame", "#sidebar") for x in area.locator(pane).evaluate(_FAULTS)]
+    return found + area.locator("#stage").evaluate(_CUT_OFF)

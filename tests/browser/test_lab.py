@@ -28,7 +28,9 @@ loss.backward()""",
     "what if": """def square(x):
     with et.record() as rec:
         y = et.tensor(x) ** 2
-    return viz.graph(rec)
+    print("printed", y.item())
+    print("warned", x, file=__import__("sys").stderr)
+    return rec
 viz.what_if(square, x=[3.0, 5.0])""",
     "progress": "progress = viz.training()",
     "loop": "for epoch in range(30):\n    progress.add(1 / (1 + epoch))",
@@ -94,6 +96,23 @@ def test_the_magic_gives_tabs_under_one_slider(notebook, expect):
     expect(sentence(player)).to_contain_text("Line 2 makes w")
 
 
+def test_each_tab_fits_beside_the_file_browser_and_leaves_the_notebook_still(lab, expect):
+    last = "from tests.viz import models\nmodels.cnn_step('sim:0')"
+    with lab.notebook(CELLS["setup"] + "\n#" * 40, last) as notebook:
+        notebook.run(0)
+        player = notebook.show(1)
+        expect(notebook.page.locator("#filebrowser")).to_be_visible()
+        for name in ("timeline", "conversions", "memory", "gradients", "placement", "graph"):
+            tab = player.get_by_role("tab", name=name)
+            before = tab.bounding_box()["y"]
+            tab.click()
+            expect(player.locator("#frame")).to_have_attribute("aria-label", name)
+            notebook.page.wait_for_timeout(400)
+            assert tab.bounding_box()["y"] == pytest.approx(before, abs=1), name
+            assert faults(player) == []
+            notebook.output(1).evaluate("output => output.scrollIntoView()")
+
+
 def test_a_tall_graph_follows_the_step(notebook, expect):
     player = notebook.show(cell("tall"))
     player.get_by_role("slider").fill("39")
@@ -111,10 +130,21 @@ def test_a_view_steps_inside_a_layout_of_widgets(notebook, expect):
     assert_next_shows_h(notebook.show(cell("widget")), expect)
 
 
-def test_what_if_runs_the_code_again(notebook, expect):
+def test_what_if_runs_the_code_again_and_keeps_the_tab(notebook, expect):
     player = notebook.show(cell("what if"))
+    output = notebook.output(cell("what if"))
     expect(sentence(player)).to_contain_text("= 9")
-    press(notebook.output(cell("what if")), "5.0")
+    expect(output).to_contain_text("With x = 3.0: printed 9.0")
+    player.get_by_role("tab", name="memory").click()
+    expect(player.locator("#frame")).to_have_attribute("aria-label", "memory")
+    player.locator("body").evaluate("body => body.id = 'first'")
+    press(output, "5.0")
+    expect(output).to_contain_text("With x = 5.0: printed 25.0")
+    expect(output).to_contain_text("warned 5.0")
+    for earlier in ("printed 9.0", "warned 3.0"):
+        expect(output).not_to_contain_text(earlier)
+    expect(player.locator("body:not(#first) #frame")).to_have_attribute("aria-label", "memory")
+    player.get_by_role("tab", name="graph").click()
     expect(sentence(player)).to_contain_text("= 25")
 
 
@@ -136,15 +166,22 @@ def test_the_dark_theme_swaps_ink_and_paper(notebook, expect):
 
 
 def test_a_reopened_notebook_steps_and_an_untrusted_one_shows_the_still(lab, expect):
-    with lab.notebook(CELLS["setup"], CELLS["diamond"]) as notebook:
+    with lab.notebook(CELLS["setup"], CELLS["diamond"], CELLS["what if"]) as notebook:
         notebook.run(0)
         notebook.show(1)
+        expect(notebook.output(1).get_by_text("Trust Notebook")).to_be_hidden()
+        notebook.show(2)
+        press(notebook.output(2), "5.0")
+        expect(notebook.output(2)).to_contain_text("With x = 5.0")
         notebook.command("docmanager:save")
     with lab.open(notebook.name) as reopened:
         player = reopened.player(1)
         assert_next_shows_h(player, expect)
         target(player, "h = x * x").click()
         expect(sentence(player)).to_contain_text("back to x")
+        choice = reopened.output(2)
+        expect(choice).to_contain_text("With x = 5.0: printed 25.0")
+        expect(choice.get_by_text("model not found")).to_have_css("font-size", "0px")
 
     edited = nbformat.read(lab.folder / f"{notebook.name}.ipynb", 4)
     edited.cells[0].source += "  # from someone else"
@@ -152,4 +189,5 @@ def test_a_reopened_notebook_steps_and_an_untrusted_one_shows_the_still(lab, exp
     with lab.open("untrusted") as untrusted:
         still = untrusted.output(1).get_by_role("img", name="Step 1 of 12")
         expect(still).to_be_visible()
+        expect(untrusted.output(1).get_by_text("Trust Notebook")).to_be_visible()
         assert still.evaluate("image => image.decode().then(() => image.naturalWidth)") > 400

@@ -11,25 +11,6 @@ from tests.viz.legibility import labels
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    page = browser.new_page(viewport={"width": 1280, "height": 720})
-    troubles = []
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda sent: sent.url.startswith("http") and troubles.append(sent.url))
-
-    def visit(view):
-        view.save(tmp_path / "view.html")
-        page.goto((tmp_path / "view.html").as_uri())
-        page.locator("#frame svg").wait_for()
-        return page
-
-    yield visit
-    page.close()
-    assert troubles == []
-
-
 @pytest.mark.parametrize(
     "make",
     [
@@ -94,7 +75,7 @@ def test_search_finds_an_op_deep_in_a_layer(visit, expect):
     expect(sentence(page)).to_contain_text("softmax")
 
 
-def test_a_click_shows_a_tensors_numbers_and_goes_to_its_steps(visit, expect):
+def test_a_click_shows_a_tensors_numbers_and_offers_its_steps(visit, expect):
     with et.record() as rec:
         small = et.tensor([1.5, -2.0], requires_grad=True)
         large = et.arange(400.0).reshape(20, 20) * (small * small).sum()
@@ -102,13 +83,16 @@ def test_a_click_shows_a_tensors_numbers_and_goes_to_its_steps(visit, expect):
     page = visit(viz.graph(rec))
     details = page.get_by_role("complementary", name="Details")
     page.locator("#frame").get_by_role("button", name="large").click()
-    expect(sentence(page)).to_contain_text("large")
     expect(details).to_contain_text("max2494")  # 399 * 6.25
+    expect(sentence(page)).to_contain_text("Step {0} of {0}".format(viz.graph(rec).steps))
+    details.get_by_role("button", name="Step").first.click()
+    expect(sentence(page)).to_contain_text("large")
     expect(details.get_by_role("img", name="Thumbnail")).to_have_count(2)
     page.locator("#frame").get_by_role("button", name="small").click()
     expect(details.locator("pre")).to_have_text(["[1.5, -2]", "[2.394e+05, -3.192e+05]"])
-    page.locator("#sidebar").get_by_role("button", name="backward").click()
-    expect(sentence(page)).to_contain_text("ackward")
+    for words in ("sum takes large", "ackward"):
+        page.locator("#sidebar").get_by_role("button", name="backward").click()
+        expect(sentence(page)).to_contain_text(words)
 
 
 def test_zoom_and_fit(visit, expect):
@@ -120,6 +104,11 @@ def test_zoom_and_fit(visit, expect):
     assert picture.bounding_box()["width"] == pytest.approx(1.25 * before["width"], rel=0.01)
     press(page, "Fit")
     expect(picture).to_be_in_viewport(ratio=0.99)
+    expect(page.locator("#overview")).to_be_in_viewport()
+    assert faults(page) == []  # the labels would be tiny, so there are none
+    picture.click(position={"x": 20, "y": picture.bounding_box()["height"] - 20})
+    assert picture.bounding_box()["width"] == pytest.approx(before["width"], rel=0.01)
+    assert frame.evaluate("frame => frame.scrollTop") > 1000
 
 
 def test_on_a_phone_the_code_lies_under_the_graph(visit, expect):
@@ -141,6 +130,20 @@ def test_tabs_open_at_the_same_moment(visit, expect):
     expect(sentence(page)).to_contain_text(f"Step {passed} of {placement.steps}")
 
 
+def test_space_presses_a_tab_and_the_picture_has_no_outline_until_tab_reaches_it(visit, expect):
+    page = visit(viz.tabs(programs.two_devices()))
+    page.keyboard.press("ArrowLeft")
+    for part in ("#main", "#frame"):
+        expect(page.locator(part)).to_have_css("outline-style", "none")
+    page.get_by_role("tab", name="memory").focus()
+    page.keyboard.press("Space")
+    expect(page.locator("#frame")).to_have_attribute("aria-label", "memory")
+    expect(page.locator("#play")).to_have_text("Play")
+    page.get_by_role("button", name="Fit").focus()
+    page.keyboard.press("Tab")
+    expect(page.locator("#main")).to_have_css("outline-style", "solid")
+
+
 def test_a_name_that_is_a_script_is_not_run(visit, expect):
     name = "</script><img src=x onerror=alert(1)>"
     model = et.nn.Sequential()
@@ -153,6 +156,8 @@ def test_a_name_that_is_a_script_is_not_run(visit, expect):
     expect(page.locator("#trail")).to_contain_text(name)
     expect(page.locator("img")).to_have_count(0)
     expect(sentence(visit(viz.strides(**{name: et.ones(1)})))).to_contain_text(name)
+    assert name in on_screen(page)
+    assert f"{name}: host" in on_screen(visit(viz.compare(rec, rec, (name, "other"))))
 
 
 def test_the_page_follows_the_readers_dark_theme(browser, visit, expect):

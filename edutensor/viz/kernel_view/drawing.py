@@ -151,16 +151,14 @@ class KernelDrawing:
         cell = min(width / max(1, high - low + 1), 24)
         first, last = max(low, 0), min(high, size - 1)
         scene.text(x, _TOP - 46, memory.name, bold=True, mono=True, width=width)
-        for y, text in ((_TOP - 29, memory.space), (_TOP - 12, f"{first} to {last}")):
-            scene.text(x, y, text, size=12, color=colors.MUTED, width=width)
+        for above, text in ((29, memory.space), (12, f"{first} to {last}")):
+            scene.text(x, _TOP - above, text, size=12, color=colors.MUTED, width=width)
         frame = x + cell * (first - low), _TOP, cell * max(1, last - first + 1), pitch * len(rows)
         scene.box(*frame, edge=colors.MUTED, thickness=1, dashed=memory.space == "local")
         distinct = list({(a.item, a.place, a.kind): a for a in accesses}.values())
         for a in sorted(distinct[-_MOST_MARKS:], key=lambda a: a.kind):
-            left, y = (
-                x + cell * (min(max(a.place, low), high) - low),
-                _TOP + pitch * rows[a.item] + 2,
-            )
+            left = x + cell * (min(max(a.place, low), high) - low)
+            y = _TOP + pitch * rows[a.item] + 2
             value = "" if a.value is None else f" = {number(a.value)}"
             line = self.run._kernel.sites[a.site][0]
             hover = f"{a.item} {a.kind} {memory.element(a.place)}{value}, line {line}"

@@ -30,16 +30,8 @@ if TYPE_CHECKING:
 PLAY_MILLISECONDS = 1100
 _MOST_MARKS = 150_000  # about four seconds' drawing. Past that, modules that lie deeper stay closed
 _MODULES = (
-    "state",
-    "edges",
-    "sizing",
-    "inspector",
-    "lanes",
-    "steps",
-    "pages",
-    "search",
-    "host",
-    "player",
+    *("state", "edges", "sizing", "inspector", "lane_picture", "lanes"),
+    *("steps", "pages", "search", "host", "player"),
 )
 _TOO_LARGE = "The page has reached its size limit, so this cannot be opened."
 
@@ -58,11 +50,7 @@ def _script() -> str:
 
 
 def to_html(view: View, step: int) -> str:
-    data = {
-        "step": step,
-        "interval": PLAY_MILLISECONDS,
-        "pages": _pages(view),
-    }
+    data = {"step": step, "interval": PLAY_MILLISECONDS, "pages": _pages(view)}
     return Template(_resource("page.html")).substitute(
         title=escape(view._title),
         style=_resource("page.css"),

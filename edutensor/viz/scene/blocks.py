@@ -103,7 +103,7 @@ class Chart:
 
 @dataclass(slots=True)
 class Lanes:
-    """Bars along a time axis. The player draws `data` at any zoom: see `lanes.js`."""
+    """Bars along a time axis. The player draws `data` at any zoom: see `lane_picture.js`."""
 
     data: Callable[[], dict[str, Any]]
     draw: Callable[[float], Scene]

@@ -128,7 +128,7 @@ class _Clock:
         self.span = max(self.unit, *(lane.knots[-1][1] for lane in self.lanes))
 
     def data(self) -> dict[str, Any]:
-        """See `Clock` in `lanes.js`. Bars that have the same words share them."""
+        """See `Clock` in `lane_picture.js`. Bars that have the same words share them."""
         texts: dict[str, int] = {}
         sorts: list[list[int]] = []
         known: dict[Hashable, int] = {}

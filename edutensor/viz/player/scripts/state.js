@@ -13,7 +13,7 @@
  * @property {string} main
  * @property {boolean} flows Whether `main` is blocks, which wrap, and not one drawing.
  * @property {[number, number]} least The scales below which the sidebar and `main` are illegible.
- * @property {import("./lanes.js").Clock[]} lanes
+ * @property {import("./lane_picture.js").Clock[]} lanes
  * @property {string} dark Style rules for a dark theme.
  * @property {string[]} sentences
  * @property {number[]} moments For each step, the latest event of the recording that it shows.

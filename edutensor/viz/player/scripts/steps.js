@@ -1,7 +1,6 @@
 /** Steps. Each element lists the steps at which it shows or is marked, so a step only sets classes. */
 
 import { followStep } from "./lanes.js";
-import { markEdges } from "./edges.js";
 import { bringIntoSight, fitBlocks } from "./sizing.js";
 import { clamp, data, element, make, now } from "./state.js";
 
@@ -48,7 +47,6 @@ export function follow() {
   if (step in scene.focus) bringIntoSight(...scene.focus[step]);
   followStep();
   if (scene.flows) fitBlocks();
-  else markEdges();
 }
 
 /** @param {number} wanted */

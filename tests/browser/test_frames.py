@@ -1,0 +1,85 @@
+"""Views fit their frames, from a phone to a projector."""
+
+import numpy as np
+import pytest
+
+import edutensor as et
+from edutensor import viz
+from edutensor.diagnosis import Diagnosis
+from edutensor.viz.device_table import _DeviceTable
+from tests.browser.screen import faults, on_screen, press
+from tests.recording.programs import recorded
+from tests.viz import models, programs
+from tests.viz.test_device_table import PLUGINS
+from tests.workitems import kernels
+
+pytestmark = pytest.mark.slow
+
+
+def two_runs():
+    progress = viz.training(lambda x: x, *et.datasets.moons(20), log=True)
+    for name in ("stochastic gradient descent", "Adam"):
+        progress.start(name)
+        for loss in np.geomspace(len(name), 1e-4, 5):
+            progress.add(loss)
+    return progress
+
+
+def stepper():
+    arguments = kernels.N, kernels.GROUP, *kernels.arguments(0), kernels.N
+    return viz.kernel(kernels.source(0, None), *arguments)
+
+
+WRAPPING = {
+    "timeline": lambda: viz.timeline(models.cnn_step("sim:0")),
+    "conversions": lambda: viz.conversions(recorded("converting")),
+    "waste": lambda: viz.conversions(recorded("wasting")),
+    "hostile": lambda: viz.conversions(recorded("hostile")),
+    "training": two_runs,
+    "kernel": stepper,
+    "strides": programs.aliases,
+    "broadcast": programs.outer_sum,
+    "devices": lambda: _DeviceTable(Diagnosis("1", "3", "2", "", "", PLUGINS)),
+}
+
+
+@pytest.mark.parametrize("name", WRAPPING)
+def test_all_of_a_view_shows_at_any_width(visit, expect, name):
+    page = visit(WRAPPING[name](), 390)
+    for width in (390, 820, 1280):
+        page.set_viewport_size({"width": width, "height": 720})
+        page.evaluate(
+            "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        )
+        for key in ("End", "Home", "ArrowRight"):
+            page.keyboard.press(key)
+            assert faults(page) == [], (width, key)
+        expect(page.locator(".more")).to_have_count(0)
+
+
+def test_a_drawing_that_is_too_wide_stays_legible_and_says_where_there_is_more(visit, expect):
+    page = visit(viz.strides(et.ones(12) / 3), 390)
+    more, back = (page.get_by_role("button", name=f"Scroll {side}") for side in ("right", "left"))
+    assert faults(page) == []
+    expect(back).to_have_count(0)
+    more.click()
+    expect(back).to_be_visible()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    expect(page.locator(".more")).to_have_count(0)
+
+
+def test_a_table_wraps_its_rows_only_where_it_must(visit, expect):
+    page = visit(viz.conversions(recorded("converting")), 390)
+    assert "1 (72 B)" in on_screen(page)
+    expect(page.locator("table").last).to_contain_class("stacked")
+    page.set_viewport_size({"width": 820, "height": 720})
+    expect(page.get_by_role("columnheader", name="layout changes")).to_be_visible()
+
+
+def test_text_that_is_enlarged_wraps_again(visit):
+    page = visit(viz.conversions(recorded("wasting")))
+    title = page.get_by_text("Round trip")
+    before = title.bounding_box()["width"]
+    press(page, "Zoom in")
+    assert title.bounding_box()["width"] == pytest.approx(1.25 * before, rel=0.05)
+    assert faults(page) == []
