@@ -207,6 +207,24 @@ model = nn.Sequential(nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 10))
 fit(model, *train, *test, epochs=60)
 """,
     ),
+    Example(
+        "training-runs",
+        "Three runs on a logarithmic axis",
+        """
+progress = viz.training(log=True)
+for lr in (0.001, 0.01, 0.1):
+    model = nn.Sequential(nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 10))
+    optimizer = optim.Adam(model.parameters(), lr=lr)
+    progress.start(f"lr {lr}")
+    for epoch in range(100):
+        loss = nn.functional.cross_entropy(model(train.inputs), train.labels)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        progress.add(loss)
+progress
+""",
+    ),
     Example("devices", "The devices of one machine", "viz.devices()"),
 ]
 
