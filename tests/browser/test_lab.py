@@ -97,20 +97,25 @@ def test_the_magic_gives_tabs_under_one_slider(notebook, expect):
 
 
 def test_each_tab_fits_beside_the_file_browser_and_leaves_the_notebook_still(lab, expect):
-    last = "from tests.viz import models\nmodels.cnn_step('sim:0')"
-    with lab.notebook(CELLS["setup"] + "\n#" * 40, last) as notebook:
+    cells = CELLS["setup"] + "\n#" * 40, "programs.two_devices()", "x = 1"
+    with lab.notebook(*cells) as notebook:
         notebook.run(0)
-        player = notebook.show(1)
-        expect(notebook.page.locator("#filebrowser")).to_be_visible()
-        for name in ("timeline", "conversions", "memory", "gradients", "placement", "graph"):
+        player, page = notebook.show(1), notebook.page
+        expect(page.locator("#filebrowser")).to_be_visible()
+        for name in ("conversions", "timeline", "memory", "placement", "graph"):
+            # As after Shift and Enter, the cursor is in the cell below.
+            page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex = 2")
+            notebook.command("notebook:enter-edit-mode")
+            page.wait_for_timeout(300)
+            page.locator("iframe").evaluate("frame => frame.scrollIntoView()")
+            page.wait_for_timeout(300)
             tab = player.get_by_role("tab", name=name)
-            before = tab.bounding_box()["y"]
-            tab.click()
+            before = tab.bounding_box()
+            page.mouse.click(before["x"] + 9, before["y"] + 9)
             expect(player.locator("#frame")).to_have_attribute("aria-label", name)
-            notebook.page.wait_for_timeout(400)
-            assert tab.bounding_box()["y"] == pytest.approx(before, abs=1), name
+            page.wait_for_timeout(400)
+            assert tab.bounding_box()["y"] == pytest.approx(before["y"], abs=1), name
             assert faults(player) == []
-            notebook.output(1).evaluate("output => output.scrollIntoView()")
 
 
 def test_a_tall_graph_follows_the_step(notebook, expect):
