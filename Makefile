@@ -53,7 +53,7 @@ gallery: $(VENV)/.installed
 
 reference: $(VENV)/.installed
 	$(BIN)/python tools/scripts/reference.py
-	$(BIN)/python tools/scripts/name_lists.py
+	$(BIN)/python -m tools.scripts.api_page
 	$(BIN)/python tools/scripts/stub.py
 
 $(JS)/node_modules: $(JS)/package.json

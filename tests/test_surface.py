@@ -1,10 +1,11 @@
 """A program written against a release must run on every later version."""
 
 import json
+import pkgutil
 
 import pytest
 
-from tools.scripts import reference, stub
+from tools.scripts import api_page, reference, stub
 
 pytest.importorskip("edutensor_opencl")
 
@@ -72,5 +73,24 @@ def test_no_recorded_name_or_flag_has_gone_or_narrowed():
 def test_the_record_and_the_page_are_up_to_date():
     recorded = json.loads(reference.RECORD.read_text("utf-8"))
     assert sorted(reference.surface().keys() - recorded.keys()) == [], "run `make reference`"
-    assert reference.PAGE.read_text("utf-8") == reference.page(), "run `make reference`"
+    assert api_page.PAGE.read_text("utf-8") == api_page.page(), "run `make reference`"
     assert stub.STUB.read_text("utf-8") == stub.text(), "run `make reference`"
+
+
+def test_the_page_says_truly_which_names_pytorch_has():
+    torch = pytest.importorskip("torch")
+
+    def is_in_pytorch(path):
+        owner, _, name = path.replace("edutensor", "torch").rpartition(".")
+        found = pkgutil.resolve_name(owner)
+        return hasattr(found() if found is torch.nn.Module else found, name)
+
+    listed = api_page.pytorch_names()
+    del listed["edutensor.utils.tensorboard"]  # which PyTorch cannot import without tensorboard
+    shared = [f"{module}.{name}" for module, names in listed.items() for name in names]
+    own = [
+        f"{module}.{name}" for module, text in api_page.OWN_NAMES.items() for name in text.split()
+    ]
+    assert len(shared) > 900
+    assert [path for path in shared if not is_in_pytorch(path)] == []
+    assert list(filter(is_in_pytorch, own)) == []

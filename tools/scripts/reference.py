@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the docstrings, and adds new public names to tests/surface.json.
+"""Finds the public names, and adds new ones to tests/surface.json.
 
 A documented name must stay and keep taking its arguments, unless CHANGELOG.md has an upgrade step.
 """
@@ -19,15 +19,7 @@ from edutensor import cli
 from edutensor.course import handouts
 
 ROOT = Path(__file__).parents[2]
-PAGE, RECORD = ROOT / "docs" / "api.md", ROOT / "tests" / "surface.json"
-
-INTRODUCTION = """# API reference
-
-These are the public names, and later versions keep them working. Whatever else can be imported is
-there to be read, and may change. Most functions of `edutensor` that take a tensor first are also
-methods of `Tensor`. `**settings` stands for `dtype`, `device`, `layout`, `requires_grad` and
-`options`. `help(name)` gives the whole text, and `make reference` rewrites this page.
-"""
+RECORD = ROOT / "tests" / "surface.json"
 
 PARTS = "autograd nn nn.functional nn.init nn.utils optim optim.lr_scheduler utils.data"
 PARTS += (
@@ -177,46 +169,7 @@ def surface():
     }
 
 
-def summary(value):
-    """The first paragraph of the docstring of a function, a class or a property."""
-    text = (
-        inspect.getdoc(value) if is_function_or_class(value) or isinstance(value, property) else ""
-    )
-    return " ".join((text or "").split("\n\n")[0].split())
-
-
-def page():
-    lines, told = [INTRODUCTION], {}
-    for module, objects in public_objects().items():
-        title = module if module in modules() else f"What {module} gives"
-        lines += [f"## {title}\n", "| Name | |", "|---|---|"]
-        fields = {}
-        for name, value in objects.items():
-            given, text = recorded_parameters(module, name, value), summary(value)
-            if not text:
-                owner, _, field = name.rpartition(".")
-                fields.setdefault(owner, []).append(f"`{field}`")
-                continue
-            if "." in name and given and not isinstance(value, type):
-                given = given[1:] if given[0] in RECEIVERS else given
-            call = name if given is None else f"{name}({', '.join(given)})"
-            first = told.setdefault(id(value), name)
-            text = (
-                f"The same as `{first}`."
-                if first != name and "." in name and "." not in first
-                else text
-            )
-            lines.append(f"| `{call}` | {text.replace('|', '&#124;')} |")
-        for owner, names in fields.items():
-            lines.append(
-                f"| {f'Fields of `{owner}`' if owner else 'Values'} | {', '.join(names)} |"
-            )
-        lines.append("")
-    return "\n".join(lines)
-
-
 if __name__ == "__main__":
-    PAGE.write_text(page(), "utf-8")
     recorded = json.loads(RECORD.read_text("utf-8")) if RECORD.exists() else {}
     entries = sorted((surface() | recorded).items())
     rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(given)}" for name, given in entries)
