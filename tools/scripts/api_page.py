@@ -11,8 +11,8 @@ PAGE = reference.ROOT / "docs" / "api.md"
 
 INTRODUCTION = """# API reference
 
-These are the public names, and later versions keep them working. Whatever else can be imported may change.
-`help(name)` gives the arguments and the whole text of any of them. `make reference` writes this page.
+These are the public names, and later versions keep them working. Whatever else can be imported may
+change. `help(name)` gives the arguments and the whole text. `make reference` writes this page.
 
 [edutensor's own names](#edutensors-own-names) come first, and then [PyTorch's](#pytorchs-names).
 
@@ -21,8 +21,8 @@ These are the public names, and later versions keep them working. Whatever else 
 
 PYTORCH = """## PyTorch's names
 
-These mean what they mean in PyTorch, apart from the [departures](coming-from-pytorch.md#departures). A class also has
-the public methods that `dir` lists.
+Apart from the [departures](coming-from-pytorch.md#departures), these mean what they mean in
+PyTorch. A class also has the public methods that `dir` lists.
 """
 
 OWN_NAMES = {
