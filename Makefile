@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
-PROJECTS := pyproject.toml plugins/opencl/pyproject.toml
+PROJECTS := pyproject.toml plugins/opencl/pyproject.toml plugins/webgpu/pyproject.toml
+PLUGINS := --editable plugins/opencl --editable plugins/webgpu
 TESTS ?= tests notebooks
 JS := tools/javascript
 # The test processes share the cores, so each keeps to one thread.
@@ -33,13 +34,13 @@ test-oracle: $(VENV)/.has-test,oracle
 test-slow: $(VENV)/.has-test,grade,lab,dev,models,oracle,site,hub $(VENV)/.torchvision $(JS)/node_modules
 	$(PYTEST) -m slow tests
 
-# Needs Node, for the player's script.
+# Needs Node, for the JavaScript.
 lint: $(VENV)/.has-test,dev,models $(JS)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js edutensor
+	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js edutensor plugins
 	$(JS)/node_modules/.bin/tsc --project $(JS)
 
 bench: $(VENV)/.has-bench
@@ -64,7 +65,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: $(PROJECTS) | $(BIN)/python
-	$(INSTALL) --editable . --editable plugins/opencl
+	$(INSTALL) --editable . $(PLUGINS)
 	touch $@
 
 # The release that goes with PyTorch 2.13. Its requirements would bring PyTorch.
@@ -74,5 +75,5 @@ $(VENV)/.torchvision: | $(BIN)/python
 
 # The name ends in a list of extras, which one run of pip installs.
 $(VENV)/.has-%: $(PROJECTS) | $(BIN)/python
-	$(INSTALL) --editable '.[$*]' --editable plugins/opencl
+	$(INSTALL) --editable '.[$*]' $(PLUGINS)
 	touch $@ $(VENV)/.installed

@@ -237,6 +237,6 @@ def as_numpy(x: Array) -> NDArray[Any]:
 
 
 def wait(device: Device, cause: str) -> None:
-    """A launch only joins a device's queue. This holds the host until that queue is empty."""
+    """A launch only joins a device's queue. Before a read, the host waits until that is empty."""
     if device is not host():
-        intercept("wait", device.backend.queue.synchronize, device, cause)
+        intercept("wait", device.backend.queue.before_download, device, cause)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from edutensor.core.launch import wait
+from edutensor.core.events import intercept
 from edutensor.core.storage import reclaim
 from edutensor.plugin import DeviceError
-from edutensor.registry import Device, DeviceLike, get_default_device
+from edutensor.registry import Device, DeviceLike, get_default_device, host
 from edutensor.registry.handle import opened_devices
 
 
@@ -67,4 +67,5 @@ def set_capacity(device: DeviceLike, nbytes: int) -> None:
 def synchronize(device: DeviceLike | None = None) -> None:
     """Wait until a device has done all its work, or without an argument, until all have."""
     for place in _chosen(device):
-        wait(place, "synchronize")
+        if place is not host():
+            intercept("wait", place.backend.queue.synchronize, place, "synchronize")

@@ -31,6 +31,10 @@ class Description:
     """Bytes of memory, or None when that is not known."""
     dlpack_code: int = 12
     """The DLPack device type: 1 is the host, 4 is OpenCL, and 12 is any extension."""
+    card: str = ""
+    """A GPU's maker and model, in the driver's words, so that two plugins do not count it twice."""
+    is_fallback: bool = False
+    """Whether it is a slow stand-in, such as a GPU in software. `best_device` passes over it."""
 
 
 class Queue:
@@ -38,6 +42,10 @@ class Queue:
 
     def synchronize(self) -> None:
         """Return when all the work given to the device so far is done."""
+
+    def before_download(self) -> None:
+        """The wait before each download. A device whose `download` waits by itself may skip it."""
+        self.synchronize()
 
 
 @dataclass(frozen=True)

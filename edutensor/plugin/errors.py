@@ -25,7 +25,8 @@ class UnavailableError(DeviceError):
     """A device cannot be used on this machine.
 
     `step` names what failed ("entry point", "import", "contract version", "driver" or
-    "self-test"), and `fix` says what to do about it.
+    "self-test"), and `fix` says what to do about it. The step "hardware" says that the machine
+    simply has no such device, which `edutensor doctor` does not count as a fault.
     """
 
     def __init__(self, reason: str, fix: str = "", step: str = "driver") -> None:

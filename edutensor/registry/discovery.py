@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 GROUP = "edutensor.devices"
+HAS_PROCESSES = sys.platform != "emscripten"
+"""A browser's tab cannot start one. Its drivers run outside it, so they are tested directly."""
 _loading = threading.RLock()
 
 
@@ -98,7 +100,7 @@ class Entry:
             return self.verdicts.get(index)
 
     def _test_listing(self, plugin: Plugin) -> None:
-        if plugin.self_test:
+        if plugin.self_test and HAS_PROCESSES:
             from edutensor.registry.selftest.verdicts import verdict
 
             if failure := verdict(self, None, plugin.self_test()):
@@ -108,6 +110,9 @@ class Entry:
         from edutensor.registry.selftest.kernels import try_kernels
         from edutensor.registry.selftest.verdicts import verdict
 
+        if not HAS_PROCESSES:
+            failure = try_kernels(self.open().backends[index])
+            return failure and UnavailableError(failure.reason, request.fix, failure.step)
         if self.distribution:
             return verdict(self, index, request)
         # No other process has a registered device. The one that it was derived from stands in.

@@ -57,6 +57,8 @@ def unknown_device(name: str, devices: Sequence[str]) -> UnknownDeviceError:
 
 def unavailable(prefix: str, failure: UnavailableError) -> UnavailableError:
     reason = f"The device {prefix!r} is not available ({failure.step}). {failure.reason}"
+    if failure.step == "hardware":  # nothing has gone wrong
+        reason = failure.reason
     return UnavailableError(reason, failure.fix, failure.step)
 
 
@@ -92,7 +94,8 @@ def warn_of_skipping(name: str, failure: UnavailableError) -> None:
 
 
 def no_gpu(devices: Sequence[str], entries: Sequence[Entry]) -> UnavailableError:
-    failed = [f" {e.name!r} failed: {f}" for e in entries if (f := e.open().failure)]
+    failures = [(e.name, f) for e in entries if (f := e.open().failure)]
+    failed = [f" {f}" if f.step == "hardware" else f" {name!r} failed: {f}" for name, f in failures]
     failed += [f" {e.name}:{i} failed: {f}" for e in entries for i, f in e.verdicts.items() if f]
     reason = f"No plugin found a GPU that works. {_listed(devices)}{''.join(failed)}"
     return UnavailableError(reason, "best_device() gives the best of those that there are.")

@@ -9,15 +9,24 @@ import functools
 import os
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from edutensor.plugin import Backend, DeviceError
+from edutensor.plugin import Backend, Description, DeviceError
 from edutensor.registry import discovery, errors
 from edutensor.registry.discovery import Entry, Outcome
 
 _known: dict[str, Device] = {}  # by every spelling that has been looked up
 _UNNUMBERED = ("cpu", "meta")  # as in PyTorch
+_MAKERS = (
+    "nvidia|geforce|quadro|tesla",
+    "amd|advanced micro|radeon",
+    "intel",
+    "apple",
+    "qualcomm|adreno",
+    "mali",
+)
 
 
 def name_of(prefix: str, index: int) -> str:
@@ -183,8 +192,12 @@ def _places(*entries: Entry) -> list[_Place]:
     return [(entry, index) for entry in entries for index in range(len(entry.open().backends))]
 
 
+def _description(place: _Place) -> Description:
+    return place[0].open().backends[place[1]].description
+
+
 def _kind(place: _Place) -> str:
-    return place[0].open().backends[place[1]].description.kind
+    return _description(place).kind
 
 
 def _computing(*entries: Entry) -> list[_Place]:
@@ -232,7 +245,23 @@ def _look_up(name: str) -> Device:
 
 
 def _gpus() -> Iterator[Device]:
-    return _working(p for p in _places(*discovery.entries()) if _kind(p) == "gpu")
+    """Each card once. Two drivers spell a card's name differently, and agree only on its maker.
+
+    So a maker's cards all come from one plugin: of those that work, the one that lists the most.
+    """
+    places = [place for place in _places(*discovery.entries()) if _kind(place) == "gpu"]
+    for place in places:
+        maker = _maker(place)
+        rivals = [other for other in places if _maker(other) == maker] if maker else [place]
+        counts = Counter(entry.name for entry, _ in rivals)
+        rivals.sort(key=lambda other: -counts[other[0].name])
+        if (first := next(_working(rivals), None)) and first._prefix == place[0].name:
+            yield from _working([place])
+
+
+def _maker(place: _Place) -> str:
+    card = _description(place).card.lower()
+    return next((maker for maker in _MAKERS if re.search(rf"\b({maker})", card)), card)
 
 
 def _gpu(index: int) -> Device:
@@ -277,8 +306,9 @@ def opened_devices() -> list[Device]:
 def best_device() -> Device:
     """A GPU if there is one, else another device with a real driver, else a simulated one."""
     others = _computing(*(entry for entry in discovery.entries() if entry.name != "cpu"))
-    others.sort(key=lambda place: ("gpu", "cpu", "simulated").index(_kind(place)))
-    return next(_working(others), host())
+    others = [x for x in others if _kind(x) != "gpu" and not _description(x).is_fallback]
+    others.sort(key=lambda place: _kind(place) == "simulated")
+    return next(_gpus(), None) or next(_working(others), host())
 
 
 def get_default_device() -> Device:

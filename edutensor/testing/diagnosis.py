@@ -69,6 +69,9 @@ def _test_plugin(entry: Entry, timeout: float) -> tuple[list[DeviceFinding], Pro
     failure = entry.outcome and entry.outcome.failure  # a name that is taken, or one seen already
     if failure and failure.step != "self-test":
         return [], _problem(failure, None, _driver_fix())
+    if not discovery.HAS_PROCESSES:
+        failure = entry.open().failure
+        return _test_registered(entry), failure and _problem(failure, None, _driver_fix())
 
     found: list[DeviceFinding] = []
     while True:  # after a device has ended the process, a new one goes on with the next device

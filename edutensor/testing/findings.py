@@ -13,9 +13,14 @@ class Problem:
     """Why a plugin or a device is unavailable."""
 
     step: str
-    """What failed: "entry point", "import", "contract version", "driver" or "self-test"."""
+    """What failed: "entry point", "import", "contract version", "driver" or "self-test". It is
+    "hardware" if nothing did, and the machine simply has no such device."""
     reason: str
     fix: str
+
+    @property
+    def is_fault(self) -> bool:
+        return self.step != "hardware"
 
 
 @dataclass(frozen=True)
@@ -82,23 +87,27 @@ class Diagnosis:
     @property
     def healthy(self) -> bool:
         """Whether every plugin loaded, and every device passed its self-test."""
-        return not self.problems
+        return not any(problem.is_fault for _, problem in self.problems)
 
     def listing(self) -> str:
         """A table of the devices, then each problem with its fix."""
         rows = [("plugin", "from", "status", "device", "kind", "memory", "dtypes", "name")]
         for plugin in self.plugins:
             if plugin.problem:
-                rows.append((plugin.name, plugin.origin, "FAILED", "", "", "", "", ""))
+                status = "FAILED" if plugin.problem.is_fault else "none"
+                rows.append((plugin.name, plugin.origin, status, "", "", "", "", ""))
             for device in plugin.devices:
                 status = "FAILED" if device.problem else "ok"
                 rows.append((plugin.name, plugin.origin, status, *device.cells()))
         problems = [
             f"{name} failed at this step: {problem.step}\n"
             + indent(f"{problem.reason}\nFix: {problem.fix}", "  ")
+            if problem.is_fault
+            else f"{name}: {problem.reason} {problem.fix}"
             for name, problem in self.problems
         ]
-        return "\n\n".join([table(rows), *(problems or ["Every device works."])])
+        verdict = ["Every device works."] if self.healthy else []
+        return "\n\n".join([table(rows), *problems, *verdict])
 
     def __str__(self) -> str:
         software = f"edutensor {self.edutensor}, numpy {self.numpy}, Python {self.python}"

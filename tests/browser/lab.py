@@ -23,7 +23,7 @@ PATIENCE = 90
 
 
 @contextmanager
-def launch(name="chromium"):
+def launch(name="chromium", flags=()):
     """The Chromium or the Firefox that is on the PATH."""
     with sync_playwright() as playwright:
         if name == "firefox":
@@ -31,7 +31,7 @@ def launch(name="chromium"):
             browser = playwright.firefox.launch(channel="moz-firefox", executable_path=path)
         else:
             path = shutil.which("chromium") or shutil.which("chromium-browser")
-            browser = playwright.chromium.launch(executable_path=path)
+            browser = playwright.chromium.launch(executable_path=path, args=list(flags))
         yield browser
         browser.close()
 

@@ -49,6 +49,8 @@ def build(target: Path, material: Material, report: Callable[[str], None]) -> No
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="site-", dir=target.parent) as name:
         scratch, source = Path(name), Path(name, "source")
+        if "webgpu" not in runtime.plugins():
+            report("edutensor-webgpu is not installed, so the site will not use a student's GPU")
         report("fetching Python for the browser")
         packages = runtime.assemble(source / "static/pyodide", scratch)
         _write_source(source, material, packages)
@@ -63,6 +65,7 @@ def build(target: Path, material: Material, report: Callable[[str], None]) -> No
         ]
         runtime.call("JupyterLite's build", command, source)
         _add_our_page(scratch / "lite", material.lessons)
+        _let_widgets_wait(scratch / "lite")
         target.mkdir(exist_ok=True)
         if (target / "lite").exists():
             (target / "lite").rename(scratch / "old")
@@ -128,6 +131,20 @@ def _add_our_page(lite: Path, lessons: list[Lesson]) -> None:
         page.write_text(html.replace("</body>", f"{bar}</body>"), "utf-8")
     (lite / "lab").mkdir(exist_ok=True)  # students may have a bookmark of JupyterLab
     (lite / "lab/index.html").write_text(_TO_THE_FRONT, "utf-8")
+
+
+def _let_widgets_wait(lite: Path) -> None:
+    """The kernel calls a widget's callback in a way that cannot be suspended, as a GPU's read is.
+
+    A browser with JSPI has another way, which the kernel uses for cells.
+    """
+    plain = "this._kernel.comm_manager.comm_msg("
+    waiting = (
+        'await((f,...x)=>"Suspending"in WebAssembly?f.callPromising(...x):f(...x))'
+        "(this._kernel.comm_manager.comm_msg,"
+    )
+    for worker in lite.glob(f"extensions/{_EXTENSIONS[0]}/static/*.worker.*.js"):
+        worker.write_text(worker.read_text("utf-8").replace(plain, waiting), "utf-8")
 
 
 def _installed(extension: str) -> str:

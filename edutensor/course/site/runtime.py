@@ -25,8 +25,11 @@ _FILES = (
     "python_stdlib.zip",
     "pyodide-lock.json",
 )
-_PLUGINS = ("cpu", "meta", "sim")
-_ENTRY_POINTS = "[edutensor.devices]\n" + "".join(f"{x} = edutensor_{x}:plugin\n" for x in _PLUGINS)
+
+
+def plugins() -> list[str]:
+    """The devices of a tab. WebGPU's is a package of its own, which may not be installed."""
+    return [name for name in ("cpu", "meta", "sim", "webgpu") if find_spec(f"edutensor_{name}")]
 
 
 def call(what: str, command: list[str], folder: Path) -> None:
@@ -88,7 +91,7 @@ def _pack_edutensor(folder: Path) -> Path:
     name, cut = f"edutensor-{version('edutensor')}", starters()
     target = folder / f"{name}-py3-none-any.whl"
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as wheel:
-        for package in ("edutensor", *(f"edutensor_{x}" for x in _PLUGINS)):
+        for package in ("edutensor", *(f"edutensor_{x}" for x in plugins())):
             root = Path(getattr(find_spec(package), "origin", "")).parent
             for path in sorted(root.rglob("*")):
                 # A lesson's source holds its solutions, and nothing in a tab reads it.
@@ -100,5 +103,6 @@ def _pack_edutensor(folder: Path) -> Path:
                     wheel.writestr(name_in_wheel.as_posix(), path.read_bytes())
         metadata = f"Metadata-Version: 2.1\nName: edutensor\nVersion: {version('edutensor')}\n"
         wheel.writestr(f"{name}.dist-info/METADATA", metadata)
-        wheel.writestr(f"{name}.dist-info/entry_points.txt", _ENTRY_POINTS)
+        points = "".join(f"{x} = edutensor_{x}:plugin\n" for x in plugins())
+        wheel.writestr(f"{name}.dist-info/entry_points.txt", f"[edutensor.devices]\n{points}")
     return target

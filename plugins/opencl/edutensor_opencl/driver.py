@@ -50,7 +50,8 @@ def find_devices() -> list[cl.Device]:
 def describe(device: cl.Device) -> Description:
     dtypes = tuple(name for name in DTYPES if name != "float64" or has_float64(device))
     name = f"{device.name.strip()} ({device.platform.name.strip()})"
-    return Description(name, _kind(device), dtypes, device.global_mem_size, _DLPACK_OPENCL)
+    card = f"{device.vendor} {device.name}"
+    return Description(name, _kind(device), dtypes, device.global_mem_size, _DLPACK_OPENCL, card)
 
 
 def has_float64(device: cl.Device) -> bool:
