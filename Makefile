@@ -30,7 +30,7 @@ test-oracle: $(VENV)/.has-test,oracle
 	test -s $(VENV)/skipped.txt || { echo "No test is listed as skipped. Run make test."; exit 1; }
 	$(PYTEST) -rs @$(VENV)/skipped.txt
 
-# Needs Chromium, Firefox, Oclgrind and Node on the PATH, and downloads four published models.
+# Needs Chromium, Firefox, Oclgrind, Node and a WebGPU adapter, and downloads four published models.
 test-slow: $(VENV)/.has-test,grade,lab,dev,models,oracle,site,hub $(VENV)/.torchvision $(JS)/node_modules
 	$(PYTEST) -m slow tests
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import edutensor as et
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("plugins/*/README.md")]
 
@@ -24,6 +26,8 @@ def test_the_examples_of_a_page_run_from_top_to_bottom(page, tmp_path, request):
     program = "\n".join(examples(page))
     if "opencl" in program:
         request.getfixturevalue("opencl")
+    if "webgpu" in program and "webgpu:0" not in map(str, et.devices()):
+        pytest.skip("there is no WebGPU adapter")
     if re.search(r"^\s*(import|from) torch", program, re.M):
         pytest.importorskip("torch")
     (tmp_path / "page.py").write_text(program, "utf-8")

@@ -71,7 +71,7 @@ def _test_plugin(entry: Entry, timeout: float) -> tuple[list[DeviceFinding], Pro
         return [], _problem(failure, None, _driver_fix())
     if not discovery.HAS_PROCESSES:
         failure = entry.open().failure
-        return _test_registered(entry), failure and _problem(failure, None, _driver_fix())
+        return _test_registered(entry), _problem(failure, None, "") if failure else None
 
     found: list[DeviceFinding] = []
     while True:  # after a device has ended the process, a new one goes on with the next device

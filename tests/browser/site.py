@@ -106,7 +106,7 @@ class Visit:
             """() => { window.done = false; jupyterapp.commands.execute('notebook:run-all-cells')
                 .catch(() => {}).then(() => window.done = true) }"""
         )
-        self.page.wait_for_function("window.done", timeout=240_000)
+        self.page.wait_for_function("window.done", timeout=600_000)
         return self.cells()
 
     def cells(self):

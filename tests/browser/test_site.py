@@ -108,6 +108,7 @@ def test_a_solved_lesson_runs_in_the_tab(runner, lesson):
     said = "".join("".join(x.get("text", "")) for x in outputs)
     assert "✗" not in said and "Nothing to show" not in said, said
     assert said.count("✓ Right") == sum("exercise" in x.words for x in lesson.cells())
+    assert ("This browser offers no WebGPU adapter.\n" in said) == (lesson.number in (6, 10))
     assert "<iframe" in json.dumps(outputs)
     assert runner.outside == []
     assert sum(runner.served.values()) < 40e6

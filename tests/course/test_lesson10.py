@@ -13,8 +13,9 @@ from edutensor.course.sources import lessons
 
 (LESSON,) = (lesson for lesson in lessons() if lesson.number == 10)
 KERNELS = Path(__file__).parents[2] / "plugins/opencl/edutensor_opencl/cl"
-HIDE_DRIVERS = "import pyopencl\npyopencl.get_platforms = lambda: []"
-HIDE_PYOPENCL = "import sys\nsys.modules['pyopencl'] = None"
+HIDE_WGPU = "import sys\nsys.modules['wgpu'] = None"
+HIDE_DRIVERS = f"{HIDE_WGPU}\nimport pyopencl\npyopencl.get_platforms = lambda: []"
+HIDE_PYOPENCL = f"{HIDE_WGPU}\nsys.modules['pyopencl'] = None"
 
 
 @pytest.mark.parametrize(
@@ -22,14 +23,14 @@ HIDE_PYOPENCL = "import sys\nsys.modules['pyopencl'] = None"
     [(HIDE_DRIVERS, True), pytest.param(HIDE_PYOPENCL, False, marks=pytest.mark.slow)],
     ids=["staff copy, no driver", "student copy, no pyopencl"],
 )
-def test_without_opencl_it_says_so_opens_the_recording_and_runs_on(hide, solutions, tmp_path):
+def test_without_a_driver_it_says_so_opens_the_recording_and_runs_on(hide, solutions, tmp_path):
     notebook = nbformat.reads(json.dumps(LESSON.notebook(solutions=solutions)), as_version=4)
     hiding = f"from contextlib import suppress\nwith suppress(ImportError):\n    exec({hide!r})"
     notebook.cells.insert(0, nbformat.v4.new_code_cell(hiding))
     NotebookClient(notebook).execute(cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     said = "".join(output.get("text", "") for output in outputs)
-    assert "There is no OpenCL here" in said
+    assert "webgpu" in said.lower() and "Using" not in said
     assert "a recording from another machine" in said
     assert re.search(r"^matmul_naive .* ms .* ms", said, re.MULTILINE)
     assert said.count("✓") == (5 if solutions else 0)

@@ -16,6 +16,7 @@ from edutensor.course.starters import starters
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
+SEPARATE = ("opencl", "webgpu")  # the plugins that are packages of their own
 
 
 def run(*command, cwd):
@@ -29,9 +30,10 @@ def run(*command, cwd):
 def wheels(tmp_path_factory):
     """`build` makes an sdist first, and the wheel from that."""
     folder = tmp_path_factory.mktemp("dist")
-    for project in (ROOT, ROOT / "plugins" / "opencl"):
+    for project in (ROOT, *(ROOT / "plugins" / name for name in SEPARATE)):
         run(sys.executable, "-m", "build", "--outdir", folder, project, cwd=folder)
-    return [next(folder.glob(f"{name}-*.whl")) for name in ("edutensor", "edutensor_opencl")]
+    names = "edutensor", *(f"edutensor_{name}" for name in SEPARATE)
+    return [next(folder.glob(f"{name}-*.whl")) for name in names]
 
 
 def test_the_wheels_are_typed_and_require_no_sibling(wheels):
@@ -41,7 +43,7 @@ def test_the_wheels_are_typed_and_require_no_sibling(wheels):
             marked |= {n.split("/")[0] for n in archive.namelist() if n.endswith("/py.typed")}
             metadata = archive.read(next(n for n in archive.namelist() if n.endswith("METADATA")))
             required |= set(re.findall(r"^Requires-Dist: ([\w-]+)", metadata.decode(), re.M))
-    plugins = "cpu", "meta", "sim", "opencl", "nbval"
+    plugins = "cpu", "meta", "sim", "nbval", *SEPARATE
     assert marked == {"edutensor", *(f"edutensor_{x}" for x in plugins)}
     assert {name for name in required if name.startswith("edutensor")} == set()
     assert "numpy" in required
@@ -63,13 +65,13 @@ def test_pip_builds_the_same_wheels_from_a_git_address(wheels, tmp_path):
             return sorted(archive.namelist())
 
     address = f"git+{ROOT.as_uri()}"
-    addresses = address, f"{address}#subdirectory=plugins/opencl"
+    addresses = address, *(f"{address}#subdirectory=plugins/{name}" for name in SEPARATE)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", *addresses, cwd=tmp_path)
     assert [files(tmp_path / wheel.name) for wheel in wheels] == list(map(files, wheels))
 
 
-def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(wheels, tmp_path):
-    core, plugin = wheels
+def test_demo_doctor_and_lessons_run_without_the_plugins_and_with_them(wheels, tmp_path):
+    core, *plugins = wheels
     venv.create(tmp_path / "env", with_pip=True)
     scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
 
@@ -77,11 +79,11 @@ def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(wheel
         return run(scripts / program, *arguments, cwd=tmp_path)
 
     devices = ["cpu", "sim:0", "sim:1"]
-    for packages in ([core, "nbclient", "ipykernel"], [plugin]):
+    for packages in ([core, "nbclient", "ipykernel"], plugins):
         call("pip", "install", "--quiet", "--no-compile", *packages)
         accuracies = dict(re.findall(r"^(\S+) +([\d.]+)%", call("edutensor", "demo"), re.M))
         assert set(devices) <= set(accuracies)
-        assert ("opencl:0" in accuracies) == ("opencl:0" in devices)
+        assert all((f"{name}:0" in accuracies) == (f"{name}:0" in devices) for name in SEPARATE)
         assert min(map(float, accuracies.values())) >= 95
         (tmp_path / "edutensor-demo.html").unlink()
         report = json.dumps(json.loads(call("edutensor", "doctor", "--json")))
@@ -90,7 +92,7 @@ def test_demo_doctor_and_lessons_run_without_the_opencl_plugin_and_with_it(wheel
         lessons = sorted((tmp_path / "lessons").glob("*.ipynb"))
         assert len(lessons) == 13
         call("jupyter-execute", lessons[0], lessons[9])  # the two that use OpenCL if it is there
-        devices.append("opencl:0")
+        devices += [f"{name}:0" for name in SEPARATE]
     call("edutensor", "projects", "projects")
     for path, text in starters().items():
         assert (tmp_path / "projects" / path.parts[-3] / path.name).read_text("utf-8") == text

@@ -24,6 +24,7 @@ def test_importing_loads_no_plugin_and_no_drawing_library():
     program = """
 import sys, edutensor as et
 heavy = ("edutensor_", "matplotlib", "ipywidgets", "IPython", "pyopencl", "safetensors", "tqdm")
+heavy += ("wgpu",)
 loaded = lambda: sorted({m.split(".")[0] for m in sys.modules if m.startswith(heavy)})
 print(loaded())
 et.ones(1) + 1
@@ -78,14 +79,14 @@ def test_a_wrong_name_says_what_there_is(name, words):
     assert [word for word in words if word not in str(caught.value)] == []
 
 
-WITHOUT_OPENCL = """
+WITHOUT_DRIVERS = """
 import dataclasses, sys
-sys.modules["pyopencl"] = None
+sys.modules["pyopencl"] = sys.modules["wgpu"] = None
 import edutensor as et, edutensor_cpu
-def add(name, kind):
+def add(name, kind, cards=("", ""), **facts):
     backend = edutensor_cpu.make_backend()
-    described = dataclasses.replace(backend.description, kind=kind)
-    et.register_device(name, [dataclasses.replace(backend, description=described)] * 2)
+    about = [dataclasses.replace(backend.description, kind=kind, card=x, **facts) for x in cards]
+    et.register_device(name, [dataclasses.replace(backend, description=x) for x in about])
 """
 
 
@@ -97,7 +98,7 @@ for name in ("gpu", "sim:9", "tpu"):
     except RuntimeError as error:
         print(type(error).__name__, "cpu, sim:0, sim:1" in str(error))
 """
-    assert run(WITHOUT_OPENCL + program).split("\n") == [
+    assert run(WITHOUT_DRIVERS + program).split("\n") == [
         "UnavailableError True",
         "DeviceIndexError False",
         "UnknownDeviceError True",
@@ -111,7 +112,7 @@ for name, kind in [("abacus", "simulated"), ("driver", "cpu"), ("card", "gpu"), 
     print(et.best_device())
 print(et.device("gpu"), et.device("GPU:1"), et.ones(1).to("gpu:2").device)
 """
-    assert run(WITHOUT_OPENCL + program).split() == [
+    assert run(WITHOUT_DRIVERS + program).split() == [
         "sim:0",
         "driver:0",
         "card:0",
@@ -120,6 +121,19 @@ print(et.device("gpu"), et.device("GPU:1"), et.ones(1).to("gpu:2").device)
         "card:1",
         "more:0",
     ]
+
+
+def test_a_fallback_is_never_the_best_device_and_a_card_that_two_plugins_reach_counts_once():
+    program = """
+add("software", "cpu", is_fallback=True)
+print(et.best_device())
+add("first", "gpu", ["Advanced Micro Devices, Inc. gfx1030", "Intel(R) Corporation UHD 630"])
+add("second", "gpu", ["Intel(R) Arc A770", "AMD Radeon RX 6800 (RADV)", "Intel(R) UHD 630"])
+add("third", "gpu", ["NVIDIA GeForce RTX 3080"] * 2)
+print(et.best_device(), *(et.device("gpu", n) for n in range(et.cuda.device_count())))
+"""
+    gpus = ["first:0", "second:0", "second:2", "third:0", "third:1"]
+    assert run(WITHOUT_DRIVERS + program).split() == ["sim:0", "first:0", *gpus]
 
 
 def test_the_default_device_nests_and_is_put_back(device):

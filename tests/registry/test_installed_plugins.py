@@ -83,7 +83,7 @@ def test_other_devices_work_without_importing_any_bad_plugin(survey):
 
 
 def test_only_working_devices_are_listed_and_they_work_after_the_failures(survey):
-    listed = [name for name in survey["devices"] if not name.startswith("opencl")]
+    listed = [name for name in survey["devices"] if not name.startswith(("opencl", "webgpu"))]
     assert listed == ["cpu", "sim:0", "sim:1", "good:0"]
     assert survey["good"] == [2, 2, 2]
 

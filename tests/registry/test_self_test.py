@@ -40,7 +40,7 @@ plugin = Plugin(1, backends, lambda: SelfTest("", HERE / "verdicts", "Unplug the
 
 START = """
 import json, sys
-sys.modules["pyopencl"] = None
+sys.modules["pyopencl"] = sys.modules["wgpu"] = None
 import edutensor as et
 from edutensor.registry.selftest import verdicts
 

@@ -1,8 +1,8 @@
 """WebGPU devices for edutensor: the GPU of a laptop, or of a browser's tab.
 
 A call goes down through three layers. `kernels` finds a plan, which is a list of launches of the
-shaders in `wgsl/`. `commands` gathers launches and copies into batches. A driver, `desktop` or `tab`,
-hands those to WebGPU.
+shaders in `wgsl/`. `commands` gathers launches and copies into batches. A driver, `desktop` or
+`tab`, hands those to WebGPU.
 """
 
 from edutensor.plugin import DTYPES, Backend, CachingAllocator, Description, Plugin

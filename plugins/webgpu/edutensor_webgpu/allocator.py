@@ -1,4 +1,4 @@
-"""Device memory. WebGPU copies only whole 32-bit words, so a kernel writes the bytes at the ends."""
+"""Device memory. WebGPU copies only whole 32-bit words, so a kernel writes any odd bytes."""
 
 from collections.abc import Callable
 from functools import partial

@@ -5,7 +5,6 @@ The device runs everything in order, and that is all the synchronization there i
 """
 
 import os
-import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -16,9 +15,27 @@ from typing import Any
 
 import numpy as np
 
-from edutensor.plugin import Bytes, DeviceError, OutOfMemoryError, Queue, Span, Work, report, watched
+from edutensor.plugin import (
+    Bytes,
+    DeviceError,
+    OutOfMemoryError,
+    Queue,
+    Span,
+    Work,
+    report,
+    watched,
+)
 from edutensor_webgpu import driver
-from edutensor_webgpu.driver import Adapter, Copy, DeviceLostError, Dispatch, Driver, ShaderError
+from edutensor_webgpu.driver import (
+    MOST_COMMANDS,
+    Adapter,
+    Copy,
+    DeviceLostError,
+    Dispatch,
+    Driver,
+    ShaderError,
+)
+from edutensor_webgpu.interrupts import uninterrupted
 from edutensor_webgpu.launches import Launch
 from edutensor_webgpu.shaders import ARGUMENTS_SIZE, Shader
 from edutensor_webgpu.timing import Times, align, reported
@@ -80,23 +97,28 @@ class WebGPUQueue(Queue):
     def upload(self, buffer: Buffer, offset: int, words: Bytes) -> None:
         """Copy whole words in, by way of a buffer that the host can write."""
         with self._turn():
+            self._make_room()
             source = self.driver.buffer(words.size, driver.FOR_UPLOAD, words)
             self._batch.uploads.append(source)
-            self._add(Copy(source, 0, buffer.handle, offset, words.size), "upload", words.size)
+            command = Copy(source, 0, buffer.handle, offset, words.size)
+            self._add(command, "upload", words.size, None)
 
     def download(self, buffer: Buffer, offset: int, data: Bytes) -> None:
         """Queue a copy of the words that these bytes lie in. The next wait fills `data`."""
         skip = offset % 4
         nbytes = (skip + data.size + 3) // 4 * 4
         with self._turn():
+            self._make_room()
             target = self.driver.buffer(nbytes, driver.FOR_DOWNLOAD)
+            self._downloads.append((target, skip, data))
             command = Copy(buffer.handle, offset - skip, target, 0, nbytes)
-            self._add(command, "download", nbytes, arrival=(target, skip, data))
+            self._add(command, "download", nbytes, None)
 
     # Kernels
 
     def launch(self, launch: Launch, buffers: tuple[Buffer, ...]) -> None:
         with self._turn():
+            self._make_room()
             pipeline = self._pipelines.get(launch.shader) or self._compile(launch)
             group, arguments = self._bind_group(launch.shader, buffers), self._batch.arguments
             arguments += bytes(-len(arguments) % 256)  # the alignment that every adapter accepts
@@ -105,6 +127,7 @@ class WebGPUQueue(Queue):
             self._add(command, launch.name, launch.cost, launch.shader.source)
 
     def _compile(self, launch: Launch) -> Any:
+        self._submit()  # so that the device has work meanwhile
         with reported("compile", launch.name), self._turn(compiling=launch.name):
             return self._pipelines.setdefault(launch.shader, self.driver.pipeline(*launch.shader))
 
@@ -113,40 +136,33 @@ class WebGPUQueue(Queue):
 
     # Batches
 
-    def _add(
-        self,
-        command: Dispatch | Copy,
-        name: str,
-        cost: int,
-        source: str | None = None,
-        arrival: tuple[Any, int, Bytes] | None = None,
-    ) -> None:
+    def _make_room(self) -> None:
+        """Start a new batch if this one is full, and keep the host from running too far ahead."""
+        batch = self._batch
+        if self._lead > _LONGEST_LEAD:
+            self.wait("queue full")
+        elif len(batch.commands) >= MOST_COMMANDS or len(batch.arguments) > 2 * ARGUMENTS_SIZE:
+            self._submit()
+
+    def _add(self, command: Dispatch | Copy, name: str, cost: int, source: str | None) -> None:
         batch = self._batch
         batch.commands.append(command)
         batch.cost += cost
-        if arrival:
-            self._downloads.append(arrival)
         if isinstance(command, Copy):
             self._lead += command.nbytes
         if watched() and self.driver.tick:
             batch.times = times = batch.times or Times()
             issued, number = time.perf_counter(), len(batch.commands) - 1
             report(Work("run", name, lambda: self._span(times, number, issued), source=source))
-        if (
-            len(batch.commands) >= driver.MOST_COMMANDS
-            or len(batch.arguments) >= 2 * ARGUMENTS_SIZE
-            or batch.cost >= _ENOUGH_WORK
-        ):
+        if batch.cost >= _ENOUGH_WORK:
             self._submit()
-            if self._lead > _LONGEST_LEAD:
-                self.wait("queue full")
 
     def _submit(self) -> None:
         batch, stamps = self._batch, None
         if not batch.commands:
             return
         # An interrupt in here would drop the batch, or run it twice.
-        with _uninterrupted(), self._turn(is_vital=True):
+        with uninterrupted(), self._turn(is_vital=True):
             if batch.times:
                 batch.times.stamps = np.zeros(16 * len(batch.commands), np.uint8)
                 stamps = self.driver.buffer(batch.times.stamps.size, driver.FOR_DOWNLOAD)
@@ -177,7 +193,7 @@ class WebGPUQueue(Queue):
                 return
             with reported("wait", name):
                 contents = self.driver.wait([buffer for buffer, _, _ in self._downloads])
-            with _uninterrupted():
+            with uninterrupted():
                 for (buffer, skip, data), content in zip(self._downloads, contents, strict=True):
                     data[:] = np.frombuffer(content, np.uint8, data.size, skip)
                     self.driver.destroy(buffer)
@@ -230,20 +246,3 @@ class WebGPUQueue(Queue):
         if "memory" in f"{type(error).__name__} {text}".lower() or "RangeError" in text:
             return OutOfMemoryError(f"The driver of {name} is out of memory: {text}")
         return DeviceError(f"The driver of {name} reported an error: {text}")
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off a KeyboardInterrupt until the block ends. Only the main thread gets one."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or not callable(handler := signal.getsignal(signal.SIGINT)):
-        yield
-        return
-    caught: list[tuple[int, Any]] = []
-    signal.signal(signal.SIGINT, lambda *details: caught.append(details))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if caught:
-            handler(*caught[0])

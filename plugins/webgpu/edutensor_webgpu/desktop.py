@@ -13,10 +13,11 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from edutensor.plugin import Bytes
 from edutensor_webgpu.driver import MOST_COMMANDS, Adapter, Copy, Dispatch
+from edutensor_webgpu.interrupts import uninterrupted
 from edutensor_webgpu.shaders import ARGUMENTS_SIZE
 
 _BACKENDS = ("Metal", "Vulkan", "D3D12")  # the best first. OpenGL lacks too much.
-_TYPES = ("DiscreteGPU", "IntegratedGPU", "Unknown", "CPU")
+_TYPES = {"DiscreteGPU": 0, "IntegratedGPU": 1, "CPU": 3}
 
 
 def find_adapters() -> list[Adapter]:
@@ -26,14 +27,14 @@ def find_adapters() -> list[Adapter]:
     is_unset = "XDG_RUNTIME_DIR" not in os.environ  # then Mesa prints errors about Wayland
     os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())
     try:
-        found = [x for x in wgpu.gpu.enumerate_adapters_sync() if _place(x, "backend") >= 0]
+        found = wgpu.gpu.enumerate_adapters_sync()
     finally:
         if is_unset:
             del os.environ["XDG_RUNTIME_DIR"]
-    found.sort(key=lambda x: (_place(x, "adapter"), _place(x, "backend")))
+    usable = [each for each in found if each.info["backend_type"] in _BACKENDS]
     drivers: dict[object, object] = {}  # the first that reaches each model of card
     adapters = []
-    for each in found:
+    for each in sorted(usable, key=_rank):
         info, limits = each.info, each.limits
         driver = info["backend_type"], info["vendor"]
         if drivers.setdefault((info["vendor_id"], info["device_id"]), driver) == driver:
@@ -52,12 +53,9 @@ def find_adapters() -> list[Adapter]:
     return adapters
 
 
-def _place(adapter: Any, what: str) -> int:
-    """Where an adapter's type or backend stands in the order of preference."""
-    value = adapter.info[f"{what}_type"]
-    if what == "backend":
-        return _BACKENDS.index(value) if value in _BACKENDS else -1
-    return _TYPES.index(value if value in _TYPES else "Unknown")
+def _rank(adapter: Any) -> tuple[int, int]:
+    info = adapter.info
+    return _TYPES.get(info["adapter_type"], 2), _BACKENDS.index(info["backend_type"])
 
 
 class DesktopDriver:
@@ -70,7 +68,7 @@ class DesktopDriver:
         )
         self._arguments = device.create_buffer(size=4 * ARGUMENTS_SIZE, usage="UNIFORM|COPY_DST")
         # wgpu calls back into a promise, so one that an interrupt has left behind must be kept.
-        self._promises: dict[object, Any] = {}
+        self._promises: list[Any] = []
         self.tick = 0.0
         if features:
             self.tick = 1e-9 * wgpu_native.lib.wgpuQueueGetTimestampPeriod(device.queue._internal)
@@ -92,7 +90,9 @@ class DesktopDriver:
     def pipeline(self, source: str, entry_point: str, writable: Sequence[bool]) -> Any:
         kinds: list[dict[str, Any]] = [{"type": "uniform", "has_dynamic_offset": True}]
         kinds += [{"type": "storage" if each else "read-only-storage"} for each in writable]
-        entries = [{"binding": n, "visibility": "COMPUTE", "buffer": x} for n, x in enumerate(kinds)]
+        entries = [
+            {"binding": n, "visibility": "COMPUTE", "buffer": x} for n, x in enumerate(kinds)
+        ]
         layout = self.device.create_bind_group_layout(entries=entries)
         module = self.device.create_shader_module(code=source)
         return layout, self.device.create_compute_pipeline(
@@ -114,7 +114,7 @@ class DesktopDriver:
             return encoder.begin_compute_pass(timestamp_writes=timing)
 
         for n, command in enumerate(commands):
-            # Only a pass has timestamps. So a timed kernel gets its own, and a copy lies between two.
+            # Only a pass has timestamps. A timed kernel gets its own, and a copy goes between two.
             if current and (stamps or isinstance(command, Copy)):
                 current = current.end()
             if isinstance(command, Dispatch):
@@ -138,11 +138,12 @@ class DesktopDriver:
         self.device.queue.submit([encoder.finish()])
 
     def wait(self, buffers: Sequence[Any]) -> Sequence[Any]:
-        for buffer in buffers:
-            if buffer.map_state == "unmapped":
-                self._promises[buffer] = buffer.map_async("READ_NOSYNC")
-        self._promises[object()] = self.device.queue.on_submitted_work_done_async()
-        for promise in self._promises.values():
-            promise.sync_wait()
-        self._promises.clear()
-        return [buffer.read_mapped(copy=False) for buffer in buffers]
+        with uninterrupted():
+            fresh = [buffer for buffer in buffers if buffer.map_state == "unmapped"]
+            self._promises += [buffer.map_async("READ_NOSYNC") for buffer in fresh]
+            self._promises.append(self.device.queue.on_submitted_work_done_async())
+        self._promises[-1].sync_wait()  # the long wait, which may be interrupted
+        with uninterrupted():
+            while self._promises:
+                self._promises.pop().sync_wait()
+            return [buffer.read_mapped(copy=False) for buffer in buffers]

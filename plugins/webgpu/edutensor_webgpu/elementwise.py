@@ -67,7 +67,9 @@ def compute_text(formula: Formula, operands: Sequence[object]) -> str:
     """The function that `wgsl/elementwise.wgsl` calls: the loads, a line an op, and the stores."""
     names = _names(formula, operands)
     views = [name for name, x in zip(names, operands, strict=True) if isinstance(x, View)]
-    at = {name: f"at{n // 3}.{'yzw'[n % 3]}" for n, name in enumerate(views[1:])} | {"out0": "at0.x"}
+    at = {name: f"at{n // 3}.{'yzw'[n % 3]}" for n, name in enumerate(views[1:])} | {
+        "out0": "at0.x"
+    }
     walks = range(max(1, divided_up(len(views) - 1, 3)))
     lines = [f"let at{n} = places(p.walk{n}, i);" for n in walks]
     for name in names[len(formula.results) :]:

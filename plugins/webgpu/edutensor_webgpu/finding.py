@@ -1,4 +1,4 @@
-"""Which adapters there are, and what edutensor needs in order to test them before their first use."""
+"""Which adapters there are, and what edutensor needs to test them before their first use."""
 
 import os
 import platform

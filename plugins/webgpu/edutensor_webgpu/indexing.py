@@ -52,7 +52,8 @@ def scatter(add: bool, out: View, index: View, values: View) -> Iterator[Launch]
     for start in range(0, length, width):
         shape = (*index.shape[:-1], min(width, length - start))
         piece = [
-            x._replace(shape=shape, offset=x.offset + start * x.strides[-1]) for x in (values, index)
+            x._replace(shape=shape, offset=x.offset + start * x.strides[-1])
+            for x in (values, index)
         ]
         arguments: dict[str, Walk | int] = {
             "walk": walk(*piece, _row_starts(out), _row_starts(heads)),

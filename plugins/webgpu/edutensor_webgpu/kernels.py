@@ -100,7 +100,9 @@ class WebGPUKernels(Kernels):
     def _call(self, planner: Planner, settings: list[Any], *operands: Operand) -> None:
         slots: dict[Any, int] = {}
         layouts = [
-            (slots.setdefault(x.buffer, len(slots)), *x[1:]) if isinstance(x, View) else Number.of(x)
+            (slots.setdefault(x.buffer, len(slots)), *x[1:])
+            if isinstance(x, View)
+            else Number.of(x)
             for x in operands
         ]
         call = partial(self._run, *_plan(planner, *settings, *layouts), dict(enumerate(slots)))

@@ -1,7 +1,7 @@
 """A launch as plain data: a shader, its arguments, and how many work-groups run it.
 
-Planning touches no device. A view's buffer is only a number here, or a `Scratch`, so one plan serves
-every call whose tensors have the same layout.
+Planning touches no device. A view's buffer is only a number here, or a `Scratch`, so one plan
+serves every call whose tensors have the same layout.
 """
 
 import math
@@ -93,9 +93,9 @@ def leading(x: View, count: int) -> View:
 
 
 def walk(*views: View) -> Walk:
-    """Go through views of one shape in the order of the first one's memory, with the fewest axes."""
+    """Go through views of one shape in the first one's order in memory, with the fewest axes."""
     shape, spare = views[0].shape, [0] * (4 - len(views))
-    order = sorted(reversed(range(len(shape))), key=lambda a: abs(views[0].strides[a]) or math.inf)
+    order = sorted(range(len(shape))[::-1], key=lambda a: abs(views[0].strides[a]) or math.inf)
     axes: list[tuple[int, list[int]]] = []
     for axis in order:
         size, strides = shape[axis], [x.strides[axis] for x in views] + spare

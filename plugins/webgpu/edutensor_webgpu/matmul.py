@@ -24,6 +24,7 @@ from edutensor_webgpu.reduce import reduce
 _SPANS = {"naive": 16, "tiled": 16, "blocked": 64}  # the side of a tile
 _ENOUGH_GROUPS = 64  # to keep a laptop's GPU busy
 _LEAST_DEPTH = 256  # a shorter part is not worth a second launch
+_MOST_READS = 1 << 28  # of `a` in one launch. A system resets a GPU whose kernel runs for seconds.
 
 
 def matmul(method: str, out: View, a: View, b: View) -> Iterator[Launch]:
@@ -46,11 +47,23 @@ def matmul(method: str, out: View, a: View, b: View) -> Iterator[Launch]:
 
     arguments: dict[str, Walk | int] = {
         "matrices": walk(*(leading(x, len(out.shape) - 2) for x in (a, b, target))),
-        **{"n": n, "k": k, "m": m, "depth": depth, "parts": parts, "part_step": size},
-        **{"a_down": a.strides[-2], "a_right": a.strides[-1]},
-        **{"b_down": b.strides[-2], "b_right": b.strides[-1]},
+        "n": n,
+        "k": k,
+        "m": m,
+        "depth": depth,
+        "parts": parts,
+        "part_step": size,
+        "a_down": a.strides[-2],
+        "a_right": a.strides[-1],
+        "b_down": b.strides[-2],
+        "b_right": b.strides[-1],
     }
     name, outs, inputs = f"matmul_{method}", {"out": target}, {"a": a, "b": b}
-    yield launch(name, (name, "tiles"), outs, inputs, arguments, groups * parts, cost=size * k // 8)
+    span, groups = _SPANS[method], groups * parts
+    most = _MOST_READS // (span * min(k, depth))
+    for first in range(0, groups, most):
+        count, arguments["first_group"] = min(most, groups - first), first
+        cost = count * span * min(k, depth)
+        yield launch(name, (name, "tiles"), outs, inputs, arguments, count, cost=cost)
     if parts > 1:
         yield from reduce("sum", out, target)

@@ -57,7 +57,9 @@ def reduce(op: str, out: View, x: View, candidates: View | None = None) -> Itera
     )
     types = {"out": "Long", "candidates": "u32"} if gives_position else {}
     groups = divided_up(count, GROUP // lanes) * parts
-    yield launch(op, ("reduce",), {"out": target}, inputs, arguments, groups, code=code, types=types)
+    yield launch(
+        op, ("reduce",), {"out": target}, inputs, arguments, groups, code=code, types=types
+    )
     if parts > 1:
         yield from reduce(op, out, x, target) if gives_position else reduce(op, out, target)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 ARGUMENTS_SIZE = 16384
 """Bytes of the uniform buffer that a shader sees. Most of that is room for axes."""
+_MOST_AXES = (ARGUMENTS_SIZE - 2048) // 32
 
 _LOADS = {
     "float32": "bitcast<f32>({})",
@@ -24,7 +25,11 @@ _LOADS = {
     "bool": "Long({}, 0u)",
     "uint32": "Long({}, 0u)",
 }
-_STORES = {"float32": "bitcast<u32>({})", "float16": "to_float16({})", "bfloat16": "to_bfloat16({})"}
+_STORES = {
+    "float32": "bitcast<u32>({})",
+    "float16": "to_float16({})",
+    "bfloat16": "to_bfloat16({})",
+}
 
 
 class Access(NamedTuple):
@@ -58,7 +63,7 @@ def shader(
 ) -> Shader:
     """The first file holds the kernel of its name. `code` has the functions that it leaves open."""
     lines = [
-        f"struct Arguments {{ {', '.join(fields)}, axes: array<Axis, {ARGUMENTS_SIZE // 32 - 64}> }}",
+        f"struct Arguments {{ {', '.join(fields)}, axes: array<Axis, {_MOST_AXES}> }}",
         "@group(0) @binding(0) var<uniform> p: Arguments;",
     ]
     writable = []
@@ -105,7 +110,11 @@ def _store(x: Access, words: str, is_atomic: bool) -> str:
     bits = "u32(is_true(value))" if x.dtype == "bool" else f"{whole}.x"
     bits = _STORES[x.dtype].format("value") if x.dtype in _STORES else bits
     if x.itemsize == 8:
-        body = [f"let both = {whole};", assign("2u * at", "both.x"), assign("2u * at + 1u", "both.y")]
+        body = [
+            f"let both = {whole};",
+            assign("2u * at", "both.x"),
+            assign("2u * at + 1u", "both.y"),
+        ]
     elif x.itemsize == 4:
         body = [assign("at", bits)]
     else:  # flip just those bits of this element that differ, whatever the neighbours do meanwhile

@@ -120,6 +120,7 @@ class Driver {
     /** @param {object} indices */
     const begin = (indices) =>
       encoder.beginComputePass(stamps ? { timestampWrites: { querySet: this.queries, ...indices } } : {});
+    /** @type {any} the pass that is open */
     let current;
     for (const [n, command] of commands.entries()) {
       const isCopy = !command[0].compiled;

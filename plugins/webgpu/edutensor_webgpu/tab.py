@@ -37,7 +37,8 @@ def find_adapters() -> list[Adapter]:
         name=name,
         backend="the browser",
         version="",
-        is_software=bool(getattr(info, "isFallbackAdapter", False)) or "swiftshader" in name.lower(),
+        is_software=bool(getattr(info, "isFallbackAdapter", False))
+        or "swiftshader" in name.lower(),
         largest_buffer=int(min(limits.maxBufferSize, limits.maxStorageBufferBindingSize)),
         most_buffers=limits.maxStorageBuffersPerShaderStage,
         open=partial(TabDriver, script),
@@ -45,34 +46,47 @@ def find_adapters() -> list[Adapter]:
     return [adapter]
 
 
-def _call_and_wait(function: Any, *arguments: Any) -> Any:
-    if not can_run_sync():
-        raise DeviceError(
-            "Python cannot wait for the GPU inside a function that JavaScript has called directly. "
-            "Start the work with asyncio.ensure_future, or from a cell."
-        )
-    return run_sync(function(*arguments))
-
-
 class TabDriver:
     """The methods are those of `Driver`."""
 
     def __init__(self, script: Any) -> None:
-        self.inner = _call_and_wait(script.open, ARGUMENTS_SIZE, MOST_COMMANDS)
+        self._is_waiting = False
+        self._inner = self._wait_for(script.open, ARGUMENTS_SIZE, MOST_COMMANDS)
         self.tick: float = self.inner.tick
+
+    @property
+    def inner(self) -> Any:
+        """The driver of `tab.js`. Other tasks run during a wait, and no lock keeps them out."""
+        if self._is_waiting:
+            raise DeviceError(
+                "Another asyncio task is waiting for the GPU. Use it from one at a time."
+            )
+        return self._inner
+
+    def _wait_for(self, function: Any, *arguments: Any) -> Any:
+        if not can_run_sync():
+            raise DeviceError(
+                "Python cannot wait for the GPU inside a function that JavaScript has called "
+                "directly. Start the work with asyncio.ensure_future, or from a cell."
+            )
+        self._is_waiting = True
+        try:
+            return run_sync(function(*arguments))
+        finally:
+            self._is_waiting = False
 
     def buffer(self, nbytes: int, usage: int, data: Bytes | None = None) -> Any:
         if data is not None:
             return self.inner.buffer(nbytes, usage, to_js(data.data))
         if nbytes >= _WORTH_A_WAIT:
-            return _call_and_wait(self.inner.checkedBuffer, nbytes, usage)
+            return self._wait_for(self.inner.checkedBuffer, nbytes, usage)
         return self.inner.buffer(nbytes, usage)
 
     def destroy(self, buffer: Any) -> None:
         buffer.destroy()
 
     def pipeline(self, source: str, entry_point: str, writable: Sequence[bool]) -> Any:
-        return _call_and_wait(self.inner.pipeline, source, entry_point, to_js(writable))
+        return self._wait_for(self.inner.pipeline, source, entry_point, to_js(writable))
 
     def bind_group(self, pipeline: Any, buffers: Sequence[Any]) -> Any:
         return self.inner.bindGroup(pipeline, to_js(buffers))
@@ -81,4 +95,4 @@ class TabDriver:
         self.inner.submit(to_js(commands), to_js(arguments), stamps)
 
     def wait(self, buffers: Sequence[Any]) -> Sequence[Any]:
-        return [x.to_memoryview() for x in _call_and_wait(self.inner.wait, to_js(buffers))]
+        return [x.to_memoryview() for x in self._wait_for(self.inner.wait, to_js(buffers))]

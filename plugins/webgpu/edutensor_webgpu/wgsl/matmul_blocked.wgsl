@@ -3,7 +3,7 @@
 @compute @workgroup_size(GROUP)
 fn matmul_blocked(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) me: u32) {
     if group_number(id) >= p.groups { return; }
-    let tile = find_tile(group_number(id), 4u * SIDE);
+    let tile = find_tile(id, 4u * SIDE);
     let in_a = to_fetch(me, p.a_right);
     let in_b = to_fetch(me, p.b_right);
     let y = me / SIDE;

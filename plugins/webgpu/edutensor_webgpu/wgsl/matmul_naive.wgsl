@@ -2,7 +2,7 @@
 @compute @workgroup_size(GROUP)
 fn matmul_naive(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) me: u32) {
     if group_number(id) >= p.groups { return; }
-    let tile = find_tile(group_number(id), SIDE);
+    let tile = find_tile(id, SIDE);
     let row = tile.row + me / SIDE;
     let column = tile.column + me % SIDE;
     var sum = Number();

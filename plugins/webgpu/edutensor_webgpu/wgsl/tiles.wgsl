@@ -11,7 +11,8 @@ struct Tile {
     end: u32,
 }
 
-fn find_tile(group: u32, span: u32) -> Tile {
+fn find_tile(id: vec3u, span: u32) -> Tile {
+    let group = p.first_group + group_number(id);
     let across = (p.m + span - 1u) / span;
     let down = (p.n + span - 1u) / span;
     let layer = group / (across * down);
