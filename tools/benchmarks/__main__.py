@@ -78,7 +78,7 @@ def kernels(device):
         if on_cuda:
             theirs = programs.kernel(torch, "cuda", function, *arrays)
         times = race({peer: theirs, OURS: programs.kernel(et, device, function, *arrays)})
-        rates = [f"{amount / times[name] / 1e9:.0f} {unit}" for name in (OURS, peer)]
+        rates = [f"{amount / times[name] / 1e9:.1f} {unit}" for name in (OURS, peer)]
         row(work, *rates, f"{times[peer] / times[OURS]:.2f} × {peer}")
 
 
@@ -137,7 +137,26 @@ def scaling(device):
         row(place, *[f"{gain:,}" for gain in growth.drift(place)])
 
 
+def webgpu(device):
+    """The kernels and training steps on WebGPU, with the other accelerator as the peer."""
+    if "webgpu:0" not in map(str, et.devices()):
+        print("\nThere is no WebGPU adapter.")
+        return
+    print(f"\nwebgpu:0 is {et.device('webgpu:0').backend.description.name}.")
+    kernels("webgpu:0")
+    table("Steps on webgpu:0", "Work", "Captured", "Peers", "Time")
+    for work in ("mlp", "cnn"):
+        program, peer = getattr(programs, work), f"captured on {device}"
+        contenders = {
+            peer: program(et, device, compiler=et.capture),
+            "eager": program(et, "webgpu:0"),
+            OURS: program(et, "webgpu:0", compiler=et.capture),
+        }
+        versus(work, race(contenders), peer)
+
+
 PARTS = {part.__name__: part for part in (path, cpu, kernels, steps, captured, overheads, scaling)}
+PARTS["webgpu"] = webgpu
 
 
 def main():
