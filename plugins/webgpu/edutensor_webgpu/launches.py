@@ -95,7 +95,7 @@ def leading(x: View, count: int) -> View:
 def walk(*views: View) -> Walk:
     """Go through views of one shape in the first one's order in memory, with the fewest axes."""
     shape, spare = views[0].shape, [0] * (4 - len(views))
-    order = sorted(range(len(shape))[::-1], key=lambda a: abs(views[0].strides[a]) or math.inf)
+    order = sorted(range(len(shape)), key=lambda a: (abs(views[0].strides[a]) or math.inf, -a))
     axes: list[tuple[int, list[int]]] = []
     for axis in order:
         size, strides = shape[axis], [x.strides[axis] for x in views] + spare
