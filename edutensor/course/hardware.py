@@ -18,3 +18,10 @@ def real_device() -> et.Device | None:
             return None
     print(f"Using {device}: {device.backend.description.name}")
     return device
+
+
+def matrix_size(device: et.Device | None) -> int:
+    """The side of a matrix whose product takes a device long enough to time, and no longer."""
+    if device and device.backend.description.is_fallback:
+        return 128
+    return 1024 if device and device.kind == "gpu" else 512

@@ -20,9 +20,9 @@ def test_a_long_row_is_reduced_whole(webgpu):
 @pytest.mark.parametrize("method", ["naive", "tiled", "tuned"])
 def test_each_matmul_is_right_at_the_edges_and_for_every_layout(method, webgpu, monkeypatch):
     monkeypatch.setattr(
-        "edutensor_webgpu.matmul._MOST_READS", 2**19
+        "edutensor_webgpu.matmul._MOST_READS", 2**16
     )  # so it takes several launches
-    a, b = et.randint(-3, 4, (8, 130, 270)).float(), et.randint(-3, 4, (270, 67)).float()
+    a, b = et.randint(-3, 4, (2, 130, 270)).float(), et.randint(-3, 4, (270, 67)).float()
     with use_kernels(matmul=method), et.record(values=False) as recording:
         plain = a.to(webgpu) @ b.to(webgpu)
         turned = b.to(webgpu).T @ a.to(webgpu).mT
@@ -39,7 +39,7 @@ def test_a_long_product_is_summed_whole(method, webgpu, monkeypatch):
     from edutensor_webgpu import matmul
 
     monkeypatch.setattr(matmul, "_ENOUGH_GROUPS", 1)
-    side = 33 if method == "blocked" else 2
+    side = 49 if method == "blocked" else 2
     x = et.ones(1, device=webgpu).expand(side, 70_001)
     with use_kernels(matmul=method.replace("blocked", "tuned")):
         assert (x @ x.T).cpu().equal(et.full((side, side), 70_001.0))

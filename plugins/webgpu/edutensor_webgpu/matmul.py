@@ -29,14 +29,10 @@ _MOST_READS = 1 << 28  # of `a` in one launch. A system resets a GPU whose kerne
 
 def matmul(method: str, out: View, a: View, b: View) -> Iterator[Launch]:
     (n, m), k, size = out.shape[-2:], size_of(a.shape[-1:]), size_of(out.shape)
-
-    def tiles(span: int) -> int:
-        return size // (n * m) * divided_up(n, span) * divided_up(m, span)
-
     if method == "tuned":
-        fills_blocks = min(n, m) > 32 and tiles(64) * divided_up(k, _LEAST_DEPTH) >= _ENOUGH_GROUPS
-        method = "blocked" if fills_blocks and is_float(out.dtype) else "tiled"
-    groups = tiles(_SPANS[method])
+        method = "blocked" if min(n, m) > 48 and is_float(out.dtype) else "tiled"
+    span = _SPANS[method]
+    groups = size // (n * m) * divided_up(n, span) * divided_up(m, span)
     wanted = 1 if groups >= _ENOUGH_GROUPS else 4 * _ENOUGH_GROUPS // groups
     depth = min(LONGEST_LOOP, max(_LEAST_DEPTH, 16 * divided_up(k, 16 * wanted)))
     parts = divided_up(k, depth)
@@ -59,7 +55,7 @@ def matmul(method: str, out: View, a: View, b: View) -> Iterator[Launch]:
         "b_right": b.strides[-1],
     }
     name, outs, inputs = f"matmul_{method}", {"out": target}, {"a": a, "b": b}
-    span, groups = _SPANS[method], groups * parts
+    groups *= parts
     most = _MOST_READS // (span * min(k, depth))
     for first in range(0, groups, most):
         count, arguments["first_group"] = min(most, groups - first), first

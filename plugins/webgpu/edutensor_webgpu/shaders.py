@@ -82,7 +82,7 @@ def shader(
         lines += [_store(each, words, is_atomic) for each in written]
         writable.append(bool(written))
     kernel, *library = map(read, (*files, "walk", "ops", "dtypes", "longs"))
-    source = "\n".join([kernel, code, "\n".join(lines) + "\n", *library])
+    source = "\n".join([code, kernel, *lines, "", *library]).lstrip()  # a timeline shows the start
     return Shader(source, files[0], tuple(writable))
 
 
