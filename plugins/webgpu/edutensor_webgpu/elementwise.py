@@ -16,6 +16,7 @@ from edutensor_webgpu.launches import (
     size_of,
     walk,
 )
+from edutensor_webgpu.shaders import read
 
 RELU_GRAD = Formula((Term("less_equal", ("x1", "x2")), Term("where", ("t0", "x2", "x0"))), ("t1",))
 """Of the gradient, the ReLU's input and a zero."""
@@ -52,10 +53,13 @@ def one_pass(name: str, formula: Formula, *operands: View | Number) -> Iterator[
     # Every walk must take the elements in one order, which its first view decides.
     for n, start in enumerate(range(1, max(2, len(ordered)), 3)):
         arguments[f"walk{n}"] = walk(ordered[0], *ordered[start : start + 3])
-    has_floats = any(x.is_float if isinstance(x, Number) else is_float(x.dtype) for x in operands)
-    files = ("elementwise", "functions") if has_floats or name == "fused" else ("elementwise",)
+    in_floats = name == "fused" or any(x.is_float for x in numbers.values())
+    files = ["elementwise"]
+    uses_functions = any(f"fn op_{op}(" in read("functions") for op, _ in formula.terms)
+    if uses_functions and (in_floats or is_float(outs["out0"].dtype)):
+        files.append("functions")  # only where needed, since a shorter text compiles sooner
     groups, code = divided_up(count, GROUP), compute_text(formula, operands)
-    yield launch(name, files, outs, views, arguments, groups, code=code)
+    yield launch(name, tuple(files), outs, views, arguments, groups, code=code, in_floats=in_floats)
 
 
 def _names(formula: Formula, operands: Sequence[object]) -> list[str]:
@@ -67,9 +71,8 @@ def compute_text(formula: Formula, operands: Sequence[object]) -> str:
     """The function that `wgsl/elementwise.wgsl` calls: the loads, a line an op, and the stores."""
     names = _names(formula, operands)
     views = [name for name, x in zip(names, operands, strict=True) if isinstance(x, View)]
-    at = {name: f"at{n // 3}.{'yzw'[n % 3]}" for n, name in enumerate(views[1:])} | {
-        "out0": "at0.x"
-    }
+    at = {name: f"at{n // 3}.{'yzw'[n % 3]}" for n, name in enumerate(views[1:])}
+    at["out0"] = "at0.x"
     walks = range(max(1, divided_up(len(views) - 1, 3)))
     lines = [f"let at{n} = places(p.walk{n}, i);" for n in walks]
     for name in names[len(formula.results) :]:

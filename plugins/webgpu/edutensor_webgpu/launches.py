@@ -117,11 +117,12 @@ def launch(
     code: str = "",
     types: Mapping[str, str] = {},
     cost: int = 0,
+    in_floats: bool = False,
 ) -> Launch:
-    """It computes in floats if any view is a float. `types` names views that are seen otherwise."""
+    """It computes in floats if told to, or if a view holds them. `types` lists the exceptions."""
     views = {**outs, **inputs}
     buffers = tuple(dict.fromkeys(x.buffer for x in views.values()))
-    has_floats = "functions" in files or any(is_float(x.dtype) for x in views.values())
+    has_floats = in_floats or any(is_float(x.dtype) for x in views.values())
     number, family = ("f32", "floats") if has_floats else ("Long", "integers")
     accesses = tuple(
         Access(

@@ -4,6 +4,7 @@ The browser answers with promises. `run_sync` suspends Python until one is kept,
 needs no `await`. That takes JavaScript Promise Integration (JSPI).
 """
 
+import asyncio
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -71,7 +72,10 @@ class TabDriver:
             )
         self._is_waiting = True
         try:
-            return run_sync(function(*arguments))
+            # A rejection that passed through `run_sync` would be shown as the cell's error.
+            future = asyncio.ensure_future(function(*arguments))
+            run_sync(asyncio.wait([future]))
+            return future.result()
         finally:
             self._is_waiting = False
 

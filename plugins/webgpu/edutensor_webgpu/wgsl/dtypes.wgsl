@@ -34,7 +34,7 @@ fn float_of(a: Long) -> f32 {
     let size = magnitude(a);
     var x = f32(size.x);
     if size.y != 0u || size.x > 0x1000000u {  // WGSL does not say which way its own cast rounds
-        let zeros = select(countLeadingZeros(size.y), 32u + countLeadingZeros(size.x), size.y == 0u);
+        let zeros = countLeadingZeros(size.y) + select(0u, countLeadingZeros(size.x), size.y == 0u);
         let top = shifted_left(size, zeros);
         let has_more = ((top.y & 1u) | top.x) != 0u;
         x = f32(rounded_off((top.y >> 1u) | u32(has_more), 7u)) * power_of_two(40 - i32(zeros));
@@ -46,7 +46,8 @@ fn float_of(a: Long) -> f32 {
 fn long_of(x: f32) -> Long {
     let bits = bitcast<u32>(x);
     if (bits & ~SIGN) > INFINITE { return Long(); }
-    if (bits & ~SIGN) >= 0x5f000000u { return select(~Long(0u, SIGN), Long(0u, SIGN), bits >= SIGN); }
+    let lowest = Long(0u, SIGN);
+    if (bits & ~SIGN) >= 0x5f000000u { return select(~lowest, lowest, bits >= SIGN); }  // 2^63
     let high = floor(abs(x) * 0x1p-32f);
     let size = Long(u32(abs(x) - high * 0x1p32f), u32(high));
     return select(size, negated(size), bits >= SIGN);

@@ -1,8 +1,8 @@
 // Floats of every width are computed as f32.
 //
-// A WGSL compiler may assume that NaN and infinity never occur, and may regroup arithmetic. It would
-// turn x - x into 0, and x != x into false. So these functions test bits, and hide values from it by
-// mixing in `p.zero`, which only the host knows to be zero.
+// A WGSL compiler may assume that NaN and infinity never occur, and may regroup arithmetic. It
+// would turn x - x into 0, and x != x into false. So these functions test bits, and hide values
+// from it by mixing in `p.zero`, which only the host knows to be zero.
 
 alias Number = f32;
 

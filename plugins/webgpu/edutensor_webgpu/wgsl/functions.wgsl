@@ -18,7 +18,9 @@ fn parts_of(x: f32) -> Parts {
 }
 
 // x * 2^n, in two steps, since 2^n itself may be out of range.
-fn scaled(x: f32, n: i32) -> f32 { return hidden(x * power_of_two(n / 2)) * power_of_two(n - n / 2); }
+fn scaled(x: f32, n: i32) -> f32 {
+    return hidden(x * power_of_two(n / 2)) * power_of_two(n - n / 2);
+}
 
 fn first_twelve_bits(x: f32) -> f32 { return bitcast<f32>(bits_of(x) & 0xfffff000u); }
 
@@ -112,7 +114,7 @@ fn word_of_two_over_pi(bit: u32) -> u32 {
     return shifted_left(Long(two_over_pi[bit / 32u + 1u], two_over_pi[bit / 32u]), bit % 32u).y;
 }
 
-// sin(|x| + turns * pi / 2). Only the last two whole digits of |x| * 2 / pi matter, and its fraction.
+// sin(|x| + turns * pi / 2). Of |x| * 2 / pi, only two whole bits and the fraction matter.
 // So 96 digits of 2 / pi, picked by the exponent, serve for any x (Payne and Hanek's method).
 fn sine(x: f32, turns: u32) -> f32 {
     if !is_finite(x) { return nan(); }
@@ -148,7 +150,8 @@ fn op_erf(x: f32) -> f32 {
     }
     let t = 1.0 / (1.0 + 0.3275911 * abs(x));
     let tail = 1.421413741 + t * (-1.453152027 + t * 1.061405429);
-    return with_sign(1.0 - t * (0.254829592 + t * (-0.284496736 + t * tail)) * exp_of_sum(-z, 0.0), x);
+    let factor = t * (0.254829592 + t * (-0.284496736 + t * tail));
+    return with_sign(1.0 - factor * exp_of_sum(-z, 0.0), x);
 }
 
 // The exact remainder with the sign of a, by long division of the digits, eight at a time.

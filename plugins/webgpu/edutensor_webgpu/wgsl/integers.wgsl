@@ -7,7 +7,7 @@ fn truth(holds: bool) -> Long { return Long(u32(holds), 0u); }
 fn is_true(a: Long) -> bool { return (a.x | a.y) != 0u; }
 fn is_nan(a: Long) -> bool { return false; }
 fn is_equal(a: Long, b: Long) -> bool { return all(a == b); }
-fn is_below(a: Long, b: Long) -> bool { return a.y < b.y || (a.y == b.y && a.x < b.x); }  // unsigned
+fn is_below(a: Long, b: Long) -> bool { return select(a.y < b.y, a.x < b.x, a.y == b.y); }
 fn is_less(a: Long, b: Long) -> bool { return is_below(a ^ Long(0u, SIGN), b ^ Long(0u, SIGN)); }
 fn multiply_add(a: Long, b: Long, c: Long) -> Long { return plus(op_multiply(a, b), c); }
 
