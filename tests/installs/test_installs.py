@@ -85,6 +85,8 @@ def test_demo_doctor_and_lessons_run_without_the_plugins_and_with_them(wheels, t
         assert set(devices) <= set(accuracies)
         assert all((f"{name}:0" in accuracies) == (f"{name}:0" in devices) for name in SEPARATE)
         assert min(map(float, accuracies.values())) >= 95
+        if "webgpu:0" in devices:
+            assert abs(float(accuracies["webgpu:0"]) - float(accuracies["cpu"])) < 0.6
         (tmp_path / "edutensor-demo.html").unlink()
         report = json.dumps(json.loads(call("edutensor", "doctor", "--json")))
         assert [device for device in devices if f'"{device}"' not in report] == []
