@@ -67,6 +67,8 @@ def _draw_device(scene: Scene, y: float, device: DeviceFinding) -> float:
 
 def _draw_problem(scene: Scene, top: float, problem: Problem) -> float:
     left, width = 44, _RIGHT - 56
+    if not problem.is_fault:
+        return scene.paragraph(28, top + 5, width, f"{problem.reason} {problem.fix}") + 4
     heading = f"Unavailable. The step that failed: {problem.step}"
     scene.text(left, top + 13, heading, color=colors.ERROR, bold=True, width=width)
     y = scene.paragraph(left, top + 25, width, problem.reason, lines=12)

@@ -178,7 +178,8 @@ class WebGPUQueue(Queue):
     # Waiting
 
     def synchronize(self) -> None:
-        self.wait("synchronize")
+        if self._lead or self._batch.commands:
+            self.wait("synchronize")
 
     def before_download(self) -> None:
         """A download waits by itself. Only a recording needs to tell the wait from the copy."""
