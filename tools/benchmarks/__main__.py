@@ -78,7 +78,7 @@ def kernels(device):
         if on_cuda:
             theirs = programs.kernel(torch, "cuda", function, *arrays)
         times = race({peer: theirs, OURS: programs.kernel(et, device, function, *arrays)})
-        rates = [f"{amount / times[name] / 1e9:.1f} {unit}" for name in (OURS, peer)]
+        rates = [f"{amount / times[name] / 1e9:.0f} {unit}" for name in (OURS, peer)]
         row(work, *rates, f"{times[peer] / times[OURS]:.2f} × {peer}")
 
 
@@ -142,10 +142,12 @@ def webgpu(device):
     if "webgpu:0" not in map(str, et.devices()):
         print("\nThere is no WebGPU adapter.")
         return
-    print(f"\nwebgpu:0 is {et.device('webgpu:0').backend.description.name}.")
-    kernels("webgpu:0")
+    about = et.device("webgpu:0").backend.description
+    print(f"\nwebgpu:0 is {about.name}.")
+    if not about.is_fallback:  # in software, the large work would take many minutes
+        kernels("webgpu:0")
     table("Steps on webgpu:0", "Work", "Captured", "Peers", "Time")
-    for work in ("mlp", "cnn"):
+    for work in ["mlp"] if about.is_fallback else ["mlp", "cnn"]:
         program, peer = getattr(programs, work), f"captured on {device}"
         contenders = {
             peer: program(et, device, compiler=et.capture),
