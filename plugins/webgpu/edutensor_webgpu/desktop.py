@@ -46,7 +46,8 @@ def find_adapters() -> list[Adapter]:
                 largest_buffer=min(
                     limits["max-buffer-size"], limits["max-storage-buffer-binding-size"]
                 ),
-                most_buffers=limits["max-storage-buffers-per-shader-stage"],
+                # This leaves room on a backend where all kinds of buffer share the slots.
+                most_buffers=min(16, limits["max-storage-buffers-per-shader-stage"]),
                 open=partial(DesktopDriver, each),
             )
             adapters.append(adapter)

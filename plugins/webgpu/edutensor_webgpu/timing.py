@@ -28,11 +28,12 @@ def align(batches: Sequence[Times], tick: float, now: float) -> None:
     started soonest gives the best estimate of the difference.
     """
     stamps = [each.stamps.view(np.int64).reshape(-1, 2) for each in batches]
-    # A driver may leave a timestamp at zero, as for an empty pass.
-    starts = [(each, x[x != 0].min()) for each, x in zip(batches, stamps, strict=True) if x.any()]
+    # A driver may leave a timestamp at 0 or -1, as for an empty pass.
+    pairs = list(zip(batches, stamps, strict=True))
+    starts = [(each, x[x > 0].min()) for each, x in pairs if x.max() > 0]
     zero = starts[0][1] if starts else 0
     shift = max((each.submitted - (start - zero) * tick for each, start in starts), default=0.0)
-    for each, x in zip(batches, stamps, strict=True):
+    for each, x in pairs:
         seconds = np.clip((x - zero) * tick + shift, each.submitted, now)
         each.spans = np.maximum.accumulate(seconds.ravel()).reshape(-1, 2).tolist()
 
