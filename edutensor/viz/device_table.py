@@ -52,6 +52,8 @@ class _DeviceTable(View):
 
 
 def _problem(subject: list[Span], problem: Problem) -> Column:
+    if not problem.is_fault:
+        return Column([Text(*subject), Text(f"{problem.reason} {problem.fix}")], fill=colors.PANEL)
     heading = Span(
         f"Unavailable. The step that failed: {problem.step}", color=colors.ERROR, bold=True
     )

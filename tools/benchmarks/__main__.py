@@ -155,9 +155,29 @@ def scaling(device):
         row(place, *[f"{gain:,}" for gain in growth.drift(place)])
 
 
+def webgpu(device):
+    """The kernels and training steps on WebGPU, with the other accelerator as the peer."""
+    if "webgpu:0" not in map(str, et.devices()):
+        print("\nThere is no WebGPU adapter.")
+        return
+    about = et.device("webgpu:0").backend.description
+    print(f"\nwebgpu:0 is {about.name}.")
+    if not about.is_fallback:  # in software, the large work would take many minutes
+        kernels("webgpu:0")
+    table("Steps on webgpu:0", "Work", "Captured", "Peers", "Time")
+    for work in ["mlp"] if about.is_fallback else ["mlp", "cnn"]:
+        program, peer = getattr(programs, work), f"captured on {device}"
+        contenders = {
+            peer: program(et, device, compiler=et.capture),
+            "eager": program(et, "webgpu:0"),
+            OURS: program(et, "webgpu:0", compiler=et.capture),
+        }
+        versus(work, race(contenders), peer)
+
+
 PARTS = {
     part.__name__: part
-    for part in (path, cpu, kernels, steps, captured, tokens, overheads, scaling)
+    for part in (path, cpu, kernels, steps, captured, tokens, overheads, scaling, webgpu)
 }
 
 
