@@ -19,3 +19,12 @@ def quoted(source: str, line: int, column: int = 0) -> str:
     text = lines[min(max(line, 1), len(lines)) - 1].replace("\t", " ").rstrip()
     indent = len(text) - len(text.lstrip())
     return f"\n    {text[indent:]}" + (f"\n    {' ' * (column - 1 - indent)}^" if column else "")
+
+
+def refusal(source: str, line: int, problem: str) -> KernelError:
+    return KernelError(f"Line {line}: {problem}{quoted(source, line)}")
+
+
+def outside(what: str) -> str:
+    """Words for C that a driver may accept."""
+    return f"{what} is outside the C that the stepper runs."

@@ -7,15 +7,30 @@ accesses to one element, of which one writes, are a race unless a barrier separa
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
+from edutensor.workitems.datatypes import DTYPES
 from edutensor.workitems.errors import KernelError, KernelFault, quoted
-from edutensor.workitems.numbers import DTYPES
 
 MOST_ITERATIONS = 100_000  # of one loop, by one work-item
 MOST_WORK = 3_000_000  # iterations and accesses in all
+ATOMICS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "min": min,
+    "max": max,
+    "inc": lambda old: old + 1,
+    "dec": lambda old: old - 1,
+    "xchg": lambda old, new: new,
+    "cmpxchg": lambda old, expected, new: new if old == expected else old,
+}
 
 
 class Memory:
@@ -26,16 +41,29 @@ class Memory:
     ) -> None:
         self.name, self.space, self.dtype = name, space, DTYPES[element]
         self.values, self.first_values, self.rows = values, list(values), rows
+        self.is_shared = space in ("global", "local")
+        self.shape = rows  # what a picture shows; a buffer has one too, though its index is flat
+        self.lanes = 0  # of a declared variable: how many numbers an element takes up
         self.writes: dict[int, Access] = {}
         self.reads: dict[int, list[Access]] = {}  # the first of all, and the first since a barrier
 
+    @classmethod
+    def declared(
+        cls, name: str, space: str, element: str, rows: tuple[int, ...], lanes: int, given: Any
+    ) -> Memory:
+        """An array, or with no `rows` a variable. Zeros follow the values that are `given`."""
+        size = math.prod(rows) * lanes
+        values = [None] * size if given is None else [*given, *[0] * size][:size]
+        memory = cls(name, space, element, values, rows)
+        memory.lanes, memory.shape = lanes, (*rows, lanes) if lanes > 1 else rows
+        return memory
+
     def element(self, index: int) -> str:
-        place = (
-            np.unravel_index(index, self.rows)
-            if self.rows and 0 <= index < len(self.values)
-            else [index]
-        )
-        return self.name + "".join(f"[{n}]" for n in place)
+        index, lane = divmod(index, self.lanes or 1)
+        is_inside = self.lanes and 0 <= index < math.prod(self.rows)
+        place = np.unravel_index(index, self.rows) if is_inside else [index]
+        component = f".s{lane:x}" if self.lanes > 1 else ""
+        return self.name + "".join(f"[{n}]" for n in place) + component
 
 
 Address: TypeAlias = tuple[Memory, int]
@@ -49,6 +77,7 @@ class Access(NamedTuple):
     value: Any
     site: int
     epoch: int
+    moment: Any
 
 
 class Group:
@@ -67,6 +96,7 @@ class LaunchState:
         self.source, self.sites, self.axes = source, sites, axes
         self.log: list[Access] = []
         self.iterations = 0
+        self.printed: list[str] = []
         self.faulty_access: Access | None = None
         self.pending_fault: tuple[KernelFault, int] | None = None  # and how long the log was then
 
@@ -75,6 +105,9 @@ class WorkItem:
     def __init__(self, group: Group, number: int, **ids: tuple[int, ...]) -> None:
         self.group, self.number, self.launch = group, number, group.launch
         self.global_id, self.iterations = ids["global_id"], 0
+        self.moment: Any = ()
+        """Which calls it is in, and which iteration of each loop. The work-items of a warp run in
+        lockstep, so they pass one place of the source together if their moments are equal."""
         vars(self).update(ids)
 
     def __str__(self) -> str:
@@ -88,7 +121,7 @@ class WorkItem:
         )
 
     def known(self, value: Any, site: int) -> Any:
-        if value is None:
+        if value is None or (type(value) is tuple and None in value):
             self.fault(
                 "unwritten", site, f"uses `{self.launch.sites[site][1]}` before it has a value."
             )
@@ -97,8 +130,9 @@ class WorkItem:
     def divisor(self, value: int, site: int) -> int:
         return value or self.fault("division", site, "divides an integer by zero.")
 
-    def count_iteration(self, site: int, iterations: int) -> int:
-        """Count one more iteration of a loop."""
+    def count_iteration(self, site: int, outer: Any, iterations: int) -> int:
+        """Count one more iteration of a loop, which began at the moment `outer`."""
+        self.moment = outer, iterations
         self.iterations, self.launch.iterations = self.iterations + 1, self.launch.iterations + 1
         if iterations >= MOST_ITERATIONS or self.iterations > 3 * MOST_ITERATIONS:
             self.fault(
@@ -113,31 +147,62 @@ class WorkItem:
             )
         return iterations + 1
 
+    def enter(self, site: int) -> WorkItem:
+        self.moment = self.moment, site
+        return self
+
+    def leave(self, moment: Any, result: Any) -> Any:
+        self.moment = moment
+        return result
+
+    def print(self, text: str) -> int:
+        self.launch.printed.append(text)
+        return 0
+
     def array(
-        self, space: str, element: str, rows: tuple[int, ...], given: Any, site: int
+        self, layout: tuple[str, str, tuple[int, ...], int], given: Any, site: int
     ) -> Address:
-        arrays = self.group.arrays if space == "local" else {}
+        arrays = self.group.arrays if layout[0] == "local" else {}
         if site not in arrays:
-            size = math.prod(rows)
-            self.launch.iterations += size // 16
-            values = [None] * size if given is None else [*given, *[0] * size][:size]
-            arrays[site] = Memory(self.launch.sites[site][1], space, element, values, rows)
+            arrays[site] = Memory.declared(self.launch.sites[site][1], *layout, given)
+            self.launch.iterations += len(arrays[site].values) // 16
         return arrays[site], 0
 
     def moved(self, address: Address, by: int) -> Address:
         return address[0], address[1] + by
 
-    def within(self, address: Address, index: int, rows: tuple[int, ...], site: int) -> Address:
+    def distance(self, a: Address, b: Address, site: int) -> int:
+        if a[0] is not b[0]:
+            text = f"compares a pointer into {a[0].name} with one into {b[0].name}."
+            self.fault("stray access", site, text)
+        return a[1] - b[1]
+
+    def aligned(self, address: Address, lanes: int, site: int) -> Address:
+        memory, place = address
+        if place % lanes:
+            text = f"uses a vector at {memory.element(place)}, which is no multiple of {lanes}."
+            self.fault("alignment", site, f"{text} vload{lanes} and vstore{lanes} work anywhere.")
+        return address
+
+    def within(self, address: Address, index: int, size: int, step: int, site: int) -> Address:
         """A row or an element of an array. With several axes, each index must fit its own."""
         memory = address[0]
-        if memory.rows[1:] and not 0 <= index < rows[0]:
+        if memory.rows[1:] and not 0 <= index < size:
             shape = "".join(f"[{n}]" for n in memory.rows)
             self.fault(
                 "stray access",
                 site,
-                f"uses the index {index} on {memory.name}{shape}, where 0 to {rows[0] - 1} fit.",
+                f"uses the index {index} on {memory.name}{shape}, where 0 to {size - 1} fit.",
             )
-        return memory, address[1] + index * math.prod(rows[1:])
+        return memory, address[1] + index * step
+
+    def load(self, address: Address, lanes: Sequence[int], site: int) -> tuple[Any, ...]:
+        return tuple(self.read(self.moved(address, lane), site) for lane in lanes)
+
+    def store(self, address: Address, lanes: Sequence[int], values: Any, site: int) -> Any:
+        for lane, value in zip(lanes, values, strict=True):
+            self.write(self.moved(address, lane), value, site)
+        return values
 
     def read(self, address: Address, site: int) -> Any:
         memory, place = address
@@ -150,8 +215,10 @@ class WorkItem:
                     " Local memory does not start as zeros. If another work-item is to write "
                     "it, a barrier must come between."
                 )
+            elif memory.space == "global":
+                text += " A new buffer does not start as zeros."
             self._defer_fault("unwritten", access, text)
-        if memory.space != "private":
+        if memory.is_shared:
             seen = memory.reads.setdefault(place, [access, access])
             if seen[1].item.group is not self.group or seen[1].epoch != access.epoch:
                 seen[1] = access
@@ -163,32 +230,29 @@ class WorkItem:
         for earlier in memory.reads.get(place, ()):
             self._check_race(earlier, access)
         memory.values[place] = value
-        if memory.space != "private":
+        if memory.is_shared:
             last = memory.writes.get(place)  # of several atomic updates, the first stands for all
             if not (last and last.kind == kind == "updates" and self._is_unordered(last, access)):
                 memory.writes[place] = access
         return value
 
-    def atomic(self, op: str, address: Address, amount: int, site: int) -> Any:
+    def atomic(self, op: str, address: Address, operands: list[Any], site: int) -> Any:
         memory, place = address
         if not 0 <= place < len(memory.values) or (old := memory.values[place]) is None:
             return self.read(address, site)
-        new = {"min": min(old, amount), "max": max(old, amount), "sub": old - amount}.get(
-            op, old + amount
-        )
+        new = ATOMICS[op](old, *operands)
+        new = np.uint64(new % 2**64) if isinstance(new, int) else new  # an integer wraps
         self.write(address, np.array(new).astype(memory.dtype).item(), site, "updates")
         return old
 
     def _checked(self, memory: Memory, place: int, kind: str, value: Any, site: int) -> Access:
-        access = Access(
-            self, memory, place, kind, value, site, self.group.epochs.get(memory.space, 0)
-        )
+        epoch = self.group.epochs.get(memory.space, 0)
+        access = Access(self, memory, place, kind, value, site, epoch, self.moment)
         if not 0 <= place < len(memory.values):
             side = "before the start" if place < 0 else "beyond the end"
-            self._defer_fault(
-                "stray access", access, f"{side}: {memory.name} has {len(memory.values)} elements."
-            )
-        if memory.space != "private":
+            size = len(memory.values) // (memory.lanes or 1)
+            self._defer_fault("stray access", access, f"{side}: {memory.name} has {size} elements.")
+        if memory.is_shared:
             if last := memory.writes.get(place):
                 self._check_race(last, access)
             self.launch.log.append(access)

@@ -1,68 +1,39 @@
-"""C's numbers in Python's. A float is rounded to 32 bits after every op, and an integer wraps."""
+"""C's numbers in Python's: how they are written, and what translated code calls to compute."""
 
 from __future__ import annotations
 
+import ast
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Sequence
 from ctypes import c_float
 from typing import Any
 
-import numpy as np
+from edutensor.workitems.datatypes import INTEGERS, Value, converted
 
-INTEGERS = {
-    "char": 8,
-    "uchar": 8,
-    "short": 16,
-    "ushort": 16,
-    "int": 32,
-    "uint": 32,
-    "long": 64,
-    "ulong": 64,
-}
-RANKS = ("int", "uint", "long", "ulong", "float", "double")
-"""Of two operands, the one that comes later here decides the type."""
-DTYPES = {
-    name: np.dtype(f"{'uint' if name[0] == 'u' else 'int'}{bits}")
-    for name, bits in INTEGERS.items()
-}
-DTYPES |= {
-    "float": np.dtype(np.float32),
-    "double": np.dtype(np.float64),
-    "bool": np.dtype(np.bool_),
-}
-
-CONSTANTS = {
-    "true": ("1", "int"),
-    "false": ("0", "int"),
-    "CLK_LOCAL_MEM_FENCE": ("1", "int"),
-    "CLK_GLOBAL_MEM_FENCE": ("2", "int"),
-    "INT_MAX": (str(2**31 - 1), "int"),
-    "INT_MIN": (str(-(2**31)), "int"),
-    "INFINITY": ("inf", "float"),
-    "NAN": ("nan", "float"),
-    **dict.fromkeys(("FLT_MAX", "MAXFLOAT"), (repr(float(np.finfo(np.float32).max)), "float")),
-    "M_PI_F": (repr(c_float(math.pi).value), "float"),
-}
+_DECIMAL = r"(?:\d+\.\d*|\.\d+)(?:e[+-]?\d+)?|\d+e[+-]?\d+"
+_HEXADECIMAL = r"0x(?:[\da-f]+\.?[\da-f]*|\.[\da-f]+)p[+-]?\d{1,3}"
 
 
-def converted(code: str, old: str, new: str) -> str:
-    """Python code for a value in another type. With no old type, the value is an op's result."""
-    if old == new:
-        return code
-    if new == "bool":
-        return f"int({code} != 0)"
-    if new not in INTEGERS:
-        return f"c_float({code}).value" if new == "float" else f"float({code})"
-    code, half = f"whole({code})" if old in ("float", "double") else code, 2 ** (INTEGERS[new] - 1)
-    return (
-        f"({code} & {2 * half - 1})"
-        if new[0] == "u"
-        else f"(({code} + {half} & {2 * half - 1}) - {half})"
-    )
-
-
-def _quiet(function: Callable[..., Any]) -> Callable[..., float]:
-    return lambda *values: float(function(*map(np.float64, values)))
+def literal(text: str) -> Value | None:
+    """A number or a character as it is written in C. Its type follows from its size and suffix."""
+    if re.fullmatch(r"""'([ -&(-\[\]-~]|\\[0abfnrtv\\'"])'""", text):
+        return Value(str(ord(ast.literal_eval(text))), "int")
+    text = text.lower()
+    if found := re.fullmatch(r"(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,19})(u?l?|lu)", text):
+        digits, suffix = found.groups()
+        number = int(digits, 8 if re.match(r"0\d", digits) else 0)
+        for kind in ("int", "uint", "long", "ulong")[2 if "l" in suffix else 0 :]:
+            is_unsigned = kind[0] == "u"
+            is_allowed = is_unsigned == ("u" in suffix) or (is_unsigned and digits[0] == "0")
+            if is_allowed and number < 2 ** (INTEGERS[kind] - (not is_unsigned)):
+                return Value(str(number), kind)
+        return Value(str(number), "ulong") if number < 2**64 else None
+    if found := re.fullmatch(f"({_DECIMAL}|{_HEXADECIMAL})(f?)", text):
+        value = float.fromhex(found[1]) if "x" in text else float(found[1])
+        kind = "float" if found[2] else "double"
+        return Value(converted(repr(value), "double", kind), kind)
+    return None
 
 
 def _quotient(a: int, b: int) -> int:
@@ -70,16 +41,11 @@ def _quotient(a: int, b: int) -> int:
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
-_SAME = "exp exp2 log log2 log10 log1p sqrt sin cos tan tanh fabs floor ceil trunc fmax fmin fmod"
-FLOAT_FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
-    **{name: (getattr(np, name).nin, _quiet(getattr(np, name))) for name in _SAME.split()},
-    **dict.fromkeys(("pow", "pown", "powr"), (2, _quiet(np.power))),
-    "rsqrt": (1, _quiet(lambda x: 1 / np.sqrt(x))),
-    "round": (1, _quiet(lambda x: np.trunc(x + np.copysign(0.5, x)))),
-    "erf": (1, math.erf),
-    "fma": (3, lambda a, b, c: a * b + c),
-    "mad": (3, lambda a, b, c: a * b + c),
-}
+def _replaced(old: Sequence[Any], lanes: Sequence[int], new: Sequence[Any]) -> tuple[Any, ...]:
+    changes = dict(zip(lanes, new, strict=True))
+    return tuple(changes.get(lane, value) for lane, value in enumerate(old))
+
+
 NAMES: dict[str, Any] = {
     "c_float": c_float,
     "inf": math.inf,
@@ -87,10 +53,8 @@ NAMES: dict[str, Any] = {
     "whole": lambda x: int(x) if math.isfinite(x) else 0,
     "quotient": _quotient,
     "remainder": lambda a, b: a - b * _quotient(a, b),
-    "divide": lambda a, b: a / b if b else float(np.float64(a) / b),
-    "clamp": lambda x, low, high: min(max(x, low), high),
-    "isnan": math.isnan,
-    "isinf": math.isinf,
-    **{name: function for name, (_, function) in FLOAT_FUNCTIONS.items()},
+    "divide": lambda a, b: a / b if b else a * math.copysign(math.inf, b),
+    "picked": lambda values, lanes: tuple(values[lane] for lane in lanes),
+    "replaced": _replaced,
 }
-"""What translated code may call."""
+"""What the code of an operator may call. An expression that needs no more is a constant."""

@@ -1,28 +1,39 @@
 """From OpenCL C to a syntax tree. pycparser reads plain C, so OpenCL's own words are swapped first.
 
-`__kernel` becomes `static`, `__local` becomes `volatile`, and `__global` becomes `_Atomic`. Those
-three have no other use in the subset, and every line keeps its number.
+`__kernel` becomes `_Noreturn`, `__local` becomes `volatile`, `__global` becomes `_Atomic`, and
+`__constant` becomes both. Those have no other use in the subset, and every line keeps its number.
 """
 
 from __future__ import annotations
 
 import re
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pycparser import c_parser
 
-from edutensor.workitems.errors import KernelError, quoted
+from edutensor.workitems.datatypes import TYPE_NAMES
+from edutensor.workitems.errors import KernelError, outside, quoted, refusal
+from edutensor.workitems.preprocessing import Token, preprocess
 
-_WORDS = {"kernel": "static", "local": "volatile", "global": "_Atomic", "private": ""}
+_WORDS = {"kernel": "_Noreturn", "local": "volatile", "global": "_Atomic", "private": ""}
+_WORDS |= {"constant": "_Atomic volatile"}
 _WORDS |= {f"__{word}": plain for word, plain in _WORDS.items()}
-_WORDS |= dict.fromkeys(("constant", "__constant"), "const _Atomic")
-_WORDS |= dict.fromkeys(("static", "inline", "volatile", "restrict", "__restrict"), "")
-_TYPES = "typedef int bool, uchar, ushort, uint, ulong, size_t;\n#line 1\n"
-_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
-_TOKEN = re.compile(r"\.?\d[\w.]*|\w+")
-_FOREIGN = re.compile(
-    r"(u?(char|short|int|long)|float|double|half)(2|3|4|8|16)|half|image\dd_t|__attribute__"
+_WORDS |= dict.fromkeys(("volatile", "__restrict", "__restrict__", "__inline", "__inline__"), "")
+_WORDS |= {"bool": "_Bool"}
+_C_TYPES = {"char", "short", "int", "long", "float", "double", "signed", "unsigned", "void"}
+_TYPES = f"typedef int {', '.join(sorted(TYPE_NAMES.keys() - _C_TYPES))};\n#line 1\n"
+_KEYWORDS = "half true false read_only write_only read_write generic vec_step auto register"
+_RESERVED = {*_WORDS, *_KEYWORDS.split()}
+_C_KEYWORDS = _C_TYPES | {"case", "const", "default", "do", "inline", "static", "switch", "union"}
+_FOREIGN = {
+    r"half\d*": "The type {}",
+    r"image\dd\w*_t|sampler_t|event_t|atomic_(u?int|u?long|float|flag)": "The type {}",
+    r"(__)?(read_only|write_only|read_write)": "An image, and so {},",
+    r"struct|union": "A {}",
+    r"goto|_Atomic|_Noreturn|_Complex|_Alignas|_Static_assert|typeof|__typeof__|vec_step": "{}",
+}
+_HINTS = (
+    "work_group_size_hint vec_type_hint always_inline noinline aligned opencl_unroll_hint unused"
 )
 _CUDA = {
     **dict.fromkeys(
@@ -30,74 +41,78 @@ _CUDA = {
         "get_local_id(0), get_group_id(0) and get_local_size(0)",
     ),
     "__global__": "__kernel",
+    "__device__": "plain functions",
     "__shared__": "__local",
     "__syncthreads": "barrier(CLK_LOCAL_MEM_FENCE)",
 }
-_CALL = re.compile(r"\b(\w+)\s*\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
-_LONGEST = 50_000
 
 
-def parse(source: str) -> Any:
-    lines = _plain_c(source)
-    try:
-        return c_parser.CParser().parse(_TYPES + "\n".join(lines))
-    except (c_parser.ParseError, AssertionError, RecursionError) as error:
-        raise _syntax_error(source, lines, str(error)) from None
+class Program(NamedTuple):
+    nodes: list[Any]
+    group: tuple[int, ...] | None  # the size that an attribute requires
 
 
-def _plain_c(source: str) -> list[str]:
-    macros: dict[str, str] = {}
-    templates: dict[str, tuple[list[str], str]] = {}
-    lines, room = [], _LONGEST
-    for number, line in enumerate(
-        _COMMENT.sub(lambda m: re.sub(r".", " ", m[0]), source).split("\n"), 1
-    ):
-
-        def refuse(problem: str, number: int = number) -> KernelError:
-            return KernelError(f"Line {number}: {problem}{quoted(source, number)}")
-
-        def swapped(found: re.Match[str]) -> str:
-            if (word := found[0]) in _CUDA:
-                raise refuse(f"{word} is CUDA's. OpenCL has {_CUDA[word]}.")
-            if _FOREIGN.fullmatch(word):
-                raise refuse(f"{word} is outside the C that the stepper runs.")
-            return macros.get(word, _WORDS.get(word, word)).ljust(len(word))
-
-        if templates and not line.lstrip().startswith("#"):
-            line = _CALL.sub(partial(_expanded, templates), line)
-        if defined := re.fullmatch(r"\s*#\s*define\s+(\w+)\(([\w\s,]*)\)(.*)", line):
-            body = _CALL.sub(partial(_expanded, templates), defined[3])
-            templates[defined[1]], line = (re.findall(r"\w+", defined[2]), body), ""
-        elif defined := re.fullmatch(r"\s*#\s*define\s+(\w+)(?:\s+(.*?))?\s*", line):
-            macros[defined[1]] = _TOKEN.sub(swapped, defined[2] or "")
-            line, room = "", room - len(macros[defined[1]])
-        elif re.match(r"\s*#\s*pragma", line):
-            line = ""
-        elif line.lstrip().startswith("#"):
-            raise refuse(
-                "of the preprocessor, the stepper has only `#define`. A comment starts with //."
-            )
-        lines.append(_TOKEN.sub(swapped, line.rstrip()))
-        if (room := room - len(lines[-1])) < 0:
-            raise KernelError(f"This source is too long to step: over {_LONGEST:,} characters.")
-    return lines
-
-
-def _expanded(templates: dict[str, tuple[list[str], str]], call: re.Match[str]) -> str:
-    """A call of a macro that has arguments, as its text. Any other call stays."""
-    inside = _CALL.sub(partial(_expanded, templates), call[2])
-    names, body = templates.get(call[1], ([], ""))
-    arguments, depth = [""], 0
-    for sign in inside:
-        depth += (sign in "([") - (sign in ")]")
-        if sign == "," and not depth:
-            arguments.append("")
+def parse(source: str) -> Program:
+    tokens = preprocess(source)
+    words = [n for n, token in enumerate(tokens) if token.text.strip()]
+    texts = ["", *(tokens[n].text for n in words), ""]
+    group, skipped = None, 0
+    for at, n in enumerate(words, 1):
+        if texts[at] == "__attribute__":
+            skipped, required = _attribute(source, tokens[n].line, texts[at:])
+            group = required or group
+        if skipped:
+            plain, skipped = "", skipped - 1
         else:
-            arguments[-1] += sign
-    if len(arguments) != len(names):
-        return call[0][: call.start(2) - call.start()] + inside + ")"
-    given = dict(zip(names, arguments, strict=True))
-    return _TOKEN.sub(lambda word: given.get(word[0], word[0]), body)[:_LONGEST]
+            if problem := _problem(texts[at - 1], tokens[n], texts[at + 1]):
+                raise refusal(source, tokens[n].line, problem)
+            plain = _WORDS.get(texts[at], texts[at])
+        tokens[n] = tokens[n]._replace(text=plain.ljust(len(texts[at])))
+    lines = [""] * (source.count("\n") + 1)
+    for text, line, macro in tokens:
+        lines[min(line, len(lines)) - 1] += (f" {text} " if macro else text).replace("\n", " ")
+    lines = [line.rstrip() for line in lines]
+    try:
+        nodes = c_parser.CParser().parse(_TYPES + "\n".join(lines)).ext
+    except (c_parser.ParseError, AssertionError, AttributeError, RecursionError) as error:
+        raise _syntax_error(source, lines, str(error)) from None
+    return Program(nodes[_TYPES.count(",") + 1 :], group)
+
+
+def _problem(before: str, token: Token, after: str) -> str:
+    """What is wrong with a word, if the parser would only call it a syntax error."""
+    word, is_declared = token.text, before in TYPE_NAMES or before in _C_TYPES
+    is_named = (is_declared or before in ("*", ",")) and after in ("=", "[", ";", ",", ")", "(")
+    if word in ("true", "false"):
+        is_named = is_declared
+    if (word in _RESERVED and is_named) or (word in _C_KEYWORDS and after in ("=", ";")):
+        return f"`{word}` is a reserved word in OpenCL C, so it cannot be a name. Choose another."
+    if is_declared and token.macro and (word[0].isdigit() or (word == "(" and after != "*")):
+        return f"`{token.macro}` is a macro already, so it cannot be declared. Choose another name."
+    if word in _CUDA and (word[0] == "_" or after == "."):
+        return f"{word} is CUDA's. OpenCL has {_CUDA[word]}."
+    if word == "#":
+        return "in C a comment starts with //, and not with #."
+    if word in ("auto", "register"):
+        return f"OpenCL C has no `{word}`. A variable starts with its type, as in `int i = 0;`."
+    if before == word == "long":
+        return "OpenCL C has no `long long`. A `long` has 64 bits."
+    foreign = (what for pattern, what in _FOREIGN.items() if re.fullmatch(pattern, word))
+    return next((outside(what.format(word)) for what in foreign), "")
+
+
+def _attribute(source: str, line: int, texts: list[str]) -> tuple[int, tuple[int, ...] | None]:
+    """How many tokens an `__attribute__((...))` has, and the group size that it requires."""
+    depth = end = 0
+    for end, text in enumerate(texts[1:], 2):  # noqa: B007
+        if not (depth := depth + (text == "(") - (text == ")")):
+            break
+    name = "".join(texts[3:4])
+    if sizes := re.fullmatch(r"reqd_work_group_size\((\d+,\d+,\d+)\)", "".join(texts[3 : end - 2])):
+        return end, tuple(map(int, sizes[1].split(",")))
+    if name.strip("_") not in _HINTS.split():
+        raise refusal(source, line, outside(f"This form of the attribute {name}"))
+    return end, None
 
 
 def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:
@@ -107,6 +122,7 @@ def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:
         return KernelError(f"Syntax error: by line {last}, {problem}.{quoted(source, last)}")
     found = re.search(r":(\d+):(\d+)", message)
     line, column = map(int, found.groups()) if found else (_first_bad_line(lines), 0)
+    line = min(line, len(lines))
     earlier = [n for n, text in enumerate(lines[: line - 1], 1) if text.strip()]
     starts_the_line = not lines[line - 1][: max(column - 1, 0)].strip()
     if (
@@ -131,6 +147,6 @@ def _first_bad_line(lines: list[str]) -> int:
         if line.endswith((";", "{", "}")) and text.count("(") <= text.count(")"):
             try:
                 c_parser.CParser().parse(_TYPES + text + "}" * (text.count("{") - text.count("}")))
-            except (c_parser.ParseError, AssertionError, RecursionError):
+            except (c_parser.ParseError, AssertionError, AttributeError, RecursionError):
                 return end
     return max(n for n, line in enumerate(lines, 1) if line.strip())

@@ -14,14 +14,15 @@ import numpy as np
 
 from edutensor.ops import Tensor
 from edutensor.ops.factories import tensor
+from edutensor.workitems.datatypes import DTYPES, VECTORS, Pointer, split, stride
+from edutensor.workitems.declarations import MOST_ELEMENTS
 from edutensor.workitems.errors import KernelError, KernelFault
-from edutensor.workitems.expressions import Pointer
 from edutensor.workitems.memory import Access, Group, LaunchState, Memory, WorkItem
-from edutensor.workitems.numbers import DTYPES
-from edutensor.workitems.statements import MOST_ELEMENTS, translate
+from edutensor.workitems.translating import translate
 
 MOST_ITEMS, LARGEST_GROUP, LARGEST_BUFFER = 2**14, 1024, 2**18
 WARP, SECTOR = 32, 32  # work-items that a GPU runs in step, and the bytes that it fetches at once
+_MOST_PRINTED = 200  # lines
 Size = int | Sequence[int]
 
 
@@ -34,7 +35,8 @@ class Phase(NamedTuple):
 
 
 class KernelRun:
-    """A launch that has been stepped. `fault` is what stopped it, or None."""
+    """A launch that has been stepped. `fault` is what stopped it, or None, and `printed` is the
+    text of its calls of printf."""
 
     def __init__(self, source: str, global_size: Size, local_size: Size | None, *args: Any) -> None:
         if not isinstance(source, str):
@@ -42,6 +44,10 @@ class KernelRun:
         self._source = source.replace("\r\n", "\n")
         self._kernel = kernel = translate(self._source)
         self._global, self._local = _sizes(global_size, local_size)
+        if kernel.group not in (None, (*self._local, 1, 1)[:3]):
+            raise KernelError(
+                f"{kernel.name} requires groups of {kernel.group}, not {self._local}."
+            )
         if len(args) != len(kernel.parameters):
             names = ", ".join(name for name, _ in kernel.parameters)
             raise KernelError(
@@ -64,11 +70,24 @@ class KernelRun:
             self.fault = fault.with_traceback(None)
         else:
             self._write_back()
+        self.printed = "".join(self._state.printed)
+
+    def _print(self) -> None:
+        lines = self.printed.splitlines()
+        if lines[_MOST_PRINTED:]:
+            lines[_MOST_PRINTED:] = [f"… and {len(lines) - _MOST_PRINTED:,} more lines"]
+        for line in lines:
+            print(line)
 
     def _groups(self) -> tuple[int, ...]:
         return tuple(map(operator.floordiv, self._global, self._local))
 
     def _argument(self, name: str, kind: Any, x: Any) -> Any:
+        if kind in VECTORS:
+            scalar, lanes = VECTORS[kind]
+            if np.shape(x) != (lanes,):
+                raise KernelError(f"`{name}` is a {kind}, so give it {lanes} numbers.")
+            return tuple(self._argument(name, scalar, each) for each in x)
         if not isinstance(kind, Pointer):
             x = x.item() if isinstance(x, Tensor | np.ndarray) and not x.ndim else x
             if not isinstance(x, Real if DTYPES[kind].kind == "f" else Integral):
@@ -77,12 +96,13 @@ class KernelRun:
                 )
             with np.errstate(all="ignore"):
                 return np.array(x).astype(DTYPES[kind]).item()
+        scalar = split(kind.element)[0]
         if kind.space == "local":
             if not isinstance(x, Integral) or not 0 < int(x) <= MOST_ELEMENTS:
                 raise KernelError(
                     f"`{name}` is __local, so give its number of elements, up to {MOST_ELEMENTS:,}."
                 )
-            return name, kind.element, int(x)
+            return name, scalar, int(x) * stride(kind.element)
         if not isinstance(x, Tensor | np.ndarray):
             raise KernelError(
                 f"`{name}` is a buffer, so give an array or a tensor, not a {type(x).__name__}."
@@ -90,13 +110,14 @@ class KernelRun:
         if math.prod(x.shape) > LARGEST_BUFFER:
             raise KernelError(f"`{name}` is too large to step: over {LARGEST_BUFFER:,} elements.")
         values = np.array(x.tolist(), x.dtype.numpy) if isinstance(x, Tensor) else x
-        if values.dtype != (wanted := DTYPES[kind.element]):
+        if values.dtype != (wanted := DTYPES[scalar]):
             raise KernelError(
                 f"`{name}` points to {kind.element}, so it needs {wanted}, not "
                 f"{values.dtype}. Convert it first."
             )
         if id(x) not in self._buffers:
-            self._buffers[id(x)] = Memory(name, "global", kind.element, values.ravel().tolist()), x
+            memory = Memory(name, "global", scalar, values.ravel().tolist())
+            memory.shape, self._buffers[id(x)] = tuple(x.shape), (memory, x)
         return self._buffers[id(x)][0]
 
     def _run_group(self, group: Group, group_id: tuple[int, ...], given: list[Any]) -> None:
@@ -110,7 +131,8 @@ class KernelRun:
             "num_groups": self._groups(),
         }
         common = {name: (*size, 1, 1, 1) for name, size in sizes.items()} | {
-            "group_id": (*group_id, 0, 0, 0)
+            "group_id": (*group_id, 0, 0, 0),
+            "global_offset": (0, 0, 0, 0),
         }
         items = []
         for number, own in enumerate(_ids(self._local)):
@@ -162,7 +184,10 @@ class KernelRun:
     def _write_back(self) -> None:
         for memory, x in self._buffers.values():
             if memory.writes:
-                values = np.array(memory.values, memory.dtype).reshape(x.shape)
+                known = [0 if value is None else value for value in memory.values]
+                values = np.array(known, memory.dtype).reshape(x.shape)
+                if np.ma.isMaskedArray(x):
+                    values = np.ma.array(values, mask=[value is None for value in memory.values])
                 x[...] = tensor(values, device=x.device) if isinstance(x, Tensor) else values
 
     def count(self, space: str, kind: str) -> int:
@@ -183,14 +208,10 @@ class KernelRun:
 
     def coalescing(self, kind: str = "reads") -> float:
         """The share of a GPU's fetches that is needed: 1 if neighbours take neighbours."""
-        turns: Counter[tuple[WorkItem, int]] = Counter()
         requests: defaultdict[Any, set[int]] = defaultdict(set)
-        for item, memory, place, what, _, site, _ in self._state.log:
+        for item, memory, place, what, _, site, _, moment in self._state.log:
             if memory.space == "global" and what == kind:
-                turns[item, site] += 1
-                requests[memory, item.group, item.number // WARP, site, turns[item, site]].add(
-                    place
-                )
+                requests[memory, item.group, item.number // WARP, site, moment].add(place)
         needed = fetched = 0
         for (memory, *_), places in requests.items():
             each = SECTOR // memory.dtype.itemsize
@@ -205,6 +226,7 @@ def run(source: str, global_size: Size, local_size: Size | None, *args: Any) -> 
     Its writes reach the arguments only if it ends well. A `__local` pointer takes a length.
     """
     done = KernelRun(source, global_size, local_size, *args)
+    done._print()
     if done.fault:
         raise done.fault
     return done
