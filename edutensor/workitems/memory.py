@@ -96,6 +96,7 @@ class LaunchState:
         self.source, self.sites, self.axes = source, sites, axes
         self.log: list[Access] = []
         self.iterations = 0
+        self.arrays: dict[int, Memory] = {}  # one for each declaration
         self.printed: list[str] = []
         self.faulty_access: Access | None = None
         self.pending_fault: tuple[KernelFault, int] | None = None  # and how long the log was then
@@ -165,6 +166,7 @@ class WorkItem:
         arrays = self.group.arrays if layout[0] == "local" else {}
         if site not in arrays:
             arrays[site] = Memory.declared(self.launch.sites[site][1], *layout, given)
+            self.launch.arrays[site] = arrays[site]
             self.launch.iterations += len(arrays[site].values) // 16
         return arrays[site], 0
 

@@ -102,7 +102,7 @@ class KernelRun:
                 raise KernelError(
                     f"`{name}` is __local, so give its number of elements, up to {MOST_ELEMENTS:,}."
                 )
-            return name, scalar, int(x) * stride(kind.element)
+            return lambda: Memory(name, "local", scalar, [None] * int(x) * stride(kind.element))
         if not isinstance(x, Tensor | np.ndarray):
             raise KernelError(
                 f"`{name}` is a buffer, so give an array or a tensor, not a {type(x).__name__}."
@@ -121,9 +121,7 @@ class KernelRun:
         return self._buffers[id(x)][0]
 
     def _run_group(self, group: Group, group_id: tuple[int, ...], given: list[Any]) -> None:
-        shared = [
-            Memory(x[0], "local", x[1], [None] * x[2]) if isinstance(x, tuple) else x for x in given
-        ]
+        shared = [x() if callable(x) else x for x in given]  # each group has its own local memory
         arguments = [(x, 0) if isinstance(x, Memory) else x for x in shared]
         sizes = {
             "global_size": self._global,

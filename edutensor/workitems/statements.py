@@ -95,8 +95,12 @@ class Statements(Declarations):
                     label = self.constant(converted(f"({written})", "", kind))
                 if labels.setdefault(label, number) != number:
                     raise self.error(case, "the switch has this case twice.")
-                if case.stmts and isinstance(case.stmts[0], c_ast.Decl):
-                    raise self.error(case, "a case cannot start with a declaration. Put it in { }.")
+                # Newer parsers fill the gap with an empty statement, at the place of the case.
+                first = next(iter(case.stmts), None)
+                is_filled = isinstance(first, c_ast.EmptyStatement) and first.coord == case.coord
+                if is_filled or isinstance(first, c_ast.Decl):
+                    problem = "a case needs a statement first. Put a declaration in { }."
+                    raise self.error(case, problem)
                 body += [f"if {chosen} <= {number}:", *indented(self.statements(case.stmts))]
                 skipped = self._forget_values()
         self._around = self._around[:-1]

@@ -50,6 +50,15 @@ def stepped(body):
         ),
         ("for (int j = 0; j < 8; j--) out[i] += 1;", "is still in this loop"),
         (f"while (true) {FENCE}", "is still in this loop"),
+        ("float4 v; v.x = 1; out[i] = v.x + v.y;", "uses `v` before it has a value"),
+        ("int j = j + 1;", "uses `j` before it has a value"),
+        ("float v, *p = &v; out[i] = *p;", "reads v, which nothing has written"),
+        ("switch (i) { case 0:; int a = 1; case 1: out[i] = a; }", "1 uses `a` before"),
+        ("out[i] = select(x[i + 1], 0.0f, i == 7);", "work-item 7 reads x[8]"),
+        ("out[i] = vload4(i, x).w;", "work-item 2 reads x[8]"),
+        ("out[i] = ((__global float4 *)(x + 1))[0].x;", "x[1], which is no multiple of 4"),
+        ('printf("%d", x[i]);', "a value of type float for its %d"),
+        ('printf("%d %d", i);', "no argument for its %d"),
         ("out[i] = 1 / me;", "divides an integer by zero"),
         ("atomic_inc(count); if (i == 7) count[0] = 0;", "which work-item 0 updates"),
     ],
@@ -66,9 +75,20 @@ def test_a_fault_names_its_line_work_item_and_index(body, words):
         ("out[i] = ;", "line 3 is not C"),
         ("for (i = 0; i < ; i++) {\n}", "line 3 is not C"),
         ("if (i) {", "never closed"),
-        ("float4 v;", "float4 is outside"),
-        ("switch (i) {}", "switch is outside"),
-        ("#include <math.h>", "only `#define`"),
+        ("half v;", "The type half is outside"),
+        ("struct pair { int a; } p;", "A struct is outside"),
+        ("goto end; end: ;", "goto is outside"),
+        ("out[i] = work_group_reduce_add(1);", "The function work_group_reduce_add is outside"),
+        ("__global int *p = (__global int *)out;", "__global float as a pointer to __global int"),
+        ("int a[2] = {1, 2, 3};", "more values than fit"),
+        ("#include <math.h>", "Line 3: #include is outside"),
+        ("# Add one.", "Line 3: .*a comment starts with //"),
+        ("out[i] = 1; # one", "Line 3: .*a comment starts with //"),
+        ("#define", "Line 3: this directive is incomplete"),
+        ("#if 1", "Line 3: unterminated"),
+        ("#define F(a) a\nF(1, 2);", "Line 4: macro F requires 1"),
+        ("#define A \\\n 1\n/*\n*/ out[A] = y;", "Line 6: `y` is not declared"),
+        ("#define D(a) a a a a\n" + "D(" * 12 + ";" + ")" * 12, "once its macros are expanded"),
         ("out[threadIdx.x] = 1;", "CUDA's"),
         ("out[i] = expf(1);", "OpenCL's is exp"),
         ("out[i] = x[i]**2;", "C has no"),
@@ -151,3 +171,44 @@ def test_counts_coalescing_atomics_and_tensors(device):
         assert (out.flatten().tolist(), count.item()) == ([2 * step * i for i in range(32)], 64)
         assert (done.coalescing(), done.coalescing("writes"), done.barriers()) == (share, 1, 1)
         assert (done.count("global", "reads"), done.most("global", "reads")) == (96, 3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (int j = i; j < 64; j += 8) if ((j + j / 8) % 3) out[j] = x[j];",
+        "for (int j = i; j < 64; j += 8) { if (j == i && i % 2) continue; out[j] = at(x, j); }",
+        "if (i % 2) out[i] = at(x, i); out[i + 8] = at(x, i + 8);",
+        "for (int r = 0; r < 4; r++) for (int j = 0; j < (r + i) % 3; j++) at(x, 16 * r + 8 * j + i);",
+        "vstore4(vload4(i, x), i, out);",
+    ],
+)
+def test_a_warp_stays_in_lockstep_when_some_of_it_skips_an_access(body):
+    source = "float at(__global const float *x, int j) { return x[j]; }" + kernel(body)
+    done = run(source, 8, 8, *np.ones((2, 64), np.float32), np.zeros(1, np.int32))
+    assert (done.coalescing(), done.coalescing("writes")) == (1, 1)
+
+
+def test_printf_prints_as_c_does_and_also_before_a_fault(capsys):
+    line = (
+        r'printf("%d|%5.2f|%x|%s|%v2hlg|%c%%\n", i - 1, x[i] / 3, -1, "a", (float2)(1, 2.5f), 65);'
+    )
+    with pytest.raises(KernelFault):
+        stepped(f"{line} out[i + 7] = 1;")
+    assert capsys.readouterr().out == "-1| 0.33|ffffffff|a|1,2.5|A%\n0| 0.33|ffffffff|a|1,2.5|A%\n"
+
+
+def test_vectors_as_arguments_and_masked_elements_as_having_no_value():
+    source = """__kernel __attribute__((reqd_work_group_size(2, 1, 1)))
+    void f(__global float2 *out, __constant float2 *x, float2 by, __local float2 *t, int again) {
+        int i = get_global_id(0);
+        t[i] = x[i] * by;
+        out[i].y = t[i].x + t[i].y + (again ? out[i].x : 0);
+    }"""
+    given = np.ma.masked_all((2, 2), np.float32), np.float32([[1, 2], [3, 4]]), (10, 1), 2
+    run(source, 2, 2, *given, 0)
+    assert given[0].tolist() == [[None, 12], [None, 34]]
+    with pytest.raises(KernelFault, match=r"reads out\[0\], which nothing has written"):
+        run(source, 2, 2, *given, 1)
+    with pytest.raises(KernelError, match="requires groups of"):
+        run(source, 2, 1, *given, 0)

@@ -35,7 +35,7 @@ def launched(context, kernel, sizes, arguments):
 
 
 def accepted_by_driver(context, lines, program, first):
-    """Those of some lines that have no error. The compiler gives up after 20, so this goes on."""
+    """The first lines that have no error. The compiler stops at 20 errors, so they go in batches."""
     while lines:
         try:
             built(context, program(lines[:15]))
@@ -77,7 +77,8 @@ def test_ordinary_kernels_give_the_drivers_numbers(context):
 @pytest.mark.slow
 def test_the_driver_refuses_the_ordinary_mistakes_too(context):
     lines = [corpus.expanded(text, f"f{n}") for n, text in enumerate(corpus.REFUSED)]
-    assert accepted_by_driver(context, lines, "\n".join, 1) == []
+    legal = corpus.expanded("KERNEL }")
+    assert accepted_by_driver(context, [*lines, legal], "\n".join, 1) == [legal]
 
 
 @pytest.mark.slow
@@ -92,7 +93,7 @@ def test_seeded_expressions_are_accepted_and_computed_as_by_the_driver(context):
         except KernelFault as fault:
             assert fault.kind == "division"
     assert min(len(results), len(refused)) > 100
-    assert accepted_by_driver(context, refused, typed.kernel, 2) == []
+    assert accepted_by_driver(context, [*refused, ";"], typed.kernel, 2) == [";"]
     text = typed.kernel([typed.statements(seed, at) for at, seed in enumerate(results)])
     kernel = built(context, text)["f"]
     out = launched(context, kernel, ((1,), (1,)), typed.arguments(len(results)))[0]

@@ -44,8 +44,13 @@ def expression(seed):
             case 4:
                 return f"({a} ? {b} : {c})"
             case 5:  # a float out of an integer's range converts only with _sat
-                suffix = ("_sat" if kind in WHOLE else "") + dice.choice(["", "_rte", "_rtp", "_rtn"])
-                cast, same = f"(({kind}{width}){leaf()})", f"as_{dice.choice(WHOLE)}{width}({leaf()})"
+                suffix = ("_sat" if kind in WHOLE else "") + dice.choice(
+                    ["", "_rte", "_rtp", "_rtn"]
+                )
+                cast, same = (
+                    f"(({kind}{width}){leaf()})",
+                    f"as_{dice.choice(WHOLE)}{width}({leaf()})",
+                )
                 return dice.choice([f"convert_{kind}{width}{suffix}({a})", cast, same][: 1 + depth])
         suited = [x for x, f in FUNCTIONS.items() if usual in f.scalars or dice.random() < 0.1]
         called.append(name := dice.choice(suited))

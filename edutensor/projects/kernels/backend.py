@@ -153,7 +153,7 @@ def _race(source: str, n: int = 512) -> None:
         label = name if name == "yours" else f"our {name}"
         print(f"{label:<10}{min(times) * 1e3:9.2f} ms{2 * n**3 / min(times) / 1e9:9.1f} GFLOP/s")
     if not np.allclose(out.cpu().numpy(), job.expected, 1e-3):
-        print("But at this size your result is wrong.")
+        print("At this size, your matmul gives a wrong result.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,28 @@ from edutensor.course.checking import Unanswered, exercise, require, solved
 from edutensor.projects.kernels import backend, tasks
 from edutensor.projects.stages import Check, Folder, agrees, contents
 from edutensor.workitems import KernelError, KernelRun
+from edutensor.workitems.running import Phase
 
-_UNTOUCHED = -777.0
-_OVERFLOW = (
-    "exp has overflowed or vanished. Subtract the row's largest score, which a spare work-item "
-    "must not raise to 0."
-)
+_NOT_FINITE = {
+    "softmax": "exp has overflowed, or all of a row's weights are 0. Subtract the row's largest "
+    "score from each score, and give spare work-items the score -INFINITY.",
+    "attention": "exp has overflowed, or all of a row's weights are 0. Subtract the largest score "
+    "so far, which starts as -INFINITY.",
+    "layer_norm": "Is the variance negative? Compute it from the deviations.",
+}
+_WRONG = {
+    "softmax": "One common cause is a spare work-item whose score is not -INFINITY.",
+    "row_argmax": "Check the ties, and that a spare work-item's value is -INFINITY.",
+    "layer_norm": "Check that spare work-items add 0 to both sums, and that the variance comes "
+    "from the deviations.",
+    "attention": "Check that both sums shrink when the largest score grows, and that the last "
+    "round stops at key m - 1.",
+}
+_ADVICE = {
+    "stray access": "Check the index, and that a guard keeps spare work-items from this line.",
+    "barrier": "Do not return before a barrier, and keep it out of an `if` that only some enter.",
+}
+_ON_THE_DEVICE = ("matmul", "transpose", "add_bias", "row_sums", "relu_grad", "add_scaled")
 
 
 def _source(name: str, folder: Folder) -> str:
@@ -28,8 +45,9 @@ def _source(name: str, folder: Folder) -> str:
 
 
 def _arguments(job: tasks.Job) -> tuple[Any, ...]:
-    start = np.int32(0) if job.expected.dtype == np.int32 else np.float32(_UNTOUCHED)
-    out = np.full(job.expected.shape, start)
+    """The result starts with no values, except for counts, which start as zeros."""
+    shape, is_count = job.expected.shape, job.expected.dtype == np.int32
+    out = np.zeros(shape, np.int32) if is_count else np.ma.masked_all(shape, np.float32)
     return job.launched, job.group, out, *job.inputs
 
 
@@ -38,46 +56,64 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
     try:
         run, out = KernelRun(source, *arguments), arguments[2]
     except KernelError as error:
-        raise AssertionError(str(error)) from None
-    require(not run.fault, f"{case}: {run.fault}")
+        raise AssertionError(f"{tasks.FILES[name]}: {error}") from None
+    if run.fault:
+        advice = _ADVICE.get(run.fault.kind, "")
+        raise AssertionError(f"{case}, the kernel stops.\n{run.fault}\n{advice}".strip())
     if not run.count("global", "writes") and not run.count("global", "reads"):
-        raise Unanswered(f"{tasks.FILES[name]} reads and writes nothing yet.")
-    for place in np.argwhere(out == _UNTOUCHED)[:1]:
-        raise AssertionError(f"{case}, nothing writes out{place.tolist()}.")
-    has_overflowed = name == "softmax" and not np.isfinite(out).all()
-    agrees(f"{case}, the result", out, job.expected, _OVERFLOW if has_overflowed else "")
-    right, reads = f"{case}, the values are right, but", run.count("global", "reads")
-    require(
-        reads <= job.reads,
-        f"{right} it makes {reads} global reads, and the budget is {job.reads}. Fetch a "
-        "number once, and keep it in a variable or in local memory. An atomic update counts "
-        "as a read.",
-    )
-    tallies = (
-        Counter(a.item for a in x.accesses if (a.memory.space, a.kind) == ("local", "reads"))
-        for x in run._phases
-    )
-    busiest = max((n for tally in tallies for n in tally.values()), default=0)
-    require(
-        busiest <= (job.local_reads or busiest),
-        f"{right} one work-item makes {busiest} local reads between two barriers, and the "
-        f"budget is {job.local_reads}. The others stand idle meanwhile: work in rounds, with many "
-        "at work in each.",
-    )
+        raise Unanswered(f"{tasks.FILES[name]} reads and writes nothing yet. Have you saved it?")
+    for index in np.flatnonzero(np.ma.getmaskarray(out))[:1]:
+        row, column = divmod(index, out.shape[-1])
+        where = f", which is row {row}, column {column}" if out.ndim > 1 else ""
+        raise AssertionError(f"{case}, no work-item writes out[{index}]{where}.")
+    hint = (_WRONG if np.isfinite(out := np.asarray(out)).all() else _NOT_FINITE).get(name, "")
+    agrees(f"{case}, the result", out, job.expected, hint)
+    for excess in _excesses(run, job):
+        raise AssertionError(f"{case}, the values are right, but {excess}")
+    return run
+
+
+def _excesses(run: KernelRun, job: tasks.Job) -> Iterator[str]:
+    """The parts of the budget that a run exceeds."""
+    if (reads := run.count("global", "reads")) > job.reads:
+        advice = "Read each number once, and keep it in a variable or in local memory."
+        if any(a.kind == "updates" for a in run._state.log):
+            advice = "An atomic update of global memory counts as a read. Count in local memory."
+        yield f"the kernel makes {reads} global reads, and the budget is {job.reads}. {advice}"
+    busiest = max(map(_most_local_reads, run._phases))
+    if job.local_reads and busiest > job.local_reads:
+        yield (
+            f"one work-item makes {busiest} local reads between two barriers, and the budget is "
+            f"{job.local_reads}. Share the work in rounds, as in stage 7, with a barrier in each."
+        )
     busiest, fair = run.most("global", "reads"), math.ceil(job.reads / math.prod(job.launched))
-    require(
-        busiest <= 3 * fair + 3,
-        f"{right} one work-item makes {busiest} global reads, where an equal share is {fair}.",
-    )
+    if busiest > 3 * fair + 9:  # one of them may fetch the weights of a convolution
+        yield (
+            f"one work-item makes {busiest} global reads while the others wait. Share the reads "
+            f"evenly, so that each makes about {fair}."
+        )
+    copies = {"local": 1, "private": math.prod(job.group)}
+    held = sum(copies[x.space] * len(x.values) for x in run._state.arrays.values() if x.rows)
+    if job.held and held > job.held:
+        yield (
+            f"a group's arrays hold {held:,} numbers, and the budget is {job.held}. Keep one tile "
+            "of keys and values at a time, and use each score as soon as you have it."
+        )
+    # A row that starts in the middle of a fetch wastes some of it, whatever the kernel does.
     if job.is_shared and all(n % 8 == 0 for n in job.inputs[0].shape[1:] + job.expected.shape[1:]):
         for kind in ("reads", "writes"):
-            share = run.coalescing(kind)
-            require(
-                share > 0.6,
-                f"{right} its {kind} are only {share:.0%} coalesced. At any moment, "
-                "neighbouring work-items should be at neighbouring elements.",
-            )
-    return run
+            if (share := run.coalescing(kind)) <= 0.6:
+                yield (
+                    f"the {kind} are only {share:.0%} coalesced. In each line and iteration, "
+                    "work-items with neighbouring numbers should use neighbouring elements."
+                )
+
+
+def _most_local_reads(phase: Phase) -> int:
+    """An element counts once, so that a work-item may keep its own sum in local memory."""
+    reads = {(a.item, a.memory, a.place) for a in phase.accesses if a.kind == "reads"}
+    counts = Counter(item for item, memory, _ in reads if memory.space == "local")
+    return max(counts.values(), default=0)
 
 
 def _check_of(name: str) -> Check:
@@ -85,7 +121,9 @@ def _check_of(name: str) -> Check:
         source = _source(name, folder)
         *_, (run, job) = [(_judge(name, source, case, job), job) for case, job in tasks.jobs(name)]
         reads = run.count("global", "reads")
-        return f"{name} made {reads} global reads in the last case, of a budget of {job.reads}."
+        return (
+            f"In the last case, {name} made {reads} global reads, and the budget was {job.reads}."
+        )
 
     check.__name__ = check.__qualname__ = name
     return exercise(check)
@@ -102,25 +140,32 @@ def stage(name: str) -> Check:
 
 
 def view(name: str, folder: Folder = ".") -> Any:
-    """Your kernel in the stepper: on the first case in which it faults, or else on a small one."""
-    source = _source(name, folder)
-    views = [et.viz.kernel(source, *_arguments(job)) for _, job in tasks.jobs(name)]
-    return next((each for each in views if each.run.fault), views[0].at(0))
+    """Your kernel in the stepper: on the case that fails its check, or else on a small one."""
+    source, jobs = _source(name, folder), tasks.jobs(name)
+    case, job = next((x for x in jobs if not solved(_passes, name, source, *x)), jobs[0])
+    print(f"{case}:")
+    shown = et.viz.kernel(source, *_arguments(job))
+    return shown if shown.run.fault else shown.at(0)
+
+
+def _passes(name: str, source: str, case: str, job: tasks.Job) -> str:
+    _judge(name, source, case, job)
+    return case
 
 
 def device(folder: Folder = ".") -> et.Device:
     """The device "yours", which launches those of your kernels that pass their checks."""
-    passed = [name for name, check in _CHECKS.items() if solved(check, folder)]
+    passed = [name for name in _ON_THE_DEVICE if solved(_CHECKS[name], folder)]
     return backend.register({name: _source(name, folder) for name in passed})
 
 
 @exercise
 def digits(folder: Folder = ".") -> str:
-    """The last stage: a network learns the digits on a device made of the kernels."""
+    """Stage 19: a network learns the digits on a device made of the kernels."""
     place = device(folder)
     kernels: Any = place.backend.kernels
     if "matmul" not in kernels.sources:
-        raise Unanswered("This needs your matmul. numpy stands in for any other kernel that fails.")
+        raise Unanswered("Finish stage 18 first: this stage needs a matmul that passes its check.")
     model = et.nn.Sequential(et.nn.Linear(64, 16), et.nn.ReLU(), et.nn.Linear(16, 10)).to(place)
     optimizer = et.optim.SGD(model.parameters(), 0.2, momentum=0.8)
     images, labels = et.datasets.digits(train=True, device=place)
@@ -130,11 +175,9 @@ def digits(folder: Folder = ".") -> str:
         optimizer.step()
     images, labels = et.datasets.digits(train=False)
     accuracy = (model.cpu()(images).argmax(1) == labels).float().mean().item()
-    require(accuracy > 0.85, f"The network reads only {accuracy:.0%} of the held-out digits.")
-    tally = ", ".join(f"{count} of {name}" for name, count in sorted(kernels.launches.items()))
-    return (
-        f"It reads {accuracy:.0%} of the held-out digits, after these launches of yours: {tally}."
-    )
+    require(accuracy > 0.85, f"The network gets only {accuracy:.0%} of the test images right.")
+    tally = ", ".join(f"{name} {count} times" for name, count in sorted(kernels.launches.items()))
+    return f"The network gets {accuracy:.0%} of the test images right. It launched your {tally}."
 
 
 def race(folder: Folder = ".") -> None:
@@ -142,9 +185,10 @@ def race(folder: Folder = ".") -> None:
     if not backend.driver():
         print("Timing needs an OpenCL driver, and there is none here.")
     elif not solved(_CHECKS["matmul"], folder):
-        print("Only a matmul that passes its check goes to a real driver.")
+        print("Finish stage 18 first: only a matmul that passes its check is timed.")
     else:
         print(backend.time_matmul(Path(folder, tasks.FILES["matmul"])))
 
 
-STAGES = [*_CHECKS.values(), digits]
+STAGES = [*_CHECKS.values()]
+STAGES.insert(18, digits)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-GROUP, TILE, BINS, TAPS = 16, 8, 4, 5
+from edutensor.viz.captions.numerals import listed
+
+GROUP, TILE, BINS, TAPS, DIM = 16, 8, 4, 5, 4
 
 
 class Job(NamedTuple):
@@ -23,6 +26,7 @@ class Job(NamedTuple):
     """The budget of global reads."""
     local_reads: int | None = None  # by one work-item, from one barrier to the next
     is_shared: bool = False  # whether reads must be coalesced, and spread over the work-items
+    held: int | None = None  # the most numbers in the arrays of one group
 
     @property
     def launched(self) -> tuple[int, ...]:
@@ -77,10 +81,10 @@ def prefix_sum(x: Any) -> Job:
     return Job(x.cumsum(), (GROUP,), (GROUP,), (x, x.size), x.size, 8)
 
 
-def histogram(x: Any) -> Job:
-    labels = (abs(x) * 8 % BINS).astype(np.int32)
+def histogram(labels: Any) -> Job:
+    labels, n = (abs(labels) * 8 % BINS).astype(np.int32), labels.size
     counts = np.bincount(labels, minlength=BINS).astype(np.int32)
-    return Job(counts, x.shape, (32,), (labels, x.size), x.size + BINS * -(-x.size // 32))
+    return Job(counts, (n,), (32,), (labels, n), n + BINS * -(-n // 32))
 
 
 def transpose(x: Any) -> Job:
@@ -127,6 +131,17 @@ def matmul(a: Any, b: Any) -> Job:
     return Job(out, (m, n), (TILE, TILE), (a, b, n, k, m), _tiles(out) * 2 * TILE * k)
 
 
+def attention(q: Any, k: Any, v: Any) -> Job:
+    n, m = len(q), len(k)
+    if m > 32:  # Some rows' scores rise by hundreds along the keys, and some are all below -200.
+        q = np.column_stack([q[:, 1:], np.resize([0, 64, -64], n)]).astype(np.float32)
+        k = np.column_stack([k[:, 1:], 8 + np.arange(m) // 20 * 4]).astype(np.float32)
+    scores = np.float64(q) @ k.T / math.sqrt(DIM)
+    weights = np.exp(scores - scores.max(1, keepdims=True))
+    out, budget = weights / weights.sum(1, keepdims=True) @ v, q.size + -(-n // 8) * 2 * k.size
+    return Job(out, (n,), (8,), (q, k, v, n, m), budget, held=320)
+
+
 # A tuple stands for random floats of that shape. The first case of each is small enough to draw.
 CASES: dict[Callable[..., Job], list[Sequence[Any]]] = {
     square: [[(16,)], [(40,)]],
@@ -147,8 +162,10 @@ CASES: dict[Callable[..., Job], list[Sequence[Any]]] = {
     row_argmax: [[(1, 16)], [(9, 11)], [(9, 16)]],
     layer_norm: [[(1, 16)], [(3, 8)], [(2, 4)]],
     matmul: [[(8, 16), (16, 8)], [(11, 19), (19, 13)], [(3, 2), (2, 9)]],
+    attention: [[(n, DIM), (m, DIM), (m, DIM)] for n, m in ((8, 16), (11, 13), (6, 90))],
 }
-FILES = {task.__name__: f"{number:02}-{task.__name__}.cl" for number, task in enumerate(CASES, 1)}
+_NUMBERS = [*range(1, 19), 20]  # stage 19 trains a network, and has no file
+FILES = {x.__name__: f"{n:02}-{x.__name__}.cl" for n, x in zip(_NUMBERS, CASES, strict=True)}
 
 
 def jobs(name: str) -> list[tuple[str, Job]]:
@@ -156,10 +173,13 @@ def jobs(name: str) -> list[tuple[str, Job]]:
     task, random = next(x for x in CASES if x.__name__ == name), np.random.default_rng(0)
 
     def job(case: Sequence[Any]) -> tuple[str, Job]:
-        shapes = " and ".join(str(x) for x in case if isinstance(x, tuple))
+        sizes = [
+            f"{name} of {' × '.join(map(str, x))} elements" if type(x) is tuple else f"{name} = {x}"
+            for name, x in zip(inspect.signature(task).parameters, case, strict=False)
+        ]
         drawn = (
             np.float32(random.integers(-16, 17, x) / 8) if type(x) is tuple else x for x in case
         )
-        return f"For inputs of {shapes}", task(*drawn)
+        return f"With {listed(sizes)}", task(*drawn)
 
     return list(map(job, CASES[task]))

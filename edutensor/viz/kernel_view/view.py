@@ -22,7 +22,9 @@ def kernel(source: str, global_size: Size, local_size: Size | None, *args: Any) 
     A fault, such as a stray index or a race, is the last step. Without one, the kernel's writes
     reach the arguments, as on a device.
     """
-    return KernelView(KernelRun(source, global_size, local_size, *args))
+    run = KernelRun(source, global_size, local_size, *args)
+    run._print()
+    return KernelView(run)
 
 
 class KernelView(View):
