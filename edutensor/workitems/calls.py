@@ -32,7 +32,7 @@ from edutensor.workitems.scope import Signature
 
 _TYPE = "|".join(TYPE_NAMES)
 _FAMILIES = {
-    r"get_(global_id|local_id|group_id|global_size|local_size|num_groups|global_offset)": "_position",
+    r"get_((?:global|local)_(?:id|size)|group_id|num_groups|global_offset)": "_position",
     r"get_work_dim": "_axes",
     r"barrier|(?:read_|write_)?mem_fence": "_fence",
     rf"atom(ic)?_({'|'.join(ATOMICS)})": "_atomic",
@@ -249,7 +249,7 @@ def _no_form(name: str, kinds: Sequence[str], is_ambiguous: bool) -> str:
         fix = "A constant such as 0.5 is a double: write 0.5f."
     elif name == "select":
         fix = "Give the first two the same type, and make the third an integer of their size."
-    elif has_floats or "int" not in scalars and "float" in scalars:
+    elif has_floats or ("int" not in scalars and "float" in scalars):
         fix = "Make each argument a float: write 0.0f for 0, and (float)i for an integer i."
     else:
         fix = "Give the arguments one type with a cast, as in (int)get_local_size(0)."

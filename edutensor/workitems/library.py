@@ -157,9 +157,8 @@ FUNCTIONS = {
         FLOATS, "TTT", lambda a, b: [*np.cross(a[:3], b[:3]), 0][: len(a)], "vectors"
     ),
 }
-_FAST = {
-    x: FUNCTIONS[x] for x in "cos exp exp2 exp10 log log2 log10 powr rsqrt sin sqrt tan".split()
-}  # noqa: SIM905
+_APPROXIMATED = "cos exp exp2 exp10 log log2 log10 powr rsqrt sin sqrt tan"
+_FAST = {name: FUNCTIONS[name] for name in _APPROXIMATED.split()}
 _FAST["divide"] = Function(FLOATS, "TTT", _quiet(np.divide))
 _FAST["recip"] = Function(FLOATS, "TT", _quiet(np.reciprocal))
 FUNCTIONS |= {

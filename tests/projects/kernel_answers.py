@@ -88,23 +88,27 @@ RIGHT = {
             else for (int t = j; t < n; t++) out[t] = x[t] > 0 ? grad[t] : 0;""",
     ],
     "add_bias": [
-        "TILE_IDS if (r < rows && i < columns) { int at = mad24(r, columns, i); out[at] = bias[i] + x[at]; }"
+        """TILE_IDS if (r < rows && i < columns) { int at = mad24(r, columns, i);
+        out[at] = bias[i] + x[at]; }"""
     ],
     "compact": [
-        "IDS int r = i / columns; if (r < rows) out[i] = (x + offset)[r * down + (i - r * columns) * across];"
+        """IDS int r = i / columns;
+        if (r < rows) out[i] = (x + offset)[r * down + (i - r * columns) * across];"""
     ],
     "smooth": [
         """IDS __local float t[GROUP + 2]; t[i + 1] = i < n ? x[i] : 0;
         if (!i) t[0] = t[GROUP + 1] = 0; SYNC if (i < n) out[i] = t[i] + t[i + 1] + t[i + 2];"""
     ],
     "group_sums": [
-        "IDS local float t[GROUP]; float v = group_sum(t, i < n ? x[i] : 0); if (me == 3) out[g] = v;",
+        """IDS local float t[GROUP]; float v = group_sum(t, i < n ? x[i] : 0);
+        if (me == 3) out[g] = v;""",
         """IDS __local float t[GROUP]; t[me] = 0; if (i < n) t[me] = x[i];
         for (int s = 1; s < GROUP; s *= 2) { SYNC if (me % (2 * s) == 0) t[me] += t[me + s]; }
         if (me == 0) out[g] = t[0];""",
     ],
     "dot_product": [
-        f"""__local float t[GROUP]; t[get_local_id(0)] = 0; float v = 0; {_STRIDED} v += a[j] * b[j];
+        f"""__local float t[GROUP]; t[get_local_id(0)] = 0; float v = 0;
+        {_STRIDED} v += a[j] * b[j];
         v = group_sum(t, v); if (!me) *out = v;""",
         f"""__local float t[GROUP]; t[get_local_id(0)] = 0; {_STRIDED} t[me] += a[j] * b[j];
         ROUNDS(t[me] += t[me + s]) if (!me) *out = t[0];""",
@@ -133,8 +137,10 @@ RIGHT = {
     ],
     "softmax": [
         """IDS __local float t[GROUP], u[GROUP]; bool real = me < columns;
-        float v = t[me] = real ? x[g * columns + me] : -FLT_MAX; ROUNDS(t[me] = max(t[me], t[me + s]))
-        v = real ? native_exp(v - t[0]) : 0; v /= group_sum(u, v); if (real) out[g * columns + me] = v;"""
+        float v = t[me] = real ? x[g * columns + me] : -FLT_MAX;
+        ROUNDS(t[me] = max(t[me], t[me + s]))
+        v = real ? native_exp(v - t[0]) : 0; v /= group_sum(u, v);
+        if (real) out[g * columns + me] = v;"""
     ],
     "conv1d": [
         """IDS __local float t[GROUP + TAPS], u[TAPS]; t[me] = i < n ? x[i] : 0;
@@ -149,7 +155,8 @@ RIGHT = {
         for (int j = flat; j < side * side; j += TILE * TILE) {
             int row = r - down + j / side, c = i - me + j % side;
             t[j] = row < height && c < width ? x[row * width + c] : 0; }
-        SYNC float v = 0; for (int j = 0; j < 9; j++) v += u[j] * t[(down + j / 3) * side + me + j % 3];
+        SYNC float v = 0; for (int j = 0; j < 9;
+        j++) v += u[j] * t[(down + j / 3) * side + me + j % 3];
         if (r < height - 2 && i < width - 2) out[r * (width - 2) + i] = v;"""
     ],
     "row_argmax": [
@@ -160,11 +167,15 @@ RIGHT = {
         if (!me) out[g] = at[0];"""
     ],
     "layer_norm": [
-        """IDS __local float t[GROUP]; int at = g * columns + me; float v = me < columns ? x[at] : 0;
-        v -= group_sum(t, v) / columns; v *= rsqrt(group_sum(t, me < columns ? v * v : 0) / columns + 1e-5);
+        """IDS __local float t[GROUP]; int at = g * columns + me;
+        float v = me < columns ? x[at] : 0;
+        v -= group_sum(t, v) / columns;
+        v *= rsqrt(group_sum(t, me < columns ? v * v : 0) / columns + 1e-5);
         if (me < columns) out[at] = v;""",
-        """IDS __local float t[GROUP]; int at = g * columns + me; float v = me < columns ? x[at] : 0;
-        v -= group_sum(t, v / columns); v /= sqrt(group_sum(t, me < columns ? v * v / columns : 0) + 1e-5f);
+        """IDS __local float t[GROUP]; int at = g * columns + me;
+        float v = me < columns ? x[at] : 0;
+        v -= group_sum(t, v / columns);
+        v /= sqrt(group_sum(t, me < columns ? v * v / columns : 0) + 1e-5f);
         if (me < columns) out[at] = v;""",
     ],
     "matmul": [
@@ -173,20 +184,24 @@ RIGHT = {
             SYNC if (r < n && t * TILE + me < k) A[down][me] = a[r * k + t * TILE + me];
             if (i < m && t * TILE + down < k) B[me][down] = b[(t * TILE + down) * m + i];
             SYNC if (r < n && i < m)
-                for (int j = 0; j < min(TILE, k - t * TILE); j++) v = mad(A[down][j], B[me][j], v); }
+                for (int j = 0; j < min(TILE, k - t * TILE);
+        j++) v = mad(A[down][j], B[me][j], v); }
         if (r < n && i < m) out[r * m + i] = v;"""
     ],
     "attention": [
-        """IDS __local float4 K[GROUP], V[GROUP]; float4 own = i < n ? vload4(i, q) / 2 : 0, sum = 0;
+        """IDS __local float4 K[GROUP], V[GROUP];
+        float4 own = i < n ? vload4(i, q) / 2 : 0, sum = 0;
         float top = -FLT_MAX, total = 0;
         for (int t = 0; t < m; t += GROUP) {
             int count = min(GROUP, m - t); float scores[GROUP], next = top;
             SYNC if (me < count) K[me] = vload4(t + me, k), V[me] = vload4(t + me, v); SYNC
             for (int j = 0; j < count; j++) next = fmax(next, scores[j] = dot(own, K[j]));
             total *= exp(top - next); sum *= exp(top - next); top = next;
-            for (int j = 0; j < count; j++) { float w = exp(scores[j] - top); total += w; sum += w * V[j]; } }
+            for (int j = 0; j < count; j++) { float w = exp(scores[j] - top); total += w;
+        sum += w * V[j]; } }
         if (i < n) vstore4(sum / total, i, out);""",
-        """IDS __local float K[DIM], V[DIM]; float own[DIM] = {0}, mean[DIM] = {0}, log_total = -INFINITY;
+        """IDS __local float K[DIM], V[DIM];
+        float own[DIM] = {0}, mean[DIM] = {0}, log_total = -INFINITY;
         if (i < n) for (int d = 0; d < DIM; d++) own[d] = q[i * DIM + d];
         for (int j = 0; j < m; j++) {
             if (me < DIM) K[me] = k[j * DIM + me]; else V[me - DIM] = v[j * DIM + me - DIM];

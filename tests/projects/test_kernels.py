@@ -38,7 +38,16 @@ SLIPS = {" < ": " <= ", " > ": " >= ", " >= ": " > ", " + ": " - ", " += ": " = 
 SLIPS |= {"barrier(CLK_LOCAL_MEM_FENCE);": "", ": 0": ": 1", "(0)": "(1)", "(1)": "(0)"}
 SLIPS |= {"rows": "columns", "_global_": "_local_", "_group_": "_local_", "* k ": "* m "}
 # These mutants are right too. Each is a stage, and the text from the change to the end of its line.
-HARMLESS = set()
+HARMLESS = {
+    ("prefix_sum", ": 1;"),
+    ("prefix_sum", "<= GROUP; gap *= 2) {"),
+    ("layer_norm", ": 1, mean = 0;"),
+    ("layer_norm", "<= 2; pass++) {"),
+    ("matmul", ": 1;"),
+    ("matmul", "<= k; start += TILE) {"),
+    ("attention", ": 1;"),
+    ("attention", "<= m; start += GROUP) {"),
+}
 
 
 @pytest.mark.slow

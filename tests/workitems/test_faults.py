@@ -179,7 +179,7 @@ def test_counts_coalescing_atomics_and_tensors(device):
         "for (int j = i; j < 64; j += 8) if ((j + j / 8) % 3) out[j] = x[j];",
         "for (int j = i; j < 64; j += 8) { if (j == i && i % 2) continue; out[j] = at(x, j); }",
         "if (i % 2) out[i] = at(x, i); out[i + 8] = at(x, i + 8);",
-        "for (int r = 0; r < 4; r++) for (int j = 0; j < (r + i) % 3; j++) at(x, 16 * r + 8 * j + i);",
+        "for (int r = 0; r < 64; r += 16) for (int j = 0; j < (r + i) % 3; j++) x[r + 8 * j + i];",
         "vstore4(vload4(i, x), i, out);",
     ],
 )

@@ -35,7 +35,7 @@ def launched(context, kernel, sizes, arguments):
 
 
 def accepted_by_driver(context, lines, program, first):
-    """The first lines that have no error. The compiler stops at 20 errors, so they go in batches."""
+    """The first lines that have no error. They go in batches, as a compiler stops at 20."""
     while lines:
         try:
             built(context, program(lines[:15]))

@@ -6,11 +6,12 @@ Neighbours that read neighbouring elements show as a diagonal, which is what coa
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from edutensor.viz.captions.numerals import number
+from edutensor.viz.captions.numerals import listed, number
+from edutensor.viz.kernel_view.matrices import READ, WRITE, draw_mark, draw_matrices, is_matrix
 from edutensor.viz.panels.frames import code_line
 from edutensor.viz.scene import Scene, colors, measure, tint
 from edutensor.viz.scene.blocks import MEDIUM, NARROW, Block, Chart, Column, Row, Span, Table, Text
@@ -19,7 +20,6 @@ from edutensor.workitems.running import KernelRun, Phase
 
 _TOP, _VALUES = 58, 8
 _MOST_LINES, _MOST_BANDS, _MOST_MARKS, _MOST_GROUPS = 60, 5, 600, 8
-_READ, _WRITE = colors.SERIES[3], colors.SERIES[2]
 
 
 class KernelDrawing:
@@ -75,7 +75,19 @@ class KernelDrawing:
             for own in bands
         ]
         chart = Chart(partial(self._draw_bands, bands, rows, faulty), (NARROW, MEDIUM))
-        return Column([self._groups(items[0].group.number), chart, *values], steps=step)
+        blocks = [self._groups(items[0].group.number), *self._matrices(phase, faulty)]
+        notes = [
+            Text(Span(x, color=colors.MUTED), size=12) for x in _omissions(phase, items, bands)
+        ]
+        return Column([*blocks, *notes, chart, *values], steps=step)
+
+    def _matrices(self, phase: Phase, faulty: list[Access]) -> list[Block]:
+        matrices: dict[Memory, list[Access]] = {}
+        for access in (*phase.accesses, *faulty):
+            if is_matrix(access.memory) and 0 <= access.place < len(access.memory.values):
+                matrices.setdefault(access.memory, []).append(access)
+        draw = partial(draw_matrices, list(matrices.values())[:_MOST_BANDS], faulty)
+        return [Chart(draw, (NARROW, MEDIUM))] if matrices else []
 
     def counts(self, table: Sequence[Sequence[str]], step: int) -> Column:
         rows = [Row([Span(name, bold=True), *cells]) for name, *cells in table[1:]]
@@ -94,8 +106,8 @@ class KernelDrawing:
             Span("group", color=colors.MUTED),
             *groups,
             Span(f"of {total:,}", color=colors.MUTED),
-            Span("read", key=tint(_READ, 0.4)),
-            Span("write", key=_WRITE),
+            Span("read", key=tint(READ, 0.4)),
+            Span("write", key=WRITE),
             size=12,
         )
 
@@ -105,7 +117,7 @@ class KernelDrawing:
         cells = [
             Span(
                 "?" if value is None else number(value),
-                fill=tint(_WRITE, 0.25) if at in written else None,
+                fill=tint(WRITE, 0.25) if at in written else None,
                 edge=colors.FAINT,
             )
             for at, value in enumerate(values[first : first + _VALUES], first)
@@ -162,13 +174,21 @@ class KernelDrawing:
             value = "" if a.value is None else f" = {number(a.value)}"
             line = self.run._kernel.sites[a.site][0]
             hover = f"{a.item} {a.kind} {memory.element(a.place)}{value}, line {line}"
-            inset, fill, edge = (
-                (0.0, tint(_READ, 0.25), _READ)
-                if a.kind == "reads"
-                else (min(2, cell / 5), _WRITE, _WRITE)
-            )
-            mark = left + inset, y + inset, max(cell - 2 * inset, 1), pitch - 4 - 2 * inset
-            scene.box(*mark, fill=fill, edge=edge, thickness=1, hover=hover)
+            draw_mark(scene, (left, y, cell, pitch - 4), a.kind, hover)
             if any(a is each for each in faulty):
                 ring = left - 4, y - 4, cell + 8, pitch + 4
                 scene.box(*ring, edge=colors.ERROR, thickness=3, radius=4, hover=hover)
+
+
+def _omissions(phase: Phase, items: Sequence[WorkItem], bands: list[list[Access]]) -> Iterator[str]:
+    """Sentences on what the rows of work-items leave out."""
+    if len(items) < len(phase.items):
+        yield f"Only {len(items)} of the group's {len(phase.items):,} work-items have a row below."
+    drawn = {own[0].memory for own in bands}
+    if others := {
+        a.memory.name for a in phase.accesses if a.item in items and a.memory not in drawn
+    }:
+        yield f"The accesses to {listed(sorted(others))} are not drawn."
+    for own in bands:
+        if len({(a.item, a.place, a.kind) for a in own}) > _MOST_MARKS:
+            yield f"Only the last {_MOST_MARKS} accesses to {own[0].memory.name} are drawn."

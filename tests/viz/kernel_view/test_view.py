@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -33,3 +35,20 @@ def test_a_large_launch_shows_its_ends_and_the_culprit_and_keeps_text_as_text(tm
     assert_legible(view)
     view.save(tmp_path / "a.svg")
     assert "<b>" not in (tmp_path / "a.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize("side", [16, 64])
+def test_a_matrix_shows_the_whole_groups_tile_and_left_out_rows_are_told(side):
+    source = """__kernel void f(__global float *out, __global const float *x, int n) {
+        int c = get_global_id(0), r = get_global_id(1);
+        out[c * n + r] = x[r * n + c];
+    }"""
+    view = viz.kernel(source, (16, 8), (8, 8), *np.zeros((2, side, side), np.float32), side)
+    assert_legible(view)
+    cells = [re.match(r"Row (\d+), column (\d+): .* (reads|writes)", x) for x in hovers(view, 1)]
+    found = {(int(x[1]), int(x[2]), x[3]) for x in cells if x}
+    tile = [(r, c) for r in range(8) for c in range(8, 16)]
+    assert found == {(r, c, "reads") for r, c in tile} | {(c, r, "writes") for r, c in tile}
+    words = " ".join(labels(view, 1))
+    assert "Only 32 of the group's 64 work-items" in words
+    assert ("part [0:32, 6:38]" in words) == (side == 64)
