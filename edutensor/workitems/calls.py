@@ -60,7 +60,7 @@ class Calls(Expressions):
     defined: set[str]
 
     def _FuncCall(self, node: Any) -> Value:
-        name, nodes = getattr(node.name, "name", None), node.args.exprs if node.args else []
+        name, nodes = getattr(node.name, "name", ""), node.args.exprs if node.args else []
         if not isinstance(node.name, c_ast.ID):
             raise self.error(node, "this is not a function. Is a * missing before the bracket?")
         if isinstance(function := self.names.get(name), Signature):

@@ -56,7 +56,7 @@ class Declarations(Calls):
         problem = ""
         if is_top and space != "constant":
             problem = "a variable outside the functions must be __constant. Or use a #define."
-        elif not is_top and node.storage:
+        elif space != "constant" and node.storage:
             problem = f"a variable in a function cannot be {node.storage[0]}."
         elif space == "global":
             problem = "only a pointer can be __global, as in `__global float *row`."

@@ -144,7 +144,7 @@ class Expressions(Operators):
         new, end = (f"({new},)", "[0]") if len(lanes) == 1 else (new, "")
         if place.pointer:
             return f"item.store({code}, {lanes}, {new}, {self.site(node)}){end}"
-        return f"picked(({code} := replaced({code}, {lanes}, {new})), {lanes}){end}"
+        return f"picked(({code} := replaced({new}, {lanes}, {code})), {lanes}){end}"
 
     def _store(
         self, node: Any, target: Any, op: str, given: Value, gives_old: bool = False
@@ -223,7 +223,7 @@ class Expressions(Operators):
         if isinstance(kind, Pointer):
             if not kind.is_array:
                 return 8
-            kind, count = kind.element, math.prod(kind.rows)
+            count, kind = math.prod(kind.rows), kind.element
         self.arithmetic(node, Value("", kind))
         return count * stride(kind) * DTYPES[split(kind)[0]].itemsize
 

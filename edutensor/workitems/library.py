@@ -68,7 +68,7 @@ def _smoothstep(low: Any, high: Any, x: Any) -> Any:
 
 
 def _rotate(bits: int, x: int, by: int) -> int:
-    x, by = x % 2**bits, by % bits
+    x, by = x % (1 << bits), by % bits
     return x << by | x >> (bits - by)
 
 
@@ -227,7 +227,9 @@ def rounded(x: float, scalar: str, mode: str) -> float:
     if not math.isfinite(x):
         return x
     if scalar in INTEGERS:
-        return round(x) if mode == "e" else {"z": int, "p": math.ceil, "n": math.floor}[mode](x)  # type: ignore[operator,no-any-return]
+        ways: dict[str, Callable[[float], int]]
+        ways = {"e": round, "z": int, "p": math.ceil, "n": math.floor}
+        return ways[mode](x)
     near = DTYPES[scalar].type(x)
     goal = {"e": float(near), "z": 0.0, "p": math.inf, "n": -math.inf}[mode]
     is_past = float(near) < x <= goal or goal <= x < float(near)

@@ -41,7 +41,8 @@ def _quotient(a: int, b: int) -> int:
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
-def _replaced(old: Sequence[Any], lanes: Sequence[int], new: Sequence[Any]) -> tuple[Any, ...]:
+def _replaced(new: Sequence[Any], lanes: Sequence[int], old: Sequence[Any]) -> tuple[Any, ...]:
+    """`old` is evaluated last, as in `v.x = v.y = 0` the new value changes it."""
     changes = dict(zip(lanes, new, strict=True))
     return tuple(changes.get(lane, value) for lane, value in enumerate(old))
 

@@ -65,7 +65,13 @@ class Operators(Scope):
             self.arithmetic(node, value)
             fix = f"Use convert_{kind}." if split(kind)[1] == split(own)[1] else "Pick components."
             raise self.error(node, f"a vector of type {own} does not convert to {kind}. {fix}")
+        if own == "bool" and kind in VECTORS:  # in a vector, true is -1
+            code = f"(-{code})"
         return converted(code, own, kind)
+
+    def operand(self, node: Any, value: Value, kind: Any) -> str:
+        """Convert for an operator, to which true is always 1."""
+        return self.to(node, Value(value.code, "char") if value.type == "bool" else value, kind)
 
     def offset(self, node: Any, index: Value, pointer: Pointer) -> tuple[str, int]:
         """An index, and how many numbers lie between one element and the next."""
@@ -147,7 +153,7 @@ class Operators(Scope):
             body = f"(1 if a {_LOGICAL[op]} b else 0)"
         else:
             body = self._on_numbers(node, op, Value("a", scalar), Value("b", split(other)[0])).code
-        operands = self.to(node, left, kind), self.to(node, right, other)
+        operands = self.operand(node, left, kind), self.operand(node, right, other)
         if op in _LOGICAL or op in _COMPARISONS:  # in a vector, true is -1
             return Value(each_lane(f"-{body}", *operands), vector(integer_like(scalar), lanes))
         return Value(each_lane(body, *operands), kind)
@@ -185,7 +191,8 @@ class Operators(Scope):
         else:
             kind = max(self.number(node, yes).type, self.number(node, no).type, key=RANKS.index)
         return Value(
-            f"({self.to(node, yes, kind)} if {test.code} else {self.to(node, no, kind)})", kind
+            f"({self.operand(node, yes, kind)} if {test.code} else {self.operand(node, no, kind)})",
+            kind,
         )
 
     def _choice_by_lane(self, node: Any, test: Value, yes: Value, no: Value) -> Value:
@@ -199,5 +206,6 @@ class Operators(Scope):
             raise self.error(node, f"{test.type} cannot choose between values of type {kind}.")
         body = f"b if a >> {INTEGERS[scalar] - 1} else c"
         return Value(
-            each_lane(body, test.code, self.to(node, yes, kind), self.to(node, no, kind)), kind
+            each_lane(body, test.code, self.operand(node, yes, kind), self.operand(node, no, kind)),
+            kind,
         )

@@ -83,8 +83,7 @@ def _problem(before: str, token: Token, after: str) -> str:
     """What is wrong with a word, if the parser would only call it a syntax error."""
     word, is_declared = token.text, before in TYPE_NAMES or before in _C_TYPES
     is_named = (is_declared or before in ("*", ",")) and after in ("=", "[", ";", ",", ")", "(")
-    if word in ("true", "false"):
-        is_named = is_declared
+    is_named = after == "=" or (is_declared if word in ("true", "false") else is_named)
     if (word in _RESERVED and is_named) or (word in _C_KEYWORDS and after in ("=", ";")):
         return f"`{word}` is a reserved word in OpenCL C, so it cannot be a name. Choose another."
     if is_declared and token.macro and (word[0].isdigit() or (word == "(" and after != "*")):

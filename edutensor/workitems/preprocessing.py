@@ -57,7 +57,7 @@ def preprocess(source: str) -> list[Token]:
     preprocessor = _Preprocessor(source)
     preprocessor.parse(source)
     try:
-        tokens = list(_joined(iter(preprocessor.token, None)))
+        tokens = list(_joined(iter(preprocessor.token, None), signs=()))
     except (IndexError, AttributeError):  # pcpp takes a directive's arguments for granted
         line = getattr(preprocessor.lastdirective, "lineno", 1)
         raise refusal(source, line, "this directive is incomplete.") from None
@@ -66,11 +66,14 @@ def preprocess(source: str) -> list[Token]:
     ]
 
 
-def _joined(tokens: Iterable[Any]) -> Iterator[Any]:
-    """pcpp cuts `^=` in two and `1.5f` in four, where a macro named f would replace the last."""
+def _joined(tokens: Iterable[Any], signs: tuple[str, ...] = ("+", "-")) -> Iterator[Any]:
+    """pcpp cuts `^=` in two and `1.5f` in four, where a macro named f would replace the last.
+
+    It cuts what `##` pastes too. By then, a sign that follows a number is no part of an exponent.
+    """
     last = None
     for token in tokens:
-        if last and _continues(last.value, token.value):
+        if last and _continues(last.value, token.value, signs):
             last.value += token.value
             continue
         if last:
@@ -80,9 +83,9 @@ def _joined(tokens: Iterable[Any]) -> Iterator[Any]:
         yield last
 
 
-def _continues(start: str, more: str) -> bool:
+def _continues(start: str, more: str, signs: tuple[str, ...]) -> bool:
     if start.removeprefix(".")[:1].isdigit():
-        is_exponent = start[-1] in "eEpP" and more in ("+", "-")
+        is_exponent = start[-1] in "eEpP" and more in signs
         return is_exponent or more[:1].isalnum() or more[:1] in ("_", ".")
     return (start == "." and more[:1].isdigit()) or (start, more) == ("^", "=")
 

@@ -123,7 +123,7 @@ class Scope:
         if isinstance(inner, Pointer):
             if not inner.is_array:
                 raise self.outside(node, "A pointer to a pointer, or an array of pointers,")
-            inner, rows = inner.element, inner.rows
+            rows, inner = inner.rows, inner.element
         if inner == "void":
             raise self.outside(node, "A pointer to void")
         if isinstance(node, c_ast.PtrDecl):

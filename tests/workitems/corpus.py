@@ -69,14 +69,14 @@ REFUSED = {
     "KERNEL float4 v = 0; v.xx = 1; }": "cannot be written",
     "KERNEL out[i] = later(1); } float later(float v) { return v; }": "above their first use",
     "float h(int); float h(float v) { return v; } KERNEL }": "other types",
+    "const int SIZE = 4; KERNEL }": "must be __constant",
+    "KERNEL static int calls; }": "cannot be static",
     "__kernel void a(size_t n) {}": "size_t",
     "__kernel void b(float *out) {}": "needs __global",
     "__kernel int c(void) { return 0; }": "returns void",
 }
-# OpenCL C 1.2 forbids these, though a driver for a later version may compile them.
+# OpenCL C forbids these, though PoCL compiles them.
 NOT_PORTABLE = {
-    "const int SIZE = 4; KERNEL }": "must be __constant",
-    "KERNEL static int calls; }": "cannot be static",
     "int g(int v) { return v ? g(v - 1) : 0; } KERNEL }": "no recursion",
     "KERNEL long long v; }": "no `long long`",
     "float dot(float a) { return a; } KERNEL }": "keeps the name `dot`",

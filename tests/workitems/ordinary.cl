@@ -79,7 +79,8 @@ KERNEL out[i] = x[(i - 1 + n) % n] - 2 * x[i] + x[(i + 1) % n]; whole[i] = (i - 
 //// characters
 KERNEL char c = 'a' + k[i] % 26; whole[i] = c - 'a' + 'A' + '\n'; }
 //// booleans
-KERNEL bool inside = i < n, found = false; if (inside && k[i] > 50) found = true; whole[i] = found; }
+KERNEL bool inside = i < n, found = false; if (inside && k[i] > 50) found = true; whole[i] = found;
+  int2 mask = found; out[i] = (mask + 2 * mask + inside).y; }
 //// a macro over several lines
 #define SWAP(a, b) do { \
         float t = a; a = b; b = t; \
@@ -115,7 +116,9 @@ KERNEL out[i] = do_add(x[i], do_mul(x[i], 2)); }
 //// a macro's parameter named f
 #define HALVE(f) (0.5f * (f) + 1e-3f)
 #define BACK -1
-KERNEL out[i] = HALVE(x[i])-BACK; }
+#define FLOAT(v) v##f
+#define MASK 0xE
+KERNEL out[i] = HALVE(x[i])-BACK + FLOAT(1.5) * MASK+1; }
 //// a guarded pi
 #ifndef M_PI
 #define M_PI 3
@@ -169,7 +172,7 @@ constant float GAIN = 1.0f / 3; __constant int COUNT = 4;
 KERNEL float a[COUNT]; a[3] = GAIN; out[i] = a[3] * x[i]; }
 //// a constant table in the kernel
 float look(__constant int *table, int at) { return table[at]; }
-KERNEL __constant int primes[] = {2, 3, 5, 7}; out[i] = look(primes, i % 4); }
+KERNEL static __constant int primes[] = {2, 3, 5, 7}; out[i] = look(primes, i % 4); }
 //// sobel 2d
 __constant int SOBEL[3][3] = {{-1, 0, 1}, {-2, 0, 2}, {-1, 0, 1}};
 KERNEL int r = get_global_id(1); float s = 0;
@@ -259,7 +262,7 @@ KERNEL ((__global float4 *)out)[i] = fmax(((__global const float4 *)x)[i], 0.0f)
 //// dot of float4
 KERNEL float4 s = (float4)(0.0f); for (int j = 0; j < 3; j++) s += vload4(j, x + i); out[i] = dot(s, (float4)(1, 2, 3, 4)) + s.w; }
 //// swizzles
-KERNEL float4 v = vload4(i, x), w; w.xy = v.wz; w.hi = v.even; w.s0 += 1; vstore4((float4)(w.lo, w.z, w.s3), i, out); }
+KERNEL float4 v = vload4(i, x), w; v.x = v.w = 1; w.xy = v.wz; w.hi = v.even; w.s0 += 1; vstore4((float4)(w.lo, w.z, w.s3), i, out); }
 //// gravity
 KERNEL float3 p = vload3(i, x), d = vload3(40, x) - p; vstore3(cross(normalize(d), p) * rsqrt(length(d) + distance(p, d)), i, out); }
 //// vector comparisons

@@ -47,7 +47,7 @@ def _source(name: str, folder: Folder) -> str:
 def _arguments(job: tasks.Job) -> tuple[Any, ...]:
     """The result starts with no values, except for counts, which start as zeros."""
     shape, is_count = job.expected.shape, job.expected.dtype == np.int32
-    out = np.zeros(shape, np.int32) if is_count else np.ma.masked_all(shape, np.float32)
+    out = np.ma.array(np.zeros(shape, np.int32 if is_count else np.float32), mask=not is_count)
     return job.launched, job.group, out, *job.inputs
 
 
