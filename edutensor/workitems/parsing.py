@@ -21,7 +21,6 @@ _WORDS |= {f"__{word}": plain for word, plain in _WORDS.items()}
 _WORDS |= dict.fromkeys(("volatile", "__restrict", "__restrict__", "__inline", "__inline__"), "")
 _WORDS |= {"bool": "_Bool"}
 _C_TYPES = {"char", "short", "int", "long", "float", "double", "signed", "unsigned", "void"}
-_TYPES = f"typedef int {', '.join(sorted(TYPE_NAMES.keys() - _C_TYPES))};\n#line 1\n"
 _KEYWORDS = "half true false read_only write_only read_write generic vec_step auto register"
 _RESERVED = {*_WORDS, *_KEYWORDS.split()}
 _C_KEYWORDS = _C_TYPES | {"case", "const", "default", "do", "inline", "static", "switch", "union"}
@@ -45,6 +44,15 @@ _CUDA = {
     "__shared__": "__local",
     "__syncthreads": "barrier(CLK_LOCAL_MEM_FENCE)",
 }
+_PYTHON_HABITS = {
+    r"\belif\b": "C writes `else if`.",
+    r"\bfor\b.*\bin\b": "A loop is written `for (int j = 0; j < n; j++) { ... }`.",
+    r"\b(and|or|not)\b": "C writes && for and, || for or, and ! for not.",
+    r"=[^;]*\bif\b.*\belse\b": "C writes `condition ? a : b` for `a if condition else b`.",
+    r"\b(if|while)\s+[^\s(]|:$": "A condition goes in ( ), and a block in { }, with no colon.",
+    r"\b(float|int)\(": "A conversion is written `(float)i` or `(int)v`.",
+}
+_PARSER_ERRORS = (c_parser.ParseError, AssertionError, AttributeError, RecursionError)
 
 
 class Program(NamedTuple):
@@ -73,10 +81,16 @@ def parse(source: str) -> Program:
         lines[min(line, len(lines)) - 1] += (f" {text} " if macro else text).replace("\n", " ")
     lines = [line.rstrip() for line in lines]
     try:
-        nodes = c_parser.CParser().parse(_TYPES + "\n".join(lines)).ext
-    except (c_parser.ParseError, AssertionError, AttributeError, RecursionError) as error:
+        return Program(_nodes("\n".join(lines)), group)
+    except _PARSER_ERRORS as error:
         raise _syntax_error(source, lines, str(error)) from None
-    return Program(nodes[_TYPES.count(",") + 1 :], group)
+
+
+def _nodes(text: str) -> list[Any]:
+    """The parser must be told which words are types. `scope.py` knows what they mean."""
+    names = {"uint", *re.findall(r"\w+", text)} & (TYPE_NAMES.keys() - _C_TYPES)
+    tree = c_parser.CParser().parse(f"typedef int {', '.join(names)};\n#line 1\n{text}")
+    return list(tree.ext[len(names) :])
 
 
 def _problem(before: str, token: Token, after: str) -> str:
@@ -130,13 +144,18 @@ def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:
         and not re.search(r"([;{},]|else|^\s*(if|for|while)\b[^=]*\))$", lines[earlier[-1] - 1])
     ):
         line = earlier[-1]
-        return KernelError(
-            f"Syntax error: line {line} may lack its semicolon.{quoted(source, line)}"
-        )
+        is_cut = re.search(r"//.*;\s*$", source.split("\n")[line - 1])
+        advice = " In C, // starts a comment, and / divides." if is_cut else _habit(lines[line - 1])
+        problem = f"line {line} may lack its semicolon.{advice}"
+        return KernelError(f"Syntax error: {problem}{quoted(source, line)}")
     is_in_place = len(lines[line - 1]) == len(source.split("\n")[line - 1].rstrip())
-    return KernelError(
-        f"Syntax error: line {line} is not C.{quoted(source, line, column * is_in_place)}"
-    )
+    problem = f"line {line} is not C.{_habit(lines[line - 1])}"
+    return KernelError(f"Syntax error: {problem}{quoted(source, line, column * is_in_place)}")
+
+
+def _habit(line: str) -> str:
+    found = (advice for pattern, advice in _PYTHON_HABITS.items() if re.search(pattern, line))
+    return next((f" {advice}" for advice in found), "")
 
 
 def _first_bad_line(lines: list[str]) -> int:
@@ -145,7 +164,7 @@ def _first_bad_line(lines: list[str]) -> int:
         text = "\n".join(lines[:end])
         if line.endswith((";", "{", "}")) and text.count("(") <= text.count(")"):
             try:
-                c_parser.CParser().parse(_TYPES + text + "}" * (text.count("{") - text.count("}")))
-            except (c_parser.ParseError, AssertionError, AttributeError, RecursionError):
+                _nodes(text + "}" * (text.count("{") - text.count("}")))
+            except _PARSER_ERRORS:
                 return end
     return max(n for n, line in enumerate(lines, 1) if line.strip())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn
@@ -20,7 +21,7 @@ class Token(NamedTuple):
     macro: str = ""  # the macro in the source that it came from
 
 
-def _standard_macros() -> dict[str, str]:
+def _standard_texts() -> dict[str, str]:
     macros = {"__OPENCL_VERSION__": "120", "__OPENCL_C_VERSION__": "120", "cl_khr_fp64": "1"}
     macros |= {f"CL_VERSION_1_{n}": f"1{n}0" for n in range(3)}
     macros |= {"CLK_LOCAL_MEM_FENCE": "1", "CLK_GLOBAL_MEM_FENCE": "2", "__ENDIAN_LITTLE__": "1"}
@@ -47,14 +48,19 @@ def _standard_macros() -> dict[str, str]:
     return macros
 
 
-_MACROS = _standard_macros()
+@functools.cache
+def _standard_macros() -> dict[str, Any]:
+    preprocessor = _Preprocessor("", {})
+    for name, value in _standard_texts().items():
+        preprocessor.define(f"{name} {value}")
+    return dict(preprocessor.macros)
 
 
 def preprocess(source: str) -> list[Token]:
     """The tokens that the compiler proper gets, with the spaces between them."""
     if len(source) > _LONGEST:
         raise KernelError(f"This source is too long to step: over {_LONGEST:,} characters.")
-    preprocessor = _Preprocessor(source)
+    preprocessor = _Preprocessor(source, _standard_macros())
     preprocessor.parse(source)
     try:
         tokens = list(_joined(iter(preprocessor.token, None), signs=()))
@@ -91,11 +97,10 @@ def _continues(start: str, more: str, signs: tuple[str, ...]) -> bool:
 
 
 class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, macros: dict[str, Any]) -> None:
         super().__init__()
         self._text, self._expanded = text, 0
-        for name, value in _MACROS.items():
-            self.define(f"{name} {value}")
+        self.macros.update(macros)
 
     def tokenize(self, text: str) -> list[Any]:
         return list(_joined(super().tokenize(text)))

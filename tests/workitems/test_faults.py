@@ -75,6 +75,11 @@ def test_a_fault_names_its_line_work_item_and_index(body, words):
         ("out[i] = ;", "line 3 is not C"),
         ("for (i = 0; i < ; i++) {\n}", "line 3 is not C"),
         ("if (i) {", "never closed"),
+        ("if i < 3:\nout[i] = 1;", "line 3 is not C. A condition goes in"),
+        ("if (i > 0 and i < 3) out[i] = 1;", "&& for and"),
+        ("out[i] = 1 if i else 2;", "for `a if condition else b`"),
+        ("out[i] = float(i);", "A conversion is written"),
+        ("out[i] = i // 2;\nout[0] = 1;", "// starts a comment"),
         ("half v;", "The type half is outside"),
         ("struct pair { int a; } p;", "A struct is outside"),
         ("goto end; end: ;", "goto is outside"),
@@ -125,6 +130,7 @@ def test_a_launch_that_does_not_fit_is_refused(launch, words):
         run(kernel(""), *launch(stepped("")[1:]))
 
 
+@pytest.mark.slow
 def test_damaged_source_gives_one_of_our_two_errors_or_runs():
     dice, tokens = random.Random(0), re.findall(r"\w+|\s+|.", kernels.source(0))
     outcomes = 0
