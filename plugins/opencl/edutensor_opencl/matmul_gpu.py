@@ -40,14 +40,14 @@ def matmul(launcher: Launcher, out: View, a: View, b: View, method: str, then: E
     source, parts = then.added_to(_BLOCKED[block]), -(-k // length)
     side = math.isqrt(launcher.program(source, dtype).group)
     span = side * min(block, side)
-    arguments = out, a, b, *then.arguments, longs(parts, length, out.offset, math.prod(out.shape))
+    rest = *then.arguments, longs(parts, length, out.offset, math.prod(out.shape))
     if parts == 1:
-        launch_tiles(launcher, source, "matmul_blocked", (span, span), *arguments, None)
+        launch_tiles(launcher, source, "matmul_blocked", (span, span), out, a, b, *rest, None)
         return
     with launcher.scratch(number, (parts, *out.shape)) as partial:
-        both = *arguments, partial.buffer
-        launch_tiles(launcher, source, "matmul_blocked", (span, span), *both, parts=parts)
-        launch_tiles(launcher, source, "matmul_add_parts", (side, side), *both)
+        rest = *rest, partial.buffer
+        launch_tiles(launcher, source, "matmul_blocked", (span, span), out, a, b, *rest, parts=parts)
+        launch_tiles(launcher, source, "matmul_add_parts", (side, side), out, a, b, *rest)
 
 
 @lru_cache(PLANS_KEPT)
