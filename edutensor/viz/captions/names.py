@@ -2,19 +2,17 @@
 
 from typing import Any
 
-from edutensor.viz.scene import Scene, measure
-from edutensor.viz.scene.fonts import SIZE, fit, printable
+from edutensor.viz.scene import Scene
+from edutensor.viz.scene.blocks import Span
+from edutensor.viz.scene.fonts import SIZE, printable, shortened
 
 
-def shortened(name: str, width: float, size: float = SIZE, bold: bool = False) -> str:
-    """`TransformerEncoderLayer (layers.2)` becomes `Transfor… (layers.2)`."""
-    name = printable(name)
-    if measure(name, size, bold=bold) <= width + 1e-6:
-        return name
-    tail = fit(name[::-1], 0.65 * width, size, bold=bold).removesuffix("…")[::-1]
-    start = next((tail.index(mark) for mark in (" (", ".") if mark in tail[:-6]), 0)
-    tail = tail[start:].removeprefix(".")
-    return fit(name, width - measure(tail, size, bold=bold), size, bold=bold) + tail
+def name_span(
+    name: str, width: float = 290, *, bold: bool = False, hover: str | None = None, **style: Any
+) -> Span:
+    """A name for a table, which fits a phone's line. One that is cut shows whole on hover."""
+    text = shortened(name, width, bold=bold)
+    return Span(text, bold=bold, hover=hover or (name if text != name else None), **style)
 
 
 def draw_name(

@@ -1,48 +1,23 @@
 """The pieces of picture that views of a recording share, so that each looks the same in all."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from edutensor.recording.log import Source
 from edutensor.viz.captions.event_groups import runs
-from edutensor.viz.scene import Scene, colors, device_color, measure, tint
-from edutensor.viz.scene.blocks import NARROW, Column, Deck, Span, Text, When
-from edutensor.viz.scene.scene import Steps
+from edutensor.viz.scene import Scene, colors, device_color, tint
+from edutensor.viz.scene.blocks import NARROW, Changing, Column, Deck, Span, Text, When
+from edutensor.viz.scene.marks import Align
 
 
-def draw_device(
-    scene: Scene,
-    frame: tuple[float, float, float, float],
-    device: str,
-    steps: Steps = None,
-    hover: str | None = None,
-) -> float:
-    """A panel in a device's colour, given its x, y, width and height. Its name is in the corner,
-    with its middle 22 below the top. Returns the x at which the name ends."""
-    (x, y, width, _), color = frame, device_color(device)
-    scene.box(*frame, fill=tint(color, 0.07), edge=color, thickness=2, radius=10, steps=steps)
-    room = min(width - 130, 200)
-    name = scene.badge(x + 10, y + 22, device, color, size=15, width=room, steps=steps, hover=hover)
-    return x + 10 + name
+def legend(entries: Iterable[tuple[str, str]]) -> Text:
+    """A row of meanings with their colours."""
+    return Text(*(Span(text, key=color) for text, color in entries), size=13)
 
 
-def draw_code(scene: Scene, places: Sequence[Source | str]) -> None:
-    """A strip along the top with each step's line of the program, or else its heading."""
-    scene.box(16, 6, scene.width - 32, 30, fill=colors.PANEL, radius=6)
-    for place, steps in runs(x if isinstance(x, str) else (str(x), x.text) for x in places):
-        if isinstance(place, str):
-            scene.text(28, 21, place, size=15, bold=True, width=scene.width - 56, steps=steps)
-            continue
-        x = 42 + scene.text(28, 21, place[0], color=colors.MUTED, width=260, steps=steps)
-        scene.text(x, 21, place[1], size=15, mono=True, width=scene.width - 28 - x, steps=steps)
-
-
-def draw_legend(scene: Scene, x: float, y: float, entries: Iterable[tuple[str, str]]) -> float:
-    """A row of colours with their meanings. Returns the x at which it ends."""
-    for text, color in entries:
-        scene.box(x, y - 7, 14, 14, fill=color, radius=3)
-        scene.text(x + 20, y, text, size=13)
-        x += 38 + measure(text, 13)
-    return x
+def changing(texts: Iterable[str | None], align: Align = "right", **style: Any) -> Changing:
+    """A cell with a text for each step, in the `style` of a `Span`. None leaves it empty."""
+    return Changing([Text(Span(x, **style), align=align, steps=steps) for x, steps in runs(texts)])
 
 
 def empty_scene(text: str) -> Scene:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 PLAY_MILLISECONDS = 1100
 _MOST_MARKS = 150_000  # about four seconds' drawing. Past that, modules that lie deeper stay closed
 _MODULES = (
-    *("state", "edges", "sizing", "inspector", "lane_picture", "lanes"),
+    *("state", "edges", "arrow", "sizing", "inspector", "lane_picture", "lanes"),
     *("steps", "pages", "search", "host", "player"),
 )
 _TOO_LARGE = "The page has reached its size limit, so this cannot be opened."

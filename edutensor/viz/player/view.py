@@ -125,7 +125,7 @@ class View(ABC):
         from edutensor.viz.scene.bitmaps import to_gif, to_png
 
         if ending == ".gif":
-            return to_gif(list(map(self._still, range(self.steps))), PLAY_MILLISECONDS)
+            return to_gif([self._still(n, True) for n in range(self.steps)], PLAY_MILLISECONDS)
         return to_png(self._still(step))
 
     def __repr__(self) -> str:
@@ -165,10 +165,14 @@ class View(ABC):
         longest = sorted(map(self._caption, range(self.steps)), key=len)[-5:]
         return max(len(wrap(each, self._scene.width - 32, _CAPTION_SIZE)) for each in longest)
 
-    def _still(self, step: int) -> Scene:
+    def _still(self, step: int, is_frame: bool = False) -> Scene:
+        """Blocks end where the step's last one does, except in the frames of a GIF."""
         width, height, lines = self._scene.width, self._scene.height, self._caption_lines
+        marks = [mark for mark in self._scene.marks if mark.shown.at(step)]
+        if not is_frame and self._scene is not self._content:
+            height = min(height, 14 + max((mark.bounds()[3] for mark in marks), default=0))
         still = Scene(width, round(height + 20 + 1.4 * _CAPTION_SIZE * lines))
-        still.marks = [mark for mark in self._scene.marks if mark.shown.at(step)]
+        still.marks = marks
         still.line([(16, height), (width - 16, height)], color=FAINT, thickness=1)
         caption = self._caption(step)
         still.paragraph(16, height + 10, width - 32, caption, size=_CAPTION_SIZE, lines=lines)

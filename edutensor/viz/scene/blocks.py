@@ -6,8 +6,8 @@ blocks into one scene. A block with `steps` shows at those steps alone.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from edutensor.viz.scene.colors import INK
@@ -36,6 +36,8 @@ class Span:
     edge: str | None = None
     key: str | None = None
     hover: str | None = None
+    stage: range | None = None
+    """The steps at which it is highlighted. In a page, a click goes to the first of them."""
 
 
 class Text:
@@ -56,15 +58,36 @@ class Text:
 
 @dataclass(slots=True)
 class Meter:
-    """A bar in a table. `share` and `start` are fractions of its column's width."""
+    """A bar. `share` and `start` are fractions of the width that there is."""
 
     share: float
-    color: str
+    color: str | None
     start: float = 0
     hover: str | None = None
+    _: KW_ONLY
+    edge: str | None = None
+    label: str = ""
+    """Written on the bar where there is room."""
+    steps: When = None
 
 
-Cell = Text | Span | str | Meter
+@dataclass(slots=True)
+class Strip:
+    """Bars on one line, each painted over the last. In a table it needs the width `least`."""
+
+    meters: Sequence[Meter]
+    height: int = 16
+    least: int = 60
+
+
+@dataclass(slots=True)
+class Changing:
+    """A cell whose texts show at different steps. It keeps the size of the largest."""
+
+    texts: Sequence[Text]
+
+
+Cell = Text | Span | str | Meter | Strip | Changing
 
 
 @dataclass(slots=True)
@@ -74,6 +97,10 @@ class Row:
     cells: Sequence[Cell]
     marked: When = ()
     wrong: When = ()
+    _: KW_ONLY
+    leaves: Sequence[int] = ()
+    arrives: Sequence[int] = ()
+    """The steps at which the arrow of the `Panels` around it starts here, and ends here."""
 
 
 @dataclass(slots=True)
@@ -130,6 +157,8 @@ class Panels:
 
     columns: Sequence[Column]
     steps: When = None
+    arrows: Mapping[int, str] = field(default_factory=dict)
+    """The colour of the arrow from one row to another, at each step that has one."""
 
 
 @dataclass(slots=True)
@@ -139,7 +168,7 @@ class Deck:
     blocks: Sequence[Block]
 
 
-Block = Text | Table | Scene | Chart | Lanes | Column | Panels | Deck
+Block = Text | Table | Strip | Scene | Chart | Lanes | Column | Panels | Deck
 
 
 def as_text(cell: Text | Span | str, size: float, column: str) -> Text:
@@ -147,3 +176,13 @@ def as_text(cell: Text | Span | str, size: float, column: str) -> Text:
     if isinstance(cell, Text):
         return cell
     return Text(cell, size=size, align="right" if column == "r" else "left")
+
+
+def stacked(parts: Iterable[tuple[float, str, str]], steps: When = None) -> list[Meter]:
+    """Bars end to end. Each part is a share, a colour and its hover text."""
+    meters, start = [], 0.0
+    for share, color, hover in parts:
+        if share > 0:
+            meters.append(Meter(share, color, start, hover, steps=steps))
+            start += share
+    return meters

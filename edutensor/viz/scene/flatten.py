@@ -7,21 +7,24 @@ from edutensor.viz.scene.blocks import (
     GAP,
     Block,
     Cell,
+    Changing,
     Chart,
     Column,
     Deck,
     Lanes,
     Meter,
     Panels,
+    Row,
     Span,
+    Strip,
     Table,
     Text,
     When,
     as_text,
 )
-from edutensor.viz.scene.fonts import measure, wrap
-from edutensor.viz.scene.marks import Image, Label, Mark, Shown
-from edutensor.viz.scene.scene import WIDTH, Scene, shown_at
+from edutensor.viz.scene.fonts import measure, shortened, wrap
+from edutensor.viz.scene.marks import Bounds, Image, Label, Mark, Shown
+from edutensor.viz.scene.scene import WIDTH, Point, Scene, shown_at
 
 _MARGIN, _PADDING, _BETWEEN = 16, 10, 6
 _LEAST_METER = 120
@@ -56,6 +59,8 @@ def _paint(scene: Scene, block: Block, x: float, y: float, width: float) -> floa
             bottom = _text(scene, block, x, y, width)
         case Table():
             bottom = _table(scene, block, x, y, width)
+        case Strip():
+            bottom = _strip(scene, block, x, y, width)
         case Scene() | Chart() | Lanes():
             drawing = block if isinstance(block, Scene) else block.draw(width)
             scene.marks += [_moved(mark, x, y) for mark in drawing.marks]
@@ -104,7 +109,40 @@ def _panels(scene: Scene, panels: Panels, x: float, y: float, width: float) -> f
         share = spare / max(1, sum(column.grow for column, _ in row))
         widths = [asked + share * column.grow for column, asked in row]
         y = _columns(scene, [column for column, _ in row], x, y, widths) + GAP
+    for step, color in panels.arrows.items():
+        ends = {each.label: each.frame for each in scene.targets if each.shown.at(step)}
+        scene.arrow(_route(ends["leaves"], ends["arrives"]), color=color, thickness=3, steps=step)
     return y - GAP if rows else y
+
+
+def _route(start: Bounds, end: Bounds) -> list[Point]:
+    """From one row to another, through the gaps between panels. `arrow.js` takes the same way."""
+    if end[0] >= start[2]:
+        x0, out, back, x1 = start[2], start[2] + 16, end[0] - 16, end[0]
+    elif end[2] <= start[0]:
+        x0, out, back, x1 = start[0], start[0] - 16, end[2] + 16, end[2]
+    else:
+        x0, x1 = start[2], end[2] - 2
+        out = back = max(start[2], end[2]) + 8
+    y0, y1 = (start[1] + start[3]) / 2, (end[1] + end[3]) / 2
+    across = [(out, end[1]), (back, end[1])] if abs(out - back) > GAP else [(out, y1)]
+    return [(x0, y0), (out, y0), *across, (back, y1), (x1, y1)]
+
+
+def _strip(scene: Scene, strip: Strip, x: float, y: float, width: float) -> float:
+    for bar in strip.meters:
+        left, length, steps = x + width * bar.start, max(1, width * bar.share), bar.steps
+        if bar.color or bar.edge:
+            frame = left, y, length, strip.height
+            scene.box(
+                *frame, fill=bar.color, edge=bar.edge, thickness=1, steps=steps, hover=bar.hover
+            )
+        if bar.label and length > min(measure(bar.label, 13) + 4, 70):
+            middle = left + length / 2, y + strip.height / 2
+            scene.text(
+                *middle, shortened(bar.label, length - 4, 13), size=13, align="center", steps=steps
+            )
+    return y + strip.height
 
 
 def _columns(
@@ -119,6 +157,7 @@ def _columns(
             y = _paint(inside, block, x + padding, y, width - 2 * padding) + _BETWEEN
         bottom = max(bottom, y - _BETWEEN + 0.6 * padding)
         painted.append((column, x, width, inside.marks))
+        scene.targets += inside.targets
         x += width + GAP
     for column, left, width, marks in painted:
         first = len(scene.marks)
@@ -164,6 +203,8 @@ def _text(scene: Scene, text: Text, x: float, y: float, width: float) -> float:
             elif span.fill or span.edge:
                 frame = left, middle - 0.8 * size, needed, 1.6 * size
                 scene.box(*frame, fill=span.fill, edge=span.edge, thickness=1, radius=5)
+                if span.stage:
+                    scene.box(*frame, fill=colors.MARKER, radius=5, steps=span.stage)
             scene.text(
                 left + _margins(span)[0],
                 middle,
@@ -183,8 +224,10 @@ def _column_widths(table: Table, rows: list[list[Cell]], width: float) -> list[f
     """Each column gets the width of its longest cell. If that is too much, the widest give way."""
 
     def natural(cell: Cell, column: str) -> float:
-        if isinstance(cell, Meter):
+        if isinstance(cell, Meter | Strip):
             return _LEAST_METER
+        if isinstance(cell, Changing):
+            return max((natural(text, column) for text in cell.texts), default=0)
         text = as_text(cell, table.size, column)
         spans = (_width(span, span.text, text.size) + 0.4 * text.size for span in text.spans)
         return _indent(text) + sum(spans)
@@ -205,30 +248,31 @@ def _table(scene: Scene, table: Table, x: float, y: float, width: float) -> floa
     widths = _column_widths(
         table, [*filter(None, [headings]), *(list(r.cells) for r in table.rows)], width
     )
-    grounds: list[tuple[list[Cell], list[tuple[str, When]]]] = [
-        (
-            list(row.cells),
-            [(colors.MARKER, row.marked), (colors.tint(colors.ERROR, 0.25), row.wrong)],
-        )
-        for row in table.rows
-    ]
-    if headings:
-        grounds.insert(0, (headings, [(colors.PANEL, None)]))
+    rows = [Row(headings), *table.rows] if headings else table.rows
     padding = 0 if table.dense else 2
-    for cells, fills in grounds:
+    for row in rows:
         inside, left, top = Scene(), x + GAP / 2, y + padding
         bottom = top + 1.4 * table.size
-        for cell, column, room in zip(cells, table.columns, widths, strict=True):
+        for cell, column, room in zip(row.cells, table.columns, widths, strict=True):
             room -= GAP
-            if isinstance(cell, Meter):
-                start, length = left + room * cell.start, max(2, room * cell.share)
-                inside.box(start, top + 2, length, 16, fill=cell.color, hover=cell.hover)
+            if isinstance(cell, Meter | Strip):
+                strip = cell if isinstance(cell, Strip) else Strip([cell])
+                bottom = max(bottom, _strip(inside, strip, left, top + 2, room))
+            elif isinstance(cell, Changing):
+                bottom = max(bottom, _paint(inside, Deck(cell.texts), left, top, room))
             else:
                 text = as_text(cell, table.size, column)
                 bottom = max(bottom, _paint(inside, text, left, top, room))
             left += room + GAP
-        for fill, steps in fills:
-            if steps != ():
+        for label, ends in (("leaves", row.leaves), ("arrives", row.arrives)):
+            if ends:
+                scene.target((x, y, x + width, bottom + padding), label, ends)
+        for fill, steps in (
+            (colors.PANEL, None if row.cells is headings else ()),
+            (colors.MARKER, row.marked),
+            (colors.tint(colors.ERROR, 0.25), row.wrong),
+        ):
+            if steps not in ((), []):
                 scene.box(x, y, width, bottom + padding - y, fill=fill, radius=4, steps=steps)
         scene.marks += inside.marks
         y = bottom + padding

@@ -63,6 +63,17 @@ def fit(
     return text[: _prefix(text, room, size, bold, mono)].rstrip() + "…" if room >= 0 else ""
 
 
+def shortened(name: str, width: float, size: float = SIZE, bold: bool = False) -> str:
+    """`TransformerEncoderLayer (layers.2)` becomes `Transfor… (layers.2)`."""
+    name = printable(name)
+    if measure(name, size, bold=bold) <= width + 1e-6:
+        return name
+    tail = fit(name[::-1], 0.65 * width, size, bold=bold).removesuffix("…")[::-1]
+    start = next((tail.index(mark) for mark in (" (", ".") if mark in tail[:-6]), 0)
+    tail = tail[start:].removeprefix(".")
+    return fit(name, width - measure(tail, size, bold=bold), size, bold=bold) + tail
+
+
 def wrap(
     text: str, width: float, size: float = SIZE, *, bold: bool = False, mono: bool = False
 ) -> list[str]:

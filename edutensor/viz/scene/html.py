@@ -1,5 +1,6 @@
 """Blocks as HTML for the player. Each element lists the steps at which it shows."""
 
+import json
 import re
 from functools import lru_cache
 from html import escape
@@ -8,6 +9,7 @@ from typing import Any
 from edutensor.viz.scene.blocks import (
     Block,
     Cell,
+    Changing,
     Chart,
     Column,
     Deck,
@@ -15,6 +17,7 @@ from edutensor.viz.scene.blocks import (
     Meter,
     Panels,
     Span,
+    Strip,
     Table,
     Text,
     When,
@@ -27,7 +30,9 @@ from edutensor.viz.scene.svg import least_scale, runs_text, to_svg
 
 _LARGEST_SCALE = 1.25
 _LONG_WORD = re.compile(r"\S{20,}")
-_JOINT = re.compile(r"(?<=[A-Za-z)\]][._(])")
+_JOINT = re.compile(r"(?<=[A-Za-z)\]][._(])|(?<=\d\.)(?=[A-Za-z])")
+_LAST_PART = re.compile(r"(?<=\.)(?=[A-Za-z]\w*$)")
+_SHAPE = re.compile(r"\(\d+, [\d, ]{1,24}\)")  # reads better on one line
 
 
 @lru_cache(maxsize=1024)
@@ -50,6 +55,10 @@ class Markup:
                 return self._text(block)
             case Table():
                 return self._table(block)
+            case Strip():
+                style = f"height:{block.height}px;--least:{block.least}px"
+                inner = "".join(map(self._meter, block.meters))
+                return f'<div class="strip" style="{style}">{inner}</div>'
             case Scene():
                 return _scrolling(self._svg(block, 1))
             case Chart():
@@ -69,6 +78,9 @@ class Markup:
                 return f'<div class="{kind}" style="{style}"{self._when(block.steps)}>{inner}</div>'
             case Panels():
                 inner = "".join(map(self.of, block.columns))
+                if block.arrows:
+                    arrows = json.dumps({step: themed(x) for step, x in block.arrows.items()})
+                    inner += f'<svg class="arrow" data-colors="{escape(arrows)}"><path/></svg>'
                 return f'<div class="panels"{self._when(block.steps)}>{inner}</div>'
             case Deck():
                 return f'<div class="deck">{"".join(map(self.of, block.blocks))}</div>'
@@ -88,8 +100,22 @@ class Markup:
     def _text(self, text: Text) -> str:
         style = f"font-size:{text.size:g}px;text-align:{text.align}"
         if text.indent:
-            style += f";padding-left:{0.6 * text.indent:g}em"
-        return f'<p style="{style}"{self._when(text.steps)}>{" ".join(map(_span, text.spans))}</p>'
+            style += f";padding-left:min({0.6 * text.indent:g}em,15vw)"
+        inner = " ".join(map(self._span, text.spans))
+        return f'<p style="{style}"{self._when(text.steps)}>{inner}</p>'
+
+    def _span(self, span: Span) -> str:
+        if not span.stage:
+            return _words(span)
+        marked = self._when(span.stage, "marked")
+        return f'<button data-go="{span.stage[0]}"{marked}>{_words(Span(span.text))}</button>'
+
+    def _meter(self, meter: Meter) -> str:
+        style = f"left:{meter.start:.2%};width:{meter.share:.2%}"
+        style += _paint("background", meter.color) + _paint("--edge", meter.edge)
+        parts = _LAST_PART.split(printable(meter.label))  # the page cuts the first part first
+        label = "".join([f"<span>{escape(part)}</span>" for part in parts if part])
+        return f'<div style="{style}"{_title(meter.hover)}{self._when(meter.steps)}>{label}</div>'
 
     def _table(self, table: Table) -> str:
         headings = [escape(printable(heading)) for heading in table.headings]
@@ -101,17 +127,19 @@ class Markup:
             f' data-heading="{x}"' if x else "" for x in headings or [""] * len(table.columns)
         ]
         for row in table.rows:
-            lights = (("marked", row.marked), ("wrong", row.wrong))
-            parts.append(f"<tr{''.join(self._when(x, name) for name, x in lights if x != ())}>")
+            states = {"marked": row.marked, "wrong": row.wrong}
+            states |= {"leaves": row.leaves, "arrives": row.arrives}
+            lists = (self._when(x, name) for name, x in states.items() if x not in ((), []))
+            parts.append(f"<tr{''.join(lists)}>")
             for column, label, cell in zip(table.columns, labels, row.cells, strict=True):
                 parts.append(f'<td class="{column}"{label}>{self._cell(cell, table, column)}</td>')
         return "".join([*parts, "</table>"])
 
     def _cell(self, cell: Cell, table: Table, column: str) -> str:
-        if isinstance(cell, Meter):
-            style = f"margin-left:{cell.start:.2%};width:{cell.share:.2%}"
-            style += _paint("background", cell.color)
-            return f'<div class="meter" style="{style}"{_title(cell.hover)}></div>'
+        if isinstance(cell, Meter | Strip):
+            return self.of(cell if isinstance(cell, Strip) else Strip([cell]))
+        if isinstance(cell, Changing):
+            return f'<div class="changing">{"".join(map(self._text, cell.texts))}</div>'
         return self._text(as_text(cell, table.size, column)) if cell else ""
 
 
@@ -128,13 +156,16 @@ def _title(hover: str | None) -> str:
     return f' title="{escape(lines)}"' if lines else ""
 
 
-def _span(span: Span) -> str:
+def _words(span: Span) -> str:
     # A long name may break after a dot or an underscore, and nowhere else while it has room.
     lines = "\n".join(map(printable, span.text.splitlines()))
     jointed = _LONG_WORD.sub(lambda word: _JOINT.sub("\0", word[0]), lines)
     words = escape(jointed).replace("\0", "<wbr>")
+    if not span.mono:
+        words = _SHAPE.sub(r'<span class="whole">\g<0></span>', words)
     flags = {"bold": span.bold, "mono": span.mono, "chip": span.fill or span.edge, "key": span.key}
     kinds = " ".join([name for name, is_set in flags.items() if is_set])
     style = _paint("color", None if span.color == INK else span.color) + _paint("--key", span.key)
     style += _paint("background", span.fill) + _paint("border-color", span.edge)
-    return f'<span class="{kinds}" style="{style[1:]}"{_title(span.hover)}>{words}</span>'
+    attributes = (f' class="{kinds}"' if kinds else "") + (f' style="{style[1:]}"' if style else "")
+    return f"<span{attributes}{_title(span.hover)}>{words}</span>"

@@ -156,24 +156,6 @@ class Scene:
         wings = [(neck_x + side * dy, neck_y - side * dx) for side in (0.55, -0.55)]
         self.polygon([(x, y), *wings], fill=color, steps=steps, hover=hover)
 
-    def bar(
-        self,
-        x: float,
-        y: float,
-        height: float,
-        parts: Iterable[tuple[float, str, str | None]],
-        *,
-        steps: Steps = None,
-    ) -> float:
-        """A stacked bar that grows to the right. Each part is a width, a colour and its hover
-        text. Returns the x at which the bar ends."""
-        steps = _reusable(steps)
-        for width, color, hover in parts:
-            if width > 0:
-                self.box(x, y, width, height, fill=color, steps=steps, hover=hover)
-                x += width
-        return x
-
     def text(
         self,
         x: float,

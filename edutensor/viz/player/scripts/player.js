@@ -25,7 +25,9 @@ function targetOf(event) {
 element("stage").onclick = (event) => {
   const [index, isInFrame] = [targetOf(event), frame.contains(/** @type {Node} */ (event.target))];
   if (isInFrame && camera.dragged >= 6) return;
-  if (isInFrame && frame.classList.contains("overview")) readAt(event);
+  const stage = /** @type {Element} */ (event.target).closest("[data-go]");
+  if (stage) go(Number(stage.getAttribute("data-go")));
+  else if (isInFrame && frame.classList.contains("overview")) readAt(event);
   else if (index !== null) choose(index);
 };
 

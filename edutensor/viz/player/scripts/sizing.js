@@ -1,5 +1,6 @@
 /** Fits a page to its frame. Blocks wrap. A drawing shrinks while it is legible, and then scrolls. */
 
+import { drawArrow } from "./arrow.js";
 import { markEdges } from "./edges.js";
 import { clamp, element, frame, host, inspector, now, root, sidebar } from "./state.js";
 
@@ -30,6 +31,7 @@ export function fitBlocks() {
     for (const form of ["tight", "stacked"]) if (table.offsetWidth > room + 1) table.classList.add(form);
   }
   for (const deck of decks()) deck.style.minHeight = `${deck.offsetHeight}px`;
+  drawArrow(camera.scale);
   markEdges();
 }
 

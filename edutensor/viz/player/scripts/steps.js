@@ -11,7 +11,7 @@ let switches = [];
 
 /** Read the lists of a page that has just been opened. */
 export function readSteps() {
-  switches = ["steps", "marked", "wrong"].flatMap((name) =>
+  switches = ["steps", "marked", "wrong", "leaves", "arrives"].flatMap((name) =>
     [...document.querySelectorAll(`[data-${name}]`)].map((node) => ({
       node,
       name: name === "steps" ? "off" : name,
