@@ -11,8 +11,9 @@ from edutensor.recording.units import size_text, time_text
 from edutensor.viz.captions.event_groups import log_of
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.player import View
-from edutensor.viz.scene import Scene, colors
-from edutensor.viz.scene.blocks import Block, Column
+from edutensor.viz.scene import colors
+from edutensor.viz.scene.blocks import Block, Column, Meter, Row, Span, Strip, Table
+from edutensor.viz.scene.fonts import shortened
 from edutensor.viz.timeline_view.lanes import compared
 
 _COUNTS = {
@@ -25,7 +26,6 @@ _COUNTS = {
 }
 _MOST_DEVICES = 6
 _MEASURED = "measured time"
-_MIDDLE, _GAP, _BAR = 396.0, 110.0, 172.0
 _COLORS = colors.SERIES[4], colors.SERIES[3]
 
 
@@ -97,29 +97,22 @@ class CompareView(View):
         return [["", *self._names, "change"], *rows]
 
     def _draw(self) -> Block:
-        return Column([self._draw_rows(), *compared(self._logs, self._names)])
+        first, second = (shortened(name, 200, bold=True) for name in self._names)
+        rows = list(map(self._drawn, self._rows))
+        table = Table("lrwlr", rows, ["", first, "", second, "change"], size=15)
+        return Column([table, *compared(self._logs, self._names)])
 
-    def _draw_rows(self) -> Scene:
-        scene = Scene(height=52 + 38 * len(self._rows))
-        scene.box(16, 6, 928, 34, fill=colors.PANEL, radius=6)
-        scene.text(_MIDDLE - _GAP, 23, self._names[0], size=17, bold=True, align="right", width=270)
-        scene.text(_MIDDLE + _GAP, 23, self._names[1], size=17, bold=True, width=270)
-        scene.text(932, 23, "change", size=17, bold=True, align="right")
-        for index, row in enumerate(self._rows):
-            y, (a, b), hover = 64 + 38 * index, row.figures, self._details(row)
-            scene.text(
-                _MIDDLE, y, row.title, size=16, align="center", width=2 * _GAP - 12, hover=hover
-            )
-            left, right = (max(1.5, _BAR * figure / max(a, b, 1)) for figure in row.figures)
-            scene.box(_MIDDLE - _GAP - left, y - 12, left, 24, fill=_COLORS[0], hover=hover)
-            scene.box(_MIDDLE + _GAP, y - 12, right, 24, fill=_COLORS[1], hover=hover)
-            scene.text(_MIDDLE - _GAP - left - 8, y, row.spell(a), size=16, align="right", width=86)
-            scene.text(_MIDDLE + _GAP + right + 8, y, row.spell(b), size=16, width=86)
-            color = colors.MUTED if a == b else colors.WARNING if b > a else colors.INK
-            scene.text(
-                932, y, row.change, size=15, bold=a != b, color=color, align="right", width=162
-            )
-        return scene
+    def _drawn(self, row: _Row) -> Row:
+        """The two bars grow from the middle, each towards its figure."""
+        (a, b), hover = row.figures, self._details(row)
+        left, right = (0.495 * figure / max(a, b, 1) for figure in row.figures)
+        bars = [
+            Meter(left, _COLORS[0], 0.495 - left, hover),
+            Meter(right, _COLORS[1], 0.505, hover),
+        ]
+        color = colors.MUTED if a == b else colors.WARNING if b > a else colors.INK
+        change = Span(row.change, color=color, bold=a != b)
+        return Row([Span(row.title, hover=hover), row.spell(a), Strip(bars), row.spell(b), change])
 
     def _details(self, row: _Row) -> str:
         """Which ops, kernels or causes account for the difference."""

@@ -12,16 +12,17 @@ from edutensor.recording.units import count
 from edutensor.viz.analyses.layer_gradients import LayerGradient, joint_norm, layer_gradients
 from edutensor.viz.captions.event_groups import at_line, log_of, subsample
 from edutensor.viz.captions.modules import grouped_evenly
-from edutensor.viz.captions.names import draw_name
+from edutensor.viz.captions.names import name_span
 from edutensor.viz.captions.numerals import listed
-from edutensor.viz.panels.frames import draw_code, empty_scene
+from edutensor.viz.panels.frames import code_strip, empty_scene
 from edutensor.viz.player import View
-from edutensor.viz.scene import Scene, colors, measure
+from edutensor.viz.scene import colors
+from edutensor.viz.scene.blocks import Block, Changing, Column, Meter, Row, Span, Strip, Table, Text
 
 _MOST_PASSES = 60
 _MOST_LAYERS = 48
 _STEEP = 1000  # the ratio between the norms at the model's two ends
-_TOP, _RIGHT = 84, 850
+_TICKS, _MARGIN, _LEAST_AXIS = 5, 0.1, 220  # at most five labels, each a fifth of the axis wide
 
 
 def gradients(rec: Recording) -> View:
@@ -73,39 +74,38 @@ class GradientsView(View):
         rows = [[layer, _magnitude(size)] for layer, size in norms.items()]
         return [["layer", "norm of the gradient"], *rows] if rows else []
 
-    def _draw(self) -> Scene:
+    def _draw(self) -> Block:
         if not self._passes:
             return empty_scene(self._sentences[0])
-        pitch = 28 if len(self._layers) <= 12 else 18
-        scene = Scene(height=_TOP + pitch * len(self._layers) + 12)
-        draw_code(scene, [each.source for each in self._passes])
         sizes = [x for each in self._passes for x in each.by_layer.values() if 0 < x < math.inf]
         high = math.ceil(math.log10(max(sizes, default=1)))
         low = min(math.floor(math.log10(min(sizes, default=1)) - 0.3), high - 3)
-        left = 32 + min(260, max(150, *map(measure, self._layers)))
+        stride = math.ceil((high - low) / (_TICKS - 1))
 
-        def x_of(power: float) -> float:
-            return left + (_RIGHT - left) * (power - low) / (high - low)
+        def place(power: float) -> float:
+            return 1 - _MARGIN - (1 - 2 * _MARGIN) * (high - power) / (high - low)
 
-        scene.text(16, 50, "layer, from the input on", size=13, color=colors.MUTED)
-        scene.text(_RIGHT, 50, "norm of its gradient", size=13, color=colors.MUTED, align="right")
-        for power in range(high, low - 1, -math.ceil((high - low) / 8)):
-            x = x_of(power)
-            scene.line([(x, _TOP - 4), (x, scene.height - 8)], color=colors.FAINT, thickness=1)
-            scene.text(x, _TOP - 14, f"1e{power}", size=13, color=colors.MUTED, align="center")
-        for row, layer in enumerate(self._layers):
-            y = _TOP + pitch * (row + 0.5)
-            draw_name(scene, 16, y, layer, left - 28)
+        ticks = {f"1e{power}": place(power) for power in range(high, low - 1, -stride)}
+        axis = [Meter(2 * _MARGIN, None, x - _MARGIN, label=text) for text, x in ticks.items()]
+        grid = [Meter(0, colors.FAINT, x) for x in ticks.values()]
+        rows = [Row(["", Strip(axis, least=_LEAST_AXIS), ""])]
+        for layer in self._layers:
+            bars, figures = list(grid), []
             for step, each in enumerate(self._passes):
                 if (size := each.by_layer.get(layer)) is None:
                     continue
                 is_plain = 0 < size < math.inf
-                end = x_of(math.log10(size)) if is_plain else _RIGHT if size else left
                 color = colors.GRADIENT if is_plain else colors.ERROR
-                scene.box(left, y - pitch * 0.36, end - left, pitch * 0.72, fill=color, steps=step)
-                text = f"{size:.2g}".replace("nan", "NaN")
-                scene.text(end + 6, y, text, color=color, bold=not is_plain, steps=step)
-        return scene
+                share = place(math.log10(size)) if is_plain else float(size != 0)
+                bars.append(Meter(share, color, steps=step))
+                figure = Span(f"{size:.2g}".replace("nan", "NaN"), color=color, bold=not is_plain)
+                figures.append(Text(figure, align="right", steps=step))
+            rows.append(Row([name_span(layer), Strip(bars), Changing(figures)]))
+        title = Span(
+            "Each layer, from the input on, and the norm of its gradient", color=colors.MUTED
+        )
+        table = Table("lwr", rows, dense=len(self._layers) > 12)
+        return Column([code_strip([each.source for each in self._passes]), Text(title), table])
 
 
 def _never(_: BackwardPass) -> bool:

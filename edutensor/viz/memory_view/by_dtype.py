@@ -6,10 +6,11 @@ from typing import NamedTuple
 from edutensor.recording.units import size_text
 from edutensor.viz.captions.storage_labels import StorageLabels
 from edutensor.viz.memory_view.footprint import SAVED, SHARES, Footprint
-from edutensor.viz.scene import Scene, tint
+from edutensor.viz.panels.frames import heading
+from edutensor.viz.scene import tint
+from edutensor.viz.scene.blocks import Block, Meter, Row, Strip, Table
 
 _HALVES = ("float16", "bfloat16")
-_LEFT, _WIDTH = 224.0, 520.0
 
 
 class Sizes(NamedTuple):
@@ -44,22 +45,14 @@ def saving(sizes: Sizes | None) -> str:
     return f" Saved activations reach {now}. In float32 they would take {wide}."
 
 
-def draw_dtypes(scene: Scene, sizes: Sizes, top: float) -> float:
-    """A bar for each dtype, with the outline that it would have in float32. Returns the bottom."""
-    scene.text(16, top + 10, "Saved activations by dtype, at their most", size=15, bold=True)
-    scale = _WIDTH / max((sizes.saved | sizes.in_float32).values())
-    color, y = SHARES["saved activations"], top + 12
+def dtype_bars(sizes: Sizes) -> list[Block]:
+    """A bar for each dtype, with the outline that it would have in float32."""
+    most = max((sizes.saved | sizes.in_float32).values()) or 1
+    color, rows = SHARES["saved activations"], []
     for dtype, nbytes in sizes.saved.most_common():
-        y, width, text = y + 22, max(2, nbytes * scale), size_text(nbytes)
-        wide = sizes.in_float32[dtype]
-        scene.text(16, y, dtype)
+        bars, text = [Meter(nbytes / most, color)], size_text(nbytes)
         if dtype in _HALVES:
-            ghost = tint(color, 0.1)
-            scene.box(
-                _LEFT, y - 8, wide * scale, 16, fill=ghost, edge=color, thickness=1, dashed=True
-            )
-            text += f", not {size_text(wide)}"
-        scene.box(_LEFT, y - 8, width, 16, fill=color)
-        end = _LEFT + max(width, wide * scale)
-        scene.text(end + 8, y, text, width=936 - end)
-    return y + 21
+            bars.insert(0, Meter(sizes.in_float32[dtype] / most, tint(color, 0.1), edge=color))
+            text += f", not {size_text(sizes.in_float32[dtype])}"
+        rows.append(Row([dtype, text, Strip(bars)]))
+    return [heading("Saved activations by dtype, at their most"), Table("lrw", rows, dense=True)]

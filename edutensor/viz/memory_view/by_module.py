@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 
 from edutensor.recording.units import size_text
 from edutensor.viz.captions.modules import OUTSIDE, grouped, modules_of_storages
-from edutensor.viz.captions.names import draw_name
+from edutensor.viz.captions.names import name_span
 from edutensor.viz.memory_view.footprint import SHARES, Footprint
-from edutensor.viz.scene import Scene
+from edutensor.viz.panels.frames import heading
+from edutensor.viz.scene.blocks import Block, Row, Strip, Table, stacked
 
 _MOST_ROWS = 12
 
@@ -28,16 +29,12 @@ def shares_by_module(each: Footprint) -> dict[str, list[int]]:
     return rows
 
 
-def draw_modules(scene: Scene, device: str, rows: dict[str, list[int]], top: float) -> float:
-    """Returns the y of the bottom."""
-    scene.text(16, top + 10, f"By module, at the peak of {device}", size=15, bold=True, width=900)
-    scale = 620 / max(1, *map(sum, rows.values()))
-    for row, (name, sizes) in enumerate(rows.items()):
-        y = top + 34 + 21 * row
-        draw_name(scene, 16, y, name, 200)
-        parts = [
-            (nbytes * scale, color, f"{title}: {size_text(nbytes)}")
+def module_bars(device: str, shares: dict[str, list[int]]) -> list[Block]:
+    most, rows = max(1, *map(sum, shares.values())), []
+    for name, sizes in shares.items():
+        bars = stacked(
+            (nbytes / most, color, f"{title}: {size_text(nbytes)}")
             for (title, color), nbytes in zip(SHARES.items(), sizes, strict=True)
-        ]
-        scene.text(scene.bar(224, y - 8, 16, parts) + 8, y, size_text(sum(sizes)), width=96)
-    return top + 34 + 21 * len(rows)
+        )
+        rows.append(Row([name_span(name), size_text(sum(sizes)), Strip(bars)]))
+    return [heading(f"By module, at the peak of {device}"), Table("lrw", rows, dense=True)]

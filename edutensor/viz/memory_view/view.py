@@ -23,14 +23,14 @@ from edutensor.viz.captions.event_groups import (
 )
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import StorageLabels
-from edutensor.viz.memory_view.address_map import draw_map
-from edutensor.viz.memory_view.by_dtype import draw_dtypes, saved_by_dtype, saving
-from edutensor.viz.memory_view.by_module import draw_modules, shares_by_module
-from edutensor.viz.memory_view.chart import draw_chart, draw_figures
+from edutensor.viz.memory_view.address_map import address_map
+from edutensor.viz.memory_view.by_dtype import dtype_bars, saved_by_dtype, saving
+from edutensor.viz.memory_view.by_module import module_bars, shares_by_module
+from edutensor.viz.memory_view.chart import chart, figures
 from edutensor.viz.memory_view.footprint import REST, SHARES, WORKSPACE, Footprint
-from edutensor.viz.panels.frames import draw_code, empty_scene
+from edutensor.viz.panels.frames import code_strip, empty_scene
 from edutensor.viz.player import View
-from edutensor.viz.scene import Scene
+from edutensor.viz.scene.blocks import Block, Column, Panels
 
 _MOST_STEPS = 120
 _MOST_DEVICES = 6
@@ -215,25 +215,18 @@ class MemoryView(View):
                 table.append([f" {module}", size_text(sum(shares)), "", *parts])
         return table
 
-    def _draw(self) -> Scene:
+    def _draw(self) -> Block:
         if not self._prints:
             return empty_scene(self._plan[0].sentence)
-        scene, top = Scene(), 46.0
-        draw_code(scene, [step.place for step in self._plan])
+        blocks: list[Block] = [code_strip([step.place for step in self._plan])]
         # The device on which most happens gets the room for the largest blocks of its peak.
         busiest = self._busiest()
         for each in self._prints.values():
-            shares = 1 + int(each.shares[:REST].any(axis=1).sum())
             alone = len(self._prints) == 1
             largest = self._largest_at_peak(each)[: 6 if alone else 3 if each is busiest else 0]
-            height = max(
-                280 if alone else 104,
-                20 * (shares + 2) + 12 + (20 * len(largest) + 26) * bool(largest),
-            )
             moments = self._moments_of(each)
-            draw_chart(scene, each, moments, top, top + height)
-            draw_figures(scene, each, moments, top, largest)
-            top += height + 26
+            height = 250 if alone else 170 if each is busiest else 90
+            blocks.append(Panels([chart(each, moments, height), figures(each, moments, largest)]))
             if each.device.regions or any(
                 self._log.storages[n].address is not None for n, *_ in each.stretches
             ):
@@ -242,10 +235,9 @@ class MemoryView(View):
                     for index, step in enumerate(self._plan)
                     if step.refusal and step.refusal.device == each.device.name
                 }
-                top = draw_map(scene, each, self._labels, moments, refusals, top)
+                blocks += address_map(each, self._labels, moments, refusals)
         if sizes := saved_by_dtype(busiest, self._labels):
-            top = draw_dtypes(scene, sizes, top)
+            blocks += dtype_bars(sizes)
         if rows := shares_by_module(busiest):
-            top = draw_modules(scene, busiest.device.name, rows, top)
-        scene.height = top
-        return scene
+            blocks += module_bars(busiest.device.name, rows)
+        return Column(blocks)

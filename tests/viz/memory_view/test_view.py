@@ -50,10 +50,10 @@ def test_the_peak_and_its_largest_blocks_are_named():
     assert "The largest share is saved activations, with 8 KiB" in view.text()
     shown = labels(view)
     assert shown[shown.index("Largest blocks at the peak") + 1 :][:4] == [
-        "8 KiB",
         "big",
-        "1 KiB",
+        "8 KiB",
         "x",
+        "1 KiB",
     ]
     assert "big: 8,192 bytes at address 1,024" in hovers(view)
     assert "big: 8,192 bytes at address 1,024" not in hovers(view, -2)
