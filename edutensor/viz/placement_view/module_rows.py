@@ -9,9 +9,10 @@ from edutensor.recording.log import Log
 from edutensor.recording.units import size_text
 from edutensor.viz.captions.event_groups import runs
 from edutensor.viz.captions.modules import grouped
-from edutensor.viz.captions.names import draw_name
+from edutensor.viz.captions.names import name_span
 from edutensor.viz.captions.storage_labels import ROLE_COLORS
-from edutensor.viz.scene import Point, Scene, colors
+from edutensor.viz.panels.frames import changing
+from edutensor.viz.scene.blocks import Cell, Strip, stacked
 
 _MOST_MODULES = 11
 _FEW_TENSORS = 14
@@ -46,27 +47,20 @@ class ModuleRows:
             alive, role = lifetime(storage.born, storage.died), _ROLES.index(storage.role)
             self.sizes[name][alive.start : alive.stop, role] += min(storage.nbytes, 1 << 48)
 
-    def draw(
-        self, scene: Scene, name: str, at: Point, width: float, height: float, lit: list[int]
-    ) -> None:
+    def cells(self, name: str) -> list[Cell]:
         """A row with a bar, which is to scale with those of the others."""
-        (x, y), sizes = at, self.sizes[name]
-        top, named = y - height / 2, min(190, (width - 100) * 0.6)
-        scene.box(x, top, width, height, fill=colors.BACKGROUND, edge=colors.FAINT, radius=4)
-        if lit:
-            scene.box(x, top, width, height, fill=colors.MARKER, radius=4, steps=lit)
-        draw_name(scene, x + 8, y, name, named - 12, bold=True)
-        most = max(1, *(each.sum(axis=1).max() for each in self.sizes.values()))
-        scale = (width - named - 88) / most
-        for by_role, steps in runs(map(tuple, sizes.tolist())):
-            parts = [
+        most = max(1, *(int(each.sum(axis=1).max()) for each in self.sizes.values()))
+        sizes, bars = self.sizes[name].tolist(), []
+        for by_role, steps in runs(map(tuple, sizes)):
+            parts = (
                 (
-                    nbytes * scale,
+                    nbytes / most,
                     ROLE_COLORS[role],
                     f"{role or 'other tensors'}: {size_text(nbytes)}",
                 )
                 for role, nbytes in zip(_ROLES, by_role, strict=True)
-            ]
-            scene.bar(x + named, top + 4, height - 8, parts, steps=steps)
-            total = size_text(sum(by_role))
-            scene.text(x + width - 6, y, total, align="right", width=76, steps=steps)
+                if nbytes
+            )
+            bars += stacked(parts, steps)
+        totals = changing(size_text(sum(by_role)) for by_role in sizes)
+        return [name_span(name), Strip(bars), totals]

@@ -7,10 +7,11 @@ adds up the rest.
 
 from bisect import bisect_right
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from edutensor.recording.core import Recording
-from edutensor.recording.log import ArrayInfo, Event, Source
+from edutensor.recording.log import Event, Source
 from edutensor.recording.units import size_text
 from edutensor.viz.captions.event_groups import (
     EventGroup,
@@ -23,13 +24,14 @@ from edutensor.viz.captions.event_groups import (
     subsample,
 )
 from edutensor.viz.captions.modules import modules_of_storages
-from edutensor.viz.captions.names import draw_name
+from edutensor.viz.captions.names import name_span
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import ROLE_COLORS, StorageLabels, form
-from edutensor.viz.panels.frames import draw_code, draw_device, draw_legend, empty_scene
+from edutensor.viz.panels.frames import changing, code_strip, device_badge, empty_scene, legend
 from edutensor.viz.placement_view.module_rows import ModuleRows
 from edutensor.viz.player import View
-from edutensor.viz.scene import WIDTH, Point, Scene, colors, measure
+from edutensor.viz.scene import colors, device_color, tint
+from edutensor.viz.scene.blocks import Block, Cell, Changing, Column, Panels, Row, Span, Table, Text
 
 _MOST_STEPS = 200
 _MOST_ROWS = 16
@@ -37,7 +39,6 @@ _MOST_DEVICES = 8
 _MOST_UNTOUCHED = 8
 _FEW_STORAGES = 40  # with at most this many, unnamed ones get rows too
 _NAMELESS = 4  # their rank
-_TOP, _HEAD, _GUTTER = 54, 42, 64
 
 
 def placement(rec: Recording) -> View:
@@ -236,150 +237,87 @@ class PlacementView(View):
                 table.append([device, "other storages", "", "", size_text(rest)])
         return table if table[1:] else []
 
-    def _draw(self) -> Scene:
+    def _draw(self) -> Block:
         if not self._devices:
             return empty_scene("No tensor was seen.")
-        columns, rows = len(self._devices), {device: self._rows(device) for device in self._devices}
-        scene = Scene(max(WIDTH, 32 + columns * (240 + _GUTTER) - _GUTTER))
-        width = min(620, (scene.width - 32 + _GUTTER) / columns - _GUTTER)
-        left = (scene.width - columns * (width + _GUTTER) + _GUTTER) / 2
-        most = max((row + 1 for each in rows.values() for row, _ in each.values()), default=1)
-        most = max(most, *(len(each.sizes) for each in self._modules.values()))
-        pitch = 34 if most <= 8 else 28 if most <= 11 else 24
-        footer = _TOP + _HEAD + pitch * most + 14
-        bottom = footer + 16 + 22 * bool(self._uses_numpy)
-        scene.height = bottom + 36
-        draw_code(scene, [step.place for step in self._plan])
-        anchors: dict[tuple[str, int | None], float] = {}
-        for column, device in enumerate(self._devices):
-            x = left + column * (width + _GUTTER)
-            self._draw_device(scene, device, x, width, bottom)
-            modules = self._modules[device]
-            ys = {
-                name: _TOP + _HEAD + pitch * (row + 0.5) for row, name in enumerate(modules.sizes)
-            }
-            anchors |= {(device, number): ys[name] for number, name in modules.row_of.items()}
-            active = [set(map(modules.row_of.get, step.active)) for step in self._plan]
-            for name, y in ys.items():
-                lit = [index for index, names in enumerate(active) if name in names]
-                modules.draw(scene, name, (x + 8, y), width - 16, pitch - 4, lit)
-            for number, (row, steps) in rows[device].items():
-                y = anchors[device, number] = _TOP + _HEAD + pitch * (row + 0.5)
-                self._draw_storage(scene, number, steps, (x + 8, y), width - 16, pitch - 4)
-            rest = (
-                f"other storages: {size_text(n)}" if n > 0 else None
-                for n in self._rest(device, rows[device])
-            )
-            for text, steps in runs(rest):
-                scene.text(x + 12, footer, text, color=colors.MUTED, width=width - 24, steps=steps)
-            if device in self._uses_numpy:
-                anchors[device, None] = footer + 22
-                text = "and Python's and numpy's own data"
-                scene.text(x + 12, footer + 22, text, color=colors.MUTED, width=width - 24)
-        for index, step in enumerate(self._plan):
-            if step.copy and step.copy.writes and {step.copy.origin, step.copy.device} <= set(rows):
-                ends: list[tuple[float, float]] = []
-                array: ArrayInfo
-                for array in (step.copy.reads[0], step.copy.writes):
-                    column = self._devices.index(array.device) if array.device in rows else 0
-                    y = anchors.get((array.device, array.storage), footer)
-                    ends.append((left + column * (width + _GUTTER), y))
-                color = colors.GRADIENT if "gradient" in step.copy.cause else colors.INK
-                scene.arrow(_route(ends[0], ends[1], width), color=color, thickness=3, steps=index)
+        rows = {device: self._rows(device) for device in self._devices}
+        copies = {
+            index: step.copy
+            for index, step in enumerate(self._plan)
+            if step.copy and step.copy.writes and {step.copy.origin, step.copy.device} <= set(rows)
+        }
+        panels = [self._panel(device, rows[device], copies) for device in self._devices]
+        arrows = {
+            step: colors.GRADIENT if "gradient" in copy.cause else colors.INK
+            for step, copy in copies.items()
+        }
         shown = [[*rows[device], *self._modules[device].row_of] for device in self._devices]
         roles = {self._log.storages[number].role for each in shown for number in each}
-        legend = [
-            (role or "other tensor", ROLE_COLORS[role]) for role in ROLE_COLORS if role in roles
-        ]
-        draw_legend(scene, left + 4, bottom + 19, legend)
-        return scene
+        keys = legend((x or "other tensor", ROLE_COLORS[x]) for x in ROLE_COLORS if x in roles)
+        strip = code_strip([step.place for step in self._plan])
+        return Column([strip, Panels(panels, arrows=arrows), keys])
 
-    def _draw_device(
-        self, scene: Scene, device: str, x: float, width: float, bottom: float
-    ) -> None:
-        about = next(d for d in self._log.devices if d.name == device)
-        hover = about.description + (
-            f"\n{size_text(about.capacity)} in all" if about.capacity else ""
-        )
-        draw_device(scene, (x, _TOP, width, bottom - _TOP), device, hover=hover)
-        for nbytes, steps in runs(self._allocated(device, self._moments_after)):
-            total = size_text(nbytes)
-            scene.text(
-                x + width - 14,
-                _TOP + 22,
-                total,
-                size=16,
-                bold=True,
-                align="right",
-                width=104,
-                steps=steps,
-            )
-
-    def _draw_storage(
-        self, scene: Scene, number: int, steps: range, at: Point, width: float, height: float
-    ) -> None:
-        (x, y), storage = at, self._log.storages[number]
-        color, size, top = ROLE_COLORS[storage.role], 15 if height > 22 else 14, y - height / 2
-        lines = [
-            f"{self._labels.name(number)}: {storage.nbytes:,} bytes on {storage.device}",
-            "imported: the memory is another library's" if storage.imported else storage.role,
-            *dict.fromkeys(
-                f"{t.name or 'a view'}: {form(t)}, strides {t.strides}, offset {t.offset}"
-                for t in self._labels.tensors[number][:8]
-            ),
+    def _panel(
+        self, device: str, places: dict[int, tuple[int, range]], copies: dict[int, Event]
+    ) -> Column:
+        """A device's box: its modules, its storages, the rest of its bytes, and numpy's data."""
+        modules = self._modules[device]
+        order = {name: row for row, name in enumerate(modules.sizes)}
+        row_of = {number: order[name] for number, name in modules.row_of.items()}
+        row_of |= {number: row for number, (row, _) in places.items()}
+        cells = [modules.cells(name) for name in order]
+        for row in range(len(cells), 1 + max(row_of.values(), default=-1)):
+            cells.append(self._cells({n: steps for n, (at, steps) in places.items() if at == row}))
+        rest = [size_text(n) if n > 0 else None for n in self._rest(device, places)]
+        title = changing((x and "other storages" for x in rest), "left", color=colors.MUTED)
+        others = len(cells)
+        cells.append([title, "", changing(rest, color=colors.MUTED)])
+        if device in self._uses_numpy:
+            cells.append([Span("Python's and numpy's own data", color=colors.MUTED)])
+        marked, leaves, arrives = (defaultdict[int, list[int]](list) for _ in range(3))
+        for index, step in enumerate(self._plan):
+            for number in step.active & row_of.keys():
+                marked[row_of[number]].append(index)
+        for index, copy in copies.items():
+            for ends, array in ((leaves, copy.reads[0]), (arrives, copy.writes)):
+                if array and device == (copy.origin if ends is leaves else copy.device):
+                    row = -1 if array.storage is None else row_of.get(array.storage, others)
+                    ends[row % len(cells)].append(index)
+        rows = [
+            Row(x, marked[n], leaves=leaves[n], arrives=arrives[n]) for n, x in enumerate(cells)
         ]
-        hover = "\n".join(filter(None, lines))
-        for fill, when in runs(
-            None
-            if i not in steps
-            else colors.MARKER
-            if number in step.active
-            else colors.BACKGROUND
-            for i, step in enumerate(self._plan)
-        ):
-            scene.box(
-                x,
-                top,
-                width,
-                height,
-                fill=fill,
-                edge=color,
-                thickness=1,
-                radius=4,
-                dashed=storage.imported,
-                steps=when,
-                hover=hover,
-            )
-        scene.box(x, top, 9, height, fill=color, radius=3, steps=steps, hover=hover)
-        right = x + width - 6
-        scene.text(
-            right, y, size_text(storage.nbytes), size=size, align="right", width=76, steps=steps
-        )
-        names = self._names(number, steps)
-        room, wanted = width - 106, max(measure(name, size, bold=True) for name in set(names))
-        # The name matters most, then the shape, then the dtype. The hover text has all three.
-        array = self._labels.arrays.get(number)
-        for text in (form(array), str(array.shape)) if array else ():
-            if (needed := measure(text, 13)) + min(wanted, 200) + 12 <= room:
-                scene.text(
-                    right - 80, y, text, size=13, color=colors.MUTED, align="right", steps=steps
-                )
-                room -= needed + 12
-                break
-        for name, when in runs([*[None] * steps.start, *names]):
-            draw_name(scene, x + 16, y, name, room, size=size, bold=True, steps=when)
+        about, color = next(d for d in self._log.devices if d.name == device), device_color(device)
+        capacity = f"\n{size_text(about.capacity)} in all" if about.capacity else ""
+        badge = replace(device_badge(device), hover=about.description + capacity)
+        total = changing(map(size_text, self._allocated(device, self._moments_after)), bold=True)
+        tables = [Table("wr", [Row([badge, total])], size=15), Table("lwr", rows[: others + 1])]
+        if device in self._uses_numpy:
+            tables.append(Table("w", rows[-1:]))
+        return Column(tables, fill=tint(color, 0.07), edge=color, width=380 if order else 280)
+
+    def _cells(self, storages: dict[int, range]) -> list[Cell]:
+        """The name, form and size in a row, which each of these storages has at its steps."""
+        names, forms, sizes = [], [], []
+        for number, steps in storages.items():
+            storage = self._log.storages[number]
+            lines = [
+                f"{self._labels.name(number)}: {storage.nbytes:,} bytes on {storage.device}",
+                "imported: the memory is another library's" if storage.imported else storage.role,
+                *dict.fromkeys(
+                    f"{t.name or 'a view'}: {form(t)}, strides {t.strides}, offset {t.offset}"
+                    for t in self._labels.tensors[number][:8]
+                ),
+            ]
+            hover, color = "\n".join(filter(None, lines)), ROLE_COLORS[storage.role]
+            for name, when in runs([*[None] * steps.start, *self._names(number, steps)]):
+                span = name_span(name, 210, bold=True, key=color, hover=hover)
+                names.append(Text(span, steps=when))
+            facts = self._form(number) + (", imported" if storage.imported else "")
+            forms.append(Text(Span(facts, color=colors.MUTED), size=13, steps=steps))
+            sizes.append(Text(size_text(storage.nbytes), align="right", steps=steps))
+        return [Changing(names), Changing(forms), Changing(sizes)]
 
 
 def _with_article(name: str) -> str:
     """`the copy of x`, but `x` and `x.grad`."""
     return f"the {name}" if name.startswith(("copy of ", "gradient of ")) else name
-
-
-def _route(start: Point, end: Point, width: float) -> list[Point]:
-    """An arrow's way between two boxes, given their left edges. It passes over any in between."""
-    (x0, y0), (x1, y1) = start, end
-    way = 1 if x1 > x0 else -1
-    x0, x1 = (x0 + width - 8, x1 + 8) if way > 0 else (x0 + 8, x1 + width - 8)
-    out, back = x0 + way * (8 + _GUTTER / 2), x1 - way * (8 + _GUTTER / 2)
-    over = [(out, _TOP - 9), (back, _TOP - 9)] if abs(out - back) > 1 else []
-    return [(x0, y0), (out, y0), *over, (back, y1), (x1, y1)]

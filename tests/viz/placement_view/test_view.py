@@ -111,8 +111,8 @@ def test_a_large_model_is_grouped_by_module_and_no_weight_is_other():
     assert sum(" Block (blocks." in row and row.endswith("198 KiB") for row in rows) == 6
 
 
-def test_a_narrow_row_drops_the_dtype_before_the_shape():
+def test_a_row_keeps_its_dtype_and_shape_beside_two_other_devices():
     weight = et.ones(2, 3)
     with et.record() as rec:
         weight.to("sim:0").to("sim:1")
-    assert "(2, 3)" in labels(viz.placement(rec), 0)
+    assert "float32 (2, 3)" in labels(viz.placement(rec), 0)
