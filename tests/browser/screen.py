@@ -47,6 +47,17 @@ _CUT_OFF = """stage => {
         if (span.getBoundingClientRect().right > room.right + 1)
             faults.push(`${span.textContent} leaves its panel`);
     }
+    for (const span of stage.querySelectorAll("#frame td p > span")) {
+        const texts = document.createTreeWalker(span, NodeFilter.SHOW_TEXT), word = new Range();
+        while (texts.nextNode())
+            for (const {0: letters, index} of texts.currentNode.data.matchAll(/[A-Za-z]{2,}/g)) {
+                if (letters.length > 30) continue;  // no line of a phone holds it
+                word.setStart(texts.currentNode, index);
+                word.setEnd(texts.currentNode, index + letters.length);
+                if (new Set([...word.getClientRects()].map(box => box.top)).size > 1)
+                    faults.push(`${letters} breaks in the middle`);
+            }
+    }
     return faults;
 }"""
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import edutensor as et
-from edutensor import viz
+from edutensor import nn, viz
 from edutensor.diagnosis import Diagnosis
 from edutensor.viz.device_table import _DeviceTable
-from tests.browser.screen import faults, on_screen, press
-from tests.recording.programs import recorded
+from tests.browser.screen import faults, on_screen, press, sentence
+from tests.recording.programs import fragmenting, recorded
 from tests.viz import models, programs
 from tests.viz.test_device_table import PLUGINS
 from tests.workitems import kernels
@@ -30,7 +30,34 @@ def stepper():
     return viz.kernel(kernels.source(0, None), *arguments)
 
 
+LONG = "a_block_whose_name_goes_on_and_on_for_much_longer_than_a_phone_is_wide"
+
+
+def long_names():
+    encoder = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    model = nn.Sequential()
+    for name, layer in ((f"{LONG}_first", encoder), (f"{LONG}_last", nn.Linear(8, 8))):
+        model.add_module(name, layer)
+    model.add_module("flat", nn.Flatten())
+    return models.training_step(model, et.rand(4, 2, 8), et.randint(16, (4,)), "sim:0")
+
+
+def fused():
+    @et.capture
+    def f(x):
+        return ((x @ x * 2 + 1) @ x).softmax(1).sum(0)
+
+    f(et.ones(4, 4, device="sim:0"))
+    return viz.program(f)
+
+
 WRAPPING = {
+    "memory": lambda: viz.memory(long_names()),
+    "refusal": lambda: viz.memory(fragmenting()),
+    "placement": lambda: viz.placement(long_names()),
+    "gradients": lambda: viz.gradients(long_names()),
+    "compare": lambda: viz.compare(recorded("wasting"), recorded("training"), (LONG, "after")),
+    "program": fused,
     "timeline": lambda: viz.timeline(models.cnn_step("sim:0")),
     "conversions": lambda: viz.conversions(recorded("converting")),
     "waste": lambda: viz.conversions(recorded("wasting")),
@@ -83,3 +110,34 @@ def test_text_that_is_enlarged_wraps_again(visit):
     press(page, "Zoom in")
     assert title.bounding_box()["width"] == pytest.approx(1.25 * before, rel=0.05)
     assert faults(page) == []
+
+
+def test_a_long_name_is_cut_in_the_middle_and_is_whole_on_hover(visit):
+    page = visit(viz.gradients(long_names()), 390)
+    name = page.get_by_title(f"{LONG}_last").inner_text()
+    assert name.startswith("a_block") and "…" in name and name.endswith("wide_last")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_arrow_of_a_copy_joins_its_rows_wherever_they_are(visit, width):
+    page = visit(viz.placement(recorded("crossing")), width)
+    ends = """path => [0, path.getTotalLength()].map(at =>
+        DOMPoint.fromPoint(path.getPointAtLength(at)).matrixTransform(path.getScreenCTM()).toJSON())"""
+    arrow = page.locator(".arrow path")
+    assert arrow.get_attribute("d") is None
+    while "crosses back" not in sentence(page).inner_text():
+        press(page, "Back")
+    for point, row in zip(arrow.evaluate(ends), (".leaves", ".arrives"), strict=True):
+        box = page.locator(row).bounding_box()
+        assert box["y"] <= point["y"] <= box["y"] + box["height"]
+        assert min(abs(point["x"] - x) for x in (box["x"], box["x"] + box["width"])) < 8
+    assert "w.grad" in page.locator(".arrives").inner_text()
+
+
+def test_a_click_on_a_stage_of_a_program_goes_there(visit, expect):
+    page = visit(fused(), 390)
+    for stage, words in (("Fusion", "become one launch"), ("Buffers", "A buffer lives")):
+        press(page, stage)
+        expect(sentence(page)).to_contain_text(words)
+        expect(page.locator("button.marked")).to_have_text(stage)
+        assert faults(page) == []

@@ -11,15 +11,17 @@ from edutensor.capturing.captured import Captured
 from edutensor.capturing.fusion import obstacle
 from edutensor.capturing.program import Launch, Program
 from edutensor.recording.units import count, size_text
+from edutensor.viz.captions.event_groups import runs
 from edutensor.viz.captions.numerals import listed
+from edutensor.viz.panels.frames import code_line, heading
 from edutensor.viz.player import View
 from edutensor.viz.program_view import lifetimes
 from edutensor.viz.program_view.listing import call_text, line_text, lines_of, shape_text, source_of
-from edutensor.viz.scene import Scene, colors
+from edutensor.viz.scene import colors
+from edutensor.viz.scene.blocks import Block, Column, Deck, Meter, Panels, Row, Span, Table, Text
 
-_STAGES = ("Trace", "Dead launches", "Fusion", "Buffers", "Before and after")
-_ROWS, _ROW, _TOP, _BOTTOM = 22, 19, 50, 490
-_MOST_PAGES, _MOST_RUNS = 5, 40
+_ROWS, _MOST_PAGES, _MOST_RUNS = 22, 5, 40
+_SIDES, _SIDE_COLORS = ("as traced", "replayed"), (colors.SERIES[4], colors.SERIES[3])
 _HOW = {
     "reduce": " It takes one row at a time, and uses each row's totals at once.",
     "matmul": " Each element of the product goes through the rest before it is stored.",
@@ -43,7 +45,7 @@ class _Slide(NamedTuple):
     stage: str
     sentence: str
     table: Sequence[Sequence[str]]
-    draw: Callable[[Scene, int], None]
+    draw: Callable[[], Sequence[Block]]
 
 
 class ProgramView(View):
@@ -63,34 +65,31 @@ class ProgramView(View):
     def _table(self, step: int) -> Sequence[Sequence[str]]:
         return self._slides[step].table
 
-    def _draw(self) -> Scene:
-        scene = Scene(height=_BOTTOM)
-        for n, stage in enumerate(_STAGES):
-            steps = [step for step, slide in enumerate(self._slides) if slide.stage == stage]
-            frame = 16 + 186 * n, 6, 182, 30
-            scene.box(*frame, fill=colors.PANEL, radius=6)
-            scene.box(*frame, fill=colors.MARKER, radius=6, steps=steps)
-            scene.text(frame[0] + 91, 21, stage, size=15, bold=True, align="center")
-            scene.target((frame[0], 6, frame[0] + 182, 36), stage, steps=steps[:1])
-        for step, slide in enumerate(self._slides):
-            slide.draw(scene, step)
-        return scene
+    def _draw(self) -> Block:
+        stages = [
+            Span(stage, bold=True, fill=colors.PANEL, stage=steps)
+            for stage, steps in runs(slide.stage for slide in self._slides)
+        ]
+        slides = [Column(slide.draw(), steps=step) for step, slide in enumerate(self._slides)]
+        return Column([Text(*stages, size=15), Deck(slides)])
+
+
+def _muted(text: str) -> Span:
+    return Span(text, color=colors.MUTED)
 
 
 def _listing(stage: str, sentence: str, numbered: Sequence[tuple[int, Launch]]) -> _Slide:
     rows = [[str(n + 1), call_text(x), shape_text(x), line_text(x)] for n, x in numbered]
 
-    def draw(scene: Scene, step: int) -> None:
-        if not rows:
-            scene.text(480, 250, "None", size=16, color=colors.MUTED, align="center", steps=step)
+    def draw() -> list[Block]:
+        drawn = []
         for n, (number, call, shape, line) in enumerate(rows):
-            y = _TOP + 10 + _ROW * n
-            scene.text(56, y, number, size=13, color=colors.MUTED, align="right", steps=step)
-            scene.text(68, y, call, size=13, mono=True, width=300, steps=step)
-            scene.text(376, y, shape, size=13, color=colors.MUTED, width=116, steps=step)
-            if not n or rows[n - 1][3] != line:
-                color = colors.GRADIENT if numbered[n][1].is_backward else colors.INK
-                scene.text(500, y, line, size=13, color=color, width=444, steps=step)
+            color = colors.GRADIENT if numbered[n][1].is_backward else colors.INK
+            origin = "" if n and rows[n - 1][3] == line else Span(line, color=color)
+            drawn.append(Row([_muted(number), Span(call, mono=True), _muted(shape), origin]))
+        return [
+            Table("rlrw", drawn, size=13, dense=True) if rows else Text(_muted("None"), size=16)
+        ]
 
     return _Slide(stage, sentence, [["", "launch", "shape", "from"], *rows] if rows else [], draw)
 
@@ -152,11 +151,11 @@ def _why_apart(fused: Program, first: Sequence[Launch], second: Sequence[Launch]
 def _run(fused: Program, at: int, times: int) -> _Slide:
     launch = fused.launches[at]
     edges: list[tuple[str, str] | None] = [None, None]
-    runs = [each.parts or (each,) for each in fused.launches]
-    if at and (reason := _why_apart(fused, runs[at - 1], runs[at])):
-        edges[0] = call_text(runs[at - 1][-1]), reason
-    if runs[at + 1 :] and (reason := _why_apart(fused, runs[at], runs[at + 1])):
-        edges[1] = call_text(runs[at + 1][0]), reason
+    groups = [each.parts or (each,) for each in fused.launches]
+    if at and (reason := _why_apart(fused, groups[at - 1], groups[at])):
+        edges[0] = call_text(groups[at - 1][-1]), reason
+    if groups[at + 1 :] and (reason := _why_apart(fused, groups[at], groups[at + 1])):
+        edges[1] = call_text(groups[at + 1][0]), reason
     title, source = source_of(fused, launch)
     moved = size_text(sum(x.nbytes for x in launch.parts)), size_text(launch.nbytes)
     sentence = (
@@ -181,74 +180,23 @@ def _run(fused: Program, at: int, times: int) -> _Slide:
     return _Slide("Fusion", sentence, table, partial(_draw_run, launch, edges, title, source))
 
 
-def _cut(lines: Sequence[str], most: int) -> list[tuple[str, str | None]]:
-    """A limited number of lines, each with its hover text. The middle ones are dropped."""
-    if len(lines) <= most:
-        return [(line, None) for line in lines]
-    head, tail = most // 3, most - most // 3 - 1
-    hidden = lines[head : len(lines) - tail]
-    gap = f"… {len(hidden)} more", "\n".join(hidden)
-    return [*_cut(lines[:head], most), gap, *_cut(lines[len(lines) - tail :], most)]
-
-
 def _draw_run(
-    launch: Launch,
-    edges: Sequence[tuple[str, str] | None],
-    title: str,
-    source: Sequence[str],
-    scene: Scene,
-    step: int,
-) -> None:
-    y: float = _TOP
-    for line, hover in _cut(lines_of(launch.parts), 3):
-        scene.text(16, y + 8, line, mono=True, size=13, width=928, steps=step, hover=hover)
-        y += _ROW
-    top = y = y + 8
-    calls = _cut([call_text(x) for x in launch.parts], 12)
-    for part in (edges[0], calls, edges[1]):
-        if isinstance(part, tuple):
-            scene.text(
-                24, y + 10, part[0], size=13, mono=True, color=colors.MUTED, width=300, steps=step
-            )
-            y = 8 + scene.paragraph(
-                24,
-                y + 20,
-                300,
-                f"stays out: {part[1]}",
-                size=13,
-                color=colors.WARNING,
-                lines=2,
-                steps=step,
-            )
-        elif part:
-            scene.box(16, y, 316, _ROW * len(part) + 8, fill=colors.MARKER, radius=6, steps=step)
-            for n, (call, hover) in enumerate(part):
-                scene.text(
-                    24,
-                    y + 13 + _ROW * n,
-                    call,
-                    size=13,
-                    mono=True,
-                    width=300,
-                    steps=step,
-                    hover=hover,
-                )
-            scene.arrow([(334, y + 13), (356, y + 13)], steps=step)
-            y += _ROW * len(part) + 14
-    scene.box(358, top, 586, _BOTTOM - top - 4, fill=colors.PANEL, radius=6, steps=step)
-    scene.text(368, top + 15, title, bold=True, width=566, steps=step)
-    for n, (line, hover) in enumerate(_cut(source, int(_BOTTOM - top - 38) // 15)):
-        indent = 7.2 * (len(line) - len(line.lstrip()))
-        scene.text(
-            368 + indent,
-            top + 38 + 15 * n,
-            line.strip(),
-            size=12,
-            mono=True,
-            width=570 - indent,
-            steps=step,
-            hover=hover,
-        )
+    launch: Launch, edges: Sequence[tuple[str, str] | None], title: str, source: Sequence[str]
+) -> list[Block]:
+    """The launches that are fused, between those that stay out, and the kernel that they become."""
+    before, after = (
+        [code_line(edge[0], 13), Text(Span(f"stays out: {edge[1]}", color=colors.WARNING), size=13)]
+        if edge
+        else []
+        for edge in edges
+    )
+    calls = Column([_code([call_text(x) for x in launch.parts], 13)], fill=colors.MARKER)
+    kernel = Column([heading(title), _code(source, 12)], fill=colors.PANEL, width=480, grow=4)
+    return [_code(lines_of(launch.parts), 13), Panels([Column([*before, calls, *after]), kernel])]
+
+
+def _code(lines: Sequence[str], size: float) -> Table:
+    return Table("w", [Row([code_line(line, size)]) for line in lines], size=size, dense=True)
 
 
 def _buffers(planned: Program) -> list[_Slide]:
@@ -259,11 +207,10 @@ def _buffers(planned: Program) -> list[_Slide]:
         "Buffers whose lives do not overlap share their bytes, so all fit into "
         f"{size_text(lifetimes.height_of(shared))}. A replay has this memory from the start.",
     ]
-
-    def draw(is_planned: bool, scene: Scene, step: int) -> None:
-        lifetimes.draw(scene, planned, is_planned, _TOP, _BOTTOM, step)
-
-    return [_Slide("Buffers", text, [], partial(draw, bool(n))) for n, text in enumerate(sentences)]
+    return [
+        _Slide("Buffers", text, [], partial(lifetimes.chart, planned, bool(n)))
+        for n, text in enumerate(sentences)
+    ]
 
 
 def _least_peak(traced: Program) -> int:
@@ -290,21 +237,19 @@ def _totals(traced: Program, planned: Program) -> _Slide:
     ]
     rows = [[name, *map(spell, pair)] for name, pair, spell in figures]
 
-    def draw(scene: Scene, step: int) -> None:
-        for n, (name, pair, spell) in enumerate(figures):
-            y = _TOP + 18 + 106 * n
-            scene.text(16, y, name, size=16, bold=True, steps=step)
-            for side, (label, figure) in enumerate(
-                zip(("as traced", "replayed"), pair, strict=True)
-            ):
-                middle, width = y + 28 + 28 * side, max(1.5, 700 * figure / max(*pair, 1))
-                scene.text(112, middle, label, align="right", color=colors.MUTED, steps=step)
-                scene.box(122, middle - 11, width, 22, fill=colors.SERIES[4 - side], steps=step)
-                scene.text(130 + width, middle, spell(figure), size=15, steps=step)
+    def draw() -> list[Block]:
+        blocks: list[Block] = []
+        for name, pair, spell in figures:
+            bars = [
+                Row([_muted(label), spell(figure), Meter(figure / max(*pair, 1), color)])
+                for label, figure, color in zip(_SIDES, pair, _SIDE_COLORS, strict=True)
+            ]
+            blocks += [heading(name), Table("lrw", bars)]
+        return blocks
 
     sentence = (
         f"A replay makes {count(_kernels(planned), 'launch', 'launches')} in place of "
         f"{rows[0][1]} as traced, and moves {rows[1][2]} in place of {rows[1][1]}. "
         "It builds no graph."
     )
-    return _Slide("Before and after", sentence, [["", "as traced", "replayed"], *rows], draw)
+    return _Slide("Before and after", sentence, [["", *_SIDES], *rows], draw)

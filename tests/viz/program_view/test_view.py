@@ -3,7 +3,7 @@ import pytest
 import edutensor as et
 from edutensor import viz
 from tests.capturing.test_memory import prepared
-from tests.viz.legibility import assert_legible
+from tests.viz.legibility import assert_legible, labels
 
 
 def texts(view):
@@ -34,6 +34,24 @@ def test_it_shows_each_pass_with_the_line_the_source_and_what_stays_out(accelera
     for step, wanted in ((2, with_product), (3, by_rows)):
         assert [words for words in wanted if words not in view.text(step)] == []
     assert "4 launches in place of 11" in view.text(-1)
+
+
+def test_a_long_kernel_is_drawn_whole_and_leaves_no_gap_in_other_stills(accelerator):
+    @et.capture
+    def f(x):
+        for _ in range(20):
+            x = (x + 1).tanh()
+        return x
+
+    f(et.ones(4, device=accelerator))
+    view = viz.program(f)
+    step = next(n for n in range(view.steps) if "become one launch" in view.text(n))
+    lines = [line.strip() for line in view.text(step).splitlines()]
+    source = lines[1 + next(n for n, line in enumerate(lines) if str(accelerator) in line) :]
+    drawn = "".join("".join(labels(view, step)).split())
+    assert len(source) > 30 and "".join("".join(source).split()) in drawn
+    assert view._still(view.steps - 1).height < view._still(step).height - 100
+    assert view._still(0, is_frame=True).height == view._still(step, is_frame=True).height
 
 
 @pytest.mark.parametrize("name", ["cnn", pytest.param("transformer", marks=pytest.mark.slow)])
