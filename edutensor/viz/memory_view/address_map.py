@@ -14,7 +14,6 @@ from edutensor.viz.memory_view.chart import SHARE_COLORS
 from edutensor.viz.memory_view.footprint import REST, Footprint
 from edutensor.viz.scene import colors, tint
 from edutensor.viz.scene.blocks import Block, Deck, Meter, Span, Strip, Text
-from edutensor.viz.scene.marks import Align
 
 _MOST_BLOCKS = 700
 _LEAST_NAMED = 0.03  # of the strip. No frame has room for the name of a smaller block
@@ -82,7 +81,6 @@ def address_map(
         start = max(0, min(holes[0][0] if holes else 0, span - refusal.nbytes))
         fill = tint(colors.ERROR, 0.2)
         requests.append(meter(start, refusal.nbytes, fill, "", edge=colors.ERROR, steps=step))
-        side: Align = "left" if start < span / 3 else "center" if start < span / 2 else "right"
-        notes.append(Text(Span(text, bold=True, color=colors.ERROR), align=side, steps=step))
+        notes.append(Text(Span(text, bold=True, color=colors.ERROR, key=fill), steps=step))
     strips: list[Block] = [Text(Span(title, color=colors.MUTED), size=13), Strip(bars, 30)]
     return [*strips, Strip(requests, 20), Deck(notes)] if refusals else strips
