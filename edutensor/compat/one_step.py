@@ -23,12 +23,14 @@ class StepWatch:
     """Counts steps from 1, and calls `deliver` with the `wanted` one as soon as that ends."""
 
     def __init__(self, wanted: int, deliver: Callable[[Recording], None]) -> None:
-        self._wanted, self._deliver, self.running = wanted, deliver, ExitStack()
+        self.wanted, self._deliver, self.running = wanted, deliver, ExitStack()
         self.steps, self.is_done = 0, False
         self._seen: WeakSet[Any] = WeakSet()
         self._turns: WeakSet[Any] = WeakSet()  # of the step that is running
         self._closer: WeakSet[Any] = WeakSet()  # the one whose turn ended the latest step
         self._was_new = False
+        self._to_first_turn = ExitStack()
+        self._recordings: list[Recording] = []  # of the wanted step: all, and up to its first turn
 
     def reached(self, boundary: object) -> None:
         """An optimizer, or else the module `backward`, has had a turn."""
@@ -37,24 +39,46 @@ class StepWatch:
         is_new = boundary not in self._seen
         joins, self._was_new = is_new and self._was_new, is_new
         self._seen.add(boundary)
-        if is_new or boundary in self._closer or boundary in self._turns:
+        if self.steps == self.wanted and not joins:  # the other optimizers had no part in it
+            self.between_steps()
+        elif is_new or boundary in self._closer or boundary in self._turns:
             self.steps += not joins  # the first turns of several optimizers are one step
             self._closer, self._turns = WeakSet([boundary]), WeakSet()
+            if self.steps == self.wanted and is_new and self._awaits_others(joins):
+                return
             self.between_steps()
         else:
             self._turns.add(boundary)
 
+    def _awaits_others(self, joins: bool) -> bool:
+        """After an optimizer's first turn in the wanted step, whether another may still join."""
+        self._to_first_turn.close()
+        if joins:
+            del self._recordings[1:]
+        may_run_on = joins or len(self._recordings) > 1
+        return may_run_on and any(each not in self._seen for each in _stepping_optimizers())
+
     def between_steps(self) -> None:
+        """Only the next turn tells whether an optimizer's first was a whole step. So a step that
+        may be a loop's first is recorded twice, and one recording runs on past that turn."""
         self.running.close()
-        if self.steps == self._wanted:
-            self.is_done = True
-            self._deliver(vars(self).pop("_recording"))
-        elif self.steps == self._wanted - 1:
-            self._recording = self.running.enter_context(record())
+        if self.steps == self.wanted:
+            self.is_done, recording = True, self._recordings[-1]
+            self._recordings = []
+            self._deliver(recording)
+        elif self.steps == self.wanted - 1:
+            self._recordings = [self.running.enter_context(record())]
+            if not self._was_new:
+                self.running.enter_context(self._to_first_turn)
+                self._recordings.append(self._to_first_turn.enter_context(record()))
 
     def after_backward(self) -> None:
-        if all(type(each).step is not Optimizer.step for each in optimizer_state.optimizers()):
+        if not _stepping_optimizers():
             self.reached(backward)
+
+
+def _stepping_optimizers() -> list[Any]:
+    return [each for each in optimizer_state.optimizers() if type(each).step is Optimizer.step]
 
 
 def _followed_by(function: Callable[..., Any], then: Callable[..., None]) -> Callable[..., Any]:
@@ -78,4 +102,8 @@ def watching(watch: StepWatch) -> Iterator[None]:
         watch.running,
     ):
         watch.between_steps()
-        yield
+        try:
+            yield
+        finally:
+            if not watch.is_done and watch.steps == watch.wanted:
+                watch.between_steps()

@@ -169,7 +169,9 @@ LOOPS = """
 """
 
 
-@pytest.mark.parametrize(("step", "shown"), [(1, ["exp(a)"]), (4, ["cos(b)", "cos(c)"])])
+@pytest.mark.parametrize(
+    ("step", "shown"), [(1, ["exp(a)"]), (3, ["sin(b)", "sin(c)"]), (4, ["cos(b)", "cos(c)"])]
+)
 def test_a_step_of_any_loop_can_be_chosen(script, tmp_path, step, shown):
     printed(run("--record", tmp_path / "a.html", "--step", str(step), script(LOOPS)))
     page = drawn_in(tmp_path / "a.html")
