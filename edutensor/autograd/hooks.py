@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from edutensor.core.backward import node_of
 from edutensor.core.errors import describe, fits
+from edutensor.core.events import intercept
 
 if TYPE_CHECKING:
     from edutensor.ops import Tensor
@@ -43,7 +44,7 @@ class Hooks:
 
 
 def _call(hook: Hook, grad: Tensor) -> Tensor:
-    result = hook(grad)
+    result = intercept("hook", partial(hook, grad), hook, (grad,))
     if result is not None and not fits(grad._array, result):
         raise RuntimeError(
             f"A hook turned a gradient that is {describe(grad)} into {describe(result)}. "

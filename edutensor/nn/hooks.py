@@ -91,7 +91,7 @@ class _BackwardWatch:
 
     def _through(self, table: str, grads: _Gradients, *more: _Gradients) -> _Gradients:
         for hook in hooks_of(self.module, table):
-            if (changed := hook(self.module, grads, *more)) is not None:
+            if (changed := _run(hook, self.module, grads, *more)) is not None:
                 if not isinstance(changed, tuple | list) or len(changed) != len(grads):
                     raise RuntimeError(
                         f"A backward hook returns None, or a tuple of {len(grads)} gradients."

@@ -316,6 +316,7 @@ class Access:
     source: Source
     name: Literal["item", "tolist", "zero_grad", "hook"]
     tensors: tuple[TensorId, ...]
+    """Of a backward hook, all the gradients that it was given."""
 
 
 Regions = tuple[tuple[int, int, Literal["used", "cached", "free"]], ...]
@@ -348,7 +349,7 @@ class DeviceInfo:
     reserved_at_end: int = 0
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, repr=False)
 class Log:
     """The whole of a recording."""
 

@@ -261,6 +261,8 @@ class Recorder:
 
     def hook(self, run: Callable[[], T], hook: object, args: Sequence[Any]) -> T:
         """Note the tensors that a module's hook keeps: they have more references afterwards."""
+        if self._awaited is not None and not state.grad_enabled:
+            return self._backward_hook(run, hook, args)
         given = [x for x in args if is_tensor(x) or type(x) is tuple]
         given += [x for each in given if type(each) is tuple for x in each if is_tensor(x)]
         before, result = list(map(sys.getrefcount, given)), run()
@@ -272,6 +274,23 @@ class Recorder:
             site = Site(code, keepers.storing_instruction(code))
             self._note_access("hook", list(_tensors_in(kept)), site)
         return result
+
+    def _backward_hook(self, run: Callable[[], T], hook: object, args: Sequence[Any]) -> T:
+        """Its ops are not recorded, so its line goes to its gradients and to what it allocates."""
+        code = keepers.code_of(hook)
+        if not code or is_library(code.co_filename) or len(self.accesses) >= self.limit:
+            return run()
+        self.catch_up()
+        self.locator.label(code)
+        site = Site(code, keepers.storing_instruction(code))
+        numbers = tuple([self.table.tensor(x, read=False) for x in _tensors_in(args)])
+        entry = {"at": len(self.events), "source": site, "name": "hook", "tensors": numbers}
+        self.accesses.append(entry)
+        before, self._site = self._site, site
+        try:
+            return run()
+        finally:
+            self._site = before
 
     def move(self, run: Callable[[], T], tensor: Tensor, path: str, role: str) -> T:
         site, start = self._locate(), len(self.events)

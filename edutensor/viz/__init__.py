@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from edutensor.viz.compare_view import compare as compare
     from edutensor.viz.conversions_view import conversions as conversions
     from edutensor.viz.device_table import devices as devices
+    from edutensor.viz.findings_view import findings as findings
     from edutensor.viz.gradients_view import gradients as gradients
     from edutensor.viz.graph_view import graph as graph
     from edutensor.viz.kernel_view import kernel as kernel
@@ -30,6 +31,7 @@ _MODULES = {
     "compare": "compare_view",
     "conversions": "conversions_view",
     "devices": "device_table",
+    "findings": "findings_view",
     "gradients": "gradients_view",
     "graph": "graph_view",
     "kernel": "kernel_view",

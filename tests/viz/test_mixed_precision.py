@@ -6,7 +6,8 @@ import pytest
 import edutensor as et
 from edutensor import nn, viz
 from edutensor.nn import functional as F
-from edutensor.viz.conversions_view.totals import conversions_of, waste_in
+from edutensor.viz.analyses.waste import waste_in
+from edutensor.viz.conversions_view.totals import conversions_of
 from edutensor.viz.memory_view.footprint import SAVED, Footprint
 from tests.viz.legibility import assert_legible, hovers, labels
 

@@ -76,6 +76,18 @@ viz.gradients(rec)
 """,
     ),
     Example(
+        "findings",
+        "What went wrong, the most serious first",
+        """
+net, kept = nn.Linear(64, 10).to("sim:0"), []
+with et.record() as rec:
+    for _ in range(3):
+        kept.append(net(x.to("sim:0")))
+    kept[0].log().sum()
+viz.findings(rec)
+""",
+    ),
+    Example(
         "graph-error",
         "What is left after an error",
         """

@@ -1,4 +1,5 @@
-"""What went wrong in a recording: plain functions of a log, which draw and word nothing.
+"""What went wrong in a recording: plain functions of a log, which draw nothing.
 
-Each finding names its event, its tensor or module, and the line of the program.
+Each result names its event, its tensor or module, and the line of the program. `findings` chooses
+those that deserve a reader's attention.
 """

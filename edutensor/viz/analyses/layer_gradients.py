@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from edutensor.recording.log import BackwardPass, Log, Source
+from edutensor.viz.analyses.caching import once_per_log
 from edutensor.viz.captions.modules import title_of
 from edutensor.viz.captions.tensor_facts import norm
 
@@ -25,6 +26,18 @@ class LayerGradient(NamedTuple):
 
 def layer_gradients(log: Log, backward: BackwardPass) -> list[LayerGradient]:
     """The layers whose `.grad` is known, from the input of this pass to its output."""
+    known = _by_pass(log)
+    if id(backward) not in known:
+        known[id(backward)] = _layers(log, backward)
+    return known[id(backward)]
+
+
+@once_per_log
+def _by_pass(log: Log) -> dict[int, list[LayerGradient]]:
+    return {}
+
+
+def _layers(log: Log, backward: BackwardPass) -> list[LayerGradient]:
     events = log.events
     arrivals = {
         sent.target: index
@@ -65,6 +78,8 @@ def layer_gradients(log: Log, backward: BackwardPass) -> list[LayerGradient]:
 
 def dead_layers(log: Log) -> list[LayerGradient]:
     """The layers whose gradient was exactly 0 in every pass that reached them."""
+    if all(norm(log.tensors[grad]) != 0 for each in log.passes for _, grad in each.stored):
+        return []
     found = [layer for backward in log.passes for layer in layer_gradients(log, backward)]
     alive = {layer.title for layer in found if layer.norm}
     return list({layer.title: layer for layer in found if layer.title not in alive}.values())

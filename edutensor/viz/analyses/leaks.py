@@ -1,10 +1,13 @@
 """Finds the line of a loop whose results pile up, with the graphs behind them."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from edutensor.recording.keepers import LEAK_TURNS, surviving_results
 from edutensor.recording.log import Log, Source
+from edutensor.viz.analyses.caching import once_per_log
 
 _MOST_LINES = 200
 
@@ -14,39 +17,94 @@ class Leak(NamedTuple):
     """The statement that stores the results, or else the one that made them."""
     device: str
     nbytes: int
-    tensors: list[int]
-    """The results that are alive at the end. A single one is a sum over a loop."""
-    has_graph: bool
+    results: int
+    """How many are alive at the end. A single one is a sum over a loop."""
     event: int
-    """The op that made the last of them."""
+    """The one that made the last of them."""
+    passes: int
+    """How many backward passes began from the first of them to the last."""
+    is_hook: bool
+    has_graph: bool = False
+    requires_grad: bool = False
+    is_repeated: bool = True
+    """They come from separate runs of the same code, unlike an RNN's states or a model's heads."""
 
 
+@once_per_log
 def leaks(log: Log) -> list[Leak]:
     """One for each leaking line and device on which it holds memory, the largest first."""
+    return sorted([*_of_results(log), *_of_gradients(log)], key=lambda leak: -leak.nbytes)
+
+
+def _of_results(log: Log) -> Iterator[Leak]:
     held = defaultdict(list)
     for saved in log.saved:
         if saved.released is None:
             held[saved.op].append(saved.storage)
+    hooks = {each.source for each in log.accesses if each.name == "hook"}
 
-    found = []
     for source, tensors in list(surviving_results(log).items())[:_MOST_LINES]:
+        makers = sorted({log.tensors[tensor].maker or 0 for tensor in tensors})
+        # One result that depends on many runs may be a deep model's. A sum over a loop is a leak.
+        may_be_sum = bool(held) and not log.tensors[tensors[-1]].shape
+        if len(makers) < LEAK_TURNS and not may_be_sum:
+            continue
         ops = _history(log, tensors)
         turns = Counter(log.events[op].name for op in ops if log.events[op].source == source)
-        graph = {storage for op in ops for storage in held[op]}
-        # One result that depends on many runs may be a deep model's. A sum over a loop is a leak.
-        is_sum = bool(graph) and max(turns["add"], turns["add_"]) >= LEAK_TURNS
-        is_sum = is_sum and not log.tensors[tensors[-1]].shape
-        makers = {log.tensors[tensor].maker or 0 for tensor in tensors}
+        graph = {storage for op in ops for storage in held.get(op, ())}
+        is_sum = may_be_sum and bool(graph) and max(turns["add"], turns["add_"]) >= LEAK_TURNS
         if len(makers) >= LEAK_TURNS or is_sum:
-            sizes = Counter[str]()
-            for number in graph | {log.tensors[tensor].storage for tensor in tensors}:
-                if number is not None and (x := log.storages[number]).born is not None:
-                    sizes[x.device] += 0 if x.role or x.imported else x.nbytes
-            found += [
-                Leak(source, device, nbytes, tensors, bool(graph), max(makers))
-                for device, nbytes in sorted((+sizes).items())
-            ]
-    return sorted(found, key=lambda leak: -leak.nbytes)
+            facts = (
+                len(tensors),
+                makers[-1],
+                sum(makers[0] < each.start <= makers[-1] for each in log.passes),
+                source in hooks,
+                bool(graph),
+                bool(ops),
+                is_sum or _is_repeated(log, tensors),
+            )
+            own = graph | {log.tensors[tensor].storage for tensor in tensors}
+            storages = (n for n in own if n is not None and not log.storages[n].role)
+            for device, nbytes in _sizes(log, storages):
+                yield Leak(source, device, nbytes, *facts)
+
+
+def _of_gradients(log: Log) -> Iterator[Leak]:
+    """A backward hook runs no op that is recorded. What it keeps, it was given or has allocated."""
+    starts = sorted(each.start for each in log.passes)
+    kept: dict[Source, set[int | None]] = defaultdict(set)
+    for access in (each for each in log.accesses if each.name == "hook"):
+        gradients = [x for n in access.tensors if not (x := log.tensors[n]).requires_grad]
+        if any(each.start <= access.at <= each.stop for each in log.passes):
+            kept[access.source] |= {x.storage for x in gradients if x.maker is None}
+    for event in log.events if kept else ():
+        if event.kind == "alloc" and event.source in kept:
+            kept[event.source].add(event.storage)
+    for source, storages in kept.items():
+        alive = {n: x.born for n in storages - {None} if (x := log.storages[n or 0]).died is None}
+        births = {n: born for n, born in alive.items() if n is not None and born is not None}
+        if (passes := len({bisect_right(starts, born) for born in births.values()})) >= LEAK_TURNS:
+            for device, nbytes in _sizes(log, births):
+                yield Leak(source, device, nbytes, len(births), max(births.values()), passes, True)
+
+
+def _sizes(log: Log, storages: Iterable[int]) -> list[tuple[str, int]]:
+    """By device, the bytes of those that the recording allocated."""
+    sizes = Counter[str]()
+    for storage in (log.storages[number] for number in storages):
+        if storage.born is not None and not storage.imported:
+            sizes[storage.device] += storage.nbytes
+    return sorted((+sizes).items())
+
+
+def _is_repeated(log: Log, tensors: list[int]) -> bool:
+    runs = defaultdict(dict[int, int])
+    for tensor in tensors:
+        event = log.events[maker := log.tensors[tensor].maker or 0]
+        modules = tuple(log.calls[call].module for call in log.calls_around(event))
+        runs[event.source, event.name, modules][maker] = tensor
+    most = max(runs.values(), key=len)
+    return len(most) >= LEAK_TURNS and min(most) not in _history(log, [most[max(most)]])
 
 
 def _history(log: Log, tensors: list[int]) -> set[int]:

@@ -4,14 +4,8 @@ from collections import Counter
 
 from edutensor.recording.log import Log
 from edutensor.recording.units import count, size_text
-from edutensor.viz.conversions_view.totals import (
-    KINDS,
-    ConversionEvent,
-    Line,
-    line_of,
-    totals_by_line,
-    waste_in,
-)
+from edutensor.viz.analyses.waste import line_of, waste_in
+from edutensor.viz.conversions_view.totals import KINDS, ConversionEvent, Line, totals_by_line
 from edutensor.viz.scene import colors, tint
 from edutensor.viz.scene.blocks import Block, Cell, Column, Meter, Row, Span, Table, Text
 

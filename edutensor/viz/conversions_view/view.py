@@ -9,21 +9,16 @@ import math
 from edutensor.recording.core import Recording
 from edutensor.recording.log import ArrayInfo, CastSample, Source, TensorInfo
 from edutensor.recording.units import count, size_text
+from edutensor.viz.analyses.findings import Finding
+from edutensor.viz.analyses.waste import UNDERFLOW, Waste, line_of
 from edutensor.viz.captions.event_groups import at_line, ending, log_of, reason, subsample
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.captions.storage_labels import StorageLabels, form
 from edutensor.viz.conversions_view.cards import Cards, layout_of, pair_texts
 from edutensor.viz.conversions_view.table import PLURALS, TotalsTable, cell, heading
-from edutensor.viz.conversions_view.totals import (
-    KINDS,
-    UNDERFLOW,
-    ConversionEvent,
-    Waste,
-    conversions_of,
-    line_of,
-)
+from edutensor.viz.conversions_view.totals import KINDS, ConversionEvent, conversions_of
 from edutensor.viz.panels.frames import code_strip, empty_scene
-from edutensor.viz.player import View
+from edutensor.viz.player import Place, View
 from edutensor.viz.scene.blocks import Block, Column, Deck
 
 _MOST_STEPS = 100
@@ -42,13 +37,19 @@ class ConversionsView(View):
         every = self._all = list(conversions_of(log))
         self._cards, self._totals = Cards(StorageLabels(log)), TotalsTable(log, every)
         firsts = {(line_of(x.event.source), x.kind): x.position for x in reversed(every)}
-        positions = set(firsts.values())
+        positions = {*firsts.values(), *(each.event for each in self._totals.waste)}
         self._shown = subsample(every, _MOST_STEPS, lambda each: each.position in positions)
         sentences = [at_line(each.event.source, self._sentence(each)) for each in self._shown]
         events = [each.position for each in self._shown]
         super().__init__(
             "conversions", [*sentences, self._conclusion()], [*events, len(log.events) - 1]
         )
+
+    def _locate(self, finding: Finding) -> Place:
+        """The step of the first conversion that is wasted, or else its card in the summary."""
+        if finding.title != UNDERFLOW and finding.event in self._moments[:-1]:
+            return Place(self._moments.index(finding.event), words=finding.source.text)
+        return Place(self.steps - 1, words=finding.title)
 
     def _sentence(self, each: ConversionEvent) -> str:
         event, before, after, size = each.event, each.before, each.after, size_text(each.nbytes)

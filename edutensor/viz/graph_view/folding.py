@@ -77,6 +77,13 @@ class Folding:
         for _, groups in groupby(self._calls(), key=lambda x: bisect_right(starts, x.events[0])):
             yield from self._with_loops_folded(list(groups))
 
+    def around(self, op: int, name: str) -> Group:
+        """The boxes that lead up to an op and a few that follow, as a call of that name."""
+        groups = list(self._calls())
+        at = bisect_right(groups, op, key=lambda group: group.events[0])
+        near = groups[max(0, at - COMFORTABLE // 2) : at + COMFORTABLE // 4]
+        return Group([event for group in near for event in group.events], Call("function", name))
+
     def _calls(self) -> Iterator[Group]:
         log, hidden_by = self.outline.log, dict[int | None, int | None]()
 

@@ -51,6 +51,9 @@ class StepSequence:
             for box in step.new + step.lit:
                 self.appears.setdefault(box, index)
         self.saved = self._saved_steps()
+        self.targets: dict[Box, int] = {}
+        self.openers: dict[Box, int] = {}
+        """Once the boxes are drawn: the target that inspects each, and the one that opens it."""
 
     def _name(self, tensor: int) -> str:
         return wording.tensor_name(self.diagram, tensor)

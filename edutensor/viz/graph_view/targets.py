@@ -34,11 +34,13 @@ def add_targets(
         if box.folded is not None and _can_open(diagram, box.folded):
             upper, top = (left, top, right, top + _UPPER_ROW), top + _UPPER_ROW
             opens, tip = partial(inside, box.folded), f"Click to open {op}.\n{hover}"
+            sequence.openers[box] = len(scene.targets)
             scene.target(upper, op, since(first), tip, opens=opens, findable=True, **facts)
             label, findable = name or f"the result of {op}", bool(name)
         else:
             findable = bool(op) or name not in ("constant", "input")
         frame = left, top, right, bottom
+        sequence.targets[box] = len(scene.targets)
         scene.target(frame, label, since(first), hover, findable=findable, **facts)
 
 

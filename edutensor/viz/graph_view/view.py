@@ -7,15 +7,17 @@ from difflib import get_close_matches
 
 from edutensor.recording.core import Recording
 from edutensor.recording.log import Log
+from edutensor.viz.analyses.findings import Finding
 from edutensor.viz.captions.event_groups import log_of
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.boxes import Box, Diagram
 from edutensor.viz.graph_view.drawing import Drawing
 from edutensor.viz.graph_view.folding import Folding, Group
+from edutensor.viz.graph_view.locating import locate
 from edutensor.viz.graph_view.outline import Outline
 from edutensor.viz.graph_view.sequence import StepSequence
-from edutensor.viz.player import View
+from edutensor.viz.player import Place, View
 from edutensor.viz.scene import Scene, device_color, tint
 from edutensor.viz.scene.fonts import printable
 
@@ -80,6 +82,12 @@ class GraphView(View):
 
     def _draw(self) -> Scene:
         return Drawing(self._sequence, self._inside).scene()
+
+    def _locate(self, finding: Finding) -> Place:
+        if finding.event == len(self._diagram.log.events):  # the error that ended the block
+            return Place(self.steps - 1)
+        _ = self._content  # drawing gives the boxes their targets
+        return locate(self._sequence, finding.event, self._inside)
 
     def _table(self, step: int) -> list[list[str]]:
         sequence = self._sequence

@@ -4,6 +4,6 @@ A `View` adds a sentence for each step to a scene. From the two come the page th
 the scripts play, the still picture and the text.
 """
 
-from edutensor.viz.player.view import View
+from edutensor.viz.player.view import Place, View
 
-__all__ = ["View"]
+__all__ = ["Place", "View"]

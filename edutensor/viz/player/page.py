@@ -10,12 +10,11 @@ import base64
 import gzip
 import json
 import re
-from collections import deque
 from functools import cache
 from html import escape
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edutensor.viz.scene.colors import darkened
 from edutensor.viz.scene.fonts import printable
@@ -25,6 +24,7 @@ from edutensor.viz.scene.scene import Scene
 from edutensor.viz.scene.svg import least_scale, to_svg
 
 if TYPE_CHECKING:
+    from edutensor.viz.analyses.findings import Finding
     from edutensor.viz.player.view import View
 
 PLAY_MILLISECONDS = 1100
@@ -50,7 +50,11 @@ def _script() -> str:
 
 
 def to_html(view: View, step: int) -> str:
-    data = {"step": step, "interval": PLAY_MILLISECONDS, "pages": _pages(view)}
+    """The page opens on its first tab, unless the view stands at a step before its last."""
+    pages = _pages(view)
+    own = [page["name"] for page in pages].index(printable(view._title))
+    first = 0 if step == view.steps - 1 else own
+    data = {"first": first, "step": step, "interval": PLAY_MILLISECONDS, "pages": pages}
     return Template(_resource("page.html")).substitute(
         title=escape(view._title),
         style=_resource("page.css"),
@@ -64,26 +68,51 @@ def _drawing(view: View) -> Scene:
     return view._content if isinstance(view._content, Scene) else Scene()
 
 
+class _Page(NamedTuple):
+    name: str
+    view: View
+    parent: int | None
+    opens: dict[int, int]
+    """The page that each target opens."""
+
+
 def _pages(first: View) -> list[dict[str, Any]]:
     """The tabs, and then what their targets open, level by level."""
-    queue: deque[tuple[str, View, int | None]]
-    queue = deque((name, make(), None) for name, make in first._pages().items())
-    pages: list[dict[str, Any]] = []
-    marks = sum(len(_drawing(view).marks) for _, view, _ in queue)
-    while queue:
-        name, view, parent = queue.popleft()
-        targets = _drawing(view).targets
-        opens: dict[int, int] = {}
-        for number, target in enumerate(targets):
+    pages = [_Page(name, make(), None, {}) for name, make in first._pages().items()]
+    marks = sum(len(_drawing(page.view).marks) for page in pages)
+    for index, page in enumerate(pages):  # which grows meanwhile
+        for number, target in enumerate(_drawing(page.view).targets):
             if target.opens and marks < _MOST_MARKS:
-                opens[number] = len(pages) + 1 + len(queue)
+                page.opens[number] = len(pages)
                 inner = target.opens()
-                queue.append((inner._title, inner, len(pages)))
+                pages.append(_Page(inner._title, inner, index, {}))
                 marks += len(_drawing(inner).marks)
-        words = [[n, printable(t.label)] for n, t in enumerate(targets) if t.findable]
-        scene = _packed(view, opens)
-        pages.append({"name": printable(name), "parent": parent, "words": words, "scene": scene})
-    return pages
+    written = []
+    for name, view, parent, opens in pages:  # a link may add a page too
+        targets = enumerate(_drawing(view).targets)
+        links = [link for finding in view._links() if (link := _link(pages, finding))]
+        words = [[n, printable(t.label)] for n, t in targets if t.findable]
+        words += [[n, link["label"]] for n, link in enumerate(links)]
+        entry = {"name": printable(name), "parent": parent, "words": words, "links": links}
+        written.append(entry | {"scene": _packed(view, opens)})
+    return written
+
+
+def _link(pages: list[_Page], finding: Finding) -> dict[str, Any] | None:
+    """See `Place` in `state.js`. A list that is shown without the other tabs leads nowhere."""
+    tabs = {page.name: index for index, page in enumerate(pages) if page.parent is None}
+    if (index := tabs.get(finding.tab)) is None:
+        return None
+    while (closer := (place := pages[index].view._locate(finding)).closer) is not None:
+        target, make = closer
+        if target not in pages[index].opens:  # no target opens it, or the page was full
+            inner = make()
+            pages[index].opens[target] = len(pages)
+            pages.append(_Page(inner._title, inner, index, {}))
+        index = pages[index].opens[target]
+    link = {"page": index, "step": place.step, "words": printable(place.words)}
+    link |= {"isBar": place.is_bar, "label": printable(f"{finding.title} at {finding.source}")}
+    return link if place.target is None else link | {"target": place.target}
 
 
 def _packed(view: View, opens: dict[int, int]) -> str:

@@ -6,10 +6,11 @@ import copy
 import operator
 import os
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from edutensor import moved
 from edutensor.saving import replace_file
@@ -25,10 +26,25 @@ from edutensor.viz.scene.svg import to_svg_file
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from edutensor.viz.analyses.findings import Finding
+
 _FORMATS = (".html", ".svg", ".png", ".pdf", ".gif")
 _CAPTION_SIZE = 16
 # The pictures' signs that cp1252 lacks. Windows prints in that when output goes to a file.
 _IN_WORDS = str.maketrans({"✓": "ready", "✂": "cut by", "→": "->", "−": "-"})
+
+
+class Place(NamedTuple):
+    """Where a view shows a finding: a step, and the mark to point at."""
+
+    step: int
+    target: int | None = None
+    words: str = ""
+    """The whole text of a label. The player outlines it, or the row or card that it is in."""
+    is_bar: bool = False
+    """Whether the mark is the step's bar in a timeline."""
+    closer: tuple[int, Callable[[], View]] | None = None
+    """A view that shows it better, after the target that opens it, or a negative key if none."""
 
 
 class View(ABC):
@@ -147,8 +163,16 @@ class View(ABC):
         return bundle | {"text/html": output.cell_html(self, series)}
 
     def _pages(self) -> dict[str, Callable[[], View]]:
-        """The player's tabs, this view first."""
+        """The player's tabs. One of them is this view."""
         return {self._title: lambda: self}
+
+    def _links(self) -> Sequence[Finding]:
+        """What the view's cards stand for, in order. Each leads to the tab that shows it."""
+        return ()
+
+    def _locate(self, finding: Finding) -> Place:
+        """By default, the first step that shows the finding's event."""
+        return Place(min(bisect_left(self._moments, finding.event), self.steps - 1))
 
     @cached_property
     def _content(self) -> Block:

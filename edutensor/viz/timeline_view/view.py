@@ -15,9 +15,11 @@ from edutensor.recording.core import Recording
 from edutensor.recording.log import Event
 from edutensor.recording.units import count, size_text, time_text
 from edutensor.saving import replace_file
+from edutensor.viz.analyses.findings import Finding
+from edutensor.viz.analyses.stalls import stalls
 from edutensor.viz.captions.event_groups import at_line, ending, log_of, reason, subsample
 from edutensor.viz.panels.frames import code_line, code_strip, empty_scene, heading
-from edutensor.viz.player import View
+from edutensor.viz.player import Place, View
 from edutensor.viz.scene import colors
 from edutensor.viz.scene.blocks import Block, Column, Deck, Meter, Row, Span, Table
 from edutensor.viz.timeline_view.costs import Costs
@@ -45,9 +47,11 @@ class TimelineView(View):
         self._by_event: defaultdict[int, list[Bar]] = defaultdict(list)
         for bar in self._bars:
             self._by_event[bar.event].append(bar)
-        self._shown = subsample(
+        shown = subsample(
             list(self._by_event), _MOST_STEPS, lambda i: log.events[i].kind != "kernel"
         )
+        stalled = {stall.waits[0] for stall in stalls(log)[:_MOST_STEPS]}
+        self._shown = sorted(stalled.intersection(self._by_event).union(shown))
         sentences = [at_line(log.events[i].source, self._sentence(i)) for i in self._shown]
         super().__init__(
             "timeline", [*sentences, self._conclusion()], [*self._shown, len(log.events) - 1]
@@ -69,6 +73,9 @@ class TimelineView(View):
             return super().save(path, step)
         replace_file(path, json.dumps(self.to_chrome_trace()).encode())
         return None
+
+    def _locate(self, finding: Finding) -> Place:
+        return super()._locate(finding)._replace(is_bar=True)
 
     def _sentence(self, index: int) -> str:
         event, bars = self._log.events[index], self._by_event[index]

@@ -3,7 +3,7 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
-from edutensor.viz.conversions_view.totals import waste_in
+from edutensor.viz.analyses.waste import waste_in
 from tests.recording import programs
 from tests.viz.legibility import assert_legible, labels
 

@@ -153,6 +153,13 @@ export function startLanes(go) {
   nodes.forEach((node) => widths.observe(node));
 }
 
+/** Show the details of the bar that the step is about. */
+export function chooseBarOfStep() {
+  const lanes = allLanes.find((each) => each.barsOfStep().length);
+  active = lanes ?? active;
+  lanes?.select(lanes.barsOfStep()[0]);
+}
+
 export function followStep() {
   for (const each of allLanes) each.reveal(each.barsOfStep().at(-1));
 }

@@ -1,7 +1,7 @@
 /** Pages: the tabs and the insides of modules, and the boxes and lines that can be clicked on them. */
 
 import { inspect } from "./inspector.js";
-import { startLanes } from "./lanes.js";
+import { chooseBarOfStep, startLanes } from "./lanes.js";
 import { bringIntoSight, camera, resize } from "./sizing.js";
 import { data, element, frame, host, inspector, make, now, sidebar, trail } from "./state.js";
 import { follow, go, pause, readSteps, setStep } from "./steps.js";
@@ -29,6 +29,7 @@ export async function openPage(index) {
   inspector.hidden = true;
   camera.zoom = null;
   showTrail();
+  linkCards();
   readSteps();
   setStep(scene.moments.findLastIndex((each) => each <= now.moment));
   startLanes(go);
@@ -47,13 +48,37 @@ export const tabsOfSeries = () => /** @type {Record<string, string>} */ (Object(
 /**
  * Go to a place from anywhere: a page, and on it a target and a step. The step is the target's
  * first, unless one is given.
- * @param {{page: number, target?: number, step?: number}} place
+ * @param {import("./state.js").Place} place
  */
-export async function visit({ page, target, step }) {
+export async function visit({ page, target, step, words, isBar }) {
   if (page !== now.page && !(await openPage(page))) return;
   const wanted = step ?? (target === undefined ? undefined : now.scene.targets[target].steps[0]);
   if (wanted !== undefined) go(wanted);
-  if (target !== undefined) select(target);
+  element("tabs").scrollIntoView({ block: "nearest" }); // the reader may have scrolled down a long list
+  // Beside the code and the details, a narrow page has no room left to show what a step does.
+  if (target !== undefined) (step !== undefined && innerWidth < 1100 ? point : select)(target);
+  if (words) pointAtWords(words);
+  if (isBar) chooseBarOfStep();
+}
+
+/** In a list of findings, each card leads to the place that shows it. */
+function linkCards() {
+  const cards = /** @type {NodeListOf<HTMLElement>} */ (frame.querySelectorAll(".framed"));
+  for (const [index, place] of data.pages[now.page].links.entries()) {
+    const onclick = () => visit(place);
+    const onkeydown = (/** @type {KeyboardEvent} */ event) => event.key === "Enter" && onclick();
+    Object.assign(cards[index], { tabIndex: 0, onclick, onkeydown }).setAttribute("role", "link");
+  }
+}
+
+/** Outline a label, or the row or card that it is in, until the next step. @param {string} words */
+function pointAtWords(words) {
+  const label = [...frame.querySelectorAll("p > span, text")].find(
+    (node) => node.textContent === words && !node.closest(".off") && node.getBoundingClientRect().width,
+  );
+  const mark = label?.closest("tr, .framed") ?? label;
+  mark?.classList.add("pointed");
+  mark?.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 /** Go up to an outer page, and to the box that was opened there. @param {number} inner */

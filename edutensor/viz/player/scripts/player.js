@@ -80,7 +80,7 @@ element("finder").hidden = data.pages.every((each) => !each.words.length);
 root.classList.toggle("embedded", !!host);
 followTheme();
 const remembered = host?.dataset.series && tabsOfSeries()[host.dataset.series];
-await openPage(0);
+await openPage(data.first);
 go(data.step);
 const lastTab = tabs.find((index) => data.pages[index].name === remembered);
 if (lastTab) await openPage(lastTab);

@@ -29,9 +29,10 @@ function findAll() {
 /** @param {number} index @param {number} target */
 async function reveal(index, target) {
   element("found").hidden = true;
-  if (!(await openPage(index))) return;
-  const { opens } = now.scene.targets[target];
-  await visit(opens === null ? { page: index, target } : { page: opens });
+  const link = data.pages[index].links[target];
+  if (!(await openPage(link?.page ?? index))) return;
+  const opens = link ? null : now.scene.targets[target].opens;
+  await visit(link ?? (opens === null ? { page: index, target } : { page: opens }));
   frame.focus({ preventScroll: true });
 }
 

@@ -20,10 +20,18 @@
  * @property {Record<number, [number, number]>} focus Where each step happens.
  * @property {Target[]} targets
  *
+ * @typedef {object} Place A page, and on it a step and a mark.
+ * @property {number} page
+ * @property {number} [step]
+ * @property {number} [target]
+ * @property {string} [words] The whole text of the label to outline.
+ * @property {boolean} [isBar] Whether to choose the step's bar in a timeline.
+ *
  * @typedef {object} Page
  * @property {string} name
  * @property {number | null} parent None for a tab.
- * @property {[number, string][]} words What the search can find: a target, and its words.
+ * @property {[number, string][]} words What the search can find: a target or a link, and its words.
+ * @property {Place[]} links Where each of its cards leads.
  * @property {string} scene Gzipped JSON, in base64.
  */
 
@@ -41,7 +49,7 @@ export function make(tag, properties = {}, ...children) {
   return made;
 }
 
-/** @type {{step: number, interval: number, pages: Page[]}} */
+/** @type {{first: number, step: number, interval: number, pages: Page[]}} */
 export const data = JSON.parse(element("data").textContent ?? "");
 export const root = document.documentElement;
 export const [frame, sidebar, inspector] = ["frame", "sidebar", "inspector"].map(element);

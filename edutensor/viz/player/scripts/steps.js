@@ -32,6 +32,7 @@ export function setStep(wanted) {
     if (isSet !== each.isSet) each.node.classList.toggle(each.name, isSet);
     each.isSet = isSet;
   }
+  document.querySelector(".pointed")?.classList.remove("pointed");
   slider.valueAsNumber = step;
   const parts = sentences[step].split(/(\(\d[\d, ]*\))/); // a shape stays on one line
   element("sentence").replaceChildren(

@@ -16,6 +16,12 @@ _SMALLEST_NORMAL = 2.0**-14
 _LARGE = 1.0  # beside a gradient as large as this, what became zero was negligible
 
 
+def is_scaled(log: Log, walk: BackwardPass) -> bool:
+    """Whether a pass starts from a loss that a `GradScaler` has scaled."""
+    makers = (log.tensors[seed.target].maker for seed in walk.seeds)
+    return any(maker is not None and log.events[maker].function == "scale" for maker in makers)
+
+
 def underflows(log: Log, walk: BackwardPass) -> Iterator[tuple[str, str]]:
     """For one backward pass: what each finding is about, and the finding."""
     events, is_evident = log.events[walk.start : walk.stop], False
@@ -28,9 +34,10 @@ def underflows(log: Log, walk: BackwardPass) -> Iterator[tuple[str, str]]:
             yield name, f"turns {lost} in the gradient of {name} into 0."
     faded = {}
     for sent in (sent for event in events for sent in event.contributions):
-        gradient, target = log.tensors[sent.gradient], uncast(log, log.tensors[sent.target])
+        gradient = log.tensors[sent.gradient]
         if gradient.dtype == "float16" and _largest(gradient) < _SMALLEST_NORMAL:
             is_evident |= _largest(gradient) > 0  # a gradient of only zeros may be the true one
+            target = uncast(log, log.tensors[sent.target])
             if target.maker is None and target.name and (share := _zeros(gradient)):
                 faded[target.name] = share
     if is_evident and faded:
