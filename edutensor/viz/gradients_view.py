@@ -9,13 +9,14 @@ from typing import NamedTuple
 from edutensor.recording.core import Recording
 from edutensor.recording.log import BackwardPass, Log, Source
 from edutensor.recording.units import count
+from edutensor.viz.analyses.findings import Finding
 from edutensor.viz.analyses.layer_gradients import LayerGradient, joint_norm, layer_gradients
 from edutensor.viz.captions.event_groups import at_line, log_of, subsample
 from edutensor.viz.captions.modules import grouped_evenly
 from edutensor.viz.captions.names import name_span
 from edutensor.viz.captions.numerals import listed
 from edutensor.viz.panels.frames import code_strip, empty_scene
-from edutensor.viz.player import View
+from edutensor.viz.player import Place, View
 from edutensor.viz.scene import colors
 from edutensor.viz.scene.blocks import Block, Changing, Column, Meter, Row, Span, Strip, Table, Text
 
@@ -49,7 +50,7 @@ class GradientsView(View):
         passes = subsample([each for each in log.passes if each.stored], _MOST_PASSES, _never)
         found = [layer_gradients(log, each) for each in passes]
         rows = _rows(log, [layer for layers in sorted(found, key=len)[::-1] for layer in layers])
-        self._layers = list(dict.fromkeys(rows.values()))
+        self._rows, self._layers = rows, list(dict.fromkeys(rows.values()))
         self._passes = []
         for each, layers in zip(passes, found, strict=True):
             norms: dict[str, float] = {}
@@ -68,6 +69,11 @@ class GradientsView(View):
         super().__init__(
             "gradients", sentences or [nothing], [each.moment for each in self._passes] or [-1]
         )
+
+    def _locate(self, finding: Finding) -> Place:
+        row = self._rows.get(finding.subject, "")
+        steps = [step for step, each in enumerate(self._passes) if row in each.by_layer]
+        return Place(max(steps, default=self.steps - 1), words=name_span(row).text)
 
     def _table(self, step: int) -> list[list[str]]:
         norms = self._passes[step].by_layer if self._passes else {}

@@ -12,6 +12,7 @@ import numpy as np
 from edutensor.recording.core import Recording
 from edutensor.recording.log import Event, Refusal, Source
 from edutensor.recording.units import count, size_text
+from edutensor.viz.analyses.findings import Finding
 from edutensor.viz.analyses.leaks import leaks
 from edutensor.viz.captions.event_groups import (
     EventGroup,
@@ -29,7 +30,7 @@ from edutensor.viz.memory_view.by_module import module_bars, shares_by_module
 from edutensor.viz.memory_view.chart import chart, figures
 from edutensor.viz.memory_view.footprint import REST, SHARES, WORKSPACE, Footprint
 from edutensor.viz.panels.frames import code_strip, empty_scene
-from edutensor.viz.player import View
+from edutensor.viz.player import Place, View
 from edutensor.viz.scene.blocks import Block, Column, Panels
 
 _MOST_STEPS = 120
@@ -169,8 +170,7 @@ class MemoryView(View):
         sentence = ""
         for device, leak in sorted(largest.items(), key=lambda item: (item[0] != subject, item[0])):
             where = "of that" if device == subject else f"on {device}"
-            several = leak.tensors[1:]
-            what = count(len(leak.tensors), "result") if several else "a sum over a loop"
+            what = count(leak.results, "result") if leak.results > 1 else "a sum over a loop"
             if leak.has_graph:
                 what += ", with the graph behind. Keep .item() or .detach() instead"
             keeper = f"{leak.source} ({leak.source.text})"
@@ -178,6 +178,12 @@ class MemoryView(View):
                 f" {size_text(leak.nbytes)} {where} is held by {keeper}, which keeps {what}."
             )
         return sentence
+
+    def _locate(self, finding: Finding) -> Place:
+        """The last step names each device's largest leak. Another is shown as it last grows."""
+        is_named = f"held by {finding.source} (" in self._sentences[-1]
+        step = self.steps - 1 if is_named else super()._locate(finding).step
+        return Place(step, words=finding.subject)
 
     def _moments_of(self, each: Footprint) -> list[int]:
         """The moment that each step shows of a device."""
