@@ -41,8 +41,8 @@ class _Tabs(GraphView):
         graph = super().text(step)
         return f"{self._findings.text()}\n\n{graph}" if self._findings._links() else graph
 
-    def _still(self, step: int) -> Scene:
-        graph = super()._still(step)
+    def _still(self, step: int, is_frame: bool = False) -> Scene:
+        graph = super()._still(step, is_frame)
         if not self._findings._links():
             return graph
         return flatten(Column([self._findings._content, graph]))

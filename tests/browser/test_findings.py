@@ -30,7 +30,13 @@ def test_each_finding_leads_to_its_tab_step_and_mark(visit, expect, width):
     expect(open_tab(page)).to_have_text("findings")
     assert faults(page) == []
     for title, tab, words, mark, marked in [
-        ("NaN", "graph", "NaN first appears", "#frame:has(.chosen[aria-label^=spread])", "first NaN"),
+        (
+            "NaN",
+            "graph",
+            "NaN first appears",
+            "#frame:has(.chosen[aria-label^=spread])",
+            "first NaN",
+        ),
         ("Dead layer", "gradients", "exactly 0", ".pointed", "Linear (0)"),
         ("Leak", "memory", "kept.append", ".pointed", "sim:0"),
         ("Stall", "timeline", "to read a number", "#inspector", "row.sum().item()"),
@@ -44,6 +50,7 @@ def test_each_finding_leads_to_its_tab_step_and_mark(visit, expect, width):
         expect(page.locator(mark)).to_contain_text(marked)
         expect(page.locator(mark)).to_be_in_viewport()
         expect(sentence(page)).to_be_in_viewport()
+    assert page.locator("td.r .mono:visible").first.bounding_box()["height"] < 25  # "nan", unbroken
     page.keyboard.press("ArrowLeft")
     expect(page.locator(".pointed")).to_have_count(0)
 

@@ -101,6 +101,15 @@ def keeping(keep):
     return rec
 
 
+def summing_losses():
+    (model, optimizer, x, y), total = setting(), 0
+    with et.record() as rec:
+        for _ in range(4):
+            update(optimizer, loss := F.cross_entropy(model(x), y))
+            total += loss
+    return rec
+
+
 def hooked(kind):
     (model, optimizer, x, y), kept = setting(), []
     if kind == "forward":
@@ -220,6 +229,20 @@ def recurrent():
         for _ in range(5):
             x = cell(x).tanh()
             states.append(x)
+    return rec
+
+
+def lstm():
+    model, x = nn.LSTM(8, 16), et.randn(6, 16, 8)
+    with et.record() as rec:
+        _out, (_h, _c) = model(x)
+    return rec
+
+
+def halved():
+    model, x = nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8)).half(), et.randn(4, 8).half()
+    with et.record() as rec:
+        model(x)
     return rec
 
 

@@ -25,6 +25,8 @@ HEALTHY = {
     "a list of detached losses": lambda: mistakes.keeping(et.Tensor.detach),
     "a hook that clips": lambda: mistakes.hooked("clip"),
     "an RNN's states": mistakes.recurrent,
+    "an LSTM": mistakes.lstm,
+    "a model in float16": mistakes.halved,
     "NaN that is replaced": mistakes.masked_away,
 }
 MISTAKES = [
@@ -36,7 +38,8 @@ MISTAKES = [
     (lambda: mistakes.attending(0), "NaN", "softmax", "leaves each row a value"),
     (mistakes.dead_relu, "Dead layer", "model(x)", "exactly 0 in Linear (0)"),
     (mistakes.evaluating_with_a_graph, "Leak", "total +=", "a sum over a loop with the graph"),
-    (lambda: mistakes.keeping(lambda x: x), "Leak", "losses.append", "4 results that require"),
+    (lambda: mistakes.keeping(lambda x: x), "Leak", "losses.append", "4 results, and with that"),
+    (mistakes.summing_losses, "Leak", "total += loss", "a sum over a loop, and with that"),
     (lambda: mistakes.hooked("forward"), "Leak", "kept.append(out)", "Remove a hook"),
     (lambda: mistakes.hooked("backward"), "Leak", "kept.append(out[0])", "16 KiB on sim:0"),
     (lambda: mistakes.hooked("clone"), "Leak", "grad.clone()", "4 results, which hold 32 KiB"),

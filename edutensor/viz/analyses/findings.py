@@ -13,6 +13,7 @@ from edutensor.viz.analyses.layer_gradients import dead_layers
 from edutensor.viz.analyses.leaks import leaks
 from edutensor.viz.analyses.non_finite import Origin, origins
 from edutensor.viz.analyses.waste import ROUND_TRIP, UNDERFLOW, UPLOAD, WAIT, Waste, waste_in
+from edutensor.viz.captions.modules import title_of
 from edutensor.viz.captions.numerals import listed
 
 _LEAK_BYTES = 4096  # a graph of scalars, as in a first lesson, holds less
@@ -107,9 +108,10 @@ def _maker(log: Log, origin: Origin) -> str:
     event, name = log.events[origin.event], _op_name(log, origin)
     op = event if event.forward is None else log.events[event.forward]
     calls = [log.calls[number] for number in log.calls_around(op)]
-    around = [x.path for x in calls if x.path] or [x.name for x in calls if x.name != name]
+    around = [title_of(log, x.module) for x in calls if x.module is not None]
+    around = around or [x.name for x in calls if x.name != name]
     whose = "the gradient of " if origin.place == "gradient" else ""
-    return f"{whose}{name}" + (f" (in {around[-1]})" if around else "")
+    return f"{whose}{name}" + (f", inside {around[-1]}" if around else "")
 
 
 def _underflow(waste: list[Waste]) -> Iterator[Finding]:
@@ -130,8 +132,8 @@ def _dead(log: Log) -> Iterator[Finding]:
             last.source,
             f"The gradient is exactly 0 in {names}, so {'they do' if dead[1:] else 'it does'} "
             "not learn.",
-            f"Check what follows {last.title} for a ReLU that gets no positive input, weights that are "
-            "all 0, or a flat function such as round.",
+            f"Check what follows {last.title} for a ReLU that gets no positive input, weights that "
+            "are all 0, or a flat function such as round.",
             "gradients",
             last.event,
             last.title,
@@ -153,7 +155,7 @@ def _leaks(log: Log) -> Iterator[Finding]:
             sentence = f"It keeps {what} with the graph behind, which holds {size}."
             fix += " If no backward follows, run the loop under no_grad()."
         elif in_training and leak.requires_grad:
-            sentence = f"It keeps {what} that require grad, and so the nodes of each step's graph."
+            sentence = f"It keeps {what}, and with that the nodes of each step's graph."
             sentence += f" They hold {size}." if is_large else ""
         elif in_training and is_large and (leak.is_hook or leak.device != "cpu"):
             sentence = f"It keeps {what}, which hold {size}, and adds more at each step."

@@ -45,19 +45,22 @@ def _of_results(log: Log) -> Iterator[Leak]:
 
     for source, tensors in list(surviving_results(log).items())[:_MOST_LINES]:
         makers = sorted({log.tensors[tensor].maker or 0 for tensor in tensors})
-        # One result that depends on many runs may be a deep model's. A sum over a loop is a leak.
-        may_be_sum = bool(held) and not log.tensors[tensors[-1]].shape
-        if len(makers) < LEAK_TURNS and not may_be_sum:
+        if len(makers) < LEAK_TURNS and log.tensors[tensors[-1]].shape:
             continue
         ops = _history(log, tensors)
-        turns = Counter(log.events[op].name for op in ops if log.events[op].source == source)
         graph = {storage for op in ops for storage in held.get(op, ())}
-        is_sum = may_be_sum and bool(graph) and max(turns["add"], turns["add_"]) >= LEAK_TURNS
+        # One result that depends on many runs may be a deep model's. A sum over a loop is a leak.
+        adds = [op for op in ops if log.events[op].name in ("add", "add_")]
+        adds = [op for op in adds if log.events[op].source == source]
+        first = min(makers + adds)
+        passes = sum(first < each.start <= makers[-1] for each in log.passes)
+        is_sum = len(adds) >= LEAK_TURNS and not log.tensors[tensors[-1]].shape
+        is_sum = is_sum and (bool(graph) or passes > 1)
         if len(makers) >= LEAK_TURNS or is_sum:
             facts = (
                 len(tensors),
                 makers[-1],
-                sum(makers[0] < each.start <= makers[-1] for each in log.passes),
+                passes,
                 source in hooks,
                 bool(graph),
                 bool(ops),
@@ -98,13 +101,14 @@ def _sizes(log: Log, storages: Iterable[int]) -> list[tuple[str, int]]:
 
 
 def _is_repeated(log: Log, tensors: list[int]) -> bool:
-    runs = defaultdict(dict[int, int])
+    runs = defaultdict(dict[object, int])  # a result of each run, for each place
     for tensor in tensors:
         event = log.events[maker := log.tensors[tensor].maker or 0]
-        modules = tuple(log.calls[call].module for call in log.calls_around(event))
-        runs[event.source, event.name, modules][maker] = tensor
-    most = max(runs.values(), key=len)
-    return len(most) >= LEAK_TURNS and min(most) not in _history(log, [most[max(most)]])
+        calls = log.calls_around(event)
+        place = event.source, event.name, *(log.calls[call].module for call in calls)
+        runs[place][(calls[0],) if calls else maker] = tensor
+    most = sorted(max(runs.values(), key=len).values())
+    return len(most) >= LEAK_TURNS and log.tensors[most[0]].maker not in _history(log, most[-1:])
 
 
 def _history(log: Log, tensors: list[int]) -> set[int]:

@@ -159,8 +159,20 @@ def _widenings(log: Log) -> Iterator[Waste]:
             maker = "numpy" if wide == "float64" else "edutensor"
             fix = f"{maker}'s default is {wide}: make the other operand {narrow}."
             is_minor = all(log.events[index].nbytes <= _NUMBER for index in casts)
+            is_minor = is_minor or not _stays(log, casts[0], wide)
             source = log.events[casts[0]].source
             yield Waste(source, f"Hidden {wide}", finding, fix, casts[0], is_minor)
+
+
+def _stays(log: Log, cast: int, dtype: str) -> bool:
+    """Whether a call gives its result in a dtype. `layer_norm` only computes in a wider one."""
+    first, results = log.events[cast], tuple[int, ...]()
+    for index in range(cast if first.parent is None else first.parent, len(log.events)):
+        if (event := log.events[index]).kind == "op":
+            if (event.source, event.call) != (first.source, first.call):
+                break
+            results = event.outputs
+    return any(log.tensors[tensor].dtype == dtype for tensor in results)
 
 
 def _underflows(log: Log) -> Iterator[Waste]:

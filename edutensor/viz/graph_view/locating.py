@@ -25,10 +25,12 @@ def locate(sequence: StepSequence, event: int, inside: Callable[[Group], View]) 
     steps = [n for n in reached if sequence.steps[n].moment == sequence.steps[reached[0]].moment]
     step = next((n for n in steps if sequence.steps[n].alarms), steps[0])
     box = diagram.box_of.get(op)
-    marked = next(iter(sequence.steps[step].alarms), box)
+    marked = next(
+        filter(None, [*sequence.steps[step].alarms, box, *sequence.steps[step].lit]), None
+    )
     place = Place(step, sequence.targets.get(marked) if marked else None)
     # A library's function stays closed: the reader's line is the one that calls it.
-    if box and marked is box and box in sequence.openers and box.folded and box.call:
-        if box.call.kind != "function" or box.folded.rounds:
-            return place._replace(closer=(sequence.openers[box], partial(inside, box.folded)))
+    group = box.folded if box and box is marked and box in sequence.openers else None
+    if box and group and group.call and (group.call.kind != "function" or group.rounds):
+        return place._replace(closer=(sequence.openers[box], partial(inside, group)))
     return place
