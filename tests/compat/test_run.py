@@ -179,6 +179,12 @@ def test_a_step_of_any_loop_can_be_chosen(script, tmp_path, step, shown):
     assert [call for call in calls if call in page] == shown
 
 
+def test_a_last_step_is_saved_although_other_optimizers_never_had_a_turn(script, tmp_path):
+    program = LOOPS.partition("    for op in [torch.sin")[0].replace(", torch.tanh", "")
+    printed(run("--record", tmp_path / "a.html", "--step", "1", script(program)))
+    assert "exp(a)" in drawn_in(tmp_path / "a.html")
+
+
 def test_it_says_when_there_was_no_second_step(script, tmp_path):
     done = run("--record", tmp_path / "a.html", script(STEPS.format(count=1)))
     assert "was not written: the program ended after 1 training step" in done.stderr

@@ -6,6 +6,7 @@ import pytest
 import edutensor as et
 from edutensor import viz
 from edutensor.viz.analyses.findings import findings
+from edutensor.viz.analyses.non_finite import origins
 from edutensor.viz.player.page import _pages
 from tests.recording.programs import wasting
 from tests.viz import mistakes, models, programs
@@ -78,6 +79,11 @@ def test_with_nothing_to_report_the_tabs_are_the_graph():
     with et.record(values=False) as blind:
         et.zeros(2).log()
     assert "only where values were recorded" in viz.findings(blind).text()
+
+
+def test_the_harmless_programs_do_have_values_that_are_not_finite():
+    for name in ("a causal mask", "a scaler that overflows", "NaN that is replaced"):
+        assert origins(HEALTHY[name]().log)
 
 
 def test_a_round_trip_is_not_also_a_stall():

@@ -84,8 +84,8 @@ def _of_gradients(log: Log) -> Iterator[Leak]:
         if event.kind == "alloc" and event.source in kept:
             kept[event.source].add(event.storage)
     for source, storages in kept.items():
-        alive = {n: x.born for n in storages - {None} if (x := log.storages[n or 0]).died is None}
-        births = {n: born for n, born in alive.items() if n is not None and born is not None}
+        alive = [n for n in storages if n is not None and log.storages[n].died is None]
+        births = {n: born for n in alive if (born := log.storages[n].born) is not None}
         if (passes := len({bisect_right(starts, born) for born in births.values()})) >= LEAK_TURNS:
             for device, nbytes in _sizes(log, births):
                 yield Leak(source, device, nbytes, len(births), max(births.values()), passes, True)
@@ -101,7 +101,7 @@ def _sizes(log: Log, storages: Iterable[int]) -> list[tuple[str, int]]:
 
 
 def _is_repeated(log: Log, tensors: list[int]) -> bool:
-    runs = defaultdict(dict[object, int])  # a result of each run, for each place
+    runs: dict[object, dict[object, int]] = defaultdict(dict)  # by place, a result of each run
     for tensor in tensors:
         event = log.events[maker := log.tensors[tensor].maker or 0]
         calls = log.calls_around(event)
