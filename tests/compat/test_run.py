@@ -169,12 +169,20 @@ LOOPS = """
 """
 
 
-@pytest.mark.parametrize(("step", "shown"), [(1, ["exp(a)"]), (4, ["cos(b)", "cos(c)"])])
+@pytest.mark.parametrize(
+    ("step", "shown"), [(1, ["exp(a)"]), (3, ["sin(b)", "sin(c)"]), (4, ["cos(b)", "cos(c)"])]
+)
 def test_a_step_of_any_loop_can_be_chosen(script, tmp_path, step, shown):
     printed(run("--record", tmp_path / "a.html", "--step", str(step), script(LOOPS)))
     page = drawn_in(tmp_path / "a.html")
     calls = [f"{op}({w})" for op in ("exp", "tanh", "sin", "cos", "atan") for w in "abc"]
     assert [call for call in calls if call in page] == shown
+
+
+def test_a_last_step_is_saved_although_other_optimizers_never_had_a_turn(script, tmp_path):
+    program = LOOPS.partition("    for op in [torch.sin")[0].replace(", torch.tanh", "")
+    printed(run("--record", tmp_path / "a.html", "--step", "1", script(program)))
+    assert "exp(a)" in drawn_in(tmp_path / "a.html")
 
 
 def test_it_says_when_there_was_no_second_step(script, tmp_path):
