@@ -61,6 +61,8 @@ class Calls(Expressions):
 
     def _FuncCall(self, node: Any) -> Value:
         name, nodes = getattr(node.name, "name", ""), node.args.exprs if node.args else []
+        if isinstance(node.name, c_ast.StructRef):
+            raise self.error(node, "C has no modules or methods. Write exp(v), not np.exp(v).")
         if not isinstance(node.name, c_ast.ID):
             raise self.error(node, "this is not a function. Is a * missing before the bracket?")
         if isinstance(function := self.names.get(name), Signature):
@@ -81,6 +83,8 @@ class Calls(Expressions):
         if instead := name[:-1] if name[:-1] in FUNCTIONS else _INSTEAD.get(name):
             raise self.error(node, f"there is no function `{name}`. OpenCL's is {instead}.")
         fix = "Define or declare your own functions above their first use."
+        if name == "len":
+            fix = "A buffer does not know its length, so a kernel takes that as a parameter."
         raise self.error(node, f"there is no function `{name}` here. {fix}")
 
     def _expect(self, node: Any, args: Sequence[Value], count: int) -> None:
@@ -121,7 +125,9 @@ class Calls(Expressions):
         is_shared = isinstance(kind, Pointer) and kind.space in ("global", "local")
         if not is_shared or kind.element not in elements or kind.is_const or kind.rows[1:]:
             wanted = "the address of a __global or __local int that it may write, as in &out[i]"
-            raise self.error(node, f"{node.name.name} takes {wanted}.")
+            is_float = isinstance(kind, Pointer) and kind.element in FLOATS
+            found = f" This is the address of a {kind.element}." if is_float else ""
+            raise self.error(node, f"{node.name.name} takes {wanted}.{found}")
         operands = ", ".join(self.to(node, x, kind.element) for x in args[1:])
         return Value(f"item.atomic({op!r}, {code}, [{operands}], {self.site(node)})", kind.element)
 

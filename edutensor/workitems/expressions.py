@@ -84,6 +84,10 @@ class Expressions(Operators):
             if node.name == "NULL":
                 raise self.outside(node, "A null pointer")
             fix = "A variable starts with its type, as in `int i = 0;`, and lasts until the next }."
+            if node.name == "inf":
+                fix = "C writes INFINITY."
+            elif node.name == "barrier":
+                fix = "Write barrier(CLK_LOCAL_MEM_FENCE);"
             raise self.error(node, f"`{node.name}` is not declared here. {fix}")
         (code, kind), name = found.value, node.name if found.may_be_unset else ""
         return Place(code, kind, found.is_const, found.address, _all_lanes(kind), name)

@@ -80,6 +80,11 @@ class Access(NamedTuple):
     moment: Any
 
 
+def _is_in_lockstep(a: Access, b: Access) -> bool:
+    """Whether one group makes both accesses at the same place and in the same iteration."""
+    return (a.item.group, a.site, a.moment) == (b.item.group, b.site, b.moment)
+
+
 class Group:
     """A work-group as it runs. An epoch ends at each barrier that covers its kind of memory."""
 
@@ -144,7 +149,7 @@ class WorkItem:
         if self.launch.iterations + len(self.launch.log) > MOST_WORK:
             raise KernelError(
                 f"This launch is too large to step: over {MOST_WORK:,} loop iterations and "
-                "accesses. Use smaller inputs."
+                "accesses. Check that each loop ends, or use smaller inputs."
             )
         return iterations + 1
 
@@ -214,9 +219,11 @@ class WorkItem:
             text = "which nothing has written yet."
             if memory.space == "local":
                 text += (
-                    " Local memory does not start as zeros. If another work-item is to write "
-                    "it, a barrier must come between."
+                    " Local memory does not start as zeros. Some work-item must write this "
+                    "element first, and if it is another one, a barrier must come between."
                 )
+            elif memory.space == "private" and memory.rows:
+                text += " Each work-item has its own copy of an array that is not __local."
             elif memory.space == "global":
                 text += " A new buffer does not start as zeros."
             self._defer_fault("unwritten", access, text)
@@ -272,12 +279,15 @@ class WorkItem:
                 if earlier.item.group is self.group
                 else "They are in different groups"
             )
+            advice = ""
+            if earlier.kind == access.kind and _is_in_lockstep(earlier, access):
+                why, advice = "No barrier can separate them", " Give each element one writer."
             line = self.launch.sites[earlier.site][0]
             self._defer_fault(
                 "race",
                 access,
                 f"which {earlier.item} {earlier.kind} at line {line}. {why}, so either may "
-                "come first: a race.",
+                f"come first: a race.{advice}",
             )
 
     def _defer_fault(self, kind: str, access: Access, text: str) -> None:

@@ -30,9 +30,8 @@ class Operators(Scope):
     def arithmetic(self, node: Any, value: Value) -> Value:
         """Require a number or a vector."""
         if isinstance(value.type, Pointer):
-            raise self.error(
-                node, "a number is needed here. For an element of a buffer, write x[i]."
-            )
+            fix = "C has no arithmetic on whole arrays or buffers. For one element, write x[i]."
+            raise self.error(node, f"a number is needed here. {fix}")
         if value.type == "void":
             raise self.error(node, "a number is needed here, and this function returns nothing.")
         return value

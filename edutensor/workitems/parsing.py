@@ -51,7 +51,13 @@ _PYTHON_HABITS = {
     r"=[^;]*\bif\b.*\belse\b": "C writes `condition ? a : b` for `a if condition else b`.",
     r"\b(if|while)\s+[^\s(]|:$": "A condition goes in ( ), and a block in { }, with no colon.",
     r"\b(float|int)\(": "A conversion is written `(float)i` or `(int)v`.",
+    r"\bfor\s*\([^;]*,[^;]*$": "The three parts of a `for` are separated by ; and not by commas.",
+    r"^\s*(float|int)\s+\w+\s*,[\w\s,]*=.*,": "Give each its own value: `int a = 1, b = 2;`.",
+    r"'[^']{2,}'": 'A string goes in double quotes: "text".',
+    r"[²³]": "For a power, write x * x or pow(x, y).",
+    r"\b_(local|global|kernel)\b": "__local, __global and __kernel start with two underscores.",
 }
+_FLOOR_DIVISION = " In C, // starts a comment, and / divides."
 _PARSER_ERRORS = (c_parser.ParseError, AssertionError, AttributeError, RecursionError)
 
 
@@ -129,6 +135,10 @@ def _attribute(source: str, line: int, texts: list[str]) -> tuple[int, tuple[int
 
 
 def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:
+    for line, (whole, code) in enumerate(zip(source.split("\n"), lines, strict=True), 1):
+        if "//" in whole and _unclosed(code) > 0 and _unclosed(whole) == 0:
+            problem = f"a comment hides the ) of line {line}.{_FLOOR_DIVISION}"
+            return KernelError(f"Syntax error: {problem}{quoted(source, line)}")
     if (open_ := sum(x.count("{") - x.count("}") for x in lines)) != 0:
         last = max(n for n, line in enumerate(lines, 1) if line.strip())
         problem = "a { is never closed" if open_ > 0 else "a } closes nothing"
@@ -145,12 +155,16 @@ def _syntax_error(source: str, lines: list[str], message: str) -> KernelError:
     ):
         line = earlier[-1]
         is_cut = re.search(r"//.*;\s*$", source.split("\n")[line - 1])
-        advice = " In C, // starts a comment, and / divides." if is_cut else _habit(lines[line - 1])
+        advice = _FLOOR_DIVISION if is_cut else _habit(lines[line - 1])
         problem = f"line {line} may lack its semicolon.{advice}"
         return KernelError(f"Syntax error: {problem}{quoted(source, line)}")
     is_in_place = len(lines[line - 1]) == len(source.split("\n")[line - 1].rstrip())
     problem = f"line {line} is not C.{_habit(lines[line - 1])}"
     return KernelError(f"Syntax error: {problem}{quoted(source, line, column * is_in_place)}")
+
+
+def _unclosed(text: str) -> int:
+    return text.count("(") - text.count(")")
 
 
 def _habit(line: str) -> str:
@@ -162,7 +176,7 @@ def _first_bad_line(lines: list[str]) -> int:
     """The parser gave no place. So parse longer and longer prefixes, until one fails."""
     for end, line in enumerate(lines, 1):
         text = "\n".join(lines[:end])
-        if line.endswith((";", "{", "}")) and text.count("(") <= text.count(")"):
+        if line.endswith((";", "{", "}")) and _unclosed(text) <= 0:
             try:
                 _nodes(text + "}" * (text.count("{") - text.count("}")))
             except _PARSER_ERRORS:

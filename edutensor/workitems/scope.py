@@ -87,8 +87,9 @@ class Scope:
         earlier = self.names.maps[0].get(node.name)
         if earlier and (isinstance(meaning, Variable) or earlier != meaning):
             problem = f"`{node.name}` is declared twice."
-            advice = " To change it, leave the type out." if isinstance(earlier, Variable) else ""
-            raise self.error(node, problem + advice)
+            if isinstance(earlier, Variable):
+                problem += " To change it, leave the type out. For a new one, choose another name."
+            raise self.error(node, problem)
         self.names[node.name] = meaning
 
     def constant(self, code: str) -> Any:
