@@ -2,6 +2,15 @@
 
 # The stage, a piece of its solution, what replaces it, and what is said.
 MISTAKES = [
+    ("square", "float value", "int value", "stored in an int"),
+    ("add_scaled", "(i < n)", "(i < n);", "line 7: the ; after"),
+    ("add_scaled", "(i < n)", "(0 <= i < n)", "do not chain"),
+    ("smooth", "out[i] = left", "{ float left = 1; } out[i] = 0", "a new `left`"),
+    ("group_sums", "me == 0", "me = 0", "To compare, write =="),
+    ("relu_grad", "i += get", "i + get", "step changes nothing"),
+    ("group_sums", "if (me == 0)", "barrier(CLK_LOCAL_MEM_FENCE);", "one writer"),
+    ("row_argmax", "value = best[me + gap];", "value, place = best[me + gap], 0;", "no a, b ="),
+    ("layer_norm", "part[0] / columns", "1 / columns * part[0]", "drops the fraction"),
     ("square", "out[i] = value", "out[i] += value", "does not start as zeros"),
     ("relu_grad", "x[i] > 0 ? passing : 0", "passing * (max(x[i], 0) > 0)", "is ambiguous"),
     (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 import edutensor as et
 from edutensor.course.checking import Unanswered, exercise, require, solved
 from edutensor.projects.kernels import backend, tasks
+from edutensor.projects.kernels.slips import first_slip
 from edutensor.projects.stages import Check, Folder, agrees, contents
 from edutensor.workitems import KernelError, KernelRun
 from edutensor.workitems.running import Phase
@@ -25,12 +27,16 @@ _NOT_FINITE = {
     "layer_norm": "Is the variance negative? Compute it from the deviations.",
 }
 _WRONG = {
+    "compact": "A row has `columns` elements. Check the row and the column that you get from i.",
+    "row_sums": "Check that a work-item's columns start at its local id, in steps of GROUP.",
     "softmax": "One common cause is a spare work-item whose score is not -INFINITY.",
-    "row_argmax": "Check the ties, and that a spare work-item's value is -INFINITY.",
-    "layer_norm": "Check that spare work-items add 0 to both sums, and that the variance comes "
-    "from the deviations.",
-    "attention": "Check that both sums shrink when the largest score grows, and that the last "
-    "round stops at key m - 1.",
+    "row_argmax": "Check that a column moves with its value, that the smaller column wins a tie, "
+    "and that a spare work-item's value is -INFINITY.",
+    "matmul": "Check both indexes of each tile, and that the rounds cover all of k.",
+    "layer_norm": "Check that spare work-items add 0 to both sums, that the variance comes from "
+    "the deviations, and that 1e-5f is inside the sqrt.",
+    "attention": "Check that each key updates top, total and mixed, that both sums shrink when "
+    "top grows, and that the last round stops at key m - 1.",
 }
 _ADVICE = {
     "stray access": "Check the index, and that a guard keeps spare work-items from this line.",
@@ -67,6 +73,8 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
         where = f", which is row {row}, column {column}" if out.ndim > 1 else ""
         raise AssertionError(f"{case}, no work-item writes out[{index}]{where}.")
     hint = (_WRONG if np.isfinite(out := np.asarray(out)).all() else _NOT_FINITE).get(name, "")
+    if out.any() and (out == out.round()).all() and (job.expected % 1).any():
+        hint = f"All your results are whole numbers. Is a float stored in an int? {hint}"
     agrees(f"{case}, the result", out, job.expected, hint)
     for excess in _excesses(run, job):
         raise AssertionError(f"{case}, the values are right, but {excess}")
@@ -119,7 +127,12 @@ def _most_local_reads(phase: Phase) -> int:
 def _check_of(name: str) -> Check:
     def check(folder: Folder = ".") -> str:
         source = _source(name, folder)
-        *_, (run, job) = [(_judge(name, source, case, job), job) for case, job in tasks.jobs(name)]
+        try:
+            *_, (run, job) = [(_judge(name, source, *x), x[1]) for x in tasks.jobs(name)]
+        except AssertionError as verdict:
+            with suppress(KernelError):  # a source that does not parse has its verdict already
+                verdict.args = (f"{verdict}\n{first_slip(source)}".strip(),)
+            raise
         reads = run.count("global", "reads")
         return (
             f"In the last case, {name} made {reads} global reads, and the budget was {job.reads}."
