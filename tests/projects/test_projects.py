@@ -93,8 +93,7 @@ def test_every_stage_is_unanswered_at_first(name, tmp_path):
 )
 def test_a_mistake_is_named(name, stage, right, wrong, words, tmp_path):
     folder = handed_out(name, tmp_path, solved=True)
-    files = folder.glob(f"*-{stage}.cl" if name == "kernels" else "*.py")
-    (path,) = (x for x in files if right in x.read_text("utf-8"))
+    (path,) = (x for x in folder.glob("*.py") if right in x.read_text("utf-8"))
     path.write_text(path.read_text("utf-8").replace(right, wrong, 1), "utf-8")
     with pytest.raises(AssertionError, match=words):
         stages(name)[stage](folder)
