@@ -1,22 +1,29 @@
 """Loads a student's files for a check, with stand-ins for what belongs to other stages.
 
 So a check blames only its own stage, and a student who is stuck can go on. A stand-in leaves the
-work to numpy or edutensor, which is just what the task asks a student not to do.
+work to numpy or edutensor, which the student is asked not to do.
 """
 
 from __future__ import annotations
 
+import ast
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from edutensor.course.checking import Unanswered, exercise, require, solved, tried
 from edutensor.course.comparing import contrast, plain
+from edutensor.projects.trials import Trial, run_trial
+
+if TYPE_CHECKING:
+    from edutensor.viz import View
 
 Folder: TypeAlias = str | os.PathLike[str]
 Code: TypeAlias = Any
@@ -30,6 +37,7 @@ class Stages:
     def __init__(self, *files: str) -> None:
         self._files = files
         self._checks: dict[int, Check] = {}
+        self._trials: dict[Check, Callable[[Folder], Trial]] = {}
         self._stand_ins: dict[int, Sequence[Callable[..., Any]]] = {}
 
     @property
@@ -44,13 +52,25 @@ class Stages:
         first, and is named after what it replaces: `Cache__append` replaces `Cache.append`."""
 
         def add(judge: Callable[[Code], str]) -> Check:
-            def check(folder: Folder = ".") -> str:
+            def trial_of(folder: Folder) -> Trial:
                 others = self._unsolved(folder) if is_last else sorted({*self._checks} - {number})
-                return judge(self._load(folder, others)) + (_note(others) if is_last else "")
+                note = _note(others) if is_last else ""
+                trial = run_trial(lambda: judge(self._load(folder, others)) + note)
+                if trial.overruns and not trial.mistake:
+                    # Printing a tensor waits for its device, and copies it. That is not charged.
+                    return run_trial(lambda: judge(self._load(folder, others, prints=False)) + note)
+                return trial
+
+            def check(folder: Folder = ".") -> str:
+                trial = trial_of(folder)
+                if rejection := trial.rejection:
+                    raise rejection
+                return trial.praise
 
             check.__name__ = check.__qualname__ = judge.__name__
             check.__doc__, check.__module__ = judge.__doc__, judge.__module__
             self._checks[number], self._stand_ins[number] = exercise(check), stand_ins
+            self._trials[self._checks[number]] = trial_of
             return self._checks[number]
 
         return add
@@ -65,11 +85,34 @@ class Stages:
             print(_note(unsolved).strip())
         return self._load(folder, unsolved)
 
+    def view(self, stage: Check, folder: Folder = ".") -> View | None:
+        """Draw your code on the case that fails a stage's check, or else on its last case."""
+        trials = []
+
+        @exercise  # for the settings and the random numbers that the check has
+        def run() -> str:
+            trials.append(self._trials[stage](folder))
+            return ""
+
+        with redirect_stdout(io.StringIO()):
+            run()
+        (trial,) = trials
+        if isinstance(trial.rejection, Unanswered):
+            print("Nothing to show: this stage is not written yet.")
+        elif (picture := trial.picture()) is None:
+            print("Nothing to show: there is no picture of what the check rejects.")
+        else:
+            case, draw = picture
+            print(f"{case}, which {'fails' if trial.rejection else 'passes'}:")
+            return draw()
+        return None
+
     def _unsolved(self, folder: Folder) -> list[int]:
         stages = sorted(self._checks.items())
-        return [n for n, check in stages if self._stand_ins[n] and not solved(check, folder)]
+        with redirect_stdout(io.StringIO()):
+            return [n for n, check in stages if self._stand_ins[n] and not solved(check, folder)]
 
-    def _load(self, folder: Folder, replaced: Sequence[int]) -> Code:
+    def _load(self, folder: Folder, replaced: Sequence[int], prints: bool = True) -> Code:
         modules, before = [], {name: sys.modules.pop(name, None) for name in self._files}
         try:
             for name in self._files:
@@ -77,7 +120,9 @@ class Stages:
                 modules.append(module := sys.modules.setdefault(name, ModuleType(name)))
                 module.__file__ = str(path)
                 with tried(f"In {path.name}"):
-                    exec(compile(contents(path), path, "exec", dont_inherit=True), vars(module))
+                    tree = ast.parse(contents(path), path)
+                    tree = tree if prints else _WithoutPrints().visit(tree)
+                    exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
         finally:
             for name, old in before.items():
                 sys.modules.pop(name, None)
@@ -87,6 +132,15 @@ class Stages:
             for stand_in in self._stand_ins[number]:
                 _replace(code, modules, stand_in)
         return code
+
+
+class _WithoutPrints(ast.NodeTransformer):
+    """Replaces each call of `print` by None, so that its arguments are not computed either."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Name) and node.func.id == "print":
+            return ast.copy_location(ast.Constant(None), node)
+        return self.generic_visit(node)
 
 
 def _replace(code: Code, modules: Sequence[ModuleType], stand_in: Callable[..., Any]) -> None:

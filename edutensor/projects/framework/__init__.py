@@ -15,5 +15,5 @@ from edutensor.projects.framework.check_layers import digits as digits
 from edutensor.projects.framework.check_layers import layers as layers
 from edutensor.projects.framework.harness import stages as _stages
 
-STAGES, load = _stages.checks, _stages.load
+STAGES, load, view = _stages.checks, _stages.load, _stages.view
 _absent.export_imports(globals())

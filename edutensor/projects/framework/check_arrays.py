@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from edutensor import viz
 from edutensor.course.checking import require, tried
 from edutensor.course.comparing import same
 from edutensor.projects.framework import stand_ins
-from edutensor.projects.framework.bridge import as_numpy
+from edutensor.projects.framework.bridge import as_numpy, strided
 from edutensor.projects.framework.harness import random_array, stages
 from edutensor.projects.stages import Code, agrees
+from edutensor.projects.trials import offer_picture
 
 _LAYOUTS = [
     ((2, 3, 4), (12, 4, 1), 0),
@@ -22,10 +24,11 @@ _LAYOUTS = [
 ]
 _HINTS = {
     "permute": "Sizes and strides move together, and the offset stays.",
-    "narrow": "The offset moves by `start` of the old strides.",
+    "narrow": "The offset moves by `start` times the axis's old stride.",
     "reshape": "Only a contiguous array can keep its buffer, and then it keeps its offset too.",
-    "expand": "Along an axis that is new or stretched, a step goes nowhere.",
-    "reduce": "What is combined must lie side by side first, and its axes stay with size 1.",
+    "expand": "An axis that is new or stretched has a stride of 0.",
+    "reduce": "Permute first, so that each result's terms lie side by side. The reduced axes stay, "
+    "with size 1.",
 }
 
 
@@ -45,14 +48,16 @@ def _compare(code: Code, case: str, name: str, *args: Any, is_view: bool = False
     before = [(x.buffer.tolist(), x.shape, x.strides, x.offset) for x in inputs]
     with tried(what):
         found = getattr(code, name)(*args)
-    agrees(what, as_numpy(found, what), expected, _HINTS.get(name, ""))
+    values = as_numpy(found, what)
+    offer_picture(what, lambda: viz.strides(a=strided(inputs[0]), result=strided(found)))
+    agrees(what, values, expected, _HINTS.get(name, ""))
     require(
         before == [(x.buffer.tolist(), x.shape, x.strides, x.offset) for x in inputs],
-        f"{what} changes its argument.",
+        f"{what}, it changes its argument.",
     )
     require(
         not is_view or found.buffer is inputs[0].buffer,
-        f"{what} has the right values, but it is a copy. Keep the buffer.",
+        f"{what}, the values are right, but it is a copy. Keep the buffer.",
     )
 
 
@@ -68,13 +73,19 @@ def _require_value_error(call: str, function: Callable[..., object], *args: Any)
 def layout(code: Code) -> str:
     """Stage 1: `contiguous_strides`, `positions` and `is_contiguous`."""
     strides_of, places_of, is_dense = stand_ins.LAYOUT
-    for shape in ((2, 3), (4, 2, 3), (5,), ()):
+    for shape in ((2, 3), (4, 2, 3), (5,), (), (2, 3, 4, 5)):
         what, found = f"contiguous_strides({shape})", code.contiguous_strides(shape)
         agrees(what, found, strides_of(code, shape), "Neighbours along the last axis are 1 apart.")
         is_whole = all(isinstance(n, int | np.integer) for n in found)
         require(is_whole, f"{what} holds a float. `np.prod` of nothing is 1.0.")
-    scalar = "For shape () and offset 2", code.Array(np.zeros(3), (), (), 2)
-    for case, a in [*_samples(code), scalar]:
+    others = [
+        (
+            f"For shape {shape}, strides {strides} and offset 2",
+            code.Array(np.zeros(9), shape, strides, 2),
+        )
+        for shape, strides in (((), ()), ((2, 3), (1, 2)), ((2, 2), (3, 1)), ((3,), (2,)))
+    ]
+    for case, a in [*_samples(code), *others]:
         with tried(case):
             found, dense = code.positions(a), code.is_contiguous(a)
         what = f"{case}, positions"
@@ -86,7 +97,7 @@ def layout(code: Code) -> str:
             f"{case}, is_contiguous should be {is_dense(code, a)}. The offset does not "
             "matter, nor the stride of an axis of size 1.",
         )
-    return "An array is a flat buffer with a shape, strides and an offset."
+    return "You can find every element of an array from its shape, strides and offset."
 
 
 @stages.stage(2, *stand_ins.VIEWS)
@@ -98,7 +109,10 @@ def views(code: Code) -> str:
             _compare(code, case, "narrow", a, *part, is_view=True)
         _compare(code, case, "reshape", a, (2, a.size // 2), is_view=as_numpy(a).flags.c_contiguous)
     _require_value_error("reshape of 6 elements to (4,)", code.reshape, code.array([0] * 6), (4,))
-    return "None of your views moved a number."
+    _require_value_error("reshape of 6 elements to (8,)", code.reshape, code.array([0] * 6), (8,))
+    a = code.array(np.arange(12).reshape(3, 4))
+    _compare(code, "For shape (3, 4)", "narrow", a, 1, 3, 2, -2, is_view=True)
+    return "Each view shares its argument's buffer, and reshape copies only when it must."
 
 
 @stages.stage(3, *stand_ins.BROADCASTING)
@@ -115,7 +129,13 @@ def broadcasting(code: Code) -> str:
         _compare(code, case, "elementwise", np.where, a, b, a)
     _compare(code, "For shape (2, 3)", "elementwise", np.exp, random_array(code, 2, 3))
     _require_value_error("broadcast_shape((2, 3), (2,))", code.broadcast_shape, (2, 3), (2,))
-    return "A stride of 0 is all there is to broadcasting."
+    _require_value_error("broadcast_shape((2,), (2, 3))", code.broadcast_shape, (2,), (2, 3))
+    for case, a in _samples(code):
+        _compare(
+            code, case, "expand", a, (2, a.shape[0], max(a.shape[1], 2), a.shape[2]), is_view=True
+        )
+    _compare(code, "For shape (3, 1)", "expand", code.array([[1], [2], [3]]), (3, 4), is_view=True)
+    return "Your arrays broadcast without a copy, by strides of 0."
 
 
 @stages.stage(4, *stand_ins.REDUCTIONS)
@@ -128,4 +148,5 @@ def reductions(code: Code) -> str:
         _compare(code, "For shape (2, 3, 4)", "sum_to", random_array(code, 2, 3, 4), shape)
     a, b = random_array(code, 2, 3), random_array(code, 3, 4)
     _compare(code, "For (2, 3) and (3, 4)", "matmul", a, b)
-    return "Your arrays can do all that a network needs."
+    _compare(code, "For shape (3, 3)", "sum_to", random_array(code, 3, 3), (3,))
+    return "Your arrays now have every operation that a network needs."

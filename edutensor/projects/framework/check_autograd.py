@@ -39,8 +39,8 @@ def compare_op(
         require(
             share.shape == parent.shape,
             f"Rule {number + 1} of {what} gives shape {share.shape} to a parent of shape "
-            f"{parent.shape}. A gradient has its tensor's shape, so undo what the op did to "
-            "it: undo any broadcasting, and permute by the inverse.",
+            f"{parent.shape}. A gradient has its tensor's shape, so undo any broadcasting "
+            "with `sum_to`, and undo a permutation with its inverse.",
         )
     with tried(f"In the backward of {what}"):
         twins = mirrored(code, out)
@@ -66,7 +66,7 @@ def _check_op(code: Code, name: str, shapes: list[tuple[int, ...]], *rest: Any) 
 def ops(code: Code) -> str:
     """Stage 5: nine ops, with their derivatives."""
     for name in ("add", "mul"):
-        for shapes in ([(2, 3), (2, 3)], [(3, 1), (2, 1, 4)]):
+        for shapes in ([(2, 3), (2, 3)], [(3, 1), (2, 1, 4)], [(2,), ()]):
             _check_op(code, name, list(shapes))
     for name in ("exp", "log", "relu"):
         _check_op(code, name, [(2, 3)])
@@ -87,8 +87,8 @@ def walk(code: Code) -> str:
                 calls[key] += 1
                 require(
                     calls[key] == 1,
-                    "A rule is called twice. Wait until all the shares of its tensor's "
-                    "gradient have come.",
+                    "A rule is called twice. Call a tensor's rules only when all the shares of "
+                    "its gradient have arrived.",
                 )
                 values = as_numpy(grad, "The gradient that a rule gets")
                 # A share may be the gradient itself, so the walk must not write into one.
@@ -107,13 +107,26 @@ def walk(code: Code) -> str:
 
     x = code.tensor([1.0])
     expect("For 3 * (2 * x)", scaled((scaled((x, 2)), 3)), x, 6, "Start from a gradient of 1.")
-    hint = "A leaf's .grad is added to."
+    hint = "A leaf's new gradient is added to its old .grad."
     expect("After a second backward, of 4 * x", scaled((x, 4)), x, 10, hint)
     for turn in (1, -1):
         h = scaled((x := code.tensor([1.0]), 2))
         root = scaled(*[(h, 1), (scaled((h, 3), (h, 5)), 1)][::turn])
         hint = "A tensor that is used several times gets the sum of its shares."
         expect("For h = 2 * x and h + (3 * h + 5 * h)", root, x, 18, hint)
+    h = scaled((x := code.tensor([1.0]), 2))
+    for turn, truth in (("first", 6), ("second", 12)):
+        calls.clear()
+        hint = "Only leaves keep a gradient. Keep the others in a dict that each call starts anew."
+        expect(
+            f"After the {turn} backward through the same h = 2 * x", scaled((h, 3)), x, truth, hint
+        )
+    for shape in ((), (1, 1)):
+        x = code.tensor(np.ones(shape))
+        with tried(case := f"For a root of shape {shape} that is a leaf"):
+            code.backward(x)
+        hint = "The first gradient is a 1 in the root's shape."
+        agrees(f"{case}, its .grad", as_numpy(x.grad, f"{case}, its .grad"), np.ones(shape), hint)
     x = code.tensor([1.0])
     root = scaled((scaled((x, 1)), 1), (scaled((x, 1)), 1), (scaled((x, 1)), 1))
     expect("For x + x + x", root, x, 3, "Several shares may be one Array. Add them into a new one.")
@@ -130,8 +143,9 @@ def convolution(code: Code) -> str:
     images, out = _check_op(code, "windows", [(2, 3, 4, 5)], 2)
     require(
         out.value.buffer is images.value.buffer,
-        "windows has the right values, but it is a copy. Moving the window, and moving "
-        "inside it, are both just strides.",
+        "windows has the right values, but it is a copy. Keep the images' buffer, and give "
+        "each of the six axes one of the images' strides.",
     )
     _check_op(code, "conv2d", [(2, 3, 5, 4), (4, 3, 2, 2)])
-    return "A convolution is a view and a matrix product."
+    _check_op(code, "conv2d", [(1, 2, 3, 5), (1, 2, 3, 3)])
+    return "Your convolution agrees with edutensor's, forward and backward."

@@ -39,7 +39,7 @@ def layers(code: Code) -> str:
         agrees(f"The shape of {what}", layer.weight.shape, shape)
         agrees(f"The bias of {name}{sizes}", as_numpy(layer.bias.value), np.zeros(40))
         weight, hint = as_numpy(layer.weight.value), f"One output sees {inputs} inputs."
-        agrees(f"The deviation of {what}", weight.std(), (2 / inputs) ** 0.5, hint, 0.012)
+        agrees(f"The standard deviation of {what}", weight.std(), (2 / inputs) ** 0.5, hint, 0.012)
         again = getattr(code, name)(*sizes, np.random.default_rng(0))
         is_seeded = np.array_equal(as_numpy(again.weight.value), weight)
         require(is_seeded, f"{name} should draw from the `random` that it is given.")
@@ -54,11 +54,12 @@ def layers(code: Code) -> str:
     )
     name, labels = "cross_entropy", np.array([2, 0, 2])
     reference, _ = stand_ins.OUR_OPS[name]
-    for scale, hint in ((1, ""), (1000, overflow)):
-        scores = code.Tensor(from_numpy(code, as_numpy(random_array(code, 3, 4)) * scale))
+    far = np.array([[1000], [-1000], [0]])
+    for scale, offsets, hint in ((1, 0, ""), (1000, 0, overflow), (1, far, overflow)):
+        scores = code.Tensor(from_numpy(code, as_numpy(random_array(code, 3, 4)) * scale + offsets))
         with np.errstate(all="ignore"):
             compare_op(code, name, code.cross_entropy, reference, [scores], labels, hint=hint)
-    return "Your layers needed no derivatives of their own."
+    return "Your layers and loss agree with edutensor's, and their gradients come from your ops."
 
 
 @stages.stage(9, *stand_ins.ADAM)
@@ -66,10 +67,10 @@ def adam(code: Code) -> str:
     """Stage 9: `Adam`."""
     parameters = [code.Tensor(random_array(code, 2, 3)), code.Tensor(random_array(code, 2))]
     twins = [ours(x.value, tracked=True) for x in parameters]
-    yours, reference = code.Adam(parameters, 0.1), et.optim.Adam(twins, 0.1)
+    yours, reference = code.Adam(parameters, 0.3), et.optim.Adam(twins, 0.3)
     for step in range(1, 5):
         for number, (x, twin) in enumerate(zip(parameters, twins, strict=True)):
-            x.grad = None if (step, number) == (3, 1) else random_array(code, *x.shape)
+            x.grad = None if (step, number) == (3, 0) else random_array(code, *x.shape)
             if x.grad is not None and not number:
                 x.grad.buffer[0] = 1e-6  # where the place of the 1e-8 matters
             twin.grad = None if x.grad is None else ours(x.grad)
@@ -85,28 +86,72 @@ def adam(code: Code) -> str:
     return "Four steps agree with edutensor's Adam."
 
 
+class _Progress:
+    """Notes a training run's losses, its layers, and its leaves' values after the first step."""
+
+    def __init__(self, code: Code) -> None:
+        self.losses: list[Any] = []
+        self.layers: list[Any] = []
+        self.first_values: dict[Any, Any] = {}
+        self._tensors: list[Any] = []
+        self._collect(code.Tensor, self._tensors)
+        self._collect(code.Linear, self.layers)
+        self._collect(code.Conv2d, self.layers)
+
+    def _collect(self, kind: Any, made: list[Any]) -> None:
+        start = kind.__init__
+
+        def noted(instance: Any, *args: Any, **kwargs: Any) -> None:
+            start(instance, *args, **kwargs)
+            if not self.losses:
+                made.append(instance)
+
+        kind.__init__ = noted
+
+    def report(self, loss: Any) -> None:
+        if not self.losses:
+            self.first_values = {
+                x: as_numpy(x.value).copy() for x in self._tensors if not x.parents
+            }
+        self.losses.append(loss)
+
+    def has_learned(self, x: Any) -> bool:
+        return x in self.first_values and not np.array_equal(
+            self.first_values[x], as_numpy(x.value)
+        )
+
+
 @stages.stage(10, is_last=True)
 def digits(code: Code) -> str:
     """Stage 10: a CNN of the student's own reads 95% of the held-out digits."""
     images, labels = (x.numpy() for x in et.datasets.digits(train=True))
     tests, answers = (x.numpy() for x in et.datasets.digits(train=False))
-    losses, random = list[Any](), np.random.default_rng(0)
-    network = code.train(images.reshape(-1, 1, 8, 8), labels, random, losses.append)
-    are_floats = losses and all(isinstance(x, float) for x in losses)
+    progress, random = _Progress(code), np.random.default_rng(0)
+    network = code.train(images.reshape(-1, 1, 8, 8), labels, random, progress.report)
+    are_floats = len(progress.losses) > 1 and all(isinstance(x, float) for x in progress.losses)
     require(are_floats, "Call report with a float after each step.")
     wanted = "the network, as a function from images to scores"
     require(callable(network), f"train should return {wanted}.")
-    scores = network(code.tensor(tests.reshape(-1, 1, 8, 8)))
+    scores = network(batch := code.tensor(tests.reshape(-1, 1, 8, 8)))
     require(
         isinstance(scores, code.Tensor) and scores.shape == (360, 10),
         "The network should give a Tensor of 10 scores for each image, for a batch of any size.",
     )
-    has_filters = sum(len(x.shape) == 4 and not x.parents for x in mirrored(code, scores)) > 1
-    require(has_filters, "The network has no convolution.")
+    leaves = [x for x in mirrored(code, scores) if not x.parents and x is not batch]
+    filters = [x for x in leaves if len(x.shape) == 4]
+    require(filters, "The network has no convolution.")
+    fix = "Give Adam every weight and every bias, and call its `step`."
+    for layer in progress.layers:
+        for part in ("weight", "bias"):
+            require(
+                (x := getattr(layer, part)) not in leaves or progress.has_learned(x),
+                f"The {part} of a {type(layer).__name__} layer never changes. {fix}",
+            )
+    require(any(map(progress.has_learned, filters)), f"The filters never change. {fix}")
     accuracy = (as_numpy(scores.value).argmax(1) == answers).mean()
     require(
         accuracy >= 0.95,
-        f"It reads {accuracy:.1%} of the held-out digits, and 95% are asked for. Does the "
-        "loss fall? Does Adam get every parameter?",
+        f"It reads {accuracy:.1%} of the held-out digits, and 95% are needed. Does the loss "
+        "fall? Does each image get its own label?",
     )
     return f"Your framework reads {accuracy:.1%} of the held-out digits."

@@ -18,5 +18,5 @@ from edutensor.projects.parallel.cluster import problem as problem
 from edutensor.projects.parallel.cluster import seconds as seconds
 from edutensor.projects.parallel.harness import stages as _stages
 
-STAGES, load = _stages.checks, _stages.load
+STAGES, load, view = _stages.checks, _stages.load, _stages.view
 _absent.export_imports(globals())

@@ -11,18 +11,21 @@ from edutensor.course.comparing import returned
 from edutensor.projects.parallel import stand_ins as ours
 from edutensor.projects.parallel.cluster import cluster, copies_in, problem, tasks
 from edutensor.projects.parallel.harness import (
+    copies_of_ring,
     record_call,
     require_gradients,
     require_tensors,
     stages,
 )
 from edutensor.projects.stages import Code, agrees, several
+from edutensor.projects.trials import require_budget
 
 
 @stages.stage(9, ours.pipelined_gradients)
 def pipeline(code: Code) -> str:
     """Stage 9: `best_cut` and `pipelined_gradients`."""
-    for costs, cut in (([1, 1, 1, 1], 2), ([5, 1, 1, 2], 1), ([1, 1, 1, 9], 3), ([2, 1, 2], 1)):
+    cuts = [([1, 1, 1, 1], 2), ([5, 1, 1, 2], 1), ([1, 1, 1, 9], 3), ([2, 1, 2], 1), ([3, 0], 1)]
+    for costs, cut in cuts:
         agrees(f"best_cut({costs})", code.best_cut(costs), cut)
     (here, there), (model, x, y) = cluster(2, "probe"), problem(1022)
     (whole,) = ours.replicate(code, model, [here])
@@ -32,23 +35,23 @@ def pipeline(code: Code) -> str:
         _, recording = record_call(case, code.pipelined_gradients, first, second, *batch, parts)
         require_gradients(code, case, [whole], model, x, y)
     copies, products = copies_in(recording), tasks(recording, "matmul")
-    require(
+    require_budget(
         len(copies) == 8,
-        f"With 4 micro-batches it makes {len(copies)} copies. Each goes over once, and its "
-        "gradient comes back once.",
+        f"{case}, it makes {len(copies)} copies, and should make 8. Each micro-batch goes to the "
+        "second device once, and its gradient comes back once.",
     )
-    back = min(copy.start for copy in copies if copy.device == str(here))
+    back = min((copy.start for copy in copies if copy.device == str(here)), default=0)
     forwards = sorted(x.start for x in products if x.device == str(here))[:8]
-    require(
+    require_budget(
         forwards[-1] < back,
-        "The gradients are right, but the first device stands idle until a gradient comes "
-        "back. A queue runs in order: give it all its forwards before its first backward.",
+        f"{case}, the gradients are right, but the first device is idle until a gradient comes "
+        "back. A queue runs in order, so queue all its forward passes before any backward pass.",
     )
     last = max(x.end for x in products if x.device == str(there))
-    require(
+    require_budget(
         back < last,
-        "The gradients are right, but none goes back until the second device has done all "
-        "its work. Send each as soon as it is made.",
+        f"{case}, the gradients are right, but none goes back until the second device has done all "
+        "its work. Send each as soon as it is computed.",
     )
     return "Both devices work at once, and the gradients are those of the whole batch."
 
@@ -56,50 +59,55 @@ def pipeline(code: Code) -> str:
 @stages.stage(10)
 def sharded_optimizer(code: Code) -> str:
     """Stage 10: `clipped` and `ShardedMomentum`."""
-    parts = [et.full((3,), 2.0, device=device) for device in cluster(3, "probe")]
-    for limit in (3, 10):
-        case = f"For a vector of norm 6 and a limit of {limit}"
-        found, recording = record_call(case, code.clipped, list(parts), limit)
-        hint = "Squares add up, and norms do not. A short vector stays as it is."
-        require_tensors(case, found, [part * min(1, limit / 6) for part in parts], hint)
-        are_numbers = all(x.nbytes == 4 for x in copies_in(recording))
-        require(are_numbers, f"{case}, more than single numbers travel.")
+    numbers = [[1.0, -2.0], [0.0, 2.0], [-2.0, 6.0]]
+    hint = "Add up the parts' sums of squares. A vector whose norm is within the limit stays as is."
+    for limit in (3, 7.5):
+        case = f"For clipped({numbers}, {limit})"
+        places = zip(numbers, cluster(3, "probe"), strict=True)
+        parts = [et.tensor(part, device=device) for part, device in places]
+        truths = [part * min(1, limit / 7) for part in parts]
+        found, recording = record_call(case, code.clipped, parts, limit)
+        require_tensors(case, found, truths, hint)
+        require_budget(
+            all(x.nbytes <= 4 for x in copies_in(recording)),
+            f"{case}, it sends whole parts. Send one number from each device.",
+        )
     devices, (model, _, _) = cluster(3, "probe"), problem()
     replicas = ours.replicate(code, model, devices)
     size = sum(p.numel() for p in model.parameters())
-    reference = et.optim.SGD(model.parameters(), 0.1, 0.9)
+    reference = et.optim.SGD(model.parameters(), 0.07, 0.9)
     parameters = [list(x.parameters()) for x in replicas]
     grads = {p: et.randn_like(p) for table in parameters for p in table}
     for p, *twins in zip(model.parameters(), *parameters, strict=True):
         p.grad = sum(grads[twin].cpu() for twin in twins)
     before = [et.memory_stats(device).allocated for device in devices]
-    yours = code.ShardedMomentum(replicas, 0.1)
+    yours = code.ShardedMomentum(replicas, 0.07)
     hint = (
         "Keep the velocity from step to step, and write the new weights with copy_, under no_grad."
     )
     for turn in (1, 2):
         for p, grad in grads.items():
-            p.grad = grad
-        _, recording = record_call(f"In step {turn}", yours.step)
+            p.grad = grad.clone()
+        _, recording = record_call(step := f"In step {turn}", yours.step)
         reference.step()
         for table, device in zip(parameters, devices, strict=True):
-            case = f"After step {turn}, of the parameters on {device}"
+            case = f"{step}, among the new parameters on {device}"
             require_tensors(case, table, [p.detach().to(device) for p in model.parameters()], hint)
+    for p in grads:
+        p.grad = None
     held = max(et.memory_stats(d).allocated - n for d, n in zip(devices, before, strict=True))
-    require(
+    require_budget(
         held <= size * 4 / 3 + 4,
         f"The weights are right, but a device keeps {held:,} bytes for the optimizer, and a "
-        f"third of the velocity is {size * 4 // 3:,}.",
+        f"third of the velocity is {size * 4 // 3:,}. A slice keeps its whole vector alive.",
     )
     sent = sum(copy.nbytes for copy in copies_in(recording))
-    vectors = [et.zeros(size, device=device) for device in devices]
-    _, halves = record_call("", lambda: code.all_gather(code.reduce_scatter(vectors)))
-    require(
-        sent <= sum(copy.nbytes for copy in copies_in(halves)),
-        "The weights are right, but a step sends more than one reduce_scatter and one "
-        "all_gather. Update between those two.",
+    require_budget(
+        sent <= sum(copy.nbytes for copy in copies_of_ring(code, size, 3)),
+        f"{step}, the weights are right, but it sends more than one reduce_scatter and one "
+        "all_gather do. Update the weights between those two.",
     )
-    return "The same traffic as before, and a third of the optimizer's memory on each device."
+    return "A step sends as much as before, and each device keeps only a third of the velocity."
 
 
 @stages.stage(11)
@@ -118,19 +126,19 @@ def split_layer(code: Code) -> str:
     for pair, truth, device in zip(pairs, shares(up, down), devices, strict=True):
         require_tensors(f"For the pair on {device}", pair, truth)
         are_leaves = all(w.is_leaf and w.requires_grad for w in pair)
-        require(are_leaves, "Each part should be a leaf that requires a gradient: detach it first.")
-    hint = "The loss is of the sum of all the devices' shares. And clear the old gradients."
+        require(are_leaves, "Each part should be a leaf that requires grad. Detach it first.")
+    hint = "Compute the loss from the sum of all the devices' shares, and clear the old gradients."
     for turn in ("first", "second"):
         copies = [[each.to(device) for device in devices] for each in (x, y)]
         _, recording = record_call(f"In the {turn} call", code.mlp_gradients, pairs, *copies)
         for pair, truth, device in zip(pairs, shares(*truths), devices, strict=True):
-            case = f"In the {turn} call, of the gradients on {device}"
+            case = f"In the {turn} call, among the gradients on {device}"
             require_tensors(case, [w.grad for w in pair], truth, hint)
     sent = sum(copy.nbytes for copy in copies_in(recording))
     most = 6 * y.numel() * y.dtype.itemsize
-    require(
+    require_budget(
         sent <= most,
-        f"The gradients are right, but {sent:,} bytes travel, and an all-reduce of the "
-        f"predictions takes {most:,} at most.",
+        f"In the second call, the gradients are right, but it sends {sent:,} bytes. One "
+        f"all-reduce of the predictions sends {most:,} at most.",
     )
-    return "No hidden unit and no weight left its device."
+    return "Only the predictions were sent. The weights and hidden units stayed on their devices."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ COSTS = edutensor_sim.CostModel(
     memory_bytes_per_second=2e9,
     bus_bytes_per_second=2e7,
 )
-"""Slow devices on slower wires, so that a small model behaves as a large one does on real ones."""
+"""Slow devices and slower links, so that a small model behaves like a large one on real GPUs."""
 
 
 def cluster(count: int = 4, name: str = "node") -> list[et.Device]:
@@ -54,6 +55,14 @@ def tasks(recording: et.Recording, name: str | None = None) -> list[Task]:
 
 def copies_in(recording: et.Recording) -> list[Task]:
     return tasks(recording, "peer copy")
+
+
+def traffic(copies: Sequence[Task]) -> Counter[tuple[str | None, str]]:
+    """The bytes that go from each device to each other one."""
+    sent = Counter[tuple[str | None, str]]()
+    for copy in copies:
+        sent[copy.origin, copy.device] += copy.nbytes
+    return sent
 
 
 def rounds(copies: Sequence[Task]) -> int:

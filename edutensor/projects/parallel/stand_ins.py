@@ -48,7 +48,10 @@ def star_all_reduce(code: Code, vectors: Tensors) -> list[Tensor]:
 
 def reduce_scatter(code: Code, vectors: Tensors) -> list[Tensor]:
     pairs = bounds(code, len(vectors[0]), len(vectors))
-    return [x[a:b] for x, (a, b) in zip(star_all_reduce(code, vectors), pairs, strict=True)]
+    return [
+        et.stack([code.send(x[a:b], own.device) for x in vectors]).sum(0)
+        for own, (a, b) in zip(vectors, pairs, strict=True)
+    ]
 
 
 def all_gather(code: Code, parts: Tensors) -> list[Tensor]:
@@ -56,7 +59,7 @@ def all_gather(code: Code, parts: Tensors) -> list[Tensor]:
 
 
 def ring_all_reduce(code: Code, vectors: Tensors) -> list[Tensor]:
-    return star_all_reduce(code, vectors)
+    return all_gather(code, reduce_scatter(code, vectors))
 
 
 def gradients(code: Code, replicas: Any, xs: Tensors, ys: Tensors, all_reduce: Any = None) -> None:

@@ -18,5 +18,5 @@ from edutensor.projects.serving.models import fresh_weights as fresh_weights
 from edutensor.projects.serving.models import published as published
 from edutensor.projects.serving.models import text as text
 
-STAGES, load = _stages.checks, _stages.load
+STAGES, load, view = _stages.checks, _stages.load, _stages.view
 _absent.export_imports(globals())

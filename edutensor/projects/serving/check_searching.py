@@ -9,7 +9,15 @@ from edutensor import Tensor
 from edutensor.course.checking import require, tried
 from edutensor.course.comparing import contrast, same
 from edutensor.projects.serving import stand_ins as ours
-from edutensor.projects.serving.harness import DEVICE, greedy, record_call, small_model, stages
+from edutensor.projects.serving.harness import (
+    DEVICE,
+    OVERFLOW,
+    greedy,
+    lowered,
+    record_call,
+    small_model,
+    stages,
+)
 from edutensor.projects.serving.models import STORIES, WORDS, fresh_weights, text
 from edutensor.projects.stages import Code, agrees, several
 
@@ -32,9 +40,13 @@ def beams(code: Code) -> str:
         require(
             steps <= 4,
             f"{case}, the texts are right, but it calls forward {steps} times for 4 tokens. "
-            "The beams are a batch.",
+            "Pass all the beams as one batch.",
         )
-    return "The likeliest text need not start with the likeliest word."
+    case, model = "With scores near -120", lowered(model)
+    found, _ = record_call(case, code.beam_search, model, list(prompt), 2, 2)
+    truth = ours.beam_search(code, model, prompt, 2, 2)
+    require(same(found, truth), f"{contrast(f'{case}, the texts', found, truth)} {OVERFLOW}")
+    return "It finds the likeliest texts among its beams, with one forward pass a step."
 
 
 @stages.stage(10, ours.speculate, ours.lookup)
@@ -48,7 +60,7 @@ def speculation(code: Code) -> str:
         return forward(own, layer, *args)
 
     cases = ([4, 7, 8, 4, 5, 6, 9, 4], [5, 6, 9]), ([3, 2, 3], [2, 3, 3]), ([1, 2], [2] * 3)
-    for given, guesses in cases:
+    for given, guesses in (*cases, ([5, 6, 6], [6] * 3), ([1, 2, 3, 4, 5, 1], [2, 3, 4])):
         agrees(f"lookup({given}, 3)", code.lookup(list(given), 3), guesses)
     code.self_attention = counted
     # A guesser that is wrong at these places, and the passes that it then takes.
@@ -63,23 +75,25 @@ def speculation(code: Code) -> str:
             found = code.speculate(model, list(prompt), 11, guess, 3)
         require(
             same(found, truth),
-            f"{contrast(f'{case}, the text', found, truth)} The scores at a position judge "
-            "the token after it. Drop all from the first wrong guess on, and return exactly "
-            "`count`.",
+            f"{contrast(f'{case}, the text', found, truth)} The scores at a position predict "
+            "the token after it. Drop the first wrong guess and all that follow it, and return "
+            "exactly `count` tokens.",
         )
         require(
             passes.count(0) <= needed,
             f"{case}, the text is right, but takes {passes.count(0)} calls of forward, "
-            f"where {needed} will do. Each also gives the model's own next token for free.",
+            f"and {needed} are enough. Each call also gives the model's own next token for free.",
         )
-    return "The same text as without guessing, in 3 passes in place of 11 if the guesses are good."
+    return "The text is the same as without guesses. Good guesses cut 11 forward passes to 3."
 
 
 @stages.stage(11, is_last=True)
 def stories(code: Code) -> str:
     """Stage 11: the student's model, trained and served by their own code, tells the stories."""
     model = code.Model(fresh_weights(), 4)
-    code.train(model, text(), lambda loss: None)
+    losses: list[Any] = []
+    code.train(model, text(), losses.append)
+    require(len(losses) > 1, "train should call `report(loss)` after each step.")
 
     def choose(scores: Tensor) -> Any:
         return code.pick(code.chances(scores, 0.7), et.rand(len(scores)))
@@ -92,7 +106,7 @@ def stories(code: Code) -> str:
     wrong = next((story for story in told if story not in STORIES), "")
     require(
         len(right) >= 24,
-        f'{len(right)} of 30 stories are right, and 24 are asked for. One is "{wrong}". '
+        f'{len(right)} of 30 stories are right, and 24 are needed. A wrong one is "{wrong}". '
         "Is each target the token that follows its input, is the mask causal, and are the "
         "gradients cleared?",
     )

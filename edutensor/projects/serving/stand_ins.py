@@ -87,14 +87,20 @@ def pick(code: Code, p: Tensor, draws: Tensor) -> Tensor:
 
 
 def Cache__init(code: Code, cache: Any, model: Any, batch: int, capacity: int) -> None:
-    cache.pairs = {}
+    cache.pairs, cache.batch, cache.capacity = {}, batch, capacity
 
 
 def Cache__append(
     code: Code, cache: Any, layer: int, key: Tensor, value: Tensor
 ) -> tuple[Tensor, ...]:
     cache.pairs.setdefault(layer, []).append((key, value))
-    return tuple(et.cat(list(parts), 2) for parts in zip(*cache.pairs[layer], strict=True))
+    keys, values = (et.cat(list(parts), 2) for parts in zip(*cache.pairs[layer], strict=True))
+    if len(keys) != cache.batch or keys.shape[2] > cache.capacity:
+        raise ValueError(
+            f"The cache was made for a batch of {cache.batch} and {cache.capacity} tokens, but "
+            f"gets a batch of {len(keys)} and {keys.shape[2]} tokens."
+        )
+    return keys, values
 
 
 def whole(code: Code, model: Any, text: Sequence[int]) -> tuple[Any, ...]:
