@@ -26,7 +26,7 @@ class _Command(NamedTuple):
 _COMMANDS = {
     "lab": _Command("open the lessons in JupyterLab", "lessons", "add_lab_arguments", "run_lab"),
     "lessons": _Command("write the lessons into a folder", "lessons"),
-    "projects": _Command("write the projects into a folder, one folder for each", "projects"),
+    "projects": _Command("write the projects into a folder, or check the work there", "projects"),
     "site": _Command("build the course as a static site that runs in a browser", "site"),
     "grade": _Command("mark a folder of submissions", "grade"),
     "demo": _Command("train the digits classifier on each device", "demo"),

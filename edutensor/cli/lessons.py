@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from edutensor.course import material
+from edutensor.course.handouts import LAB_EXTENSIONS
 from edutensor.saving import replace_file
 
 
@@ -61,6 +62,7 @@ def run_lab(args: argparse.Namespace) -> int:
         )
     # Containers often run as root, where Jupyter refuses to start without --allow-root.
     options = ["--allow-root", f"--ServerApp.root_dir={folder.resolve()}"]
+    options.append(f"--LabApp.extra_labextensions_path={LAB_EXTENSIONS}")
     if fresh:  # Otherwise JupyterLab reopens what the student had open.
         options.append(f"--LabApp.default_url=/lab/tree/{fresh[0].name}")
     if args.port is not None:

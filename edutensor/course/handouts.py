@@ -9,10 +9,12 @@ from edutensor.course.sources import Lesson, stray_marker
 from edutensor.course.starters import starters
 
 NAMES = ("framework", "kernels", "serving", "parallel")
+LAB_EXTENSIONS = Path(__file__).with_name("labextensions")
+"""For JupyterLab's `extra_labextensions_path`. With it, `.cl` files are edited as C."""
 _PROJECTS = Path(__file__).parents[1] / "projects"
 _IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +(\w+)[\w.]* +import|import +([\w., ]+))", re.M)
 
-_TESTS = '''"""The stages' checks, for pytest. `pytest -x` stops at the first that fails."""
+_TESTS = '''"""The stages' checks, for pytest. `edutensor projects . --check` runs them too."""
 
 from pathlib import Path
 

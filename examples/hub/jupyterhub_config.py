@@ -6,6 +6,8 @@ Students sign in with their accounts on the machine, and each server runs as its
 import os
 import sysconfig
 
+from edutensor.course.handouts import LAB_EXTENSIONS
+
 c = get_config()  # noqa: F821 - JupyterHub provides this
 
 # Passwords cross the network, so only a proxy on this machine, which adds TLS, may reach the hub.
@@ -48,6 +50,7 @@ c.Spawner.args = [
     "--KernelManager.transport=ipc",  # on TCP, every local user can read a kernel's code and output
     "--MappingKernelManager.cull_idle_timeout=7200",  # idle kernels hold memory
     "--MappingKernelManager.cull_connected=True",  # also those of a tab that was left open
+    f"--LabApp.extra_labextensions_path={LAB_EXTENSIONS}",  # edits .cl files as C
 ]
 
 # Students get the hub's own choice of drivers and devices, but never its cache folders.

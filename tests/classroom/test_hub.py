@@ -168,6 +168,12 @@ def test_each_student_gets_their_own_lessons_whatever_their_account_is_called(hu
     assert first.session.get(f"{second.url}/api/contents").status_code == 403
 
 
+def test_the_extension_for_kernel_files_is_served(hub):
+    student = hub.students[0]
+    assert '"name": "edutensor-opencl-c"' in student.get("lab").text
+    assert student.get("lab/extensions/edutensor-opencl-c/static/remoteEntry.js").ok
+
+
 def test_students_use_opencl_at_once(hub, opencl):
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(hub.students[n].run, WORK.format(number=n + 1)) for n in range(2)]

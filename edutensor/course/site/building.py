@@ -11,6 +11,7 @@ from typing import Any
 
 from jupyter_core.paths import jupyter_path
 
+from edutensor.course.handouts import LAB_EXTENSIONS
 from edutensor.course.material import Material
 from edutensor.course.site import runtime
 from edutensor.course.site.front_page import front_page
@@ -91,7 +92,10 @@ def _write_source(source: Path, material: Material, packages: list[str]) -> None
         "no_sourcemaps": True,
         "no_unused_shared_packages": True,
         "ignore_sys_prefix": True,  # or every extension of this environment would come along
-        "federated_extensions": list(map(_installed, _EXTENSIONS)),
+        "federated_extensions": [
+            *map(_installed, _EXTENSIONS),
+            *map(str, LAB_EXTENSIONS.iterdir()),
+        ],
     }
     documents = {
         "jupyter_lite_config.json": {"LiteBuildConfig": options},
