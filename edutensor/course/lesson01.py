@@ -39,7 +39,7 @@ def dtypes(whole: et.dtype, mixed: et.dtype, from_array: et.dtype) -> str:
         mixed,
         et.tensor([1, 2.5]).dtype,
         (et.int64, "a tensor has one dtype for all its elements, and it must hold 2.5."),
-        (et.float64, "that is numpy's choice for Python's floats. Which is ours?"),
+        (et.float64, "that is numpy's choice for Python's floats. What is edutensor's?"),
         how=how,
     )
     predicted(
@@ -49,7 +49,7 @@ def dtypes(whole: et.dtype, mixed: et.dtype, from_array: et.dtype) -> str:
         (et.float32, "numpy made that array first, with its own default, and a tensor keeps it."),
         how=how,
     )
-    return "That is how float64 slips into a float32 model: by way of numpy."
+    return "numpy arrays are the usual way in which float64 gets into a float32 model."
 
 
 @exercise
@@ -75,7 +75,7 @@ def ops_and_nodes(ops: int, nodes: int) -> str:
         (2, "requiring a gradient is passed on: from w to `w * x`, and to all that follows."),
         how="An op leaves one if any input requires a gradient. A leaf is not a node.",
     )
-    return "`y / 10` touches neither w nor b, so no gradient will ever need to pass through it."
+    return "`y / 10` depends on neither w nor b, so no gradient will ever need to pass through it."
 
 
 @exercise
@@ -96,7 +96,7 @@ def gradients(w_grad: float, b_grad: float) -> str:
         "w_grad",
         w_grad,
         w.grad,
-        (10, "the way to w has one more op than the way to b. Go through `w * x` too."),
+        (10, "the path to w has one more op than the path to b. Go through `w * x` too."),
         (20, "the derivative of `w * x` with respect to w is the other factor, and not w."),
         (3, "that is the derivative of `w * x` alone. Multiply by the gradient that arrives."),
         how="The gradient that reaches b also reaches `w * x`, which multiplies it by x.",
@@ -202,8 +202,9 @@ def unbroken_graph(model_loss: Callable[[Tensor, Tensor, Tensor], Tensor]) -> st
         for name, weight, grad in zip("wv", (w, v), et.autograd.grad(truth, (w, v)), strict=True):
             require(
                 weight.grad is not None,
-                f"{name} gets no gradient from the loss. Where on its way does the value leave the "
-                "graph? A Python float has no history, and a tensor made from one is a new leaf.",
+                f"{name} gets no gradient from the loss. Where is its value converted to "
+                "something that is not a tensor? A Python float has no history, and a tensor made "
+                "from one is a new leaf.",
             )
             expect(f"{at}, {name}.grad", weight.grad, grad)
-    return "Only tensor ops leave nodes. `.item()`, `math` and numpy all step outside the graph."
+    return "Only tensor ops create nodes. `.item()`, `math` and numpy all cut the graph."

@@ -29,8 +29,11 @@ def strides(transposed: Sequence[int], sliced: Sequence[int], offset: int) -> st
         transposed,
         x.T.stride(),
         ((8, 32), in_bytes),
-        ((3, 1), "those are a fresh (4, 3) tensor's. But x.T reads x's storage, as it lies."),
-        ((4, 1), "those are x's own. In x.T, a step down is what a step to the right was in x."),
+        (
+            (3, 1),
+            "those are a fresh (4, 3) tensor's. But x.T reads x's storage, which has not moved.",
+        ),
+        ((4, 1), "those are x's own. A step down in x.T is a step to the right in x."),
         how="x.T starts [[0, 4, 8], [1, 5, 9], ...]. Take a step down, and one to the right.",
     )
     predicted(
@@ -89,7 +92,9 @@ def position(position: Callable[[tuple[int, ...], tuple[int, ...], int], int]) -
             "Only the first axis counts. Is the `return` inside the loop?",
         ),
     )
-    return "That one formula serves transposes, slices, reversals and, as you will see, broadcasts."
+    return (
+        "The same formula handles transposes, slices, reversals and, as you will see, broadcasts."
+    )
 
 
 @exercise
@@ -110,7 +115,7 @@ def view_or_copy(guesses: Mapping[str, str]) -> str:
     for code, (result, reason) in cases.items():
         truth = "view" if result.shares_storage(x) else "copy"
         chosen(guesses, code, ("view", "copy"), truth, reason)
-    return "Slices always give views, and lists of indices copies. `reshape` copies when it must."
+    return "A slice gives a view, and a list of indices gives a copy. `reshape` copies if it must."
 
 
 @exercise
@@ -133,7 +138,7 @@ def snapshots(halvings: Callable[[Tensor], list[Tensor]]) -> str:
             ),
             (stages[1:], "Those are the values after each halving, not before each halving."),
         )
-    return "The same bug spoils many a saved 'best model': it goes on training with the original."
+    return "This bug is common in a saved 'best model', whose weights change as training goes on."
 
 
 @exercise
@@ -195,4 +200,4 @@ def blocks(first_loop: int, second_loop: int, bytes_kept: int) -> str:
         (1000, "that counts elements. Each takes 4 bytes."),
         how="`head` keeps its whole storage alive: 1,000 elements of 4 bytes.",
     )
-    return "Two elements hold on to a thousand. To let the rest go, keep a copy and not a view."
+    return "A view of two elements keeps all 1,000 alive. To free the rest, keep a copy instead."

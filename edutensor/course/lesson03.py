@@ -26,7 +26,7 @@ def one_rule(x_grad: Sequence[float]) -> str:
         ([1, 10, 0], "that is `grad` as it arrives. The op multiplies it by its own derivative."),
         how="Each element is that of `grad`, times 2x there.",
     )
-    return "The loss does not care about y[2], so it does not care about x[2], however steep x² is."
+    return "The gradient of y[2] is 0, so that of x[2] is 0 too, however steep x² is there."
 
 
 @exercise
@@ -72,7 +72,7 @@ def hypot(function: type[Function]) -> str:
         ),
         (
             lambda grad, a, b: grad * a / length(a, b) / 2,
-            "That is half of it: the derivative of a square has a factor of 2.",
+            "That is half of the right value: the derivative of a square has a factor of 2.",
         ),
     ]
     for shape in ((3,), (2, 3)):
@@ -167,7 +167,7 @@ def _match(
             (
                 without_grad,
                 "That is the op's own derivative, and ignores `grad`. It would be right only if "
-                "the loss were the plain sum of the result. Multiply it by what is handed in.",
+                "the loss were the plain sum of the result. Multiply it by `grad`.",
             ),
             *((rule(grad, *inputs), words) for rule, words in mistakes),
         )

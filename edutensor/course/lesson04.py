@@ -50,7 +50,7 @@ def count_uses(root: Scalar) -> Counter[Scalar]:
 @exercise
 def diamond(h_grad: float, x_grad: float) -> str:
     """The gradients in `h = x * 3; y = h * 2 + h * 5`."""
-    one_way = "that is only one of the two ways in which h reaches y."
+    one_way = "that is only one of the two paths from h to y."
     predicted(
         "h_grad",
         h_grad,
@@ -81,7 +81,7 @@ def naive_result(x_grad: float) -> str:
         (
             (2 + 5) * 3,
             "that is the true gradient, but is it what this code computes? It reaches h twice, "
-            "and each time goes on to x with all that `h.grad` holds by then.",
+            "and each time goes on to x with the whole of `h.grad` so far.",
         ),
         (5 * 3 + (2 + 5) * 3, "that starts with `h * 5`, but the code takes `h * 2` first."),
         how="h.grad is 2 on the first visit and 7 on the second, and x gets 3 times each.",
@@ -112,8 +112,8 @@ def order(backward_order: Callable[[Scalar], Iterable[Scalar]]) -> str:
             require(early != edges, "That is the wrong way round: backward starts at the root.")
             follow_a_user = {source for node, source in edges if place[node] < place[source]}
             hint = (
-                "Each node follows one of its users, as in the order in which you found them, but "
-                "it must follow them all. "
+                "The nodes are in the order in which you found them. A node must come after all "
+                "of its users, and not just one. "
                 if len(follow_a_user) == len(nodes) - 1
                 else ""
             )
@@ -140,7 +140,7 @@ def walk(backward: Callable[[Scalar], object]) -> str:
 def _diagnosis(graph: Graph) -> str:
     """What a walk was seen to do wrong, if anything."""
     if graph.root.grad != 1:
-        return "The chain has to start somewhere: the root's grad is 1."
+        return "The root's grad must start at 1."
     if any(len(edge.passed) > 1 for edge in graph.edges):
         return "A contribution was counted twice: some node passed its gradient on more than once."
     if any(edge.passed not in ([], [edge.node.grad]) for edge in graph.edges):

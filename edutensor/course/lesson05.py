@@ -47,14 +47,14 @@ def parameter_count(learned: int) -> str:
 def what_changes(changes: Mapping[str, str]) -> str:
     """Which of a step's four lines change the weights, and which their gradients."""
     truths = {
-        "forward": ("neither", "It only reads the weights. What it makes is a loss and a graph."),
-        "zero_grad": ("grads", "It forgets what the last backward left, and no more."),
-        "backward": ("grads", "It adds to `.grad`. It knows no learning rate, and moves nothing."),
+        "forward": ("neither", "It only reads the weights, and produces a loss and a graph."),
+        "zero_grad": ("grads", "It clears the gradients of the last backward, and nothing else."),
+        "backward": ("grads", "It adds to `.grad`. It does not change the weights."),
         "step": ("weights", "It moves the weights by their gradients, and does not clear those."),
     }
     for line, (truth, reason) in truths.items():
         chosen(changes, line, ("weights", "grads", "both", "neither"), truth, reason)
-    return "Only one line of the four learns anything. `.grad` is how backward talks to it."
+    return "Only `step` changes the weights. It reads the gradients that backward left in `.grad`."
 
 
 @exercise
@@ -95,7 +95,7 @@ def layer(dense: Callable[[int, int], nn.Module]) -> str:
             weight.grad is not None and bias.grad is not None,
             "The values are right, but something cuts the graph on the way to a parameter.",
         )
-    return "You wrote no backward. The ops in `forward` bring their own rules."
+    return "You wrote no backward. The ops in `forward` have their own derivatives."
 
 
 def _weight_and_bias(module: nn.Module) -> tuple[Tensor, Tensor]:
@@ -140,7 +140,11 @@ def momentum(optimizer_class: Callable[..., Any]) -> str:
                 "The parameter did not move, so nothing writes to it in place. `parameter = ...` "
                 "would only point a name at a new tensor, while the model keeps the old one.",
             ),
-            (-moves, "That goes uphill. The gradient points to where the loss grows."),
+            (
+                -moves,
+                "That increases the loss. The gradient points to where the loss grows, so "
+                "subtract.",
+            ),
             (
                 lr * np.array(grads),
                 "Those are the steps of plain descent, so the velocity is forgotten. The tensor in "
@@ -189,7 +193,7 @@ class _Run(optim.SGD):
 @exercise
 def epoch(train_epoch: _Epoch) -> str:
     """A loop in which each step follows the gradient of its own batch alone."""
-    once = "One graph serves one backward. Each batch needs a forward pass of its own."
+    once = "A graph can be used for only one backward. Each batch needs a forward pass of its own."
     with tried("On 200 images", {"retain_graph": once}):
         run = _Run(train_epoch)
     right = _Run(library_epoch)

@@ -24,7 +24,7 @@ def result_dtypes(answers: Mapping[str, Any]) -> str:
     cases = {
         "pixels + pixels": (
             pixels + pixels,
-            "Promotion never looks at the values, so it makes no room for a large sum. Two equal "
+            "Promotion never looks at the values, so a large sum gets no wider dtype. Two equal "
             "dtypes give that dtype.",
         ),
         "pixels / 2": (
@@ -70,8 +70,8 @@ def blend(function: Callable[[Tensor, Tensor], Tensor]) -> str:
         (a + b) // 2,
         (
             (a + b) % 256 // 2,
-            "A sum that does not fit in uint8 wraps around at 256. Make room for it before the "
-            "addition, and narrow again only after the division.",
+            "A sum that does not fit in uint8 wraps around at 256. Cast to a wider dtype before "
+            "the addition, and cast back only after the division.",
         ),
         (a // 2 + b // 2, "Halving each first drops two halves, so two odd pixels lose 1."),
         ((a + b) / 2, "That keeps the half. Round down, and cast back to uint8."),
@@ -82,7 +82,9 @@ def blend(function: Callable[[Tensor, Tensor], Tensor]) -> str:
     expect("For images of shape (256, 256), the result's shape", tuple(result.shape), (256, 256))
     x, y = divmod(int((result - truth).abs().argmax().item()), 256)
     expect(f"The blend of {x} and {y}", result[x, y], truth[x, y])
-    return "All 65,536 pairs of pixels blend rightly: widen, compute, then narrow."
+    return (
+        "All 65,536 pairs of pixels blend correctly, because the sum is computed in a wider dtype."
+    )
 
 
 def _logs(x: Tensor) -> Tensor:
@@ -129,7 +131,7 @@ def _require_plain_rows(name: str, function: _OnRows) -> None:
     trial = _Trial(name, function, [[1.0, 2.0, 3.0], [0.5, -1.0, 0.0], [4.0, 4.0, 1.0]])
     require(
         not {"softmax", "log_softmax", "logsumexp"} & trial.ops,
-        "That calls a built-in which has the trick inside. Make it from exp and reductions.",
+        "That calls a built-in which does the shift for you. Build it from exp and reductions.",
     )
     x = trial.x.detach().double()
     tops, flat_tops = x.amax(1, keepdim=True), x.amax(1)
@@ -156,7 +158,10 @@ def _require_large_scores(name: str, function: _OnRows) -> None:
         trial = _Trial(name, function, [row])
         trial.reject(
             (trial.overflowed(), "`exp` overflows. Shift the scores down before it."),
-            (trial.underflowed(), "Every term underflows to 0. The shift must leave one of them."),
+            (
+                trial.underflowed(),
+                "Every term underflows to 0. Choose the shift so that at least one term does not.",
+            ),
             (any(op.startswith("clamp") for op in trial.ops), clamps),
         )
     trial = _Trial(name, function, [high, low])
@@ -208,7 +213,7 @@ def stable_log_softmax(log_softmax: _OnRows) -> str:
     )
     (-trial.result[0, 0]).backward()
     expect(f"The gradient of `-{trial.call}[0, 0]`", trial.x.grad, [[-1.0, 1.0]])
-    return "A score of 0 against 1000 costs exactly 1000, and its gradient is -1."
+    return "A score of 0 against 1000 gives a loss of exactly 1000, and its gradient is -1."
 
 
 @exercise
@@ -240,7 +245,8 @@ def _require_scaled(
     found = tensor_from("scaled_gradient", found)
     require(
         found.dtype is not et.float16,
-        "The gradient is float16. Take the scale out in float32, which has the range.",
+        "The gradient is float16. Divide by the scale in float32, where the result does not "
+        "underflow.",
     )
     late = (
         "The small gradients underflow during the backward pass, and no factor brings a 0 back: "

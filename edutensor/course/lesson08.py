@@ -28,8 +28,8 @@ def who_sees_the_write(answers: Mapping[str, bool]) -> str:
     """For six ways to make a tensor from an array, whether it sees a later write to the array."""
     a = np.zeros(4, dtype=np.float32)
     cases = {
-        "et.tensor(a)": (et.tensor(a), "`tensor` always makes memory of its own."),
-        "et.from_numpy(a)": (et.from_numpy(a), "`from_numpy` only describes the array's memory."),
+        "et.tensor(a)": (et.tensor(a), "`tensor` always copies into new memory."),
+        "et.from_numpy(a)": (et.from_numpy(a), "`from_numpy` uses the array's own memory."),
         "et.from_dlpack(a)": (et.from_dlpack(a), "DLPack hands over an address, not the values."),
         "et.from_numpy(a).float()": (
             et.from_numpy(a).float(),
@@ -38,11 +38,11 @@ def who_sees_the_write(answers: Mapping[str, bool]) -> str:
         ),
         "et.from_numpy(a).double()": (
             et.from_numpy(a).double(),
-            "Elements of 8 bytes cannot lie where elements of 4 do.",
+            "Elements of 8 bytes need new memory, since the array's have 4.",
         ),
         "et.from_numpy(a).to('sim:0')": (
             et.from_numpy(a).to("sim:0"),
-            "A device has its own memory, and nothing keeps it in step with the host's.",
+            "A device has its own memory, and nothing keeps it in sync with the host's.",
         ),
     }
     a[0] = 99
@@ -138,11 +138,11 @@ def borrowed_frame(next_frame: Callable[[Any], Tensor]) -> str:
     expect("The frame's dtype", frame.dtype, et.float32)
     expect("The frame", frame, [1, 2, 3, 4])
     struct.pack_into("f", pool.buffer, 0, 99)
-    require(frame[0].item() == 99, "The frame is a copy. Lay it over the buffer itself.")
+    require(frame[0].item() == 99, "The frame is a copy. Make the tensor share the buffer.")
     require(
         not pool.releases,
         "The buffer went back too early: the camera may overwrite it while the tensor is in use. "
-        "Don't call `release` yourself. Pass it to something that knows when.",
+        "Don't call `release` yourself. Pass it to `from_blob` as the deleter.",
     )
     view = frame.detach()[:2]
     del frame
@@ -155,11 +155,13 @@ def borrowed_frame(next_frame: Callable[[Any], Tensor]) -> str:
         gc.collect()  # an answer may hold the tensor in a cycle
     require(
         pool.releases,
-        "The last view has gone, but `pool.release(buffer)` was never called, so the pool will run "
-        "dry. A deleter is called with one argument, the buffer.",
+        "The last view has gone, but `pool.release(buffer)` was never called, so the pool will "
+        "run out of buffers. A deleter is called with one argument, the buffer.",
     )
-    require(pool.releases == 1, "The buffer went back twice, so two users could be lent it.")
-    return "The buffer outlives the tensor for the sake of a view, and then goes back once."
+    require(
+        pool.releases == 1, "The buffer went back twice, so the pool could hand it to two users."
+    )
+    return "The buffer stays in use until the last view is deleted, and is then released once."
 
 
 _Matrix = list[list[float]]

@@ -51,7 +51,7 @@ def memory_held(answers: Mapping[str, int]) -> str:
         ),
         "x.sin().sin().sin().sum()": (
             lambda x: x.sin().sin().sin().sum(),
-            "Each sin saves its input. The first input is x, and nobody saves the last result.",
+            "Each sin saves its input. The first input is x, and no op saves the last result.",
         ),
         "((x + 1) * (x + 2)).sum()": (
             lambda x: ((x + 1) * (x + 2)).sum(),
@@ -65,7 +65,7 @@ def memory_held(answers: Mapping[str, int]) -> str:
         held = sum(s.nbytes for s in rec.log.storages if s.born is not None and s.died is None)
         del loss
         expect(f"The answer for `{code}`", answers.get(code), held // _OUTPUT_BYTES, hint=reason)
-    return "A loss of 4 bytes holds whatever the derivatives behind it will need."
+    return "A loss of 4 bytes keeps alive everything that its backward pass will need."
 
 
 class _Tanh(nn.Tanh):
@@ -204,7 +204,7 @@ class _Driver:
     def allocate(self, nbytes: int) -> _Block:
         if self.reserved() + nbytes > 4096:
             self.refusals += 1
-            endless = "When the memory is really full, this asks for ever. Ask just once more."
+            endless = "When the memory is really full, this retries forever. Retry only once."
             require(self.refusals < 50, endless)
             raise et.OutOfMemoryError("The driver has no room.")
         self.out.add(block := _Block(nbytes))
@@ -263,7 +263,7 @@ def caching_allocator(make_cache: Callable[[Any], Any]) -> str:
     few = f"After `empty_cache` the driver should have 3 idle blocks back, but has {3 - len(left)}."
     require(
         not (len(left) == 1 and left < small),
-        f"{few} Of two of one size, one was left behind. Free them all, and mind that a loop over "
+        f"{few} Of two of one size, one was left behind. Free them all, and note that a loop over "
         "a list skips entries if you remove some on the way.",
     )
     require(not left, few)
@@ -283,7 +283,7 @@ def caching_allocator(make_cache: Callable[[Any], Any]) -> str:
     try:
         found = cache.allocate(512)
     except et.OutOfMemoryError:
-        return "It reuses blocks, lends none twice, and fails only when memory is really full."
+        return "It reuses idle blocks, and fails only when memory is really full."
     raise AssertionError(
         f"When the memory is really full, `allocate` should let the driver's error through, but "
         f"it returns {found}."

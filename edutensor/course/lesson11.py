@@ -44,7 +44,10 @@ def which_kernel(answers: Mapping[str, str]) -> str:
     picked = x[[2, 0, 2]]
     cases: dict[str, tuple[Callable[[], object], str]] = {
         "x.half()": (x.half, "Each element of the result comes from the one at the same place."),
-        "x.T": (lambda: x.T, "A transpose only exchanges two strides, and those are the core's."),
+        "x.T": (
+            lambda: x.T,
+            "A transpose only exchanges two strides, which the core does without a kernel.",
+        ),
         "x.amax(1)": (lambda: x.amax(1), "Each row becomes one number."),
         "x[[2, 0, 2]]": (
             lambda: x[[2, 0, 2]],
@@ -110,7 +113,7 @@ def allocator(make_allocator: Callable[[], Allocator]) -> str:
         [2, 3],
         (
             [99, 99],
-            "It is as it was. `data = ...` only rebinds a local name, and a result is ignored: "
+            "It has not changed. `data = ...` only rebinds a local name, and a result is ignored: "
             "write into the caller's array.",
         ),
         ([0, 0], "`download` must start reading at the offset."),
@@ -183,7 +186,7 @@ def _require_reduction(reduce: Callable[..., None], op: str, shape: tuple[int, .
         f"{case}, with x = {x.astype(int).tolist()}, `out`",
         out,
         function(x.reshape(2, -1), axis=1),
-        ([-1, -1], "It is as it was. A kernel returns nothing: `store` its result."),
+        ([-1, -1], "It has not changed. A kernel returns nothing: `store` its result."),
         ([function(x)] * 2, "That reduces all of `x`. Each element of `out` has its own part."),
         (x.reshape(2, -1).sum(1), "That is the sum. `op` says which reduction is wanted."),
     )
@@ -244,7 +247,7 @@ def entry_point(pyproject: str) -> str:
         ("edutensor-slate:plugin", "That is the project's name. Python imports the module's."),
         ("edutensor_slate:Plugin", "`Plugin` is the class. Name the variable that holds yours."),
     )
-    return "That is all that the core needs to know of your package."
+    return "That is all that the core needs to know about your package."
 
 
 def write_files(folder: Path, texts: Mapping[str, str]) -> None:

@@ -78,8 +78,10 @@ def largest_batch(largest: Callable[[tuple[int, int], tuple[int, int], int], flo
         ((3, 80), (7, 160), 500),  # the batch fills it exactly
         ((8, 1020), (4, 1010), 1106),
     ]
-    in_proportion = "That takes the peak to be in proportion to the batch, but a part is fixed."
-    round_down = "One more image would not fit, and nor does a part of one. Round down."
+    in_proportion = (
+        "That assumes that the peak is proportional to the batch, but part of it is fixed."
+    )
+    round_down = "That is too many: the number of images must be whole, and must fit. Round down."
     expect_calls(
         "largest_batch",
         largest,
@@ -95,7 +97,7 @@ def largest_batch(largest: Callable[[tuple[int, int], tuple[int, int], int], flo
         (lambda *case: round(room(*case)), round_down),
         (lambda *case: math.ceil(room(*case)), round_down),
     )
-    return "The slope is the cost of an image, and the rest is there whatever the batch."
+    return "The slope is the cost of one image, and the rest does not depend on the batch."
 
 
 @exercise
@@ -124,7 +126,7 @@ def narrow_upload(upload: Callable[[Tensor, Tensor, Device], tuple[Tensor, Tenso
         )
         facts = contrast("The number of bytes copied", sent, least)
         require(sent <= least, facts + hint if wide else facts)
-    return "The data travel as bytes, and are widened where they are used."
+    return "The data are copied as bytes, and cast on the device."
 
 
 def _require_gradients(model: nn.Module, reference: nn.Module) -> None:
@@ -224,7 +226,10 @@ def _cost_within_limits(
 
     cost = bill(rec)
     over = f"The gradients are right, but the step is over a limit.\n{cost}\n"
-    require(cost.peak <= CAPACITY, f"{over}`viz.memory(measure(step))` shows who holds the peak.")
+    require(
+        cost.peak <= CAPACITY,
+        f"{over}`viz.memory(measure(step))` shows what holds the memory at the peak.",
+    )
     copies = "`viz.conversions(measure(step))` shows the line of each copy."
     require(cost.copied <= TRANSFER_BUDGET, over + copies)
     pieces = "Fewer pieces need fewer launches. What would let a piece be larger?"
