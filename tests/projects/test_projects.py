@@ -16,7 +16,10 @@ from edutensor.course import starters
 from edutensor.course.checking import Unanswered
 from edutensor.course.handouts import NAMES, files_of, guide_of, starters_of
 from edutensor.course.site import runtime
+from edutensor.projects import parallel
+from edutensor.projects.parallel.cluster import copies_in, rounds
 from tests.projects.mistakes import MISTAKES
+from tests.projects.right_answers import RIGHT_ANSWERS
 
 each_project = pytest.mark.parametrize("name", NAMES)
 
@@ -41,6 +44,22 @@ def handed_out(name, folder, solved=False):
     if solved:
         shutil.copytree(solutions(name), folder / name, dirs_exist_ok=True)
     return folder / name
+
+
+def changed(folder, right, wrong):
+    (path,) = (x for x in folder.glob("*.py") if right in x.read_text("utf-8"))
+    path.write_text(path.read_text("utf-8").replace(right, wrong, 1), "utf-8")
+    return folder
+
+
+def cases(answers):
+    """The checks that train a model or generate many texts take seconds each."""
+    slow = {"stories", "digits", "batching"}
+    return [
+        pytest.param(name, *x, id=f"{name}-{x[0]}", marks=pytest.mark.slow if x[0] in slow else ())
+        for name, each in answers.items()
+        for x in each
+    ]
 
 
 @each_project
@@ -80,23 +99,68 @@ def test_every_stage_is_unanswered_at_first(name, tmp_path):
             stage(folder)
 
 
-@pytest.mark.parametrize(
-    ("name", "stage", "right", "wrong", "words"),
-    [
-        # The stage "stories" trains a language model.
-        pytest.param(
-            name, *x, id=f"{name}-{x[0]}", marks=pytest.mark.slow if x[0] == "stories" else ()
-        )
-        for name, each in MISTAKES.items()
-        for x in each
-    ],
-)
+@pytest.mark.parametrize(("name", "stage", "right", "wrong", "words"), cases(MISTAKES))
 def test_a_mistake_is_named(name, stage, right, wrong, words, tmp_path):
-    folder = handed_out(name, tmp_path, solved=True)
-    (path,) = (x for x in folder.glob("*.py") if right in x.read_text("utf-8"))
-    path.write_text(path.read_text("utf-8").replace(right, wrong, 1), "utf-8")
+    folder = changed(handed_out(name, tmp_path, solved=True), right, wrong)
     with pytest.raises(AssertionError, match=words):
         stages(name)[stage](folder)
+
+
+@pytest.mark.parametrize(("name", "stage", "module", "code"), cases(RIGHT_ANSWERS))
+def test_a_right_answer_in_another_style_passes(name, stage, module, code, tmp_path):
+    folder = handed_out(name, tmp_path, solved=True)
+    with (folder / f"{module}.py").open("a", encoding="utf-8") as file:
+        file.write(code)
+    assert stages(name)[stage](folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "line", "printed"),
+    [
+        ("parallel", "ring_sums", "number = (i - 2 - turn) % n", "parts[i][0].sum().item()"),
+        ("parallel", "overlap", "made[number] = grad", "grad.flatten()[:1]"),
+        ("serving", "cache", "self.lengths[layer] = end", "key.mean()"),
+    ],
+)
+def test_a_debugging_print_is_shown_and_costs_nothing(name, stage, line, printed, tmp_path, capsys):
+    folder = handed_out(name, tmp_path, solved=True)
+    assert stages(name)[stage](changed(folder, line, f"{line}; print('look', {printed})"))
+    assert "look" in capsys.readouterr().out
+    with pytest.raises(AssertionError, match="NameError"):
+        stages(name)[stage](changed(folder, printed, "mistyped"))
+
+
+def test_the_view_shows_the_students_code_on_the_case_that_fails(tmp_path, capsys, monkeypatch):
+    folder = handed_out("parallel", tmp_path, solved=True)
+    monkeypatch.setattr("edutensor.viz.timeline", lambda recording: rounds(copies_in(recording)))
+    assert parallel.view(parallel.star, folder) == 5
+    assert "For star_all_reduce on 4 devices, which passes" in capsys.readouterr().out
+    changed(folder, "zip(copies, waiting", "zip([x], waiting")
+    assert parallel.view(parallel.star, folder) == 6
+    assert "For broadcast to 7 devices, which fails" in capsys.readouterr().out
+    assert parallel.view(parallel.sharing_out, changed(folder, "copy.deepcopy", "")) is None
+
+
+@pytest.mark.parametrize("name", RIGHT_ANSWERS)
+def test_every_stage_teaches_and_every_link_leads_to_a_file(name):
+    text = guide_of(name).path.read_text("utf-8")
+    sections = re.findall(r"(?ms)^## \d+\. .*?(?=^## |\Z)", text)
+    assert len(sections) == len(stages(name))
+    for section in sections:
+        assert re.search(r"(?s)\*\*Goal.*\*\*The idea.*\*\*Write.*\.py\).*Hint 1.*Hint 2", section)
+    assert set(re.findall(r"\]\((\S+?)\)", text)) == set(starters_of(name))
+
+
+def test_the_command_checks_a_project_or_a_folder_of_them(tmp_path, capsys):
+    assert main(["projects", str(tmp_path), "--check"]) == 2
+    assert "holds no project's files" in capsys.readouterr().err and not any(tmp_path.iterdir())
+    folder = handed_out("framework", tmp_path)
+    shutil.copy(solutions("framework") / "arrays.py", folder)
+    changed(folder, "[], 1\n", "[], 2\n")
+    for place in (tmp_path, folder):
+        assert main(["projects", str(place), "--check"]) == 1
+        said = capsys.readouterr().out
+        assert re.search("(?s)stage 1 fails.*stage 4 passes.*stage 5 is not answered", said)
 
 
 @pytest.mark.parametrize(

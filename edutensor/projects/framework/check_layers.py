@@ -40,6 +40,10 @@ def layers(code: Code) -> str:
         agrees(f"The bias of {name}{sizes}", as_numpy(layer.bias.value), np.zeros(40))
         weight, hint = as_numpy(layer.weight.value), f"One output sees {inputs} inputs."
         agrees(f"The standard deviation of {what}", weight.std(), (2 / inputs) ** 0.5, hint, 0.012)
+        require(
+            abs(weight.mean()) < 0.02,
+            f"The mean of {what} should be near 0, not {weight.mean():.2f}.",
+        )
         again = getattr(code, name)(*sizes, np.random.default_rng(0))
         is_seeded = np.array_equal(as_numpy(again.weight.value), weight)
         require(is_seeded, f"{name} should draw from the `random` that it is given.")

@@ -34,6 +34,7 @@ def sampling(code: Code) -> str:
         ({"top_k": None}, "Take the softmax of each row."),
         ({"temperature": 0.5}, "Divide before the softmax."),
         ({"top_k": 2}, "What is kept must add up to 1 again."),
+        ({"top_k": 4}, "Each row keeps its own likeliest words."),
         ({"top_p": 0.7}, "The word that takes the sum to top_p is kept too."),
         ({"top_k": 3, "top_p": 0.72}, "top_p looks at the probabilities that top_k has left."),
         ({"top_p": 0.1}, "The likeliest word is always kept."),
@@ -164,14 +165,15 @@ def batching(code: Code) -> str:
 
     uneven = [[5, 9, 120, 33, 7], [64], [2, 81, 17]]
     first = ours.generate(code, model, uneven[0], 6, greedy)
+    later = next(token for token in first if token != first[0])
     padding = "A real token sees no padding, at any step, and its position starts from 0 after it."
     cases = [
         ([[5, 9], [64, 3]], None, ""),
         (uneven, None, padding),
         ([list(range(3, 15)), [7], [150], [42, 8], [99]], None, padding),  # mostly padding
         ([[5, 0, 9], [0]], None, "Token 0 is a real word too. Find the padding from the lengths."),
-        (uneven, first[1], "A text ends with its stop token, while the others go on."),
-        (uneven[:1] * 2, first[1], ""),
+        (uneven, later, "A text ends with its stop token, while the others go on."),
+        (uneven[:1] * 2, later, ""),
     ]
     for prompts, stop, hint in cases:
         case = f"For prompts of {[len(x) for x in prompts]} tokens and stop={stop}"

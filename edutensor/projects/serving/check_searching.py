@@ -60,7 +60,7 @@ def speculation(code: Code) -> str:
         return forward(own, layer, *args)
 
     cases = ([4, 7, 8, 4, 5, 6, 9, 4], [5, 6, 9]), ([3, 2, 3], [2, 3, 3]), ([1, 2], [2] * 3)
-    for given, guesses in (*cases, ([5, 6, 6], [6] * 3), ([1, 2, 3, 4, 5, 1], [2, 3, 4])):
+    for given, guesses in (*cases, ([6, 1, 6, 6], [6] * 3), ([1, 2, 3, 4, 5, 1], [2, 3, 4])):
         agrees(f"lookup({given}, 3)", code.lookup(list(given), 3), guesses)
     code.self_attention = counted
     # A guesser that is wrong at these places, and the passes that it then takes.

@@ -1,4 +1,4 @@
-"""Stages 5 and 6: ops that remember how to pass a gradient back, and the walk that calls them."""
+"""Stages 5 and 6: ops that remember how to pass a gradient back, and the backward pass."""
 
 import arrays
 import numpy as np
@@ -111,7 +111,7 @@ def dot(a, b):
     # -- end
 
 
-# Stage 6: the walk
+# Stage 6: the backward pass
 
 
 def backward(root):

@@ -74,7 +74,7 @@ class Linear:
 class Conv2d:
     """The same, with a weight of (filters, channels, size, size) and a bias of (filters,).
 
-    Its `inputs`, for the deviation, are all the numbers that one output sees.
+    For the deviation, `inputs` is channels * size * size.
     """
 
     def __init__(self, channels, filters, size, random):

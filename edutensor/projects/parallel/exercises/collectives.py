@@ -1,6 +1,6 @@
 """Stages 1 to 5: moving numbers between devices.
 
-The host must never wait. So send with `send`, and read no value. No function changes its arguments.
+The host must never wait, so move tensors with `send`. No function changes its arguments.
 """
 
 import copy
@@ -9,13 +9,13 @@ import edutensor as et
 
 
 def send(x, device):
-    """Start a copy, and go on. It leaves when its device has done the work that is queued there."""
+    """Start a copy without waiting. It leaves when its device has done the work queued so far."""
     if x is None:
-        raise TypeError("send was given None. Is that a .grad of a tensor that requires none?")
+        raise TypeError("send was given None. Is that the .grad of a tensor without one?")
     return x.to(device, non_blocking=True)
 
 
-# Stage 1: sharing out
+# Stage 1: share out the model and the data
 
 
 def bounds(length, parts):
@@ -32,7 +32,7 @@ def bounds(length, parts):
 
 
 def shard(x, devices):
-    """The rows of x, cut by `bounds`, with one part on each device."""
+    """The rows of x, cut by `bounds`, with one part on each device. Use `send`."""
     # -- solution
     pairs = bounds(len(x), len(devices))
     return [send(x[start:end], device) for (start, end), device in zip(pairs, devices, strict=True)]
@@ -46,7 +46,7 @@ def replicate(model, devices):
     # -- end
 
 
-# Stage 2: one message in place of many
+# Stage 2: one message instead of many
 
 
 def flatten(tensors):
@@ -57,7 +57,7 @@ def flatten(tensors):
 
 
 def unflatten(flat, like):
-    """The way back: views of `flat` with the shapes of the tensors in `like`."""
+    """Views of `flat` with the shapes of the tensors in `like`."""
     # -- solution
     views, start = [], 0
     for x in like:
@@ -91,7 +91,7 @@ def star_all_reduce(vectors):
     # -- end
 
 
-# Stage 4: half a ring
+# Stage 4: the first half of a ring
 
 
 def reduce_scatter(vectors):
@@ -114,7 +114,7 @@ def reduce_scatter(vectors):
     # -- end
 
 
-# Stage 5: the other half
+# Stage 5: the second half of a ring
 
 
 def all_gather(parts):
@@ -131,7 +131,7 @@ def all_gather(parts):
 
 
 def ring_all_reduce(vectors):
-    """What `star_all_reduce` gives, with the work shared equally."""
+    """The same result as `star_all_reduce`, from the two halves of the ring."""
     # -- solution
     return all_gather(reduce_scatter(vectors))
     # -- end

@@ -15,7 +15,7 @@ def row_losses(predictions, targets):
     return ((predictions - targets) ** 2).sum(1)
 
 
-# Stage 6: the gradients of one device
+# Stage 6: data parallelism
 
 
 def gradients(replicas, xs, ys, all_reduce):
@@ -73,15 +73,15 @@ def buckets(sizes, limit):
     # -- end
 
 
-# Stage 8: sending during backward
+# Stage 8: send during backward
 
 
 def overlapped_gradients(replicas, xs, ys, limit):
-    """What `gradients` does, with most of the way there hidden behind backward.
+    """The same result as `gradients`, but buckets are sent while backward still runs.
 
     Make buckets by the parameters' `numel()`. Device b % n adds up bucket b. Each replica sends
     it there, as one vector, as soon as backward has made the last of its gradients. When all the
-    backwards are queued, each sum goes to every other device. Leave no hook behind.
+    backward passes are queued, each sum goes to every other device. Remove the hooks.
     """
     # -- solution
     tables = [list(replica.parameters()) for replica in replicas]

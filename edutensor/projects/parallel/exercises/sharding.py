@@ -1,4 +1,4 @@
-"""Stages 10 and 11: no device holds everything."""
+"""Stages 10 and 11: splitting an optimizer's state, and a layer, over the devices."""
 
 import collectives
 from collectives import bounds, flatten, send, unflatten
@@ -11,7 +11,7 @@ import edutensor as et
 def clipped(parts, limit):
     """The parts of one vector, each on its device, scaled alike to a norm of `limit` at most.
 
-    Only one number from each device may travel, by `star_all_reduce`.
+    Only one number from each device may be sent, by `star_all_reduce`.
     """
     # -- solution
     squares = [(part * part).sum().reshape(1) for part in parts]
@@ -24,9 +24,9 @@ def clipped(parts, limit):
 
 
 class ShardedMomentum:
-    """SGD with momentum for replicas, where device i keeps the velocity of part i alone.
+    """SGD with momentum for replicas, where device i keeps only part i of the velocity.
 
-    Part i is that of `bounds`, of all the parameters as one vector. With g for the sum of the
+    `bounds` cuts the vector of all the parameters into the parts. With g for the sum of the
     replicas' gradients: velocity = 0.9 * velocity + g, and then weights -= lr * velocity.
     """
 
@@ -77,7 +77,7 @@ def split_mlp(up, down, devices):
 
 def mlp_gradients(pairs, xs, ys):
     """Each device has all of x and y, in xs[i] and ys[i]. Leave in each pair's `.grad` the gradient
-    of the sum of the squares of tanh(x @ up) @ down - y. One all-reduce is all that may travel.
+    of the sum of the squares of tanh(x @ up) @ down - y. One all-reduce is all that may be sent.
     Clear the old gradients first."""
     # -- solution
     shares = []

@@ -1,4 +1,4 @@
-"""Stages 4 to 6, and 8: from scores to text, at a price that you can pay."""
+"""Stages 4 to 6, and 8: generating text from the model's scores."""
 
 from transformer import causal, forward
 
@@ -89,7 +89,7 @@ class Cache:
         # -- end
 
 
-# Stage 6: generating
+# Stage 6: generate text
 
 
 def generate(model, prompt, count, choose, stop=None):

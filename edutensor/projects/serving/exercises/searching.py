@@ -1,4 +1,4 @@
-"""Stages 9 and 10: looking ahead. Neither needs a cache: hand whole texts to `forward`."""
+"""Stages 9 and 10: beam search and speculation. Use no cache: pass whole texts to `forward`."""
 
 from transformer import causal, forward
 
@@ -35,7 +35,7 @@ def speculate(model, prompt, count, guess, ahead):
     """The `count` tokens that taking the likeliest word each time would give, in fewer passes.
 
     `guess(text, ahead)` gives a list of `ahead` tokens that may follow the list `text`, which
-    starts with the prompt. One call of `forward` on the text and the guesses judges them all.
+    starts with the prompt. One call of `forward` on the text and the guesses checks them all.
     Keep the guesses up to the first wrong one, and then the model's own choice for that place.
     """
     # -- solution
@@ -56,7 +56,7 @@ def speculate(model, prompt, count, guess, ahead):
 
 
 def lookup(text, ahead):
-    """A guesser that costs nothing: what followed the text's last token the last time it occurred.
+    """Guess the tokens that followed the text's last token at its latest earlier occurrence.
 
     Fill up with that token itself where fewer than `ahead` followed, or it has not occurred.
     """

@@ -29,7 +29,7 @@ class Model:
 
 
 def linear(x, weight, bias):
-    """A weight that is no tensor is one of stage 7's, which does the product itself."""
+    """x @ weight + bias. A quantized weight, from stage 7, computes the product itself."""
     return (x @ weight if et.is_tensor(weight) else weight.times(x)) + bias
 
 
