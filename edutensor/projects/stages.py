@@ -86,7 +86,7 @@ class Stages:
         return self._load(folder, unsolved)
 
     def view(self, stage: Check, folder: Folder = ".") -> View | None:
-        """Draw your code on the case that fails a stage's check, or else on its last case."""
+        """Draw your code on the case that fails a stage's check, or else on one that passes."""
         trials = []
 
         @exercise  # for the settings and the random numbers that the check has

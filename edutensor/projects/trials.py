@@ -62,3 +62,8 @@ def offer_picture(case: str, draw: Callable[[], View]) -> None:
     """Say how to draw a case. Each verdict on that case must start with `case` and a comma."""
     if case:
         _current.get().pictures.append((case, draw))
+
+
+def prefer_picture(case: str) -> None:
+    """Show this case, and not the last one, if the stage passes."""
+    _current.get().pictures.sort(key=lambda picture: picture[0] == case)

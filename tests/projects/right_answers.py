@@ -46,9 +46,8 @@ def all_gather(parts):
         for own, arrived in zip(seen, moving):
             own.append(arrived)
     return [et.cat([seen[i][(i - k) % n] for k in range(n)]) for i in range(n)]
-own_reduce_scatter = lambda vectors, real=[reduce_scatter]: real[0](vectors)
-def ring_all_reduce(vectors):
-    return all_gather(own_reduce_scatter(vectors))
+def ring_all_reduce(vectors, halves=(reduce_scatter, all_gather)):  # bound before the stand-ins
+    return halves[1](halves[0](vectors))
 """),
     ("data_parallelism", "data_parallel", """
 def gradients(replicas, xs, ys, all_reduce):

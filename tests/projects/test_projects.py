@@ -16,7 +16,7 @@ from edutensor.course import starters
 from edutensor.course.checking import Unanswered
 from edutensor.course.handouts import NAMES, files_of, guide_of, starters_of
 from edutensor.course.site import runtime
-from edutensor.projects import parallel
+from edutensor.projects import framework, parallel
 from edutensor.projects.parallel.cluster import copies_in, rounds
 from tests.projects.mistakes import MISTAKES
 from tests.projects.right_answers import RIGHT_ANSWERS
@@ -54,7 +54,7 @@ def changed(folder, right, wrong):
 
 def cases(answers):
     """The checks that train a model or generate many texts take seconds each."""
-    slow = {"stories", "digits", "batching"}
+    slow = {"stories", "digits", "training", "generating", "batching"}
     return [
         pytest.param(name, *x, id=f"{name}-{x[0]}", marks=pytest.mark.slow if x[0] in slow else ())
         for name, each in answers.items()
@@ -139,6 +139,13 @@ def test_the_view_shows_the_students_code_on_the_case_that_fails(tmp_path, capsy
     assert parallel.view(parallel.star, folder) == 6
     assert "For broadcast to 7 devices, which fails" in capsys.readouterr().out
     assert parallel.view(parallel.sharing_out, changed(folder, "copy.deepcopy", "")) is None
+
+
+def test_a_view_of_an_array_is_drawn_in_its_arguments_storage(tmp_path):
+    folder = handed_out("framework", tmp_path, solved=True)
+    assert "result reads storage B" not in repr(framework.view(framework.views, folder))
+    changed(folder, "if is_contiguous(a):", "if False:")
+    assert "result reads storage B" in repr(framework.view(framework.views, folder))
 
 
 @pytest.mark.parametrize("name", RIGHT_ANSWERS)

@@ -82,9 +82,18 @@ def mirrored(code: Code, root: Any) -> dict[Any, et.Tensor]:
 
 def strided(a: Any) -> et.Tensor:
     """One of our tensors with an Array's buffer, shape, strides and offset, for `viz.strides`."""
-    as_numpy(a)
-    whole = et.tensor(a.buffer)
-    return et.Tensor(whole._array.restride(a.shape, a.strides, a.offset))
+    return strided_together(a=a)["a"]
+
+
+def strided_together(**arrays: Any) -> dict[str, et.Tensor]:
+    """The same for several Arrays. Those that share a buffer share a storage."""
+    storages, tensors = {id(a.buffer): et.tensor(a.buffer) for a in arrays.values()}, {}
+    for name, a in arrays.items():
+        as_numpy(a)
+        tensors[name] = et.Tensor(
+            storages[id(a.buffer)]._array.restride(a.shape, a.strides, a.offset)
+        )
+    return tensors
 
 
 def recorded(code: Code, root: Any) -> et.Recording:

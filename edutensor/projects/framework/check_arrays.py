@@ -11,7 +11,7 @@ from edutensor import viz
 from edutensor.course.checking import require, tried
 from edutensor.course.comparing import same
 from edutensor.projects.framework import stand_ins
-from edutensor.projects.framework.bridge import as_numpy, strided
+from edutensor.projects.framework.bridge import as_numpy, strided_together
 from edutensor.projects.framework.harness import random_array, stages
 from edutensor.projects.stages import Code, agrees
 from edutensor.projects.trials import offer_picture
@@ -49,7 +49,7 @@ def _compare(code: Code, case: str, name: str, *args: Any, is_view: bool = False
     with tried(what):
         found = getattr(code, name)(*args)
     values = as_numpy(found, what)
-    offer_picture(what, lambda: viz.strides(a=strided(inputs[0]), result=strided(found)))
+    offer_picture(what, lambda: viz.strides(**strided_together(a=inputs[0], result=found)))
     agrees(what, values, expected, _HINTS.get(name, ""))
     require(
         before == [(x.buffer.tolist(), x.shape, x.strides, x.offset) for x in inputs],

@@ -11,7 +11,7 @@ from edutensor.projects.parallel import stand_ins as ours
 from edutensor.projects.parallel.cluster import Task, cluster, copies_in, problem, rounds, traffic
 from edutensor.projects.parallel.harness import copies_of_ring, record_call, require_tensors, stages
 from edutensor.projects.stages import Code, agrees, several
-from edutensor.projects.trials import require_budget
+from edutensor.projects.trials import prefer_picture, require_budget
 
 _LENGTH = 242
 """A vector's length, which neither three nor four devices can share equally."""
@@ -151,4 +151,5 @@ def ring(code: Code) -> str:
         # The stand-in of reduce_scatter is no ring, so its traffic is accepted too.
         if traffic(copies) != traffic(copies_of_ring(code, _LENGTH, count)):
             _require_ring(case, copies, count, 2, " Use `reduce_scatter` and `all_gather`.")
+    prefer_picture("For all_gather on 4 devices")
     return "No device sends more than twice its vector, however many devices there are."

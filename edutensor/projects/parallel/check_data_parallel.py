@@ -21,7 +21,7 @@ from edutensor.projects.parallel.harness import (
     stages,
 )
 from edutensor.projects.stages import Code, several
-from edutensor.projects.trials import require_budget
+from edutensor.projects.trials import prefer_picture, require_budget
 
 
 def _two_steps(
@@ -86,6 +86,7 @@ def data_parallelism(code: Code) -> str:
             len(calls) <= 2, f"{case}, it calls `all_reduce` {len(calls)} times, and 2 are enough."
         )
         require_no_other_copies(case, recording, len(calls))
+    prefer_picture("In the second call on 3 devices")
     return "Each replica has the gradient that one device would get from the whole batch."
 
 

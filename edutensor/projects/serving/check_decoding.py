@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import edutensor as et
-from edutensor import Tensor, viz
+from edutensor import Tensor
 from edutensor.course.checking import require, tried
 from edutensor.course.comparing import contrast, returned
 from edutensor.projects.serving import stand_ins as ours
@@ -22,7 +22,7 @@ from edutensor.projects.serving.harness import (
     stages,
 )
 from edutensor.projects.stages import Code, agrees
-from edutensor.projects.trials import offer_picture, require_budget
+from edutensor.projects.trials import prefer_picture, require_budget
 
 
 @stages.stage(4, ours.chances, ours.discouraged, ours.pick)
@@ -139,7 +139,7 @@ def generating(code: Code) -> str:
     for case, start, choose, stop, hint in cases:
         found, _ = record_call(case, code.generate, model, list(start), 5, choose, stop)
         _require_text(case, found, ours.generate(code, model, start, 5, choose, stop), hint)
-    offer_picture("For 10 tokens", lambda: viz.memory(recording))
+    prefer_picture("For 10 tokens")
     require_budget(
         not any(e.tracked for e in recording.events),
         "For 10 tokens, the text is right, but it builds an unused graph. Use no_grad.",
