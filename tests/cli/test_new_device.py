@@ -1,6 +1,7 @@
 import importlib
 import os
 import subprocess
+import sys
 import tomllib
 import venv
 from pathlib import Path
@@ -82,3 +83,9 @@ def test_a_new_device_works_after_pip_install_in_a_fresh_environment(tmp_path):
     assert float(accuracy) >= 0.95
     assert lanes == ["cpu", "abacus:0"]
     assert "abacus:0" in ElementTree.parse("step.svg").getroot().itertext()
+
+
+def test_the_printed_command_installs_into_this_python(capsys):
+    assert main(["new-device", "abacus"]) == 0
+    command = capsys.readouterr().out.splitlines()[-2]
+    assert sys.executable in command and command.endswith(" -m pip install -e ./edutensor-abacus")

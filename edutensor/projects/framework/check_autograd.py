@@ -115,11 +115,11 @@ def walk(code: Code) -> str:
         hint = "A tensor that is used several times gets the sum of its shares."
         expect("For h = 2 * x and h + (3 * h + 5 * h)", root, x, 18, hint)
     h = scaled((x := code.tensor([1.0]), 2))
-    for turn, truth in (("first", 6), ("second", 12)):
+    for which, truth in (("first", 6), ("second", 12)):
         calls.clear()
         hint = "Only leaves keep a gradient. Keep the others in a dict that each call starts anew."
         expect(
-            f"After the {turn} backward through the same h = 2 * x", scaled((h, 3)), x, truth, hint
+            f"After the {which} backward through the same h = 2 * x", scaled((h, 3)), x, truth, hint
         )
     for shape in ((), (1, 1)):
         x = code.tensor(np.ones(shape))
