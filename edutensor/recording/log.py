@@ -224,8 +224,6 @@ class Event:
     # kernel, copy, cast and sync
     reads: tuple[ArrayInfo, ...] = ()
     writes: ArrayInfo | None = None
-    flops: int | None = None
-    """Of a fused kernel: those of all the launches that it stands for."""
     blocking: bool = True
     checksum: int | None = None
     """Of the bytes that a copy carried, if the host could see them."""
@@ -237,6 +235,9 @@ class Event:
     allocated: int = 0
     """The device's figure just afterwards, as in `memory_stats`."""
     reserved: int = 0
+
+    flops: int | None = None
+    """Of a fused kernel: those of all the launches that it stands for."""
 
     def __repr__(self) -> str:
         place = f"from {self.origin} to {self.device}" if self.origin else f"on {self.device}"
@@ -388,5 +389,5 @@ def _unpickle(self: Any, state: list[Any]) -> None:
         object.__setattr__(self, field.name, state[number] if state[number:] else field.default)
 
 
-for _grown in (TensorInfo, StorageInfo, Call, Log):
+for _grown in (TensorInfo, StorageInfo, Event, Call, Log):
     _grown.__setstate__ = _unpickle  # type: ignore[union-attr]

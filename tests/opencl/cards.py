@@ -30,6 +30,8 @@ def launches(kernel, *arguments, units=132):
     """What one of the contract's kernels would launch on a card that reports so many units."""
     device = SimpleNamespace(
         name="Card",
+        vendor="Paper",
+        native_vector_width_float=1,
         platform=SimpleNamespace(name="Paper"),
         type=cl.device_type.GPU,
         extensions="cl_khr_fp64 cl_khr_int64_base_atomics",

@@ -100,6 +100,6 @@ def test_a_device_without_float64_refuses_it_by_name_and_does_the_rest(monkeypat
 def test_no_kernel_has_a_double_literal():
     files = list((resources.files("edutensor_opencl") / "cl").iterdir())
     code = re.sub("//.*", "", "".join(file.read_text("utf-8") for file in files))
-    literals = re.findall(r"\b\d+\.\w*|\b0x\w+p\w+|\b\d+e\w+", code)
+    literals = re.findall(r"\b(?:\d+\.|0x\w+p|\d+e)(?:\w|(?<=[ep])[-+])*", code)
     assert literals
     assert [literal for literal in literals if not literal.endswith("f")] == []

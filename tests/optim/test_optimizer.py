@@ -205,7 +205,7 @@ def test_moving_loading_and_recording_find_the_same_state(keep, find, name):
     optimizer, loaded = (optim.Optimizer(m.parameters(), {}) for m in (model, other))
     with et.record() as rec:
         optimizer.state[model[0]] = keep(et.ones(2))
-    assert [x.name for x in rec.log.tensors if x.role == "optimizer state"] == [name]
+    assert [x.name for x in rec.log.tensors if x.role == "optimizer state"] == [f"model.{name}"]
     loaded.load_state_dict(optimizer.state_dict())
     model.to("sim:1")
     moved, copied = find(optimizer.state[model[0]]), find(loaded.state[other[0]])

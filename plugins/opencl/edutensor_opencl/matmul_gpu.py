@@ -46,7 +46,9 @@ def matmul(launcher: Launcher, out: View, a: View, b: View, method: str, then: E
         return
     with launcher.scratch(number, (parts, *out.shape)) as partial:
         rest = *rest, partial.buffer
-        launch_tiles(launcher, source, "matmul_blocked", (span, span), out, a, b, *rest, parts=parts)
+        launch_tiles(
+            launcher, source, "matmul_blocked", (span, span), out, a, b, *rest, parts=parts
+        )
         launch_tiles(launcher, source, "matmul_add_parts", (side, side), out, a, b, *rest)
 
 
