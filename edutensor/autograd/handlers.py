@@ -26,7 +26,7 @@ These are only told:
     uploading(out, values), reading(cause)       the host gives values to an array, or reads one
     cast_on_host(source, target)                 data changes dtype before it becomes a tensor
     reached(objects)                             what a captured step uses, in pairs with names
-    replaying(workspace, changed)                it starts: its own storages, and inputs it writes
+    replaying(workspace, results, changed)       it starts, with the storages that it will write
     reused(tensor)                               `autocast` uses its earlier cast of a weight
     function_node(node)                          a `Function` has added its node to the graph
     contribution(node, grad, total)              a gradient has reached a node's sum

@@ -137,7 +137,9 @@ def _why_not_by_rows(reduction: Launch) -> str:
     if not x or abs(x.strides[-1]) != 1:
         return f"{reduction.name} does not go along rows that lie together in memory"
     if length > LONG_ROW and rows < MANY_ROWS:
-        return f"{reduction.name} has so few and long rows that the cores must share each"
+        return f"{reduction.name} has only a few long rows, and is faster with all cores on each"
     if length < SHORT_ROW and rows * length > LONG_ROW:
-        return f"{reduction.name} has so many short rows that it does better across them"
+        return (
+            f"{reduction.name} has many short rows, and is faster when it takes several at a time"
+        )
     return ""

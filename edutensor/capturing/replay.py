@@ -72,7 +72,7 @@ class Replay:
             with np.errstate(all="ignore"):
                 if state.handlers:
                     changed = [inputs[number][0] for number in self.written]
-                    notify("replaying", list(space.arenas.values()), changed)
+                    notify("replaying", [*space.arenas.values()], [*space.spare.values()], changed)
                     self._run_watched()
                 else:
                     for call in self._calls:

@@ -333,8 +333,8 @@ class Recorder:
         self._locate()
         self.table.see_modules(x for _, x in objects)
 
-    def replaying(self, workspace: Sequence[Storage], changed: Sequence[Storage]) -> None:
-        self._replays.begin(workspace, changed)
+    def replaying(self, *storages: Sequence[Storage]) -> None:
+        self._replays.begin(*storages)
 
     def replayed(
         self,

@@ -23,13 +23,17 @@ class ReplayNotes:
         self._known: dict[tuple[int, int, int], int] = {}
         self._changed: set[int] = set()
         self._lasting: list[int] = []  # the entries of the steps' inputs and results
+        self._reused: list[Entry] = []  # storages for results, which a step has kept from before
 
-    def begin(self, workspace: Sequence[Storage], changed: Sequence[Storage]) -> None:
+    def begin(
+        self, workspace: Sequence[Storage], results: Sequence[Storage], changed: Sequence[Storage]
+    ) -> None:
         """The version of each input that this replay will change has gone up already."""
         for storage in workspace:
             self._table.storage(storage).update(
                 name="workspace of a captured step", role="workspace"
             )
+        self._reused += [x for x in map(self._table.storage, results) if x.get("born") is None]
         self._results, self._written = self._table.results(), {}
         self._changed = {storage._serial for storage in changed}
 
@@ -84,6 +88,8 @@ class ReplayNotes:
             self._table.modules.look_again()
         for number in self._lasting:
             self._table.label_operand(number)
+        for entry in self._reused:  # unless the program holds it too, such as for a gradient
+            entry.setdefault("role", "workspace")
 
 
 def _as_stored(array: Array) -> Array:

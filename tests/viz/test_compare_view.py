@@ -53,3 +53,15 @@ def test_a_little_that_is_left_is_not_rounded_to_nothing():
             et.ones(length).to("sim:0")
         recs.append(rec)
     assert "−3.9 KiB (÷ 1,000)" in labels(viz.compare(*recs))
+
+
+def test_the_block_that_a_replay_keeps_for_its_result_is_part_of_its_rise():
+    x, captured = et.ones(256, device="sim:0"), et.capture(lambda x: x.exp() + 1)
+    with et.record() as eager:
+        x.exp() + 1
+    for _ in range(3):
+        captured(x)
+    with et.record() as replayed:
+        captured(x)
+    rows = {row[0]: row[1:] for row in viz.compare(eager, replayed)._table(0)}
+    assert rows["peak rise on sim:0"][:2] == ["2 KiB", "1 KiB"]

@@ -22,7 +22,7 @@ from edutensor.viz.scene.palettes import indexed, palette_of
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 TRAINING = {"text/plain": "Training…"}
-ROOM_FOR_PICTURES = 450_000  # in one notebook, in characters
+ROOM_FOR_PICTURES = 425_000  # in one notebook, in characters
 
 
 def shrunk(picture: str) -> str:

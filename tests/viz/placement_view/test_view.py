@@ -46,7 +46,7 @@ def test_views_share_their_storages_row():
     view = viz.placement(programs.crossing())
     step = step_that_says(view, "gives first")
     assert "near" in labels(view, step - 1)
-    assert "near, first" in labels(view, step)
+    assert "near, first" in labels(view, step), view.text(step)
     assert any("first: float32 (2,), strides (1,), offset 0" in text for text in hovers(view, step))
 
 
