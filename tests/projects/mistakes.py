@@ -167,5 +167,30 @@ MISTAKES = {
         ),
         ("sharded_optimizer", ".mul_(0.9)", ".mul_(0)", "Keep the velocity"),
         ("split_layer", "        up.grad = down.grad = None\n", "", "clear the old"),
+        ("sharing_out", "copy.deepcopy(model)", "copy.copy(model)", "deepcopy"),
+        (
+            "overlap",
+            "made[each] for each in groups[bucket]",
+            "made[each] for each in made if each in groups[bucket]",
+            "flatten them in the order",
+        ),
+        (
+            "overlap",
+            "all(each in made for each in groups[bucket])",
+            "number == groups[bucket][-1]",
+            "do not come in the order",
+        ),
+        (
+            "overlap",
+            "send(total, device)",
+            "collectives.broadcast(total, devices)[devices.index(device)]",
+            "needs x on devices",
+        ),
+        (
+            "split_layer",
+            "send(x, device).requires_grad_()",
+            "send(x.requires_grad_(), device)",
+            "only then",
+        ),
     ],
 }

@@ -80,9 +80,10 @@ def sharing_out(code: Code) -> str:
     )
     replicas = returned("replicate", code.replicate(model, devices), list, "a list of models")
     require(len(replicas) == 3, "replicate should return one model for each device.")
+    parameters = [id(p) for each in (model, *replicas) for p in each.parameters()]
     require(
-        len({*map(id, replicas), id(model)}) == 4,
-        "Each replica should be a separate model. `model.to` moves the model itself, so use "
+        len(set(parameters)) == len(parameters),
+        "Each replica should have parameters of its own. `model.to` moves the model itself, so use "
         "copy.deepcopy first.",
     )
     for replica, device in zip(replicas, devices, strict=True):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import edutensor as et
-from edutensor import Tensor
+from edutensor import Tensor, nn
 from edutensor.course.checking import require, tried
 from edutensor.course.comparing import expect, returned
 from edutensor.projects.parallel import stand_ins as ours
@@ -22,6 +22,17 @@ from edutensor.projects.parallel.harness import (
 )
 from edutensor.projects.stages import Code, several
 from edutensor.projects.trials import prefer_picture, require_budget
+
+
+class _Reordered(nn.Module):
+    """A model that lists its later layers first, so that gradients do not come in bucket order."""
+
+    def __init__(self, model: nn.Sequential) -> None:
+        super().__init__()
+        self.second, self.first = model[4:], model[:4]
+
+    def forward(self, x: Tensor) -> Any:
+        return self.second(self.first(x))
 
 
 def _two_steps(
@@ -100,6 +111,16 @@ def bucketing(code: Code) -> str:
     return "The first bucket holds the gradients that backward computes first."
 
 
+def _require_any_order(code: Code) -> None:
+    devices, (layers, x, y) = cluster(2, "probe"), problem(10)
+    case = "For a model whose gradients do not come in the order of their bucket's list"
+    replicas = ours.replicate(code, model := _Reordered(layers), devices)
+    shards = ours.shard(code, x, devices), ours.shard(code, y, devices)
+    record_call(case, code.overlapped_gradients, replicas, *shards, 4000)
+    hint = "Wait for all of a bucket's gradients, and flatten them in the order of its list."
+    require_gradients(code, case, replicas, model, x, y, hint)
+
+
 @stages.stage(8, ours.overlapped_gradients)
 def overlap(code: Code) -> str:
     """Stage 8: `overlapped_gradients`."""
@@ -134,6 +155,8 @@ def overlap(code: Code) -> str:
             any(x.origin == device and x.start < done for x in copies),
             f"{case} nothing leaves {device} until its backward pass is over. Send from a hook.",
         )
+    _require_any_order(code)
+    prefer_picture("In the second call on 3 devices")
     return "The last layers' gradients are sent while the first layers' are still being computed."
 
 

@@ -126,8 +126,15 @@ def split_layer(code: Code) -> str:
     for pair, truth, device in zip(pairs, shares(up, down), devices, strict=True):
         require_tensors(f"For the pair on {device}", pair, truth)
         are_leaves = all(w.is_leaf and w.requires_grad for w in pair)
-        require(are_leaves, "Each part should be a leaf that requires grad. Detach it first.")
-    hint = "Compute the loss from the sum of all the devices' shares, and clear the old gradients."
+        require(
+            are_leaves,
+            "Each part should be a leaf that requires grad. Detach it, send it, and only then call "
+            "`requires_grad_()`.",
+        )
+    hint = (
+        "The prediction is the sum of all the shares. Give each share the loss's gradient with "
+        "respect to the prediction, once, and clear the old gradients first."
+    )
     for turn in ("first", "second"):
         copies = [[each.to(device) for device in devices] for each in (x, y)]
         _, recording = record_call(f"In the {turn} call", code.mlp_gradients, pairs, *copies)

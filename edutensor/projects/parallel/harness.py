@@ -58,14 +58,17 @@ def require_tensors(case: str, found: Any, expected: Sequence[Tensor], hint: str
 
 
 def require_gradients(
-    code: Code, case: str, modules: Sequence[Any], model: Any, x: Tensor, y: Tensor
+    code: Code,
+    case: str,
+    modules: Sequence[Any],
+    model: Any,
+    x: Tensor,
+    y: Tensor,
+    hint: str = "Divide each part's sum of losses by the number of rows in the whole batch, and "
+    "clear the old gradients first. `parameters()` can be looped over only once.",
 ) -> None:
     truths = et.autograd.grad(code.row_losses(model(x), y).mean(), list(model.parameters()))
     for module in modules:
         for (name, p), truth in zip(module.named_parameters(), truths, strict=True):
             require(p.grad is not None, f"{case}, {name} on {p.device} has no .grad.")
-            hint = (
-                "Divide each part's sum of losses by the number of rows in the whole batch, and "
-                "clear the old gradients first. `parameters()` can be looped over only once."
-            )
             agrees(f"{case}, the gradient of {name} on {p.device}", p.grad, truth, hint, 2e-5)

@@ -10,6 +10,7 @@ import numpy as np
 
 import edutensor as et
 from edutensor import Tensor
+from edutensor.course.checking import require
 from edutensor.projects.stages import Code
 
 Tensors = Sequence[Tensor]
@@ -39,6 +40,11 @@ def unflatten(code: Code, flat: Tensor, like: Tensors) -> list[Tensor]:
 
 
 def broadcast(code: Code, x: Tensor, devices: Sequence[Any]) -> list[Tensor]:
+    require(
+        x.device is et.device(devices[0]),
+        f"`broadcast` needs x on devices[0], which is {devices[0]}, but x is on {x.device}. Put "
+        "that device first in the list, or use `send`.",
+    )
     return [code.send(x, device) for device in devices]
 
 

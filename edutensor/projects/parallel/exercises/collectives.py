@@ -11,7 +11,7 @@ import edutensor as et
 def send(x, device):
     """Start a copy without waiting. It leaves when its device has done the work queued so far."""
     if x is None:
-        raise TypeError("send was given None. Is that the .grad of a tensor without one?")
+        raise TypeError("send was given None. Only a leaf has a .grad, and only after backward.")
     return x.to(device, non_blocking=True)
 
 
