@@ -6,7 +6,6 @@ A notebook that exists may hold a student's work, so it is never written again.
 import argparse
 import json
 import os
-import sys
 import sysconfig
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from edutensor.course import material
 from edutensor.course.handouts import LAB_EXTENSIONS
+from edutensor.installing import pip_install
 from edutensor.saving import replace_file
 
 
@@ -58,7 +58,7 @@ def run_lab(args: argparse.Namespace) -> int:
     if find_spec("jupyterlab") is None:
         raise FileNotFoundError(
             f"the lessons are in {folder}, but JupyterLab is not installed to open them. Run\n"
-            f"  {sys.executable} -m pip install jupyterlab"
+            f"  {pip_install('jupyterlab')}"
         )
     # Containers often run as root, where Jupyter refuses to start without --allow-root.
     options = ["--allow-root", f"--ServerApp.root_dir={folder.resolve()}"]

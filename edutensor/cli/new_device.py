@@ -2,14 +2,12 @@
 
 import argparse
 import os
-import shlex
-import subprocess
-import sys
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
 
+from edutensor.installing import pip_install
 from edutensor.registry import discovery
 
 _FILES = {
@@ -47,8 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     name, folder = args.name.lower(), Path(f"edutensor-{args.name}")
-    # A terminal's `pip` and `python` may belong to another Python than the one that has edutensor.
-    python = (subprocess.list2cmdline if os.name == "nt" else shlex.join)([sys.executable])
     words = {"name": name, "package": f"edutensor_{name.replace('-', '_')}"}
     if os.path.lexists(folder):
         raise FileExistsError(
@@ -68,5 +64,5 @@ def run(args: argparse.Namespace) -> int:
         raise OSError(f"{error.strerror}, so {folder} was not written.") from None
     for target in targets:
         print(f"wrote {folder / target}")
-    print(f"\nNext:\n  {python} -m pip install -e ./{folder}\n  edutensor check {name}")
+    print(f"\nNext:\n  {pip_install('-e', f'./{folder}')}\n  edutensor check {name}")
     return 0

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from edutensor.course import material
+from edutensor.installing import pip_install
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if find_spec("jupyterlite_pyodide_kernel") is None:
         raise FileNotFoundError(
-            "the site needs JupyterLite. Install edutensor with its extra `site`."
+            "the site needs JupyterLite, which is in edutensor's extra `site`. In the clone, run\n"
+            f"  {pip_install('.[site]')}"
         )
     from edutensor.course.site.building import build
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from edutensor import absent
 from edutensor.compat.torch_version import PYTORCH_VERSION, TorchVersion
+from edutensor.installing import pip_install
 from edutensor.ops.operands import host_scalars
 from edutensor.registry import DeviceLike, handle
 
@@ -50,7 +51,7 @@ class _MissingTorchvision:
         if name == "torchvision" and sys._getframe(2).f_code.co_name != "find_spec":
             raise ModuleNotFoundError(
                 "No module named 'torchvision'. It runs on edutensor. Install it without PyTorch: "
-                "pip install --no-deps torchvision",
+                + pip_install("--no-deps", "torchvision"),
                 name=name,
             )
 

@@ -6,6 +6,7 @@ import functools
 import warnings
 from typing import Any, Self
 
+from edutensor.installing import pip_install
 from edutensor.ops import Tensor
 
 __all__ = ["SummaryWriter"]
@@ -27,7 +28,7 @@ class SummaryWriter:
             import tensorboardX
         except ModuleNotFoundError as error:
             raise ModuleNotFoundError(
-                "SummaryWriter needs tensorboardX. Run `pip install tensorboardX`."
+                f"SummaryWriter needs tensorboardX. Run: {pip_install('tensorboardX')}"
             ) from error
         self._writer = tensorboardX.SummaryWriter(log_dir and str(log_dir), *args, **kwargs)
         self.log_dir = self._writer.logdir

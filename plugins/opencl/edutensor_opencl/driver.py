@@ -7,6 +7,7 @@ import contextlib
 import importlib
 import os
 import platform
+import shlex
 import shutil
 import sys
 from typing import Literal
@@ -117,7 +118,8 @@ def _how_to_get_a_driver() -> str:
         return "macOS normally has one. If yours has none: conda install -c conda-forge pocl"
     if sys.platform == "win32":
         return "Install the driver of your GPU's maker, or Intel's CPU runtime for OpenCL."
-    on_cpu = "pip install --force-reinstall pocl-binary-distribution==3.0"
+    python = shlex.quote(sys.executable)  # a terminal's `pip` may belong to another Python
+    on_cpu = f"{python} -m pip install --force-reinstall pocl-binary-distribution==3.0"
     if platform.machine() != "x86_64":
         on_cpu = "sudo apt install pocl-opencl-icd"
     return (
