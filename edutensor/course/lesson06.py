@@ -39,10 +39,10 @@ def places(x_is_on: str, weight_is_on: str, w_grad_is_on: str) -> str:
         "weight_is_on",
         _place(weight_is_on),
         str(layer.weight.device),
-        ("cpu", "A module is not a tensor. Its `to` makes no second module, but changes this one."),
+        ("cpu", "A module is not a tensor. Its `to` changes the module in place."),
         how="A module's `to` moves its parameters in place.",
     )
-    apart = "a gradient is there to be added to w, and two devices never mix in an op."
+    apart = "a gradient is added to w in an update, so it must be on the same device as w."
     elsewhere = ("sim:0", apart), ("sim:1", apart)
     truth = str(w_grad.device if w_grad is not None else None)
     predicted("w_grad_is_on", _place(w_grad_is_on), truth, *elsewhere, how="")
@@ -62,10 +62,10 @@ def trainable_weight(new_weight: Callable[[str], Tensor]) -> str:
             ops = [event for event in recording.events if event.kind == "op" and event.tracked]
             raise AssertionError(
                 f"`{ops[-1].function if ops else weight.grad_fn}` is an op, so its result is not a "
-                "leaf. The gradient passes through it, to a tensor that nobody kept. Let the leaf "
-                "itself be what you return, on the device."
+                "leaf. The gradient passes through it, to a leaf that your code did not keep. "
+                "Make the leaf itself on the device, and return it."
             )
-    return "On the CPU that `to` would have done nothing, so this bug shows only on a device."
+    return "On the host `to` returns the leaf itself, so this bug shows only on another device."
 
 
 @exercise
@@ -74,7 +74,7 @@ def works_anywhere(with_ones: Callable[[Tensor], Tensor]) -> str:
     advice = {
         ".to(": "The tensors are on two devices, and moving one would be a transfer. Tell the "
         "factory to make the ones where x is.",
-        ".cpu()": "numpy knows only the host, and going there would be a transfer. Use et.ones "
+        ".cpu()": "numpy works only on the host, and going there would be a transfer. Use et.ones "
         "and et.cat.",
     }
     cases = [
@@ -94,14 +94,14 @@ def works_anywhere(with_ones: Callable[[Tensor], Tensor]) -> str:
             require(
                 event.kind != "copy",
                 f"{case}, the values are right, but something is sent from {event.origin} to "
-                f"{event.device}. What is made on the host has to travel, so tell the factory "
+                f"{event.device}. A tensor made on the host must be copied, so tell the factory "
                 "where to make it.",
             )
         for event in recording.events:
             cast = f"{case}, there is a cast from {event.name}. Make the ones in the same dtype."
             require(event.kind != "cast", cast)
         require(result.dtype is dtype, f"{case}, the result is {result.dtype.name}.")
-    return "It names no device, so it will run on ones that do not exist yet."
+    return "It names no device, so it runs on any device."
 
 
 @exercise
@@ -111,7 +111,7 @@ def transfer_count(uploads: int, downloads: int) -> str:
         "uploads",
         uploads,
         2 * _STEPS,
-        (2, "`to` remembers nothing, so each call in each step is a new copy."),
+        (2, "`to` keeps no cache, so each call in each step makes a new copy."),
         (2 * _STEPS + 1, "`w` is made on the device, and needs no copy."),
         how="Each step sends x and y. `w` is made on the device.",
     )
@@ -123,7 +123,7 @@ def transfer_count(uploads: int, downloads: int) -> str:
         (3 * _STEPS, "x and y require no gradient, so none is sent back to them."),
         how="Each `loss.item()` is one. `w.grad` stays with `w`.",
     )
-    return "That is 60 transfers, and 38 of them carry what the device has been sent before."
+    return "That is 60 transfers, and 38 of them send data that the device has had before."
 
 
 @exercise

@@ -33,8 +33,6 @@ __all__ = [
 RECORDING = Path(__file__).with_name("lesson10-three-matmuls.json")
 """The file of `shipped_recording`, which `tools/scripts/record_matmuls.py` writes."""
 
-_UNTOUCHED = -777.0
-
 
 def shipped_recording() -> Recording:
     """A real OpenCL device that runs the naive, the tiled and the tuned matmul, in one queue."""
@@ -51,8 +49,13 @@ def kernel_text(name: str) -> str:
     return found[0]
 
 
+def _unwritten(*shape: int) -> Any:
+    """A result buffer. To the stepper, a masked element has no value yet."""
+    return np.ma.array(np.zeros(shape, np.float32), mask=True)
+
+
 def _require_element(what: str, found: Any, truth: Any, hint: str) -> None:
-    require(found != _UNTOUCHED, f"{what} should be {truth:g}, but nothing writes it.")
+    require(found is not np.ma.masked, f"{what} should be {truth:g}, but nothing writes it.")
     expect(what, found, truth, hint=hint)
 
 
@@ -64,7 +67,7 @@ def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
         raise AssertionError(str(error)) from None
     if fault := run.fault:
         is_spare = (access := run._state.faulty_access) and access.item.global_id[0] >= count
-        advice = {"race": "The launch is the loop: each element is for one work-item to write."}
+        advice = {"race": "The launch replaces the loop, so only one work-item writes an element."}
         if is_spare:
             advice["stray access"] = (
                 "There are more work-items than elements, so a guard must stop the spare ones."
@@ -77,24 +80,25 @@ def _stepped(source: str, count: int, case: str, *arguments: Any) -> KernelRun:
 def first_kernel(source: str) -> str:
     """A kernel `(out, x, n)` for leaky ReLU, which the stepper runs."""
     for n in (37, 100):
-        x, out = np.arange(n, dtype=np.float32) % 7 - 3.5, np.full(n, _UNTOUCHED, np.float32)
+        x, out = np.arange(n, dtype=np.float32) % 7 - 3.5, _unwritten(n)
         run, expected = _stepped(source, n, f"With n = {n}", out, x, n), np.where(x > 0, x, x / 10)
-        if (out == _UNTOUCHED).all():
+        if out.mask.all():
             raise Unanswered("The kernel writes nothing. Store a value in `out[i]`.")
         mistakes = [
             (np.maximum(x, 0), "That is plain ReLU. In C, 1 / 10 is 0 too: write 0.1f."),
             (np.where(x > 0, x / 10, x), "The two cases are the wrong way round."),
         ]
-        named = next((words for values, words in mistakes if same(out, values)), "")
+        written = out.filled(np.nan)
+        named = next((words for values, words in mistakes if same(written, values)), "")
         for i in range(n):
             what = f"With n = {n} and x[{i}] = {x[i]:g}, out[{i}]"
             _require_element(what, out[i], expected[i], named)
         require(
             run.most("global", "writes") < n,
             f"The values are right, but one work-item does all {n} elements, in a loop of its own. "
-            "Here the launch is the loop: work-item i handles element i.",
+            "The launch replaces that loop: work-item i should handle element i.",
         )
-    return "100 elements were written, and the 4 spare work-items kept still."
+    return "100 elements were written, and the 4 spare work-items did nothing."
 
 
 @exercise
@@ -103,14 +107,15 @@ def any_shape(source: str) -> str:
     for n, k, m in ((4, 4, 4), (3, 5, 4), (9, 2, 8)):
         a = (np.arange(n * k).reshape(n, k) % 7).astype(np.float32)
         b = (np.arange(k * m).reshape(k, m) - 7).astype(np.float32)
-        found, case = np.full((n, m), _UNTOUCHED, np.float32), f"For ({n}, {k}) @ ({k}, {m})"
+        found, case = _unwritten(n, m), f"For ({n}, {k}) @ ({k}, {m})"
         squares = "Squares pass, where n, k and m are equal. How long is a row of each?"
         hint = squares if n != m else ""
         try:
             _stepped(source, n * m, case, found, a, b, n, k, m)
         except AssertionError as fault:
             raise AssertionError(f"{fault}\n{hint}".strip()) from None
-        if not hint and any(same(found, other) for other in (a @ b.T, a.T @ b, a.T @ b.T)):
+        written = found.filled(np.nan)
+        if not hint and any(same(written, other) for other in (a @ b.T, a.T @ b, a.T @ b.T)):
             hint = "A matrix is read transposed. [r, c] is number r * (length of a row) + c."
         for (row, column), truth in np.ndenumerate(a @ b):
             _require_element(f"{case}, element [{row}, {column}]", found[row, column], truth, hint)
@@ -179,7 +184,7 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
     require(len(bench.queued) > 1, "`work` is never called. Call it with brackets: `work()`.")
     require(
         len(bench.readings) >= 2,
-        "Read both times from `clock()`, and not from `time`: the check brings a clock of its own.",
+        "Read both times from `clock()`, and not from `time`: the check supplies its own clock.",
     )
     if not same(seconds, bench.WORK):
         (calls_before, busy_at_start), (calls, busy_at_stop) = bench.readings[0], bench.readings[-1]
@@ -206,7 +211,7 @@ def honest_timer(seconds_for: Callable[[Callable[[], Tensor], Device, Any], floa
             (-bench.WORK, "Subtract the earlier reading from the later."),
             (bench.WORK * timed, "That is all the timed calls. Give the time of one."),
         )
-    return "It counts the work itself: not the compiler, not the backlog, not just the launch."
+    return "It times the whole of the work, and leaves out compiling and earlier work."
 
 
 @exercise
@@ -226,7 +231,8 @@ def no_waits_in_the_loop(scores: Callable[[Sequence[Tensor], Tensor], list[float
     require(
         not any(event.kind == "copy" and event.device == "cpu" for event in loop),
         "The host still reads results inside the loop. A read such as `item()` needs the value "
-        "now, whatever the copies before it did. Keep the results on the device until the end.",
+        "now, so it waits even after a non-blocking copy. Keep the results on the device "
+        "until the end.",
     )
     for event in loop:
         require(

@@ -58,6 +58,14 @@ def test_the_kernel_that_the_lesson_shows_is_the_one_that_the_plugin_has():
     assert lesson10.kernel_text("matmul_tiled") in current, "run tools/scripts/record_matmuls.py"
 
 
+def test_the_lesson_defines_each_macro_of_the_kernel_that_it_shows():
+    kernel = (KERNELS / "matmul_gpu.cl").read_text("utf-8").split("void matmul_tiled")[1]
+    lesson = lesson10.RECORDING.with_name("lesson10-kernels-and-queues.md").read_text("utf-8")
+    defined = " ".join(re.findall(r"^\| `(.*?) \|", lesson, re.MULTILINE))
+    macros = r"\b[A-Z][A-Z_]*\b"
+    assert set(re.findall(macros, kernel)) - set(re.findall(macros, defined)) == set()
+
+
 def test_asking_for_an_unknown_kernel_lists_those_there_are():
     with pytest.raises(ValueError, match="matmul_naive, matmul_tiled"):
         lesson10.kernel_text("matmul")
