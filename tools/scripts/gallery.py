@@ -183,7 +183,7 @@ viz.strides(x, x.T, x[::-1, 1::2])
     ),
     Example(
         "broadcast",
-        "A stretch, and the sum that undoes it",
+        "Broadcasting, and the sum in its gradient",
         """
 column = et.tensor([[10.0], [20.0], [30.0]])
 row = et.tensor([1.0, 2.0, 3.0, 4.0])
