@@ -64,11 +64,18 @@ def test_devices_are_ranked_and_a_driver_without_hardware_is_passed_over(
 
 
 @pytest.mark.parametrize(
-    ("system", "fix"), [("linux", "pocl"), ("darwin", "macOS"), ("win32", "GPU's maker")]
+    ("system", "fix"),
+    [
+        ("linux", "'/my course/python' -m pip install --force-reinstall pocl"),
+        ("darwin", "macOS"),
+        ("win32", "GPU's maker"),
+    ],
 )
 def test_the_fix_for_having_no_driver_suits_the_system(system, fix, monkeypatch):
     monkeypatch.setattr(cl, "get_platforms", list)
-    monkeypatch.setattr(driver, "sys", types.SimpleNamespace(platform=system))
+    python = types.SimpleNamespace(platform=system, executable="/my course/python")
+    monkeypatch.setattr(driver, "sys", python)
+    monkeypatch.setattr(driver.platform, "machine", lambda: "x86_64")
     with pytest.raises(UnavailableError) as caught:
         make_backends()
     assert fix in caught.value.fix
