@@ -1,4 +1,4 @@
-"""edutensor: a glass-box tensor library for teaching.
+"""edutensor: an autograd tensor library for teaching.
 
 Write PyTorch-style code, record it, and step through what it did to graph, devices and memory.
 The engine is in `edutensor.core`. The names of this package are listed in `ops/table.py` and

@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:]
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     parser = argparse.ArgumentParser(
-        prog="edutensor", description="A glass-box tensor library for teaching."
+        prog="edutensor", description="An autograd tensor library for teaching."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('edutensor')}")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -22,7 +22,7 @@ from edutensor.viz.scene.palettes import indexed, palette_of
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 TRAINING = {"text/plain": "Training…"}
-ROOM_FOR_PICTURES = 425_000  # in one notebook, in characters
+ROOM_FOR_PICTURES = 440_000  # in one notebook, in characters
 
 
 def shrunk(picture: str) -> str:
@@ -33,12 +33,12 @@ def shrunk(picture: str) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def reduced(picture: str, width: int) -> str:
+def reduced(picture: str, width: int, shades: int) -> str:
     """A PNG with no more pixels than are shown, and with fewer shades at the edges of letters."""
     image = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
     image.thumbnail((width, image.height), Image.Resampling.HAMMING)
     file = io.BytesIO()
-    indexed(image, palette_of([image], exact=24, others=48)).save(file, "PNG", optimize=True)
+    indexed(image, palette_of([image], exact=24, others=shades)).save(file, "PNG", optimize=True)
     return base64.b64encode(file.getvalue()).decode()
 
 
@@ -62,10 +62,12 @@ def refresh(lesson: Lesson) -> Path:
         if "nbval-ignore-output" in cell.metadata.get("tags", []):
             # What is left of a picture that was live only while the cell ran.
             cell.outputs = [each for each in cell.outputs if each.get("data") != TRAINING]
-    if sum(len(output.data["image/png"]) for output, _ in pictures) > ROOM_FOR_PICTURES:
+    for shades in (48, 32, 20):
+        if sum(len(output.data["image/png"]) for output, _ in pictures) <= ROOM_FOR_PICTURES:
+            break
         for output, picture in pictures:
             width = output.metadata.get("image/png", {}).get("width", 960)
-            output.data["image/png"] = reduced(picture, width)
+            output.data["image/png"] = reduced(picture, width, shades)
     path = NOTEBOOKS / lesson.filename
     nbformat.write(notebook, path)
     return path
