@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from functools import lru_cache
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from edutensor_opencl.fused_text import FusedText
 from edutensor_opencl.products import Epilogue
 from edutensor_opencl.programs import Launcher
 from edutensor_opencl.sources import ProgramSource
-from edutensor_opencl.walks import contiguous_strides, work_items_for
+from edutensor_opencl.walks import PLANS_KEPT, contiguous_strides, work_items_for
 
 _FLOAT = np.dtype(np.float32)
 
@@ -25,14 +26,16 @@ def fused(
     method: str,
 ) -> None:
     """`method` is that of a product."""
-    text, shape = FusedText(formula, outs, inputs), outs[0].shape
-    places = tuple(part for view in text.views.values() for part in (view.buffer, view.offset))
+    text, code = _written(formula, tuple(map(_layout, outs)), tuple(map(_layout, inputs)))
+    shape, read = outs[0].shape, inputs[2:] if text.has_product else inputs
+    views = [*outs, *(x for x in read if isinstance(x, View))]
+    places = tuple(part for view in views for part in (view.buffer, view.offset))
     if not text.has_product:
         work_items = work_items_for(launcher.gpu, math.prod(shape))
         if text.reductions:
             rows = math.prod(shape[:-1])
             work_items = rows * text.team if launcher.gpu else min(rows, work_items)
-        source = ProgramSource(("fused.cl",), generated=str(text))
+        source = ProgramSource(("fused.cl",), generated=code)
         launcher.launch(source, "fused", _FLOAT, work_items, text.axes[-1].size, *places)
         return
 
@@ -44,4 +47,17 @@ def fused(
             fused(launcher, rest, outs, [product, np.float32(0), *others], method)
         return
     nowhere = View(None, _FLOAT, shape, contiguous_strides(shape), 0)
-    matmul.matmul(launcher, nowhere, a, b, method, Epilogue(str(text), places))
+    matmul.matmul(launcher, nowhere, a, b, method, Epilogue(code, places))
+
+
+def _layout(x: Operand) -> View | bytes:
+    """All that a kernel's text depends on. As numbers, 0 and -0 would be taken for one another."""
+    return View(None, x.dtype, x.shape, x.strides, 0) if isinstance(x, View) else x.tobytes()
+
+
+@lru_cache(PLANS_KEPT)
+def _written(formula: Formula, outs: Any, inputs: Any) -> tuple[FusedText, str]:
+    """A replay binds a launch again whenever it gets another batch, but the text stays."""
+    operands = [x if isinstance(x, View) else np.frombuffer(x, _FLOAT)[0] for x in inputs]
+    text = FusedText(formula, outs, operands)
+    return text, str(text)
