@@ -53,7 +53,7 @@ def test_the_wheel_has_the_projects_starters_and_no_solution(wheels):
     with zipfile.ZipFile(wheels[0]) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     cut = {path.relative_to(ROOT).as_posix(): text.encode() for path, text in starters().items()}
-    assert len(cut) == 30
+    assert len(cut) == 31
     assert {name: data for name, data in files.items() if "/exercises/" in name} == cut
 
 

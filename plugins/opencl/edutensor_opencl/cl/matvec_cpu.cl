@@ -33,8 +33,8 @@ __kernel void matvec_by_columns(MATRICES) {
         Tile tile = FIND_TILE(task);
         long end = MINIMUM(tile.column + p.tile_columns, p.m);
         for (long j = tile.column; j < end; j += WIDTH) {
-#define DOTS(first) \
-    dot_products(a + tile.a, b + tile.b, min(first + (long4)(0, 1, 2, 3), end - 1) * p.b_right, p.k)
+#define FOUR_FROM(first) min(first + (long4)(0, 1, 2, 3), (long4)(end - 1))
+#define DOTS(first) dot_products(a + tile.a, b + tile.b, FOUR_FROM(first) * p.b_right, p.k)
             lanes results = (lanes)(DOTS(j), DOTS(j + 4), DOTS(j + 8), DOTS(j + 12));
             FINISH(tile.out + j, end - j, results);
         }

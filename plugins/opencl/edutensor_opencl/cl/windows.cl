@@ -163,10 +163,10 @@ __kernel void max_pool2d_argmax(Sliding s, __global long *out, long out_offset,
                 long row = IMAGE_Y(y, i), column = IMAGE_X(x, j), at = row * s.width + column;
                 if (!INSIDE(row, column)) continue;
                 lanes value = load_lanes(images, plane * pixels + at, pixels, planes, 0);
-                WIDE(int) wins = is_first ? (WIDE(int))(-1) : !(value <= best) && best == best;
+                if (is_first) best = value, places.all = (WIDE(long))(at), is_first = false;
+                WIDE(int) wins = !(value <= best) && best == best;
                 best = wins ? value : best;
                 places.all = WIDE(convert_long)(wins) ? (WIDE(long))(at) : places.all;
-                is_first = false;
             }
         for (int lane = 0; lane < WIDTH && lane < planes; lane++)
             out[(plane + lane) * windows + y * s.out_width + x] = places.each[lane];
