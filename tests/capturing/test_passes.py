@@ -172,8 +172,8 @@ def test_fused_rows_and_products_of_awkward_sizes_give_eagers_results(opencl, fo
         for n, k, m, turned in [
             (70, 9, 150, 0),
             (5, 2000, 6, 1),
-            (1, 150, 150, 0),
-            (1, 150, 150, 1),
+            (1, 750, 750, 0),
+            (1, 750, 750, 1),
             (1, 9000, 2, 1),
         ]:
             f = capture(layer)

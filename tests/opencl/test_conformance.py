@@ -65,6 +65,8 @@ def test_kernels_of_full_size_and_of_several_passes_draw_no_report(form):
         for op in ("sum", "argmax"):
             cases.assert_reduces(op, views.samples("float32", shape), len(shape) - 1, layout)
     cases.assert_indexes("float32", (2,), 5, 1009)
+    from edutensor_opencl import matmul_cpu
+    matmul_cpu.WORTH_A_KERNEL = 1
     for layout in ("contiguous", "transposed"):
         cases.assert_multiplies("float32", (), 1, 131, 131, ("contiguous", layout))
     from edutensor.testing import capture_cases

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from edutensor_opencl import bundled, use_kernels
+from edutensor_opencl import bundled, matmul_cpu, use_kernels
 from tests.opencl.processes import output_of
 from tests.opencl.test_kernels import assert_multiplies, zeros
 from tests.opencl.views import Twins, backend, need_cpu_form, need_dtype
@@ -32,7 +32,8 @@ def test_the_block_for_either_width_is_right_at_every_edge(dtype, vector_bytes, 
 
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("float16", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("layout", ["contiguous", "transposed"])
-def test_one_row_is_right_at_every_edge(dtype, layout):
+def test_one_row_is_right_at_every_edge(dtype, layout, monkeypatch):
+    monkeypatch.setattr(matmul_cpu, "WORTH_A_KERNEL", 1)
     for batch, k, m in (((), 1031, 67), ((), 6, 4101), ((3,), 130, 45)):
         assert_multiplies(dtype, batch, 1, k, m, ("contiguous", layout))
 

@@ -30,12 +30,14 @@ def is_by_sums(gpu: bool, a: View, b: View) -> bool:
     if a.shape[-2] > 1 and b.shape[-1] > 1:
         return False
     matrix, _ = _vector_last(a, b)
+    size = math.prod(matrix.shape)
+    # A CPU has kernels of its own for a large matrix, but they give each result to one core.
+    is_small = size < matmul_cpu.WORTH_A_KERNEL and matrix.strides[-1] == 1
     return (
-        math.prod(matrix.shape) >= _ENOUGH_TO_SUM
+        size >= _ENOUGH_TO_SUM
         and matrix.dtype.name in ("float32", "float64")
         and len(matrix.shape) <= MAX_RANK
-        # A CPU has kernels of its own for this, but they do not share one result among the cores.
-        and (gpu or math.prod(matrix.shape[:-1]) < _FEW_RESULTS)
+        and (gpu or is_small or size // matrix.shape[-1] < _FEW_RESULTS)
     )
 
 

@@ -13,7 +13,7 @@ _MAX_TILE_ROWS = 258  # a multiple of the kernel's ROWS
 _MAX_TILE_BYTES = 1024  # in one row
 _MAX_ROW_TILE = 2048  # columns in the tile of a single row
 _WORTH_A_CORE = 500_000  # multiplications
-_WORTH_A_KERNEL = 2**14  # multiplications: fewer are not worth compiling another program
+WORTH_A_KERNEL = 2**19  # multiplications: fewer are not worth compiling another program
 
 _MATVEC = ProgramSource(("product.cl", "matvec_cpu.cl"), (("TILE_COLUMNS", _MAX_ROW_TILE),))
 
@@ -23,7 +23,7 @@ def matmul(launcher: Launcher, out: View, a: View, b: View, then: Epilogue) -> N
         out, a, b = transposed(out), transposed(b), transposed(a)
     *batch, n, m = out.shape
     work = math.prod(b.shape)
-    if n == 1 and a.strides[-1] == 1 and 1 in b.strides[-2:] and work >= _WORTH_A_KERNEL:
+    if n == 1 and a.strides[-1] == 1 and 1 in b.strides[-2:] and work >= WORTH_A_KERNEL:
         # Reading a number from memory takes as long as several multiplications.
         wanted = min(launcher.cores, 1 + 8 * work // _WORTH_A_CORE)
         _, across = _cut(math.prod(batch), (1, m), (1, -(-m // _MAX_ROW_TILE)), wanted)
