@@ -72,8 +72,10 @@ class Storage:
 
 def reclaim() -> None:
     """Give back the blocks whose storages have gone, in the order in which they went."""
-    with _lock:
-        while _unused:
+    while _unused:  # Not inside the `with`: there, a Ctrl-C on Python 3.13.0 can leave it locked.
+        with _lock:
+            if not _unused:  # another thread was quicker
+                return
             # These three lines make no call, so a Ctrl-C cannot leave the count half updated.
             serial, device, nbytes, free = blocks[_unused[0]]
             del blocks[_unused[0]], _unused[0]
