@@ -57,6 +57,11 @@ class Launch(NamedTuple):
     """The launches that a "fused" one stands for."""
 
     @property
+    def is_kernel(self) -> bool:
+        """Whether a device computes it. The other steps are transfers, or run on the host."""
+        return self.kernel not in ("host", "constant", "move")
+
+    @property
     def reads(self) -> list[Ref]:
         return [x for x in self.inputs if isinstance(x, Ref)]
 

@@ -124,7 +124,7 @@ class Replay:
 
     def _bound(self, launch: Launch, directly: bool = False) -> Callable[[], Any]:
         """A kernel is bound to views, which keep no storage alive."""
-        if launch.kernel in ("host", "constant", "move"):
+        if not launch.is_kernel:
             return partial(self._transfer, launch)
         outs = self._operands(launch.outs)
         views = [
@@ -154,7 +154,7 @@ class Replay:
     def _run_watched(self) -> None:
         for launch in self.program.launches:
             call = self._bound(launch, directly=True)
-            if launch.kernel not in ("host", "constant", "move"):
+            if launch.is_kernel:
                 out, *operands = self._operands((*launch.outs, *launch.inputs))
                 call = partial(intercept, "kernel", call, launch.name, out, operands, "replay")
             reads, writes = (

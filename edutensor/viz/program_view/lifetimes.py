@@ -63,7 +63,7 @@ def _draw(program: Program, total: int, hovers: dict[Allocation, str], width: fl
     scene.line([(_LEFT, top), (_LEFT, base), (end, base)])
     for y, text in ((top + 8, size_text(total)), (base, "0 B")):
         scene.text(_LEFT - 8, y, text, align="right", color=colors.MUTED)
-    has_others = any(x.kernel in ("host", "constant", "move") for x in program.launches)
+    has_others = any(not x.is_kernel for x in program.launches)
     steps = "launches and host steps" if has_others else "launches"
     axis = f"{steps} 1 to {len(program.launches):,} →"
     scene.text(_LEFT, base + 18, axis, color=colors.MUTED)

@@ -96,7 +96,7 @@ def _listing(stage: str, sentence: str, numbered: Sequence[tuple[int, Launch]]) 
 
 def _kernels(program: Program) -> int:
     """The launches, as the timeline counts them."""
-    return sum(x.kernel not in ("host", "constant", "move") for x in program.launches)
+    return sum(x.is_kernel for x in program.launches)
 
 
 def _traced(traced: Program) -> list[_Slide]:
