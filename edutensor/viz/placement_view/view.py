@@ -32,6 +32,7 @@ from edutensor.viz.placement_view.module_rows import ModuleRows
 from edutensor.viz.player import View
 from edutensor.viz.scene import colors, device_color, tint
 from edutensor.viz.scene.blocks import Block, Cell, Changing, Column, Panels, Row, Span, Table, Text
+from edutensor.viz.scene.flatten import framed_width
 
 _MOST_STEPS = 200
 _MOST_ROWS = 16
@@ -39,6 +40,7 @@ _MOST_DEVICES = 8
 _MOST_UNTOUCHED = 8
 _FEW_STORAGES = 40  # with at most this many, unnamed ones get rows too
 _NAMELESS = 4  # their rank
+_NARROWEST, _WIDEST = 280, 380  # of a device's box; two of the widest fit a notebook's output
 
 
 def placement(rec: Recording) -> View:
@@ -293,7 +295,8 @@ class PlacementView(View):
         tables = [Table("wr", [Row([badge, total])], size=15), Table("lwr", rows[: others + 1])]
         if device in self._uses_numpy:
             tables.append(Table("w", rows[-1:]))
-        return Column(tables, fill=tint(color, 0.07), edge=color, width=380 if order else 280)
+        width = min(max(framed_width(tables[1]), _NARROWEST), _WIDEST)
+        return Column(tables, fill=tint(color, 0.07), edge=color, width=width)
 
     def _cells(self, storages: dict[int, range]) -> list[Cell]:
         """The name, form and size in a row, which each of these storages has at its steps."""

@@ -185,20 +185,21 @@ def _indent(text: Text) -> float:
 def _text(scene: Scene, text: Text, x: float, y: float, width: float) -> float:
     size, space, indent = text.size, 0.4 * text.size, min(_indent(text), width / 2)
     x, width = x + indent, width - indent
-    lines: list[list[tuple[Span, str, float]]] = []
+    lines: list[list[tuple[Span, str, bool, float]]] = []
     for span in text.spans:
         room = width - sum(_margins(span)) + 0.01
         for order, words in enumerate(wrap(span.text, room, size, bold=span.bold, mono=span.mono)):
             needed = _width(span, words, size)
             if order or not lines or sum(w + space for *_, w in lines[-1]) + needed > width + 0.01:
                 lines.append([])
-            lines[-1].append((span, words, needed))
+            # One key for a span, or each of its lines would read as an entry of its own.
+            lines[-1].append((span, words, not order, needed))
     pitch = size * (1.8 if any(span.fill or span.edge for span in text.spans) else 1.4)
     for line in lines:
         spare = width + space - sum(needed + space for *_, needed in line)
         left, middle = x + spare * {"left": 0, "center": 0.5, "right": 1}[text.align], y + pitch / 2
-        for span, words, needed in line:
-            if span.key:
+        for span, words, is_first, needed in line:
+            if span.key and is_first:
                 scene.box(left, middle - 7, 14, 14, fill=span.key, radius=3)
             elif span.fill or span.edge:
                 frame = left, middle - 0.8 * size, needed, 1.6 * size
@@ -220,9 +221,12 @@ def _text(scene: Scene, text: Text, x: float, y: float, width: float) -> float:
     return y
 
 
-def _column_widths(table: Table, rows: list[list[Cell]], width: float) -> list[float]:
-    """Each column gets the width of its longest cell. If that is too much, the widest give way."""
+def framed_width(table: Table) -> float:
+    """The width of a framed `Column` in which no cell of this table wraps."""
+    return sum(_natural_widths(table)) + 2 * _PADDING
 
+
+def _natural_widths(table: Table) -> list[float]:
     def natural(cell: Cell, column: str) -> float:
         if isinstance(cell, Meter | Strip):
             return _LEAST_METER
@@ -232,10 +236,21 @@ def _column_widths(table: Table, rows: list[list[Cell]], width: float) -> list[f
         spans = (_width(span, span.text, text.size) + 0.4 * text.size for span in text.spans)
         return _indent(text) + sum(spans)
 
-    widths = [
-        GAP + max((natural(row[at], column) for row in rows), default=0)
+    rows = _all_rows(table)
+    return [
+        GAP + max((natural(row.cells[at], column) for row in rows), default=0)
         for at, column in enumerate(table.columns)
     ]
+
+
+def _all_rows(table: Table) -> list[Row]:
+    headings = [Span(heading, bold=True) for heading in table.headings]
+    return [Row(headings), *table.rows] if headings else list(table.rows)
+
+
+def _column_widths(table: Table, width: float) -> list[float]:
+    """Each column gets the width of its longest cell. If that is too much, the widest give way."""
+    widths = _natural_widths(table)
     for done, at in enumerate(sorted(range(len(widths)), key=widths.__getitem__)):
         widths[at] = min(widths[at], width / (len(widths) - done))
         width -= widths[at]
@@ -244,13 +259,8 @@ def _column_widths(table: Table, rows: list[list[Cell]], width: float) -> list[f
 
 
 def _table(scene: Scene, table: Table, x: float, y: float, width: float) -> float:
-    headings: list[Cell] = [Span(heading, bold=True) for heading in table.headings]
-    widths = _column_widths(
-        table, [*filter(None, [headings]), *(list(r.cells) for r in table.rows)], width
-    )
-    rows = [Row(headings), *table.rows] if headings else table.rows
-    padding = 0 if table.dense else 2
-    for row in rows:
+    widths, padding = _column_widths(table, width), 0 if table.dense else 2
+    for index, row in enumerate(_all_rows(table)):
         inside, left, top = Scene(), x + GAP / 2, y + padding
         bottom = top + 1.4 * table.size
         for cell, column, room in zip(row.cells, table.columns, widths, strict=True):
@@ -268,7 +278,7 @@ def _table(scene: Scene, table: Table, x: float, y: float, width: float) -> floa
             if ends:
                 scene.target((x, y, x + width, bottom + padding), label, ends)
         for fill, steps in (
-            (colors.PANEL, None if row.cells is headings else ()),
+            (colors.PANEL, None if table.headings and not index else ()),
             (colors.MARKER, row.marked),
             (colors.tint(colors.ERROR, 0.25), row.wrong),
         ):

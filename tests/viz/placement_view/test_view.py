@@ -42,8 +42,12 @@ def test_a_gradient_crosses_back_along_a_purple_arrow():
     assert "w.grad" not in storages(view, step - 1, "cpu")
 
 
-def test_views_share_their_storages_row():
+@pytest.mark.parametrize("others", [0, 100_000, 3_000_000])
+def test_views_share_their_storages_row(others):
+    """The size of the other storages sets the width of a column, which must not break the name."""
+    held = [et.empty(others, device="sim:0")]
     view = viz.placement(programs.crossing())
+    held.clear()
     step = step_that_says(view, "gives first")
     assert "near" in labels(view, step - 1)
     assert "near, first" in labels(view, step), view.text(step)

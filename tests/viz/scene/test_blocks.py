@@ -40,6 +40,12 @@ def test_a_still_and_a_page_have_all_the_words_as_text(block):
     assert unescape(re.sub("<.*?>", "", page)).split() == WORDS.split()
 
 
+def test_a_span_that_wraps_has_one_key():
+    view = Shown(Text(Span(WORDS, key="#123456")))
+    keys = [mark for mark in view._scene.marks if getattr(mark, "fill", None) == "#123456"]
+    assert len(labels(view)) > 1 and len(keys) == 1
+
+
 def test_what_is_inside_a_block_shows_only_while_the_block_does():
     drawing = Scene(100, 20)
     drawing.text(0, 10, "inner", steps=[0, 1])
