@@ -5,6 +5,7 @@ text is searched: around the op, and then around each call through which its res
 """
 
 import dis
+import inspect
 import re
 from collections import defaultdict
 from functools import cache, partial
@@ -62,7 +63,8 @@ def code_of(hook: Any) -> CodeType | None:
     """The code of a function, a method, a partial or an object that can be called."""
     while isinstance(hook, partial):
         hook = hook.func
-    code = getattr(hook, "__code__", None) or getattr(type(hook).__call__, "__code__", None)
+    function = hook if hasattr(hook, "__code__") else type(hook).__call__
+    code = getattr(inspect.unwrap(function), "__code__", None)  # from under `@no_grad()`, say
     return code if isinstance(code, CodeType) else None
 
 

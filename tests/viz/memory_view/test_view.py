@@ -159,6 +159,7 @@ def test_a_leak_names_the_line_that_holds_on():
 
 
 def hooked(model, kept):
+    @et.no_grad()
     def keep(module, inputs, output):
         shape = output.shape
         kept.append((shape, output))
