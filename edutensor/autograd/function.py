@@ -85,10 +85,9 @@ class FunctionOp(Op):
         versions = {n: x._array.storage.version for n, x in tensors.items()}
         inputs = {n: x._node for n, x in tensors.items()}
         self.ctx = FunctionCtx(tuple(inputs.get(n) is not None for n in range(len(args))))
-        with no_grad():
-            returned = self._forward(args)
-            results = returned if isinstance(returned, tuple) else (returned,)
-            outputs = [_output(result, list(tensors.values())) for result in results]
+        returned = self._forward(args)
+        results = returned if isinstance(returned, tuple) else (returned,)
+        outputs = [_output(result, list(tensors.values())) for result in results]
         self._count = len(results)
 
         if any(inputs.values()) and state.grad_enabled:
@@ -106,6 +105,7 @@ class FunctionOp(Op):
                     output._cut = Cut("no_grad", caller())
         return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
 
+    @no_grad()
     def _forward(self, args: Any) -> Any:
         function = self.function
         if function.setup_context is Function.setup_context:
@@ -176,6 +176,7 @@ class FunctionOp(Op):
                 walk.add(source, gradients[position])
 
 
+@no_grad()
 def _output(result: Any, inputs: list[core.Tensor]) -> Any:
     """A new tensor over a result's values. Autograd cannot follow one that is an input's view."""
     if not isinstance(result, core.Tensor):

@@ -33,11 +33,14 @@ class Switch:
     def __call__(self, function: F) -> F:
         @functools.wraps(function)
         def switched(*args: Any, **kwargs: Any) -> Any:
-            with Switch(self._swap, self._value):
-                result = function(*args, **kwargs)
+            result = self._run(function, *args, **kwargs)
             return self._steps(result) if isinstance(result, GeneratorType) else result
 
         return cast(F, switched)
+
+    def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with Switch(self._swap, self._value):
+            return function(*args, **kwargs)
 
     def _steps(self, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         """A generator's body runs after its call, in steps. The switches are set for each."""
@@ -45,7 +48,7 @@ class Switch:
         with contextlib.closing(generator):
             while True:
                 try:
-                    value = Switch(self._swap, self._value)(generator.send)(sent)
+                    value = self._run(generator.send, sent)
                 except StopIteration as end:
                     return end.value
                 sent = yield value
@@ -81,6 +84,18 @@ class GradSwitch(Switch):
 
     def __init__(self, function: Callable[..., Any] | None = None) -> None:
         super().__init__(_swap_grad, self._enabled)
+
+    def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """A Ctrl-C can land in the `__exit__` of a `with`, and leave the graph switched off.
+
+        These lines make no call to switch it, so the library uses `no_grad` only as a decorator.
+        """
+        before = state.grad_enabled
+        try:
+            state.grad_enabled = self._enabled
+            return function(*args, **kwargs)
+        finally:
+            state.grad_enabled = before
 
 
 class no_grad(GradSwitch):

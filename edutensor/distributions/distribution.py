@@ -54,10 +54,10 @@ class Distribution:
         """Switch the checks on or off, for distributions that are not told themselves."""
         Distribution._validate_args = value
 
+    @no_grad()
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draw values. No gradient passes through them."""
-        with no_grad():
-            return self.rsample(sample_shape)
+        return self.rsample(sample_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draw values as a function of the parameters and of noise, so that they have gradients."""

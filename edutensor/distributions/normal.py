@@ -39,9 +39,9 @@ class Normal(Distribution):
     def variance(self) -> Tensor:
         return self.stddev**2
 
+    @no_grad()  # as in PyTorch, a subclass's rsample does not change this
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        with no_grad():  # as in PyTorch, a subclass's rsample does not change this
-            return Normal.rsample(self, sample_shape)
+        return Normal.rsample(self, sample_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         noise = randn(self._extended_shape(sample_shape), options=self.loc.options())

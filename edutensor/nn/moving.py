@@ -99,15 +99,19 @@ def make_empty(model: Module, device: DeviceLike | None, recurse: bool) -> None:
 def apply_to_own(module: Module, fn: Callable[[Tensor], Tensor]) -> None:
     """One module's part of `_apply`. Optimizer state follows its parameter."""
     for parameter in module.parameters(recurse=False):
-        state = [x for _, x in _optimizer_state(parameter, "")]
-        with no_grad():
-            for x in (parameter, parameter.grad):
-                if x is not None and (new := fn(x)) is not x:
-                    _replace(x, new._array)
-            for x in state:
-                wanted = Conversion(parameter.device, parameter.dtype, True)
-                _replace(x, _converted(x, wanted)._array)
+        _apply_to_parameter(parameter, fn)
     module._buffers.update({name: fn(x) for name, x in module._buffers.items() if x is not None})
+
+
+@no_grad()
+def _apply_to_parameter(parameter: Tensor, fn: Callable[[Tensor], Tensor]) -> None:
+    state = [x for _, x in _optimizer_state(parameter, "")]
+    for x in (parameter, parameter.grad):
+        if x is not None and (new := fn(x)) is not x:
+            _replace(x, new._array)
+    for x in state:
+        wanted = Conversion(parameter.device, parameter.dtype, True)
+        _replace(x, _converted(x, wanted)._array)
 
 
 def _refuse_to_part_ties(tensors: Sequence[tuple[str, Tensor]], wanted: Conversion) -> None:

@@ -35,6 +35,7 @@ class LBFGS(Optimizer):
         if group["line_search_fn"] is not None:
             raise NotImplementedError("LBFGS has no line search. Leave it out, and lower lr.")
 
+    @no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move the parameters, and return the loss from before the first move."""
         if closure is None:
@@ -52,25 +53,24 @@ class LBFGS(Optimizer):
             grads = [(x._zeros() if x.grad is None else x.grad).reshape(-1) for x in params]
             return loss, float(loss), cat(grads)
 
-        with no_grad():
-            first, loss, grad = evaluated()
-            for count in range(1, group["max_iter"] + 1):
-                if grad.abs().max() <= group["tolerance_grad"]:
-                    break
-                direction = _direction(state, grad, group["history_size"])
-                caution = min(1.0, 1 / float(grad.abs().sum())) if state["n_iter"] == 1 else 1
-                state.update(d=direction, t=caution * group["lr"], prev_flat_grad=grad)
-                if grad.dot(direction) > -least:
-                    break
-                move = direction * state["t"]
-                for x, part in zip(params, move.split([x.numel() for x in params]), strict=True):
-                    x.add_(part.view(x.shape))
-                if count == group["max_iter"]:
-                    break
-                before, (_, loss, grad) = loss, evaluated()
-                is_still = move.abs().max() <= least or abs(loss - before) < least
-                if is_still or count + 1 >= group["max_eval"]:
-                    break
+        first, loss, grad = evaluated()
+        for count in range(1, group["max_iter"] + 1):
+            if grad.abs().max() <= group["tolerance_grad"]:
+                break
+            direction = _direction(state, grad, group["history_size"])
+            caution = min(1.0, 1 / float(grad.abs().sum())) if state["n_iter"] == 1 else 1
+            state.update(d=direction, t=caution * group["lr"], prev_flat_grad=grad)
+            if grad.dot(direction) > -least:
+                break
+            move = direction * state["t"]
+            for x, part in zip(params, move.split([x.numel() for x in params]), strict=True):
+                x.add_(part.view(x.shape))
+            if count == group["max_iter"]:
+                break
+            before, (_, loss, grad) = loss, evaluated()
+            is_still = move.abs().max() <= least or abs(loss - before) < least
+            if is_still or count + 1 >= group["max_eval"]:
+                break
         return first
 
 

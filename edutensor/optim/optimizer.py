@@ -108,23 +108,23 @@ class Optimizer:
         """Clear the gradients, to which the next backward would add."""
         clear_gradients((x for group in self.param_groups for x in group["params"]), set_to_none)
 
+    @no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient. A `closure` is called first, for the loss."""
         refuse_overrides(self, "_init_group")
         with enable_grad():
             loss = closure() if closure else None
-        with no_grad():
-            for group in self.param_groups:
-                for parameter in group["params"]:
-                    if (grad := parameter.grad) is not None:
-                        state = self.state[parameter]
-                        grad = -grad if group.get("maximize") else grad
-                        self._update(parameter, grad, state, group)
-                        if not state:
-                            del self.state[parameter]
-                        if events.state.handlers:
-                            for _, x in optimizer_state.named_tensors(state):
-                                events.notify("role", x, "optimizer state")
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if (grad := parameter.grad) is not None:
+                    state = self.state[parameter]
+                    grad = -grad if group.get("maximize") else grad
+                    self._update(parameter, grad, state, group)
+                    if not state:
+                        del self.state[parameter]
+                    if events.state.handlers:
+                        for _, x in optimizer_state.named_tensors(state):
+                            events.notify("role", x, "optimizer state")
         return loss
 
     def _update(

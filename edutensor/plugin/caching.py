@@ -70,13 +70,16 @@ class CachingAllocator(Allocator):
 
     def empty_cache(self) -> None:
         with self._lock:
-            for size, blocks in list(self._cached.items()):
-                while blocks:
-                    key, buffer = blocks.popitem()
-                    del self._sizes[key]
-                    del self._held[size][key]
-                    self.inner.free(buffer)
+            self._free_cached()  # on Python 3.13.0, a Ctrl-C in a loop here would keep the lock
             self.inner.empty_cache()
+
+    def _free_cached(self) -> None:
+        for size, blocks in list(self._cached.items()):
+            while blocks:
+                key, buffer = blocks.popitem()
+                del self._sizes[key]
+                del self._held[size][key]
+                self.inner.free(buffer)
 
     def reserved(self) -> int:
         with self._lock:

@@ -159,8 +159,9 @@ def installed() -> tuple[Entry, ...]:
 
     One that is installed while the program runs is added, unless its name is in use by then.
     """
+    times = [os.path.getmtime(p) for p in sys.path if os.path.exists(p)]
     with _loading:
-        if _scanned != (times := [os.path.getmtime(p) for p in sys.path if os.path.exists(p)]):
+        if _scanned != times:
             taken = {entry.name for entry in (*_installed, *registered.values())}
             _installed.extend(entry for entry in scan() if entry.name not in taken)
             _scanned[:] = times

@@ -1,3 +1,6 @@
+import contextlib
+import itertools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -60,6 +63,35 @@ def test_the_mode_is_put_back_after_an_error():
     with pytest.raises(KeyboardInterrupt), et.no_grad():
         raise KeyboardInterrupt
     assert et.is_grad_enabled()
+
+
+def test_an_interrupt_at_any_call_of_a_training_step_leaves_the_graph_on():
+    class Same(et.autograd.Function):
+        forward = backward = staticmethod(lambda ctx, x: x)
+
+    model, x = et.nn.BatchNorm1d(1), et.randn(2, 1)
+    optimizer, noise = et.optim.SGD(model.parameters()), et.distributions.Normal(0.0, 1.0)
+
+    def step():
+        Same.apply(model(x + noise.sample())).sum().backward()
+        optimizer.step()
+
+    def interrupt(frame, event, _):
+        is_switch = frame.f_globals["__name__"] == "edutensor.autograd.modes"
+        if event == "call" and is_switch and next(calls) == chosen:
+            raise KeyboardInterrupt
+
+    for chosen in itertools.count():
+        calls = itertools.count()
+        with et.enable_grad():
+            sys.setprofile(interrupt)
+            with contextlib.suppress(KeyboardInterrupt):
+                step()
+            sys.setprofile(None)
+            assert et.is_grad_enabled()
+        if next(calls) <= chosen:
+            break
+    assert chosen > 4
 
 
 def test_grad_mode_and_default_device_belong_to_their_thread():

@@ -53,12 +53,9 @@ def batch_norm(
         mean = x.mean(axes)
         deviations = x - mean.reshape(column)
         variance = (deviations * deviations).mean(axes)
-        with no_grad():
-            if running_mean is not None:
-                add_scaled_(running_mean.mul_(1 - momentum), mean, momentum)
-            if running_var is not None:  # an estimate for all data, so by n - 1
-                share = momentum * count / (count - 1)
-                add_scaled_(running_var.mul_(1 - momentum), variance, share)
+        _track(running_mean, mean, momentum, momentum)
+        # The running variance is an estimate for all data, so it divides by n - 1.
+        _track(running_var, variance, momentum, momentum * count / (count - 1))
     elif running_mean is None or running_var is None:
         raise RuntimeError("Outside training, batch_norm needs running_mean and running_var.")
     else:
@@ -66,6 +63,12 @@ def batch_norm(
     scale = (variance + eps).rsqrt()
     out = deviations * (scale if weight is None else scale * weight).reshape(column)
     return rounded_like(out if bias is None else out + bias.reshape(column), input)
+
+
+@no_grad()
+def _track(running: Tensor | None, batch: Tensor, momentum: float, share: float) -> None:
+    if running is not None:
+        add_scaled_(running.mul_(1 - momentum), batch, share)
 
 
 class _BatchNorm(Norm):

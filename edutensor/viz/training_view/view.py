@@ -103,15 +103,15 @@ class TrainingView(View):
         self._runs, self._is_named = kept | {name: []}, True
         self._describe_points(_MOST_STEPS)
 
+    @no_grad()
     def add(self, loss: SupportsFloat, accuracy: SupportsFloat | None = None) -> None:
         """Add a point, such as one for each epoch. An accuracy, from 0 to 1, replaces the one
         that the view would measure."""
-        with no_grad():
-            loss = float(loss.detach() if is_tensor(loss) else loss)
-            share = None if accuracy is None else float(accuracy)
-            if share is not None and not 0 <= share <= 1:
-                raise ValueError(f"accuracy is a share from 0 to 1, not {share:g}. Divide by 100?")
-            evaluation = self._evaluator.evaluate() if self._evaluator else None
+        loss = float(loss.detach() if is_tensor(loss) else loss)
+        share = None if accuracy is None else float(accuracy)
+        if share is not None and not 0 <= share <= 1:
+            raise ValueError(f"accuracy is a share from 0 to 1, not {share:g}. Divide by 100?")
+        evaluation = self._evaluator.evaluate() if self._evaluator else None
         share = evaluation.accuracy if evaluation and share is None else share
         preview = self._previewing()
         next(reversed(self._runs.values())).append(_Point(loss, share, evaluation))
