@@ -125,8 +125,13 @@ class Calls(Expressions):
         is_shared = isinstance(kind, Pointer) and kind.space in ("global", "local")
         if not is_shared or kind.element not in elements or kind.is_const or kind.rows[1:]:
             wanted = "the address of a __global or __local int that it may write, as in &out[i]"
-            is_float = isinstance(kind, Pointer) and kind.element in FLOATS
-            found = f" This is the address of a {kind.element}." if is_float else ""
+            found = ""
+            if not isinstance(kind, Pointer):
+                found = " Is the & missing?"
+            elif kind.element in FLOATS:
+                found = f" This is the address of a {kind.element}."
+            elif kind.space == "private":
+                found = " This one is the work-item's own. Is __local missing where it is declared?"
             raise self.error(node, f"{node.name.name} takes {wanted}.{found}")
         operands = ", ".join(self.to(node, x, kind.element) for x in args[1:])
         return Value(f"item.atomic({op!r}, {code}, [{operands}], {self.site(node)})", kind.element)
@@ -253,6 +258,8 @@ def _no_form(name: str, kinds: Sequence[str], is_ambiguous: bool) -> str:
         return f"there is no {call}. Give its arguments the same type."
     if "double" in kinds:
         fix = "A constant such as 0.5 is a double: write 0.5f."
+    elif name in ("fmin", "fmax") and not has_floats:
+        fix = f"For two integers, use {name[1:]}."
     elif name == "select":
         fix = "Give the first two the same type, and make the third an integer of their size."
     elif has_floats or ("int" not in scalars and "float" in scalars):

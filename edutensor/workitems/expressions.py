@@ -34,6 +34,12 @@ _FOREIGN = {
     "InitList": "A list in braces, other than for an array or a vector,",
     "Compound": "A block inside an expression",
 }
+_UNDECLARED = {
+    **dict.fromkeys(("inf", "math", "np"), "C writes INFINITY, exp(v) and so on, with no module."),
+    **dict.fromkeys(("True", "False"), "C writes true and false."),
+    "pass": "A block may be empty: { }.",
+    "barrier": "Write barrier(CLK_LOCAL_MEM_FENCE);",
+}
 
 
 class Place(NamedTuple):
@@ -69,8 +75,8 @@ class Expressions(Operators):
                 return self._element(node, self.value(node.name), self.value(node.subscript))
             case c_ast.UnaryOp(op="*"):
                 if not isinstance((pointer := self.value(node.expr)).type, Pointer):
-                    fix = "C has no ** for a power: write x * x, or pow(x, y)."
-                    raise self.error(node, f"a * in front needs a pointer. {fix}")
+                    fix = "Write x * x, or pow(x, y). A * in front is only for a pointer."
+                    raise self.error(node, f"C has no ** for a power. {fix}")
                 return self._element(node, pointer, Value("0", "int"))
             case c_ast.StructRef():
                 return self._components(node)
@@ -84,10 +90,7 @@ class Expressions(Operators):
             if node.name == "NULL":
                 raise self.outside(node, "A null pointer")
             fix = "A variable starts with its type, as in `int i = 0;`, and lasts until the next }."
-            if node.name == "inf":
-                fix = "C writes INFINITY."
-            elif node.name == "barrier":
-                fix = "Write barrier(CLK_LOCAL_MEM_FENCE);"
+            fix = _UNDECLARED.get(node.name, fix)
             raise self.error(node, f"`{node.name}` is not declared here. {fix}")
         (code, kind), name = found.value, node.name if found.may_be_unset else ""
         return Place(code, kind, found.is_const, found.address, _all_lanes(kind), name)
@@ -97,6 +100,8 @@ class Expressions(Operators):
         if kind in VECTORS:
             raise self.outside(node, "An index on a vector, in place of .x or .s0,")
         if not isinstance(kind, Pointer):
+            if isinstance(name := getattr(node, "name", None), c_ast.ID):
+                raise self.error(node, f"`{name.name}` is a single number, and takes no index.")
             fix = "A buffer is flat: write x[row * width + column]."
             raise self.error(node, f"this is a number, and takes no index. {fix}")
         at, step = self.offset(node, index, kind)
@@ -157,7 +162,10 @@ class Expressions(Operators):
             problem = "only a variable or an element can be assigned to. To compare, write ==."
             raise self.error(node, problem)
         if place.is_const:
-            raise self.error(node, "this is const, or a whole array, so it cannot be written.")
+            if isinstance(place.type, Pointer) and place.type.is_array:
+                fix = "Assign to one element, with an index in its own [ ] for each axis."
+                raise self.error(node, f"a whole array or row cannot be assigned to. {fix}")
+            raise self.error(node, "this is const, so it cannot be written.")
         if not op:
             return Value(self.written(node, place, self.to(node, given, place.type)), place.type)
         address, old = self.fresh(), self.fresh()

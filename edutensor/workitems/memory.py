@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 
 from edutensor.workitems.datatypes import DTYPES
-from edutensor.workitems.errors import KernelError, KernelFault, quoted
+from edutensor.workitems.errors import KernelFault, quoted, refusal
 
 MOST_ITERATIONS = 100_000  # of one loop, by one work-item
 MOST_WORK = 3_000_000  # iterations and accesses in all
@@ -147,9 +147,11 @@ class WorkItem:
                 f"is still in this loop after {self.iterations - 1:,} iterations. Does it end?",
             )
         if self.launch.iterations + len(self.launch.log) > MOST_WORK:
-            raise KernelError(
-                f"This launch is too large to step: over {MOST_WORK:,} loop iterations and "
-                "accesses. Check that each loop ends, or use smaller inputs."
+            raise refusal(
+                self.launch.source,
+                self.launch.sites[site][0],
+                f"the launch is still in this loop after {MOST_WORK:,} iterations and accesses. "
+                "Either a loop never ends, or the inputs are too large to step.",
             )
         return iterations + 1
 
@@ -218,12 +220,12 @@ class WorkItem:
         if value is None:
             text = "which nothing has written yet."
             if memory.space == "local":
-                text += (
-                    " Local memory does not start as zeros. Some work-item must write this "
-                    "element first, and if it is another one, a barrier must come between."
-                )
+                text += " Local memory does not start as zeros."
             elif memory.space == "private" and memory.rows:
-                text += " Each work-item has its own copy of an array that is not __local."
+                text += (
+                    " An array does not start as zeros, and each work-item has its own copy of "
+                    "an array that is not __local."
+                )
             elif memory.space == "global":
                 text += " A new buffer does not start as zeros."
             self._defer_fault("unwritten", access, text)
@@ -279,9 +281,15 @@ class WorkItem:
                 if earlier.item.group is self.group
                 else "They are in different groups"
             )
-            advice = ""
+            advice, first = "", self.launch.faulty_access
+            was_read = first and first[1:4] == (access.memory, access.place, "reads")
             if earlier.kind == access.kind and _is_in_lockstep(earlier, access):
-                why, advice = "No barrier can separate them", " Give each element one writer."
+                other = ", or use an atomic" if access.memory.dtype.kind in "iu" else ""
+                why = "No barrier can separate them"
+                advice = f" Give each element one writer{other}."
+            if was_read and (advice or earlier is first):
+                # This write shows why the read was at fault: a barrier is missing, or none helps.
+                self.launch.pending_fault = None
             line = self.launch.sites[earlier.site][0]
             self._defer_fault(
                 "race",

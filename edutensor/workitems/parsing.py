@@ -56,6 +56,10 @@ _PYTHON_HABITS = {
     r"'[^']{2,}'": 'A string goes in double quotes: "text".',
     r"[²³]": "For a power, write x * x or pow(x, y).",
     r"\b_(local|global|kernel)\b": "__local, __global and __kernel start with two underscores.",
+    r"=\s*\[|\[[^]?]*:|@": "C has no lists, slices or @. Loop over the elements of an array.",
+    r"\b(float|int)\s+\w+\[[^]]*,": "Each axis has its own [ ], as in `float tile[8][8];`.",
+    r"\b(float|int)(32|64)\b": "The types are called float and int.",
+    r"(?<![\w.])\d+f\b": "A float constant needs its point, as in 1.0f.",
 }
 _FLOOR_DIVISION = " In C, // starts a comment, and / divides."
 _PARSER_ERRORS = (c_parser.ParseError, AssertionError, AttributeError, RecursionError)
@@ -102,6 +106,8 @@ def _nodes(text: str) -> list[Any]:
 def _problem(before: str, token: Token, after: str) -> str:
     """What is wrong with a word, if the parser would only call it a syntax error."""
     word, is_declared = token.text, before in TYPE_NAMES or before in _C_TYPES
+    if before == ":" and word in _C_TYPES and after == "=":
+        return f"the type goes before the name, as in `{word} v = 0;`."
     is_named = (is_declared or before in ("*", ",")) and after in ("=", "[", ";", ",", ")", "(")
     is_named = after == "=" or (is_declared if word in ("true", "false") else is_named)
     if (word in _RESERVED and is_named) or (word in _C_KEYWORDS and after in ("=", ";")):

@@ -127,6 +127,6 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         if directive.value == "error":
             raise refusal(self._text, directive.lineno, "this #error stops the compiler.")
         if directive.value not in ("pragma", "warning", "line"):
-            problem = "this is no directive of the preprocessor. In C a comment starts with //."
+            problem = "in C a comment starts with //. A # starts a directive, such as #define."
             raise refusal(self._text, directive.lineno, problem)
         return True

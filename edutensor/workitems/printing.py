@@ -30,7 +30,9 @@ def mismatch(template: str, kinds: Sequence[Any]) -> str:
         )
         letters = "s" if kind == "string" else letters
         if found[4] not in list(letters) or int(found[2] or 1) != lanes:
-            advice = "Use %d for an int, %f for a float, and %v4hlf for a float4."
+            advice = "Use %d for an int, and %f for a float."
+            if lanes > 1 or found[2]:
+                advice += " A float4 takes %v4hlf."
             return f"gives printf a value of type {kind} for its {found[0]}. {advice}"
     return ""
 

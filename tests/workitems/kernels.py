@@ -61,7 +61,7 @@ FAULTS = {
     "race": {"place": "i / 2"},
     "stray access": {"place": "i + 1"},
     "barrier": {"barrier": "if (me < 4) barrier(CLK_LOCAL_MEM_FENCE);"},
-    "unwritten": {"barrier": ""},
+    "no barrier": {"barrier": ""},
 }
 
 

@@ -31,7 +31,7 @@ def test_a_seeded_kernel_gives_the_drivers_numbers(opencl, seed):
         ("race", "data race"),
         ("stray access", "Invalid write"),
         ("barrier", "divergence"),
-        ("unwritten", "data race"),
+        ("no barrier", "data race"),
     ],
 )
 def test_it_agrees_with_oclgrind_on_what_is_a_fault(fault, report, seed):
@@ -49,4 +49,4 @@ kernels.on_a_driver(queue.context, kernels.source({seed}, {fault!r}), kernels.ar
     run = workitems.KernelRun(
         kernels.source(seed, fault), kernels.N, kernels.GROUP, *kernels.arguments(seed), kernels.N
     )
-    assert (run.fault and run.fault.kind) == fault
+    assert (run.fault and run.fault.kind) == ("race" if report == "data race" else fault)
