@@ -2,6 +2,18 @@
 
 # The stage, a piece of its solution, what replaces it, and what is said.
 MISTAKES = [
+    ("softmax", "part[me] = fmax", "fmax", "first reduction finds it"),
+    ("softmax", "gap > 0", "gap > 1", "first reduction finds it"),
+    ("softmax", "-INFINITY", "-1000", "-INFINITY"),
+    ("row_argmax", "-INFINITY", "-1e9f", "-INFINITY"),
+    ("histogram", "BINS) atomic", "BINS && i < n) atomic", "are spare"),
+    ("histogram", "atomic_inc(&ours[labels[i]])", "ours[labels[i]] += 1", "or use an atomic"),
+    ("relu_grad", "i += get_global_size(0)", "i++", "No stage needs a barrier for global"),
+    ("relu_grad", "i += get_global_size(0)", "i =+ 99", "only assigns"),
+    ("group_sums", "part[me] =", "part[i] =", "comes from the local id"),
+    ("group_sums", "part[me] =", "if (i < n) part[me] =", "store a number too"),
+    ("add_scaled", "(i < n) ", "(i < n)\n\t\ti = i;\n\t\t", "line 9: without { }"),
+    ("matmul", "int start = 0; start < k;", "int start = 0, k = 0; k < k;", "hides any earlier"),
     ("square", "float value", "int value", "stored in an int"),
     ("add_scaled", "(i < n)", "(i < n);", "line 7: the ; after"),
     ("add_scaled", "(i < n)", "(0 <= i < n)", "do not chain"),
@@ -40,7 +52,7 @@ MISTAKES = [
         "int per = (n + 15) / 16, i = get_global_id(0) * per, end = min(n, i + per); i < end; i++",
         "coalesced",
     ),
-    ("smooth", "    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "a barrier must come"),
+    ("smooth", "    barrier(CLK_LOCAL_MEM_FENCE);\n", "", "No barrier.* lies between"),
     (
         "smooth",
         "if (i < n) seen[i] = x[i];",

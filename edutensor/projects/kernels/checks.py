@@ -21,26 +21,47 @@ from edutensor.workitems.running import Phase
 
 _NOT_FINITE = {
     "softmax": "exp has overflowed, or all of a row's weights are 0. Subtract the row's largest "
-    "score from each score, and give spare work-items the score -INFINITY.",
+    "score from each score. Check that the first reduction finds it, and that spare work-items "
+    "have the score -INFINITY.",
     "attention": "exp has overflowed, or all of a row's weights are 0. Subtract the largest score "
     "so far, which starts as -INFINITY.",
     "layer_norm": "Is the variance negative? Compute it from the deviations.",
 }
 _WRONG = {
-    "compact": "A row has `columns` elements. Check the row and the column that you get from i.",
-    "row_sums": "Check that a work-item's columns start at its local id, in steps of GROUP.",
-    "softmax": "One common cause is a spare work-item whose score is not -INFINITY.",
+    "compact": "Check the row and the column that you get from i, as a row has `columns` "
+    "elements. Then check the offset and both strides.",
+    "group_sums": "Check that x is indexed by the global id, that all else uses the local id, and "
+    "that the gap goes from GROUP / 2 down to 1.",
+    "row_sums": "Check that row r starts at x[r * columns], and that a work-item's columns start "
+    "at its local id, in steps of GROUP.",
+    "prefix_sum": "Check that the gap doubles from 1 up to GROUP / 2, and that work-item `gap` "
+    "is the first that adds.",
+    "histogram": "Check that every group adds each of its bins to counts exactly once, even if "
+    "most of its work-items are spare.",
+    "softmax": "Check that a spare work-item's score is -INFINITY, and that each work-item keeps "
+    "its weight in a variable, as the rounds overwrite the local array.",
     "row_argmax": "Check that a column moves with its value, that the smaller column wins a tie, "
     "and that a spare work-item's value is -INFINITY.",
-    "matmul": "Check both indexes of each tile, and that the rounds cover all of k.",
-    "layer_norm": "Check that spare work-items add 0 to both sums, that the variance comes from "
-    "the deviations, and that 1e-5f is inside the sqrt.",
-    "attention": "Check that each key updates top, total and mixed, that both sums shrink when "
-    "top grows, and that the last round stops at key m - 1.",
+    "matmul": "Check both indexes of each tile, that each copy is guarded only by the sizes of "
+    "its own matrix, and that the rounds cover k once.",
+    "layer_norm": "Check that spare work-items add 0 to both sums, that both are divided by "
+    "`columns`, that the variance comes from the deviations, and that 1e-5f is inside the sqrt.",
+    "attention": "Check that each score starts at 0 and is divided by sqrt(DIM), that each key "
+    "updates top, total and mixed, that both sums shrink when top grows, and that the last round "
+    "stops at key m - 1.",
 }
+# For a kind of fault, and the memory of the access that is at fault.
 _ADVICE = {
-    "stray access": "Check the index, and that a guard keeps spare work-items from this line.",
-    "barrier": "Do not return before a barrier, and keep it out of an `if` that only some enter.",
+    ("stray access", "global"): "Check the index. If this work-item should not use that element, "
+    "as when it is spare, it needs a guard.",
+    ("stray access", "local"): "Check the index, its guard and the array's size. An index into "
+    "local memory comes from the local id, and not from the global id.",
+    ("unwritten", "local"): "Check the index and the guard, both here and where the array is "
+    "filled. A spare work-item may have to store a number too.",
+    ("race", "global"): "No stage needs a barrier for global memory. Check that no two work-items "
+    "write the same element, unless both use an atomic.",
+    ("barrier", None): "Do not return before a barrier. Keep it out of an `if` that only some "
+    "enter, and out of a loop that some repeat more often than others.",
 }
 _ON_THE_DEVICE = ("matmul", "transpose", "add_bias", "row_sums", "relu_grad", "add_scaled")
 
@@ -64,7 +85,8 @@ def _judge(name: str, source: str, case: str, job: tasks.Job) -> KernelRun:
     except KernelError as error:
         raise AssertionError(f"{tasks.FILES[name]}: {error}") from None
     if run.fault:
-        advice = _ADVICE.get(run.fault.kind, "")
+        access = run._state.faulty_access
+        advice = _ADVICE.get((run.fault.kind, access.memory.space if access else None), "")
         raise AssertionError(f"{case}, the kernel stops.\n{run.fault}\n{advice}".strip())
     if not run.count("global", "writes") and not run.count("global", "reads"):
         raise Unanswered(f"{tasks.FILES[name]} reads and writes nothing yet. Have you saved it?")

@@ -92,7 +92,10 @@ def transpose(x: Any) -> Job:
 
 
 def softmax(x: Any) -> Job:
-    x = x + np.array([0, 990, -990], np.float32)[: len(x), None]
+    if len(x) == GROUP:  # Each column in turn is so far ahead that only the true maximum serves.
+        x = x + 200 * np.eye(GROUP, dtype=np.float32)
+    else:
+        x = x + np.array([0, 998, -998], np.float32)[: len(x), None]
     weights = np.exp(x - x.max(1, keepdims=True))
     return _by_rows(weights / weights.sum(1, keepdims=True), x)
 
@@ -115,6 +118,7 @@ def conv2d(x: Any, w: Any) -> Job:
 
 def row_argmax(x: Any) -> Job:
     x = np.floor(x) - 3  # with ties, and nothing above 0
+    x[8:] *= 1e30  # below any number that a spare work-item might store in place of -INFINITY
     return _by_rows(np.float32(x.argmax(1)), x)
 
 
@@ -154,9 +158,9 @@ CASES: dict[Callable[..., Job], list[Sequence[Any]]] = {
     dot_product: [[(30,), (30,)], [(5,), (5,)], [(205,), (205,)]],
     row_sums: [[(2, 24)], [(3, 7)], [(3, 104)]],
     prefix_sum: [[(16,)], [(11,)]],
-    histogram: [[(50,)], [(200,)]],
+    histogram: [[(50,)], [(194,)]],  # the last group has fewer labels than there are bins
     transpose: [[(8, 8)], [(11, 19)], [(16, 24)]],
-    softmax: [[(1, 10)], [(3, 16)], [(3, 5)]],
+    softmax: [[(1, 10)], [(3, 16)], [(16, 16)], [(3, 5)]],
     conv1d: [[(30,), (5,)], [(52,), (5,)], [(7,), (5,)]],
     conv2d: [[(10, 10), (3, 3)], [(13, 21), (3, 3)]],
     row_argmax: [[(1, 16)], [(9, 11)], [(9, 16)]],
