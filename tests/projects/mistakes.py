@@ -34,6 +34,13 @@ MISTAKES = {
         ("layers", "scores.value, (1,))", "scores.value, (0, 1))", "each row's own"),
         ("walk", "arrays.Array(np.ones(1), root.shape)", "arrays.array([1])", "root's shape"),
         ("adam", "                continue", "                return", "After step 3"),
+        ("convolution", "grad.flat())", "grad.buffer)", r"with \.flat\(\)"),
+        ("convolution", "(n * rows * columns, depth)", "(-1, depth)", "never negative"),
+        ("convolution", "(n * rows * columns, depth)", "(n, rows, columns, depth)", r"\(n, k\)"),
+        ("layers", "exp(shifted), (1,))", "exp(shifted), (-1,))", "never negative"),
+        ("layers", "tensor(np.eye(classes)[labels] / n)", "1 / n", "`mul` takes Tensors"),
+        ("ops", "np.exp, a.value", "np.exp, a", r"(?s)the line .*np\.exp, a.*in \.value"),
+        ("walk", "waiting[parent] += 1", "waiting[parent] += 2", "count is too high"),
     ],
     "serving": [
         ("attention", "~allowed, -math.inf", "~allowed, -100", "No fixed number"),
@@ -99,6 +106,15 @@ MISTAKES = {
         ("batching", "(is_real | is_itself)", "is_real", "let padding see itself"),
         ("cache", "min(stored, length)", "length", "never lengthens"),
         ("stories", "positions + 1]", "positions]", "follows its input"),
+        (
+            "sampling",
+            "ranked.masked_fill(~is_needed, 1).amin(-1, keepdim=True)",
+            "ranked.gather(-1, (ranked.cumsum(-1) < top_p).sum(-1, keepdim=True))",
+            "just below 1",
+        ),
+        ("stories", "optimizer.step()", "break", "weights never change"),
+        ("attention", "~allowed, -math.inf", "allowed, -math.inf", "`allowed` is False"),
+        ("heads", "key, value = cache.append(layer, key, value)\n", "pass\n", "from a cache"),
     ],
     "parallel": [
         ("sharing_out", "send(x[start:end], device)", "x[start:end].to(device)", "the host waits"),
@@ -192,5 +208,6 @@ MISTAKES = {
             "send(x.requires_grad_(), device)",
             "only then",
         ),
+        ("star", "[send(x, total.device) for", "[x for", "that `send` returns"),
     ],
 }

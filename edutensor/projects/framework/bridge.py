@@ -12,14 +12,19 @@ import edutensor as et
 from edutensor.course.checking import require
 from edutensor.projects.stages import Code
 
+_ARGUMENT = "An argument"
+_REMEDIES = {"Tensor": "A Tensor has its Array in .value.", "NoneType": "Is a `return` missing?"}
 
-def as_numpy(a: Any, what: str = "The result") -> Any:
+
+def as_numpy(a: Any, what: str = _ARGUMENT, hint: str = "") -> Any:
     """A view of an Array's elements. numpy refuses one that leaves its buffer."""
-    require(a is not None, f"{what} is None. Is a `return` missing?")
-    require(
-        type(a).__name__ == "Array",
-        f"{what} should be an Array, not a {type(a).__name__}. A Tensor has its Array in .value.",
-    )
+    if (kind := type(a).__name__) != "Array":
+        remedy = _REMEDIES.get(
+            kind, "`Array(flat, shape)` or `array(data)` in arrays.py makes one."
+        )
+        # The verdict on a TypeError quotes the student's line that passed the argument.
+        error = TypeError if what == _ARGUMENT else AssertionError
+        raise error(f"{what} should be an Array, but its type is {kind}. {remedy}")
     require(np.ndim(a.buffer) == 1, f"{what} has a buffer that is not flat.")
     buffer = np.ascontiguousarray(a.buffer)
     try:
@@ -28,7 +33,7 @@ def as_numpy(a: Any, what: str = "The result") -> Any:
     except (ValueError, TypeError):
         raise AssertionError(
             f"{what} has shape {a.shape}, strides {a.strides} and offset {a.offset}, which do not "
-            f"fit its buffer of {buffer.size} elements."
+            f"fit its buffer of {buffer.size} elements. {hint}".strip()
         ) from None
 
 
@@ -40,6 +45,12 @@ def from_numpy(code: Code, values: Any, buffer: Any = None) -> Any:
     start = values.__array_interface__["data"][0] - buffer.__array_interface__["data"][0]
     steps = [step // buffer.itemsize for step in values.strides]
     return code.Array(buffer, values.shape, steps, start // buffer.itemsize)
+
+
+def stored_in_reverse(code: Code, values: Any) -> Any:
+    """An Array of these values with negative strides, which catches code that ignores strides."""
+    buffer = np.array(values, float).reshape(-1)[::-1].copy()
+    return from_numpy(code, buffer[::-1].reshape(np.shape(values)), buffer)
 
 
 def ours(a: Any, tracked: bool = False) -> et.Tensor:
@@ -70,7 +81,7 @@ def mirrored(code: Code, root: Any) -> dict[Any, et.Tensor]:
     for node in TopologicalSorter(graph).static_order():
 
         def backward(ctx: Any, grad: et.Tensor, node: Any = node) -> tuple[et.Tensor, ...]:
-            return tuple(ours(rule(from_numpy(code, grad))) for _, rule in node.parents)
+            return tuple(ours(rule(stored_in_reverse(code, grad))) for _, rule in node.parents)
 
         forward = staticmethod(lambda ctx, *_, node=node: ours(node.value))
         members = {"forward": forward, "backward": staticmethod(backward)}

@@ -24,11 +24,11 @@ _LAYOUTS = [
 ]
 _HINTS = {
     "permute": "Sizes and strides move together, and the offset stays.",
-    "narrow": "The offset moves by `start` times the axis's old stride.",
+    "narrow": "The new offset is the old one plus `start` times the axis's old stride.",
     "reshape": "Only a contiguous array can keep its buffer, and then it keeps its offset too.",
-    "expand": "An axis that is new or stretched has a stride of 0.",
-    "reduce": "Permute first, so that each result's terms lie side by side. The reduced axes stay, "
-    "with size 1.",
+    "expand": "An axis that is new or stretched has a stride of 0, and the offset stays.",
+    "reduce": "Permute the reduced axes to the end, so that each result's terms lie side by side, "
+    "and call `function.reduceat`. The reduced axes stay, with size 1.",
 }
 
 
@@ -41,16 +41,17 @@ def _samples(code: Code) -> Iterator[tuple[str, Any]]:
 def _compare(code: Code, case: str, name: str, *args: Any, is_view: bool = False) -> None:
     """Call a function of arrays.py, and the stand-in that numpy gives for it."""
     expected = as_numpy(stages.stand_in(name)(code, *args)).copy()
+    letters = iter("abc")
     settings = ", ".join(
-        "a" if isinstance(x, code.Array) else getattr(x, "__name__", str(x)) for x in args
+        next(letters) if isinstance(x, code.Array) else getattr(x, "__name__", str(x)) for x in args
     )
     what, inputs = f"{case}, {name}({settings})", [x for x in args if isinstance(x, code.Array)]
     before = [(x.buffer.tolist(), x.shape, x.strides, x.offset) for x in inputs]
     with tried(what):
         found = getattr(code, name)(*args)
-    values = as_numpy(found, what)
+    values = as_numpy(found, what, hint := _HINTS.get(name, ""))
     offer_picture(what, lambda: viz.strides(**strided_together(a=inputs[0], result=found)))
-    agrees(what, values, expected, _HINTS.get(name, ""))
+    agrees(what, values, expected, hint)
     require(
         before == [(x.buffer.tolist(), x.shape, x.strides, x.offset) for x in inputs],
         f"{what}, it changes its argument.",
@@ -92,6 +93,7 @@ def layout(code: Code) -> str:
         hint = "Start at the offset, and let the last axis change fastest."
         agrees(what, found, places_of(code, a), hint)
         require(np.asarray(found).dtype.kind == "i", f"{what} should be ints, to index with.")
+        require(np.ndim(dense) == 0, f"{case}, is_contiguous should return a single bool.")
         require(
             same(dense, is_dense(code, a)),
             f"{case}, is_contiguous should be {is_dense(code, a)}. The offset does not "

@@ -16,7 +16,14 @@ from edutensor.projects.stages import Code, agrees
 
 _GRADIENT_HINTS = {
     "relu": "It is the given gradient where the input is above 0, and 0 elsewhere, also at 0.",
-    "windows": "`+=` adds only once at a place that repeats. `np.add.at` adds each time.",
+    "windows": "The images and the gradient may have any strides. So read the gradient with "
+    ".flat(), and find the places in the array of sums from that array's own strides. Add with "
+    "`np.add.at`, since `+=` adds only once at a place that repeats.",
+}
+_VALUE_HINTS = {
+    "conv2d": "`view` never reorders elements. To move the filters' axis, in the weight or in the "
+    "result, use `transpose`.",
+    "cross_entropy": "It is the mean, over the rows, of -log of the label's probability.",
 }
 
 
@@ -31,9 +38,16 @@ def compare_op(
         out = op(*leaves, *rest)
     kind = type(out).__name__
     require(isinstance(out, code.Tensor), f"{what} should return a Tensor, not a {kind}.")
-    agrees(what, as_numpy(out.value, f"The value of {what}"), expected, hint)
+    agrees(
+        what,
+        as_numpy(out.value, f"The value of {what}"),
+        expected,
+        hint or _VALUE_HINTS.get(name, ""),
+    )
     seed = random_array(code, *out.shape)
     for number, (parent, rule) in enumerate(out.parents):
+        is_tensor = isinstance(parent, code.Tensor)
+        require(is_tensor, f"Parent {number + 1} of {what} should be a Tensor, such as `a` itself.")
         with tried(f"In rule {number + 1} of {what}"):
             share = as_numpy(rule(seed), f"What rule {number + 1} of {what} gives")
         require(
@@ -46,7 +60,9 @@ def compare_op(
         twins = mirrored(code, out)
         twins[out].backward(ours(seed))
     truths = et.autograd.grad(expected, inputs, ours(seed))
-    hint = _GRADIENT_HINTS.get(name, "A rule must use the gradient that it is given.")
+    hint = _GRADIENT_HINTS.get(
+        name, "A rule must use the gradient that it is given, in any strides."
+    )
     for number, (x, truth) in enumerate(zip(leaves, truths, strict=True), 1):
         fix = "Build it from ops, or list it in `parents`."
         require(x in twins, f"No rule of {what} leads to input {number}. {fix}")
@@ -76,6 +92,15 @@ def ops(code: Code) -> str:
     return "All nine agree with edutensor, forward and backward."
 
 
+def _grad_of(leaf: Any, case: str) -> Any:
+    require(
+        leaf.grad is not None,
+        f"{case}, the leaf's .grad is still None. Set it when the leaf is ready. A tensor never "
+        "gets ready if its count is too high, so count each tensor's parents only once.",
+    )
+    return as_numpy(leaf.grad, f"{case}, the leaf's .grad")
+
+
 @stages.stage(6, *stand_ins.WALK)
 def walk(code: Code) -> str:
     """Stage 6: `backward`."""
@@ -103,10 +128,11 @@ def walk(code: Code) -> str:
         too_deep = "the graph is too deep for recursion. Keep a list as your stack."
         with tried(case, {"recursion": too_deep}):
             code.backward(root)
-        agrees(f"{case}, x.grad", as_numpy(leaf.grad, f"{case}, x.grad"), [truth], hint)
+        agrees(f"{case}, x.grad", _grad_of(leaf, case), [truth], hint)
 
     x = code.tensor([1.0])
-    expect("For 3 * (2 * x)", scaled((scaled((x, 2)), 3)), x, 6, "Start from a gradient of 1.")
+    hint = "Start from a gradient of 1, in the root's shape."
+    expect("For 3 * (2 * x)", scaled((scaled((x, 2)), 3)), x, 6, hint)
     hint = "A leaf's new gradient is added to its old .grad."
     expect("After a second backward, of 4 * x", scaled((x, 4)), x, 10, hint)
     for turn in (1, -1):
@@ -126,7 +152,7 @@ def walk(code: Code) -> str:
         with tried(case := f"For a root of shape {shape} that is a leaf"):
             code.backward(x)
         hint = "The first gradient is a 1 in the root's shape."
-        agrees(f"{case}, its .grad", as_numpy(x.grad, f"{case}, its .grad"), np.ones(shape), hint)
+        agrees(f"{case}, its .grad", _grad_of(x, case), np.ones(shape), hint)
     x = code.tensor([1.0])
     root = scaled((scaled((x, 1)), 1), (scaled((x, 1)), 1), (scaled((x, 1)), 1))
     expect("For x + x + x", root, x, 3, "Several shares may be one Array. Add them into a new one.")

@@ -9,6 +9,7 @@ import numpy as np
 import edutensor as et
 import edutensor.nn.functional as F
 from edutensor.course.checking import require, tried
+from edutensor.course.comparing import expect
 from edutensor.projects.framework import stand_ins
 from edutensor.projects.framework.bridge import as_numpy, from_numpy, mirrored, ours
 from edutensor.projects.framework.check_autograd import compare_op
@@ -19,6 +20,7 @@ _ADAM_HINTS = {  # by the first step that goes wrong
     1: "Correct both means for their start at 0, put the 1e-8 outside the root, and read a "
     "gradient with .flat(), as it may be a view.",
     2: "Keep m and v from step to step.",
+    3: "One parameter has no gradient in this step. Skip it, and go on with the others.",
     4: "Each parameter counts its own steps.",
 }
 
@@ -37,8 +39,13 @@ def layers(code: Code) -> str:
             require(is_tensor, f"{name} needs a Tensor in `self.{part}`.")
         what = f"the weight of {name}{sizes}"
         agrees(f"The shape of {what}", layer.weight.shape, shape)
-        agrees(f"The bias of {name}{sizes}", as_numpy(layer.bias.value), np.zeros(40))
-        weight, hint = as_numpy(layer.weight.value), f"One output sees {inputs} inputs."
+        agrees(
+            f"The bias of {name}{sizes}",
+            as_numpy(layer.bias.value, "The bias's .value"),
+            np.zeros(40),
+        )
+        weight = as_numpy(layer.weight.value, "The weight's .value")
+        hint = f"One output sees {inputs} inputs."
         agrees(f"The standard deviation of {what}", weight.std(), (2 / inputs) ** 0.5, hint, 0.012)
         require(
             abs(weight.mean()) < 0.02,
@@ -84,6 +91,7 @@ def adam(code: Code) -> str:
         reference.step()
         for x, twin in zip(parameters, twins, strict=True):
             found = as_numpy(x.value, "A parameter's value")
+            expect(f"After step {step}, a parameter's shape", found.shape, twin.shape)
             agrees(f"After step {step}, a parameter", found, twin, _ADAM_HINTS.get(step, ""))
             uncleared = "After a step, each .grad should be None, or the next backward adds to it."
             require(x.grad is None, uncleared)
@@ -144,7 +152,7 @@ def digits(code: Code) -> str:
     leaves = [x for x in mirrored(code, scores) if not x.parents and x is not batch]
     filters = [x for x in leaves if len(x.shape) == 4]
     require(filters, "The network has no convolution.")
-    fix = "Give Adam every weight and every bias, and call its `step`."
+    fix = "Give Adam every weight and every bias, and call `backward` before its `step`."
     for layer in progress.layers:
         for part in ("weight", "bias"):
             require(

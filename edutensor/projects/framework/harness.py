@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 import edutensor as et
-from edutensor.projects.framework.bridge import from_numpy
+from edutensor.projects.framework.bridge import stored_in_reverse
 from edutensor.projects.stages import Code, Stages
 
 stages = Stages("arrays", "autograd", "layers")
 
 
 def random_array(code: Code, *shape: int) -> Any:
-    """Random values that lie in reverse, so that code which ignores strides is caught."""
-    values = et.randn(shape, dtype=et.float64).numpy().copy()
-    return from_numpy(code, np.flip(values) if shape else values, values.reshape(-1))
+    """An Array of random values that is not contiguous."""
+    return stored_in_reverse(code, np.flip(et.randn(shape, dtype=et.float64).numpy()))

@@ -1,4 +1,8 @@
-"""Stand-ins for the stages that are not being checked. numpy and edutensor do the work."""
+"""Stand-ins for the stages that are not being checked. numpy and edutensor do the work.
+
+They refuse what the student's own functions need not accept, such as an axis of -1. Code that
+relied on that would pass its stage, and fail in the last one.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,25 @@ def _named(**functions: Callable[..., Any]) -> list[Callable[..., Any]]:
     return list(functions.values())
 
 
+def _counts(numbers: Any) -> tuple[int, ...]:
+    """A shape, or a tuple of axes."""
+    if min(counts := tuple(numbers), default=0) < 0:
+        raise ValueError(f"Sizes and axes are never negative in this framework, unlike {counts}.")
+    return counts
+
+
+def _matmul(a: et.Tensor, b: et.Tensor) -> et.Tensor:
+    if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[0]:
+        shapes = f"{tuple(a.shape)} and {tuple(b.shape)}"
+        raise ValueError(f"A matrix product takes the shapes (n, k) and (k, m), not {shapes}.")
+    return a @ b
+
+
+def _broadcast(*tensors: et.Tensor) -> list[et.Tensor]:
+    shape = np.broadcast_shapes(*(x.shape for x in tensors))  # our error would suggest `unsqueeze`
+    return [x.expand(shape) for x in tensors]
+
+
 def _places(code: Code, a: Any) -> Any:
     return as_numpy(code.Array(np.arange(len(a.buffer)), a.shape, a.strides, a.offset)).flatten()
 
@@ -29,12 +52,17 @@ def _narrow(code: Code, a: Any, axis: int, start: int, length: int, step: int = 
 
 
 def _elementwise(code: Code, function: Any, *arrays: Any) -> Any:
-    values = np.broadcast_arrays(*(as_numpy(x, "An argument of elementwise") for x in arrays))
+    values = np.broadcast_arrays(*map(as_numpy, arrays))
     return from_numpy(code, function(*(x.flatten() for x in values)).reshape(values[0].shape))
 
 
 def _op(name: str, function: Callable[..., et.Tensor], count: int = 1) -> Callable[..., Any]:
     def stand_in(code: Code, *args: Any, **settings: Any) -> Any:
+        if others := [x for x in args[:count] if not isinstance(x, code.Tensor)]:
+            raise TypeError(
+                f"`{name}` takes Tensors, but gets the type {type(others[0]).__name__}. "
+                "`tensor(data)` makes one from numbers, and `Tensor(a)` from an Array."
+            )
         rest = (*args[count:], *settings.values())
         return as_op(code, name, lambda *x: function(*x, *rest), *args[:count])
 
@@ -76,9 +104,11 @@ LAYOUT = _named(
     is_contiguous=lambda code, a: as_numpy(a).flags.c_contiguous,
 )
 VIEWS = _named(
-    permute=lambda code, a, order: from_numpy(code, as_numpy(a).transpose(order), a.buffer),
+    permute=lambda code, a, order: from_numpy(
+        code, as_numpy(a).transpose(_counts(order)), a.buffer
+    ),
     narrow=_narrow,
-    reshape=lambda code, a, shape: from_numpy(code, as_numpy(a).reshape(shape), a.buffer),
+    reshape=lambda code, a, shape: from_numpy(code, as_numpy(a).reshape(_counts(shape)), a.buffer),
 )
 BROADCASTING = _named(
     broadcast_shape=lambda code, first, second: np.broadcast_shapes(first, second),
@@ -87,18 +117,19 @@ BROADCASTING = _named(
 )
 REDUCTIONS = _named(
     reduce=lambda code, function, a, axes: from_numpy(
-        code, function.reduce(as_numpy(a), tuple(axes), keepdims=True)
+        code, function.reduce(as_numpy(a), _counts(axes), keepdims=True)
     ),
     sum_to=lambda code, a, shape: from_numpy(code, ours(a).sum_to_size(tuple(shape))),
-    matmul=lambda code, a, b: from_numpy(code, as_numpy(a) @ as_numpy(b)),
+    matmul=lambda code, a, b: from_numpy(code, _matmul(ours(a), ours(b))),
 )
 OUR_OPS: dict[str, tuple[Callable[..., et.Tensor], int]] = {
     **{name: (getattr(et, name), 1) for name in ("exp", "log", "relu")},
-    **{name: (getattr(et, name), 2) for name in ("add", "mul")},
-    "total": (lambda x, axes: x.sum(tuple(axes), keepdim=True) if axes else x * 1, 1),
-    "view": (lambda x, shape: x.reshape(tuple(shape)), 1),
-    "transpose": (lambda x, order: x.permute(tuple(order)), 1),
-    "dot": (et.matmul, 2),
+    "add": (lambda a, b: et.add(*_broadcast(a, b)), 2),
+    "mul": (lambda a, b: et.mul(*_broadcast(a, b)), 2),
+    "total": (lambda x, axes: x.sum(_counts(axes), keepdim=True) if axes else x * 1, 1),
+    "view": (lambda x, shape: x.reshape(_counts(shape)), 1),
+    "transpose": (lambda x, order: x.permute(_counts(order)), 1),
+    "dot": (_matmul, 2),
     "windows": (lambda x, n: x.unfold(2, n, 1).unfold(3, n, 1).permute(0, 2, 3, 1, 4, 5), 1),
     "conv2d": (F.conv2d, 2),
     "cross_entropy": (lambda x, labels: F.cross_entropy(x, et.tensor(labels)), 1),

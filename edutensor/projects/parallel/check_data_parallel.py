@@ -14,6 +14,7 @@ from edutensor.course.comparing import expect, returned
 from edutensor.projects.parallel import stand_ins as ours
 from edutensor.projects.parallel.cluster import cluster, copies_in, problem, tasks, traffic
 from edutensor.projects.parallel.harness import (
+    DIVIDE,
     record_call,
     recorded,
     require_gradients,
@@ -36,15 +37,16 @@ class _Reordered(nn.Module):
 
 
 def _two_steps(
-    code: Code, function: Any, count: int, last: Any
+    code: Code, function: Any, count: int, last: Any, first_hint: str
 ) -> tuple[str, list[Any], et.Recording]:
     devices, (model, x, y) = cluster(count, "probe"), problem(200 * count + 1)
     replicas = ours.replicate(code, model, devices)
-    for turn in ("first", "second"):
+    second_hint = "The first call was right. Clear its gradients, and keep nothing else from it."
+    for turn, hint in (("first", f"{DIVIDE} {first_hint}"), ("second", second_hint)):
         case = f"In the {turn} call on {several(count, 'device')}"
         xs, ys = ours.shard(code, x, devices), ours.shard(code, y, devices)
         _, recording = record_call(case, function, replicas, xs, ys, last)
-        require_gradients(code, case, replicas, model, x, y)
+        require_gradients(code, case, replicas, model, x, y, hint)
     return case, replicas, recording
 
 
@@ -57,7 +59,9 @@ def data_parallelism(code: Code) -> str:
         vectors = list(vectors)
         calls.append(len(vectors))
         are_flat = all(isinstance(x, Tensor) and x.ndim == 1 for x in vectors)
-        require(are_flat, "`all_reduce` takes a list with one flat vector for each device.")
+        if not are_flat:
+            found = [tuple(x.shape) if isinstance(x, Tensor) else type(x).__name__ for x in vectors]
+            raise TypeError(f"`all_reduce` takes one flat vector for each device, not {found}.")
         return ours.star_all_reduce(code, vectors)
 
     def require_no_other_copies(case: str, recording: et.Recording, times: int) -> None:
@@ -67,9 +71,13 @@ def data_parallelism(code: Code) -> str:
             "should move values between devices.",
         )
 
+    hint = (
+        "Flatten the `.grad`s, and assign them their pieces of the sum. `parameters()` can be "
+        "looped over only once, so make a list of it."
+    )
     for count in (1, 3):
         calls.clear()
-        case, _, recording = _two_steps(code, code.gradients, count, all_reduce)
+        case, _, recording = _two_steps(code, code.gradients, count, all_reduce, hint)
         require(
             calls == [count] * 2,
             f"{case}, the gradients are right, but the `all_reduce` that is passed in should be "
@@ -124,8 +132,9 @@ def _require_any_order(code: Code) -> None:
 @stages.stage(8, ours.overlapped_gradients)
 def overlap(code: Code) -> str:
     """Stage 8: `overlapped_gradients`."""
+    hint = "Each replica sends each bucket once. Flatten and unflatten it in the same order."
     for count, limit, groups in ((1, 1100, 4), (2, 2200, 2), (3, 1100, 4)):
-        case, replicas, recording = _two_steps(code, code.overlapped_gradients, count, limit)
+        case, replicas, recording = _two_steps(code, code.overlapped_gradients, count, limit, hint)
         case, copies = f"{case}, the gradients are right, but", copies_in(recording)
         require(
             not any(p._leaf.hooks for replica in replicas for p in replica.parameters()),

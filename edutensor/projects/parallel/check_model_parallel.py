@@ -11,6 +11,7 @@ from edutensor.course.comparing import returned
 from edutensor.projects.parallel import stand_ins as ours
 from edutensor.projects.parallel.cluster import cluster, copies_in, problem, tasks
 from edutensor.projects.parallel.harness import (
+    DIVIDE,
     copies_of_ring,
     record_call,
     require_gradients,
@@ -30,10 +31,11 @@ def pipeline(code: Code) -> str:
     (here, there), (model, x, y) = cluster(2, "probe"), problem(1022)
     (whole,) = ours.replicate(code, model, [here])
     first, second = whole[:4], whole[4:].to(there)
+    hint = f"{DIVIDE} Clear the old gradients once, before the first micro-batch."
     for parts in (1, 4):
         case, batch = f"With {several(parts, 'micro-batch', 'es')}", (x.to(here), y.to(there))
         _, recording = record_call(case, code.pipelined_gradients, first, second, *batch, parts)
-        require_gradients(code, case, [whole], model, x, y)
+        require_gradients(code, case, [whole], model, x, y, hint)
     copies, products = copies_in(recording), tasks(recording, "matmul")
     require_budget(
         len(copies) == 8,

@@ -13,10 +13,15 @@ from edutensor.projects.stages import Code, Stages, agrees
 from edutensor.projects.trials import offer_picture, require_budget
 
 stages = Stages("collectives", "data_parallel", "pipeline", "sharding")
+DIVIDE = "Divide each part's sum of losses by the number of rows in the whole batch."
+_ADVICE = {  # The library suggests a plain `.to`, which makes the host wait.
+    "Nothing moves by itself": "Its tensors are on two devices. Use the device's own copy of each, "
+    "or the tensor that `send` returns."
+}
 
 
 def recorded(case: str, function: Callable[..., Any], *args: Any) -> tuple[Any, et.Recording]:
-    with tried(case), et.record(values=False) as recording:
+    with tried(case, _ADVICE), et.record(values=False) as recording:
         offer_picture(case, lambda: viz.timeline(recording))
         return function(*args), recording
 
@@ -58,14 +63,7 @@ def require_tensors(case: str, found: Any, expected: Sequence[Tensor], hint: str
 
 
 def require_gradients(
-    code: Code,
-    case: str,
-    modules: Sequence[Any],
-    model: Any,
-    x: Tensor,
-    y: Tensor,
-    hint: str = "Divide each part's sum of losses by the number of rows in the whole batch, and "
-    "clear the old gradients first. `parameters()` can be looped over only once.",
+    code: Code, case: str, modules: Sequence[Any], model: Any, x: Tensor, y: Tensor, hint: str
 ) -> None:
     truths = et.autograd.grad(code.row_losses(model(x), y).mean(), list(model.parameters()))
     for module in modules:

@@ -42,6 +42,8 @@ def sampling(code: Code) -> str:
     ]
     for options, hint in cases:
         compare(code, "chances", f"With {options}", scores, hint=hint, **options)
+    case = "With top_p=1.0, where rounding leaves some rows' sums just below 1"
+    compare(code, "chances", case, random_tensor(64, 5), top_p=1.0, hint="Every word is kept.")
     extreme = scores + et.tensor([[200], [-200]], device=DEVICE)
     compare(code, "chances", "With scores near 200 and -200", extreme, hint=OVERFLOW)
     hint = "A word that occurs twice loses twice the penalty, in that text's row only."
@@ -69,12 +71,15 @@ def cache(code: Code) -> str:
     )
     for start, end in ((0, 4), (4, 5), (5, 6)):
         for layer in (0, 1):
-            case = f"For positions {start} to {end - 1} of layer {layer}"
+            case = f"For positions {start} to {end - 1} of layer {layer}, with a capacity of 6"
             new = keys[layer, :, :, start:end], values[layer, :, :, start:end]
             pair, recording = record_call(case, kept.append, layer, *new)
             is_pair = isinstance(pair, tuple | list) and len(pair) == 2
             require(is_pair, f"{case}, append should return a pair: the keys and the values.")
-            hint = "Each layer has its own length, and only what has been stored is returned."
+            hint = (
+                "Each layer has its own length, keys and values, while `[t] * n` repeats one "
+                "tensor. Return only what has been stored."
+            )
             for name, found, truth in zip(("keys", "values"), pair, (keys, values), strict=True):
                 agrees(f"{case}, the {name}", found, truth[layer, :, :, :end], hint)
                 require(found.device is truth.device, "The cache should be on the model's device.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import edutensor as et
 from edutensor import Tensor
 from edutensor.course.checking import require, tried
-from edutensor.course.comparing import number_from, returned, tensor_from
+from edutensor.course.comparing import expect, number_from, returned, tensor_from
 from edutensor.projects.serving import stand_ins as ours
 from edutensor.projects.serving.harness import (
     DEVICE,
@@ -34,7 +34,8 @@ def eight_bits(code: Code) -> str:
         f"{case}, it keeps {held:,} bytes, and the budget is {budget:,}. Store the levels as "
         "uint8, and detach the weight first, or the graph keeps it alive.",
     )
-    agrees("The shape of eye(64) times it", restored.shape, weight.shape)
+    hint = "Join the products of the columns along the last axis."
+    expect(f"{case} and x of (64, 64), the product's shape", restored.shape, (64, 96), hint=hint)
     require(
         not restored.isnan().any(),
         "A column that is constant gives NaN. Its range is 0: do not divide by that.",
@@ -55,7 +56,8 @@ def eight_bits(code: Code) -> str:
         f"For x of (2, 1, 64), times needs {peak:,} bytes at its peak, and the budget is "
         f"{64 * 96 * 2:,}. Convert fewer columns at a time: temporaries count too.",
     )
-    sample, shifted = [5, 9, 120, 33, 7], "The scores at a position predict the token after it."
+    sample = [5, 9, 120, 33, 7]
+    shifted = "The scores at a position predict the token after it, so the mean has 4 terms here."
     for case, model, hint in (
         (f"For {sample}", small_model(code), shifted),
         ("With scores near -120", lowered(small_model(code)), OVERFLOW),
@@ -63,7 +65,9 @@ def eight_bits(code: Code) -> str:
         with tried(case):
             found = number_from("perplexity", code.perplexity(model, list(sample)))
         agrees(f"{case}, the perplexity", found, ours.perplexity(code, model, sample), hint, 1e-3)
-    result = returned("quantized", code.quantized(model), code.Model, "a Model")
+    embeddings = 'The embeddings stay tensors. Quantize only names that start with "h.".'
+    with tried("In quantized", {"'Quantized' object has no attribute 'shape'": embeddings}):
+        result = returned("quantized", code.quantized(model), code.Model, "a Model")
     require(result.heads == model.heads, "The new Model should have as many heads as the old one.")
     weights = result.weights
     is_unchanged = all(map(et.is_tensor, model.weights.values()))

@@ -7,7 +7,7 @@ from typing import Any
 import edutensor as et
 from edutensor import Tensor
 from edutensor.course.checking import require, tried
-from edutensor.course.comparing import contrast, same
+from edutensor.course.comparing import contrast, expect, same
 from edutensor.projects.serving import stand_ins as ours
 from edutensor.projects.serving.harness import (
     DEVICE,
@@ -19,7 +19,7 @@ from edutensor.projects.serving.harness import (
     stages,
 )
 from edutensor.projects.serving.models import STORIES, WORDS, fresh_weights, text
-from edutensor.projects.stages import Code, agrees, several
+from edutensor.projects.stages import Code, several
 
 
 @stages.stage(9, ours.beam_search)
@@ -33,7 +33,8 @@ def beams(code: Code) -> str:
         require(
             same(found, truth),
             f"{contrast(f'{case}, the texts', found, truth)} They hold the new tokens only. "
-            "Rank all continuations of all beams together, by the sum of their log-probabilities.",
+            "Start from one beam. Rank all continuations of all beams together, by the sum of "
+            "their log-probabilities, which `log_softmax` gives.",
         )
         products = [e for e in recording.events if (e.kind, e.name) == ("kernel", "matmul")]
         steps = sum(e.writes.shape[-1] == 30 for e in products if e.writes)
@@ -61,7 +62,7 @@ def speculation(code: Code) -> str:
 
     cases = ([4, 7, 8, 4, 5, 6, 9, 4], [5, 6, 9]), ([3, 2, 3], [2, 3, 3]), ([1, 2], [2] * 3)
     for given, guesses in (*cases, ([6, 1, 6, 6], [6] * 3), ([1, 2, 3, 4, 5, 1], [2, 3, 4])):
-        agrees(f"lookup({given}, 3)", code.lookup(list(given), 3), guesses)
+        expect(f"lookup({given}, 3)", code.lookup(list(given), 3), guesses)
     code.self_attention = counted
     # A guesser that is wrong at these places, and the passes that it then takes.
     for often, wrong, needed in (("never", (), 3), ("twice", (1, 7), 4), ("always", range(99), 11)):
@@ -92,7 +93,13 @@ def stories(code: Code) -> str:
     """Stage 11: the student's model, trained and served by their own code, tells the stories."""
     model = code.Model(fresh_weights(), 4)
     losses: list[Any] = []
+    before = model.weights["wte.weight"].detach().clone()
     code.train(model, text(), losses.append)
+    require(
+        not et.equal(model.weights["wte.weight"], before),
+        "The weights never change. Each step needs `loss.backward()` and then the optimizer's "
+        "`step()`, with no `zero_grad()` between them.",
+    )
     require(len(losses) > 1, "train should call `report(loss)` after each step.")
 
     def choose(scores: Tensor) -> Any:

@@ -23,11 +23,18 @@ from edutensor.projects.trials import require_budget
 def attention(code: Code) -> str:
     """Stage 1: `attention` and `causal`."""
     for new, known in ((3, 3), (1, 4), (2, 5)):
-        case, hint = f"For causal({new}, {known}, device)", "The last query sees every key."
+        case = f"For causal({new}, {known}, device)"
+        hint = (
+            f"Here 1 stands for True. The first query is at position {known - new}, and each query "
+            "sees its own position and the earlier ones."
+        )
         mask = compare(code, "causal", case, new, known, DEVICE, hint=hint)
         require(mask.dtype is et.bool, f"{case}, the mask should be bool, not {mask.dtype.name}.")
     inputs = random_tensor(4, 3, 2, 6), random_tensor(4, 3, 5, 6), random_tensor(4, 3, 5, 6)
-    hint = "Divide by sqrt(d), and take the softmax along the keys."
+    hint = (
+        "Divide by sqrt(d), hide only the keys where `allowed` is False, and take the softmax "
+        "along the keys, which are the last axis."
+    )
     compare(code, "attention", "With every key allowed", *inputs, mask | True, hint=hint)
     # Whole numbers and a d of 4 make these scores exact, in whichever order they are computed.
     query = et.tensor([[[[2.0, 0, 0, 0], [-2.0, 0, 0, 0]]]], device=DEVICE)
@@ -56,7 +63,7 @@ def heads(code: Code) -> str:
     case, mask = "For 2 heads and no cache", ours.causal(code, 5, 5, DEVICE)
     hint = (
         "Reshape so that the last axis is cut into heads, and only then move the heads before the "
-        "positions."
+        "positions. After attention, undo both steps in reverse order, and apply c_proj."
     )
     compare(code, "self_attention", case, wide, 0, x, mask, hint=hint)
     hint = "Use `model.heads`, and the weights of block number `layer`."
@@ -84,7 +91,10 @@ def whole_model(code: Code) -> str:
     compare(code, "gelu", "For -30 and 30", large, hint=hint)
     model, tokens = small_model(code), et.randint(200, (2, 6), device=DEVICE)
     inputs = model, tokens, et.arange(3, 9, device=DEVICE), ours.causal(code, 6, 6, DEVICE)
-    hint = "Normalize the input of each branch, and add the branch's result to the x from before."
+    hint = (
+        "Compare with the outline. ln_1, ln_2 and ln_f are three different parts, and a block adds "
+        "each of its two results to the x from before the norm."
+    )
     scores = compare(code, "forward", "For positions 3 to 8", *inputs, hint=hint)
     require(scores.requires_grad, "The scores have no graph, so the model could not be trained.")
     own, case = et.randint(24, (2, 6), device=DEVICE), "With different positions for each text"

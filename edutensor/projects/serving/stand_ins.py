@@ -14,6 +14,13 @@ from edutensor.projects.stages import Code
 
 
 def attention(code: Code, query: Tensor, key: Tensor, value: Tensor, allowed: Tensor) -> Tensor:
+    wanted = (*query.shape[:-1], key.shape[-2])
+    if any(n not in (1, m) for n, m in zip(allowed.shape[::-1], wanted[::-1], strict=False)):
+        raise ValueError(
+            f"`allowed` has shape {tuple(allowed.shape)}, which does not broadcast to (batch, "
+            f"heads, new, known) = {wanted}. Earlier tokens are among the keys only if those come "
+            "from a cache."
+        )
     is_blind = ~allowed.any(-1, keepdim=True)  # for which a plain softmax gives NaN
     return F.scaled_dot_product_attention(query, key, value, allowed).masked_fill(is_blind, np.nan)
 
@@ -55,6 +62,8 @@ def forward(
             x = gelu(code, x) if name.endswith("c_fc") else x
         return x
 
+    if tokens.ndim != 2:
+        raise ValueError(f"`tokens` should have shape (batch, new), not {tuple(tokens.shape)}.")
     table = model.weights["wte.weight"]
     x = F.embedding(tokens, table) + F.embedding(positions, model.weights["wpe.weight"])
     for n in range(model.layers):

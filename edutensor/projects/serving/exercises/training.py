@@ -9,8 +9,8 @@ import edutensor.nn.functional as F
 def train(model, text, report):
     """Train the model's weights, in place, to predict each next token of `text`, which is flat.
 
-    Call `report(loss)` after each step. 300 steps of Adam at a rate of 0.005 are enough, each on
-    16 stretches of `model.context` tokens from random places.
+    Call `report(loss.item())` after each step. 300 steps of Adam at a rate of 0.005 are enough,
+    each on 16 stretches of `model.context` tokens from random places.
     """
     # -- solution
     optimizer = et.optim.Adam(model.weights.values(), 0.005)
