@@ -15,7 +15,7 @@ from edutensor.viz.scene import colors, tint
 from edutensor.viz.scene.blocks import Block, Column, Span, Text
 
 _MOST_OF_A_KIND = 3
-_NOTHING = "No NaN, dead layer, leak, stall, repeated transfer or hidden cast was found."
+_NOTHING = "No NaN, faulty gradient, leak, stall, repeated transfer or hidden cast was found."
 
 
 def findings(rec: Recording) -> View:
@@ -40,7 +40,7 @@ class FindingsView(View):
         if len(self._shown) < len(every):
             sentence += f" The list has the first {_MOST_OF_A_KIND} of each kind."
         if not log.values or any(device.kind == "meta" for device in log.devices):
-            sentence += " NaN and dead layers show only where values were recorded."
+            sentence += " NaN and the sizes of gradients show only where values were recorded."
         if log.truncated:
             sentence += " The recording stopped at its limit."
         super().__init__("findings", [sentence], [-1])

@@ -10,7 +10,12 @@ from edutensor.recording.core import Recording
 from edutensor.recording.log import BackwardPass, Log, Source
 from edutensor.recording.units import count
 from edutensor.viz.analyses.findings import Finding
-from edutensor.viz.analyses.layer_gradients import LayerGradient, joint_norm, layer_gradients
+from edutensor.viz.analyses.layer_gradients import (
+    LayerGradient,
+    joint_norm,
+    layer_gradients,
+    slope_words,
+)
 from edutensor.viz.captions.event_groups import at_line, log_of, subsample
 from edutensor.viz.captions.modules import grouped_evenly
 from edutensor.viz.captions.names import name_span
@@ -23,6 +28,7 @@ from edutensor.viz.scene.blocks import Block, Changing, Column, Meter, Row, Span
 _MOST_PASSES = 60
 _MOST_LAYERS = 48
 _STEEP = 1000  # the ratio between the norms at the model's two ends
+_EXTREME = 1e8  # a norm that no loss scale explains, and the inverse of Adam's eps
 _TICKS, _MARGIN, _LEAST_AXIS = 5, 0.1, 220  # at most five labels, each a fifth of the axis wide
 
 
@@ -145,9 +151,9 @@ def _verdict(layers: list[LayerGradient], norms: dict[str, float]) -> str:
     if len(norms) == 1:
         return f"{start} The norm of its gradient is {_magnitude(*norms.values())}."
     (first, early), (last, late) = next(iter(norms.items())), next(reversed(norms.items()))
-    slope = math.log10(early) - math.log10(late)
-    if abs(slope) < math.log10(_STEEP):
-        return f"{start} From {last} back to {first}, the gradient neither vanishes nor explodes."
-    fate, way = ("explodes", "larger") if slope > 0 else ("vanishes", "smaller")
-    ratio = f"about 1e{abs(slope):.0f} times {way}"
-    return f"{start} The gradient {fate}: in {first} it is {ratio} than in {last}."
+    if not 1 / _STEEP < early / late < _STEEP:
+        return f"{start} {slope_words(first, early, last, late)}"
+    if min(norms.values()) > _EXTREME or max(norms.values()) < 1 / _EXTREME:
+        size = "huge" if late > 1 else "tiny"
+        return f"{start} The gradient is {size} in all of them: {_magnitude(late)} in {last}."
+    return f"{start} From {last} back to {first}, the gradient neither vanishes nor explodes."

@@ -83,6 +83,32 @@ def dead_relu():
     return rec
 
 
+def clearing(clear, every=1, clip=False):
+    model, optimizer, x, y = setting()
+    with et.record() as rec:
+        for batch in range(1, 3 * every + 1):
+            F.cross_entropy(model(x), y).backward()
+            if batch % every == 0:
+                if clip:
+                    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+                optimizer.step()
+                clear(model)
+    return rec
+
+
+def deep(activation, gain, last_gain=None):
+    et.manual_seed(0)
+    model = nn.Sequential(*(x for _ in range(20) for x in (nn.Linear(32, 32), activation())))
+    for layer in model[::2]:
+        nn.init.normal_(layer.weight, std=gain / 32**0.5)
+    if last_gain:
+        model[-2].weight.data.mul_(last_gain)
+    x = et.randn(8, 32)
+    with et.record() as rec:
+        F.mse_loss(model(x), x).backward()
+    return rec
+
+
 def evaluating_with_a_graph():
     (model, _, x, y), total = setting(), 0
     with et.record() as rec:
@@ -220,6 +246,21 @@ def captured():
     with et.record() as rec:
         for _ in range(7):
             step(x, y).item()
+    return rec
+
+
+def lbfgs():
+    model, _, x, y = setting()
+    optimizer = optim.LBFGS(model.parameters(), max_iter=3)
+
+    def closure():
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(x), y)
+        loss.backward()
+        return loss
+
+    with et.record() as rec:
+        optimizer.step(closure)
     return rec
 
 

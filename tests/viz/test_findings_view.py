@@ -4,7 +4,7 @@ import weakref
 import pytest
 
 import edutensor as et
-from edutensor import viz
+from edutensor import nn, viz
 from edutensor.viz.analyses.findings import findings
 from edutensor.viz.analyses.non_finite import origins
 from edutensor.viz.player.page import _pages
@@ -29,6 +29,14 @@ HEALTHY = {
     "an LSTM": mistakes.lstm,
     "a model in float16": mistakes.halved,
     "NaN that is replaced": mistakes.masked_away,
+    "accumulation": lambda: mistakes.clearing(nn.Module.zero_grad, every=2, clip=True),
+    "gradients that are zeroed in place": lambda: mistakes.clearing(lambda m: m.zero_grad(False)),
+    "gradients that decay by hand": lambda: mistakes.clearing(
+        lambda model: [p.grad.data.mul_(0.9) for p in model.parameters()]
+    ),
+    "LBFGS": mistakes.lbfgs,
+    "a deep model": lambda: mistakes.deep(nn.ReLU, 2**0.5),
+    "a last layer that starts near 0": lambda: mistakes.deep(nn.Tanh, 1, last_gain=1e-8),
 }
 MISTAKES = [
     (mistakes.log_of_zero, "NaN", "F.one_hot", "The cause is infinity from log, at line"),
@@ -38,6 +46,10 @@ MISTAKES = [
     (mistakes.root_of_zero, "NaN", "sqrt", "infinity from the gradient of sqrt"),
     (lambda: mistakes.attending(0), "NaN", "softmax", "leaves each row a value"),
     (mistakes.dead_relu, "Dead layer", "model(x)", "exactly 0 in Linear (0)"),
+    (lambda: mistakes.clearing(id), "Missing zero_grad", "backward()", "old gradient again"),
+    (lambda: mistakes.clearing(id, 2, True), "Missing zero_grad", "backward()", ".grad of 0.w"),
+    (lambda: mistakes.deep(nn.Sigmoid, 0.5), "Vanishing gradient", "model(x)", "in Linear (0) it"),
+    (lambda: mistakes.deep(nn.Tanh, 15), "Exploding gradient", "model(x)", "larger than in"),
     (mistakes.evaluating_with_a_graph, "Leak", "total +=", "a sum over a loop with the graph"),
     (lambda: mistakes.keeping(lambda x: x), "Leak", "losses.append", "4 results, and with that"),
     (mistakes.summing_losses, "Leak", "total += loss", "a sum over a loop, and with that"),

@@ -3,7 +3,7 @@ import pytest
 import edutensor as et
 from edutensor import nn, viz
 from edutensor.viz.analyses.layer_gradients import dead_layers
-from tests.viz import models
+from tests.viz import mistakes, models
 from tests.viz.legibility import assert_legible, labels
 
 
@@ -26,6 +26,10 @@ def test_the_sentence_says_what_becomes_of_the_gradient(gain, verdict):
     view = viz.gradients(rec)
     assert verdict in view.text()
     assert_legible(view)
+
+
+def test_gradients_that_are_huge_in_every_layer_are_not_called_healthy():
+    assert "huge in all of them" in viz.gradients(mistakes.deep(nn.ReLU, 3)).text()
 
 
 def test_a_bar_is_the_norm_of_all_of_a_layers_gradients():

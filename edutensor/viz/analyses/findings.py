@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 from edutensor.recording.log import Log, Source
 from edutensor.recording.units import count, size_text
-from edutensor.viz.analyses.layer_gradients import dead_layers
+from edutensor.viz.analyses.layer_gradients import dead_layers, runaway_layers, slope_words
 from edutensor.viz.analyses.leaks import leaks
 from edutensor.viz.analyses.non_finite import Origin, origins
+from edutensor.viz.analyses.stale_gradients import stale_gradient
 from edutensor.viz.analyses.waste import ROUND_TRIP, UNDERFLOW, UPLOAD, WAIT, Waste, waste_in
 from edutensor.viz.captions.modules import title_of
 from edutensor.viz.captions.numerals import listed
@@ -44,8 +45,8 @@ def findings(log: Log) -> list[Finding]:
     """Wrong numbers come first, then layers that do not learn, lost memory and lost time."""
     waste = [each for each in waste_in(log) if not each.is_minor]
     # Gradients that underflow leave dead layers behind, so those are the same cause.
-    unlearning = [*_underflow(waste)] or [*_dead(log)]
-    found = [*_not_finite(log), *unlearning, *_leaks(log), *_wasted(waste)]
+    unlearning = [*_underflow(waste)] or [*_dead(log), *_runaway(log)]
+    found = [*_not_finite(log), *_stale(log), *unlearning, *_leaks(log), *_wasted(waste)]
     # The graph ends on an error by itself. A list in front of the graph must not hide it.
     return [*_error(log), *found] if found else []
 
@@ -114,6 +115,20 @@ def _maker(log: Log, origin: Origin) -> str:
     return f"{whose}{name}" + (f", inside {around[-1]}" if around else "")
 
 
+def _stale(log: Log) -> Iterator[Finding]:
+    if stale := stale_gradient(log):
+        yield Finding(
+            "Missing zero_grad",
+            log.events[stale.event].source,
+            f"Backward adds to the .grad of {stale.name or 'a parameter'} that the last step has "
+            f"used, so the step at {stale.step} applies the old gradient again.",
+            "Call optimizer.zero_grad() after each step, or before the first backward of the next.",
+            "graph",
+            stale.event,
+            is_wrong=True,
+        )
+
+
 def _underflow(waste: list[Waste]) -> Iterator[Finding]:
     for each in [each for each in waste if each.title == UNDERFLOW][:1]:
         sentence = f"Backward {each.finding}"
@@ -138,6 +153,19 @@ def _dead(log: Log) -> Iterator[Finding]:
             last.event,
             last.title,
             is_wrong=True,
+        )
+
+
+def _runaway(log: Log) -> Iterator[Finding]:
+    if layers := runaway_layers(log):
+        first, last = layers[0], layers[-1]
+        title, fix = "Exploding gradient", "Start from smaller weights, as nn.init gives them."
+        if first.norm < last.norm:
+            title, fix = "Vanishing gradient", "Use ReLU, and weights from nn.init.kaiming_normal_."
+        sentence = slope_words(first.title, first.norm, last.title, last.norm)
+        fix += " A deep model also needs skip connections."
+        yield Finding(
+            title, first.source, sentence, fix, "gradients", first.event, first.title, is_wrong=True
         )
 
 

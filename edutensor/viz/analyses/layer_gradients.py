@@ -2,12 +2,15 @@
 
 import math
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 from edutensor.recording.log import BackwardPass, Log, Source
 from edutensor.viz.analyses.caching import once_per_log
 from edutensor.viz.captions.modules import title_of
 from edutensor.viz.captions.tensor_facts import norm
+
+_RUNAWAY, _ONE_LAYER = 6, 1.5  # powers of ten
 
 
 class LayerGradient(NamedTuple):
@@ -83,6 +86,30 @@ def dead_layers(log: Log) -> list[LayerGradient]:
     found = [layer for backward in log.passes for layer in layer_gradients(log, backward)]
     alive = {layer.title for layer in found if layer.norm}
     return list({layer.title: layer for layer in found if layer.title not in alive}.values())
+
+
+def runaway_layers(log: Log) -> list[LayerGradient]:
+    """The last pass's layers, if in every pass the norms at the two ends differ a millionfold.
+
+    That must build up over many layers. One jump is normal, behind weights that start near 0.
+    """
+    layers: list[LayerGradient] = []
+    for backward in (each for each in log.passes if each.stored):
+        layers = [x for x in layer_gradients(log, backward) if x.module is not None]
+        if not layers or not all(0 < layer.norm < math.inf for layer in layers):
+            return []
+        rises = [a - b for a, b in pairwise(math.log10(layer.norm) for layer in layers)]
+        gradual = sum(max(-_ONE_LAYER, min(rise, _ONE_LAYER)) for rise in rises)
+        if min(gradual, sum(rises)) < _RUNAWAY and max(gradual, sum(rises)) > -_RUNAWAY:
+            return []
+    return layers
+
+
+def slope_words(first: str, early: float, last: str, late: float) -> str:
+    """From the titles and the norms of the layers at a model's two ends."""
+    fate, way = ("explodes", "larger") if early > late else ("vanishes", "smaller")
+    ratio = f"about 1e{abs(math.log10(early) - math.log10(late)):.0f} times {way}"
+    return f"The gradient {fate}: in {first} it is {ratio} than in {last}."
 
 
 def joint_norm(a: float, b: float) -> float:

@@ -24,7 +24,8 @@ def stalls(log: Log) -> list[Stall]:
     """Each place that waits in a loop, in the order of its first wait."""
     waits = defaultdict(list)
     for index, event in enumerate(log.events):
-        if event.kind == "sync" and event.cause in _AVOIDABLE:
+        # The program cannot avoid the waits of an optimizer's step, such as a line search's.
+        if event.kind == "sync" and event.cause in _AVOIDABLE and event.function != "step":
             waits[event.source, event.device].append(index)
     loops = {place: found for place, found in waits.items() if len(found) >= _LOOP}
     steps = _steps(log) if loops else []
