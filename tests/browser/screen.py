@@ -25,6 +25,8 @@ _FAULTS = """picture => {
         for (const other of boxes.slice(0, index)) {
             const wide = Math.min(box.right, other.box.right) - Math.max(box.left, other.box.left);
             const down = Math.min(box.bottom, other.box.bottom) - Math.max(box.top, other.box.top);
+            // The names of a graph's lanes lie on a band that hides what scrolls under it.
+            if (text.closest(".pinned") && !other.text.closest(".pinned")) continue;
             // A line's box includes some empty space above and below its letters.
             if (wide > 2 && down > box.height / 4)
                 faults.push(`${text.textContent} overlaps ${other.text.textContent}`);

@@ -7,13 +7,14 @@ import edutensor as et
 from edutensor import nn, viz
 from edutensor.diagnosis import Diagnosis
 from edutensor.viz.device_table import _DeviceTable
-from tests.browser.screen import faults, on_screen, press, sentence
+from tests.browser.screen import faults, on_screen, press, sentence, target
 from tests.recording.programs import fragmenting, recorded
 from tests.viz import models, programs
 from tests.viz.test_device_table import PLUGINS
 from tests.workitems import kernels
 
 pytestmark = pytest.mark.slow
+NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 def two_runs():
@@ -75,9 +76,7 @@ def test_all_of_a_view_shows_at_any_width(visit, expect, name):
     page = visit(WRAPPING[name](), 390)
     for width in (390, 820, 1280):
         page.set_viewport_size({"width": width, "height": 720})
-        page.evaluate(
-            "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
-        )
+        page.evaluate(NEXT_FRAME)
         for key in ("End", "Home", "ArrowRight"):
             page.keyboard.press(key)
             assert faults(page) == [], (width, key)
@@ -93,6 +92,28 @@ def test_a_drawing_that_is_too_wide_stays_legible_and_says_where_there_is_more(v
     expect(back).to_be_visible()
     page.set_viewport_size({"width": 1280, "height": 720})
     expect(page.locator(".more")).to_have_count(0)
+
+
+def test_a_models_graph_fits_any_width_and_keeps_its_step_and_its_lanes_names(visit, expect):
+    page = visit(viz.graph(models.transformer_step("sim:0")), 1280)
+    press(page, "Back")
+    step, frame = sentence(page).inner_text(), page.locator("#frame")
+    shown = sorted(on_screen(page))
+    for width in (390, 760, 1280):
+        page.set_viewport_size({"width": width, "height": 600})
+        page.evaluate(NEXT_FRAME)
+        assert frame.evaluate("pane => pane.scrollWidth - pane.clientWidth") <= 1
+        assert (sentence(page).inner_text(), sorted(on_screen(page))) == (step, shown)
+        frame.evaluate("pane => pane.scrollTop = pane.scrollHeight")
+        expect(page.get_by_role("button", name="Scroll up").last).to_be_visible()
+        page.evaluate(NEXT_FRAME)
+        name = frame.get_by_text("sim:0", exact=True).bounding_box()
+        assert 0 < name["y"] - frame.bounding_box()["y"] < 30
+        assert faults(page) == []
+    page.set_viewport_size({"width": 390, "height": 600})
+    page.evaluate(NEXT_FRAME)
+    target(page, "Block (blocks.1)").click()
+    expect(page.locator("#trail")).to_contain_text("blocks.1")
 
 
 def test_a_table_wraps_its_rows_only_where_it_must(visit, expect):

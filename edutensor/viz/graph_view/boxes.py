@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from edutensor.recording.log import Call, Event, Source, TensorInfo
 from edutensor.viz.graph_view.folding import COMFORTABLE, Folding, Group
+from edutensor.viz.graph_view.outline import is_updated
 
 MOST_BOXES = 250
 """Nobody can follow more. A longer recording is drawn up to here, and says so."""
@@ -62,7 +63,7 @@ class Link(NamedTuple):
 
 
 class Update(NamedTuple):
-    """An optimizer's step. It adds nothing to the graph, so it has no box."""
+    """An optimizer's step, or clipping. It adds nothing to the graph, so it has no box."""
 
     call: Call
     events: list[int]
@@ -188,7 +189,7 @@ class Diagram:
             self.exports.append(indices[-1])
             return
         if call and group.number in self.outline.optimizers and not tracked and not last.error:
-            changed = [tensors[t].previous for t in sorted(made) if tensors[t].role == "parameter"]
+            changed = [tensors[t].previous for t in sorted(made) if is_updated(tensors[t])]
             if parameters := [t for t in changed if t is not None and t not in made]:
                 self.updates.append(Update(call, indices, parameters))
                 return
@@ -253,7 +254,10 @@ class Diagram:
             return list(last.outputs)
         made = [t for at in indices for t in self.log.events[at].outputs if not tensors[t].role]
         used = [tensor for tensor in made if self.outline.last_uses.get(tensor, 0) > indices[-1]]
-        results = used or [t for t in made if t not in self.outline.last_uses] or list(last.outputs)
+        unused = [t for t in made if t not in self.outline.last_uses]
+        # What a call makes only to check its arguments is gone before its last op.
+        kept = [t for t in unused if (died := tensors[t].died) is None or died > indices[-1]]
+        results = used or kept or list(last.outputs)
         results = results[::-1] if group.rounds else results  # a loop shows its last round's
         return sorted(results, key=lambda tensor: not tensors[tensor].requires_grad)
 

@@ -9,8 +9,9 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 from edutensor.viz.captions.names import draw_name
 from edutensor.viz.captions.numerals import listed
@@ -18,7 +19,7 @@ from edutensor.viz.captions.tensor_facts import not_finite
 from edutensor.viz.graph_view import wording
 from edutensor.viz.graph_view.boxes import Box
 from edutensor.viz.graph_view.folding import Group
-from edutensor.viz.graph_view.layout import NodeSize, lay_out
+from edutensor.viz.graph_view.layout import PHONE, GraphLayout, NodeSize, lay_out
 from edutensor.viz.graph_view.sequence import StepSequence
 from edutensor.viz.graph_view.sidebar import Sidebar
 from edutensor.viz.graph_view.targets import add_targets
@@ -31,6 +32,16 @@ _TOP = 44
 _OPENER = 20
 _WIDEST = 420
 _MOST_RINGS = 4
+
+
+class _Lane(NamedTuple):
+    x: float
+    width: float
+    devices: list[str]
+
+    @property
+    def fill(self) -> str:
+        return colors.PANEL if self.devices[1:] else tint(device_color(self.devices[0]), 0.07)
 
 
 class Drawing:
@@ -56,6 +67,12 @@ class Drawing:
         ]
         self.widths = {box: self._width(box) for box in self.boxes}
         self.devices = sorted({box.device for box in self.boxes}, key=lambda d: (d != "cpu", d))
+        place = {box: index for index, box in enumerate(self.boxes)}
+        self.edges = {
+            index: (place[link.source], place[link.target])
+            for index, link in enumerate(diagram.links)
+            if link.source in place and link.target in place
+        }
 
     def _text(self, box: Box) -> wording.BoxText:
         """A count of parameters gives way to a title that needs its room."""
@@ -88,43 +105,56 @@ class Drawing:
         if not self.boxes:
             scene.text(WIDTH / 2, 45, "no graph", color=colors.MUTED, align="center")
             return scene
-        sidebar = Sidebar(self.diagram.log, self.sequence.steps)
-        place = {box: index for index, box in enumerate(self.boxes)}
-        links = {
-            i: k
-            for i, k in enumerate(self.diagram.links)
-            if k.source in place and k.target in place
-        }
-        nodes = self._sizes()
-        edges = [(place[link.source], place[link.target]) for link in links.values()]
+        sidebar, nodes = Sidebar(self.diagram.log, self.sequence.steps), self._sizes()
         # A small graph takes the proportions at which it comes out largest on a screen.
-        widths = (960, 860, 1040, 1120) if len(nodes) <= 30 and not self.diagram.root else (960,)
+        is_small = len(nodes) <= 30 and not self.diagram.root
+        widths = (960, 860, 1040, 1120) if is_small else (960,)
         layout = min(
-            (lay_out(nodes, edges, _HEIGHT, width - sidebar.width) for width in widths),
+            (self._lay_out(nodes, width - sidebar.width) for width in widths),
             key=lambda each: max(
                 (sidebar.width + each.lanes[-1][1]) / 1.8, min(each.height + 66, 640)
             ),
         )
-        scene.sidebar = left = sidebar.width
+        scene.sidebar = sidebar.width
+        scene.height = self._draw_key(scene, sidebar.draw(scene) + 8)
+        narrow = Scene(height=0)
+        narrow.sidebar, narrow.targets = scene.sidebar, scene.targets.copy()
+        self._draw_graph(scene, layout)
+        if is_small and layout.lanes[-1][1] > PHONE + 1:  # a phone gets all devices in one lane
+            column = self._lay_out([node._replace(lane=0) for node in nodes], PHONE)
+            if column.lanes[-1][1] < layout.lanes[-1][1]:
+                scene.narrow = partial(self._draw_graph, narrow, column)
+        return scene
+
+    def _lay_out(self, nodes: list[NodeSize], width: float) -> GraphLayout:
+        return lay_out(nodes, list(self.edges.values()), _HEIGHT, width)
+
+    def _draw_graph(self, scene: Scene, layout: GraphLayout) -> Scene:
+        """All that lies right of the sidebar."""
+        left = scene.sidebar
         scene.width = round(left + layout.lanes[-1][1] + 8)
+        scene.height = round(max(scene.height, _TOP + layout.height + 14) + 8)
         self.corners = {
             b: (left + x, _TOP + y) for b, (x, y) in zip(self.boxes, layout.corners, strict=True)
         }
         routes = ([(left + x, _TOP + y) for x, y in route] for route in layout.routes)
-        self.routes = dict(zip(links, routes, strict=True))
+        self.routes = dict(zip(self.edges, routes, strict=True))
 
-        bottom = self._draw_key(scene, sidebar.draw(scene) + 8)
-        scene.height = round(max(bottom, _TOP + layout.height + 14) + 8)
-        for device, (start, end) in zip(self.devices, layout.lanes, strict=True):
-            color, x, width = device_color(device), left + start + 3, end - start - 6
-            scene.box(x, 8, width, scene.height - 16, fill=tint(color, 0.07), radius=8)
-            scene.badge(x + 6, 24, device, color, width=width - 12)
+        is_shared = len(layout.lanes) < len(self.devices)
+        groups = [self.devices] if is_shared else [[device] for device in self.devices]
+        lanes = [
+            _Lane(left + start + 3, end - start - 6, devices)
+            for devices, (start, end) in zip(groups, layout.lanes, strict=True)
+        ]
+        for lane in lanes:
+            scene.box(lane.x, 8, lane.width, scene.height - 16, fill=lane.fill, radius=8)
         self._draw_highlights(scene)
         self._draw_links(scene)
         for box in self.boxes:
             self._draw_box(scene, box)
         self._draw_non_finite_tags(scene)
         self._draw_gradients(scene)
+        _draw_lane_names(scene, lanes)
         frames = {b: (x, y, x + self.widths[b], y + _HEIGHT) for b, (x, y) in self.corners.items()}
         add_targets(scene, self.sequence, frames, self.inside)
         return scene
@@ -358,6 +388,19 @@ class Drawing:
             left, middle = entry("no gradient passes")
             _draw_cross(scene, (left + 8, middle), since(0))
         return y + 10
+
+
+def _draw_lane_names(scene: Scene, lanes: list[_Lane]) -> None:
+    """They are pinned, on a band that hides what scrolls under it."""
+    drawn = len(scene.marks)
+    scene.box(scene.sidebar, 0, scene.width - scene.sidebar, 20, fill=colors.BACKGROUND)
+    for lane in lanes:
+        scene.box(lane.x, 8, lane.width, 20, fill=lane.fill, radius=8)
+        scene.box(lane.x, 18, lane.width, 18, fill=lane.fill)
+        x, room = lane.x + 6, (lane.width - 6) / len(lane.devices) - 6
+        for device in lane.devices:
+            x += scene.badge(x, 23, device, device_color(device), width=room) + 6
+    scene.pinned = len(scene.marks) - drawn
 
 
 def _ink_of(note: str) -> str:

@@ -62,7 +62,9 @@ class Folding:
                 if not self.primitives or index in outline.optimizers:
                     return index
                 continue
-            is_layer = level > 0 and index not in outline.containers
+            # Beside a model, a module with nothing to train is a loss or the like, and no model.
+            is_model = not outline.trained or log.calls[index].module in outline.trained
+            is_layer = index not in outline.containers and (level > 0 or not is_model)
             if level >= self.depth or (is_layer and not self.opens_layers):
                 return index
             level += 1

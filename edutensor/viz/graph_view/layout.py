@@ -22,6 +22,8 @@ SPACE = 14
 """Between neighbours in a layer, and between a box and the side of its lane."""
 GAP = 24
 """The least room between two layers."""
+PHONE = 428
+"""The width of a graph that is still legible when it is shrunk to fit a phone."""
 
 
 class NodeSize(NamedTuple):
@@ -210,7 +212,7 @@ def _lanes(rows: list[list[_Vertex]], width: float) -> list[tuple[float, float]]
         + max(sum(vertex.width + SPACE for vertex in row if vertex.lane == lane) for row in rows)
         for lane in range(1 + max(vertex.lane for row in rows for vertex in row))
     ]
-    stretch = max(1, min(width, sum(needs) + 120) / sum(needs))  # a margin, if there is room
+    stretch = max(1, min(width, PHONE, sum(needs) + 120) / sum(needs))  # a margin, if there is room
     return list(pairwise(stretch * sum(needs[:lane]) for lane in range(len(needs) + 1)))
 
 

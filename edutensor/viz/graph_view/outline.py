@@ -6,7 +6,7 @@ them costs only as much as it shows.
 
 from collections import defaultdict
 
-from edutensor.recording.log import Contribution, Log, SavedValue
+from edutensor.recording.log import Contribution, Log, SavedValue, TensorInfo
 from edutensor.viz.analyses.non_finite import Origin, origins
 
 
@@ -35,6 +35,8 @@ class Outline:
             for around in self.chains[events[index].call]:
                 self.ops_in[around].append(index)
         self.containers = {call.parent for call in log.calls if call.kind == "module"}
+        self.trained = {tensor.module for tensor in log.tensors if tensor.role == "parameter"}
+        """The modules with parameters of their own."""
         self.levels = max(
             sum(log.calls[call].kind == "module" for call in chain)
             for chain in self.chains.values()
@@ -44,9 +46,9 @@ class Outline:
             for event in (events[index] for index in self.ops)
             if event.call is not None
             and log.calls[event.call].kind == "function"
-            and any(log.tensors[tensor].role == "parameter" for tensor in event.outputs)
+            and any(is_updated(log.tensors[tensor]) for tensor in event.outputs)
         }
-        """The calls that change parameters. They are no part of the graph, and never open."""
+        """The calls that change parameters or `.grad`s. They have no box, and never open."""
 
         self.allocations = {e.storage: i for i, e in enumerate(events) if e.kind == "alloc"}
         self.last_uses = {tensor: at for at in self.ops for tensor in events[at].inputs}
@@ -89,6 +91,11 @@ class Outline:
         """Whether an event is part of the fetch of a batch."""
         calls = self.chains[self.log.events[event].call]
         return any(self.log.calls[call].kind == "fetch" for call in calls)
+
+
+def is_updated(tensor: TensorInfo) -> bool:
+    """Whether an op's result is a parameter, or a `.grad` that was changed in place."""
+    return tensor.role == "parameter" or (tensor.role == "gradient" and tensor.previous is not None)
 
 
 def _originals(log: Log) -> dict[int, int]:

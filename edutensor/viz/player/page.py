@@ -118,8 +118,10 @@ def _link(pages: list[_Page], finding: Finding) -> dict[str, Any] | None:
 def _packed(view: View, opens: dict[int, int]) -> str:
     """See `Scene` in `state.js`."""
     scene, markup = _drawing(view), Markup(view.steps)
+    layouts = [scene, scene.narrow()] if scene.narrow else [scene]
     if is_drawing := scene is view._content:
         sidebar, main, least = _panes(scene, view.steps)
+        main += "".join(_panes(each, view.steps)[1] for each in layouts[1:])
     else:
         sidebar, main, least = "", markup.of(view._content), (1.0, 1.0)
     content = {
@@ -128,10 +130,10 @@ def _packed(view: View, opens: dict[int, int]) -> str:
         "least": least,
         "flows": not is_drawing,
         "lanes": markup.lanes,
-        "dark": _dark_theme([scene, *markup.drawings]),
+        "dark": _dark_theme([*layouts, *markup.drawings]),
         "sentences": view._sentences,
         "moments": view._moments,
-        "focus": scene.focus,
+        "focus": [each.focus for each in layouts],
         "targets": [
             {
                 "label": printable(target.label),
@@ -157,7 +159,8 @@ def _panes(scene: Scene, steps: int) -> tuple[str, str, tuple[float, float]]:
     targets: tuple[dict[int, Any], dict[int, Any]] = {}, {}
     for number, target in enumerate(scene.targets):
         targets[target.frame[0] >= scene.sidebar][number] = target
-    main = to_svg(panes[1], (scene.sidebar, 0, scene.width, scene.height), steps, targets[1])
+    frame = scene.sidebar, 0, scene.width, scene.height
+    main = to_svg(panes[1], frame, steps, targets[1], scene.pinned)
     least = least_scale(panes[0]), least_scale(panes[1])
     if not panes[0]:
         return "", main, least

@@ -6,7 +6,7 @@ at its own steps, and that is why a browser can step through a scene by hiding a
 
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -52,6 +52,10 @@ class Scene:
         """Where each step happens. A large scene that says so scrolls, and follows the steps."""
         self.sidebar = 0.0
         """Marks left of this stay in sight while the rest scrolls."""
+        self.pinned = 0
+        """This many marks, the last ones, stay at the top while the rest scrolls down."""
+        self.narrow: Callable[[], Scene] | None = None
+        """Draws what lies right of the sidebar again, with the same targets, for a narrow frame."""
 
     def target(
         self, frame: Bounds, label: str, shown: Steps = None, hover: str | None = None, **more: Any

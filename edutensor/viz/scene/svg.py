@@ -39,6 +39,7 @@ def to_svg(
     frame: Bounds,
     steps: int | None,
     targets: Mapping[int, Target] | None = None,
+    pinned: int = 0,
 ) -> str:
     """An SVG element for the part of a scene that lies in the frame. With no `steps`, all of
     the marks show."""
@@ -49,8 +50,10 @@ def to_svg(
         f'width="{width:g}" height="{height:g}" font-family="{_SANS}" stroke-linejoin="round" '
         'xml:space="preserve">'
     ]
-    for shown, group in groupby(marks, key=attrgetter("shown")):
+    for shown, group in groupby(marks[: len(marks) - pinned], key=attrgetter("shown")):
         parts += [_opening(shown, steps), *map(_element, group), "</g>"]
+    if pinned:
+        parts += ['<g class="pinned">', *map(_element, marks[-pinned:]), "</g>"]
     for number, target in (targets or {}).items():
         x0, y0, x1, y1 = target.frame
         parts.append(

@@ -83,7 +83,7 @@ def test_a_shared_node_shows_its_running_sum_and_what_it_awaits():
     for step, (arrives, says) in enumerate(
         [("1", "grad 1, awaits 2"), ("9", "grad 10, awaits 1"), ("9", "grad 19")], start
     ):
-        assert labels(view, step)[-1] == arrives
+        assert labels(view, step)[-2:] == [arrives, "cpu"]
         assert says in labels(view, step)
     assert "19 × 3 = 57" in sentences(view)[start + 3]
     assert sentences(view)[-1] == "Backward is done, and leaves x.grad = 114."

@@ -176,3 +176,22 @@ def test_a_name_breaks_after_a_dot_and_not_within_a_word():
         "attention.",
         "weight",
     ]
+
+
+def test_a_loss_module_is_one_box_and_clipping_has_none():
+    model, criterion = nn.Sequential(nn.Linear(2, 1), nn.Sigmoid()), nn.BCELoss()
+    x, y = et.ones(3, 2), et.ones(3, 1)
+    with et.record() as rec:
+        loss = criterion(model(x), y)
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    view = viz.graph(rec)
+    rows = [row[:2] for row in view._table(view.steps - 1)[1:]]
+    assert rows == [
+        ["x", ""],
+        ["", "Linear (0)"],
+        ["", "Sigmoid (1)"],
+        ["y", ""],
+        ["loss", "BCELoss"],
+    ]
+    assert "clip_grad_norm_ changes 0.weight.grad and 0.bias.grad in place" in view.text()

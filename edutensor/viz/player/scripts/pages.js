@@ -31,6 +31,8 @@ export async function openPage(index) {
   showTrail();
   linkCards();
   readSteps();
+  now.layouts = /** @type {SVGSVGElement[]} */ ([...frame.children]);
+  now.layout = 0;
   setStep(scene.moments.findLastIndex((each) => each <= now.moment));
   startLanes(go);
   resize();

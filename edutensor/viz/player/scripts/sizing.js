@@ -37,10 +37,23 @@ export function fitBlocks() {
 
 const decks = () => /** @type {NodeListOf<HTMLElement>} */ (frame.querySelectorAll(".deck"));
 
+/** Show the widest layout that is legible in this much room, or else the narrowest. @param {number} room */
+function chooseLayout(room) {
+  const { layouts, scene } = now;
+  now.layout = layouts.findIndex((each) => each === layouts.at(-1) || each.viewBox.baseVal.width * scene.least[1] <= room);
+  if (frame.children.length === 1 && layouts[now.layout].isConnected) return;
+  frame.querySelector(".chosen")?.classList.remove("chosen");
+  frame.replaceChildren(layouts[now.layout]);
+}
+
+/** The names of a graph's lanes stay at the top. */
+function pin() {
+  frame.querySelector(".pinned")?.setAttribute("transform", `translate(0 ${frame.scrollTop / camera.scale})`);
+}
+
 /** Returns the scale at which all of a drawing shows. */
 export function resize() {
   const { flows, least } = now.scene;
-  const [side, main] = [boxOf(sidebar), boxOf(frame)];
   const isNarrow = root.classList.toggle("narrow", innerWidth < 700);
   root.classList.toggle("flows", flows);
   const above = element("stage").offsetTop;
@@ -52,8 +65,12 @@ export function resize() {
     frame.style.width = "";
     for (const deck of decks()) deck.style.minHeight = "";
   } else {
-    const width = element("stage").clientWidth - (inspector.hidden || isNarrow ? 0 : inspector.offsetWidth + 6);
+    const side = boxOf(sidebar);
     const beside = isNarrow ? 0 : side.width;
+    // The details do not count here, so a box stays where it was clicked.
+    chooseLayout(element("stage").clientWidth - beside * least[0] - (isNarrow ? 1 : 17));
+    const main = boxOf(frame);
+    const width = element("stage").clientWidth - (inspector.hidden || isNarrow ? 0 : inspector.offsetWidth + 6);
     const [across, down] = [(width - 1) / (beside + main.width), (room - 1) / main.height];
     // A tall scene scrolls, which takes room for a scroll bar.
     const wished = down < least[1] ? Math.min(1.1, across - 16 / (beside + main.width)) : Math.min(1.6, across, down);
@@ -70,6 +87,7 @@ export function resize() {
   frame.style.zoom = flows ? String(camera.scale) : "";
   element("overview").hidden = !frame.classList.toggle("overview", !flows && camera.scale < least[1] - 1e-6);
   fitBlocks();
+  pin();
   return whole;
 }
 
@@ -86,7 +104,12 @@ export function zoomTo(wanted, x = frame.clientWidth / 2, y = frame.clientHeight
 export function fitDrawing() {
   const whole = resize();
   zoomTo(camera.zoom === whole ? null : whole);
-  if (now.step in now.scene.focus) bringIntoSight(...now.scene.focus[now.step]);
+  showFocus();
+}
+
+export function showFocus() {
+  const place = now.scene.focus[now.layout][now.step];
+  if (place) bringIntoSight(...place);
 }
 
 /** From the overview to reading size, at the place that was clicked. @param {MouseEvent} event */
@@ -105,6 +128,7 @@ export function bringIntoSight(x, y) {
   if (Math.abs(top - frame.scrollTop - height / 2) > 0.35 * height) frame.scrollTop = top - height / 2;
 }
 
+frame.onscroll = pin;
 frame.onpointerdown = () => (camera.dragged = 0);
 frame.addEventListener("pointermove", (event) => {
   if (now.scene.flows || event.buttons !== 1 || event.pointerType !== "mouse") return; // a finger scrolls by itself

@@ -10,14 +10,14 @@
  *
  * @typedef {object} Scene
  * @property {string} sidebar
- * @property {string} main
+ * @property {string} main Of a drawing, one SVG for each layout, the widest first.
  * @property {boolean} flows Whether `main` is blocks, which wrap, and not one drawing.
  * @property {[number, number]} least The scales below which the sidebar and `main` are illegible.
  * @property {import("./lane_picture.js").Clock[]} lanes
  * @property {string} dark Style rules for a dark theme.
  * @property {string[]} sentences
  * @property {number[]} moments For each step, the latest event of the recording that it shows.
- * @property {Record<number, [number, number]>} focus Where each step happens.
+ * @property {Record<number, [number, number]>[]} focus For each layout, where each step happens.
  * @property {Target[]} targets
  *
  * @typedef {object} Place A page, and on it a step and a mark.
@@ -61,6 +61,9 @@ export const now = {
   /** The event that the reader last stepped to, at which every page opens. */
   moment: Infinity,
   scene: /** @type {Scene} */ ({}),
+  /** A drawing's layouts. The frame holds one of them. */
+  layouts: /** @type {SVGSVGElement[]} */ ([]),
+  layout: 0,
 };
 
 /** @param {number} value @param {number} low @param {number} high */

@@ -1,7 +1,7 @@
 /** Steps. Each element lists the steps at which it shows or is marked, so a step only sets classes. */
 
 import { followStep } from "./lanes.js";
-import { bringIntoSight, fitBlocks } from "./sizing.js";
+import { fitBlocks, showFocus } from "./sizing.js";
 import { clamp, data, element, make, now } from "./state.js";
 
 export const slider = /** @type {HTMLInputElement} */ (element("slider"));
@@ -34,7 +34,7 @@ export function setStep(wanted) {
   }
   document.querySelector(".pointed")?.classList.remove("pointed");
   slider.valueAsNumber = step;
-  const parts = sentences[step].split(/(\(\d[\d, ]*\))/); // a shape stays on one line
+  const parts = sentences[step].split(/(\(\d[\d, ]*\)|\d (?:[KMGT]i)?B\b|\d [mµ]?s\b)/); // a shape or a unit stays on its line
   element("sentence").replaceChildren(
     sentences.length > 1 ? make("b", {}, `Step ${step + 1} of ${sentences.length}`) : "",
     " ",
@@ -44,10 +44,9 @@ export function setStep(wanted) {
 
 /** Bring what happens at the step into sight. */
 export function follow() {
-  const { scene, step } = now;
-  if (step in scene.focus) bringIntoSight(...scene.focus[step]);
+  showFocus();
   followStep();
-  if (scene.flows) fitBlocks();
+  if (now.scene.flows) fitBlocks();
 }
 
 /** @param {number} wanted */
