@@ -76,9 +76,12 @@ class CompareView(View):
         different = [row for row in self._rows if row.figures[0] != row.figures[1]]
         different = [row for row in different if row.title != _MEASURED]
         different.sort(key=lambda row: min(row.figures) / max(row.figures))
+        subjects: dict[str, _Row] = {}  # a device's memory has three rows, and counts once
+        for row in different:
+            subjects.setdefault(row.title.rpartition(" on ")[2], row)
         changes = [
             f"{row.title} from {row.spell(row.figures[0])} to {row.spell(row.figures[1])}"
-            for row in different[:3]
+            for row in list(subjects.values())[:3]
         ]
         sentence = (
             f"The largest changes: {listed(changes)}."
@@ -110,6 +113,7 @@ class CompareView(View):
             Meter(left, _COLORS[0], 0.495 - left, hover),
             Meter(right, _COLORS[1], 0.505, hover),
         ]
+        bars = [bar for bar, figure in zip(bars, row.figures, strict=True) if figure]
         color = colors.MUTED if a == b else colors.WARNING if b > a else colors.INK
         change = Span(row.change, color=color, bold=a != b)
         return Row([Span(row.title, hover=hover), row.spell(a), Strip(bars), row.spell(b), change])
@@ -155,8 +159,10 @@ def _figures(*logs: Log) -> list[Counter[str]]:
 
 
 def _times(*logs: Log) -> list[_Row]:
-    """From the first event to the end of the last, in nanoseconds, on each clock that both have."""
-    rows = []
+    """From the first event to the end of the last, in nanoseconds, on one clock that both have.
+
+    The measured time of a simulated run is only that of the simulator, so it comes second.
+    """
     for title, simulated in (("simulated time", True), (_MEASURED, False)):
         spans = []
         for log in logs:
@@ -165,5 +171,5 @@ def _times(*logs: Log) -> list[_Row]:
             times += [] if simulated else [time for e in log.events for time in (e.start, e.end)]
             spans.append(round(1e9 * (max(times) - min(times))) if times else 0)
         if all(spans):
-            rows.append(_Row(title, (spans[0], spans[1]), lambda n: time_text(n / 1e9)))
-    return rows
+            return [_Row(title, (spans[0], spans[1]), lambda n: time_text(n / 1e9))]
+    return []

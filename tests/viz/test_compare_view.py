@@ -65,3 +65,8 @@ def test_the_block_that_a_replay_keeps_for_its_result_is_part_of_its_rise():
         captured(x)
     rows = {row[0]: row[1:] for row in viz.compare(eager, replayed)._table(0)}
     assert rows["peak rise on sim:0"][:2] == ["2 KiB", "1 KiB"]
+
+
+def test_the_simulators_own_speed_is_not_shown():
+    shown = labels(viz.compare(uploading(2), uploading(1)))
+    assert "simulated time" in shown and "measured time" not in shown

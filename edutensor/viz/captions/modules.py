@@ -52,8 +52,9 @@ def _lineage(log: Log, module: int) -> list[int]:
 def grouped(log: Log, weights: Mapping[int, int], most: int) -> dict[int, str]:
     """For each module, in the model's order, the title of its row. There are at most `most` rows.
 
-    The heaviest group is split into its children for as long as there is room. If even the top
-    level is too long, its lightest are taken together, and come last.
+    The heaviest groups are split into their children for as long as there is room. Those of one
+    class and depth are split together, so that their rows can be compared. If even the top level
+    is too long, its lightest are taken together, and come last.
     """
     lines = {module: _lineage(log, module) for module in sorted(weights)}
     depths = dict.fromkeys(lines, 1)
@@ -61,26 +62,25 @@ def grouped(log: Log, weights: Mapping[int, int], most: int) -> dict[int, str]:
     def head(module: int, more: int = 0) -> int:
         return lines[module][: depths[module] + more][-1]
 
-    whole: set[int] = set()
     while True:
         members, totals = defaultdict(list), Counter[int]()
         for module in lines:
             members[head(module)].append(module)
             totals[head(module)] += weights[module]
+        alike: dict[tuple[str, int], list[int]] = defaultdict(list)
         for group, _ in totals.most_common():
-            children = {head(module, 1) for module in members[group]}
-            if (
-                group not in whole
-                and children != {group}
-                and len(members) + len(children) - 1 <= most
-            ):
-                depths.update((module, depths[module] + 1) for module in members[group])
+            alike[log.modules[group].kind, lines[members[group][0]].index(group)] += members[group]
+        for modules in alike.values():
+            before, after = ({head(module, more) for module in modules} for more in (0, 1))
+            if after != before and len(members) + len(after) - len(before) <= most:
+                depths.update((module, depths[module] + 1) for module in modules)
                 break
-            whole.add(group)
         else:
             break
     kept = {group for group, _ in totals.most_common(most - (len(totals) > most))}
-    rows = {module: title_of(log, head(module)) for module in lines if head(module) in kept}
+    split = {outer for module, line in lines.items() for outer in line[: line.index(head(module))]}
+    titles = {x: title_of(log, x) + (" itself" if x in split else "") for x in kept}
+    rows = {module: titles[head(module)] for module in lines if head(module) in kept}
     rest = f"{len(totals) - len(kept)} others"
     return rows | {module: rest for module in lines if module not in rows}
 

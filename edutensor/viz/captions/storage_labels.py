@@ -61,8 +61,9 @@ class StorageLabels:
                     self._offer(result, _result_of(event.name), only_if_new=True)
             if event.writes and event.writes.storage is not None:
                 self.arrays.setdefault(event.writes.storage, event.writes)
-                # A view is made contiguous before it travels, in a block that no tensor sees.
-                staged = event.cause == "to" and event.writes.storage not in self.tensors
+                # No tensor sees the block in which a view travels, or shared data is saved.
+                staged = event.cause in ("to", "saved from shared memory")
+                staged = staged and event.writes.storage not in self.tensors
                 is_copy = event.kind in ("copy", "cast") or staged
                 if is_copy and event.reads and event.reads[0].storage is not None:
                     origin = self.name(event.reads[0].storage).removeprefix("copy of ")
@@ -80,9 +81,11 @@ class StorageLabels:
     def _tensor_name(self, tensor: TensorInfo) -> str:
         if tensor.name or tensor.maker is None:
             return tensor.name or "a tensor"
-        if (original := uncast(self.log, tensor)) is not tensor:
-            return f"{self._tensor_name(original)} as {tensor.dtype}"
-        return _result_of(self.log.events[tensor.maker].name)
+        if (op := self.log.events[tensor.maker]).name != "to" or not op.inputs:
+            return _result_of(op.name)
+        original = self.log.tensors[op.inputs[0]]
+        change = f"as {tensor.dtype}" if original.device == tensor.device else f"on {tensor.device}"
+        return f"{self._tensor_name(original)} {change}"
 
     def name(self, storage: int | None) -> str:
         """What to call a storage. An array with no storage is numpy's."""

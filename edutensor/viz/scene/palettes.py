@@ -21,13 +21,22 @@ def _counts(bitmap: PIL.Image.Image) -> dict[Any, int]:
     return {color: count for count, color in bitmap.getcolors(1 << 20) or ()}
 
 
+def _flat_parts(bitmap: PIL.Image.Image) -> PIL.Image.Image:
+    """The pixels that equal their neighbours. A key's few would lose to the edges of letters."""
+    packed = np.asarray(bitmap.convert("RGBX")).view("<u4")[..., 0]
+    own = packed[:-2, :-2]
+    is_flat = (own == packed[2:, :-2]) & (own == packed[:-2, 2:]) & (own == packed[1:-1, 1:-1])
+    return PIL.Image.fromarray(own[is_flat].view(np.uint8).reshape(1, -1, 4)[..., :3])
+
+
 def palette_of(
     bitmaps: Iterable[PIL.Image.Image], exact: int = _EXACT, others: int = _BLENDED
 ) -> NDArray[np.uint8]:
-    """The commonest colours as they are, and a spread of others that covers the rest."""
+    """The commonest flat colours as they are, and a spread of others that covers the rest."""
     counts: Counter[Any] = Counter()
     for bitmap in bitmaps:
-        counts.update(_counts(bitmap))
+        counts.update(_counts(bitmap).keys())
+        counts.update(_counts(_flat_parts(bitmap)))
     colors = np.array([color for color, _ in counts.most_common()], np.uint8)
     spread = PIL.Image.fromarray(colors[None]).quantize(others, PIL.Image.Quantize.MAXCOVERAGE)
     blended = np.array(spread.getpalette(), np.uint8).reshape(-1, 3)[:others]

@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from edutensor.recording.units import size_text, time_text
 from edutensor.viz.panels.frames import heading
 from edutensor.viz.scene import Point, Scene, colors
@@ -25,7 +27,7 @@ from edutensor.viz.scene.blocks import (
 )
 from edutensor.viz.timeline_view.costs import Costs
 
-_LEFT, _RIGHT, _HEIGHT = 54.0, NARROW - 24.0, 200
+_LEFT, _RIGHT, _TOP, _HEIGHT = 54.0, NARROW - 24.0, 8, 200
 
 
 def metric(number: float) -> str:
@@ -43,7 +45,7 @@ def cost_panels(costs: Costs, events: Sequence[int]) -> Panels:
         cells: list[Cell] = [title, time_text(cost.seconds), *figures]
         if costs.is_meta:
             meter = Meter(cost.flops / most, colors.SERIES[3], hover=f"{cost.flops:,} FLOPs")
-            cells = [title, *figures, meter]
+            cells = [name, *figures, meter]
         rows.append(Row(cells, [at for at, x in enumerate(events) if costs.row_of.get(x) == name]))
     first = f"By module, on {costs.device}"
     if costs.is_meta:
@@ -61,8 +63,7 @@ def _letter(row: int) -> str:
 
 def _roofline(costs: Costs) -> Scene:
     """Both axes are logarithmic, so all of this is in powers of ten."""
-    top = 8
-    scene = Scene(NARROW, top + _HEIGHT + 42)
+    scene = Scene(NARROW, _TOP + _HEIGHT + 42)
     points = {
         _letter(row): (math.log10(x.flops / x.nbytes), math.log10(x.flops / x.seconds))
         for row, x in enumerate(costs.by_module.values())
@@ -72,7 +73,7 @@ def _roofline(costs: Costs) -> Scene:
     xs = [flat - slope, *(x for x, _ in points.values())]
     x0, x1 = math.floor(min(xs) - 0.1), math.ceil(max(xs) + 0.1)
     y0 = math.floor(min(slope + x0, *(y - 0.1 for _, y in points.values()), flat))
-    y1, bottom = math.ceil(flat + 0.05), top + _HEIGHT
+    y1, bottom = math.ceil(flat + 0.05), _TOP + _HEIGHT
 
     def place(x: float, y: float) -> Point:
         across, up = (x - x0) / (x1 - x0), (y - y0) / (y1 - y0)
@@ -91,17 +92,37 @@ def _roofline(costs: Costs) -> Scene:
     )
     roof = [place(x0, slope + x0), place(flat - slope, flat), place(x1, flat)]
     scene.line(roof, color=colors.INK, thickness=2.5, hover=hover)
-    taken: list[Point] = []
-    for letter, point in points.items():
-        across, up = place(*point)
-        scene.box(across - 4, up - 4, 8, 8, fill=colors.SERIES[3], radius=4, hover=letter)
-        spots = [(across + dx, up + dy) for dy in (12, -12, 27) for dx in (0, 14, -14, 28, -28)]
-        free = (
-            a for a in spots if all(max(abs(a[0] - b[0]), abs(a[1] - b[1])) >= 14 for b in taken)
-        )
-        if spot := next(
-            (a for a in free if _LEFT + 4 < a[0] < _RIGHT and top < a[1] < bottom - 4), None
-        ):
-            taken.append(spot)
-            scene.text(*spot, letter, size=13, bold=True, color=colors.SERIES[3], align="center")
+    _draw_dots(scene, {letter: place(*point) for letter, point in points.items()}, roof)
     return scene
+
+
+def _draw_dots(scene: Scene, dots: dict[str, Point], roof: list[Point]) -> None:
+    """Each letter takes the nearest free place under the roof, on its own side of a cluster. In a
+    cluster, a line joins it to its dot."""
+    color, taken = colors.SERIES[3], list(dots.values())
+    xs, ys = zip(*roof, strict=True)
+    for letter, dot in dots.items():
+        scene.box(dot[0] - 4, dot[1] - 4, 8, 8, fill=color, radius=4, hover=letter)
+        others = [other for other in dots.values() if other is not dot]
+        spots = [
+            (dot[0] + reach * math.sin(angle), dot[1] + reach * math.cos(angle))
+            for reach in range(14, 70, 7)
+            for angle in (turn * math.pi / 8 for turn in range(16))
+        ]
+        lead = {
+            (x, y): min((math.dist(other, (x, y)) for other in others), default=math.inf)
+            - math.dist(dot, (x, y))
+            for x, y in spots
+            if _LEFT + 4 < x < _RIGHT
+            and np.interp(x, xs, ys) + 12 < y < _TOP + _HEIGHT - 4
+            and all(abs(x - a) >= 12 or abs(y - b) >= 14 for a, b in taken)
+        }
+        if not lead:
+            continue
+        x, y = spot = max(lead, key=lambda spot: min(lead[spot], 0))
+        taken.append(spot)
+        scene.text(x, y, letter, size=13, bold=True, color=color, align="center")
+        if lead[spot] < 5:
+            share = 7 / math.dist(dot, spot)
+            end = x + (dot[0] - x) * share, y + (dot[1] - y) * share
+            scene.line([dot, end], color=colors.MUTED, thickness=1)

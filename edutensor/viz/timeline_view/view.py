@@ -115,15 +115,13 @@ class TimelineView(View):
             f"In all: {count(kernels, 'kernel')}, {count(copies, 'copy', 'copies')} and "
             f"{count(waits, 'wait')}."
         )
+        if len(self._shown) < len(kinds):
+            sentence += f" The steps show {len(self._shown)} of them."
         if simulated := [bar for bar in self._bars if bar.simulated]:
             waited = busy_seconds([bar for bar in simulated if bar.kind == "wait"])
             whole = max(bar.end for bar in simulated) - min(bar.start for bar in simulated)
-            sentence += (
-                f" The simulated run takes {time_text(whole)}, and the host waits for "
-                f"{time_text(waited)} of that."
-            )
-        if len(self._shown) < len(kinds):
-            sentence += f" The steps show {len(self._shown)} of them."
+            waiting = f"waits for {time_text(waited)} of that" if waited else "never waits"
+            sentence += f" The simulated run takes {time_text(whole)}, and the host {waiting}."
         if (costs := self._costs).is_meta:
             flops = metric(sum(cost.flops for cost in costs.by_module.values()))
             sentence += f" {costs.device} counts {flops} FLOPs. It has no times to report."

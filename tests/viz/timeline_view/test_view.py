@@ -4,7 +4,10 @@ import pytest
 
 import edutensor as et
 from edutensor import viz
+from edutensor.viz.scene import Scene
 from edutensor.viz.scene.blocks import Lanes
+from edutensor.viz.scene.marks import Label
+from edutensor.viz.timeline_view.roofline import _draw_dots
 from tests.recording import programs
 from tests.viz.legibility import assert_legible, labels
 
@@ -121,3 +124,17 @@ def test_compared_timelines_have_lanes_on_one_axis():
     assert ends["one: sim:0"] < 0.7 * ends["two: sim:0"] <= clock["span"]
     assert {"one: sim:0", "two: sim:0"} <= set(labels(view))
     assert_legible(view)
+
+
+def test_each_letter_of_a_cluster_on_the_roofline_is_clear_of_all_dots():
+    dots = {
+        letter: (150.0 + 5 * (n % 3), 120.0 + 6 * (n // 3)) for n, letter in enumerate("ABCDEF")
+    }
+    scene = Scene()
+    _draw_dots(scene, dots, [(54, 150), (200, 20), (300, 20)])
+    letters = [mark for mark in scene.marks if isinstance(mark, Label)]
+    assert [letter.text for letter in letters] == list(dots)
+    for left, top, right, bottom in (letter.bounds() for letter in letters):
+        assert not any(
+            left - 4 < x < right + 4 and top - 4 < y < bottom + 4 for x, y in dots.values()
+        )
