@@ -1,6 +1,7 @@
 """Lays blocks out at a fixed width and paints them into one scene, for the stills."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
 from edutensor.viz.scene import colors
 from edutensor.viz.scene.blocks import (
@@ -26,7 +27,7 @@ from edutensor.viz.scene.fonts import measure, shortened, wrap
 from edutensor.viz.scene.marks import Bounds, Image, Label, Mark, Shown
 from edutensor.viz.scene.scene import WIDTH, Point, Scene, shown_at
 
-_MARGIN, _PADDING, _BETWEEN = 16, 10, 6
+_MARGIN, _PADDING, _BETWEEN, _KEY_GAP = 16, 10, 6, 10
 _LEAST_METER = 120
 
 
@@ -171,7 +172,7 @@ def _columns(
 def _margins(span: Span) -> tuple[float, float]:
     """The room that a span takes before and after its words."""
     frame = 7 if span.fill or span.edge else 0
-    return (20, 10) if span.key else (frame, frame)
+    return (20, _KEY_GAP) if span.key else (frame, frame)
 
 
 def _width(span: Span, words: str, size: float) -> float:
@@ -186,10 +187,11 @@ def _text(scene: Scene, text: Text, x: float, y: float, width: float) -> float:
     size, space, indent = text.size, 0.4 * text.size, min(_indent(text), width / 2)
     x, width = x + indent, width - indent
     lines: list[list[tuple[Span, str, bool, float]]] = []
-    for span in text.spans:
+    for span, after in zip_longest(text.spans, text.spans[1:]):
+        gap = _KEY_GAP if after and after.key and not span.key else 0
         room = width - sum(_margins(span)) + 0.01
         for order, words in enumerate(wrap(span.text, room, size, bold=span.bold, mono=span.mono)):
-            needed = _width(span, words, size)
+            needed = _width(span, words, size) + gap
             if order or not lines or sum(w + space for *_, w in lines[-1]) + needed > width + 0.01:
                 lines.append([])
             # One key for a span, or each of its lines would read as an entry of its own.

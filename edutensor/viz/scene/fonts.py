@@ -19,7 +19,7 @@ MISSING = 1.15
 """The width of a character that DejaVu lacks. A browser borrows it from a font that is wide."""
 
 _JOINT = re.compile(r"[._,(\[/]|[a-z][A-Z]")  # between the words of a name
-_IN_A_SHAPE = re.compile(r"\d, \d")
+_KEPT_WHOLE = re.compile(r"(?<=\d,) \d|(?<=\d) ([KMGT]iB|B|[mµn]?s)\b")
 
 
 def font_name(bold: bool, mono: bool) -> str:
@@ -82,8 +82,8 @@ def wrap(
     for rest in map(printable, text.splitlines()):
         while (end := max(1, _prefix(rest, width, size, bold, mono))) < len(rest):
             spaces = [at for at in range(1, end + 1) if rest[at] == " "]
-            # A shape such as (8, 3) reads better in one piece.
-            good = [at for at in spaces if not _IN_A_SHAPE.fullmatch(rest, at - 2, at + 2)]
+            # A shape such as (8, 3) or a size such as 8 KiB reads better in one piece.
+            good = [at for at in spaces if not _KEPT_WHOLE.match(rest, at)]
             joints = [at for at in range(2, end + 1) if _JOINT.match(rest, at - 1)]
             end = (good or spaces or joints or [end])[-1]
             lines.append(rest[:end])

@@ -49,6 +49,14 @@ def test_wrapping_loses_nothing_and_breaks_long_words():
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
 
 
+def test_a_size_and_a_shape_stay_on_one_line():
+    assert wrap("with about 18.8 KiB in", measure("with about 18.8 K")) == [
+        "with about",
+        "18.8 KiB in",
+    ]
+    assert wrap("of shape (12, 34)", measure("of shape (12, 3")) == ["of shape", "(12, 34)"]
+
+
 def test_labels_may_share_a_place_at_different_steps():
     assert_legible(Drawn((10, {"steps": 0}), (10, {"steps": [1, 2]})))
 
