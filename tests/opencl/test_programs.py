@@ -1,5 +1,6 @@
 """Building programs: seldom, quietly, and within what a modest device allows."""
 
+import os
 import re
 import warnings
 from importlib import resources
@@ -11,7 +12,7 @@ import pytest
 import edutensor as et
 from edutensor.plugin import DeviceError, View
 from edutensor.registry import discovery
-from edutensor_opencl import build_program, driver, programs, use_kernels
+from edutensor_opencl import build_program, driver, programs, tensor_handles, use_kernels
 from tests.opencl.processes import need_pocl, output_of
 from tests.opencl.reports import reports
 from tests.opencl.views import backend, fresh_backend
@@ -37,6 +38,19 @@ def test_a_compilers_remarks_reach_nobody(monkeypatch, capfd):
     with warnings.catch_warnings(action="error"):
         programs.build(backend().queue, "#warning careful\n__kernel void f() {}", "noisy.cl")
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_value_that_was_read_before_a_barrier_is_not_read_again_after_it():
+    """Without the setting, PoCL 7 gives the second work-item a 7. Other drivers ignore it."""
+    text = """__kernel void f(__global float *x) {
+        float before = x[get_local_id(0) / 2];
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        x[get_local_id(0)] = before + 3;
+    }"""
+    x = et.tensor([1.0, 0.0], device="opencl")
+    context, queue, buffer, _ = tensor_handles(x)
+    build_program(context, text).f(queue, (2,), (2,), buffer)
+    assert (x.tolist(), os.environ["POCL_PREGION_VALUE_REMAT"]) == ([4, 4], "0")
 
 
 def test_a_new_shape_compiles_nothing(tmp_path):

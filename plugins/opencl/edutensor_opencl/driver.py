@@ -23,6 +23,10 @@ _USUAL_UNITS = 64  # of a graphics card in the middle of the range
 
 _first_process: int | None = None  # the process in which the drivers were started
 
+# PoCL 7 reads memory again after a barrier where it should have kept the value, and by then another
+# work-item may have overwritten it. This turns that off. It is read when a kernel first runs.
+REREADING = os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
+
 
 def find_devices() -> list[cl.Device]:
     """Every usable device, the most promising first."""

@@ -18,7 +18,13 @@ from edutensor.plugin import Allocator, DeviceError, OutOfMemoryError, View, wat
 from edutensor_opencl.bundled import target
 from edutensor_opencl.cache import cache_folder, turn_to_build
 from edutensor_opencl.commands import OpenCLQueue, host_time
-from edutensor_opencl.driver import check_not_forked, compute_units, has_float64, is_processor
+from edutensor_opencl.driver import (
+    REREADING,
+    check_not_forked,
+    compute_units,
+    has_float64,
+    is_processor,
+)
 from edutensor_opencl.sources import ProgramSource
 from edutensor_opencl.walks import MAX_GROUP, contiguous_strides
 
@@ -210,12 +216,12 @@ def build_program(context: cl.Context, source: str) -> cl.Program:
     if all(device.single_fp_config & exact for device in context.devices):
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
     # With the driver in its name, a build waits for no other driver, which may hang. With the
-    # target, PoCL does not find what it built for the same processor without our correction.
+    # target and the setting, PoCL does not find what it built without our corrections.
     drivers = [(device.name, device.version, target(device)) for device in context.devices]
     check_not_forked()
     try:
         quiet = warnings.catch_warnings(action="ignore", category=cl.CompilerWarning)
-        with turn_to_build(f"{drivers}{source}") as option, quiet:
+        with turn_to_build(f"{drivers}{REREADING}{source}") as option, quiet:
             program = cl.Program(context, source)
             program.build([*options, option], cache_dir=str(cache_folder() / "pyopencl"))
             return program
