@@ -62,7 +62,8 @@ class FusedText:
             self.axes = [Axis(size, steps[1:]) for size, steps in axes]
         else:
             self.axes = merge_axes(shape, strides)
-        self.indices = ["i", "row"] if len(self.axes) == 2 else ["i", *"jklmpqrsuvwz"]
+        outer = [f"j{n}" for n in range(1, len(self.axes))]
+        self.indices = ["i", *(["row"] if len(self.axes) == 2 else outer)]
         reaches = (sum(abs(step) * n for step, n in zip(x, shape, strict=True)) for x in strides)
         self.index = "int" if max(reaches) < 2**30 else "long"
 
@@ -155,8 +156,9 @@ class FusedText:
 
     def _access(self, verb: str, view: str, *value: str) -> str:
         strides = [axis.strides[list(self.views).index(view)] for axis in self.axes]
-        steps = [*zip(self.indices, strides, strict=False)][::-1]
-        at = " + ".join(i if step == 1 else f"{i} * {step}" for i, step in steps if step)
+        steps = [*zip(self.indices, strides, strict=True)][::-1]
+        wide = "L" if self.index == "long" else ""  # ALONG_ROW counts in an int on a GPU
+        at = " + ".join(i if step == 1 else f"{i} * {step}{wide}" for i, step in steps if step)
         macro = f"{verb}_BOOL" if self.views[view].dtype == np.bool_ else verb
         return f"{macro}({', '.join((view, at or '0', str(strides[0]), *value))})"
 
@@ -170,7 +172,7 @@ class FusedText:
     def _coordinates(self) -> list[str]:
         """From the number of a row to its place along each outer axis, if there are several."""
         parts, below = [], 1
-        for index, axis in zip(self.indices[1:], self.axes[1:], strict=False):
+        for index, axis in zip(self.indices[1:], self.axes[1:], strict=True):
             quotient = f"row / {below}" if below > 1 else "row"
             parts.append(
                 f"{index} = {quotient}" + ("" if axis is self.axes[-1] else f" % {axis.size}")
