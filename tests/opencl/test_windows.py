@@ -92,6 +92,11 @@ def test_add_scaled_takes_a_factor_beyond_float32_as_infinite():
     assert result_of("add_scaled", 2, ones, ones, -1e300).tolist() == [-np.inf] * 2
 
 
+def test_add_scaled_rounds_the_product_as_two_launches_or_a_fused_one_would():
+    a, b = samples("float32", (2, 37))
+    assert result_of("add_scaled", 37, a, b, 0.3).tolist() == (a + np.float32(0.3) * b).tolist()
+
+
 def test_add_scaled_works_in_place():
     a, b = Twins(np.arange(37, dtype="float32")), Twins(np.full(37, 4, "float32"))
     run(backend().kernels, "device", "add_scaled", [a, a, b, -0.5])

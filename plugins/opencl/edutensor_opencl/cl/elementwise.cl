@@ -3,6 +3,8 @@
 // The op is an argument. Every work-item takes the same branch of the switch, so the branch costs
 // next to nothing, and one kernel is compiled in place of twenty.
 
+#pragma OPENCL FP_CONTRACT OFF  // round a product before adding it, as a fused kernel does
+
 #if IS_FLOAT
 #if ITEMSIZE == 8 && !GPU
 // With AVX-512, PoCL 3 gets fmod and pow wrong on more than four doubles, if one is extreme.
