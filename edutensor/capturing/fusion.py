@@ -20,7 +20,9 @@ from edutensor.plugin.kernels import offers
 
 LONGEST_RUN = 32
 LONGEST_WITH_PRODUCT = 16
-MOST_VIEWS = 16  # a kernel's arguments have little room
+MOST_VIEWS = 16  # that a run only reads
+# OpenCL promises 1 KB for a kernel's arguments. A view takes 16 bytes, and a product's plan 576.
+MOST_ARGUMENTS, MOST_WITH_PRODUCT = 63, 28
 MOST_REDUCTIONS = 4  # each is another pass along the row
 LONG_ROW, MANY_ROWS = 4096, 128  # one core takes a whole row, so long ones must be many
 SHORT_ROW = 8  # so few leave most of a vector idle
@@ -90,13 +92,24 @@ def obstacle(program: Program, run: Sequence[Launch], launch: Launch) -> str:
     written = {each.outs[0].buffer for each in together}
     if sum(ref.buffer in written for ref in refs) > len(written):
         return "they go through one buffer in two ways, so an element may wait for another"
+    has_product = run[0].kernel == "matmul"
     if (
-        len(run) >= (LONGEST_WITH_PRODUCT if run[0].kernel == "matmul" else LONGEST_RUN)
+        len(run) >= (LONGEST_WITH_PRODUCT if has_product else LONGEST_RUN)
         or len(refs) - len(written) > MOST_VIEWS
+        or _arguments(together) > (MOST_WITH_PRODUCT if has_product else MOST_ARGUMENTS)
         or sum(each.kernel == "reduce" for each in together) > MOST_REDUCTIONS
     ):
         return "the run is as long as one kernel should be"
     return ""
+
+
+def _arguments(run: Sequence[Launch]) -> int:
+    """How many views its kernel may need. An update in place takes an input and an output."""
+    inputs, outs = set[Ref](), set[Ref]()
+    for launch in run:
+        inputs |= set(launch.reads) - outs
+        outs.update(launch.outs)
+    return len(inputs) + len(outs)
 
 
 def _obstacle_after_product(run: Sequence[Launch], launch: Launch) -> str:

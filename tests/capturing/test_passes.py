@@ -88,6 +88,15 @@ def test_what_would_be_wrong_or_slow_stays_apart(code, shape, expected):
     assert names_in_replay(eval(f"lambda x: {code}"), et.ones(shape, device="sim:0")) == expected
 
 
+def test_the_views_of_a_fused_launch_fit_the_room_that_opencl_promises_for_arguments():
+    def halve(tensors):
+        for x in tensors:
+            x.mul_(0.5)
+
+    launches = stages(halve, [et.ones(3, device="sim:0") for _ in range(40)])[-1].launches
+    assert [len(x.outs) + len(x.reads) for x in launches] == [62, 18]
+
+
 def test_a_recorded_replay_has_the_arithmetic_of_the_eager_call():
     def layers(x):
         return ((x @ x + 1).relu() @ x).softmax(1)
