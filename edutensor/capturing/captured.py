@@ -31,6 +31,7 @@ from edutensor.capturing.tracer import Tracer
 from edutensor.capturing.watch import Watch
 from edutensor.core.events import notify
 from edutensor.ops import autocasting
+from edutensor.ops.sharing import may_be_same_memory
 
 MOST_SIGNATURES = 16
 Key = tuple[Any, ...]
@@ -154,7 +155,7 @@ class Captured:
         tracer = Tracer(found[0].storages, self._is_strict)
         before, objects = Before(found[0]), found[0].objects
         watch = Watch(found[0].optimizers, lambda: tracer._in_host_step)
-        shared = _shared_with_numpy(found.pop())
+        shared = _shared_inputs(found.pop())
         try:
             handlers.push(tracer)
             own_casts = autocasting.restored(autocasting.settings())  # a program casts for itself
@@ -222,7 +223,10 @@ class Captured:
         if any(ref() for ref in kept) and (gc.collect(), any(ref() for ref in kept))[1]:
             return "it keeps a tensor where capture cannot see it. Return that tensor instead"
         if any(out.buffer in shared for x in tracer.launches for out in x.outs):
-            return "it writes to memory that it shares with numpy. Write to a copy"
+            return (
+                "it writes to memory that it shares with numpy, or may share with a tensor from "
+                "from_blob or from_dlpack. Give it a clone of the shared tensor"
+            )
         buffers = [
             x._replace(role="result") if n in outcome.buffers and x.role != "input" else x
             for n, x in enumerate(tracer.buffers)
@@ -259,10 +263,15 @@ def _put(table: dict[Key, Any], key: Key, value: Any) -> None:
         del table[next(iter(table))]
 
 
-def _shared_with_numpy(found: Signature) -> set[int]:
+def _shared_inputs(found: Signature) -> set[int]:
     """The inputs whose bytes the step might also reach by another way."""
-    shared = {n for x, (n, _) in found.storages.items() if x._is_shared}
-    return shared if len(shared) > 1 or found.has_arrays else set()
+    shared = [x for x in found.storages if x._is_shared]
+    return {
+        n
+        for x, (n, _) in found.storages.items()
+        if (x._is_shared and found.has_arrays)
+        or any(y is not x and y.device is x.device and may_be_same_memory(x, y) for y in shared)
+    }
 
 
 class _NoPrinting:

@@ -20,6 +20,14 @@ def test_a_students_kernel_works_on_a_view_in_order_with_ours():
     assert (context, queue) == device_handles(x.device)
 
 
+def test_a_captured_step_sees_its_own_write_through_a_second_tensor_over_the_buffer():
+    x = et.zeros(3, device="opencl")
+    alias = et.from_blob(tensor_handles(x).buffer, (3,), dtype=et.float32, device="opencl")
+    step = et.capture(lambda x, y: (x.add_(1), y * 2)[1])
+    with pytest.warns(et.CaptureWarning, match="from_blob"):
+        assert [step(x, alias)[0].item() for _ in range(4)] == [2, 4, 6, 8]
+
+
 def test_what_has_no_handles_says_why():
     with pytest.raises(RuntimeError, match="cpu is not an OpenCL device"):
         tensor_handles(et.ones(2, device="cpu"))
