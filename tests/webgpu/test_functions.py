@@ -49,6 +49,18 @@ def test_a_function_of_two_is_within_the_contracts_tolerance(op, roundings, webg
     assert_near(actual, getattr(np, op)(x.astype(float), y.astype(float)), roundings)
 
 
+@pytest.mark.parametrize("op", ["pow", "floor_divide", "log1p"])
+def test_zeros_and_infinities_have_the_signs_that_they_have_on_the_cpu(op, webgpu):
+    values = et.tensor([0.0, 0.5, 1.0, 3.0, math.inf])
+    values = et.cat([values, -values])
+    pair = values.repeat(10), values.repeat_interleave(10)
+    inputs = pair[:1] if op == "log1p" else pair
+    expected = getattr(et, op)(*inputs).numpy()
+    actual = getattr(et, op)(*(x.to(webgpu) for x in inputs)).cpu().numpy()
+    np.testing.assert_allclose(actual, expected, 1e-6)
+    assert (np.signbit(actual) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
 def test_small_whole_powers_and_quotients_are_exact(webgpu):
     x = et.arange(1.0, 200.0, device=webgpu)
     assert (x**3).tolist() == [n**3 for n in range(1, 200)]

@@ -77,10 +77,13 @@ def test_a_formula_may_have_more_buffers_than_a_shader_can_bind(webgpu):
 
 def test_a_fused_kernel_keeps_what_a_compiler_would_simplify_away(webgpu):
     def step(x):
-        return (x - x) + (x * 0), (x + 1e8) - 1e8
+        y, mask = x * 2, (x < 0).float()
+        return x - x, y - y, y + -y, y / y, x * 0, (x + 1e8) - 1e8, mask * y * mask * x
 
-    x, captured = et.tensor([np.inf, 1.0], device=webgpu), et.capture(step)
+    x, captured = et.tensor([np.inf, 1.0, 0.0]), et.capture(step)
     for _ in range(3):
-        np.testing.assert_equal([y.tolist() for y in captured(x)], [[np.nan, 0], [np.inf, 0]])
+        np.testing.assert_equal(
+            *([y.tolist() for y in z] for z in (captured(x.to(webgpu)), step(x)))
+        )
     view = et.viz.program(captured)
     assert any("op_subtract(x0, x0)" in view.text(step) for step in range(view.steps))

@@ -1,15 +1,16 @@
 // Floats of every width are computed as f32.
 //
 // A WGSL compiler may assume that NaN and infinity never occur, and may regroup arithmetic. It
-// would turn x - x into 0, and x != x into false. So these functions test bits, and hide values
-// from it by mixing in `p.zero`, which only the host knows to be zero.
+// would turn x - x into 0, x / x into 1, and a product with a comparison into a choice. So these
+// functions test bits, and hide values from it by adding `p.zero`, which only the host knows to be
+// zero. With | or ^ in place of +, it would see through a value that is hidden twice.
 
 alias Number = f32;
 
-fn bits_of(x: f32) -> u32 { return bitcast<u32>(x) | p.zero; }
+fn bits_of(x: f32) -> u32 { return bitcast<u32>(x) + p.zero; }
 fn hidden(x: f32) -> f32 { return bitcast<f32>(bits_of(x)); }
-fn nan() -> f32 { return bitcast<f32>(0x7fc00000u | p.zero); }
-fn infinity() -> f32 { return bitcast<f32>(INFINITE | p.zero); }
+fn nan() -> f32 { return bitcast<f32>(0x7fc00000u + p.zero); }
+fn infinity() -> f32 { return bitcast<f32>(INFINITE + p.zero); }
 fn with_sign(x: f32, like: f32) -> f32 {
     return bitcast<f32>((bits_of(x) & ~SIGN) | (bits_of(like) & SIGN));
 }
@@ -34,7 +35,7 @@ fn op_abs(x: f32) -> f32 { return bitcast<f32>(bits_of(x) & ~SIGN); }
 fn op_floor(x: f32) -> f32 { return select(x, floor(x), is_finite(x)); }
 fn op_add(a: f32, b: f32) -> f32 { return hidden(a + b); }
 fn op_subtract(a: f32, b: f32) -> f32 { return hidden(a - hidden(b)); }
-fn op_multiply(a: f32, b: f32) -> f32 { return hidden(a * b); }
+fn op_multiply(a: f32, b: f32) -> f32 { return hidden(hidden(a) * hidden(b)); }
 fn op_bitwise_and(a: f32, b: f32) -> f32 { return truth(is_true(a) && is_true(b)); }
 fn op_bitwise_or(a: f32, b: f32) -> f32 { return truth(is_true(a) || is_true(b)); }
 fn op_bitwise_xor(a: f32, b: f32) -> f32 { return truth(is_true(a) != is_true(b)); }
@@ -43,7 +44,7 @@ fn op_bitwise_xor(a: f32, b: f32) -> f32 { return truth(is_true(a) != is_true(b)
 // also miss a whole quotient, as in 49 / 49, so the nearest whole number is tried as well.
 fn op_divide(a: f32, b: f32) -> f32 {
     let scale = select(1.0, 0.25, abs(b) > 0x1p126f);
-    let quotient = hidden(hidden(a * scale) / hidden(b * scale));
+    let quotient = hidden(op_multiply(a, scale) / op_multiply(hidden(b), scale));
     let whole = round(quotient);
     let is_exact = is_true(whole) && is_finite(a) && fits_twelve_bits(whole) && fits_twelve_bits(b);
     return select(quotient, whole, is_exact && is_equal(whole * b, a));

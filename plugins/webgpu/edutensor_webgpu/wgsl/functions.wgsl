@@ -76,13 +76,14 @@ fn op_log(x: f32) -> f32 {
 }
 
 fn op_log1p(x: f32) -> f32 {
+    if !is_true(x) { return x; }
     let sum = op_add(1.0, x);
     if !is_finite(x) || !is_less(0.0, sum) { return op_log(sum); }
     return op_log(sum) + op_subtract(x, op_subtract(sum, 1.0)) / sum;  // what the sum rounded away
 }
 
 fn op_pow(x: f32, y: f32) -> f32 {
-    if is_equal(y, 0.5) { return op_sqrt(x); }
+    if is_equal(y, 0.5) && is_less(0.0, x) { return op_sqrt(x); }
     let is_whole = is_equal(op_floor(y), y);
     if is_whole && y >= 0.0 && y <= 8.0 {  // by multiplying, so that 3 ** 2 is exactly 9
         var power = 1.0;
@@ -179,5 +180,7 @@ fn op_floor_divide(a: f32, b: f32) -> f32 {
     if !is_true(b) { return op_divide(a, b); }
     let rest = truncated_remainder(a, b);
     let quotient = op_divide(op_subtract(a, rest), b);
-    return select(quotient, round(quotient) - truth(has_other_sign(rest, b)), is_finite(quotient));
+    let whole = round(quotient) - truth(has_other_sign(rest, b));
+    let sign = bitcast<f32>(bits_of(a) ^ bits_of(b));  // which a zero has too
+    return select(quotient, with_sign(whole, sign), is_finite(quotient));
 }
