@@ -5,11 +5,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 import edutensor as et
 from edutensor.plugin import OutOfMemoryError
 from edutensor_webgpu import DeviceLostError, ShaderError, elementwise
+from edutensor_webgpu.timing import Times, align
 from tests.opencl.processes import output_of
 
 
@@ -63,6 +65,13 @@ def test_a_recording_has_the_devices_copies_and_kernels_in_order(webgpu):
     assert moments == sorted(moments) and all(x.issued <= x.start for x in runs)
     assert runs[-3].end > runs[-3].start
     assert "fn matmul_tiled" in recording.log.programs[runs[-3].program]
+
+
+@pytest.mark.parametrize(("submitted", "start"), [(12, 12), (49, 45)])
+def test_kernels_keep_their_lengths_even_if_the_host_was_held_up_in_submitting(submitted, start):
+    stamps = np.array([0, -1, 700, 704, 704, 710], np.int64).view(np.uint8)
+    align([times := Times(10, submitted, stamps)], tick=0.5, now=50)
+    assert times.spans == [[10, 10], [start, start + 2], [start + 2, start + 5]]
 
 
 def test_an_adapter_without_timestamps_is_recorded_too(fresh):

@@ -153,6 +153,7 @@ class WebGPUQueue(Queue):
         if watched() and self.driver.tick:
             batch.times = times = batch.times or Times()
             issued, number = time.perf_counter(), len(batch.commands) - 1
+            times.issued = issued
             report(Work("run", name, lambda: self._span(times, number, issued), source=source))
         if batch.cost >= _ENOUGH_WORK:
             self._submit()

@@ -15,7 +15,10 @@ from edutensor.plugin import Span, Work, report, watched
 class Times:
     """When the commands of one batch ran."""
 
+    issued: float = 0.0
+    """When the host added the last command."""
     submitted: float = 0.0
+    """When the submission returned."""
     stamps: Any = None
     """The bytes of two timestamps for each command, once they have been downloaded."""
     spans: list[list[float]] = field(default_factory=list)
@@ -24,18 +27,17 @@ class Times:
 def align(batches: Sequence[Times], tick: float, now: float) -> None:
     """Fill in the spans of the batches that one wait has ended.
 
-    The two clocks have unrelated zeros. No batch starts before it is submitted, so the one that
-    started soonest gives the best estimate of the difference.
+    The two clocks have unrelated zeros. So each timestamp is counted back from the last one, which
+    is put as early as lets no batch start before its submission returns, but not after `now`.
     """
-    stamps = [each.stamps.view(np.int64).reshape(-1, 2) for each in batches]
-    # A driver may leave a timestamp at 0 or -1, as for an empty pass.
-    pairs = list(zip(batches, stamps, strict=True))
-    starts = [(each, x[x > 0].min()) for each, x in pairs if x.max() > 0]
-    zero = starts[0][1] if starts else 0
-    shift = max((each.submitted - (start - zero) * tick for each, start in starts), default=0.0)
-    for each, x in pairs:
-        seconds = np.clip((x - zero) * tick + shift, each.submitted, now)
-        each.spans = np.maximum.accumulate(seconds.ravel()).reshape(-1, 2).tolist()
+    stamps = [(each, each.stamps.view(np.int64)) for each in batches]
+    last = max(x.max() for _, x in stamps)
+    # A driver may leave a timestamp at 0 or -1, as Metal does for an empty pass.
+    ends = [each.submitted + (last - x[x > 0].min()) * tick for each, x in stamps if x.max() > 0]
+    end = min(max(ends, default=now), now)
+    for each, x in stamps:
+        seconds = np.where(x > 0, end - (last - x) * tick, 0).clip(each.issued)
+        each.spans = np.maximum.accumulate(seconds).reshape(-1, 2).tolist()
 
 
 @contextmanager
