@@ -120,6 +120,26 @@ def test_threads_take_turns(webgpu):
         assert list(pool.map(count, range(4))) == [30, 31, 32, 33]
 
 
+def test_an_interrupt_as_a_launch_ends_leaves_the_device_to_other_threads(webgpu):
+    def interrupt(frame, event, _):
+        is_exit = (event, frame.f_code.co_name) == ("call", "__exit__")
+        if is_exit and frame.f_back.f_code.co_name == "launch":
+            raise KeyboardInterrupt
+
+    x = et.ones(1, device=webgpu).add_(1)  # which compiles
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps its last traceback
+            sys.setprofile(interrupt)
+            try:
+                x.add_(1)
+            finally:
+                sys.setprofile(None)
+        try:
+            assert pool.submit(x.item).result(timeout=60) == 3
+        finally:
+            del kept
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="this sends signals, and forks")
 def test_interrupts_a_fork_and_an_exit_in_mid_work_do_no_harm(webgpu):

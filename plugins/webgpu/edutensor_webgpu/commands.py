@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -84,19 +84,19 @@ class WebGPUQueue(Queue):
     # Memory
 
     def new_buffer(self, nbytes: int) -> Buffer:
-        with self._turn():
+        with self._turn, self._checked():
             return Buffer(self.driver.buffer(nbytes, driver.FOR_KERNELS))
 
     def destroy(self, buffer: Buffer) -> None:
         if not self.is_lost:
-            with self._turn():
+            with self._turn, self._checked():
                 self._submit()  # the batch may use it
                 self._bind_group.cache_clear()
                 self.driver.destroy(buffer.handle)
 
     def upload(self, buffer: Buffer, offset: int, words: Bytes) -> None:
         """Copy whole words in, by way of a buffer that the host can write."""
-        with self._turn():
+        with self._turn, self._checked():
             self._make_room()
             source = self.driver.buffer(words.size, driver.FOR_UPLOAD, words)
             self._batch.uploads.append(source)
@@ -107,7 +107,7 @@ class WebGPUQueue(Queue):
         """Queue a copy of the words that these bytes lie in. The next wait fills `data`."""
         skip = offset % 4
         nbytes = (skip + data.size + 3) // 4 * 4
-        with self._turn():
+        with self._turn, self._checked():
             self._make_room()
             target = self.driver.buffer(nbytes, driver.FOR_DOWNLOAD)
             self._downloads.append((target, skip, data))
@@ -117,7 +117,7 @@ class WebGPUQueue(Queue):
     # Kernels
 
     def launch(self, launch: Launch, buffers: tuple[Buffer, ...]) -> None:
-        with self._turn():
+        with self._turn, self._checked():
             self._make_room()
             pipeline = self._pipelines.get(launch.shader) or self._compile(launch)
             group, arguments = self._bind_group(launch.shader, buffers), self._batch.arguments
@@ -128,7 +128,7 @@ class WebGPUQueue(Queue):
 
     def _compile(self, launch: Launch) -> Any:
         self._submit()  # so that the device has work meanwhile
-        with reported("compile", launch.name), self._turn(compiling=launch.name):
+        with reported("compile", launch.name), self._checked(compiling=launch.name):
             return self._pipelines.setdefault(launch.shader, self.driver.pipeline(*launch.shader))
 
     def _new_bind_group(self, shader: Shader, buffers: tuple[Buffer, ...]) -> Any:
@@ -163,7 +163,7 @@ class WebGPUQueue(Queue):
         if not batch.commands:
             return
         # An interrupt in here would drop the batch, or run it twice.
-        with uninterrupted(), self._turn(is_vital=True):
+        with uninterrupted(), self._checked(is_vital=True):
             if batch.times:
                 batch.times.stamps = np.zeros(16 * len(batch.commands), np.uint8)
                 stamps = self.driver.buffer(batch.times.stamps.size, driver.FOR_DOWNLOAD)
@@ -189,7 +189,7 @@ class WebGPUQueue(Queue):
 
     def wait(self, name: str) -> None:
         """Return when all commands are done, and all downloads have arrived."""
-        with self._turn(is_vital=True):
+        with self._turn, self._checked(is_vital=True):
             self._submit()
             if not self._lead:
                 return
@@ -216,23 +216,27 @@ class WebGPUQueue(Queue):
 
     # Errors
 
-    @contextmanager
-    def _turn(self, is_vital: bool = False, compiling: str = "") -> Iterator[None]:
-        """One thread's use of the driver. If a vital step fails, no tensor can be trusted."""
+    @property
+    def _turn(self) -> AbstractContextManager[bool]:
+        """The lock itself. Taken inside a generator, an interrupt could leave it held."""
         if os.getpid() != self._process:  # the driver's threads stayed behind, so it would hang
             raise DeviceError(
                 "WebGPU cannot be used in a forked process. Start processes with "
                 'multiprocessing.get_context("spawn"), or use the cpu device in them.'
             )
-        with self._lock:
-            if self._loss:
-                raise DeviceLostError(self._loss)
-            try:
-                yield
-            except DeviceError:
-                raise
-            except Exception as error:
-                raise self._explain(error, is_vital, compiling) from error
+        return self._lock
+
+    @contextmanager
+    def _checked(self, is_vital: bool = False, compiling: str = "") -> Iterator[None]:
+        """Translate the driver's errors. If a vital step fails, no tensor can be trusted."""
+        if self._loss:
+            raise DeviceLostError(self._loss)
+        try:
+            yield
+        except DeviceError:
+            raise
+        except Exception as error:
+            raise self._explain(error, is_vital, compiling) from error
 
     def _explain(self, error: Exception, is_vital: bool, compiling: str) -> DeviceError:
         name, text = self.adapter.name, str(error).strip()
