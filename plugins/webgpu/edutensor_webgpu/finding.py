@@ -17,7 +17,7 @@ def find_adapters() -> list[Adapter]:
     if _IN_A_TAB:
         from edutensor_webgpu.tab import find_adapters as find
     else:
-        _driver_files()  # importing wgpu takes a third of a second, which this may spare
+        _driver_files()  # importing wgpu takes half a second, which this may spare
         from edutensor_webgpu.desktop import find_adapters as find
     if not (adapters := find()):
         raise _no_adapter()
