@@ -5,11 +5,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 import edutensor as et
 from edutensor.plugin import OutOfMemoryError
 from edutensor_webgpu import DeviceLostError, ShaderError, elementwise
+from edutensor_webgpu.timing import Times, align
 from tests.opencl.processes import output_of
 
 
@@ -65,6 +67,13 @@ def test_a_recording_has_the_devices_copies_and_kernels_in_order(webgpu):
     assert "fn matmul_tiled" in recording.log.programs[runs[-3].program]
 
 
+@pytest.mark.parametrize(("submitted", "start"), [(12, 12), (49, 45)])
+def test_kernels_keep_their_lengths_even_if_the_host_was_held_up_in_submitting(submitted, start):
+    stamps = np.array([0, -1, 700, 704, 704, 710], np.int64).view(np.uint8)
+    align([times := Times(10, submitted, stamps)], tick=0.5, now=50)
+    assert times.spans == [[10, 10], [start, start + 2], [start + 2, start + 5]]
+
+
 def test_an_adapter_without_timestamps_is_recorded_too(fresh):
     fresh.backend.queue.driver.tick = 0
     with et.record() as recording:
@@ -109,6 +118,26 @@ def test_threads_take_turns(webgpu):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count, range(4))) == [30, 31, 32, 33]
+
+
+def test_an_interrupt_as_a_launch_ends_leaves_the_device_to_other_threads(webgpu):
+    def interrupt(frame, event, _):
+        is_exit = (event, frame.f_code.co_name) == ("call", "__exit__")
+        if is_exit and frame.f_back.f_code.co_name == "launch":
+            raise KeyboardInterrupt
+
+    x = et.ones(1, device=webgpu).add_(1)  # which compiles
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps its last traceback
+            sys.setprofile(interrupt)
+            try:
+                x.add_(1)
+            finally:
+                sys.setprofile(None)
+        try:
+            assert pool.submit(x.item).result(timeout=60) == 3
+        finally:
+            del kept
 
 
 @pytest.mark.slow
