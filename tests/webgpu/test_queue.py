@@ -101,7 +101,7 @@ def test_a_shader_error_has_the_compilers_words_and_loses_nothing(webgpu, monkey
 
 def test_a_lost_device_says_so_each_time_and_other_devices_go_on(fresh, webgpu):
     x = et.ones(3, device=fresh) + 1
-    fresh.backend.queue.driver.device.destroy()
+    fresh.backend.queue.driver.child.kill()  # wgpu aborts when it meets a lost device
     for work in (x.tolist, x.exp, lambda: et.ones(1).to(fresh)):
         with pytest.raises(DeviceLostError, match="restart Python"):
             work()
@@ -144,9 +144,8 @@ def test_an_interrupt_as_a_launch_ends_leaves_the_device_to_other_threads(webgpu
 @pytest.mark.skipif(sys.platform != "linux", reason="this sends signals, and forks")
 def test_interrupts_a_fork_and_an_exit_in_mid_work_do_no_harm(webgpu):
     script = """
-        import os, random, signal, sys, edutensor as et
+        import os, random, signal, edutensor as et
         x, armed = et.zeros(1, device="webgpu"), False
-        sys.unraisablehook = lambda _: None  # an interrupt may land in one of wgpu's finalizers
         def interrupt(*_):
             if armed:
                 raise KeyboardInterrupt

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from pickle import PickleBuffer
 from typing import Any
 
 import wgpu
@@ -13,7 +14,7 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from edutensor.plugin import Bytes
 from edutensor_webgpu.driver import MOST_COMMANDS, Adapter, Copy, Dispatch
-from edutensor_webgpu.interrupts import uninterrupted
+from edutensor_webgpu.isolation import IsolatedDriver
 from edutensor_webgpu.shaders import ARGUMENTS_SIZE
 
 _BACKENDS = ("Metal", "Vulkan", "D3D12")  # the best first. OpenGL lacks too much.
@@ -21,6 +22,24 @@ _TYPES = {"DiscreteGPU": 0, "IntegratedGPU": 1, "CPU": 3}
 
 
 def find_adapters() -> list[Adapter]:
+    return [
+        Adapter(
+            name=each.info["device"],
+            backend=each.info["backend_type"],
+            version=f"{each.info['vendor']} {each.info['description']}, wgpu {wgpu.__version__}",
+            is_software=each.info["adapter_type"] == "CPU",
+            largest_buffer=min(
+                each.limits["max-buffer-size"], each.limits["max-storage-buffer-binding-size"]
+            ),
+            # This leaves room on a backend where all kinds of buffer share the slots.
+            most_buffers=min(16, each.limits["max-storage-buffers-per-shader-stage"]),
+            open=partial(IsolatedDriver, partial(DesktopDriver, index)),
+        )
+        for index, each in enumerate(_cards())
+    ]
+
+
+def _cards() -> list[Any]:
     """Each card once, by its best backend. Discrete GPUs come first, and software last."""
     with suppress(RuntimeError):  # the program has started wgpu already
         set_instance_extras(backends=["Primary"])
@@ -33,25 +52,12 @@ def find_adapters() -> list[Adapter]:
             del os.environ["XDG_RUNTIME_DIR"]
     usable = [each for each in found if each.info["backend_type"] in _BACKENDS]
     drivers: dict[object, object] = {}  # the first that reaches each model of card
-    adapters = []
+    cards = []
     for each in sorted(usable, key=_rank):
-        info, limits = each.info, each.limits
-        driver = info["backend_type"], info["vendor"]
-        if drivers.setdefault((info["vendor_id"], info["device_id"]), driver) == driver:
-            adapter = Adapter(
-                name=info["device"],
-                backend=info["backend_type"],
-                version=f"{info['vendor']} {info['description']}, wgpu {wgpu.__version__}",
-                is_software=info["adapter_type"] == "CPU",
-                largest_buffer=min(
-                    limits["max-buffer-size"], limits["max-storage-buffer-binding-size"]
-                ),
-                # This leaves room on a backend where all kinds of buffer share the slots.
-                most_buffers=min(16, limits["max-storage-buffers-per-shader-stage"]),
-                open=partial(DesktopDriver, each),
-            )
-            adapters.append(adapter)
-    return adapters
+        driver = each.info["backend_type"], each.info["vendor"]
+        if drivers.setdefault((each.info["vendor_id"], each.info["device_id"]), driver) == driver:
+            cards.append(each)
+    return cards
 
 
 def _rank(adapter: Any) -> tuple[int, int]:
@@ -60,16 +66,15 @@ def _rank(adapter: Any) -> tuple[int, int]:
 
 
 class DesktopDriver:
-    """The methods are those of `Driver`."""
+    """The methods are those of `Driver`. It runs in a child process: see `isolation.py`."""
 
-    def __init__(self, adapter: Any) -> None:
+    def __init__(self, index: int) -> None:
+        adapter = _cards()[index]
         features = list({"timestamp-query"} & adapter.features)
         self.device = device = adapter.request_device_sync(
             required_features=features, required_limits=adapter.limits
         )
         self._arguments = device.create_buffer(size=4 * ARGUMENTS_SIZE, usage="UNIFORM|COPY_DST")
-        # wgpu calls back into a promise, so one that an interrupt has left behind must be kept.
-        self._promises: list[Any] = []
         self.tick = 0.0
         if features:
             self.tick = 1e-9 * wgpu_native.lib.wgpuQueueGetTimestampPeriod(device.queue._internal)
@@ -139,12 +144,8 @@ class DesktopDriver:
         self.device.queue.submit([encoder.finish()])
 
     def wait(self, buffers: Sequence[Any]) -> Sequence[Any]:
-        with uninterrupted():
-            fresh = [buffer for buffer in buffers if buffer.map_state == "unmapped"]
-            self._promises += [buffer.map_async("READ_NOSYNC") for buffer in fresh]
-            self._promises.append(self.device.queue.on_submitted_work_done_async())
-        self._promises[-1].sync_wait()  # the long wait, which may be interrupted
-        with uninterrupted():
-            while self._promises:
-                self._promises.pop().sync_wait()
-            return [buffer.read_mapped(copy=False) for buffer in buffers]
+        # After an interrupt, the parent asks again for buffers that are mapped already.
+        promises = [x.map_async("READ_NOSYNC") for x in buffers if x.map_state == "unmapped"]
+        for promise in [self.device.queue.on_submitted_work_done_async(), *promises]:
+            promise.sync_wait()
+        return [PickleBuffer(buffer.read_mapped(copy=False)) for buffer in buffers]
