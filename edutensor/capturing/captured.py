@@ -10,7 +10,6 @@ import functools
 import gc
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from types import MethodType
@@ -31,6 +30,7 @@ from edutensor.capturing.tracer import Tracer
 from edutensor.capturing.watch import Watch
 from edutensor.core.events import notify
 from edutensor.ops import autocasting
+from edutensor.ops.errors import warn
 from edutensor.ops.sharing import may_be_same_memory
 
 MOST_SIGNATURES = 16
@@ -251,10 +251,7 @@ class Captured:
             if not self._is_strict:
                 return
             message = f"{self._name} keeps running eagerly: {reason}."
-            level = 2
-            while sys._getframe(level - 1).f_globals is globals():
-                level += 1
-            warnings.warn(message, errors.CaptureWarning, stacklevel=level)
+            warn(message, errors.CaptureWarning)
 
 
 def _put(table: dict[Key, Any], key: Key, value: Any) -> None:

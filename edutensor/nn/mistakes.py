@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 import inspect
 import traceback
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -16,6 +15,7 @@ from edutensor.core.errors import describe, to_tensor
 from edutensor.core.events import is_library
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor
+from edutensor.ops.errors import warn
 
 if TYPE_CHECKING:
     from edutensor.nn.modules.module import Module
@@ -148,11 +148,10 @@ def warn_if_parameter_lost(module: Module, name: str, value: Tensor) -> None:
     leaf = node.owner()
     is_stray = isinstance(leaf, Parameter) and all(leaf is not p for p in module.parameters())
     if leaf is None or (is_stray and set(ops) == {"to"}):
-        warnings.warn(
+        warn(
             f"{type(module).__name__}.{name} is the result of `{ops[0]}`, and not a Parameter: "
             "it will not be trained, moved or saved. Wrap last, as in Parameter(x.to(device)), or "
-            "move the whole module with module.to(device).",
-            stacklevel=3,
+            "move the whole module with module.to(device)."
         )
 
 

@@ -7,7 +7,6 @@ read what has just been loaded; then each write is made at once, and undone afte
 
 from __future__ import annotations
 
-import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -22,6 +21,7 @@ from edutensor.nn.mistakes import is_overridden
 from edutensor.nn.moving import all_or_nothing
 from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor
+from edutensor.ops.errors import warn
 from edutensor.ops.sharing import is_readonly
 
 if TYPE_CHECKING:
@@ -204,10 +204,9 @@ def _assign(writes: list[_Write]) -> None:
 def _write(writes: list[_Write]) -> None:
     targets = [_saved_tensors(module)[name] for module, name, _ in writes]
     if any(x.is_meta and not write[2].is_meta for x, write in zip(targets, writes, strict=True)):
-        warnings.warn(
+        warn(
             "Copying values into a meta tensor is a no-op. Pass assign=True to load_state_dict, "
-            "or call model.to_empty(device=...) first.",
-            stacklevel=5,
+            "or call model.to_empty(device=...) first."
         )
     written, values = {x.storage() for x in targets if x.layout.name == "strided"}, []
     for target, (_, _, given) in zip(targets, writes, strict=True):

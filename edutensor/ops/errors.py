@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ from edutensor.core import dtypes
 from edutensor.core.array import Array, Shape, axis_of
 from edutensor.core.dtypes import DType
 from edutensor.core.errors import describe, left_behind, not_a_tensor, place, to_tensor
+from edutensor.core.events import is_library
 from edutensor.ops import Tensor, is_tensor
 from edutensor.plugin import NoValuesError
 from edutensor.plugin.dtypes import limits_of
@@ -26,6 +29,14 @@ class EmptyListError(ValueError, RuntimeError):
 
 class BitwiseError(TypeError, NotImplementedError):
     """For a float, PyTorch raises the first from `~`, and the second from `bitwise_not`."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's own line, however many calls of the library lie between."""
+    frame, level = sys._getframe(), 1
+    while is_library(frame.f_code.co_filename) and frame.f_back:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def wrong_argument(function: str, name: str, expects_tensor: bool, given: object) -> TypeError:

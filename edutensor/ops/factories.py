@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import operator
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Never, Unpack
@@ -222,7 +221,7 @@ def inclusive_range(
     start: Number, end: Number, step: Number = 1, **settings: Unpack[Settings]
 ) -> Tensor:
     """`arange` in floats, up to and with `end`."""
-    warnings.warn("range is deprecated, as it includes its end. Use arange.", stacklevel=3)
+    errors.warn("range is deprecated, as it includes its end. Use arange.")
     first, last, by = map(_number, (start, end, step))
     if not by or not math.isfinite(last - first) or (last - first) * by < 0:
         raise RuntimeError(f"Steps of {by} do not lead from {first} to {last}.")

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -51,7 +50,7 @@ def written_to(out: Any, result: Any) -> Any:
     if out.shape != result.shape:
         if out.numel():
             shapes = f"{tuple(out.shape)} to {tuple(result.shape)}"
-            warnings.warn(f"out= was resized from {shapes}. Pass empty(0).", stacklevel=4)
+            errors.warn(f"out= was resized from {shapes}. Pass empty(0).")
         out.mutable_data(shape=result.shape)
     return out.copy_(result)
 

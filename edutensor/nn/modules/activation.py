@@ -6,7 +6,6 @@ Most of ReLU's relatives let some gradient through below 0, or round the corner 
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 
 from edutensor.core.array import Array
@@ -21,6 +20,7 @@ from edutensor.nn.parameter import Parameter
 from edutensor.ops import Tensor, exponentials, selection, unary
 from edutensor.ops.arguments import checks_arguments
 from edutensor.ops.elementwise import EXPM1, by_formula
+from edutensor.ops.errors import warn
 from edutensor.ops.factories import empty
 from edutensor.ops.inplace import update_with
 from edutensor.ops.selection import where
@@ -235,7 +235,7 @@ def _axis(name: str, x: Tensor, dim: int | None) -> int:
     if dim is None:
         dim = 0 if getattr(x, "ndim", 0) in (0, 1, 3) else 1
         message = f"Implicit dimension choice for {name}: it takes dim={dim}. Give dim= yourself."
-        warnings.warn(message, stacklevel=5)
+        warn(message)
     return dim
 
 

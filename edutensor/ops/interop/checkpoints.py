@@ -12,7 +12,6 @@ import json
 import os
 import shutil
 import tempfile
-import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
 from contextlib import ExitStack, nullcontext
@@ -25,6 +24,7 @@ import numpy as np
 from edutensor.core.array import Array
 from edutensor.core.errors import describe
 from edutensor.ops import Tensor
+from edutensor.ops.errors import warn
 from edutensor.ops.interop.elements import CheckpointError, File, MapLocation, Placer
 from edutensor.ops.interop.safetensors_file import (
     LONGEST_HEADER,
@@ -222,10 +222,9 @@ def _load_safetensors(f: File, label: str, place: Placer) -> Any:
             else:
                 unplaced.append(name)
     if unplaced:
-        warnings.warn(
+        warn(
             f"Another tool has added {unplaced} to {file.label}, and what was saved has no dict "
-            "with room for that. safetensors.numpy.load_file reads all of the file's tensors.",
-            stacklevel=3,
+            "with room for that. safetensors.numpy.load_file reads all of the file's tensors."
         )
     return result
 
