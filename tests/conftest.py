@@ -35,6 +35,15 @@ def pytest_addoption(parser):
     parser.addoption("--list-skipped", type=Path, help="write the skipped tests to this file")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """xdist reports equal skips once, and modules that import one helper skip at its line."""
+    report = yield
+    if report.skipped:
+        report.longrepr = (str(collector.path), *report.longrepr[1:])
+    return report
+
+
 def pytest_terminal_summary(terminalreporter, config):
     """`pytest @FILE` then runs just those, once PyTorch is installed."""
     if path := config.getoption("--list-skipped"):
